@@ -1,0 +1,3 @@
+"""Leave Claude Code a queue overnight and wake up to checked work."""
+
+__version__ = "0.1.0"

@@ -1,0 +1,3 @@
+from awayrun.cli.main import main
+
+raise SystemExit(main())

@@ -1,0 +1,1 @@
+"""The away command: one module per subcommand, loaded on use."""

@@ -1,0 +1,1 @@
+"""What one run of claude printed, and what that means."""

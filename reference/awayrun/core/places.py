@@ -1,0 +1,31 @@
+"""Where a night keeps its files."""
+
+from awayrun.core.settings import Settings
+
+
+def tag_of(iteration: int) -> str:
+    return f"iter-{iteration:03d}"
+
+
+class Places:
+    def __init__(self, settings: Settings) -> None:
+        self.scratch = scratch = settings.scratch
+        self.queue = f"{settings.run_dir}/queue.md"
+        self.decisions = f"{settings.run_dir}/decisions.md"
+        self.row_log = f"{settings.run_dir}/log.md"
+        self.report = f"{settings.run_dir}/morning-report.md"
+        # For a night whose worktree is gone or is no longer ours to write in.
+        self.stray_report = f"{scratch}/morning-report.md"
+        self.journal = f"{scratch}/journal.jsonl"
+        self.log = f"{scratch}/watchdog.log"
+        self.costs = f"{scratch}/costs.tsv"
+        self.queue_lock = f"{scratch}/queue.lock"
+        self.instance_lock = f"{scratch}/watchdog.pidlock"
+        self.entry_prompt = f"{scratch}/entry-prompt.md"
+        self.stop = f"{scratch}/STOP"
+        # Beside STOP, this also interrupts what is running.
+        self.stop_now = f"{scratch}/STOP_NOW"
+
+    def iteration(self, number: int, ending: str) -> str:
+        """`ending` is "prompt.md", "json" (stdout), "err", "check.log", ..."""
+        return f"{self.scratch}/{tag_of(number)}.{ending}"

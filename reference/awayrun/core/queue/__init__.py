@@ -1,0 +1,1 @@
+"""The queue: its rows, its Markdown form and its leases."""

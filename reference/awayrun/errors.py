@@ -1,0 +1,16 @@
+"""Failures that are expected. Anything else that is raised is a bug."""
+
+
+class OperatorError(Exception):
+    """Something that the operator must mend. The message says what, and how."""
+
+    def __init__(self, cause: str, file: str = "", line: int = 0) -> None:
+        place = f"{file}:{line}" if line else file
+        super().__init__(f"{place}: {cause}" if place else cause)
+        self.cause = cause
+        self.file = file
+        self.line = line
+
+
+class WorkspaceError(Exception):
+    """Git refused or failed. The message holds the command and what git said."""

@@ -1,0 +1,1 @@
+"""The wrapper around claude for scheduled jobs."""

@@ -1,0 +1,1 @@
+"""The files that awayrun keeps, read and written through ports."""

@@ -1,0 +1,1 @@
+"""The night: recover, launch, settle, close out."""

@@ -1,0 +1,1 @@
+"""Fakes claude, the clock and the machine around the deployed code."""
