@@ -1,0 +1,338 @@
+"""Git in dictionaries.
+
+It differs from git in two ways. Two changes to one file always conflict. Only the top
+`.gitignore` counts, and each of its lines is a plain glob for a path, a file or a folder.
+"""
+
+from collections.abc import Mapping, Sequence
+from fnmatch import fnmatchcase
+from typing import NamedTuple
+
+from awayrun.errors import WorkspaceError
+from awayrun.ports.workspace import Candidate, Change, Landing
+from awayrun.system.git import names
+
+Tree = Mapping[str, str]
+Edits = Mapping[str, str | None]  # None deletes the file.
+
+# Odd, so that multiplying by it spreads a counter over ids that never repeat.
+ID_STRIDE = 0x9E3779B97F4A7C15F39CC0605CEDC8341082276B
+
+
+class Commit(NamedTuple):
+    id: str
+    parent: str
+    message: str
+    tree: Tree
+
+
+class MemoryLane:
+    def __init__(self, commit: Commit) -> None:
+        self.base = commit
+        self.files = dict(commit.tree)
+        self.sealed = False
+        # For each path that bootstrap wrote: what the tree had, and what bootstrap left.
+        self.bootstrapped: dict[str, tuple[str | None, str | None]] = {}
+        self.aside: dict[str, str] = {}
+        # While a check has the lane, its files are not work: this is.
+        self.staged_work: str | None = None
+
+    def take_ignored(self) -> dict[str, str]:
+        rules = self.files.get(".gitignore", "")
+        return {
+            path: self.files[path]
+            for path in self.files.keys() - self.base.tree.keys() - self.bootstrapped.keys()
+            if is_ignored(path, rules)
+        }
+
+    def reset(self, tree: Tree) -> None:
+        made = {
+            path: self.files.get(path, after) if before is None else after
+            for path, (before, after) in self.bootstrapped.items()
+            if tree.get(path) == before
+        }
+        self.files.clear()
+        self.files.update(edited(tree, made) if made else tree)
+
+    def is_bootstraps(self, path: str) -> bool:
+        if path not in self.bootstrapped:
+            return False
+        before, after = self.bootstrapped[path]
+        tracked = self.base.tree.get(path)
+        return tracked == before and (before is None or self.files.get(path) == after)
+
+
+class MemoryWorkspace:
+    def __init__(
+        self, worktree: str, run_dir: str, scratch: str, branch: str, files: Mapping[str, str]
+    ) -> None:
+        self.branch = branch
+        self.main_checkout = f"{worktree}-main"
+        self.kept: dict[str, str] = {}  # Ref to commit.
+        self._worktree = worktree
+        self._run_folder = names.run_folder(worktree, run_dir)
+        self._scratch = scratch
+        self._commits: dict[str, Commit] = {}
+        self._history = [self._commit("", "Start", dict(files))]
+        self._landed = {self._history[0].id}
+        self._lanes: dict[str, MemoryLane] = {}
+        self._uncommitted: dict[str, str | None] = {}
+        self._refusal = names.branch_refusal(worktree, branch, branch)
+
+    # Plain access, for the simulator.
+
+    def lane_files(self, lane_path: str) -> dict[str, str]:
+        """What fake agents write and fake checks read. It stays the same object."""
+        return self._lanes[lane_path].files
+
+    def worktree_files(self) -> dict[str, str]:
+        """A copy of the tip with the uncommitted edits."""
+        return edited(self._history[-1].tree, self._uncommitted)
+
+    def history(self) -> list[Commit]:
+        """The branch, oldest first, from the commit that holds the initial tree."""
+        return list(self._history)
+
+    def tree(self, commit: str) -> Tree:
+        """Of a commit or a kept ref."""
+        return self._find(commit).tree
+
+    # Outside events.
+
+    def commit_in_worktree(self, edits: Edits, message: str) -> str:
+        """The operator, or a self-claiming agent, commits these edits on the branch."""
+        tip = self._history[-1]
+        self._advance(self._commit(tip.id, message, edited(tip.tree, edits)))
+        for path in edits:
+            self._uncommitted.pop(path, None)
+        return self.tip()
+
+    def edit_worktree(self, edits: Edits) -> None:
+        """Leave uncommitted edits. Those in the run folder are what `commit_records` finds."""
+        self._uncommitted.update(edits)
+
+    def switch_branch(self, branch: str) -> None:
+        self._refusal = names.branch_refusal(self._worktree, branch, self.branch)
+
+    def delete_worktree(self) -> None:
+        self._refusal = names.missing_refusal(self._worktree)
+
+    # The port.
+
+    def refusal(self) -> str | None:
+        return self._refusal
+
+    def recover(self) -> None:
+        """Each call here is atomic, so a crash leaves nothing to mend."""
+
+    def tip(self) -> str:
+        return self._history[-1].id
+
+    def has_landed(self, commit: str) -> bool:
+        return commit in self._landed
+
+    def lane_path(self, lane: int) -> str:
+        return f"{self._scratch}/lanes/{lane}"
+
+    def has_lane(self, lane: int) -> bool:
+        found = self._lanes.get(self.lane_path(lane))
+        return found is not None and found.sealed
+
+    def create_lane(self, lane: int, commit: str) -> None:
+        self._lanes[self.lane_path(lane)] = MemoryLane(self._find(commit))
+
+    def seal_lane(self, lane: int) -> None:
+        state = self._lane(lane)
+        if not state.sealed:
+            made = difference(state.base.tree, state.files)
+            state.bootstrapped = {p: (state.base.tree.get(p), text) for p, text in made.items()}
+            state.sealed = True
+
+    def start(self, lane: int, work: str = "") -> tuple[str, ...]:
+        state, tip = self._lane(lane), self._history[-1]
+        tree, conflicts = self._replay(work)
+        if state.staged_work is None:
+            state.aside = state.take_ignored()
+        state.reset(tree)
+        rules = tree.get(".gitignore", "")
+        for path, text in state.aside.items():
+            if is_ignored(path, rules):
+                state.files.setdefault(path, text)
+        state.base, state.aside, state.staged_work = tip, {}, None
+        return conflicts
+
+    def snapshot(self, lane: int) -> str:
+        state = self._lane(lane)
+        if state.staged_work is not None:
+            return state.staged_work
+        ignored = state.take_ignored()
+        edits = {
+            path: text
+            for path, text in self._outside_run_folder(state.base.tree, state.files).items()
+            if path not in ignored and not state.is_bootstraps(path)
+        }
+        if not edits:
+            return ""
+        return self._commit(state.base.id, "Unlanded work", edited(state.base.tree, edits)).id
+
+    def keep(self, name: str, work: str) -> str:
+        ref = names.kept_ref(self.branch, name)
+        self.kept[ref] = self._find(work).id
+        return ref
+
+    def stage(self, lane: int, work: str, message: str) -> Candidate:
+        state = self._lane(lane)
+        candidate = self._candidate(*self._replay(work), message)
+        if not candidate.conflicts:
+            self.check_out(lane, candidate.commit)
+            state.staged_work = work and self._find(work).id
+        return candidate
+
+    def check_out(self, lane: int, commit: str) -> None:
+        state, target = self._lane(lane), self._find(commit)
+        if state.staged_work is None:
+            state.aside, state.staged_work = state.take_ignored(), ""
+        state.reset(target.tree)
+
+    def land(self, candidate: Candidate) -> Landing:
+        if candidate.commit in self._landed:
+            return Landing("landed")
+        if self._refusal:
+            raise WorkspaceError(self._refusal)
+        tip = self._history[-1]
+        if candidate.base != tip.id:
+            return Landing("tip_moved")
+        overlap = tuple(
+            path
+            for _, path in candidate.changes
+            if path in self._uncommitted and self._uncommitted[path] != tip.tree.get(path)
+        )
+        if overlap:
+            return Landing("overlap", overlap)
+        for _, path in candidate.changes:
+            self._uncommitted.pop(path, None)
+        self._advance(self._find(candidate.commit))
+        return Landing("landed")
+
+    def diff(self, commit: str, limit_bytes: int) -> str:
+        found = self._find(commit)
+        before = self._find(found.parent).tree if found.parent else {}
+        lines = []
+        for path, text in sorted(difference(before, found.tree).items()):
+            lines.append(f"diff --git a/{path} b/{path}\n")
+            lines += [f"-{line}\n" for line in before.get(path, "").splitlines()]
+            lines += [f"+{line}\n" for line in (text or "").splitlines()]
+        return "".join(lines).encode()[:limit_bytes].decode(errors="ignore")
+
+    def read(self, commit: str, pattern: str) -> str | None:
+        tree = self.tree(commit)
+        return next((tree[path] for path in sorted(tree) if fnmatchcase(path, pattern)), None)
+
+    def commits_since(self, commit: str) -> list[tuple[str, str]]:
+        later = self._history[self._history.index(self._find(commit)) + 1 :]
+        return [
+            (each.id, each.message.partition("\n")[0])
+            for each in later
+            if self._outside_run_folder(self.tree(each.parent), each.tree)
+        ]
+
+    def revert(self, commits: Sequence[str], message: str) -> Candidate:
+        tree = self._history[-1].tree
+        for each in sorted(map(self._find, commits), key=self._history.index, reverse=True):
+            undoing = self._outside_run_folder(each.tree, self.tree(each.parent))
+            tree, conflicts = merged(each.tree, tree, undoing)
+            if conflicts:
+                return self._candidate(tree, conflicts, message)
+        return self._candidate(tree, (), message)
+
+    def commit_records(self, paths: Sequence[str], message: str) -> None:
+        if self._refusal:
+            raise WorkspaceError(self._refusal)
+        folders = (self._run_folder, *(f"{path.rstrip('/')}/" for path in paths))
+        tree = self._history[-1].tree
+        records = {
+            path: text
+            for path, text in self._uncommitted.items()
+            if f"{path}/".startswith(folders) and text != tree.get(path)
+        }
+        if records:
+            self.commit_in_worktree(records, message)
+
+    def _commit(self, parent: str, message: str, tree: Tree) -> Commit:
+        number = (len(self._commits) + 1) * ID_STRIDE % 16**40
+        commit = Commit(f"{number:040x}", parent, message, tree)
+        self._commits[commit.id] = commit
+        return commit
+
+    def _advance(self, commit: Commit) -> None:
+        self._history.append(commit)
+        self._landed.add(commit.id)
+
+    def _find(self, commit: str) -> Commit:
+        found = self._commits.get(self.kept.get(commit, commit))
+        if found is None:
+            raise WorkspaceError(f"no commit or ref {commit!r}")
+        return found
+
+    def _lane(self, lane: int) -> MemoryLane:
+        found = self._lanes.get(self.lane_path(lane))
+        if found is None:
+            raise WorkspaceError(f"no lane at {self.lane_path(lane)}")
+        return found
+
+    def _outside_run_folder(self, before: Tree, after: Tree) -> Edits:
+        edits = difference(before, after)
+        return {path: text for path, text in edits.items() if not path.startswith(self._run_folder)}
+
+    def _replay(self, work: str) -> tuple[Tree, tuple[str, ...]]:
+        tip = self._history[-1]
+        if not work:
+            return tip.tree, ()
+        found = self._find(work)
+        if found.parent == tip.id:
+            return found.tree, ()
+        base = self.tree(found.parent)
+        return merged(base, tip.tree, difference(base, found.tree))
+
+    def _candidate(self, tree: Tree, conflicts: tuple[str, ...], message: str) -> Candidate:
+        tip = self._history[-1]
+        edits = difference(tip.tree, tree)
+        if conflicts or not edits:
+            return Candidate(tip.id, tip.id, (), conflicts)
+        changes = tuple(
+            Change("D" if edits[path] is None else "M" if path in tip.tree else "A", path)
+            for path in sorted(edits)
+        )
+        return Candidate(self._commit(tip.id, message, tree).id, tip.id, changes)
+
+
+def difference(before: Tree, after: Tree) -> dict[str, str | None]:
+    return {path: after.get(path) for path, _ in before.items() ^ after.items()}
+
+
+def edited(tree: Tree, edits: Edits) -> dict[str, str]:
+    result = dict(tree)
+    for path, text in edits.items():
+        if text is None:
+            result.pop(path, None)
+        else:
+            result[path] = text
+    return result
+
+
+def merged(base: Tree, ours: Tree, edits: Edits) -> tuple[Tree, tuple[str, ...]]:
+    """Apply to `ours` the edits that were made to `base`. Also returns the paths in conflict."""
+    markers = {
+        path: f"<<<<<<< tip\n{ours.get(path, '')}=======\n{text or ''}>>>>>>> work\n"
+        for path, text in edits.items()
+        if ours.get(path) not in (base.get(path), text)
+    }
+    return edited(ours, {**edits, **markers}), tuple(sorted(markers))
+
+
+def is_ignored(path: str, rules: str) -> bool:
+    for line in rules.splitlines():
+        rule = line.strip("/")
+        if rule and any(fnmatchcase(part, rule) for part in (path, *path.split("/"))):
+            return True
+    return False
