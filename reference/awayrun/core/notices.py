@@ -1,0 +1,43 @@
+"""What the operator is told when the breaker opens or closes."""
+
+from datetime import datetime, tzinfo
+
+from awayrun.core.breaker import Transition
+from awayrun.core.holds import Hold
+
+RECOVER = "away health --recover"
+ADVICE = {
+    "auth": f"Log in again with `claude auth login`, then run: {RECOVER}",
+    "billing": f"Mend the billing, then run: {RECOVER}",
+    "manual": "To end it now: claude-quota-guard --reset",
+    "overage": "To spend anyway: claude-quota-guard --reset",
+}
+
+
+def describe(hold: Hold) -> str:
+    if hold.kind == "limit":
+        return "usage limit" if hold.scope == "all" else f"{hold.scope} limit"
+    return {
+        "outage": "repeated failures",
+        "auth": f"login failure ({hold.caller})",
+        "billing": "billing stop",
+        "overage": "paid overage",
+    }.get(hold.kind, "manual hold")
+
+
+def notice(transition: Transition, zone: tzinfo) -> tuple[str, str]:
+    """Title and body."""
+    hold = transition.hold
+    if not transition.opened:
+        counts = ", ".join(f"{job} ×{count}" for job, count in sorted(transition.skipped.items()))
+        skipped = f"Skipped: {counts}." if counts else "No job was skipped."
+        title = f"✅ claude-quota-guard circuit CLOSED (reason={hold.reason})"
+        return title, f"Cleared: {describe(hold)}. {skipped}"
+    until = f"{datetime.fromtimestamp(hold.until, zone):%a %Y-%m-%d %H:%M %Z}"
+    hours = (hold.until - hold.opened_at) / 3600
+    back = f"at {until}" if hold.stated else f"when a probe passes, at the latest {until}"
+    advice = ADVICE.get(hold.kind, f"To try now: {RECOVER} (or claude-quota-guard --reset)")
+    return (
+        f"🚨 claude-quota-guard circuit OPEN (reason={hold.reason})",
+        f"Paused by {describe(hold)}: {hold.detail}\nResumes {back} ({hours:.1f} h).\n{advice}",
+    )

@@ -1,0 +1,173 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from awayrun.core.breaker import Breaker, Call, Patience
+from awayrun.core.outcome import Outcome, RunFacts
+
+T = 1_800_000_000
+OK = Outcome("ok")
+DOWN = Outcome("transient", "API Error: 529")
+AT_ONCE = Patience(failure_threshold=1)
+
+
+def limit(resets_at=None, scope="all"):
+    return Outcome("limit", "You've hit your limit", scope, resets_at)
+
+
+def meet(state, outcome, at=T, model="", caller="cron", started=None, facts=None, **options):
+    breaker = Breaker(state, at, options.pop("patience", Patience()))
+    call = Call(model, caller, at if started is None else started, **options)
+    breaker.record(call, outcome, facts or RunFacts())
+    return [(change.opened, change.hold.kind) for change in breaker.transitions]
+
+
+def gate(state, at, model="", caller="cron"):
+    return Breaker(state, at).gate(model, caller)
+
+
+def probe_delays(state, outcome, count):
+    now, delays = T, []
+    for _ in range(count):
+        due = gate(state, now).probe_at
+        delays.append(due - now)
+        now = due
+        assert Breaker(state, now).take_probe("", "cron")
+        meet(state, outcome, now, is_probe=True)
+    return delays
+
+
+def test_a_stated_reset_closes_it_by_itself():
+    state = {}
+    assert meet(state, limit(T + 600)) == [(True, "limit")]
+    assert (state["open_until"], state["reason"]) == (T + 600, "quota-message")
+    assert gate(state, T + 599).hold.kind == "limit"
+    later = Breaker(state, T + 600)
+    assert later.gate("", "cron") is None
+    assert [change.opened for change in later.transitions] == [False]
+    assert state["open_until"] == 0
+
+
+def test_b9_calls_in_flight_open_it_once():
+    state = {}
+    changes = [meet(state, limit(T + 600), T + n, started=T - 1) for n in range(15)]
+    assert sum(map(len, changes)) == 1
+
+
+def test_a_result_from_before_the_opening_cannot_close_it():
+    state = {}
+    meet(state, limit(T + 600))
+    assert meet(state, OK, T + 5, started=T - 5) == []
+    assert meet(state, OK, T + 9, started=T + 6) == [(False, "limit")]
+
+
+def test_a_failure_from_before_a_success_does_not_reopen_it():
+    state = {}
+    meet(state, OK, T + 10, started=T + 9)
+    assert meet(state, limit(T + 5), T + 11, started=T) == []
+    assert gate(state, T + 11) is None
+
+
+def test_b3_a_manual_hold_is_never_probed_or_shortened():
+    state = {}
+    Breaker(state, T).open_by_hand(9000, "maintenance")
+    meet(state, limit(T + 60), T + 1)
+    meet(state, OK, T + 100)
+    assert (state["open_until"], state["reason"]) == (T + 9000, "maintenance")
+    assert not Breaker(state, T + 8000).take_probe("", "cron")
+
+
+def test_a_models_limit_blocks_that_model_and_the_calls_that_met_it():
+    state = {}
+    meet(state, limit(T + 600, "opus"), model="claude-opus-5-6")
+    assert gate(state, T, "opus")
+    assert not gate(state, T, "sonnet")
+    assert not gate(state, T, "")
+    assert state["open_until"] == 0
+    meet(state, limit(T + 600, "opus"), model="")
+    assert gate(state, T, "")
+    assert state["open_until"] == T + 600
+
+
+def test_an_expired_login_pauses_only_its_caller():
+    state = {}
+    meet(state, Outcome("auth", "Not logged in"), caller="launchd")
+    assert gate(state, T, caller="launchd").probe_at == T + 300
+    assert not gate(state, T, caller="cron")
+    assert state["open_until"] == 0
+
+
+def test_a23_an_outage_is_probed_after_15_s_doubling_to_5_min():
+    state = {}
+    meet(state, DOWN, patience=AT_ONCE)
+    assert probe_delays(state, DOWN, 7) == [15, 30, 60, 120, 240, 300, 300]
+
+
+def test_c2_a_long_wait_is_probed_every_30_min_by_one_caller():
+    state = {}
+    meet(state, limit(T + 20_000))
+    assert probe_delays(state, limit(T + 20_000), 2) == [1800, 1800]
+    assert Breaker(state, T + 5400).take_probe("", "cron")
+    assert not Breaker(state, T + 5400).take_probe("", "other")
+    assert meet(state, OK, T + 5401, started=T + 5400, is_probe=True) == [(False, "limit")]
+
+
+def test_a8_a_reset_that_has_only_just_passed_is_retried_within_15_s_in_silence():
+    state = {}
+    assert meet(state, limit(T - 5)) == []
+    assert probe_delays(state, limit(T - 5), 5) == [10] * 5
+
+
+def test_a9_a_reset_long_past_is_no_relaunch_loop():
+    state = {}
+    meet(state, limit(T - 90_000))
+    assert probe_delays(state, limit(T - 90_000), 5) == [300, 600, 1200, 1800, 1800]
+
+
+def test_a_probe_served_on_overage_fails_and_is_not_repeated():
+    state, paid = {}, RunFacts()
+    paid.using_overage, paid.overage_ends_at = True, T + 20_000
+    meet(state, limit(T + 20_000))
+    meet(state, OK, T + 1800, facts=paid, is_probe=True)
+    assert gate(state, T + 19_999).probe_at is None
+    assert gate(state, T + 20_000) is None
+
+
+def test_b5_only_repeated_failures_of_the_service_count():
+    state = {}
+    for kind in ("usage_error", "budget", "max_turns", "context", "killed") * 3:
+        assert meet(state, Outcome(kind)) == []
+    assert meet(state, DOWN, T) + meet(state, DOWN, T + 601) + meet(state, DOWN, T + 602) == []
+    assert meet(state, Outcome("error"), T + 1201) == [(True, "outage")]
+    assert (state["reason"], state["consecutive_failures"]) == ("repeated-exit-1", [])
+
+
+def test_the_keys_that_others_edit_win():
+    state = {"open_until": T + 50, "reason": "quota-message", "opened_at": T - 9, "mine": 1}
+    assert gate(state, T).hold.until == T + 50
+    state["open_until"] = 0
+    assert gate(state, T) is None
+    assert state["mine"] == 1
+
+
+JUNK = st.recursive(
+    st.none() | st.booleans() | st.floats() | st.integers() | st.text(max_size=3),
+    lambda inner: st.lists(inner, max_size=2) | st.dictionaries(st.text(max_size=3), inner),
+    max_leaves=4,
+)
+KEYS = ["open_until", "opened_at", "holds", "consecutive_failures", "windows", "last_success"]
+
+
+@given(st.dictionaries(st.sampled_from([*KEYS, "skipped", "reason"]), JUNK))
+def test_a_mangled_state_still_takes_a_limit(state):
+    meet(state, DOWN)
+    meet(state, limit(T + 60))
+    assert gate(state, T + 59)
+
+
+@pytest.mark.parametrize("outcome", [limit(), Outcome("billing"), Outcome("auth")])
+def test_without_a_stated_reset_the_cooldown_is_the_longest_wait(outcome):
+    state = {}
+    meet(state, outcome, patience=Patience(cooldown_seconds=100))
+    assert gate(state, T + 99)
+    assert not gate(state, T + 100)
