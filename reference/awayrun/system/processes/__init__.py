@@ -1,0 +1,1 @@
+"""Child processes: starting them, finding their whole trees, and ending them."""

@@ -1,0 +1,148 @@
+"""The real Waiter, and the pair that a dry run uses to skip its sleeps."""
+
+import os
+import signal
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+
+from awayrun.ports.machine import Clock
+from awayrun.ports.processes import Child
+from awayrun.system.clock import SystemClock
+from awayrun.system.processes.child import Identity
+from awayrun.system.processes.exits import UNWATCHED_POLL_SECONDS, ExitWatch
+
+POLL_SECONDS = 0.5
+# Other lanes start on a child's first output, so a new and empty file is looked at more often.
+EAGER_POLL_SECONDS = 0.05
+EAGER_FOR_SECONDS = 5.0
+CLOCK_STEP_SECONDS = 1.0
+FILE_TIME_LAG_SECONDS = 0.02  # The kernel stamps files from a coarser clock.
+SHUTDOWN_SIGNALS = ("SIGTERM", "SIGHUP", "SIGBREAK")
+
+_Look = tuple[int, int, int] | None  # Size, modification time and inode; None if missing.
+
+
+class _PathWatch:
+    def __init__(self) -> None:
+        self._seen: dict[str, _Look] = {}
+        self._seen_at = time.time()
+        self._first_asked: dict[str, float] = {}
+
+    def begin(self, paths: Sequence[str]) -> None:
+        now = time.monotonic()
+        self._first_asked = {path: self._first_asked.get(path, now) for path in paths}
+        self._seen = {
+            path: self._seen[path] if path in self._seen else _look(path, as_of=self._seen_at)
+            for path in paths
+        }
+
+    def end(self) -> None:
+        self._seen_at = time.time() - FILE_TIME_LAG_SECONDS
+        self._seen = {path: _look(path) for path in self._seen}
+
+    def has_changed(self) -> bool:
+        return any(_look(path) != seen for path, seen in self._seen.items())
+
+    def awaits_first_output(self) -> bool:
+        recently = time.monotonic() - EAGER_FOR_SECONDS
+        return any(
+            not (seen and seen[0]) and self._first_asked[path] > recently
+            for path, seen in self._seen.items()
+        )
+
+
+def _look(path: str, as_of: float = float("inf")) -> _Look:
+    """A file touched after `as_of` counts as missing then, so that it shows as a change."""
+    try:
+        status = os.stat(path)
+    except OSError:
+        return None
+    if max(status.st_ctime, status.st_mtime) > as_of:
+        return None
+    return status.st_size, status.st_mtime_ns, status.st_ino
+
+
+class SystemWaiter:
+    """Making one takes over SIGTERM and SIGHUP, so it is for the main thread."""
+
+    def __init__(self, clock: Clock) -> None:
+        self._clock = clock
+        self._paths = _PathWatch()
+        self._exits: ExitWatch | None = None
+        self.shutting_down = False
+        for name in SHUTDOWN_SIGNALS:
+            number = getattr(signal, name, None)
+            under_nohup = name == "SIGHUP" and number and signal.getsignal(number) is signal.SIG_IGN
+            if number and not under_nohup:
+                signal.signal(number, self._shut_down)
+
+    def wait(self, seconds: float, children: Sequence[Child], paths: Sequence[str]) -> None:
+        self._paths.begin(paths)
+        identities = (Identity.parse(child.identity) for child in children)
+        with ExitWatch([each.pid for each in identities if each]) as exits:
+            self._exits = exits
+            try:
+                # Asked after the watch is set, so that no exit falls between the two.
+                if not self.shutting_down and all(child.is_running() for child in children):
+                    self._pass_time(seconds, children, exits)
+            finally:
+                self._exits = None
+        self._paths.end()
+
+    def _pass_time(self, seconds: float, children: Sequence[Child], exits: ExitWatch) -> None:
+        wall_start, start = self._clock.now(), self._clock.elapsed()
+        left = seconds
+        # Sleeping before looking keeps a child that never stops writing from spinning us.
+        while left > 0 and not exits.sleep(min(left, self._pause(children, exits))):
+            by_wall, passed = self._clock.now() - wall_start, self._clock.elapsed() - start
+            if (
+                self.shutting_down
+                or abs(by_wall - passed) > CLOCK_STEP_SECONDS
+                or self._paths.has_changed()
+                or not (exits.is_complete or all(child.is_running() for child in children))
+            ):
+                return
+            left = seconds - max(by_wall, passed)
+
+    def _pause(self, children: Sequence[Child], exits: ExitWatch) -> float:
+        if not exits.is_complete:
+            return UNWATCHED_POLL_SECONDS
+        eager = children and self._paths.awaits_first_output()
+        return EAGER_POLL_SECONDS if eager else POLL_SECONDS
+
+    def _shut_down(self, *_signal: object) -> None:
+        first, self.shutting_down = not self.shutting_down, True
+        if first and self._exits:
+            with suppress(OSError):
+                self._exits.interrupt()
+
+
+class NoSleepClock(SystemClock):
+    """Real time, plus every wait that was skipped."""
+
+    def __init__(self) -> None:
+        self._skipped_seconds = 0.0
+
+    def now(self) -> float:
+        return super().now() + self._skipped_seconds
+
+    def elapsed(self) -> float:
+        return super().elapsed() + self._skipped_seconds
+
+    def skip(self, seconds: float) -> None:
+        self._skipped_seconds += max(seconds, 0)
+
+
+class NoSleepWaiter(SystemWaiter):
+    """Skips a wait when no child runs. A child's timeouts stay in real time."""
+
+    def __init__(self, clock: NoSleepClock) -> None:
+        super().__init__(clock)
+        self._skip = clock.skip
+
+    def _pass_time(self, seconds: float, children: Sequence[Child], exits: ExitWatch) -> None:
+        if children:
+            super()._pass_time(seconds, children, exits)
+        elif not self._paths.has_changed():
+            self._skip(seconds)

@@ -1,0 +1,84 @@
+"""Keeping the machine awake, and saying truthfully whether that worked."""
+
+import os
+import shutil
+import subprocess
+import sys
+import threading
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from typing import NamedTuple
+
+INHIBIT_WAIT_SECONDS = 5
+# It holds the lock until its input ends, so the lock ends with us even after kill -9.
+HOLD_UNTIL_EOF = ("/bin/sh", "-c", "echo held; read _")
+
+
+class WakeLock(NamedTuple):
+    held: bool
+    detail: str  # What holds it, or why nothing does.
+
+    def __str__(self) -> str:
+        if self.held:
+            return f"held ({self.detail})"
+        return f"not held ({self.detail}); turn off automatic sleep if this machine has it"
+
+
+@contextmanager
+def keep_awake() -> Iterator[WakeLock]:
+    """A failure to take the lock is reported, never raised."""
+    methods = [_by_wakepy]
+    if sys.platform == "linux":
+        # wakepy asks the desktop, which a server or a cron job does not have.
+        has_desktop = "DBUS_SESSION_BUS_ADDRESS" in os.environ
+        methods = [_by_wakepy, _by_systemd] if has_desktop else [_by_systemd]
+    with ExitStack() as held:
+        reasons = []
+        for method in methods:
+            lock = method(held)
+            if lock.held:
+                break
+            reasons.append(lock.detail)
+        yield lock if lock.held else WakeLock(False, "; ".join(reasons))
+
+
+def try_wake_lock() -> WakeLock:
+    """Whether the lock can be had from here. It is given back at once."""
+    with keep_awake() as lock:
+        return lock
+
+
+def _by_wakepy(held: ExitStack) -> WakeLock:
+    from wakepy import keep
+
+    mode = held.enter_context(keep.running(on_fail="pass"))
+    if mode.result.real_success:
+        return WakeLock(True, str(mode.active_method))
+    return WakeLock(False, "the desktop granted no wake lock")
+
+
+def _by_systemd(held: ExitStack) -> WakeLock:
+    program = shutil.which("systemd-inhibit")
+    if not program:
+        return WakeLock(False, "systemd-inhibit is not installed")
+    try:
+        process = subprocess.Popen(
+            [program, "--what=sleep", "--who=awayrun", "--why=Working a queue", *HOLD_UNTIL_EOF],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            start_new_session=True,  # With no terminal, it cannot stop to ask for a password.
+        )
+    except OSError as error:
+        return WakeLock(False, str(error))
+    held.enter_context(process)
+    assert process.stdout
+    give_up = threading.Timer(INHIBIT_WAIT_SECONDS, process.kill)
+    give_up.start()
+    answer = process.stdout.readline().decode(errors="replace").strip()
+    give_up.cancel()
+    if answer == "held":
+        return WakeLock(True, "systemd-inhibit")
+    process.kill()
+    process.wait()
+    return WakeLock(False, f"systemd-inhibit: {answer or 'no answer'}")
