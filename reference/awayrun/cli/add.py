@@ -1,0 +1,103 @@
+"""`away add`: one more row, under the lock of the night that is working the queue."""
+
+import argparse
+import posixpath
+import sys
+
+from awayrun.cli.night_options import (
+    add_night_options,
+    checkout_of,
+    find_night,
+    nights_of,
+    real_path,
+)
+from awayrun.core.places import Places
+from awayrun.core.queue.row import AGENTS, Row
+from awayrun.core.queue.table import Queue, new_queue
+from awayrun.core.settings import Settings
+from awayrun.errors import OperatorError
+from awayrun.stores.nights import env_paths_of, has_ended
+from awayrun.stores.queue_file import QueueFile
+from awayrun.system.clock import SystemClock
+from awayrun.system.files import SystemFiles
+
+DEFAULT_QUEUE = "queue.md"
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    option = parser.add_argument
+    option("item", metavar="TASK", help="what is to be done")
+    option("--check", metavar="CMD", default="", help="the shell command that proves it done")
+    option("--expect", metavar="TEXT", default="", help="text that the check must print")
+    option("--agent", choices=AGENTS, default="", help="the kind of row")
+    option("--after", metavar="ID", action="append", default=[], help="a row to finish first")
+    option("--scope", metavar="GLOB", action="append", default=[], help="paths that it may change")
+    option("--default", metavar="TEXT", default="", help="the answer to an open question")
+    option("--model", default="", help="the model for this row")
+    option(
+        "--queue",
+        metavar="FILE",
+        help=f"made if need be (default: the queue of the night under way, else ./{DEFAULT_QUEUE})",
+    )
+    add_night_options(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    if not args.item.strip():
+        raise OperatorError("the task is empty; say what is to be done")
+    files, clock = SystemFiles(), SystemClock()
+    path, night = _target(args)
+    if night:
+        places = Places(night)
+        queue_file = QueueFile(files, clock, path, places.queue_lock)
+        # It remembers the ids of rows that were worked and then deleted.
+        history = (files.read(places.journal) or b"").decode(errors="replace")
+    else:
+        queue_file = QueueFile(files, clock, path, f"{path}.lock", blank=new_queue().encode())
+        history = ""
+    cells = {name: getattr(args, name) for name in ("item", "agent", "check", "expect")}
+    cells["after"] = ", ".join(args.after)
+    cells["scope"] = ", ".join(map(_scope_cell, args.scope))
+    cells |= {"default": args.default, "model": args.model}
+    added: list[Row] = []
+
+    def add(queue: Queue) -> None:
+        queue.add(cells, history=history)
+        added.append(queue.rows[-1])
+        if added[-1].expect and not added[-1].check:
+            raise OperatorError("--expect is text that the check prints, so it needs --check")
+
+    if not queue_file.try_edit("away-add", add):
+        print(f"Waiting for the queue lock ({queue_file.lock_owner()})", file=sys.stderr)
+        queue_file.edit("away-add", add)
+    row = added[-1]
+    print(f"Added {row.id} to {path}")
+    if not row.check and row.agent not in ("researcher", "discover"):
+        print(f"{row.id} has no check, so nothing will prove it done.", file=sys.stderr)
+    if night and has_ended(files, clock, night):
+        print("That night has ended, so it will not work the row.", file=sys.stderr)
+    return 0
+
+
+def _target(args: argparse.Namespace) -> tuple[str, Settings | None]:
+    """The file, and the night whose queue it is."""
+    if args.queue and args.date:
+        raise OperatorError("--queue and --date each name a queue; give one of them")
+    files = SystemFiles()
+    if not args.queue:
+        checkout = checkout_of(args.repo)
+        if args.date or (checkout and env_paths_of(files, checkout)):
+            night = find_night(args).settings
+            if args.date or not has_ended(files, SystemClock(), night):
+                return real_path(Places(night).queue), night
+    path = real_path(args.queue or DEFAULT_QUEUE)
+    folder = posixpath.dirname(path)
+    for _, night in nights_of(folder) if files.modified_at(folder) is not None else ():
+        if real_path(Places(night).queue) == path:
+            return path, night
+    return path, None
+
+
+def _scope_cell(globs: str) -> str:
+    """One option is one glob, spaces and all, or several with commas between them."""
+    return f"`{globs}`" if " " in globs.strip() and "," not in globs else globs

@@ -1,0 +1,57 @@
+"""`--repo` and `--date`: how a command is told which night is meant."""
+
+import argparse
+import os
+from contextlib import suppress
+
+from awayrun.core.settings import Settings
+from awayrun.errors import OperatorError
+from awayrun.stores.nights import Night, env_paths_of, find_checkout, name_of, read_settings
+from awayrun.system.clock import SystemClock
+from awayrun.system.files import SystemFiles
+
+
+def add_night_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--repo", metavar="PATH", help="the repository (default: the current one)")
+    parser.add_argument(
+        "--date", help="the night, such as 2027-01-02 or 2027-01-02-2 (default: the newest)"
+    )
+
+
+def find_night(args: argparse.Namespace) -> Night:
+    checkout = checkout_of(args.repo)
+    if checkout is None:
+        folder = real_path(args.repo or ".")
+        raise OperatorError(f"{folder} is not in a git repository; go to one, or give --repo")
+    paths = env_paths_of(SystemFiles(), checkout)
+    if not paths:
+        raise OperatorError(f"no night was armed for {checkout}; start one with `away run`")
+    wanted = [path for path in paths if not args.date or name_of(path) == args.date]
+    if not wanted:
+        names = ", ".join(map(name_of, paths))
+        raise OperatorError(f"{checkout} has no night {args.date}; it has {names}")
+    return Night(wanted[-1], load_settings(wanted[-1]))
+
+
+def nights_of(repo: str | None) -> list[Night]:
+    """Oldest first, without those whose settings cannot be read. None is the current repository."""
+    checkout = checkout_of(repo)
+    nights = []
+    for path in env_paths_of(SystemFiles(), checkout) if checkout else ():
+        with suppress(OperatorError):
+            nights.append(Night(path, load_settings(path)))
+    return nights
+
+
+def load_settings(env_path: str) -> Settings:
+    return read_settings(SystemFiles(), SystemClock(), env_path, os.environ)
+
+
+def checkout_of(repo: str | None) -> str | None:
+    if repo and not os.path.isdir(real_path(repo)):
+        raise OperatorError("there is no such folder; --repo takes a repository's path", repo)
+    return find_checkout(SystemFiles(), real_path(repo or "."))
+
+
+def real_path(path: str) -> str:
+    return os.path.realpath(os.path.expanduser(path)).replace(os.sep, "/")

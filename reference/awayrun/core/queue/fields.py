@@ -1,0 +1,161 @@
+"""What the cells of a row mean."""
+
+import re
+from collections.abc import Mapping
+from datetime import tzinfo
+from typing import cast, get_args
+from unicodedata import normalize
+
+from awayrun.core.markdown import as_code, code_of, split_code
+from awayrun.core.queue.row import AGENTS, Row, Status
+from awayrun.core.times import parse_moment
+
+STATUSES: tuple[str, ...] = get_args(Status)
+MAX_ID_CHARS = 64
+NOTHING = frozenset(("", "-", "--", "–", "—", "n/a", "none"))
+
+# An id becomes part of file and ref names.
+ID = re.compile(r"[\w#][\w#-]*(?:\.\d[\w-]*)*")
+CHECK_LABEL = re.compile(r"(?<![a-z-])check[*_]{0,2}\s?[:：][*_]{0,2}\s*(?:run\s+)?(?=`|$)", re.I)
+PASSED = re.compile(r"[\s,:(=>→—–-]*(?:(?:expects?|gives|reports|shows|with):? )?(\d+ passed)\b")
+DEFAULT = re.compile(r"[,;.(]\s?default\s?[:：]([^;]+?)(?=;|[,.]? check:|$)", re.I)
+GLOB = re.compile(r"`([^`]+)`|((?:\{[^{}]*\}|[^\s,;、`])+)")
+
+
+def read_row(cells: Mapping[str, str], line: int, zone: tzinfo) -> Row:
+    """ValueError with the cause if the cells make no row. `after` is left as typed."""
+    get = cells.get
+    row_id, item = bare(get("id", "")), get("item", "")
+    if not row_id:
+        raise ValueError("this row has no id; give it one that no other row has")
+    if len(row_id) > MAX_ID_CHARS or not ID.fullmatch(row_id):
+        raise ValueError(f"{row_id[:MAX_ID_CHARS]!r} is not an id; write one word, such as Q-01")
+    if not item:
+        raise ValueError(f"{row_id} has no item; say what is to be done")
+    agent, status = keyword(get("agent", "")), keyword(get("status", "")) or "pending"
+    if agent and agent not in AGENTS:
+        raise ValueError(_unknown(row_id, "agent", cells, AGENTS))
+    if status not in STATUSES:
+        raise ValueError(_unknown(row_id, "status", cells, STATUSES))
+    check, expect = _check(row_id, _given(get("check", "")), item)
+    after, scope = _given(get("after", "")), _given(get("scope", ""))
+    return Row(
+        row_id,
+        item,
+        agent,
+        cast(Status, status),
+        bare(_given(get("claimed_by", ""))),
+        _lease(get("lease_until", ""), zone),
+        _count(get("attempts", "")),
+        get("evidence", ""),
+        check,
+        _literal(_given(get("expect", ""))) or expect,
+        _ids(after) if after else (),
+        tuple(code or word for code, word in GLOB.findall(scope)) if scope else (),
+        _given(get("default", "")) or _named_default(item),
+        bare(_given(get("model", ""))),
+        line,
+    )
+
+
+def cell_text(column: str, value: str) -> str:
+    """The text from which `read_row` gets exactly `value`."""
+    if not value.strip():
+        return ""
+    is_plain = value == _literal(_given(value.strip()))
+    return as_code(value) if column == "check" or (column == "expect" and not is_plain) else value
+
+
+def is_plausible(column: str, text: str) -> bool:
+    """Whether `text` could be meant for this column. This tells where a stray pipe belongs."""
+    word = keyword(text)
+    if column in ("id", "item"):
+        return bool(word) and (column == "item" or bool(ID.fullmatch(word)))
+    if not word:
+        return True
+    if column == "check":
+        return "`" not in text or text[0] == "`"
+    if column in ("attempts", "lease_until"):
+        return word[0].isdigit()
+    return word in {"agent": AGENTS, "status": STATUSES}.get(column, (word,))
+
+
+def bare(text: str) -> str:
+    """Without emphasis, code marks, full-width forms or invisible characters."""
+    if not text.isascii():
+        text = "".join(filter(str.isprintable, normalize("NFKC", text)))
+    return text.strip("*_` ")
+
+
+def keyword(text: str) -> str:
+    if not text or text in STATUSES or text in AGENTS:
+        return text
+    return "-".join(_given(bare(text)).lower().replace("_", " ").split())
+
+
+def _given(text: str) -> str:
+    return "" if not text or text.lower() in NOTHING else text
+
+
+def _unknown(row_id: str, column: str, cells: Mapping[str, str], known: tuple[str, ...]) -> str:
+    return f"{row_id} has the unknown {column} {cells[column]!r}; use {', '.join(known)} or nothing"
+
+
+def _ids(text: str) -> tuple[str, ...]:
+    words = map(bare, re.split(r"[\s,;、，&+]+", text))
+    return tuple(dict.fromkeys(word for word in words if word and word != "and"))
+
+
+def _count(text: str) -> int:
+    digits = bare(text).partition(".")[0]
+    return int(digits[:18]) if digits.isdecimal() else 0
+
+
+def _lease(text: str, zone: tzinfo) -> float:
+    # Only a dated lease counts: any other would move with each reading.
+    if not text[:4].isdigit():
+        return 0.0
+    try:
+        return parse_moment(text, 0, zone)
+    except ValueError:
+        return 0.0
+
+
+def _literal(text: str) -> str:
+    parts = split_code(text) if text[:1] == "`" else ()
+    return code_of(parts[1]) if len(parts) == 3 and parts[1] == text else text
+
+
+def _check(row_id: str, cell: str, item: str) -> tuple[str, str]:
+    """The command, and the count of tests that follows it."""
+    if cell and cell[0] != "`":
+        return cell, ""
+    if not cell and "`" not in item:
+        return "", ""
+    parts = split_code(f"check: {cell}" if cell else item)
+    found = ("", "")
+    for index in range(0, len(parts), 2):
+        label = CHECK_LABEL.search(parts[index])
+        if label and label.end() < len(parts[index]):
+            raise ValueError(f"the check of {row_id} has no closing backtick")
+        if label and index + 1 < len(parts):
+            passed = PASSED.match(parts[index + 2])
+            command = code_of(parts[index + 1])
+            found = (command if command.strip() else "", passed[1] if passed else "")
+            # In "fix the type check: `mypy` fails; check: `make`" the label opens no clause.
+            if not parts[index][: label.start()].rstrip()[-1:].isalnum():
+                break
+    return found
+
+
+def _named_default(item: str) -> str:
+    if "default" not in item.lower():
+        return ""
+    parts = split_code(item)
+    # Blanked out, code can hold neither the label nor its end.
+    parts[1::2] = ["x" * len(span) for span in parts[1::2]]
+    named = DEFAULT.search("".join(parts))
+    if not named:
+        return ""
+    text = item[named.start(1) : named.end(1)]
+    return (text.rpartition(")")[0] or text if named[0][0] == "(" else text).strip()

@@ -1,0 +1,128 @@
+"""Which lines of a file are the queue's header lines, its table or its checklist."""
+
+import re
+from collections.abc import Callable
+from itertools import chain, pairwise
+
+from awayrun.core.markdown import classify
+from awayrun.core.queue.cells import split_line
+from awayrun.core.queue.fields import bare
+
+HEADER_LINE = re.compile(
+    r"\s*(?:[-*] )?\*{0,2}(?P<key>[A-Za-z][\w-]*)\*{0,2} ?[:：](?:\*\*)?(?!//)[ \t]*"
+)
+NUMBERED_ID = re.compile(r"[^\W\d]{0,12}[-_#]?\d+[a-z]?")
+CHECKBOX = re.compile(r"(?:[-*+]|\d+[.)])\s*\[(?P<mark>[^\]]?)\](?![(\[])\s*")
+
+
+def column_name(source: str) -> str:
+    name = bare(source.strip()).lower()
+    known = re.sub(r"[ -]", "_", name)
+    return known if known in ("claimed_by", "lease_until") else name
+
+
+def is_rule(text: str) -> bool:
+    """The line under a table's heading, or a row with nothing in it."""
+    return not text.strip("|-:+= \t–—\u00a0\u3000")
+
+
+class Layout:
+    """Lines are counted from 0 here."""
+
+    def __init__(self, lines: list[str], complain: Callable[[str, int], None]) -> None:
+        self.columns: list[str] = []
+        self.heading = -1
+        self.rules: list[int] = []  # The one under the heading, if there is one.
+        self.repeats: list[int] = []  # The heading again, further down the same table.
+        self.rows: list[int] = []
+        self.checkboxes: list[int] = []
+        self.header_lines: list[int] = []
+        self.other_heading = -1  # Of the first table that is not the queue.
+        self._complain = complain
+        self._in_other_table = False
+        self._last_table_line = -2
+        self._last_prose_line = -1
+        self._scan(lines)
+
+    def _scan(self, lines: list[str]) -> None:
+        unclosed = -1
+        pairs = pairwise(chain(classify(lines), [("text", "")]))
+        for index, ((kind, text), (_, following)) in enumerate(pairs):
+            if kind != "text":
+                unclosed = {"opening": index, "closing": -1}.get(kind, unclosed)
+            elif not text:
+                self._in_other_table = False
+            elif not ("|" in text and self._take_table_line(index, text, following)):
+                self._take_prose(index, text)
+        hidden = lines[unclosed + 1 :] if unclosed >= 0 else ()
+        if any("|" in line or CHECKBOX.match(line.strip()) for line in hidden):
+            self._complain("this is never closed, and hides the rows below it; close it", unclosed)
+
+    def _take_table_line(self, index: int, text: str, following: str) -> bool:
+        if text[0] != "|" and (CHECKBOX.match(text) or text.startswith(("# ", "##", ">"))):
+            return False
+        follows_on = index == self._last_table_line + 1
+        if is_rule(text):
+            if follows_on:
+                self._last_table_line = index
+                if "-" in text and index == self.heading + 1:
+                    self.rules.append(index)
+            return True
+        if "item" in text.lower() or not text.isascii():
+            names = [column_name(source) for source in split_line(text).sources]
+            if "id" in names and "item" in names:
+                self._take_heading(index, names)
+                return True
+        is_underlined = "-" in following and "|" in following and is_rule(following)
+        if is_underlined and not follows_on and not self._has_numbered_id(text):
+            self._in_other_table = True
+            self.other_heading = index if self.other_heading < 0 else self.other_heading
+        if self._in_other_table:
+            return True
+        # Blank lines and notes between rows end a Markdown table, but must lose no row.
+        if self.columns and (follows_on or text[0] == "|" or self._has_numbered_id(text)):
+            self.rows.append(index)
+            self._last_table_line = index
+            return True
+        if text[0] == "|" and any(map(NUMBERED_ID.fullmatch, text[1:].split("|")[0].split())):
+            self._complain("this row has no heading with id and item above it", index)
+        return False
+
+    def _take_heading(self, index: int, names: list[str]) -> None:
+        self._in_other_table = False
+        if not self.columns:
+            self.columns, self.heading = names, index
+            if len(set(filter(None, names))) < len(list(filter(None, names))):
+                self._complain("two columns have the same name; rename one", index)
+        elif names != self.columns or self._last_prose_line > self._last_table_line:
+            self._in_other_table = True
+            self._complain(
+                f"a second table with id and item columns (the first is at line "
+                f"{self.heading + 1}); join them, or put the one that is not the queue "
+                "between ``` fences",
+                index,
+            )
+            return
+        else:
+            self.repeats.append(index)
+        self._last_table_line = index
+
+    def _take_prose(self, index: int, text: str) -> None:
+        self._in_other_table = False
+        self._last_prose_line = index
+        if CHECKBOX.match(text):
+            self.checkboxes.append(index)
+        elif not self.columns:
+            if HEADER_LINE.match(text):
+                self.header_lines.append(index)
+        elif text[0] == "｜" or (
+            index == self._last_table_line + 1 and NUMBERED_ID.fullmatch(text.split()[0])
+        ):
+            self._complain("this looks like a row, but no | divides its cells", index)
+
+    def _has_numbered_id(self, text: str) -> bool:
+        if not self.columns:
+            return False
+        place = self.columns.index("id")
+        sources = split_line(text).sources[place : place + 1]
+        return any(NUMBERED_ID.fullmatch(bare(source.strip())) for source in sources)

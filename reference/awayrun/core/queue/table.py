@@ -1,0 +1,235 @@
+"""A sound queue, and the edits that change only their own cells."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from datetime import tzinfo
+
+from awayrun.core.queue.cells import Cells, split_line, split_row
+from awayrun.core.queue.escapes import read_cell, write_cell
+from awayrun.core.queue.fields import cell_text, read_row
+from awayrun.core.queue.ids import Numbering
+from awayrun.core.queue.reading import (
+    MAX_BYTES,
+    MAX_ROWS,
+    TOO_LARGE,
+    TOO_MANY_ROWS,
+    Reading,
+    header_parts,
+    unknown_after,
+)
+from awayrun.core.queue.row import Row, Status
+from awayrun.core.times import write_stamp
+from awayrun.errors import OperatorError
+
+STATE_COLUMNS = ("status", "claimed_by", "lease_until", "attempts", "evidence")
+COLUMNS = ("id", "item", "agent", *STATE_COLUMNS)
+FRESH_CELLS = {"status": "pending", "attempts": "0"}
+
+
+def new_queue(title: str = "Away queue", header: Mapping[str, str] | None = None) -> str:
+    """The text of a queue with no rows."""
+    pairs = [f"{key}: {_header_value(value)}" for key, value in (header or {}).items()]
+    blocks = [[f"# {' '.join(title.split())}"], pairs, _heading(COLUMNS)]
+    return "\n\n".join("\n".join(block) for block in blocks if block) + "\n"
+
+
+class Queue:
+    def __init__(self, reading: Reading, path: str, zone: tzinfo) -> None:
+        self._path, self._zone = path, zone
+        self._adopt(reading)
+
+    @classmethod
+    def parse(cls, data: bytes, path: str, zone: tzinfo) -> "Queue":
+        """OperatorError for the first problem. `Reading` lists them all."""
+        return cls(Reading(data, path, zone), path, zone)
+
+    @property
+    def gates_none(self) -> bool:
+        return self.header.get("gates") == "none"
+
+    def get(self, row_id: str) -> Row | None:
+        place = self._reading.places.get(row_id.lower())
+        return None if place is None else self.rows[place]
+
+    def set(
+        self,
+        row_id: str,
+        *,
+        status: Status | None = None,
+        claimed_by: str | None = None,
+        lease_until: float | None = None,
+        attempts: int | None = None,
+        evidence: str | None = None,
+    ) -> None:
+        """A lease is kept to the second, rounded down; 0 empties it."""
+        place = self._place(row_id)
+        lease = write_stamp(lease_until, self._zone) if lease_until else ""
+        values = {
+            "status": status,
+            "claimed_by": claimed_by,
+            "lease_until": None if lease_until is None else lease,
+            "attempts": None if attempts is None else str(attempts),
+            "evidence": evidence,
+        }
+        self._require(STATE_COLUMNS)
+        index = self.rows[place].line - 1
+        cells = split_row(self._lines[index], self._layout.columns)
+        changes = {column: text for column, text in values.items() if text is not None}
+        self._lines[index] = line = self._rewrite(cells, changes)
+        row = read_row(self._reading.cells_of(line), index + 1, self._zone)
+        self.rows[place] = self._reading.with_known_after(row) if row.after else row
+
+    def add(self, cells: Mapping[str, str], after: str = "", history: str = "") -> str:
+        """Add a row at the end, or below the row `after`, and return its id.
+
+        No id is given that the file mentions, or `history`, which may remember deleted rows.
+        """
+        if len(self.rows) >= MAX_ROWS:
+            raise OperatorError(TOO_MANY_ROWS, self._path)
+        place = self._place(after) + 1 if after else len(self.rows)
+        given = {name: text for name, value in cells.items() if (text := cell_text(name, value))}
+        numbering = self._numbering_beyond(history)
+        texts = {**FRESH_CELLS, **given, "id": numbering.peek()}
+        self._refuse_unsound(texts)
+        self._require([*STATE_COLUMNS, *given])
+        layout = self._layout
+        index = self.rows[place - 1].line if place else max([layout.heading, *layout.rules]) + 1
+        indent = split_line(self._lines[layout.heading]).opening or "|"
+        line = self._rewrite(Cells(indent, [], "|"), texts)
+        self._lines.splice(index, index, [line])
+        row = read_row(self._reading.cells_of(line), index + 1, self._zone)
+        moved = [later._replace(line=later.line + 1) for later in self.rows[place:]]
+        self.rows[place:] = [self._reading.with_known_after(row), *moved]
+        for number in range(place, len(self.rows)):
+            self._reading.places[self.rows[number].id.lower()] = number
+        layout.repeats = [n + (n >= index) for n in layout.repeats]
+        numbering.take()
+        return row.id
+
+    def set_header(self, key: str, value: str) -> None:
+        lines, known = self._lines, self._layout.header_lines
+        text = _header_value(value, lines.can_hold(value))
+        found = [index for index in known if header_parts(lines[index])[0] == key.lower()]
+        for index in found:
+            _, start, stop = header_parts(lines[index])
+            label, remark = lines[index][:start], lines[index][stop:]
+            gap = " " if remark[:1].strip() else ""
+            lines[index] = f"{label}{'' if label[-1].isspace() else ' '}{text}{gap}{remark}"
+        if not found and known:
+            width = header_parts(lines[known[-1]])[1]
+            lines.splice(known[-1] + 1, known[-1] + 1, [f"{key}: ".ljust(width) + text])
+        elif not found:
+            index = self._reading.tasks[0].start if self._reading.tasks else self._layout.heading
+            lines.splice(index, index, [f"{key}: {text}", ""])
+        self._read_again()
+
+    def to_bytes(self) -> bytes:
+        if self._lines.size > MAX_BYTES:
+            raise OperatorError(TOO_LARGE, self._path)
+        return self._lines.to_bytes()
+
+    def _adopt(self, reading: Reading) -> None:
+        if reading.problems:
+            raise reading.problems[0]
+        self._reading, self._lines, self._layout = reading, reading.lines, reading.layout
+        self.rows, self.header = reading.rows, reading.header
+        self._numbering: Numbering | None = None
+
+    def _read_again(self) -> None:
+        self._adopt(Reading(self.to_bytes(), self._path, self._zone))
+
+    def _place(self, row_id: str) -> int:
+        if row_id.lower() not in self._reading.places:
+            raise OperatorError(f"no row has the id {row_id}", self._path)
+        return self._reading.places[row_id.lower()]
+
+    def _numbering_beyond(self, history: str) -> Numbering:
+        if self._numbering is None:
+            self._numbering = Numbering([row.id for row in self.rows])
+            self._numbering.retire("".join(self._lines.texts))
+        self._numbering.retire(history)
+        return self._numbering
+
+    def _refuse_unsound(self, texts: Mapping[str, str]) -> None:
+        try:
+            row = read_row({name: text.strip() for name, text in texts.items()}, 0, self._zone)
+        except ValueError as error:
+            raise OperatorError(str(error), self._path) from None
+        for wanted in row.after:
+            if not self.get(wanted):
+                raise OperatorError(unknown_after(row.id, wanted), self._path)
+
+    def _require(self, wanted: Iterable[str]) -> None:
+        """Make the file a table with these columns. Only the first edit has work to do."""
+        if self._reading.tasks:
+            self._tabulate_checklist()
+        lines, layout = self._lines, self._layout
+        missing = [name for name in dict.fromkeys(wanted) if name not in layout.columns]
+        if not missing:
+            return
+        before, layout.columns = layout.columns, [*layout.columns, *missing]
+        for index in (layout.heading, *layout.repeats):
+            lines[index] = _extended(split_line(lines[index]), [f" {name} " for name in missing])
+        for index in layout.rules:
+            lines[index] = _extended(split_line(lines[index]), ["---"] * len(missing))
+        fresh = {name: FRESH_CELLS.get(name, "") for name in missing}
+        for row in self.rows:
+            lines[row.line - 1] = self._rewrite(split_row(lines[row.line - 1], before), fresh)
+
+    def _tabulate_checklist(self) -> None:
+        tasks = self._reading.tasks
+        self._layout.columns = list(COLUMNS)
+        rows = [self._rewrite(Cells("|", [], "|"), FRESH_CELLS | task.cells) for task in tasks]
+        for task in reversed(tasks):
+            self._lines.splice(task.start, task.stop, [])
+        start = tasks[0].start
+        above = [""] if start and self._lines[start - 1].strip() else []
+        below = [""] if "".join(self._lines.texts[start : start + 1]).strip() else []
+        self._lines.splice(start, start, [*above, *_heading(COLUMNS), *rows, *below])
+        self._read_again()
+
+    def _rewrite(self, cells: Cells, changes: Mapping[str, str]) -> str:
+        """The line with those cells changed, and the others read as before."""
+        columns, can_hold = self._layout.columns, self._lines.can_hold
+        sources = cells.sources + ["  "] * (len(columns) - len(cells.sources))
+        for column, text in changes.items():
+            place = columns.index(column)
+            sources[place] = _padded(write_cell(text, can_hold), sources[place])
+        # Without its outer pipe, an empty cell at either end would not count.
+        opening = cells.opening or ("" if sources[0].strip() else "|")
+        closing = cells.closing or ("" if sources[-1].strip() else "|")
+        line = Cells(opening, sources, closing).line()
+        if _reads_as(line, sources, columns):
+            return line
+        # A stray pipe or backtick that was harmless would now be misread: escape it.
+        for place, source in enumerate(sources):
+            if any(map(source.__contains__, "`|\\")):
+                sources[place] = f" {write_cell(read_cell(source), can_hold, keep_code=False)} "
+        return Cells(opening, sources, "|").line()
+
+
+def _reads_as(line: str, sources: list[str], columns: Sequence[str]) -> bool:
+    try:
+        return split_row(line, columns).sources == sources
+    except ValueError:
+        return False
+
+
+def _padded(text: str, old: str) -> str:
+    """`text` in the place of `old`, keeping the width of a column that was lined up."""
+    if text == old.strip():
+        return old
+    is_lined_up = old.endswith("  ") and len(old) > 2
+    return f" {text} ".ljust(len(old) if is_lined_up else 0)
+
+
+def _extended(cells: Cells, sources: list[str]) -> str:
+    return cells._replace(sources=cells.sources + sources).line()
+
+
+def _heading(columns: Sequence[str]) -> list[str]:
+    return [f"| {' | '.join(columns)} |", "|" + "---|" * len(columns)]
+
+
+def _header_value(value: str, fits: bool = True) -> str:
+    text = write_cell(value, lambda _: fits, keep_code=False)
+    return f" {text}".replace(" #", " &#35;")[1:]

@@ -1,0 +1,138 @@
+"""Every setting: its key, how its text is read, and one line of help."""
+
+import math
+import re
+import sys
+from collections.abc import Callable, Mapping
+from datetime import tzinfo
+from typing import NamedTuple, get_args
+
+from awayrun.core.assignments import expand_home
+from awayrun.core.settings import Permissions
+from awayrun.core.times import parse_moment
+
+MAX_LANES = 64
+MAX_MINUTES = 366 * 24 * 60
+SWITCH_WORDS = {"1": True, "true": True, "yes": True, "on": True}
+SWITCH_WORDS |= {"0": False, "false": False, "no": False, "off": False}
+
+
+class Context(NamedTuple):
+    environ: Mapping[str, str]
+    now: float
+    zone: tzinfo
+
+
+# ValueError holds the rest of a sentence that starts with the key.
+Parser = Callable[[str, Context], object]
+
+
+class Setting(NamedTuple):
+    key: str
+    parse: Parser
+    help: str
+
+
+def _number(wanted: str, holds: Callable[[float], bool], kind: type = float) -> Parser:
+    def parse(text: str, _: Context) -> object:
+        try:
+            number = float(text)
+        except ValueError:
+            number = math.nan
+        if not (math.isfinite(number) and holds(number) and kind(number) == number):
+            raise ValueError(f"must be {wanted}, not {text!r}")
+        return kind(number)
+
+    return parse
+
+
+def _choice(words: Mapping[str, object]) -> Parser:
+    def parse(text: str, _: Context) -> object:
+        if text.lower() not in words:
+            raise ValueError(f"must be one of {', '.join(words)}, not {text!r}")
+        return words[text.lower()]
+
+    return parse
+
+
+def _text(text: str, _: Context) -> str:
+    return text
+
+
+def _path(text: str, context: Context) -> str:
+    path = expand_home(text, context.environ)
+    if sys.platform == "win32":
+        # Git Bash says /c/x for C:/x.
+        return re.sub(r"^/([A-Za-z])/", lambda m: f"{m[1].upper()}:/", path.replace("\\", "/"))
+    return path
+
+
+def is_absolute(path: str) -> bool:
+    return path.startswith("/") or (sys.platform == "win32" and path[1:3] == ":/")
+
+
+def _folder(text: str, context: Context) -> str:
+    path = _path(text, context)
+    if not is_absolute(path):
+        raise ValueError(f"must be an absolute path, not {text!r}")
+    return path.rstrip("/") or "/"
+
+
+def _folders(text: str, context: Context) -> tuple[str, ...]:
+    # Also as PATH is written on POSIX, or with commas, where another path plainly follows.
+    parts = re.split(r"[;\n]|(?:(?<!^[A-Za-z])(?<![;\s][A-Za-z]):|,)\s?(?=[/~])", text)
+    return tuple(_folder(part.strip(), context) for part in parts if part.strip())
+
+
+def _moment(text: str, context: Context) -> float:
+    try:
+        return parse_moment(text, context.now, context.zone)
+    except ValueError as error:
+        raise ValueError(f"is wrong: {error}") from None
+
+
+def _moment_as_typed(text: str, context: Context) -> str:
+    _moment(text, context)
+    return text
+
+
+_count = _number("a whole number, 1 or more", lambda n: n >= 1, int)
+_lanes = _number(f"a whole number from 1 to {MAX_LANES}", lambda n: 1 <= n <= MAX_LANES, int)
+_dollars = _number("a number of dollars above 0, such as 25 or 2.50", lambda n: n > 0)
+_cap = _number("a number of dollars, such as 40, or 0 for no cap", lambda _: True)
+_minutes = _number("a number of minutes above 0, such as 90", lambda n: 0 < n <= MAX_MINUTES)
+_reserve = _number("a number of minutes, 0 or more", lambda n: 0 <= n <= MAX_MINUTES)
+_percent = _number("a number from 0 to 100", lambda n: 0 <= n <= 100)
+_switch = _choice(SWITCH_WORDS)
+_billing = _choice({word: word for word in ("subscription", "api")})
+_permissions = _choice({word: word for word in get_args(Permissions)})
+
+SETTINGS = (
+    Setting("WORKTREE", _folder, "The night's worktree"),
+    Setting("RUN_DIR", _folder, "The run folder, which holds queue.md"),
+    Setting("SCRATCH", _folder, "The folder for logs, lanes and the journal"),
+    Setting("STOP_AT", _moment, "The hard stop: 07:00, 8h, or a date and time"),
+    Setting("MAX_TURNS", _count, "Turns for one attempt at a row"),
+    Setting("BUDGET_USD", _dollars, "Dollars for one attempt at a row"),
+    Setting("RESERVE_MIN", _reserve, "Minutes before the hard stop that are kept for closing out"),
+    Setting("WINDOW_CAP_USD", _cap, "Dollars in any 5 hours; 0 for no cap"),
+    Setting("LEASE_MIN", _minutes, "Minutes that one launch may take"),
+    Setting("CLAUDE", _path, "The claude executable, without arguments"),
+    Setting("MAX_ATTEMPTS", _count, "Attempts at one row"),
+    Setting("NO_PROGRESS_MAX", _count, "Rows in succession with no change that end the night"),
+    Setting("FAIL_MAX", _count, "Failed launches in succession that end the night"),
+    Setting("PROMPT_TEMPLATE", _path, "A file to use as the prompt"),
+    Setting("AWAY_NO_SLEEP", _switch, "1 for a dry run that skips every wait"),
+    Setting("LANES", _lanes, "Rows worked side by side"),
+    Setting("IDLE_MIN", _minutes, "Minutes of silence that end a launch"),
+    Setting("CHECK_MIN", _minutes, "Minutes that a check may take"),
+    Setting("NIGHT_CAP_USD", _dollars, "Dollars for the whole night; required with BILLING=api"),
+    Setting("BILLING", _billing, "Who pays: subscription or api"),
+    Setting("ALLOW_OVERAGE", _switch, "1 to go on working on paid extra usage"),
+    Setting("WEEKLY_RESERVE_PCT", _percent, "Percent of the weekly quota to leave unspent"),
+    Setting("FRESH_AT", _moment_as_typed, "When you want a fresh 5-hour window, such as 09:00"),
+    Setting("PERMISSIONS", _permissions, "What the agent may do: sandbox, allowlist or bypass"),
+    Setting("WRITABLE", _folders, "More paths that the sandbox may write to, separated by ;"),
+    Setting("SUITE", _text, "A command that must stay green for a row to land"),
+    Setting("BOOTSTRAP", _text, "A command to run once in each new lane"),
+)

@@ -1,0 +1,87 @@
+"""Finds a repository's nights by their folders. Paths are absolute, with forward slashes."""
+
+import os
+import posixpath
+import re
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple
+
+from awayrun.core.env_file import parse_settings
+from awayrun.core.places import Places
+from awayrun.core.settings import Settings
+from awayrun.errors import OperatorError
+from awayrun.ports.machine import Clock, Files
+
+WORKTREES_SUFFIX = "-worktrees"
+
+
+class Night(NamedTuple):
+    env_path: str
+    settings: Settings
+
+    @property
+    def name(self) -> str:
+        """The date, with `-2` and so on for later runs of one day."""
+        return name_of(self.env_path)
+
+
+def name_of(env_path: str) -> str:
+    return env_path.split("/")[-2].removeprefix("away-").removesuffix("-run")
+
+
+def read_settings(
+    files: Files, clock: Clock, env_path: str, environ: Mapping[str, str]
+) -> Settings:
+    data, written_at = files.read(env_path), files.modified_at(env_path)
+    if data is None or written_at is None:
+        raise OperatorError("there is no such settings file; `away arm` writes one", env_path)
+    return parse_settings(data, env_path, environ, written_at, clock.zone)
+
+
+def has_ended(files: Files, clock: Clock, settings: Settings) -> bool:
+    return clock.now() >= settings.stop_at or files.modified_at(Places(settings).stop) is not None
+
+
+def find_checkout(files: Files, start: str) -> str | None:
+    """The main checkout that `start` belongs to, even from a worktree, scratch folder or lane."""
+    folders = list(_upwards(start))
+    for folder in folders:
+        parent, name = posixpath.split(folder)
+        if parent.endswith(WORKTREES_SUFFIX) and name.startswith("away-"):
+            return parent.removesuffix(WORKTREES_SUFFIX)
+    for folder in folders:
+        if files.modified_at(f"{folder}/.git/HEAD") is not None:
+            return folder
+        if files.modified_at(f"{folder}/.git") is not None and not files.names(f"{folder}/.git"):
+            return _owner_of_link(files, folder)
+    return None
+
+
+def env_paths_of(files: Files, checkout: str) -> list[str]:
+    """Oldest first."""
+    folder = checkout + WORKTREES_SUFFIX
+    names = (name for name in files.names(folder) if re.fullmatch(r"away-.+-run", name))
+    paths = (f"{folder}/{name}/away.env" for name in names)
+    return sorted((path for path in paths if files.modified_at(path) is not None), key=_age_order)
+
+
+def _age_order(env_path: str) -> list[str]:
+    return [word.zfill(9) for word in name_of(env_path).split("-")]
+
+
+def _upwards(folder: str) -> Iterator[str]:
+    yield folder
+    while (parent := posixpath.dirname(folder)) not in (folder, ""):
+        yield (folder := parent)
+
+
+def _owner_of_link(files: Files, folder: str) -> str:
+    """A linked worktree's `.git` file points into its main checkout; a submodule's does not."""
+    try:
+        link = os.fsdecode(files.read(f"{folder}/.git") or b"")
+    except OSError:
+        return folder
+    owner = re.fullmatch(r"gitdir: (.*)/\.git/worktrees/[^/]+", link.strip())
+    if not owner:
+        return folder
+    return posixpath.normpath(f"{folder}/{owner[1]}") if owner[1][:1] == "." else owner[1]
