@@ -1,0 +1,213 @@
+"""One process of the fake CLI, as timed actions.
+
+Its host calls `start`, then `advance` each time `delay` seconds have passed, and carries out the
+actions that they return, until one is an Exit. A run can be pickled beside its FakeClaude.
+"""
+
+from math import inf
+
+from awayrun.core.queue.row import Row
+from awayrun.ports.processes import Force
+from awaysim.claude import stream
+from awaysim.claude.account import ROUNDING_USD, Refusal
+from awaysim.claude.actions import Action, Commit, Exit, MarkRow, Orphan, Print, Spend
+from awaysim.claude.launch import Launch
+from awaysim.claude.script import FakeClaude, Session
+
+RETRY_SECONDS = 180
+USUAL_LIMIT_SECONDS = 3600
+EXIT_TERMINATED = 143
+EXIT_KILLED = -9
+
+
+class Run:
+    def __init__(self, claude: FakeClaude, launch: Launch, row: Row | None) -> None:
+        """`row` is the one to work on; for an orchestrator, the one that it will claim."""
+        account = claude.service.account
+        known = claude.sessions.get(launch.session_id)
+        self.launch = launch
+        self.row = row
+        self.delay = 0.0
+        self.spent_usd = 0.0
+        self.by_api_key = launch.has_api_key or account.api_key == "settings"
+        model = launch.model or (known.model if known else account.default_model)
+        self.family = next((name for name in stream.MODELS if name in model.lower()), "")
+        self._session = known or Session(model)
+        self._model = model
+        self._continues = launch.resumed and self._session.plan is not None
+        self.plan = (self._continues and self._session.plan) or claude.next_plan(launch, row)
+        self._stream = stream.Stream(launch.session_id, model, self.family)
+        self._turns = 0
+        self._retry_until: float | None = None
+        self._quota_line = ""
+        self._exit_code: int | None = None  # Set once the result is out.
+
+    def start(self, claude: FakeClaude) -> list[Action]:
+        launch, step = self.launch, self.plan.step
+        known = launch.session_id in claude.sessions
+        if launch.resumed and not known:
+            message = f"No conversation found with session ID: {launch.session_id}"
+            result = Print(self._stream.unknown_session(message).encode())
+            return [result, Print(f"{message}\n".encode(), True), Exit(1)]
+        if known and not launch.resumed:
+            message = f"Error: Session ID {launch.session_id} is already in use.\n"
+            return [Print(message.encode(), True), Exit(1)]
+        if launch.persists and launch.session_id:
+            claude.sessions[launch.session_id] = self._session
+        self._session.model = self._model
+        self.delay = self.plan.first_seconds + (0 if self._continues else step.silent)
+        banner = [Print(f"{step.banner}\n".encode())] if step.banner else []
+        return [*banner, *self._print(self._stream.init(self.by_api_key))]
+
+    def advance(self, claude: FakeClaude, now: float) -> list[Action]:
+        if self._exit_code is not None:
+            return [Exit(self._exit_code)]
+        # After a trip through pickle, the account's copy is the one that counts.
+        session = self._session = claude.sessions.get(self.launch.session_id, self._session)
+        if not self.family:
+            return self._fail("usage_error", f"There's an issue with the model ({self._model}).")
+        if refusal := claude.service.refusal(now, self.family, self.by_api_key):
+            return self._meet(claude, refusal, now)
+        self._retry_until = None
+        actions = [] if self._continues else self._begin(claude)
+        if session.turns_done < self.plan.turns:
+            actions += self._respond(claude, now)
+        if self.spent_usd >= self.launch.budget_usd - ROUNDING_USD:
+            # Whoever resumes this pays again for the answer that was lost.
+            session.turns_done = min(session.turns_done, self.plan.turns - 1)
+            session.plan = None if self.plan.step.ends == "budget" else session.plan
+            return actions + self._fail("budget")
+        if session.turns_done >= self.plan.turns:
+            session.plan = None
+            return actions + self._end(claude, now)
+        if self._turns >= self.launch.max_turns:
+            self._turns += 1
+            return actions + self._fail("max_turns")
+        self.delay = self.plan.gap_seconds
+        return actions
+
+    def signal(self, claude: FakeClaude, force: Force) -> list[Action]:
+        """Empty if the signal is ignored."""
+        self._session = claude.sessions.get(self.launch.session_id, self._session)
+        if force == "kill":
+            return [Exit(EXIT_KILLED)]
+        if force in self.plan.step.ignores:
+            return []
+        if self._exit_code is not None:
+            return [Exit(EXIT_TERMINATED if force == "terminate" else self._exit_code)]
+        if force == "terminate":
+            self._session.cost_usd += self.spent_usd
+            return [Exit(EXIT_TERMINATED)]
+        return [*self._result(self._stream.failure(stream.FAILURES["interrupted"])), Exit(0)]
+
+    def _begin(self, claude: FakeClaude) -> list[Action]:
+        """A step is used up only once the service has taken a request of it."""
+        claude.take(self.launch, self.row)
+        self._continues = True
+        self._session.plan, self._session.turns_done = self.plan, 0
+        actions: list[Action] = [Orphan()] * self.plan.step.orphans
+        if self.launch.role == "orchestrate" and self.row and self.plan.turns:
+            cells = {"status": "claimed", "claimed_by": self.launch.tag}
+            cells["attempts"] = str(self.row.attempts + 1)
+            actions.append(MarkRow(self.row.id, cells, leased=True))
+        return actions
+
+    def _respond(self, claude: FakeClaude, now: float) -> list[Action]:
+        plan, session, service = self.plan, self._session, claude.service
+        self._turns += 1
+        self.spent_usd += plan.turn_usd
+        session.turns_done += 1
+        text = self._stream.response(self._turns, plan.turn_usd)
+        overage = None
+        if not self.by_api_key:
+            overage = service.charge(now, self.family, plan.turn_usd)
+            windows = service.windows(now, service.obstacles(now, self.family) if overage else [])
+            line = stream.rate_limit(windows, overage, bool(overage))
+            text += line if line != self._quota_line else ""
+            self._quota_line = line
+        billed = self.by_api_key or bool(overage)
+        spend = Spend(plan.turn_usd, billed, session.turns_done, plan.turns)
+        actions = [spend, *self._print(text)]
+        if session.turns_done == 1:
+            actions += plan.first_edits
+        if session.turns_done == plan.turns:
+            actions += plan.last_edits
+        return actions
+
+    def _meet(self, claude: FakeClaude, refusal: Refusal, now: float) -> list[Action]:
+        if refusal.kind == "transient" and self.launch.retries:
+            if self._retry_until is None:
+                self._retry_until = now + RETRY_SECONDS
+            if now < self._retry_until:
+                self.delay = min(self._retry_until, refusal.until) - now
+                return self._print(self._stream.retry())
+        return self._refused(claude, refusal, now)
+
+    def _refused(
+        self, claude: FakeClaude, refusal: Refusal, now: float, says: str = ""
+    ) -> list[Action]:
+        if refusal.kind != "limit":
+            return self._fail(refusal.kind, says)
+        limits = [*claude.service.obstacles(now, self.family), refusal]
+        event = stream.rate_limit(claude.service.windows(now, limits), refusal, False)
+        message = says or stream.limit_message(refusal, now, claude.zone)
+        return self._print(event) + self._fail("limit", message)
+
+    def _end(self, claude: FakeClaude, now: float) -> list[Action]:
+        step = self.plan.step
+        actions: list[Action] = [Print(step.stderr.encode(), True)] if step.stderr else []
+        if step.stdout is not None:
+            actions.append(Print(step.stdout.encode()))
+        match step.ends:
+            case "ok":
+                answer = self.plan.answer if self.launch.wants_answer else None
+                actions += self._record() + self._result(self._stream.success(step.says, answer))
+                return actions + self._leave(0)
+            case "hang":
+                self.delay = inf
+                return actions
+            case "killed":
+                return [*actions, Exit(EXIT_KILLED if step.exit_code is None else step.exit_code)]
+            case "limit" | "transient" | "auth" | "billing":
+                usual = USUAL_LIMIT_SECONDS if step.ends == "limit" else 0
+                lasts = usual if step.lasts is None else step.lasts
+                refusal = claude.service.impose(
+                    step.ends, now, lasts, step.window, step.reset_as, step.reset_off_by
+                )
+                return actions + self._refused(claude, refusal, now, step.says)
+            case "max_turns" if self.launch.max_turns < inf:
+                self._turns = int(self.launch.max_turns) + 1
+        return actions + self._fail(step.ends, step.says)
+
+    def _record(self) -> list[Action]:
+        """An orchestrator commits its own work and marks its own row."""
+        if self.launch.role != "orchestrate" or not self.row:
+            return []
+        answer = self.plan.answer or {"status": "done", "summary": ""}
+        commit = Commit(f"feat(away): {self.row.id}")
+        if answer["status"] == "unfinished":
+            return [commit]
+        cells = {"status": "blocked" if answer["status"] == "question" else "done"}
+        cells |= {"claimed_by": "", "lease_until": ""}
+        cells["evidence"] = answer.get("question") or answer["summary"]
+        return [commit, MarkRow(self.row.id, cells)]
+
+    def _fail(self, kind: str, says: str = "") -> list[Action]:
+        failure = stream.FAILURES[kind]
+        start = self._stream.failure(failure._replace(text=says) if says else failure)
+        return self._result(start) + self._leave(1)
+
+    def _result(self, start: str) -> list[Action]:
+        self._session.cost_usd += self.spent_usd
+        denied = self.plan.step.denied if self._turns else ()
+        totals = self._stream.totals(self._session.cost_usd, self.spent_usd, self._turns, denied)
+        return self._print(start + totals)
+
+    def _leave(self, usual_code: int) -> list[Action]:
+        step = self.plan.step
+        self._exit_code = usual_code if step.exit_code is None else step.exit_code
+        self.delay = step.lingers
+        return [] if step.lingers else [Exit(self._exit_code)]
+
+    def _print(self, text: str) -> list[Action]:
+        return [Print(text.encode())] if self.plan.step.stdout is None else []

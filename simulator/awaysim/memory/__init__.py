@@ -1,0 +1,1 @@
+"""Runs a scenario in memory, on a virtual clock."""

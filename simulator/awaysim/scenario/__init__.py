@@ -1,0 +1,1 @@
+"""The scenario format: its model, and reading, writing and judging it."""
