@@ -1,0 +1,42 @@
+"""Fields of an event, which may be missing or hold any type."""
+
+from typing import Any
+
+Event = dict[str, Any]
+
+MAX_LINE_CHARS = 400
+MAX_NUMBER = 1e15
+MAX_EPOCH_S = 100_000_000_000  # In the year 5138. Anything greater counts milliseconds.
+_CONTROLS = dict.fromkeys([*range(0x20), *range(0x7F, 0xA0)], " ")
+
+
+def string(value: object) -> str:
+    return value if isinstance(value, str) else ""
+
+
+def mapping(value: object) -> Event:
+    return value if isinstance(value, dict) else {}
+
+
+def sequence(value: object) -> list[Any]:
+    return value if isinstance(value, list) else []
+
+
+def number(value: Any) -> float | None:
+    """A count or an amount: never negative, infinite or NaN."""
+    return float(value) if type(value) in (int, float) and 0 <= value < MAX_NUMBER else None
+
+
+def epoch(value: object) -> int | None:
+    seconds = number(value)
+    if seconds and seconds > MAX_EPOCH_S:
+        seconds /= 1000
+    return int(seconds) if seconds and seconds <= MAX_EPOCH_S else None
+
+
+def one_line(value: object) -> str:
+    """Short, and safe to print on a terminal or in a log."""
+    line = string(value).lstrip()[: MAX_LINE_CHARS + 1]
+    if not line.isprintable():
+        line = " ".join(line.translate(_CONTROLS).split())
+    return line.rstrip() if len(line) <= MAX_LINE_CHARS else line[: MAX_LINE_CHARS - 1] + "…"

@@ -1,0 +1,141 @@
+"""Separate JSON events from other text, whatever the output format and the chunking.
+
+An event is an object at the start of a line or after another event. Brackets and commas between
+objects count as white space, so one rule covers stream-json, json and the json array.
+"""
+
+import json
+import re
+from collections.abc import Callable
+
+from awayrun.core.output.abridging import MAX_EVENT_CHARS, Abridger
+from awayrun.core.output.fields import Event
+
+# The decoder reports a cut literal or escape at its start, up to this far from the end.
+MAX_CUT_TOKEN_CHARS = 12
+TOOL_RESULT = '{"type":"user"'
+
+_decode = json.JSONDecoder().raw_decode
+# A terminal's control sequence may be cut by the end of the chunk.
+_GAP = re.compile(r"[\s,\[\]\ufeff]*(?:\x1b(?:\[[\d;?]*(?:[A-Za-z]|\Z)|\Z)[\s\[]*){0,8}")
+_LINE_THAT_MAY_HOLD_EVENT = re.compile(r"\n(?=[ \t\[\ufeff]{0,64}(?:[{\x1b]|\Z))")
+
+
+class Framer:
+    def __init__(
+        self, on_event: Callable[[Event, int], bool], on_text: Callable[[str], None]
+    ) -> None:
+        """`on_event` gets an object and how many characters were left out of it.
+
+        An object that it turns down goes to `on_text`.
+        """
+        self._on_event = on_event
+        self._on_text = on_text
+        self._pending = ""
+        self._ended = False
+        self._after_event = False
+        self._in_text = False
+        self._in_tool_result = False
+        self._abridger: Abridger | None = None
+
+    def feed(self, text: str) -> None:
+        text = self._pending + text
+        at = 0
+        while at < len(text):
+            if self._in_tool_result:
+                reached = self._skip_tool_result(text, at)
+            elif self._in_text:
+                reached = self._pass_text(text, at, at)
+            elif self._abridger:
+                reached = self._abridge(self._abridger, text, at)
+            else:
+                reached = self._read_next(text, at)
+            if reached is None:
+                break
+            at = reached
+        self._pending = text[at:]
+
+    def close(self) -> None:
+        self._ended = True
+        self.feed("")
+
+    def _read_next(self, text: str, at: int) -> int | None:
+        """Like the other steps, returns the position reached, or None to wait for more."""
+        start = at
+        if text[at] != "{" and (gap := _GAP.match(text, at)):
+            start = gap.end()
+        if start == len(text):
+            if not self._ended and start - at <= MAX_EVENT_CHARS:
+                return None
+            if not self._after_event:
+                self._on_text(text[at:])
+            return start
+        if text[start] != "{":
+            return self._pass_text(text, at, start)
+        # Within an array the line does not end with the event.
+        if text.startswith(TOOL_RESULT, start) and not text[at:start].strip():
+            return self._skip_tool_result(text, start)
+        return self._read_object(text, at, start)
+
+    def _read_object(self, text: str, at: int, start: int) -> int | None:
+        try:
+            event, end = _decode(text, start)
+        except json.JSONDecodeError as error:
+            if self._ended or not _is_only_unfinished(error):
+                return self._pass_text(text, at, start)
+            if len(text) - start <= MAX_EVENT_CHARS:
+                return None
+            self._abridger = Abridger()
+            return start
+        except (ValueError, RecursionError):
+            return self._pass_text(text, at, start)
+        self._deliver(event, text[at:end], 0)
+        if text.startswith("\n", end) and self._after_event:
+            return end + 1
+        return end
+
+    def _deliver(self, event: Event, source: str, dropped_chars: int) -> None:
+        try:
+            if "\\ud" in source or "\\uD" in source:
+                # Half of a surrogate pair could not be written to any file.
+                event = json.loads(json.dumps(event, ensure_ascii=False).encode(errors="replace"))
+            self._after_event = self._on_event(event, dropped_chars)
+        except RecursionError:
+            self._after_event = False
+        if not self._after_event:
+            self._on_text(source)
+
+    def _abridge(self, abridger: Abridger, text: str, at: int) -> int | None:
+        reached = abridger.feed(text, at)
+        if not abridger.is_over:
+            return reached if reached > at else None
+        self._abridger = None
+        source = abridger.text()
+        try:
+            event = json.loads(source)
+        except (ValueError, RecursionError):
+            self._on_text(source)
+            self._in_text = True
+        else:
+            self._deliver(event, source, max(0, abridger.read_chars - len(source)))
+        return reached
+
+    def _skip_tool_result(self, text: str, at: int) -> int:
+        """Most of a stream's bytes are these, and nothing in them is to be believed."""
+        end = text.find("\n", at)
+        self._in_tool_result = end < 0
+        return len(text) if end < 0 else end + 1
+
+    def _pass_text(self, text: str, at: int, search_from: int) -> int:
+        found = _LINE_THAT_MAY_HOLD_EVENT.search(text, search_from)
+        end = found.end() if found else len(text)
+        self._in_text = not found
+        self._after_event = False
+        self._on_text(text[at:end])
+        return end
+
+
+def _is_only_unfinished(error: json.JSONDecodeError) -> bool:
+    if error.msg.startswith("Unterminated string"):
+        return True
+    return len(error.doc) - error.pos <= MAX_CUT_TOKEN_CHARS and "\n" not in error.doc[error.pos :]

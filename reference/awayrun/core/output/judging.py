@@ -1,0 +1,185 @@
+"""Decide how a run ended: by its fields where it has them, else by its words.
+
+Wording is imported only where it is needed, so that a success never pays for it.
+"""
+
+from typing import TYPE_CHECKING, NamedTuple
+
+from awayrun.core.outcome import Kind, Outcome
+from awayrun.core.output import quota
+from awayrun.core.output.events import EventLog, error_text, is_aborted, is_failure
+from awayrun.core.output.fields import Event, epoch, mapping, number, one_line, string
+
+if TYPE_CHECKING:
+    from datetime import tzinfo
+
+OK = Outcome("ok")
+INTERRUPTED = Outcome("killed", "Interrupted")
+GUARD_REFUSAL_EXIT = 75
+GUARD_REFUSAL = "CLAUDE_QUOTA_CIRCUIT_OPEN"
+TIMEOUT_EXIT = 124
+SIGNAL_EXITS = range(129, 193)  # How a shell reports a signal.
+WINDOWS_CTRL_C_EXIT = 0xC000013A
+
+# By field, in order of trust. Values that have several meanings, such as `rate_limit` and
+# `invalid_request`, are left to the wording.
+KINDS: dict[str, dict[str, Kind]] = {
+    "subtype": {
+        "error_max_turns": "max_turns",
+        "error_max_budget_usd": "budget",
+        "error_max_structured_output_retries": "transient",
+    },
+    "terminal_reason": {
+        "max_turns": "max_turns",
+        "budget_exhausted": "budget",
+        "prompt_too_long": "context",
+        "blocking_limit": "context",
+    },
+    "api_error": {
+        "usage_limit_reached": "limit",
+        "no_credential": "auth",
+        "token_revoked": "auth",
+        "request_forbidden": "auth",
+        "org_disabled_credential": "auth",
+        "prompt_too_long": "context",
+        "request_too_large": "context",
+        "max_output_tokens": "context",
+        "connection_failed": "transient",
+        "request_timeout": "transient",
+    },
+    "stop_reason": {"refusal": "usage_error"},
+    "error": {
+        "authentication_failed": "auth",
+        "billing_error": "billing",
+        "model_not_found": "usage_error",
+        "server_error": "transient",
+    },
+}
+
+
+class EndedRun(NamedTuple):
+    events: EventLog
+    text: str  # Whatever on stdout was not an event.
+    ends_in_text: bool
+    stderr: str
+    exit_code: int | None
+    now: float
+    zone: "tzinfo"
+
+    @property
+    def was_signalled(self) -> bool:
+        code = self.exit_code or 0
+        return code < 0 or code in SIGNAL_EXITS or code in (TIMEOUT_EXIT, WINDOWS_CTRL_C_EXIT)
+
+
+def judge(run: EndedRun) -> Outcome:
+    events = run.events
+    if run.exit_code == 0 and run.ends_in_text and not events.has_started:
+        return _judge_answer(run.text)  # Any events in it were quoted.
+    if events.result is not None:
+        if not is_failure(events.result):
+            return OK
+        return INTERRUPTED if is_aborted(events.result) else _judge_failure(events.result, run)
+    if events.api_error:
+        return _judge_failure(events.api_error, run)
+    if run.exit_code == 0 and not events.has_started:
+        return OK
+    return _judge_without_result(run)
+
+
+def _judge_answer(text: str) -> Outcome:
+    """Text with exit 0 is an answer, but for the two failures that exit so."""
+    text = text.strip()
+    if text == "Execution error":
+        return INTERRUPTED
+    if text.startswith("Error: Reached max turns (") and text.endswith(")"):
+        return Outcome("max_turns", one_line(text))
+    return OK
+
+
+def _judge_failure(event: Event, run: EndedRun) -> Outcome:
+    message = run.events.api_error
+    fields = message | event
+    text = error_text(event) or error_text(message)
+    reason = one_line(text) or one_line(fields.get("subtype")).removeprefix("success")
+    kind = _stated_kind(fields)
+    refusal = _refusal(run.events)
+    status = int(number(fields.get("api_error_status")) or 0)
+    if kind is None and refusal and (status == 429 or fields.get("error") == "rate_limit"):
+        kind = "limit"
+    if kind not in (None, "limit", "billing"):
+        return Outcome(kind, reason or kind)
+    if kind == "limit" and epoch(refusal.get("resetsAt")) and quota.refusal_scope(refusal):
+        return _refined_limit(Outcome("limit", reason), refusal)
+
+    from awayrun.core.output.messages import read_error
+
+    worded = read_error(text, status, run.now, run.zone)
+    if kind and not (worded and worded.kind in ("limit", "billing")):
+        worded = Outcome(kind, reason or kind)
+    if worded is None:
+        return _unexplained(run, reason)
+    if worded.kind == "limit" or (worded.kind == "billing" and epoch(refusal.get("resetsAt"))):
+        return _refined_limit(worded, refusal)
+    return worded
+
+
+def _stated_kind(fields: Event) -> Kind | None:
+    for name, kinds in KINDS.items():
+        if kind := kinds.get(string(fields.get(name))):
+            return kind
+    return "usage_error" if fields.get("startup_failure_reason") else None
+
+
+def _refusal(events: EventLog) -> Event:
+    """The error's own account of the limit, with the windows that only the event lists."""
+    own = mapping(mapping(events.api_error.get("api_error_params")).get("rate_limit_info"))
+    if not own:
+        return events.quota if quota.is_refusal(events.quota) else {}
+    windows = {"unifiedWindows": events.quota.get("unifiedWindows")}
+    return windows | own if quota.is_refusal(own) else {}
+
+
+def _refined_limit(worded: Outcome, refusal: Event) -> Outcome:
+    reason = worded.reason or "Usage limit reached"
+    scope = quota.refusal_scope(refusal) or worded.scope or "all"
+    resets_at = epoch(refusal.get("resetsAt")) or worded.resets_at
+    shared_reset = quota.latest_spent_reset(refusal, quota.SHARED_WINDOWS)
+    # Spent credits stop mattering as soon as the plan's own windows reset.
+    is_overage = refusal.get("rateLimitType") == "overage"
+    if shared_reset and (is_overage or shared_reset >= (resets_at or 0)):
+        return Outcome("limit", reason, "all", shared_reset)
+    return Outcome("limit", reason, scope, resets_at)
+
+
+def _judge_without_result(run: EndedRun) -> Outcome:
+    if run.exit_code in (GUARD_REFUSAL_EXIT, None) and GUARD_REFUSAL in run.stderr:
+        refusal = run.stderr[run.stderr.rindex(GUARD_REFUSAL) :]
+        return Outcome("transient", one_line(refusal.partition("\n")[0]))
+
+    from awayrun.core.output.messages import read_output
+
+    has_failed = bool(run.exit_code) and not run.was_signalled
+    if worded := read_output(run.text, run.now, run.zone, has_failed=has_failed):
+        return worded
+    if run.exit_code is None and run.text.strip() and not run.events.has_started:
+        return _judge_answer(run.text)
+    if not run.was_signalled and (
+        worded := read_output(run.stderr, run.now, run.zone, has_failed=True)
+    ):
+        return worded
+    return _unexplained(run, "")
+
+
+def _unexplained(run: EndedRun, reason: str) -> Outcome:
+    from awayrun.core.output.messages import last_meaningful_line
+
+    code = run.exit_code
+    has_result = run.events.result is not None
+    if not has_result and (run.was_signalled or (not code and run.events.has_started)):
+        ending = f"Killed (exit {code})" if code else "Ended without a result"
+        return Outcome("killed", reason or last_meaningful_line(run.stderr) or ending)
+    if not reason and (refusal := _refusal(run.events)):
+        return _refined_limit(Outcome("limit"), refusal)
+    reason = reason or last_meaningful_line(run.stderr) or last_meaningful_line(run.text)
+    return Outcome("error", reason or (f"Failed (exit {code})" if code else "Gave no result"))

@@ -1,0 +1,161 @@
+"""The instant at which a message says that a limit resets."""
+
+import re
+from contextlib import suppress
+from datetime import UTC, date, datetime, time, timedelta, tzinfo
+
+from awayrun.core.output.fields import epoch
+from awayrun.core.output.zones import UnknownZoneError, stated_zone
+
+MAX_PHRASE_CHARS = 90
+# The CLI cuts seconds off, so the minute that is running has not passed.
+MINUTE_S = 60
+# A time with no date that passed this recently means that one, not tomorrow's.
+JUST_PASSED_S = 5 * 60
+# A five-hour window cannot reset most of a day from now, so more lateness is believed.
+SESSION_JUST_PASSED_S = 2 * 3600
+MAX_REPEATED_HOUR_S = 2 * 3600
+
+MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
+WEEKDAYS = ("mon", "tue", "wed", "thu", "fri", "sat", "sun")
+SECONDS_BY_UNIT = {"w": 604800, "d": 86400, "h": 3600, "m": 60, "s": 1}
+
+
+def _pattern(source: str) -> re.Pattern[str]:
+    return re.compile(source, re.IGNORECASE | re.ASCII)
+
+
+_CUE = _pattern(
+    r"(?:\b|_)(?:reset(?:s|ting)?|renews?|refresh(?:es|ed)?|again|retry|until|available|resumes?"
+    r"|back|wait|lifts?|regain access)|\|(?= ?\d{10})"
+)
+_END_OF_PHRASE = re.compile(r"[·∙•|;]|(?<=[a-z)]{4})\. ")
+_SESSION = _pattern(r"(?:session|(?:5|five).hour) (?:usage )?limit")
+_EPOCH = _pattern(r"\W{0,3}(?:at\W{1,3})?(\d{13}|\d{10})(?!\d)")
+_AMOUNT = (
+    r"(\d{1,6}(?:\.\d{1,3})? ?|an? )"
+    r"(w(?:eeks?)?|d(?:ays?)?|h(?:ours?|rs?)?|m(?:in(?:ute)?s?)?|s(?:ec(?:ond)?s?)?)(?![a-z])"
+)
+_AMOUNTS = _pattern(_AMOUNT)
+_DURATION = _pattern(
+    r"\W{0,3}(?:(?:in|after|for)\W{1,2})?(?:about |approximately |around |~)?"
+    rf"(?:{_AMOUNT},? ?(?:and )?){{1,4}}"
+)
+_CLOCK = _pattern(
+    r"(?<![\d:.+])(?:(?P<hour12>1[0-2]|0?[1-9])(?:[:.](?P<minute12>[0-5]\d)(?::(?P<second12>[0-5]\d))?)?"
+    r" ?(?P<half>[ap])\.?m\b\.?"
+    r"|(?P<hour>2[0-3]|[01]?\d):(?P<minute>[0-5]\d)(?::(?P<second>[0-5]\d)(?:\.\d{1,9})?)?)"
+    r"|\b(?P<word>noon|midnight)\b"
+)
+_MONTH = (
+    r"\b(?P<month>jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?"
+    r"|(?:sept?|nov|dec)(?:ember)?|september|oct(?:ober)?)\b\.?"
+)
+_DAY = r"\b(?P<day>\d\d?)(?:st|nd|rd|th)?\b"
+_YEAR = r"(?:,? (?P<year>\d{4})\b)?"
+_DATES = (
+    _pattern(r"(?P<year>\d{4})[-/](?P<month>\d\d?)[-/](?P<day>\d\d?)"),
+    _pattern(rf"{_MONTH} {_DAY}{_YEAR}"),
+    _pattern(rf"{_DAY}\.? (?:of )?{_MONTH}{_YEAR}"),
+    _pattern(r"\b(?P<month>\d\d?)[/.](?P<day>\d\d?)(?:[/.](?P<year>\d{4}))?\b(?P<either_way>)"),
+)
+_WEEKDAY = _pattern(r"\b(mon|tue|wed|thu|fri|sat|sun)(?:day|s|sday|nesday|rs?|rsday|urday)?\b")
+
+
+def read_reset(
+    message: str, now: float, zone: tzinfo, *, days_start_utc: bool = False
+) -> int | None:
+    """Epoch seconds, which may have passed. None if the message states no instant.
+
+    A date with no time is no instant, unless `days_start_utc`, as billing periods do.
+    Of several resets, the latest counts.
+    """
+    late_s = SESSION_JUST_PASSED_S if _SESSION.search(message) else JUST_PASSED_S
+    resets = []
+    for cue in _CUE.finditer(message):
+        phrase = _END_OF_PHRASE.split(message[cue.end() : cue.end() + MAX_PHRASE_CHARS])[0]
+        with suppress(UnknownZoneError, OverflowError, ValueError, OSError):
+            resets.append(_read_phrase(phrase, now, zone, late_s, days_start_utc))
+    return max((int(reset) for reset in resets if reset), default=None)
+
+
+def _read_phrase(
+    phrase: str, now: float, zone: tzinfo, late_s: int, days_start_utc: bool
+) -> float | None:
+    if found := _EPOCH.match(phrase):
+        return epoch(int(found[1]))
+    if found := _DURATION.match(phrase):
+        return now + sum(
+            (float(amount) if amount[0].isdigit() else 1) * SECONDS_BY_UNIT[unit[0].lower()]
+            for amount, unit in _AMOUNTS.findall(found[0])
+        )
+    if found := _CLOCK.search(phrase):
+        clock, zone = _time_of_day(found), stated_zone(phrase[found.end() :], now, zone)
+        phrase = f"{phrase[: found.start()]} @ {phrase[found.end() :]}"
+    elif days_start_utc:
+        clock, zone = time(), UTC
+    else:
+        return None
+    today = datetime.fromtimestamp(now, zone).date()
+    if (days := _stated_dates(phrase, today)) is not None:
+        nearest = min(days, key=lambda day: abs(day - today))
+        return _choose(_instants([nearest], clock, zone), now, 0)
+    if not found:
+        return None
+    if weekday := _WEEKDAY.search(phrase):
+        ahead = (WEEKDAYS.index(weekday[1].lower()) - today.weekday()) % 7
+        offsets: tuple[int, ...] = (ahead - 7, ahead, ahead + 7)
+    elif "tomorrow" in phrase.lower():
+        offsets = (1,)
+    elif "today" in phrase.lower() and clock != time():
+        offsets = (0,)
+    else:
+        offsets = (-1, 0, 1)
+    days = [today + timedelta(days=offset) for offset in offsets]
+    return _choose(_instants(days, clock, zone), now, late_s)
+
+
+def _time_of_day(found: re.Match[str]) -> time:
+    if found["word"]:
+        return time(12 if found["word"].lower() == "noon" else 0)
+    if found["half"]:
+        hour = int(found["hour12"]) % 12 + (12 if found["half"] in "pP" else 0)
+        return time(hour, int(found["minute12"] or 0), int(found["second12"] or 0))
+    return time(int(found["hour"]), int(found["minute"]), int(found["second"] or 0))
+
+
+def _stated_dates(phrase: str, today: date) -> list[date] | None:
+    """Every reading of the date in `phrase`, which may lack a year. None if it holds no date."""
+    found = next((match for form in _DATES if (match := form.search(phrase))), None)
+    if not found:
+        return None
+    name, day = found["month"].lower(), int(found["day"])
+    month = int(name) if name.isdigit() else MONTHS.index(name[:3]) + 1
+    orders = [(month, day), (day, month)] if "either_way" in found.groupdict() else [(month, day)]
+    years = [int(found["year"])] if found["year"] else range(today.year - 1, today.year + 2)
+    dates = []
+    for year in years:
+        for order in orders:
+            with suppress(ValueError):
+                dates.append(date(year, *order))
+    return dates
+
+
+def _instants(days: list[date], clock: time, zone: tzinfo) -> list[float]:
+    """A repeated time gives two. A skipped one gives the instant that it would have been."""
+    instants = []
+    for day in days:
+        wall = datetime.combine(day, clock, zone)
+        first, second = wall.timestamp(), wall.replace(fold=1).timestamp()
+        instants += [first, second] if second > first else [first]
+    return instants
+
+
+def _choose(instants: list[float], now: float, late_s: int) -> float:
+    passed = [instant for instant in instants if instant <= now - MINUTE_S]
+    if len(passed) == len(instants):
+        return passed[-1]
+    coming = instants[len(passed)]
+    if passed and now - passed[-1] <= late_s and coming - passed[-1] > MAX_REPEATED_HOUR_S:
+        return passed[-1]
+    return coming
