@@ -11,6 +11,7 @@ PROBE_TIMEOUT_SECONDS = 90
 # How long other callers leave a probe to the one that took it.
 PROBE_LEASE_SECONDS = PROBE_TIMEOUT_SECONDS + 15
 MAX_SKIPPED_LABELS = 100
+SILENCE_SECONDS = 86_400
 
 # The service did the work, whatever became of the run.
 SERVED: tuple[Kind, ...] = ("ok", "budget", "max_turns")
@@ -59,6 +60,7 @@ class Breaker:
         self.now = now
         self.patience = patience or Patience()
         self.transitions: list[Transition] = []
+        self.silent_since: float | None = None  # Set when `check_silence` has news.
         self.holds = [hold for hold in map(read_hold, self._part("holds", list)) if hold]
         if moment(state.get("open_until")) != self._open_until():
             self._follow_outside_edit()
@@ -120,6 +122,23 @@ class Breaker:
         skipped = self._part("skipped", dict)
         if label in skipped or len(skipped) < MAX_SKIPPED_LABELS:
             self.state["skipped"] = skipped | {label: int(moment(skipped.get(label))) + 1}
+
+    def check_silence(self) -> None:
+        """Notice, once, that a day has gone by since the last success or the first call."""
+        if not self.succeeded_or_began_at():
+            self.state["first_call"] = int(self.now)
+        since = self.succeeded_or_began_at()
+        if self.now - since > SILENCE_SECONDS and self.is_news("silence", str(since)):
+            self.silent_since = since
+
+    def succeeded_or_began_at(self) -> float:
+        return moment(self.state.get("last_success")) or moment(self.state.get("first_call"))
+
+    def is_news(self, topic: str, news: str) -> bool:
+        """True for the first caller with this news on the topic, who then tells the operator."""
+        told = self._part("told", dict)
+        self.state["told"] = told | {topic: news}
+        return bool(told.get(topic) != news)
 
     def window(self, name: str) -> tuple[float, float] | None:
         """Utilization and reset of a quota window that is known to be running."""

@@ -25,6 +25,14 @@ def describe(hold: Hold) -> str:
     }.get(hold.kind, "manual hold")
 
 
+def silence_notice(since: float, now: float, zone: tzinfo) -> tuple[str, str]:
+    return (
+        f"⚠️ claude-quota-guard: no success for {(now - since) / 3600:.0f} h",
+        f"No guarded call of claude has succeeded since {_local(since, zone)}.\n"
+        "To see why: away health",
+    )
+
+
 def notice(transition: Transition, zone: tzinfo) -> tuple[str, str]:
     """Title and body."""
     hold = transition.hold
@@ -33,7 +41,7 @@ def notice(transition: Transition, zone: tzinfo) -> tuple[str, str]:
         skipped = f"Skipped: {counts}." if counts else "No job was skipped."
         title = f"✅ claude-quota-guard circuit CLOSED (reason={hold.reason})"
         return title, f"Cleared: {describe(hold)}. {skipped}"
-    until = f"{datetime.fromtimestamp(hold.until, zone):%a %Y-%m-%d %H:%M %Z}"
+    until = _local(hold.until, zone)
     hours = (hold.until - hold.opened_at) / 3600
     back = f"at {until}" if hold.stated else f"when a probe passes, at the latest {until}"
     advice = ADVICE.get(hold.kind, f"To try now: {RECOVER} (or claude-quota-guard --reset)")
@@ -41,3 +49,7 @@ def notice(transition: Transition, zone: tzinfo) -> tuple[str, str]:
         f"🚨 claude-quota-guard circuit OPEN (reason={hold.reason})",
         f"Paused by {describe(hold)}: {hold.detail}\nResumes {back} ({hours:.1f} h).\n{advice}",
     )
+
+
+def _local(epoch: float, zone: tzinfo) -> str:
+    return f"{datetime.fromtimestamp(epoch, zone):%a %Y-%m-%d %H:%M %Z}"

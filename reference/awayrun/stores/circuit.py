@@ -6,8 +6,7 @@ from typing import Any, TypeVar
 
 from awayrun.core.breaker import Breaker, Patience
 from awayrun.ports.machine import Clock, Files, Locks, Notifier
-
-STATE_FILE = ".claude/state/claude-quota-circuit.json"  # Under the home folder.
+from awayrun.stores.layout import STATE_FILE as STATE_FILE
 
 Result = TypeVar("Result")
 
@@ -38,6 +37,9 @@ class Circuit:
         breaker = self.peek()
         return self.update(lambda locked: locked) if breaker.transitions else breaker
 
+    def is_corrupt(self) -> bool:
+        return _parse(self._files.read(self.path)) is None
+
     def update(self, change: Callable[[Breaker], Result]) -> Result:
         with self._locks.exclusive(f"{self.path}.lock"):
             before = self._files.read(self.path)
@@ -54,12 +56,18 @@ class Circuit:
                 "claude-quota-guard: the breaker's state was unreadable",
                 f"It starts afresh, closed. The old file is kept as {self.path}.corrupt",
             )
-        if breaker.transitions:
-            from awayrun.core.notices import notice
-
-            for transition in breaker.transitions:
-                self._notifier.send(*notice(transition, self._clock.zone))
+        if breaker.transitions or breaker.silent_since:
+            self._announce(breaker)
         return result
+
+    def _announce(self, breaker: Breaker) -> None:
+        from awayrun.core.notices import notice, silence_notice
+
+        zone = self._clock.zone
+        for transition in breaker.transitions:
+            self._notifier.send(*notice(transition, zone))
+        if breaker.silent_since:
+            self._notifier.send(*silence_notice(breaker.silent_since, breaker.now, zone))
 
 
 def _parse(data: bytes | None) -> dict[str, Any] | None:

@@ -1,0 +1,192 @@
+"""Whether a call or a job may go ahead, and the record of what became of it. Ports only.
+
+Make one `Admission` per firing and call `ask` until it says "go" or "skip". No step blocks.
+
+- "probe": run `probe_arguments(verdict.model)`, then `report_probe`, and ask again.
+- "wait": ask again after `verdict.seconds`, or sooner.
+- "skip": it is on record; run nothing. With `verdict.catch_up`, start the same job again in the
+  background with `on_open="wait"`.
+- "go": run it, then `report_call` for a call of claude or `report_job` for a job.
+
+A job's own calls of claude are admissions too, with the job's `caller` and `in_job=True`: they
+tell the breaker what claude said, while the job's admission keeps the job's log.
+"""
+
+from collections.abc import Callable
+from math import ceil
+from typing import Literal, NamedTuple, TypeVar
+
+from awayrun.core.breaker import Breaker, Call, Gate
+from awayrun.core.holds import HoldKind
+from awayrun.core.outcome import Outcome, RunFacts
+from awayrun.ports.machine import Clock, Locks
+from awayrun.stores.circuit import Circuit
+from awayrun.stores.jobs import CALLS, Event, EventKind, Jobs, OnOpen
+
+TERMINAL = "terminal"  # The caller when a person is there.
+ALREADY_WAITING = "already-waiting"
+# Jobs fire together on the hour. Those that did not get the probe wait this long for its answer.
+PROBE_ANSWER_SECONDS = 15
+PROBE_POLL_SECONDS = 0.25
+MAX_WAIT_SECONDS = 8 * 86_400  # Longer than a weekly limit.
+
+Result = TypeVar("Result")
+
+
+class Request(NamedTuple):
+    caller: str  # Whose login it uses: `job_caller(label)`, a scheduler's name, or TERMINAL.
+    model: str = ""
+    label: str = CALLS  # Set for a job.
+    on_open: OnOpen = "skip"
+    in_job: bool = False
+    metered: bool = False  # It pays by API key, so its probe says nothing of the plan's limit.
+    pinned: bool = False  # CLAUDE_GUARD_NOW is set.
+
+
+class Verdict(NamedTuple):
+    action: Literal["go", "probe", "wait", "skip"]
+    reason: str = ""
+    remaining: int = 0  # Seconds until the breaker closes at the latest.
+    seconds: float = 0
+    model: str = ""
+    catch_up: bool = False
+
+
+def job_caller(label: str) -> str:
+    return f"job {label}"
+
+
+class Admission:
+    def __init__(
+        self,
+        request: Request,
+        circuit: Circuit,
+        jobs: Jobs,
+        locks: Locks,
+        clock: Clock,
+        complain: Callable[[str], None],
+    ) -> None:
+        """`complain` is told when a record cannot be read or kept; that stops nothing."""
+        self._request = request
+        self._circuit = circuit
+        self._jobs = jobs
+        self._locks = locks
+        self._clock = clock
+        self._complain = complain
+        self._probe_lock = f"{circuit.path}.probe"
+        self._waiter_lock = jobs.path(request.label, "waiter")
+        # A person who has just logged in should not have to wait for a probe.
+        self._ignored: HoldKind | None = "auth" if request.caller == TERMINAL else None
+        self._asked_at = clock.elapsed()
+        self._has_probed = self._is_waiting = False
+        self.started_at = clock.now()
+
+    def ask(self) -> Verdict:
+        request = self._request
+        breaker = self._try(self._circuit.current) or self._try(self._circuit.peek)
+        gate = breaker.gate(request.model, request.caller, self._ignored) if breaker else None
+        self.started_at = self._clock.now()
+        if self._is_waiting and self._try(lambda: self._jobs.find(request.label)) is None:
+            self._locks.release(self._waiter_lock)
+            return Verdict("skip", "job-removed")
+        if gate:
+            return self._seek_probe(gate) or self._wait(gate) or self._skip(gate)
+        if self._another_waits():
+            return self._skip(None)
+        if request.label:
+            self._log("start")
+        return Verdict("go")
+
+    def report_probe(self, outcome: Outcome, facts: RunFacts) -> None:
+        call = Call(self._request.model, self._request.caller, self.started_at, is_probe=True)
+        self._try(lambda: self._circuit.update(lambda b: b.record(call, outcome, facts)))
+        self._locks.release(self._probe_lock)
+
+    def report_call(self, outcome: Outcome, facts: RunFacts, exit_code: int) -> None:
+        call = Call(self._request.model, self._request.caller, self.started_at)
+
+        def record(breaker: Breaker) -> None:
+            breaker.record(call, outcome, facts)
+            breaker.check_silence()
+
+        self._try(lambda: self._circuit.update(record))
+        self._log("end", exit_code, outcome.kind)
+
+    def report_job(self, exit_code: int) -> None:
+        self._log("end", exit_code)
+        if exit_code:
+            self._try(lambda: self._circuit.update(Breaker.check_silence))
+        self._locks.release(self._waiter_lock)
+
+    def _seek_probe(self, gate: Gate) -> Verdict | None:
+        request, hold = self._request, gate.hold
+        if gate.probe_at is None or (self._has_probed and not self._is_waiting):
+            return None
+        may_probe = gate.probe_at <= self.started_at and not self._cannot_test(gate)
+        if may_probe and self._try(lambda: self._locks.try_hold(self._probe_lock)):
+            taken = self._try(lambda: self._circuit.update(self._take_probe))
+            if taken:
+                self._has_probed = True
+                model = request.model or (hold.scope if hold.scope != "all" else "")
+                return Verdict("probe", model=model)
+            self._locks.release(self._probe_lock)
+            overtaken = taken is False
+        else:
+            overtaken = may_probe or bool(self._try(lambda: self._locks.is_held(self._probe_lock)))
+        if overtaken and self._clock.elapsed() - self._asked_at < PROBE_ANSWER_SECONDS:
+            return Verdict("wait", seconds=PROBE_POLL_SECONDS)
+        return None
+
+    def _cannot_test(self, gate: Gate) -> bool:
+        return self._request.metered and gate.hold.kind == "limit"
+
+    def _take_probe(self, breaker: Breaker) -> bool:
+        return breaker.take_probe(self._request.model, self._request.caller, self._ignored)
+
+    def _wait(self, gate: Gate) -> Verdict | None:
+        """The waiter keeps its lock through its run, which stands for the firings meanwhile."""
+        patient = self._clock.elapsed() - self._asked_at < MAX_WAIT_SECONDS
+        if self._request.on_open != "wait" or not patient:
+            return None
+        if not self._is_waiting:
+            if not self._try(lambda: self._locks.try_hold(self._waiter_lock)):
+                return None
+            self._is_waiting = True
+            self._log("wait", reason=gate.hold.reason)
+        probe_at = None if self._cannot_test(gate) else gate.probe_at
+        seconds = min(gate.changes_at, probe_at or gate.changes_at) - self.started_at
+        remaining = ceil(gate.hold.until - self.started_at)
+        return Verdict("wait", gate.hold.reason, remaining, max(seconds, PROBE_POLL_SECONDS))
+
+    def _another_waits(self) -> bool:
+        if self._request.on_open == "skip" or self._is_waiting:
+            return False
+        return bool(self._try(lambda: self._locks.is_held(self._waiter_lock)))
+
+    def _skip(self, gate: Gate | None) -> Verdict:
+        request = self._request
+        reason = gate.hold.reason if gate else ALREADY_WAITING
+
+        def note(breaker: Breaker) -> None:
+            if not request.in_job:
+                breaker.note_skip(request.label or f"claude ({request.caller})")
+            breaker.check_silence()
+
+        self._log("skip", reason=reason)
+        self._locks.release(self._waiter_lock)
+        if not gate:
+            return Verdict("skip", reason)
+        self._try(lambda: self._circuit.update(note))
+        catch_up = request.on_open == "catch-up" and not self._another_waits()
+        return Verdict("skip", reason, ceil(gate.hold.until - self.started_at), catch_up=catch_up)
+
+    def _log(self, kind: EventKind, exit_code: int | None = None, reason: str = "") -> None:
+        event = Event(int(self._clock.now()), kind, exit_code, reason, self._request.pinned)
+        self._try(lambda: self._jobs.record(self._request.label, event))
+
+    def _try(self, step: Callable[[], Result]) -> Result | None:
+        try:
+            return step()
+        except OSError as error:
+            self._complain(f"cannot use its records: {error}")
+            return None

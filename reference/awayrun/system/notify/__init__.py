@@ -1,0 +1,1 @@
+"""Notifications: spooled by the caller, delivered by a process of their own."""
