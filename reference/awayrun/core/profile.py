@@ -8,11 +8,15 @@ from awayrun.core.markdown import classify, code_of, split_code
 
 SECTION_TITLE = r"(?i)\baway[\s_-]?runs?\b|無人自動実行"
 ABOUT_TESTS = r"(?i)(?<![a-z])(test(s|ing)?|suites?)(?![a-z])|テスト"
+PLAINLY_TEST_COMMANDS = r"(?i)test[ -]commands?|テストコマンド"
 # These outweigh a mention of tests: a command taken by mistake would be run unattended.
 ABOUT_OTHER_THINGS = (
-    r"(?i)\b(discover\w*|sources?|(pre-?)?approved|allowed (work|class\w*)|classes|tier|"
-    r"never|not|don.t|avoid|forbidden|skip|except|add(ing)?|writ(e|ing)|coverage gaps?)\b"
-    r"|探索|発見|承認|禁止|しない|追加"
+    r"(?i)\b(discover\w*|sources|approved|allowed (work|class\w*)|classes|tier|"
+    r"add(ing)?|writ(e|ing)|gaps?)\b|探索|発見|承認|追加"
+)
+FORBIDDING = (
+    r"(?im)\b(never|avoid|forbidden|skip|except|(not|don.t)( (be )?(run|used?|allowed)|\W*$))"
+    r"|禁止|しない"
 )
 NOT_A_COMMAND = r"[-\d]|[^\s]*/$|[A-Z_]+(=\S*)?$|(?!\./)[^\s]*\.(?!sh$|bat$|cmd$)\w+$|\S*\*\S*$"
 # Headings rank from 1 to 6; a label holds until the next one of its rank or lower.
@@ -40,14 +44,15 @@ def away_section(profile: str) -> str:
 
 
 def find_test_commands(section: str) -> tuple[str, ...]:
-    """Code, fenced or in backticks, under a heading or label that is about tests."""
+    """Code, in a block or in backticks, under a heading or label that is about tests."""
     lines = re.sub(r"[ \t]*\\\n\s*", " ", section).split("\n")
     headings = dict(_headings(lines))
     labels: list[Label] = []
     commands: list[str] = []
     for index, (kind, text) in enumerate(classify(lines)):
-        if kind == "code" and _are_about_tests(labels) and not text.startswith("#"):
-            commands.append(re.sub(r"^\$ |\s+# [^'\"]*$", "", text))
+        if kind == "code" or (kind == "text" and _is_indented_code(lines[index], labels)):
+            if _are_about_tests(labels) and not text.startswith("#"):
+                commands.append(re.sub(r"^\$ |\s+# [^'\"]*$", "", text))
         elif kind == "text" and text:
             parts = split_code(text)
             label = headings.get(index) or Label(_rank(lines[index]), parts[0])
@@ -67,7 +72,18 @@ def _inline_commands(parts: list[str], labels: list[Label]) -> Iterator[str]:
 
 def _are_about_tests(labels: list[Label]) -> bool:
     text = "\n".join(label.text for label in labels)
-    return bool(re.search(ABOUT_TESTS, text)) and not re.search(ABOUT_OTHER_THINGS, text)
+    if re.search(FORBIDDING, text) or not re.search(ABOUT_TESTS, text):
+        return False
+    return all(
+        re.search(PLAINLY_TEST_COMMANDS, label.text)
+        or not re.search(ABOUT_OTHER_THINGS, label.text)
+        for label in labels
+    )
+
+
+def _is_indented_code(line: str, labels: list[Label]) -> bool:
+    is_in_a_list = bool(labels) and labels[-1].rank >= LIST_RANK
+    return not is_in_a_list and bool(re.fullmatch(r"( {4}|\t)\s*[A-Za-z./$#][^`]*", line))
 
 
 def _rank(line: str) -> int:

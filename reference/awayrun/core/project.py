@@ -54,8 +54,10 @@ def parse_project(data: bytes, path: str) -> Project:
 
 
 def _load(text: str, path: str) -> dict[str, object]:
+    if not text.strip():
+        raise OperatorError("the file is empty; restore it, or delete it for the defaults", path)
     try:
-        values = json.loads(text) if text.strip() else {}
+        values = json.loads(text)
     except json.JSONDecodeError as error:
         raise OperatorError(
             f"not JSON at column {error.colno}: {error.msg}; JSON has straight double quotes, "

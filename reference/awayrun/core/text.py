@@ -14,12 +14,16 @@ def decode(data: bytes, path: str) -> str:
 def decode_exactly(data: bytes, path: str) -> tuple[str, str]:
     """The text with its byte order mark, and the codec that writes it back."""
     codec = codec_of(data)
-    text = data.decode(codec) if codec else ""
-    if not codec or "\0" in text:
+    if not codec:
+        cause = "is not in UTF-8, UTF-16 with a byte order mark, Shift-JIS or Windows-1252"
+        raise OperatorError(f"{cause}; save it as UTF-8", path)
+    text = data.decode(codec)
+    if "\0" in text:
         raise OperatorError(
-            "is not text in UTF-8, UTF-16 with a byte order mark, Shift-JIS or Windows-1252; "
-            "save it as UTF-8",
+            "holds a NUL byte, as a damaged file does or UTF-16 with no byte order mark; "
+            "remove it, or save the file as UTF-8",
             path,
+            text.count("\n", 0, text.index("\0")) + 1,
         )
     return text, codec
 

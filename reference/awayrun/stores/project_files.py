@@ -9,7 +9,7 @@ from awayrun.ports.machine import Files
 def read_project(files: Files, repo_root: str) -> Project:
     settings_path = f"{repo_root}/{SETTINGS_FILE}"
     settings = files.read(settings_path)
-    project = parse_project(settings, settings_path) if settings else Project()
+    project = Project() if settings is None else parse_project(settings, settings_path)
     profile_path = f"{repo_root}/{project.profile}"
     profile = files.read(profile_path)
     if not profile:

@@ -1,0 +1,73 @@
+"""Queues for tests, and the rules that hold for every edit of any queue."""
+
+from datetime import UTC
+
+from markdown_it import MarkdownIt
+
+from awayrun.core.queue.reading import Reading
+from awayrun.core.queue.table import Queue
+
+HEADING = (
+    "| id | item | agent | status | claimed_by | lease_until | attempts | evidence |\n"
+    "|---|---|---|---|---|---|---|---|\n"
+)
+ROWS = (
+    "| Q-01 | Fix the cart; check: `pytest -q` 12 passed | stream-worker | pending |  |  | 0 |  |\n"
+    "| Q-02 | Compare carriers | researcher | done |  |  | 1 | six sources |\n"
+)
+PREAMBLE = "# Away queue\n\nstarted:   2027-01-02 23:00\ngates:     on  # ask me\n\n"
+PLAIN = PREAMBLE + HEADING + ROWS
+MARKDOWN = MarkdownIt("commonmark").enable("table")
+
+
+def as_bytes(text):
+    return text.encode() if isinstance(text, str) else text
+
+
+def parse(text, zone=UTC):
+    return Queue.parse(as_bytes(text), "queue.md", zone)
+
+
+def problems(text):
+    return [(p.line, p.cause) for p in Reading(as_bytes(text), "queue.md", UTC).problems]
+
+
+def meaning(queue):
+    return [row._replace(line=0) for row in queue.rows]
+
+
+def markdown_rows(text):
+    """The source of each cell, as an independent Markdown parser divides them."""
+    rows = []
+    tokens = MARKDOWN.parse(text)
+    for index, token in enumerate(tokens):
+        if token.type == "tr_open":
+            rows.append([])
+        elif token.type in ("th_open", "td_open"):
+            rows[-1].append(tokens[index + 1].content)
+    return rows
+
+
+def assert_reads_back(queue, zone=UTC):
+    again = parse(queue.to_bytes(), zone)
+    assert again.rows == queue.rows
+    assert again.header == queue.header
+
+
+def assert_edits_hold(queue, text):
+    """Edit the first and last rows with `text` and add one; nothing else may change."""
+    expected = meaning(queue)
+    for place in {0, len(expected) - 1} if expected else ():
+        changes = {"status": "claimed", "claimed_by": "iter-007", "attempts": 2}
+        queue.set(expected[place].id, evidence=text, **changes)
+        expected[place] = expected[place]._replace(evidence=text.strip(), **changes)
+        assert meaning(queue) == expected
+        assert_reads_back(queue)
+    row_id = queue.add({"item": "new", "check": text}, after=expected[0].id if expected else "")
+    assert queue.get(row_id).check == (text if text.strip() else "")
+    assert [row for row in meaning(queue) if row.id != row_id] == expected
+    assert_reads_back(queue)
+    rows = meaning(queue)
+    queue.set_header("armed-by", text)
+    assert queue.header["armed-by"] == text.strip()
+    assert meaning(queue) == rows
