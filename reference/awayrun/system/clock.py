@@ -17,13 +17,7 @@ INTERRUPT_TICKS_PER_SECOND = 10_000_000
 class SystemClock:
     @property
     def zone(self) -> tzinfo:
-        from datetime import timedelta, timezone
-
-        try:
-            return _configured_zone()
-        except (KeyError, ValueError, OSError):
-            # TZ may be a rule such as JST-9, which only the C library reads.
-            return timezone(timedelta(seconds=time.localtime().tm_gmtoff))
+        return _zone(os.environ.get("TZ", "").removeprefix(":"))
 
     def now(self) -> float:
         return time.time()
@@ -43,16 +37,25 @@ class SystemClock:
         time.sleep(max(seconds, 0))
 
 
-def _configured_zone() -> tzinfo:
+def machine_zone() -> tzinfo:
+    """The zone that schedulers fire in, whatever our own TZ says."""
+    return _zone("")
+
+
+def _zone(name: str) -> tzinfo:
+    from datetime import timedelta, timezone
     from zoneinfo import ZoneInfo
 
-    name = os.environ.get("TZ", "").removeprefix(":")
-    if name and not os.path.isabs(name):
-        return ZoneInfo(name)
-    if sys.platform == "win32":
-        from tzlocal import get_localzone
+    try:
+        if name and not os.path.isabs(name):
+            return ZoneInfo(name)
+        if sys.platform == "win32":
+            from tzlocal import get_localzone
 
-        return get_localzone()
-    path = name or SYSTEM_ZONE_FILE
-    with open(path, "rb") as file:
-        return ZoneInfo.from_file(file, key=os.path.realpath(path).rpartition("zoneinfo/")[2])
+            return get_localzone()
+        path = name or SYSTEM_ZONE_FILE
+        with open(path, "rb") as file:
+            return ZoneInfo.from_file(file, key=os.path.realpath(path).rpartition("zoneinfo/")[2])
+    except (KeyError, ValueError, OSError):
+        # TZ may be a rule such as JST-9, which only the C library reads.
+        return timezone(timedelta(seconds=time.localtime().tm_gmtoff))

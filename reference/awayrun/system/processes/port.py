@@ -28,7 +28,7 @@ class _Started(NamedTuple):
 
 class SystemProcesses:
     def __init__(self, table: Table | None = None) -> None:
-        self._table = table or _native_table()
+        self._table = table or native_table()
         self._started: list[_Started] = []
 
     @property
@@ -108,7 +108,7 @@ class SystemProcesses:
                     shutil.rmtree(each.temp_folder, ignore_errors=True)
 
 
-def _native_table() -> Table:
+def native_table() -> Table:
     if sys.platform == "linux":
         from awayrun.system.processes.linux_table import LinuxTable as Native
     elif sys.platform == "win32":

@@ -1,0 +1,57 @@
+import plistlib
+import subprocess
+
+import pytest
+
+from awayrun.system.schedulers.choose import default_scheduler
+from support.cron import put_on_path
+from support.polling import eventually
+from support.real_processes import posix_only
+
+pytestmark = posix_only
+
+
+@pytest.fixture
+def loaded(tmp_path, monkeypatch):
+    """Exists while the stand-in launchctl has the agent, and holds what it prints of it."""
+    state = tmp_path / "loaded"
+    body = f"case $1 in bootstrap) : > {state};; bootout) rm {state};; print) cat {state};; esac"
+    put_on_path(monkeypatch, tmp_path / "bin", "launchctl", body)
+    monkeypatch.setenv("AWAY_SCHEDULER", "launchd")
+    return state
+
+
+@pytest.mark.parametrize(
+    ("when", "calendar"),
+    [
+        ({"every_seconds": 1800}, [{"Minute": 0}, {"Minute": 30}]),
+        ({"daily_at": (0, 5)}, [{"Hour": 0, "Minute": 5}]),
+    ],
+)
+def test_the_agent_runs_with_no_environment(loaded, make_task, awkward, logged, when, calendar):
+    task = make_task("import os; print(os.environ['HOME'])", **when)
+    default_scheduler().install(task)
+    (path,) = (awkward / "Library/LaunchAgents").iterdir()
+    agent = plistlib.loads(path.read_bytes())
+    assert (agent["Label"], agent["StartCalendarInterval"]) == (path.stem, calendar)
+    subprocess.run(agent["ProgramArguments"], env={}, check=True)
+    assert logged() == f"{awkward}\n"
+    default_scheduler().remove(task.name)
+    assert not (loaded.exists() or path.exists())
+
+
+def test_a_running_agent_is_unloaded_only_after_it_ends(loaded, make_task):
+    scheduler, task = default_scheduler(), make_task()
+    scheduler.install(task)
+    with subprocess.Popen(["cat"], stdin=subprocess.PIPE) as running:
+        loaded.write_text(f"\tstate = running\n\tpid = {running.pid}\n")
+        scheduler.remove(task.name)
+        assert scheduler.names() == []
+        assert loaded.exists()
+    eventually(lambda: not loaded.exists())
+
+
+def test_a_protected_folder_is_warned_of(loaded, make_task, awkward):
+    assert default_scheduler().check(make_task()) == []
+    (warning,) = default_scheduler().check(make_task(cwd=str(awkward / "Documents/repo")))
+    assert "Full Disk Access" in warning
