@@ -17,6 +17,7 @@ Edits = Mapping[str, str | None]  # None deletes the file.
 
 # Odd, so that multiplying by it spreads a counter over ids that never repeat.
 ID_STRIDE = 0x9E3779B97F4A7C15F39CC0605CEDC8341082276B
+OUR_MARKER = "<<<<<<< tip\n"
 
 
 class Commit(NamedTuple):
@@ -37,7 +38,7 @@ class MemoryLane:
         # While a check has the lane, its files are not work: this is.
         self.staged_work: str | None = None
 
-    def take_ignored(self) -> dict[str, str]:
+    def ignored(self) -> dict[str, str]:
         rules = self.files.get(".gitignore", "")
         return {
             path: self.files[path]
@@ -152,7 +153,7 @@ class MemoryWorkspace:
         state, tip = self._lane(lane), self._history[-1]
         tree, conflicts = self._replay(work)
         if state.staged_work is None:
-            state.aside = state.take_ignored()
+            state.aside = state.ignored()
         state.reset(tree)
         rules = tree.get(".gitignore", "")
         for path, text in state.aside.items():
@@ -165,7 +166,7 @@ class MemoryWorkspace:
         state = self._lane(lane)
         if state.staged_work is not None:
             return state.staged_work
-        ignored = state.take_ignored()
+        ignored = state.ignored()
         edits = {
             path: text
             for path, text in self._outside_run_folder(state.base.tree, state.files).items()
@@ -191,7 +192,7 @@ class MemoryWorkspace:
     def check_out(self, lane: int, commit: str) -> None:
         state, target = self._lane(lane), self._find(commit)
         if state.staged_work is None:
-            state.aside, state.staged_work = state.take_ignored(), ""
+            state.aside, state.staged_work = state.ignored(), ""
         state.reset(target.tree)
 
     def land(self, candidate: Candidate) -> Landing:
@@ -289,10 +290,10 @@ class MemoryWorkspace:
         if not work:
             return tip.tree, ()
         found = self._find(work)
-        if found.parent == tip.id:
-            return found.tree, ()
         base = self.tree(found.parent)
-        return merged(base, tip.tree, difference(base, found.tree))
+        tree, conflicts = merged(base, tip.tree, difference(base, found.tree))
+        marked = (path for path, _ in tree.items() - tip.tree.items() if OUR_MARKER in tree[path])
+        return tree, tuple(sorted({*conflicts, *marked}))
 
     def _candidate(self, tree: Tree, conflicts: tuple[str, ...], message: str) -> Candidate:
         tip = self._history[-1]
@@ -323,7 +324,7 @@ def edited(tree: Tree, edits: Edits) -> dict[str, str]:
 def merged(base: Tree, ours: Tree, edits: Edits) -> tuple[Tree, tuple[str, ...]]:
     """Apply to `ours` the edits that were made to `base`. Also returns the paths in conflict."""
     markers = {
-        path: f"<<<<<<< tip\n{ours.get(path, '')}=======\n{text or ''}>>>>>>> work\n"
+        path: f"{OUR_MARKER}{ours.get(path, '')}=======\n{text or ''}>>>>>>> work\n"
         for path, text in edits.items()
         if ours.get(path) not in (base.get(path), text)
     }

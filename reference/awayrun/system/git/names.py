@@ -16,7 +16,11 @@ def kept_ref(branch: str, name: str) -> str:
         readable = "-".join(re.findall("[A-Za-z0-9]+", name))[:REF_NAME_MAX_CHARS]
         # No plain name has a "+", and the checksum tells apart names that read alike.
         name = f"{readable}+{zlib.crc32(name.encode(errors='surrogatepass')):08x}"
-    return f"refs/away/{branch.removeprefix(BRANCH_PREFIX)}/{name}"
+    return f"{kept_refs(branch)}/{name}"
+
+
+def kept_refs(branch: str) -> str:
+    return f"refs/away/{branch.removeprefix(BRANCH_PREFIX)}"
 
 
 def run_folder(worktree: str, run_dir: str) -> str:

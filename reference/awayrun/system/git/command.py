@@ -1,0 +1,109 @@
+"""The one way to run git: no hooks, no prompts, no signing, no inherited GIT_* variables."""
+
+import os
+import subprocess
+import threading
+from collections.abc import Iterable, Mapping
+from types import MappingProxyType
+from typing import NamedTuple
+
+from awayrun.errors import WorkspaceError
+
+TIMEOUT_SECONDS = 1800
+SETTINGS = (
+    f"core.hooksPath={os.path.abspath(__file__)}",  # Nothing can be made inside a file.
+    "core.fsmonitor=",  # Before git 2.36, "false" would name a program.
+    "core.longpaths=true",
+    "core.safecrlf=false",
+    "commit.gpgSign=false",
+    "gc.auto=0",
+    "i18n.commitEncoding=UTF-8",
+    "i18n.logOutputEncoding=UTF-8",
+    "maintenance.auto=false",
+    "submodule.recurse=false",
+)
+# This one can only make git read less.
+KEPT_VARIABLE = "GIT_CONFIG_NOSYSTEM"
+
+
+class Answer(NamedTuple):
+    code: int
+    output: bytes
+    complaint: str
+
+
+class Git(NamedTuple):
+    """Git started in `folder`. It finds the repository from there unless `variables` name one."""
+
+    folder: str
+    variables: Mapping[str, str] = MappingProxyType({})
+    settings: tuple[str, ...] = ()  # Each is "key=value".
+
+    def with_index(self, index: str) -> "Git":
+        return self._replace(variables={**self.variables, "GIT_INDEX_FILE": index})
+
+    def attempt(self, *arguments: str, stdin: bytes = b"") -> Answer:
+        """For commands whose exit code is an answer."""
+        options = [part for setting in SETTINGS + self.settings for part in ("-c", setting)]
+        try:
+            process = subprocess.Popen(
+                ["git", *options, *arguments],
+                cwd=self.folder,
+                env={**_environment(), **self.variables},
+                stdin=subprocess.PIPE if stdin else subprocess.DEVNULL,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.PIPE,
+                start_new_session=True,  # Out of the reach of Ctrl-C, with no terminal to ask on.
+                creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
+            )
+        except OSError as error:
+            raise WorkspaceError(f"git {' '.join(arguments)}: {error}") from error
+        # A timeout given to `communicate` would poll for the exit, a millisecond each time.
+        timer = threading.Timer(TIMEOUT_SECONDS, process.kill)
+        timer.start()
+        try:
+            output, complaint = process.communicate(stdin)
+        finally:
+            timer.cancel()
+        return Answer(process.returncode, output, complaint.decode(errors="replace").strip())
+
+    def run(self, *arguments: str, stdin: bytes = b"") -> bytes:
+        """What git printed. WorkspaceError if it failed."""
+        code, output, complaint = self.attempt(*arguments, stdin=stdin)
+        if code:
+            raise WorkspaceError(f"git {' '.join(arguments)}: {complaint or f'exit code {code}'}")
+        return output
+
+    def text(self, *arguments: str, stdin: bytes = b"") -> str:
+        return decode(self.run(*arguments, stdin=stdin)).rstrip("\n")
+
+    def fields(self, *arguments: str) -> list[str]:
+        """The output of a command that was given `-z`."""
+        return decode(self.run(*arguments)).split("\0")[:-1]
+
+
+def decode(output: bytes) -> str:
+    """Lossless, since file names need not be text."""
+    return output.decode(errors="surrogateescape")
+
+
+def encode(text: str) -> bytes:
+    return text.encode(errors="surrogateescape")
+
+
+def terminated(fields: Iterable[str]) -> bytes:
+    """Input for a command that was given `-z`."""
+    return encode("".join(f"{field}\0" for field in fields))
+
+
+def _environment() -> dict[str, str]:
+    variables = {
+        name: value
+        for name, value in os.environ.items()
+        if not name.startswith("GIT_") or name == KEPT_VARIABLE
+    }
+    # A relative entry would find programs among the files that an agent wrote.
+    variables["PATH"] = os.pathsep.join(filter(os.path.isabs, os.get_exec_path()))
+    variables["NoDefaultCurrentDirectoryInExePath"] = "1"  # The same, on Windows.
+    variables["GIT_TERMINAL_PROMPT"] = "0"
+    return variables

@@ -1,0 +1,193 @@
+"""One lane: its files in `<scratch>/lanes/<n>`, and what we know of them in `<n>.private`.
+
+While an agent has the lane, our index holds the commit that it started from. Every other step
+can be cut short and repeated, because the work is recorded before any file is touched.
+"""
+
+import json
+import os
+from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property
+from itertools import chain
+from typing import NamedTuple
+
+from awayrun.errors import WorkspaceError
+from awayrun.system.git import agents_git, disk
+from awayrun.system.git.checkout import Checkout, is_placeholder
+from awayrun.system.git.disk import files
+from awayrun.system.git.replay import replay
+from awayrun.system.git.repository import Entry, Repository
+from awayrun.system.git.seal import Seal
+from awayrun.system.git.strays import Strays
+from awayrun.system.git.submodules import Submodules, as_patch_file
+
+PRIVATE_SUFFIX = ".private"
+
+
+class LaneState(NamedTuple):
+    base: str
+    work: str | None = None  # Set while the lane's files are not an agent's.
+    has_markers: bool = False
+    nested: Sequence[str] = ()  # Repositories that the agent made.
+
+
+class Lane:
+    def __init__(
+        self,
+        repository: Repository,
+        path: str,
+        branch: str,
+        run_folder: str,
+        operators_checkouts: Sequence[str],
+    ) -> None:
+        self._repository = repository
+        self._path = path
+        self._branch = branch
+        self._run_folder = run_folder
+        self._private = path + PRIVATE_SUFFIX
+        self._top = Checkout(repository, path, self._private)
+        self._submodules = Submodules(self._top, operators_checkouts)
+        self._captured = ""  # The tree that the tracked files are known to be.
+
+    @cached_property
+    def state(self) -> LaneState:
+        saved = files.read(f"{self._private}/state.json")
+        if saved is None:
+            raise WorkspaceError(f"no lane at {self._path}")
+        return LaneState(**json.loads(saved))
+
+    @cached_property
+    def _seal(self) -> Seal:
+        return Seal(seal_file(self._path), self._path)
+
+    @cached_property
+    def _strays(self) -> Strays:
+        return Strays(self._path, self._private, self._seal)
+
+    def create(self, commit: str) -> None:
+        for path in (seal_file(self._path), self._private, self._path):
+            files.remove(path)
+        os.makedirs(self._path)
+        self._top.force(commit)
+        self._reset_submodules(self._strays.set_aside)
+        agents_git.write(self._top, commit, self._branch)
+        self._save(LaneState(commit))
+
+    def seal(self) -> None:
+        self._require_folder()
+        if os.path.exists(seal_file(self._path)):
+            return
+        for checkout, commit in chain([(self._top, self.state.base)], self._inner(self._top)):
+            before = self._tree_of(checkout, commit)
+            checkout.track(before)
+            self._seal.add_untracked(checkout)
+            after = checkout.capture(before, self._is_work, b"").tree
+            if after != before:
+                self._seal.patches[checkout.prefix] = [before, after]
+                checkout.track_captured()
+        agents_git.write(self._top, self.state.base, self._branch, self._seal.excludes)
+        self._seal.save()
+
+    def start(self, tip: str, work: str, tree: str, has_markers: bool) -> None:
+        """Leave `tree` in the files, as uncommitted changes to `tip`."""
+        self._take_back(work)
+        tip_tree = self._repository.find(tip).tree
+        patched = self._patched(self._top, tree)
+        self._top.force(patched)
+        self._strays.bring_back()
+        self._strays.remove_unignored(self._top, patched)
+        self._reset_submodules(self._strays.remove_unignored)
+        if tree != tip_tree:
+            self._top.track(self._patched(self._top, tip_tree))
+        agents_git.write(self._top, tip, self._branch, self._seal.excludes)
+        self._save(LaneState(tip, has_markers=has_markers))
+
+    def check_out(self, commit: str, work: str | None) -> None:
+        tree = self._patched(self._top, self._repository.find(commit).tree)
+        in_place = tree == self._captured
+        self._take_back(self.state.work or "" if work is None else work)
+        if in_place:
+            self._top.track_captured()
+        else:
+            self._top.force(tree)
+        self._strays.set_aside(self._top, tree)
+        self._reset_submodules(self._strays.set_aside)
+        agents_git.write(self._top, commit, self._branch, self._seal.excludes)
+
+    def snapshot(self) -> str:
+        if self.state.work is not None:
+            return self.state.work
+        self._require_folder()
+        base = self._repository.find(self.state.base)
+        tracked = self._patched(self._top, base.tree)
+        excludes = self._top.read_rules(".git/info/exclude")
+        captured, nested, is_exact = self._top.capture(tracked, self._is_work, excludes)
+        self._captured = captured if is_exact else ""
+        if nested:
+            self._save(self.state._replace(nested=nested))
+        tree = replay(self._repository, tracked, captured, base.tree, "theirs").tree
+        tree = self._repository.edited(tree, self._submodule_patches())
+        return "" if tree == base.tree else self._repository.commit(tree, base.id, "Unlanded work")
+
+    def _is_work(self, path: str, is_tracked: bool) -> bool:
+        folder = f"{path}/"
+        if folder.startswith(self._run_folder) or self._run_folder.startswith(folder):
+            return False
+        if is_placeholder(self._path, path):
+            return False
+        return is_tracked or not self._seal.owner(path)
+
+    def _submodule_patches(self) -> dict[str, Entry]:
+        patches: dict[str, Entry] = {}
+        for checkout, commit in self._inner(self._top):
+            before = self._patched(checkout, self._tree_of(checkout, commit))
+            # The outer rules know the litter that this project's tools leave.
+            excludes = self._top.read_rules(".gitignore")
+            after = checkout.capture(before, self._is_work, excludes).tree
+            if after != before:
+                patches |= as_patch_file(self._repository, checkout, before, after)
+        return patches
+
+    def _take_back(self, work: str) -> None:
+        self._require_folder()
+        self._captured = ""
+        for path in self.state.nested:
+            self._strays.shelve_history(path)
+        if self.state.work != work or self.state.nested:
+            self._save(self.state._replace(work=work, nested=()))
+
+    def _reset_submodules(self, clear: Callable[[Checkout, str], None]) -> None:
+        for checkout, commit in self._inner(self._top):
+            tree = self._patched(checkout, self._tree_of(checkout, commit))
+            checkout.force(tree)
+            clear(checkout, tree)
+            if commit:
+                agents_git.write(checkout, commit, "")
+
+    def _inner(self, parent: Checkout) -> Iterator[tuple[Checkout, str]]:
+        """Lazy, so that a submodule can be filled before its own are looked for."""
+        for checkout, commit in self._submodules.of(parent):
+            yield checkout, commit
+            yield from self._inner(checkout)
+
+    def _tree_of(self, checkout: Checkout, commit: str) -> str:
+        return checkout.repository.find(commit).tree if commit else checkout.repository.empty_tree
+
+    def _patched(self, checkout: Checkout, tree: str) -> str:
+        """`tree` with bootstrap's changes to tracked files, where they still apply."""
+        if checkout.prefix not in self._seal.patches:
+            return tree
+        before, after = self._seal.patches[checkout.prefix]
+        return replay(checkout.repository, before, after, tree, "ours").tree
+
+    def _require_folder(self) -> None:
+        if not disk.is_folder(self._path):
+            raise WorkspaceError(f"no lane at {self._path}")
+
+    def _save(self, state: LaneState) -> None:
+        files.write(f"{self._private}/state.json", json.dumps(state._asdict()).encode())
+        self.state = state
+
+
+def seal_file(lane_path: str) -> str:
+    return f"{lane_path}{PRIVATE_SUFFIX}/seal.json"

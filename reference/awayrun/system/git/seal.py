@@ -1,0 +1,62 @@
+"""What bootstrap left in a lane. Paths are from the top of the lane."""
+
+import json
+import os
+from collections.abc import Iterator
+from itertools import islice
+
+from awayrun.system.git import disk
+from awayrun.system.git.checkout import Checkout, rule_for
+from awayrun.system.git.command import decode, encode
+from awayrun.system.git.disk import files
+
+# A larger folder, such as node_modules, is bootstrap's as a whole: it is never looked through.
+LISTED_ENTRIES_MAX = 200
+
+
+class Seal:
+    def __init__(self, file: str, lane: str) -> None:
+        self._file = file
+        self._lane = lane
+        saved = json.loads(files.read(file) or "{}")
+        self._made: set[str] = set(saved.get("made", ()))
+        self.folders: set[str] = set(saved.get("folders", ()))  # Each holds something made.
+        # By a checkout's prefix, where tracked files changed: its tree before and after.
+        self.patches: dict[str, list[str]] = saved.get("patches", {})
+        # Ignore rules that hide from the agent's git what the repository's own do not.
+        self.excludes = encode(saved.get("excludes", ""))
+
+    def add_untracked(self, checkout: Checkout) -> None:
+        for extra in checkout.extras():
+            top = checkout.prefix + extra
+            entries = list(islice(disk.walk(self._lane, top), LISTED_ENTRIES_MAX + 1))
+            if len(entries) > LISTED_ENTRIES_MAX or any("/.git/" in f"{e}/" for e in entries):
+                entries = [top]
+            self._made.update(entry for entry in entries if not entry.endswith("/"))
+            self.folders.update(parent for entry in entries for parent in disk.parents(entry))
+        if not checkout.prefix:
+            unignored = {self.owner(path.rstrip("/")) for path in checkout.untracked()}
+            self.excludes = b"".join(map(rule_for, sorted(filter(None, unignored))))
+
+    def save(self) -> None:
+        saved = {
+            "made": sorted(self._made),
+            "folders": sorted(self.folders),
+            "patches": self.patches,
+            "excludes": decode(self.excludes),
+        }
+        files.write(self._file, json.dumps(saved).encode())
+
+    def owner(self, path: str) -> str | None:
+        """The file or whole folder of bootstrap's that `path` is, or is in."""
+        return next((each for each in (*disk.parents(path), path) if each in self._made), None)
+
+    def newer(self, path: str) -> Iterator[str]:
+        """The outermost paths at or below an untracked one that bootstrap did not make."""
+        if self.owner(path):
+            return
+        if path in self.folders and disk.is_folder(f"{self._lane}/{path}"):
+            for name in os.listdir(f"{self._lane}/{path}"):
+                yield from self.newer(f"{path}/{name}")
+        else:
+            yield path
