@@ -1,7 +1,7 @@
 """A folder that an agent writes, seen through the operator's repository and an index of ours.
 
-`git add`, `status` and `clean` are avoided: they look into nested repositories, and the first
-two would run what those repositories' settings name.
+`git add` and `git status` are avoided: they start git in nested repositories, which would run
+whatever those repositories' settings name.
 """
 
 import os
@@ -22,12 +22,12 @@ from awayrun.system.git.repository import (
 
 GITLINK_MODE_BYTES = int(GITLINK_MODE, 8).to_bytes(4, "big")
 EXCLUDES_MAX_BYTES = 1 << 22
+EXTRAS = ("--others", "--directory")
 
 
 class Captured(NamedTuple):
     tree: str
     nested: list[str]  # Repositories whose files were taken as ordinary ones.
-    is_exact: bool  # No tracked file differs from `tree`.
 
 
 class Checkout:
@@ -54,14 +54,22 @@ class Checkout:
         self.git.run("read-tree", "--reset", tree)
 
     def track_captured(self) -> None:
-        """Like `force` to the tree that `capture` gave, for files that have not changed since."""
+        """Like `track` of the tree that `capture` gave, but with no process."""
         self._submodules = None
         os.replace(self._draft, self.index)
 
+    def make_exact(self, tree: str, is_tracked: bool = False) -> list[str]:
+        """Like `force`, then `extras`. If the index holds `tree`, a look may be enough."""
+        if is_tracked:
+            listed = self.git.fields("ls-files", "-z", "-t", "--modified", *EXTRAS)
+            if all(line[0] == "?" for line in listed):
+                return [line[2:].rstrip("/") for line in listed]
+        self.force(tree)
+        return self.extras()
+
     def extras(self) -> list[str]:
         """The outermost of all untracked paths, with those that are ignored or empty."""
-        listed = self.git.fields("ls-files", "-z", "--others", "--directory")
-        return [path.rstrip("/") for path in listed]
+        return [path.rstrip("/") for path in self.git.fields("ls-files", "-z", *EXTRAS)]
 
     def untracked(self) -> list[str]:
         """Files that the repository does not ignore. A nested repository ends in "/"."""
@@ -94,12 +102,11 @@ class Checkout:
         while True:
             listed = git.fields("ls-files", "-z", "-t", "--modified", "--others", *rules)
             is_tracked = {line[2:].rstrip("/"): line[0] != "?" for line in listed}
-            spared = {
+            paths = [
                 path
                 for path, tracked in is_tracked.items()
-                if not is_work(self.prefix + path, tracked) or self._is_submodule(path)
-            }
-            paths = [path for path in is_tracked if path not in spared]
+                if is_work(self.prefix + path, tracked) and not self._is_submodule(path)
+            ]
             nested = [path for path in paths if path not in opened and self._is_repository(path)]
             if not nested:
                 break
@@ -111,7 +118,7 @@ class Checkout:
         present = dict.fromkeys(path for path in paths if disk.has_file(self.folder, path))
         update_entries(git, list(present), [path for path in paths if path not in present])
         tree = git.text("write-tree") if paths else indexed
-        return Captured(tree, sorted(opened), not any(is_tracked[path] for path in spared))
+        return Captured(tree, sorted(opened))
 
     def read_rules(self, path: str) -> bytes:
         """A file of ignore rules, unless something else has been put in its place."""

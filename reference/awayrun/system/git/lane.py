@@ -47,7 +47,7 @@ class Lane:
         self._private = path + PRIVATE_SUFFIX
         self._top = Checkout(repository, path, self._private)
         self._submodules = Submodules(self._top, operators_checkouts)
-        self._captured = ""  # The tree that the tracked files are known to be.
+        self._captured = ""  # The tree of the latest snapshot, while its index is at hand.
 
     @cached_property
     def state(self) -> LaneState:
@@ -69,7 +69,7 @@ class Lane:
             files.remove(path)
         os.makedirs(self._path)
         self._top.force(commit)
-        self._reset_submodules(self._strays.set_aside)
+        self._reset_submodules(self._strays.clear_for_check)
         agents_git.write(self._top, commit, self._branch)
         self._save(LaneState(commit))
 
@@ -92,11 +92,8 @@ class Lane:
         """Leave `tree` in the files, as uncommitted changes to `tip`."""
         self._take_back(work)
         tip_tree = self._repository.find(tip).tree
-        patched = self._patched(self._top, tree)
-        self._top.force(patched)
-        self._strays.bring_back()
-        self._strays.remove_unignored(self._top, patched)
-        self._reset_submodules(self._strays.remove_unignored)
+        self._strays.clear_for_agent(self._top, self._patched(self._top, tree))
+        self._reset_submodules(self._strays.clear_for_agent)
         if tree != tip_tree:
             self._top.track(self._patched(self._top, tip_tree))
         agents_git.write(self._top, tip, self._branch, self._seal.excludes)
@@ -104,14 +101,12 @@ class Lane:
 
     def check_out(self, commit: str, work: str | None) -> None:
         tree = self._patched(self._top, self._repository.find(commit).tree)
-        in_place = tree == self._captured
+        is_captured = tree == self._captured
         self._take_back(self.state.work or "" if work is None else work)
-        if in_place:
+        if is_captured:
             self._top.track_captured()
-        else:
-            self._top.force(tree)
-        self._strays.set_aside(self._top, tree)
-        self._reset_submodules(self._strays.set_aside)
+        self._strays.clear_for_check(self._top, tree, is_tracked=is_captured)
+        self._reset_submodules(self._strays.clear_for_check)
         agents_git.write(self._top, commit, self._branch, self._seal.excludes)
 
     def snapshot(self) -> str:
@@ -121,8 +116,9 @@ class Lane:
         base = self._repository.find(self.state.base)
         tracked = self._patched(self._top, base.tree)
         excludes = self._top.read_rules(".git/info/exclude")
-        captured, nested, is_exact = self._top.capture(tracked, self._is_work, excludes)
-        self._captured = captured if is_exact else ""
+        self._captured = ""
+        captured, nested = self._top.capture(tracked, self._is_work, excludes)
+        self._captured = captured
         if nested:
             self._save(self.state._replace(nested=nested))
         tree = replay(self._repository, tracked, captured, base.tree, "theirs").tree
@@ -158,9 +154,7 @@ class Lane:
 
     def _reset_submodules(self, clear: Callable[[Checkout, str], None]) -> None:
         for checkout, commit in self._inner(self._top):
-            tree = self._patched(checkout, self._tree_of(checkout, commit))
-            checkout.force(tree)
-            clear(checkout, tree)
+            clear(checkout, self._patched(checkout, self._tree_of(checkout, commit)))
             if commit:
                 agents_git.write(checkout, commit, "")
 

@@ -15,10 +15,10 @@ class Strays:
         self._aside = f"{private}/aside"
         self._seal = seal
 
-    def set_aside(self, checkout: Checkout, tree: str) -> None:
-        """Move all of them out of a checkout that holds `tree`."""
+    def clear_for_check(self, checkout: Checkout, tree: str, is_tracked: bool = False) -> None:
+        """Leave `tree` in the checkout, and move all of them out."""
         had_link = False
-        for extra in checkout.extras():
+        for extra in checkout.make_exact(tree, is_tracked):
             for path in list(self._seal.newer(checkout.prefix + extra)):
                 source, target = f"{self._lane}/{path}", f"{self._aside}/{path}"
                 had_link |= os.path.islink(source)
@@ -30,13 +30,15 @@ class Strays:
         if had_link:  # In a folder's place, it made that folder's files seem present.
             checkout.force(tree)
 
-    def bring_back(self) -> None:
+    def _bring_back(self) -> None:
         if disk.is_folder(self._aside):
             disk.move_into(self._aside, self._lane)
             files.remove(self._aside)
 
-    def remove_unignored(self, checkout: Checkout, tree: str) -> None:
-        """Remove those that would pass for the next agent's work. Caches stay."""
+    def clear_for_agent(self, checkout: Checkout, tree: str) -> None:
+        """Leave `tree` in the checkout, and remove those that would pass for work. Caches stay."""
+        checkout.force(tree)
+        self._bring_back()
         while True:
             paths = (checkout.prefix + path.rstrip("/") for path in checkout.untracked())
             hid_files = False
