@@ -14,6 +14,8 @@ class Places:
         self.decisions = f"{settings.run_dir}/decisions.md"
         self.row_log = f"{settings.run_dir}/log.md"
         self.report = f"{settings.run_dir}/morning-report.md"
+        # What a self-claiming orchestrator wrote as its own morning report.
+        self.orchestrator_report = f"{settings.run_dir}/close-out.md"
         # For a night whose worktree is gone or is no longer ours to write in.
         self.stray_report = f"{scratch}/morning-report.md"
         self.journal = f"{scratch}/journal.jsonl"

@@ -1,0 +1,82 @@
+"""The arguments and environment that the watchdog gives claude."""
+
+import json
+import re
+from collections.abc import Sequence
+from functools import cache
+
+from awayrun.core import answers
+from awayrun.core.answers import Role
+from awayrun.core.invocation import METERED_VARIABLES, SUPERVISED_VARIABLE, UNATTENDED_ENV
+from awayrun.core.settings import Permissions, Settings
+
+SANDBOX = {
+    "enabled": True,
+    "autoAllowBashIfSandboxed": True,
+    "allowUnsandboxedCommands": False,
+    "failIfUnavailable": True,
+}
+READ_ONLY_GIT = tuple(f"Bash(git {verb} *)" for verb in ("status", "diff", "log", "show"))
+TOOLS_OF_AGENT = {"researcher": ("WebSearch", "WebFetch"), "project": ("Skill",)}
+EDITING_TOOLS = ("Edit", "Write", "NotebookEdit")
+ORCHESTRATOR_AGENT = "away-orchestrator"
+
+_BETWEEN_COMMANDS = re.compile(r"&&|\|\||[;|]")
+
+
+@cache
+def schema_for(role: Role, agent: str) -> str:
+    schema = {
+        "work": answers.DISCOVER_SCHEMA if agent == "discover" else answers.WORK_SCHEMA,
+        "review": answers.REVIEW_SCHEMA,
+        "closeout": answers.CLOSEOUT_SCHEMA,
+    }[role]
+    return json.dumps(schema, separators=(",", ":"))
+
+
+@cache
+def settings_json(permissions: Permissions, writable: tuple[str, ...]) -> str:
+    # An `env` block in the user's settings beats our environment, and this beats that.
+    settings: dict[str, object] = {"env": UNATTENDED_ENV}
+    if permissions == "sandbox":
+        more = {"filesystem": {"allowWrite": writable}} if writable else {}
+        settings["sandbox"] = SANDBOX | more
+    return json.dumps(settings, separators=(",", ":"))
+
+
+def permission_arguments(
+    permissions: Permissions, agent: str, commands: Sequence[str], may_edit: bool
+) -> list[str]:
+    """`commands` are the row's check and the suite."""
+    mode = "bypassPermissions" if permissions == "bypass" else "acceptEdits"
+    allowed = list(TOOLS_OF_AGENT.get(agent, ()))
+    if permissions == "allowlist":
+        allowed += [*READ_ONLY_GIT, *(rule for line in commands if line for rule in _rules(line))]
+    return [
+        *("--permission-mode", mode),
+        *(("--allowedTools", *allowed) if allowed else ()),
+        *(() if may_edit else ("--disallowedTools", *EDITING_TOOLS)),
+    ]
+
+
+def _rules(line: str) -> list[str]:
+    """The CLI asks of each command in a compound line on its own."""
+    parts = dict.fromkeys([line, *map(str.strip, _BETWEEN_COMMANDS.split(line))])
+    return ["Bash(" + re.sub(r"([\\()])", r"\\\1", part) + ")" for part in parts if part]
+
+
+def limit_arguments(model: str, turns: int, budget_usd: float) -> list[str]:
+    return [
+        *("--max-turns", str(turns), "--max-budget-usd", f"{max(budget_usd, 0.0001):g}"),
+        *(("--model", model) if model else ()),
+    ]
+
+
+def shell_environment(settings: Settings) -> dict[str, str | None]:
+    """For checks as well: a test that the agent wrote may call claude."""
+    unbilled = dict.fromkeys(METERED_VARIABLES) if settings.billing == "subscription" else {}
+    return {**settings.exported, **unbilled}
+
+
+def agent_environment(settings: Settings) -> dict[str, str | None]:
+    return {**shell_environment(settings), **UNATTENDED_ENV, SUPERVISED_VARIABLE: "1"}

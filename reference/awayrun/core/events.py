@@ -1,0 +1,115 @@
+"""The journal's events, and the line that each one gives in `watchdog.log`.
+
+An event is a flat JSON object with `v` (the format), `t` (epoch seconds) and `event`.
+"""
+
+from collections.abc import Callable
+from datetime import tzinfo
+from typing import Any
+
+from awayrun.core.places import tag_of
+from awayrun.core.times import format_moment
+
+JOURNAL_VERSION = 1
+MAX_LOG_CHARS = 400
+
+Event = dict[str, Any]
+
+
+def _up(event: Event, zone: tzinfo) -> str:
+    stop = format_moment(event["settings"]["stop_at"], zone)
+    return f"watchdog up (pid {event['pid']}); branch {event['branch']}; hard stop {stop}"
+
+
+def _launched(event: Event, _: tzinfo) -> str:
+    words = [f"iteration {event['iteration']} starting: {event['role']}"]
+    if "row" in event:
+        words.append(event["row"])
+    words.append(f"model={event.get('model', 'default')}")
+    if "lane" in event:
+        words.append(f"lane={event['lane']}")
+    if "budget_usd" in event:
+        words.append(f"budget=${event['budget_usd']:.2f}")
+    if "resumed" in event:
+        words.append("(resuming its session)")
+    return " ".join(words)
+
+
+def _ended(event: Event, _: tzinfo) -> str:
+    about = "~" if "estimated" in event else ""
+    line = (
+        f"iteration {event['iteration']} rc={event.get('exit_code', '?')}"
+        f" {event['seconds']:.0f}s kind={event['kind']}"
+        f" cost={about}${event.get('cost_usd', 0):.3f} turns={event.get('turns', 0)}"
+    )
+    return line if event["kind"] == "ok" else f"{line}: {event.get('reason', '')}"
+
+
+def _checked(event: Event, _: tzinfo) -> str:
+    subject = f"{event['row']} " if event["row"] else ""
+    verdict = "passed" if event["passed"] else f"failed ({event['problem']})"
+    return f"{subject}{event['purpose']} {verdict}"
+
+
+def _settled(event: Event, _: tzinfo) -> str:
+    refund = " (attempt refunded)" if "refund" in event else ""
+    return f"{event['row']} {event['result']}{refund}: {event['evidence']}"
+
+
+def _waiting(event: Event, zone: tzinfo) -> str:
+    return f"sleeping until {format_moment(event['until'], zone)} ({event['why']})"
+
+
+def _claimed(event: Event, _: tzinfo) -> str:
+    return f"{event['row']} claimed by {tag_of(event['iteration'])}, attempt {event['attempt']}"
+
+
+# None: too small a matter for the log.
+LINES: dict[str, str | Callable[[Event, tzinfo], str] | None] = {
+    "watchdog_up": _up,
+    "revived": "the last watchdog did not exit cleanly; recovering",
+    "inherited": "taking over after {iteration} earlier iteration(s)",
+    "night_resumed": "STOP was removed; the night goes on",
+    "adopted": "iteration {iteration} is still running; adopted",
+    "swept": "ended {count} leftover process(es)",
+    "lock_broken": "broke the queue lock left by {owner}",
+    "lane_ready": "lane {lane} ready",
+    "lane_failed": "lane {lane} is unusable: {problem}",
+    "waiting": _waiting,
+    "claimed": _claimed,
+    "launched": _launched,
+    "spawned": None,
+    "interrupted": "interrupting iteration {iteration} ({cause})",
+    "ended": _ended,
+    "paused": "{row} paused, attempt refunded: {why}",
+    "checked": _checked,
+    "review_wanted": "{row} goes to review",
+    "reviewed": "{row} review: {verdict}",
+    "sent_back": "{row} goes back to its agent: {why}",
+    "landing": None,
+    "settled": _settled,
+    "reported": "{row} is reported done; checking",
+    "observed": _settled,
+    "orchestrated": "iteration {iteration} settled; released {released} claim(s)",
+    "closing": "closing out: {reason}",
+    "night_ended": "watchdog done after {iterations} iterations: {reason}",
+    "watchdog_exit": "watchdog exiting",
+}
+
+
+def describe(event: Event, zone: tzinfo) -> str | None:
+    line = LINES.get(event["event"])
+    if line is None:
+        return None
+    return line.format_map(event) if isinstance(line, str) else line(event, zone)
+
+
+def log_line(at: float, message: str, zone: tzinfo) -> str:
+    return f"{format_moment(at, zone)} | {one_line(message, MAX_LOG_CHARS)}"
+
+
+def one_line(text: str, limit: int) -> str:
+    """Text fit for a log line, a table cell or a terminal."""
+    if not text.isprintable():
+        text = " ".join("".join(c if c.isprintable() else " " for c in text[: limit * 4]).split())
+    return text if len(text) <= limit else text[: limit - 1] + "…"

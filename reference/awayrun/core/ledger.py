@@ -1,0 +1,291 @@
+"""The state of a night, as a fold of its journal."""
+
+from typing import Any
+
+from awayrun.core.answers import read_answer
+from awayrun.core.events import Event
+from awayrun.core.places import tag_of
+from awayrun.core.queue.row import Row
+from awayrun.core.records import Check, Launch, RowRecord, Settlement, Wait
+from awayrun.core.stages import MOVES, move
+
+CLEARS_FAILURES = ("ok", "limit", "max_turns", "context")
+
+
+class Ledger:
+    started_at = 0.0
+    updated_at = 0.0
+    branch = ""
+    base = ""  # The night's first commit.
+    permissions = ""
+    is_up = False  # A watchdog has started and not exited cleanly.
+    iteration = 0
+    spent_usd = 0.0
+    wait: Wait | None = None
+
+    failures = 0  # In succession.
+    failure_kind = ""
+    failed_at = 0.0
+    usage_errors = 0  # In succession.
+    doubts_setup = False  # A usage error awaits its probe.
+    fatal = ""  # Why the night cannot go on.
+    lane_ceiling = 0  # Set when a further lane could not be made.
+    unsettled: Launch | None = None  # An orchestrator's run whose rows are not yet checked.
+
+    baseline: Check | None = None
+    final_suite: Check | None = None
+    closeout: Launch | None = None
+    closing = ""  # The reason, from the start of the close-out on.
+    exit_status = 0
+    ended_at: float | None = None
+
+    def __init__(self) -> None:
+        self.settings: dict[str, Any] = {}  # As at the latest start.
+        self.rows: dict[str, RowRecord] = {}
+        self.held: dict[str, RowRecord] = {}
+        self.launches: dict[int, Launch] = {}
+        self.running: dict[int, Launch] = {}
+        self.spending: list[tuple[float, float]] = []  # When each cost was complete, and the cost.
+        self.waits: list[Wait] = []  # Those that are over.
+        self.crashes: list[tuple[float, float]] = []  # The last sign of life, and the revival.
+        self.unchanged_rows: set[str] = set()  # In succession.
+        self.retired_lanes: set[int] = set()  # They hold files that git could not save.
+
+    def apply(self, event: Event) -> None:
+        name = event["event"]
+        if self.wait:
+            self.waits.append(self.wait._replace(until=min(self.wait.until, event["t"])))
+            self.wait = None
+        handler = getattr(self, f"_on_{name}", None)
+        if name in MOVES and name not in ("claimed", "ended") and "row" in event:
+            record = self.rows[event["row"]]
+            record.stage = move(record.stage, name)
+        if handler:
+            handler(event)
+        self.updated_at = event["t"]
+
+    def _on_watchdog_up(self, event: Event) -> None:
+        if self.is_up:
+            self.crashes.append((self.updated_at, event["t"]))
+        self.is_up = True
+        self.started_at = self.started_at or event["t"]
+        self.branch = self.branch or event["branch"]
+        self.base = self.base or event["base"]
+        self.settings = event["settings"]
+        self.permissions = event["permissions"]
+        self.lane_ceiling = 0
+
+    def _on_watchdog_exit(self, event: Event) -> None:
+        self.is_up = False
+
+    def _on_inherited(self, event: Event) -> None:
+        self.iteration = event["iteration"]
+        for at, cost in event["spending"]:
+            self._spend(at, cost)
+
+    def _on_night_resumed(self, event: Event) -> None:
+        self.failures = self.usage_errors = self.exit_status = 0
+        self.fatal = self.closing = ""
+        self.ended_at = self.closeout = self.final_suite = None
+        self.doubts_setup = False
+        self.unchanged_rows.clear()
+
+    def _on_waiting(self, event: Event) -> None:
+        self.wait = Wait(event["cause"], event["why"], event["t"], event["until"])
+
+    def _on_lane_failed(self, event: Event) -> None:
+        if event["retired"]:
+            self.retired_lanes.add(event["lane"])
+        elif event["others"]:
+            self.lane_ceiling = max(event["others"])
+        else:
+            self.fatal = f"no lane could be made: {event['problem']}"
+
+    def _on_claimed(self, event: Event) -> None:
+        record = self._record_of(event)
+        record.stage = move(record.stage, "claimed")
+        record.tags.append(tag_of(event["iteration"]))
+        record.gates_none = event["gates_none"]
+        record.step = event.get("step", 0)
+        record.work = record.work or event.get("work", "")
+        record.settlement = None
+        if record.lane != event["lane"]:
+            # Its session speaks of the other lane's paths.
+            record.lane, record.session = event["lane"], ""
+        self.held[record.row.id] = record
+
+    def _on_launched(self, event: Event) -> None:
+        launch = Launch()
+        vars(launch).update(event, started_at=event["t"])
+        self.iteration = launch.iteration
+        self.launches[launch.iteration] = self.running[launch.iteration] = launch
+        if launch.row:
+            record = self.rows[launch.row]
+            record.launches.append(launch)
+            record.tags.append(launch.tag)
+            record.conflicts += tuple(launch.conflicts)
+        elif launch.role == "orchestrate":
+            self.unsettled = launch
+        elif launch.role == "closeout":
+            self.closeout = launch
+
+    def _on_spawned(self, event: Event) -> None:
+        self.launches[event["iteration"]].identity = event["identity"]
+
+    def _on_interrupted(self, event: Event) -> None:
+        self.launches[event["iteration"]].cause = event["cause"]
+
+    def _on_ended(self, event: Event) -> None:
+        launch = self.running.pop(event["iteration"])
+        vars(launch).update(event, ended_at=event["t"], answer=read_answer(event.get("answer")))
+        self._spend(event["t"], launch.cost_usd)
+        if launch.api_key_source:
+            self.fatal = (
+                f"claude used an API key ({launch.api_key_source}) under BILLING=subscription;"
+                " remove it from claude's settings, or set BILLING=api and NIGHT_CAP_USD"
+            )
+        if launch.role == "probe":
+            self._judge_setup(launch)
+        elif launch.role in ("work", "orchestrate"):
+            self._count_run(launch)
+        if launch.row:
+            record = self.rows[launch.row]
+            record.stage = move(record.stage, "ended")
+            if launch.role == "work":
+                _take_in(record, launch)
+
+    def _count_run(self, launch: Launch) -> None:
+        if launch.kind in CLEARS_FAILURES:
+            self.failures = 0
+        if launch.kind != "usage_error":
+            self.usage_errors = 0
+        elif not (launch.session_is_gone and launch.resumed):
+            self.usage_errors += 1
+            self.doubts_setup = True
+            if self.usage_errors > 1:
+                self._condemn_setup(launch)
+
+    def _judge_setup(self, probe: Launch) -> None:
+        if self.doubts_setup and not probe.cause and probe.kind in ("usage_error", "error"):
+            self._condemn_setup(probe)
+        self.doubts_setup = False
+
+    def _condemn_setup(self, launch: Launch) -> None:
+        self.fatal = (
+            f"the set-up is wrong: claude said “{launch.reason}”. Mend that (see CLAUDE and"
+            " PERMISSIONS in away.env, and the model column), then delete STOP to go on"
+        )
+
+    def _on_paused(self, event: Event) -> None:
+        self.rows[event["row"]].kept = event["kept"]
+
+    def _on_checked(self, event: Event) -> None:
+        check = Check._make(map((event | {"ended_at": event["t"]}).get, Check._fields))
+        if check.row:
+            self.rows[check.row].checks.append(check)
+        elif check.purpose == "baseline suite":
+            self.baseline = check
+        else:
+            self.final_suite = check
+
+    def _on_review_wanted(self, event: Event) -> None:
+        self.rows[event["row"]].candidate = event["commit"], event["base"]
+
+    def _on_reviewed(self, event: Event) -> None:
+        record = self.rows[event["row"]]
+        record.review, record.review_notes = event["verdict"], event["notes"]
+
+    def _on_sent_back(self, event: Event) -> None:
+        record = self.rows[event["row"]]
+        record.feedback, record.candidate, record.settlement = event["feedback"], None, None
+        if "notes" in event:
+            record.review, record.review_notes = "sent back", event["notes"]
+        else:
+            record.conflict_rounds += 1
+
+    def _on_landing(self, event: Event) -> None:
+        self.rows[event["row"]].settlement = _settlement(event)
+
+    def _on_settled(self, event: Event) -> None:
+        record = self.held.pop(event["row"])
+        record.settlement = settlement = _settlement(event)
+        record.settled_at = event["t"]
+        record.kept = settlement.kept
+        record.feedback = settlement.feedback or record.feedback
+        record.default_taken |= bool(settlement.question and settlement.status == "pending")
+        record.candidate = None
+        if not settlement.refund:
+            record.attempt_usd = record.attempt_turns = record.conflict_rounds = 0
+        if settlement.status == "done":
+            record.work = record.session = record.feedback = ""
+        if settlement.changed_nothing:
+            self.unchanged_rows.add(record.row.id)
+        elif record.work or settlement.status == "done":
+            self.unchanged_rows.clear()
+        self._count_failure(event)
+
+    def _on_reported(self, event: Event) -> None:
+        record, launch = self._record_of(event), self.launches[event["iteration"]]
+        record.settlement = None
+        if launch not in record.launches:
+            record.launches.append(launch)
+
+    def _on_observed(self, event: Event) -> None:
+        self._on_reported(event)
+        record = self.rows[event["row"]]
+        record.settlement, record.settled_at = _settlement(event), event["t"]
+        record.kept = record.settlement.kept
+
+    def _on_orchestrated(self, event: Event) -> None:
+        self.unsettled = None
+        if event["progress"]:
+            self.unchanged_rows.clear()
+        elif event["changed_nothing"]:
+            self.unchanged_rows.add(tag_of(event["iteration"]))
+        self._count_failure(event)
+
+    def _on_closing(self, event: Event) -> None:
+        self.closing, self.exit_status = event["reason"], event["exit_status"]
+
+    def _on_night_ended(self, event: Event) -> None:
+        self.ended_at = self.ended_at or event["t"]
+
+    def _record_of(self, event: Event) -> RowRecord:
+        row = Row(event["row"], attempts=event["attempt"], **event["cells"])
+        record = self.rows.setdefault(row.id, RowRecord(row))
+        record.row = row
+        return record
+
+    def _count_failure(self, event: Event) -> None:
+        if event.get("failure"):
+            self.failures += 1
+            self.failure_kind, self.failed_at = event["failure"], event["t"]
+
+    def _spend(self, at: float, cost: float) -> None:
+        if cost:
+            self.spending.append((at, cost))
+            self.spent_usd += cost
+
+
+def _take_in(record: RowRecord, launch: Launch) -> None:
+    record.attempt_usd += launch.cost_usd
+    record.attempt_turns += launch.turns
+    record.transients += launch.kind == "transient"
+    if not launch.problem:
+        record.work = launch.work
+    if launch.session_is_gone or launch.kind == "context":
+        record.session = ""
+    elif launch.has_session:
+        record.session = launch.session
+    if not launch.resumed or launch.session_cost_usd:
+        record.session_cost_usd = launch.session_cost_usd
+
+
+def _settlement(event: Event) -> Settlement:
+    return Settlement(**{name: event[name] for name in Settlement._fields if name in event})
+
+
+def cells_of(row: Row) -> dict[str, Any]:
+    """What a claim records of its row."""
+    names = ("agent", "check", "expect", "scope", "default", "model")
+    return {"item": row.item} | {name: getattr(row, name) for name in names if getattr(row, name)}

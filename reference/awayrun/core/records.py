@@ -1,0 +1,172 @@
+"""What the journal knows of each launch, check, wait and row."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, Literal, NamedTuple
+
+from awayrun.core.answers import Answer, Role
+from awayrun.core.outcome import Kind
+from awayrun.core.places import tag_of
+from awayrun.core.queue.row import Row, Status
+from awayrun.core.stages import Stage
+
+Result = Literal[
+    "verified",  # Its check passed and its change landed.
+    "unverified",  # It has no check.
+    "no-op",  # Its check passed, and the agent said that nothing needed changing.
+    "checkpoint",  # A step of a project wave, kept for the follow-on row.
+    "blocked",
+    "retry",
+    "unfinished",  # The night ended first.
+    "withdrawn",  # The operator took the row away.
+]
+Purpose = Literal["check", "suite", "baseline suite", "final suite", "check at arming"]
+# Why the watchdog ended a process. "lost" is for one that died with the watchdog.
+Cause = Literal[
+    "lease",
+    "idle",
+    "linger",
+    "hard stop",
+    "operator",
+    "shutdown",
+    "lost",
+    "overage",
+    "fresh window",
+    "api key",
+    "withdrawn",
+]
+
+
+class Launch:
+    """One run of claude. Its `launched`, `spawned` and `ended` events set the fields named so."""
+
+    iteration: int
+    role: Role
+    started_at: float
+    row = ""
+    lane = 0
+    session = ""
+    resumed = False
+    model = ""
+    budget_usd = 0.0
+    capped = False  # The budget was cut to fit a cap other than the row's own.
+    conflicts: Sequence[str] = ()
+    tip = ""  # For an orchestrator: the branch before it ran,
+    open_rows: Mapping[str, Sequence[Any]] = {}  # and each open row's status, check and expect.
+    done_rows: Sequence[str] = ()
+    identity = ""
+    cause: Cause | None = None
+
+    ended_at: float | None = None
+    kind: Kind = "killed"
+    scope: str | None = None
+    resets_at: int | None = None
+    reason = ""
+    exit_code: int | None = None
+    seconds = 0.0
+    cost_usd = 0.0
+    estimated = False
+    token_cost_usd = 0.0
+    session_cost_usd = 0.0
+    turns = 0
+    has_session = False
+    session_is_gone = False
+    api_key_source = ""
+    answer = Answer()
+    text = ""  # The final message, where there was no answer.
+    denials: Sequence[str] = ()
+    windows: Mapping[str, Sequence[float]] = {}
+    work = ""
+    problem = ""  # Why the lane's files could not be saved.
+
+    @property
+    def tag(self) -> str:
+        return tag_of(self.iteration)
+
+    @property
+    def summary(self) -> str:
+        return self.answer.summary or self.text
+
+
+class Check(NamedTuple):
+    row: str
+    purpose: Purpose
+    command: str
+    commit: str
+    passed: bool
+    problem: str
+    output: str  # Its end. The whole is in `log`, a file in the scratch folder.
+    log: str
+    lane: int
+    started_at: float
+    ended_at: float
+
+
+class Wait(NamedTuple):
+    cause: str
+    why: str
+    started_at: float
+    until: float  # As planned while it lasts, then as it turned out.
+
+
+class Settlement(NamedTuple):
+    """How a claim ends."""
+
+    status: Status
+    result: Result
+    evidence: str
+    refund: bool = False
+    commit: str = ""
+    commits: Sequence[str] = ()  # An orchestrator may make several; `commit` is the last.
+    kept: str = ""
+    feedback: str = ""  # For the next attempt's prompt.
+    question: str = ""
+    failure: str = ""  # The kind of outcome, if it counts toward FAIL_MAX.
+    changed_nothing: bool = False  # Counts toward NO_PROGRESS_MAX.
+    yields: bool = False  # The other rows go first.
+    flags: Sequence[str] = ()  # What the operator should look at, such as deleted tests.
+    decisions: Sequence[Sequence[str]] = ()  # What, and how to undo it.
+    proposals: Sequence[Sequence[str]] = ()  # Title and body.
+    new_rows: Sequence[Mapping[str, str]] = ()  # Cells.
+
+
+class RowRecord:
+    """One row across all its claims."""
+
+    stage: Stage = "free"
+    gates_none = False
+    step = 0  # Where a project row's wave stood at the claim.
+    lane = 0
+    session = ""  # Resumable in `lane`.
+    session_cost_usd = 0.0
+    work = ""
+    kept = ""
+    conflicts: tuple[str, ...] = ()  # Paths that were handed to the agent with markers.
+    feedback = ""
+    transients = 0
+    default_taken = False
+    attempt_usd = 0.0
+    attempt_turns = 0
+    conflict_rounds = 0
+    review = ""  # The verdict; one review is all that a row gets.
+    review_notes = ""
+    candidate: tuple[str, str] | None = None  # A commit that has passed, and its base.
+    settlement: Settlement | None = None  # While landing, the one that will follow.
+    settled_at = 0.0
+
+    def __init__(self, row: Row) -> None:
+        self.row = row  # As it stood at the claim, with that claim counted in `attempts`.
+        self.tags: list[str] = []
+        self.launches: list[Launch] = []
+        self.checks: list[Check] = []
+
+    @property
+    def is_held(self) -> bool:
+        return self.stage != "free"
+
+    @property
+    def last_work(self) -> Launch:
+        return next(launch for launch in reversed(self.launches) if launch.role != "review")
+
+    @property
+    def cost_usd(self) -> float:
+        return sum(launch.cost_usd for launch in self.launches)

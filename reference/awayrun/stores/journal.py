@@ -1,0 +1,82 @@
+"""`journal.jsonl`, and `watchdog.log` as its rendering for people."""
+
+import json
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from awayrun.core.events import JOURNAL_VERSION, Event, describe, log_line
+from awayrun.core.ledger import Ledger
+from awayrun.core.places import Places
+from awayrun.errors import OperatorError
+from awayrun.ports.machine import Clock, Files
+
+_encode = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
+
+
+def read_events(files: Files, path: str) -> Iterator[tuple[int, Event]]:
+    """Each event with its line number."""
+    for number, line in enumerate((files.read(path) or b"").split(b"\n"), 1):
+        try:
+            event = json.loads(line)
+        except ValueError:
+            continue  # An append that was cut short: its writer never acted on it.
+        if not isinstance(event, dict) or event.get("v") != JOURNAL_VERSION:
+            cause = f"not an event of journal format {JOURNAL_VERSION}; is awayrun up to date?"
+            raise OperatorError(cause, path, number)
+        yield number, event
+
+
+def read_ledger(files: Files, path: str) -> Ledger:
+    ledger = Ledger()
+    for number, event in read_events(files, path):
+        try:
+            ledger.apply(event)
+        except (KeyError, TypeError, ValueError) as error:
+            cause = f"this event does not follow from those before it ({error})"
+            raise OperatorError(cause, path, number) from error
+    return ledger
+
+
+class Log:
+    def __init__(
+        self, files: Files, clock: Clock, path: str, echo: Callable[[str], None] | None = None
+    ) -> None:
+        self._files = files
+        self._zone = clock.zone
+        self._clock = clock
+        self._path = path
+        self._echo = echo
+
+    def say(self, message: str) -> None:
+        line = log_line(self._clock.now(), message, self._zone)
+        if self._echo:
+            self._echo(line)
+        self._files.append(self._path, f"{line}\n".encode())
+
+
+class Journal:
+    """For the one watchdog that holds the night's lock."""
+
+    def __init__(self, files: Files, clock: Clock, places: Places, log: Log) -> None:
+        self._files = files
+        self._clock = clock
+        self._path = places.journal
+        self._log = log
+        self.ledger = read_ledger(files, self._path)
+        self._torn = files.read(self._path, -1) not in (None, b"", b"\n")
+
+    def record(self, name: str, /, **fields: Any) -> None:
+        event = {"v": JOURNAL_VERSION, "t": round(self._clock.now(), 3), "event": name, **fields}
+        # First, so that an impossible event never reaches the file. If the append fails, the
+        # watchdog starts again from what the file holds.
+        self.ledger.apply(event)
+        line = f"{_encode(event)}\n".encode()
+        self._files.append(self._path, b"\n" + line if self._torn else line)
+        self._torn = False
+        if message := describe(event, self._clock.zone):
+            self._log.say(message)
+
+
+def present(**fields: Any) -> dict[str, Any]:
+    """The fields that hold something; the ledger's defaults stand for the rest."""
+    return {name: value for name, value in fields.items() if value}

@@ -1,0 +1,125 @@
+"""What every part of one watchdog's night shares."""
+
+from math import inf
+
+from awayrun.core import command_line
+from awayrun.core.admission import ENDING_SECONDS, Admission
+from awayrun.core.breaker import Patience
+from awayrun.core.places import Places
+from awayrun.core.records import Cause
+from awayrun.core.settings import Permissions, Settings
+from awayrun.core.times import parse_moment
+from awayrun.errors import OperatorError
+from awayrun.ports.bundle import Ports
+from awayrun.stores.circuit import Circuit
+from awayrun.stores.journal import Journal, Log
+from awayrun.stores.project_files import read_project
+from awayrun.watchdog.briefing import Briefing
+from awayrun.watchdog.queue_keeper import QueueKeeper
+from awayrun.watchdog.tasks import Tasks, Turnstile
+
+# The CLI has retried for minutes before it reports an outage, so the night believes the first.
+PATIENCE = Patience(failure_threshold=1)
+
+
+def marker_prefix(settings: Settings) -> str:
+    return f"{settings.scratch}#"
+
+
+def choose_permissions(
+    settings: Settings, self_claiming: bool, sandbox_problem: str | None
+) -> Permissions:
+    if self_claiming and settings.permissions not in (None, "bypass"):
+        raise OperatorError(
+            f"PERMISSIONS={settings.permissions} cannot work with a self-claiming template, whose"
+            " agent commits in the run's worktree; remove one of the two"
+        )
+    if settings.permissions == "sandbox" and sandbox_problem:
+        raise OperatorError(f"PERMISSIONS=sandbox cannot work here: {sandbox_problem}")
+    if self_claiming:
+        return "bypass"
+    return settings.permissions or ("allowlist" if sandbox_problem else "sandbox")
+
+
+class Night:
+    def __init__(self, settings: Settings, ports: Ports, log: Log) -> None:
+        self.settings = settings
+        self.clock, self.files, _, self.processes, self.waiter, self.workspace = ports[:6]
+        self.notifier = ports.notifier
+        self.log = log
+        self.places = Places(settings)
+        self.journal = Journal(self.files, self.clock, self.places, log)
+        self.ledger = self.journal.ledger
+        self.circuit = Circuit(
+            ports.circuit_path, self.files, ports.locks, self.clock, self.notifier, PATIENCE
+        )
+        self.project = read_project(self.files, self.workspace.main_checkout)
+        self.suite = settings.suite or " && ".join(self.project.test_commands)
+        self.briefing = Briefing(settings, ports, self.project, self.suite)
+        self.permissions = choose_permissions(
+            settings, self.briefing.self_claiming, self.processes.sandbox_problem()
+        )
+        self.queue = QueueKeeper(settings, ports, self.ledger, self.project)
+        self.tasks = Tasks(self.waiter)
+        self.landing = Turnstile()
+        self.agent_env = command_line.agent_environment(settings)
+        self.shell_env = command_line.shell_environment(settings)
+        started_at = self.ledger.started_at or self.clock.now()
+        self.fresh_at = -inf
+        if settings.fresh_at:
+            self.fresh_at = parse_moment(settings.fresh_at, started_at, self.clock.zone)
+        self._notified: dict[str, int] = {}
+        self.refusal = ""
+        self.halt: Cause | None = None  # Why everything that runs must end now.
+
+    def marker(self, name: str) -> str:
+        # Closed, so that sweeping iter-100 spares iter-1000.
+        return f"{marker_prefix(self.settings)}{name}#"
+
+    def look_for_halt(self) -> None:
+        if self.waiter.shutting_down:
+            self.halt = "shutdown"
+        elif self.seconds_to_halt() <= 0:
+            self.halt = "hard stop"
+        elif self.files.modified_at(self.places.stop_now) is not None:
+            self.halt = "operator"
+
+    def seconds_to_halt(self) -> float:
+        return self.settings.stop_at - ENDING_SECONDS - self.clock.now()
+
+    def is_stopped(self) -> bool:
+        return self.files.modified_at(self.places.stop) is not None
+
+    def is_refused(self) -> bool:
+        self.refusal = self.refusal or self.workspace.refusal() or ""
+        return bool(self.refusal)
+
+    def notify_once(self, trouble: str, advice: str) -> None:
+        """Once until the night has launched something again."""
+        if self._notified.get(trouble) != self.ledger.iteration:
+            self._notified[trouble] = self.ledger.iteration
+            self.notifier.send(f"awayrun: paused, {trouble}", advice)
+
+    def report_broken_queue(self) -> None:
+        if self.queue.problem:
+            advice = f"{self.queue.problem}\nThe night goes on as soon as the file is mended."
+            self.notify_once("the queue cannot be read", advice)
+
+    def admission(self) -> Admission:
+        return Admission(self.settings, self.ledger, self.circuit.current(), self.fresh_at)
+
+    def wait(self, seconds: float = inf, paths: tuple[str, ...] = ()) -> None:
+        """One turn: sleep until there is news, then let each task act on it."""
+        if not self.halt:
+            seconds = min(seconds, self.seconds_to_halt())
+        if self.landing.has_moved:
+            self.landing.has_moved = False
+        else:
+            self.tasks.wait(seconds, (self.places.stop_now, self.places.queue, *paths))
+        self.look_for_halt()
+        self.queue.refresh()
+        self.tasks.advance()
+
+    def drain(self) -> None:
+        while self.tasks:
+            self.wait()

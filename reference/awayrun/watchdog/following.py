@@ -1,0 +1,192 @@
+"""Follows one run of claude to its end, and records what it came to."""
+
+from math import inf
+
+from awayrun.core import money
+from awayrun.core.admission import ENDING_SECONDS, caller_of, usable_until
+from awayrun.core.answers import MAX_TEXT_CHARS, bounded
+from awayrun.core.breaker import PROBE_TIMEOUT_SECONDS, Breaker, Call
+from awayrun.core.outcome import Outcome, RunFacts
+from awayrun.core.output.reader import OutputReader
+from awayrun.core.records import Cause, Launch
+from awayrun.core.rulings import MAX_TRANSIENTS_IN_TURN
+from awayrun.errors import WorkspaceError
+from awayrun.ports.processes import Child
+from awayrun.stores.journal import present
+from awayrun.watchdog.context import Night
+from awayrun.watchdog.disk import raise_if_disk_is_full
+from awayrun.watchdog.supervision import supervise
+from awayrun.watchdog.tasks import Task
+
+LINGER_SECONDS = 20
+CHUNK_BYTES = 1 << 20
+CHUNKS_PER_TURN = 32
+STDERR_TAIL_BYTES = 65536
+SOON_SECONDS = 0.001
+
+
+class Watch:
+    """Reads a run's output as it comes, and says when the run must be ended."""
+
+    def __init__(self, night: Night, launch: Launch) -> None:
+        self._night = night
+        self._launch = launch
+        self.stdout = night.places.iteration(launch.iteration, "json")
+        self.reader = OutputReader()
+        self._offset = 0
+        self._heard_at = night.clock.elapsed()
+        self._result_at = inf
+        settings = night.settings
+        allowed = PROBE_TIMEOUT_SECONDS if launch.role == "probe" else settings.lease_min * 60
+        self._lease_ends = self._heard_at + allowed - max(0, night.clock.now() - launch.started_at)
+        window = night.circuit.peek().window("five_hour") if settings.fresh_at else None
+        self._window_ends_at = window[1] if window else 0
+
+    def read(self) -> bool:
+        """True once there is no more for now."""
+        for _ in range(CHUNKS_PER_TURN):
+            chunk = self._night.files.read(self.stdout, self._offset, CHUNK_BYTES)
+            if chunk:
+                self._offset += len(chunk)
+                self._heard_at = self._night.clock.elapsed()
+                self.reader.feed(chunk)
+            if not chunk or len(chunk) < CHUNK_BYTES:
+                return True
+        return False
+
+    def patience(self) -> float:
+        caught_up = self.read()
+        seconds, cause = self._next_deadline()
+        cause = self._launch.cause or self._reason_to_end_now() or (cause if seconds <= 0 else None)
+        if not cause:
+            return seconds if caught_up else SOON_SECONDS
+        if not self._launch.cause:
+            self._night.journal.record("interrupted", iteration=self._launch.iteration, cause=cause)
+        return 0
+
+    def _reason_to_end_now(self) -> Cause | None:
+        night, facts = self._night, self.reader.facts
+        if night.halt:
+            return night.halt
+        if forbidden_key(night, facts):
+            return "api key"
+        if pays_overage(night, facts) and not facts.has_result:
+            return "overage"
+        row = self._launch.row
+        return "withdrawn" if row and night.queue.is_lost(night.ledger.rows[row]) else None
+
+    def _next_deadline(self) -> tuple[float, Cause | None]:
+        night, facts = self._night, self.reader.facts
+        elapsed = night.clock.elapsed()
+        self._result_at = min(self._result_at, elapsed) if facts.has_result else inf
+        deadlines: list[tuple[float, Cause]] = [
+            (self._lease_ends - elapsed, "lease"),
+            (self._heard_at + night.settings.idle_min * 60 - elapsed, "idle"),
+            (self._result_at + LINGER_SECONDS - elapsed, "linger"),
+        ]
+        if night.settings.fresh_at:
+            now = night.clock.now()
+            ends_at = facts.windows.get("five_hour", (0, self._window_ends_at))[1]
+            last = usable_until(night.fresh_at, ends_at, now)
+            deadlines.append((last - ENDING_SECONDS - now, "fresh window"))
+        return min(deadlines)
+
+
+def forbidden_key(night: Night, facts: RunFacts) -> str:
+    return facts.api_key_source if night.settings.billing == "subscription" else ""
+
+
+def pays_overage(night: Night, facts: RunFacts) -> bool:
+    return facts.using_overage and not night.settings.allow_overage
+
+
+def follow(night: Night, launch: Launch, child: Child | None, failure: str = "") -> Task[None]:
+    """`child` is None if it is gone already, or if it could not be started for `failure`."""
+    watch = Watch(night, launch)
+    if child:
+        yield from supervise(night, child, night.marker(launch.tag), watch.patience, watch.stdout)
+    while not watch.read():
+        pass
+    reader, exit_code = watch.reader, child.exit_code if child else None
+    stderr = night.places.iteration(launch.iteration, "err")
+    if complaints := night.files.read(stderr, -STDERR_TAIL_BYTES):
+        reader.feed_stderr(complaints)
+    outcome = reader.finish(exit_code, night.clock.now(), night.clock.zone)
+    cause = launch.cause
+    if failure:
+        # As while the CLI replaces itself: probes find out when it is back.
+        outcome = Outcome("transient", failure)
+    elif not reader.facts.has_result and (cause or not child or night.halt == "shutdown"):
+        cause = cause or ("shutdown" if child else "lost")
+        outcome = Outcome("killed", f"ended by the watchdog ({cause})")
+    _tell_breaker(night, launch, outcome, reader.facts)
+    _record_end(night, launch, outcome, reader.facts, exit_code, cause)
+
+
+def _tell_breaker(night: Night, launch: Launch, outcome: Outcome, facts: RunFacts) -> None:
+    record = night.ledger.rows.get(launch.row)
+    rows_own_trouble = outcome.kind == "error" or (
+        outcome.kind == "transient" and record and record.transients >= MAX_TRANSIENTS_IN_TURN - 1
+    )
+    if rows_own_trouble and launch.role != "probe":
+        outcome = Outcome("killed")
+    call = Call(launch.model, caller_of(night.settings), launch.started_at, launch.role == "probe")
+
+    def tell(breaker: Breaker) -> None:
+        breaker.record(call, outcome, facts)
+        ends_at = facts.overage_ends_at
+        if pays_overage(night, facts) and (ends_at is None or ends_at > breaker.now):
+            breaker.hold_for_overage(ends_at)
+
+    night.circuit.update(tell)
+
+
+def _record_end(
+    night: Night,
+    launch: Launch,
+    outcome: Outcome,
+    facts: RunFacts,
+    exit_code: int | None,
+    cause: Cause | None,
+) -> None:
+    work = problem = ""
+    if launch.role == "work":
+        try:
+            work = night.workspace.snapshot(launch.lane)
+        except WorkspaceError as error:
+            raise_if_disk_is_full(night)
+            problem = f"{night.workspace.lane_path(launch.lane)}: {error}"
+    earlier = night.ledger.rows[launch.row].session_cost_usd if launch.resumed else 0
+    cost, estimated = money.cost_of(facts, earlier, night.ledger)
+    night.journal.record(
+        "ended",
+        iteration=launch.iteration,
+        kind=outcome.kind,
+        seconds=round(max(0, night.clock.now() - launch.started_at), 3),
+        **({} if exit_code is None else {"exit_code": exit_code}),
+        **present(
+            reason=outcome.kind != "ok" and outcome.reason,
+            scope=outcome.scope,
+            resets_at=outcome.resets_at,
+            cause=cause,
+            cost_usd=round(cost, 6),
+            estimated=estimated,
+            token_cost_usd=round(facts.token_cost_usd, 6),
+            session_cost_usd=facts.session_cost_usd,
+            turns=facts.turns,
+            has_session=bool(facts.session_id),
+            session_is_gone=facts.session_is_gone,
+            api_key_source=forbidden_key(night, facts),
+            answer=bounded(facts.answer),
+            text=outcome.kind == "ok" and not facts.answer and _plain(facts.text),
+            denials=facts.denials,
+            windows=facts.windows,
+            work=work,
+            problem=problem,
+        ),
+    )
+    night.files.append(night.places.costs, f"{launch.started_at:.0f} {cost:.3f}\n".encode())
+
+
+def _plain(text: str) -> str:
+    return text[:MAX_TEXT_CHARS].encode(errors="replace").decode().strip()

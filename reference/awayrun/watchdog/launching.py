@@ -1,0 +1,99 @@
+"""Starts one run of claude."""
+
+from typing import Any
+
+from awayrun.core import command_line
+from awayrun.core.answers import Role
+from awayrun.core.invocation import PROBE_ENV, PROBE_PROMPT, STREAM_ARGUMENTS, probe_arguments
+from awayrun.core.records import Launch
+from awayrun.ports.processes import Child, Command
+from awayrun.stores.journal import present
+from awayrun.watchdog.context import Night
+from awayrun.watchdog.following import follow
+from awayrun.watchdog.tasks import Task
+
+# These pass their arguments through cmd.exe, which mangles JSON.
+SHIM_ENDINGS = (".cmd", ".bat")
+
+
+def run_agent(
+    night: Night, role: Role, prompt: str, turns: int, session: str = "", **fields: Any
+) -> Task[Launch]:
+    """`fields` are those of Launch. With a `session`, that is resumed."""
+    launch = _journal(
+        night,
+        role,
+        session=session or night.processes.new_session_id(),
+        resumed=bool(session),
+        **fields,
+    )
+    arguments = [
+        *STREAM_ARGUMENTS,
+        *("--resume" if session else "--session-id", launch.session),
+        *command_line.limit_arguments(launch.model, turns, launch.budget_usd),
+    ]
+    settings = command_line.settings_json(night.permissions, night.settings.writable)
+    is_shim = night.settings.claude.lower().endswith(SHIM_ENDINGS) or (
+        night.processes.find(night.settings.claude) or ""
+    ).lower().endswith(SHIM_ENDINGS)
+    if is_shim:
+        path = night.places.iteration(launch.iteration, "settings.json")
+        night.files.write(path, settings.encode())
+        settings = path
+    arguments += ["--settings", settings]
+    if not launch.lane:
+        arguments += ["--agent", command_line.ORCHESTRATOR_AGENT]
+        arguments += command_line.permission_arguments("bypass", "", (), may_edit=True)
+        return (yield from _run(night, launch, arguments, prompt, night.settings.worktree))
+    row = night.ledger.rows[launch.row].row if role == "work" else None
+    agent = row.agent if row else ""
+    schema = command_line.schema_for(role, agent)
+    if is_shim:
+        prompt += f"\nEnd with one JSON object, and nothing else, that fits this schema: {schema}\n"
+    else:
+        arguments += ["--json-schema", schema]
+    arguments += command_line.permission_arguments(
+        night.permissions,
+        agent,
+        (row.check, night.suite) if row else (),
+        may_edit=role == "work" and agent != "discover",
+    )
+    cwd = night.workspace.lane_path(launch.lane)
+    return (yield from _run(night, launch, arguments, prompt, cwd))
+
+
+def run_probe(night: Night, model: str) -> Task[None]:
+    launch = _journal(night, "probe", model=model)
+    yield from _run(night, launch, probe_arguments(model), PROBE_PROMPT, night.settings.scratch)
+
+
+def _journal(night: Night, role: Role, **fields: Any) -> Launch:
+    iteration = night.ledger.iteration + 1
+    night.journal.record("launched", iteration=iteration, role=role, **present(**fields))
+    return night.ledger.launches[iteration]
+
+
+def _run(night: Night, launch: Launch, arguments: list[str], prompt: str, cwd: str) -> Task[Launch]:
+    prompt_file, stdout, stderr = (
+        night.places.iteration(launch.iteration, ending) for ending in ("prompt.md", "json", "err")
+    )
+    night.files.write(prompt_file, prompt.encode(errors="replace"))
+    env = night.agent_env | {
+        "AWAY_ROLE": launch.role,
+        "AWAY_TAG": launch.tag,
+        "AWAY_ROW": launch.row or None,
+    }
+    if launch.role == "probe":
+        env |= PROBE_ENV
+    argv = [night.settings.claude, *arguments]
+    command = Command(argv, cwd, night.marker(launch.tag), stdout, stderr, prompt_file, env)
+    child: Child | None = None
+    failure = ""
+    try:
+        child = night.processes.spawn(command)
+    except OSError as error:
+        failure = f"{night.settings.claude} could not be started: {error}"
+    else:
+        night.journal.record("spawned", iteration=launch.iteration, identity=child.identity)
+    yield from follow(night, launch, child, failure)
+    return launch

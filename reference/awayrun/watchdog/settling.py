@@ -1,0 +1,52 @@
+"""Ends a claim, or pauses it. Either way its work is kept."""
+
+import shlex
+from contextlib import suppress
+
+from awayrun.core.events import one_line
+from awayrun.core.queue.leases import with_kept_work
+from awayrun.core.queue.row import Row
+from awayrun.core.records import RowRecord, Settlement
+from awayrun.errors import WorkspaceError
+from awayrun.stores.journal import present
+from awayrun.watchdog.context import Night
+
+MAX_EVIDENCE_CHARS = 300
+
+
+def pause(night: Night, record: RowRecord, why: str) -> None:
+    night.journal.record("paused", row=record.row.id, why=why, kept=_keep(night, record))
+
+
+def settle(night: Night, record: RowRecord, settlement: Settlement) -> None:
+    row = record.row
+    nothing_to_land = settlement.result == "no-op"
+    kept = "" if settlement.commit or nothing_to_land else _keep(night, record)
+    evidence = with_kept_work(one_line(settlement.evidence, MAX_EVIDENCE_CHARS), kept)
+    settlement = settlement._replace(evidence=evidence, kept=kept)
+    if settlement.result == "checkpoint":
+        (cells,) = settlement.new_rows
+        handed_on = {**cells, "evidence": with_kept_work(f"continues {row.id}", kept)}
+        settlement = settlement._replace(new_rows=[handed_on])
+    if settlement.status == "blocked":
+        announce_parked(night, row, evidence)
+    night.journal.record("settled", row=row.id, **present(**settlement._asdict()))
+    night.queue.mark(record)
+
+
+def announce_parked(night: Night, row: Row, why: str) -> None:
+    night.notifier.send(
+        f"awayrun: {row.id} needs you",
+        f'{row.item}\n{why}\nTo go on: away answer {shlex.quote(row.id)} "…"',
+    )
+
+
+def _keep(night: Night, record: RowRecord) -> str:
+    if not record.work:
+        return ""
+    if not record.launches:
+        return record.work  # Still the ref that it came with.
+    # If git cannot, the lane still has the files and the journal names the commit.
+    with suppress(WorkspaceError):
+        return night.workspace.keep(f"{record.row.id}-{record.last_work.tag}", record.work)
+    return record.kept

@@ -1,0 +1,165 @@
+"""Checks a row's work on top of the tip, and lands exactly what passed."""
+
+import glob
+
+from awayrun.core import acceptance, discovery, rulings
+from awayrun.core.acceptance import some_of
+from awayrun.core.records import RowRecord, Settlement
+from awayrun.ports.workspace import Candidate
+from awayrun.stores.journal import present
+from awayrun.watchdog.checks import run_check
+from awayrun.watchdog.context import Night
+from awayrun.watchdog.disk import raise_if_disk_is_full
+from awayrun.watchdog.projects import follow_on
+from awayrun.watchdog.settling import settle
+from awayrun.watchdog.tasks import Task
+
+MAX_CONFLICT_ROUNDS = 3
+MAX_TIP_MOVES = 10
+MAX_FLAGGED_DIFF_BYTES = 2 << 20
+
+
+def verify(night: Night, record: RowRecord) -> Task[None]:
+    """One row at a time. If the night cuts it short, the row is left as it was."""
+    workspace, pending = night.workspace, record.settlement
+    if pending and workspace.has_landed(pending.commit):
+        settle(night, record, pending)
+        return
+    for _ in range(MAX_TIP_MOVES):
+        if night.is_refused():
+            return
+        work = "" if record.row.agent == "discover" else record.work
+        candidate = workspace.stage(record.lane, work, acceptance.commit_message(record))
+        if candidate.conflicts:
+            _send_back(night, record, candidate)
+            return
+        if record.candidate and record.candidate[1] == candidate.base:
+            candidate = candidate._replace(commit=record.candidate[0])  # Checked before its review.
+        elif not (yield from _passes(night, record, candidate)):
+            return
+        if record.row.agent == "stream-worker" and candidate.changes and not record.review:
+            night.journal.record(
+                "review_wanted", row=record.row.id, commit=candidate.commit, base=candidate.base
+            )
+            return
+        if _land(night, record, candidate):
+            return
+    settle(night, record, rulings.parked("the branch kept moving while this row was checked"))
+
+
+def _passes(night: Night, record: RowRecord, candidate: Candidate) -> Task[bool]:
+    row, baseline = record.row, night.ledger.baseline
+    if why := _unfit(night, record, candidate):
+        settle(night, record, rulings.rejected(record, night.settings, why, f"Not landed: {why}."))
+        return False
+    check = None
+    if row.check:
+        check = yield from run_check(
+            night, record.lane, "check", row.check, candidate.commit, row.id, row.expect
+        )
+        if not check:
+            return False
+    guards_suite = baseline and baseline.passed and night.suite not in ("", row.check)
+    if guards_suite and candidate.changes and (not check or check.passed):
+        check = yield from run_check(
+            night, record.lane, "suite", night.suite, candidate.commit, row.id
+        )
+        if not check:
+            return False
+    if check and not check.passed:
+        raise_if_disk_is_full(night)
+        settle(night, record, _failed(night, record, *acceptance.failure_of(check)))
+    elif why := acceptance.objection(record, bool(candidate.changes)):
+        settle(night, record, rulings.rejected(record, night.settings, why, f"Not done: {why}."))
+    else:
+        return True
+    return False
+
+
+def _unfit(night: Night, record: RowRecord, candidate: Candidate) -> str:
+    paths = [change.path for change in candidate.changes]
+    if outside := acceptance.outside_scope(paths, record.row.scope):
+        return f"it changes paths outside its scope: {some_of(outside)}"
+    unresolved = [
+        path
+        for path in dict.fromkeys(record.conflicts)
+        if acceptance.has_conflict_markers(
+            night.workspace.read(candidate.commit, glob.escape(path)) or ""
+        )
+    ]
+    return f"conflict markers remain in {some_of(unresolved)}" if unresolved else ""
+
+
+def _failed(night: Night, record: RowRecord, why: str, feedback: str) -> Settlement:
+    if next_row := follow_on(night, record):
+        evidence = "checkpoint; the wave's check does not pass yet"
+        decisions = record.last_work.answer.decisions
+        return Settlement("done", "checkpoint", evidence, new_rows=next_row, decisions=decisions)
+    return rulings.rejected(record, night.settings, why, feedback)
+
+
+def _send_back(night: Night, record: RowRecord, candidate: Candidate) -> None:
+    why = f"it conflicts with the branch in {some_of(candidate.conflicts)}"
+    has_budget = record.attempt_usd < night.settings.budget_usd
+    if record.conflict_rounds < MAX_CONFLICT_ROUNDS and has_budget:
+        night.journal.record("sent_back", row=record.row.id, why=why, feedback="")
+    else:
+        settle(night, record, rulings.again(record, night.settings, why))
+
+
+def _land(night: Night, record: RowRecord, candidate: Candidate) -> bool:
+    """False if the tip has moved, so that what was checked is not what would land."""
+    if night.is_refused():
+        return True
+    if night.queue.is_lost(record):
+        settle(night, record, rulings.withdrawn())
+        return True
+    settlement = _done(night, record, candidate)
+    if candidate.changes:
+        night.journal.record("landing", row=record.row.id, **present(**settlement._asdict()))
+        landing = night.workspace.land(candidate)
+        if landing.result == "tip_moved":
+            return False
+        if landing.result == "overlap":
+            why = f"it passed, but you have uncommitted edits to {some_of(landing.overlap)}"
+            settlement = rulings.parked(why)
+    settle(night, record, settlement)
+    return True
+
+
+def _done(night: Night, record: RowRecord, candidate: Candidate) -> Settlement:
+    answer, changed = record.last_work.answer, bool(candidate.changes)
+    commit = candidate.commit if changed else ""
+    settlement = Settlement(
+        "done",
+        acceptance.result_of(record, changed),
+        acceptance.evidence_of(record, commit),
+        commit=commit,
+        flags=_flags(night, candidate),
+        decisions=answer.decisions,
+        new_rows=follow_on(night, record),
+    )
+    if record.row.agent != "discover":
+        return settlement
+    known = [row.item for row in night.queue.current.rows] if night.queue.current else []
+    found = discovery.sort_suggestions(answer, known, night.briefing.test_commands)
+    what = f"found {len(found.rows)} row(s)" if found.rows else "no tier-1 work found"
+    examined = f"; examined {some_of(answer.sources)}" if answer.sources else ""
+    return settlement._replace(
+        evidence=what + examined, new_rows=found.rows, proposals=found.proposals
+    )
+
+
+def _flags(night: Night, candidate: Candidate) -> list[str]:
+    touched = [
+        change
+        for change in candidate.changes
+        if change.status != "A" and acceptance.may_hold_tests(change.path)
+    ]
+    if not touched:
+        return []
+    flags = acceptance.weakened_tests(
+        night.workspace.diff(candidate.commit, MAX_FLAGGED_DIFF_BYTES)
+    )
+    deleted = [change.path for change in touched if change.status == "D"]
+    return [*flags, f"deletes {some_of(deleted)}"] if deleted else flags
