@@ -1,21 +1,20 @@
 """A step with its defaults filled in: what the model does, whatever program carries it out."""
 
-import re
 from collections.abc import Iterable
 from dataclasses import asdict
 from math import ceil, inf
 from typing import Any, NamedTuple
 
 from awayrun.core.queue.row import Row
+from awayrun.core.waves import BOUNDARY, wave_of
 from awaysim.claude.launch import Launch
-from awaysim.scenario.shell import Edit, satisfying
+from awaysim.scenario.shell import Edit, file_stem, satisfying
 from awaysim.scenario.steps import Answer, Caller, Step
 
 FIRST_RESPONSE_SECONDS = 1.0
 MAX_RESPONSE_GAP_SECONDS = 300
 MAX_RESPONSE_USD = 1.0
 OVER_BUDGET_USD = 0.01
-LAST_PROJECT_STEP = 7
 # Seconds and dollars.
 USUAL: dict[Caller, tuple[float, float]] = {
     "work": (600, 1.0),
@@ -78,7 +77,7 @@ def _answer(step: Step, launch: Launch, row: Row | None) -> dict[str, Any] | Non
     elif launch.role == "closeout":
         usual = {"summary": "The night went as the report says."}
     else:
-        unfinished = 0 < (step.next_step or 0) <= LAST_PROJECT_STEP
+        unfinished = 0 < (step.next_step or 0) < BOUNDARY
         status = "question" if step.answer.question else "unfinished" if unfinished else "done"
         usual = {"status": status, "summary": f"Worked on {row.id if row else 'the queue'}."}
         if row and row.agent == "researcher":
@@ -96,9 +95,9 @@ def _edits(
     written = tuple(Edit(path, text) for path, text in step.writes.items())
     if row is None or launch.role not in ("work", "orchestrate"):
         return (), written
-    if step.next_step is not None:
-        written += (_resume_note(row, step.next_step, paths),)
     work = step.work or _usual_work(step, row, answer["status"] if answer else "done")
+    if step.next_step is not None or (work == "done" and wave_of(row)):
+        written += (_resume_note(row, step.next_step or BOUNDARY, paths),)
     name = file_stem(row.id)
     draft = Edit(f"{name}.draft", f"begun by {launch.tag or 'claude'}\n")
     if work == "none":
@@ -117,11 +116,8 @@ def _usual_work(step: Step, row: Row, status: str) -> str:
 
 
 def _resume_note(row: Row, next_step: int, paths: Iterable[str]) -> Edit:
-    project = file_stem(row.item.partition(" ")[0])
+    project = wave.project if (wave := wave_of(row)) else file_stem(row.id)
     known = (path for path in paths if project in path and path.endswith("/STATUS.md"))
     path = next(known, f"my-projects/{project}-project/STATUS.md")
-    return Edit(path, f"# Status\n\n## Resume\n\nnext: step {next_step}\n")
-
-
-def file_stem(row_id: str) -> str:
-    return re.sub(r"^-|[^\w-]", "_", row_id)
+    upcoming = f"step {next_step}" if next_step < BOUNDARY else "close"
+    return Edit(path, f"# Status\n\n## Resume\n\nnext: {upcoming}\n")

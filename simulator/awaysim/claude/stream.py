@@ -14,12 +14,12 @@ DAY_SECONDS = 86400
 # The stream shows a response's input tokens, but not how many it went on to put out.
 INPUT_SHARE_OF_COST = 0.8
 OUTPUT_PRICE_FACTOR = 5
-# The full name, and dollars per million input tokens.
+# The full name, and dollars per million input tokens. Fable's price is made up.
 MODELS = {
     "opus": ("claude-opus-5-6", 4),
     "sonnet": ("claude-sonnet-5-6", 2),
     "haiku": ("claude-haiku-4-5", 1),
-    "fable": ("claude-fable-5-2", 10),
+    "fable": ("claude-fable-5-2", 15),
 }
 # `rateLimitType`, and the name in the message.
 CLAIMS: dict[Window, tuple[str, str]] = {

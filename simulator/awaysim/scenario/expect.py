@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Annotated, Literal, get_args
 
 from awayrun.core.queue.row import Status
+from awayrun.core.records import Result
 from awaysim.scenario.forms import (
     ONE_OR_MORE,
     SCALAR,
@@ -62,7 +63,7 @@ class RowExpected(Strict):
 
     status: Status | None = None
     attempts: Count | None = None
-    result: Text | None = None
+    result: Result | None = None
     """How the journal last settled the row."""
     evidence: Words | None = None
 

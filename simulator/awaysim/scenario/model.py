@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Annotated, Any, Literal, get_args
 
+from awayrun.stores.jobs import OnOpen
 from awaysim.scenario.expect import Expect
 from awaysim.scenario.forms import (
     ONE_OR_MORE,
@@ -145,6 +146,8 @@ class Job(Strict):
     every: Duration
     first: When = 0.0
     model: Text = ""
+    on_open: OnOpen = "skip"
+    """What a firing does while the breaker is open."""
 
 
 @dataclass(slots=True, kw_only=True)
@@ -155,13 +158,17 @@ class Event(Strict):
     at: When | None = None
     after: Text = ""
     """Happens once the watchdog logs a line that holds this text."""
+    delay: Duration = 0.0
+    """How long after that line."""
     operation: Count | None = None
-    """Happens just before the watchdog's Nth call to a port, counted from 1."""
+    """Happens just before the watchdog's Nth port call that waits or changes anything."""
     lasts: Duration | None = None
     """Default: for the rest of the night."""
     by: Shift = 0.0
     """For step_clock."""
-    row: QueueRow | None = None
+    free_mb: Count = 0
+    """For fill_disk: what is left. Writes fail only at 0."""
+    row: Annotated[QueueRow, short_for("id", {"type": "string"})] | None = None
     """For add_row; for edit_row, an id and the cells to change; for remove_row, an id."""
     files: Mapping[str, Text | None] = field(default_factory=dict)
     """For edit_worktree, commit and edit_scratch. null deletes a file."""

@@ -38,6 +38,10 @@ class Edit(NamedTuple):
     text: str | None  # None deletes the file.
     append: bool = False
 
+    def applied_to(self, files: Mapping[str, str]) -> str | None:
+        """The file's new text."""
+        return files.get(self.path, "") + self.text if self.append and self.text else self.text
+
 
 @lru_cache(maxsize=4096)
 def parse(line: str) -> tuple[Part, ...]:
@@ -78,6 +82,10 @@ def _part(words: list[str]) -> Part | None:
 
 def _is_plain(word: str) -> bool:
     return bool(word) and not word.startswith("-")
+
+
+def file_stem(row_id: str) -> str:
+    return re.sub(r"^-|[^\w-]", "_", row_id)
 
 
 def is_inside(path: str) -> bool:

@@ -99,7 +99,7 @@ class Step(Strict):
     writes: Mapping[str, Text | None] = field(default_factory=dict)
     """Files to write, in place of the default work. null deletes one."""
     next_step: Count | None = None
-    """For a project row: the step that it leaves under `## Resume` in STATUS.md."""
+    """For a project row: the step that it leaves under `## Resume` in STATUS.md. 8: none."""
     answer: Answer | None = field(default_factory=Answer)
     """null: no structured output."""
     says: Text = ""

@@ -1,0 +1,109 @@
+"""Scheduled jobs, each of which calls claude once. The guard's own code decides."""
+
+from collections.abc import Generator, Sequence
+from functools import partial
+from typing import TYPE_CHECKING
+
+from awayrun.core.invocation import PROBE_ENV, STREAM_ARGUMENTS, probe_arguments
+from awayrun.core.outcome import Outcome, RunFacts
+from awayrun.core.output.reader import OutputReader
+from awayrun.guard.admission import Admission, Request, Verdict, job_caller
+from awayrun.ports.processes import Command
+from awayrun.stores.jobs import Jobs, OnOpen
+from awaysim.claude.launch import read_launch
+from awaysim.fakes.clock import MemoryClock
+from awaysim.fakes.files import MemoryFiles
+from awaysim.fakes.locks import MemoryLocks
+from awaysim.fakes.machine import Life, Process
+from awaysim.memory.programs import EXIT_NOT_FOUND, ClaudeHost
+from awaysim.scenario.model import Job
+from awaysim.scenario.setup import HOME
+
+if TYPE_CHECKING:
+    from awaysim.memory.world import World
+
+MARKER = "job"
+EXIT_REFUSED = 75
+# A waiting guard also wakes when the breaker's file changes. This stands in for that.
+LONGEST_PAUSE_SECONDS = 60
+
+# What a guard blocks on: seconds, or a run of claude.
+Block = float | ClaudeHost
+
+
+class Crontab:
+    def __init__(self, world: "World", job: Job) -> None:
+        self.job = job
+        self.runs = self.skips = self.failures = 0
+        self._world = world
+        self._first = world.calendar.moment(job.first)
+        world.agenda.at(self._first, self._fire)
+
+    def _fire(self) -> None:
+        agenda, every = self._world.agenda, self.job.every
+        # Firings that a suspend made it miss count as one.
+        agenda.at(self._first + ((agenda.now - self._first) // every + 1) * every, self._fire)
+        self._drive(self._guard(self.job.on_open))
+
+    def _drive(self, guard: Generator[Block, None, None]) -> None:
+        block = next(guard, None)
+        if isinstance(block, ClaudeHost):
+            block.on_exit = partial(self._drive, guard)
+            block.start()
+        elif block is not None:
+            self._world.agenda.after(block, partial(self._drive, guard))
+
+    def _guard(self, on_open: OnOpen) -> Generator[Block, None, None]:
+        """`claude-quota-guard --job`, and inside it the guard as the job's claude."""
+        job, life = self.job, Life(self._world.machine, counted=False)
+        caller = job_caller(job.label)
+        outer = self._admission(life, Request(caller, job.model, job.label, on_open))
+        verdict = yield from self._admit(outer)
+        if verdict.action == "skip":
+            self.skips += 1
+            self._world.observer.skipped(job)
+            life.end()
+            if verdict.catch_up:
+                yield from self._guard("wait")
+            return
+        self.runs += 1
+        inner, exit_code = (
+            self._admission(life, Request(caller, job.model, in_job=True)),
+            EXIT_REFUSED,
+        )
+        if (yield from self._admit(inner)).action == "go":
+            model = ("--model", job.model) if job.model else ()
+            outcome, facts, exit_code = yield from self._call([*STREAM_ARGUMENTS, *model], {})
+            inner.report_call(outcome, facts, exit_code)
+        self.failures += exit_code != 0
+        outer.report_job(exit_code)
+        life.end()
+
+    def _admission(self, life: Life, request: Request) -> Admission:
+        clock, locks = MemoryClock(life), MemoryLocks(life)
+        jobs = Jobs(HOME, MemoryFiles(life), locks, clock)
+        return Admission(request, self._world.circuit(life), jobs, locks, clock, lambda _: None)
+
+    def _admit(self, admission: Admission) -> Generator[Block, None, Verdict]:
+        while (verdict := admission.ask()).action in ("probe", "wait"):
+            if verdict.action == "wait":
+                yield min(verdict.seconds, LONGEST_PAUSE_SECONDS)
+            else:
+                outcome, facts, _ = yield from self._call(probe_arguments(verdict.model), PROBE_ENV)
+                admission.report_probe(outcome, facts)
+        return verdict
+
+    def _call(
+        self, arguments: Sequence[str], env: dict[str, str]
+    ) -> Generator[Block, None, tuple[Outcome, RunFacts, int]]:
+        world, reader = self._world, OutputReader()
+        exit_code = EXIT_NOT_FOUND
+        if world.machine.programs:
+            output = f"{HOME}/job-output/{world.machine.new_pid()}"
+            process = Process(world.machine, Command(["claude", *arguments], HOME, MARKER, output))
+            launch = read_launch(arguments, env)._replace(subject=self.job.label)
+            yield world.host(process, launch)
+            reader.feed(world.disk.read(output))
+            world.disk.remove(output)
+            exit_code = process.exit_code or 0
+        return reader.finish(exit_code, world.wall_time, world.zone), reader.facts, exit_code

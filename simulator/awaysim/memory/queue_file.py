@@ -1,0 +1,55 @@
+"""queue.md as the operator and the fake claude use it."""
+
+from collections.abc import Callable
+from contextlib import suppress
+
+from awayrun.core.places import Places
+from awayrun.core.queue.fields import read_row
+from awayrun.core.queue.row import Row
+from awayrun.core.queue.table import Queue
+from awayrun.errors import OperatorError
+from awayrun.stores.queue_file import STALE_AFTER_S
+from awaysim.fakes.machine import Machine, Process
+
+LOCK_RETRY_SECONDS = 10
+
+
+class SharedQueue:
+    def __init__(self, machine: Machine, places: Places, cells: list[dict[str, str]]) -> None:
+        """`cells` are the rows as armed, which spare most launches a reading of the file."""
+        self._machine = machine
+        self._places = places
+        self._armed = {row["id"]: row for row in cells}
+
+    def parse(self) -> Queue | None:
+        """None if it is gone or unsound."""
+        path = self._places.queue
+        try:
+            return Queue.parse(self._machine.disk.read(path), path, self._machine.zone)
+        except OperatorError:
+            return None
+
+    def row(self, row_id: str) -> Row | None:
+        """What the row asks for. Its state may be out of date."""
+        if row_id in self._armed:
+            return read_row(self._armed[row_id], 0, self._machine.zone)
+        queue = self.parse()
+        return queue.get(row_id) if queue else None
+
+    def forget(self) -> None:
+        """Someone may have changed what the rows ask for."""
+        self._armed.clear()
+
+    def edit(self, change: Callable[[bytes], bytes], by: Process | None = None) -> None:
+        """In one instant, as soon as the lock is free. A queue that is unsound stays as it is."""
+        agenda, disk, places = self._machine.agenda, self._machine.disk, self._places
+        if by and by.exit_code not in (None, 0):
+            return
+        if places.queue_lock in disk.folders:
+            if agenda.now + agenda.skew - disk.stamps[places.queue_lock][1] <= STALE_AFTER_S:
+                agenda.after(LOCK_RETRY_SECONDS, lambda: self.edit(change, by))
+                return
+            disk.remove(places.queue_lock)
+        with suppress(OperatorError):
+            disk.write(places.queue, change(disk.read(places.queue)))
+            self.forget()

@@ -1,0 +1,87 @@
+"""Runs a scenario in memory and writes down what came of it."""
+
+from awayrun.core.events import log_line
+from awayrun.errors import OperatorError
+from awayrun.stores.journal import read_events
+from awayrun.watchdog.night import run_night
+from awaysim.fakes.files import MemoryFiles
+from awaysim.fakes.machine import Life
+from awaysim.fakes.workspace import difference
+from awaysim.memory.jobs import MARKER
+from awaysim.memory.observer import Observer
+from awaysim.memory.world import Watchdog, World
+from awaysim.scenario.model import Scenario
+from awaysim.scenario.record import JobRecord, LaunchRecord, NightRecord
+
+
+def simulate(
+    scenario: Scenario, observer: Observer | None = None, watchdog: Watchdog = run_night
+) -> World:
+    """The world as the night left it. An observer needs no more; `record_of` reads it out."""
+    world = World(scenario, watchdog, observer)
+    world.run()
+    return world
+
+
+def record_of(world: World) -> NightRecord:
+    places, repository = world.places, world.repository
+    bystander = Life(world.machine, counted=False)
+    files = MemoryFiles(bystander)
+
+    def text(path: str) -> str | None:
+        data = files.read(path)
+        return None if data is None else data.decode(errors="replace")
+
+    problems = list(world.problems)
+    try:
+        events = [event for _, event in read_events(files, places.journal)]
+    except OperatorError as error:
+        events, problems = [], [*problems, str(error)]
+    queue = world.queue.parse()
+    return NightRecord(
+        finished_at=world.wall_time,
+        exit_status=world.exit_status,
+        stop=text(places.stop),
+        rows=queue.rows if queue else (),
+        events=events,
+        log=text(places.log) or "",
+        timeline=timeline(world),
+        launches=[
+            LaunchRecord(
+                at,
+                run.launch,
+                run.row.id if run.row else run.launch.subject,
+                prompt.decode(errors="replace"),
+                " ".join(process.command.argv),
+            )
+            for at, process, run, prompt in world.launches
+        ],
+        notifications=world.machine.notices,
+        spend_usd=world.spend_usd,
+        billed_usd=world.billed_usd,
+        files=repository.tree(repository.tip()),
+        commits=len(repository.commits_since(repository.history()[0].id)),
+        kept={
+            ref: sorted(difference(repository.tree(repository.parent(ref)), repository.tree(ref)))
+            for ref in repository.kept
+        },
+        report=text(places.report) or text(places.stray_report),
+        run_files=world.disk.texts_under(world.settings.run_dir),
+        breaker_is_open=bool(world.circuit(bystander).peek().holds),
+        jobs={
+            each.job.label: JobRecord(each.runs, each.skips, each.failures)
+            for each in world.crontabs
+        },
+        survivors=sum(each.command.marker != MARKER for each in world.machine.running.values()),
+        problems=problems,
+    )
+
+
+def timeline(world: World) -> list[str]:
+    """The lines of watchdog.log, and among them those of the simulator, which start with `*`."""
+    log, lines, start = world.disk.read(world.places.log), [], 0
+    for offset, at, text in world.notes:
+        lines += log[start:offset].decode(errors="replace").splitlines()
+        lines.append(log_line(at, f"* {text}", world.zone))
+        start = offset
+    return lines + log[start:].decode(errors="replace").splitlines()
