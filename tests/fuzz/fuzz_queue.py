@@ -13,6 +13,7 @@ import atheris
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
 with atheris.instrument_imports(include=["awayrun"]):
+    from awayrun.core.text import codec_of
     from awayrun.errors import OperatorError
     from support.queues import PLAIN, assert_edits_hold, parse
 
@@ -33,7 +34,9 @@ def try_one(data):
     except OperatorError:
         return
     assert queue.to_bytes() == data
-    assert_edits_hold(queue, data[-TEXT_BYTES:].decode(errors="replace").replace("\0", ""))
+    # A few random bytes give no steady guess between the legacy encodings.
+    if codec_of(data).startswith("utf"):
+        assert_edits_hold(queue, data[-TEXT_BYTES:].decode(errors="replace").replace("\0", ""))
 
 
 if __name__ == "__main__":

@@ -70,6 +70,12 @@ def test_queue_lists_rows_and_every_problem(repo, capsys):
     assert [line.split(": ")[0] for line in err.splitlines()] == ["q.md:2", "q.md:4"]
 
 
+def test_queue_says_when_the_encoding_is_a_guess(repo, capsys):
+    (repo / "q.md").write_bytes("- [ ] カートのテストを追加する\n".encode("cp932"))
+    assert main(["queue", "q.md"]) == 0
+    assert "Read as Shift-JIS" in capsys.readouterr().out
+
+
 def test_add_makes_a_queue_and_keeps_each_option(repo):
     assert main(["add", "first", "--check", "a | b"]) == 0
     options = ["--check", "c", "--expect", "none", "--agent", "researcher", "--after", "q-01"]

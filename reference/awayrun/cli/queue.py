@@ -16,6 +16,7 @@ from awayrun.system.clock import SystemClock
 from awayrun.system.files import SystemFiles
 
 DETAILS = ("check", "expect", "after", "scope", "default", "model")
+GUESSED_ENCODINGS = {"cp932": "Shift-JIS", "cp1252": "Windows-1252"}
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -62,6 +63,8 @@ def _listing(reading: Reading, zone: tzinfo) -> list[str]:
     lines += ["", f"{tally}; gates: {reading.header.get('gates') or 'on'}"]
     if others := _other_columns(reading):
         lines.append(f"Columns that are kept but not used: {', '.join(others)}")
+    if guess := GUESSED_ENCODINGS.get(reading.lines.codec):
+        lines.append(f"Read as {guess}. If the text above looks wrong, save the file as UTF-8.")
     if reading.layout.columns and reading.layout.checkboxes:
         line = reading.layout.checkboxes[0] + 1
         lines.append(f"The table is the queue, so the checklist at line {line} is not worked.")

@@ -7,7 +7,7 @@ from typing import Literal
 BACKTICKS = re.compile("`+")
 SIMPLE_SPAN = re.compile("(`[^`]+`)")
 # Group 1 is the fence. Backticks with more backticks after them are a code span.
-FENCE = re.compile(r"(`{3,}(?!.*`)|~{3,}(?!.*~~))")
+FENCE = re.compile(r"(`{3,}+(?!.*`)|~{3,}+(?!.*~~))")
 
 LineKind = Literal["text", "opening", "code", "comment", "closing"]
 

@@ -35,7 +35,7 @@ def codec_of(data: bytes) -> str | None:
         # Loading this costs two interpreter start-ups, and valid UTF-8 needs no guess.
         from charset_normalizer import from_bytes
 
-        # A table is mostly punctuation, which the default threshold takes for noise.
+        # With no threshold, a file of commands and punctuation is not refused as noise.
         match = from_bytes(data, cp_isolation=ENCODINGS, threshold=float("inf")).best()
         if match and match.encoding == "utf_16":
             return "utf_16_be" if data[0] == 0xFE else "utf_16_le"

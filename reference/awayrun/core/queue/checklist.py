@@ -53,7 +53,7 @@ def _end_of_task(lines: list[str], start: int, limit: int) -> int:
         if not text:
             continue
         is_wrapped = index == stop and (text[0].isalpha() or text[0] == "`")
-        if text.startswith(("```", "~~~", "<!--")):
+        if text.startswith(("```", "~~~", "<!--", "|")):
             break
         if not is_wrapped and _indent(lines[index]) <= _indent(lines[start]):
             break

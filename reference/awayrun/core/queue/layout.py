@@ -11,8 +11,9 @@ from awayrun.core.queue.fields import bare
 HEADER_LINE = re.compile(
     r"\s*(?:[-*] )?\*{0,2}(?P<key>[A-Za-z][\w-]*)\*{0,2} ?[:：](?:\*\*)?(?!//)[ \t]*"
 )
-NUMBERED_ID = re.compile(r"[^\W\d]{0,12}[-_#]?\d+[a-z]?")
+NUMBERED_ID = re.compile(r"(\D*)\d+[a-z]?")
 CHECKBOX = re.compile(r"(?:[-*+]|\d+[.)])\s*\[(?P<mark>[^\]]?)\](?![(\[])\s*")
+NO_HEADING = "this looks like a row, but no heading with id and item is above it"
 
 
 def column_name(source: str) -> str:
@@ -39,6 +40,7 @@ class Layout:
         self.header_lines: list[int] = []
         self.other_heading = -1  # Of the first table that is not the queue.
         self._complain = complain
+        self._id_prefix = "q-"
         self._in_other_table = False
         self._last_table_line = -2
         self._last_prose_line = -1
@@ -80,13 +82,19 @@ class Layout:
         if self._in_other_table:
             return True
         # Blank lines and notes between rows end a Markdown table, but must lose no row.
-        if self.columns and (follows_on or text[0] == "|" or self._has_numbered_id(text)):
+        if not (follows_on or text[0] == "|" or self._has_numbered_id(text)):
+            return False
+        self._take_row(index, text)
+        return True
+
+    def _take_row(self, index: int, text: str) -> None:
+        if self.columns:
+            if not self.rows and (numbered := self._numbered_id(text)):
+                self._id_prefix = numbered[1]
             self.rows.append(index)
             self._last_table_line = index
-            return True
-        if text[0] == "|" and any(map(NUMBERED_ID.fullmatch, text[1:].split("|")[0].split())):
-            self._complain("this row has no heading with id and item above it", index)
-        return False
+        elif self._has_numbered_id(text):
+            self._complain(NO_HEADING, index)
 
     def _take_heading(self, index: int, names: list[str]) -> None:
         self._in_other_table = False
@@ -116,13 +124,16 @@ class Layout:
             if HEADER_LINE.match(text):
                 self.header_lines.append(index)
         elif text[0] == "｜" or (
-            index == self._last_table_line + 1 and NUMBERED_ID.fullmatch(text.split()[0])
+            index == self._last_table_line + 1 and self._has_numbered_id(text.split()[0])
         ):
             self._complain("this looks like a row, but no | divides its cells", index)
 
     def _has_numbered_id(self, text: str) -> bool:
-        if not self.columns:
-            return False
-        place = self.columns.index("id")
-        sources = split_line(text).sources[place : place + 1]
-        return any(NUMBERED_ID.fullmatch(bare(source.strip())) for source in sources)
+        """Whether its id is numbered as the first row's is."""
+        numbered = self._numbered_id(text)
+        return numbered is not None and numbered[1] == self._id_prefix
+
+    def _numbered_id(self, text: str) -> re.Match[str] | None:
+        place = self.columns.index("id") if self.columns else 0
+        source = "".join(split_line(text).sources[place : place + 1])
+        return NUMBERED_ID.fullmatch(bare(source.strip()).lower())

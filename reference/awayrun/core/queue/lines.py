@@ -8,8 +8,8 @@ from awayrun.core.text import BOM, codec_of, decode_exactly
 
 class Lines:
     def __init__(self, data: bytes, path: str) -> None:
-        text, self._codec = decode_exactly(data, path)
-        self._bom = BOM.encode(self._codec) if text.startswith(BOM) else b""
+        text, self.codec = decode_exactly(data, path)
+        self._bom = BOM.encode(self.codec) if text.startswith(BOM) else b""
         self._data: bytes | None = data
         self.size = len(data)
         # With their endings. `str.splitlines` would also split at form feeds and the like.
@@ -18,8 +18,8 @@ class Lines:
 
     @cached_property
     def _bytes(self) -> list[bytes]:
-        if self._codec.startswith("utf_16"):
-            return [text.encode(self._codec) for text in self.texts]
+        if self.codec.startswith("utf_16"):
+            return [text.encode(self.codec) for text in self.texts]
         assert self._data is not None, "every edit reads the bytes before it drops them"
         return self._data.removeprefix(self._bom).splitlines(keepends=True)
 
@@ -34,7 +34,7 @@ class Lines:
         if start and not _ending(self.texts[start - 1]):
             self._put(start - 1, self.texts[start - 1] + self._newline)
         ended = [text + self._newline for text in texts]
-        encoded = [text.encode(self._codec) for text in ended]
+        encoded = [text.encode(self.codec) for text in ended]
         self.size += sum(map(len, encoded)) - sum(map(len, self._bytes[start:stop]))
         self._bytes[start:stop] = encoded
         self.texts[start:stop] = ended
@@ -42,13 +42,12 @@ class Lines:
 
     def can_hold(self, text: str) -> bool:
         """Whether `text` would be read back from this file as itself."""
-        if text.isascii() or self._codec.startswith("utf"):
+        if text.isascii() or self.codec.startswith("utf"):
             return True
-        encoded = text.encode(self._codec, "replace")
+        encoded = text.encode(self.codec, "replace")
         # A legacy encoding is a guess, which odd characters could sway.
         return (
-            encoded.decode(self._codec) == text
-            and codec_of(self.to_bytes() + encoded) == self._codec
+            encoded.decode(self.codec) == text and codec_of(self.to_bytes() + encoded) == self.codec
         )
 
     def to_bytes(self) -> bytes:
@@ -58,12 +57,12 @@ class Lines:
 
     def _put(self, index: int, text: str) -> None:
         old_text, old = self.texts[index], self._bytes[index]
-        new = text.encode(self._codec)
-        if self._codec == "cp932" and old_text.encode(self._codec) != old:
+        new = text.encode(self.codec)
+        if self.codec == "cp932" and old_text.encode(self.codec) != old:
             # Shift-JIS has two codes for some characters: keep the ones that the line used.
             source = io.BytesIO(old)
-            codes = {char: source.read(len(char.encode(self._codec))) for char in old_text}
-            new = b"".join(codes.get(char) or char.encode(self._codec) for char in text)
+            codes = {char: source.read(len(char.encode(self.codec))) for char in old_text}
+            new = b"".join(codes.get(char) or char.encode(self.codec) for char in text)
         self.texts[index], self._bytes[index] = text, new
         self.size += len(new) - len(old)
         self._data = None

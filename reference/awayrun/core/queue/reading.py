@@ -9,7 +9,7 @@ from awayrun.core.queue.checklist import Task, read_tasks
 from awayrun.core.queue.escapes import read_cell
 from awayrun.core.queue.fields import bare, read_row
 from awayrun.core.queue.ids import cycles
-from awayrun.core.queue.layout import HEADER_LINE, Layout
+from awayrun.core.queue.layout import HEADER_LINE, NO_HEADING, Layout
 from awayrun.core.queue.lines import Lines
 from awayrun.core.queue.row import Row
 from awayrun.errors import OperatorError
@@ -73,6 +73,8 @@ class Reading:
             self.tasks = read_tasks(self.lines.texts, self._within_limit(self.layout.checkboxes))
         for task in self.tasks:
             self._take(task.cells, task.start)
+        if self.tasks and not self.problems:
+            self._refuse_strays()
         if self.tasks or self.problems:
             return
         if self.layout.other_heading >= 0:
@@ -85,6 +87,15 @@ class Reading:
         else:
             cause = "the file is empty; restore it, or start a queue with `away add`"
         self._complain(cause, self.layout.other_heading)
+
+    def _refuse_strays(self) -> None:
+        """The first edit makes the checklist a table, which must gain no row from its notes."""
+        notes = list(self.lines.texts)
+        for start, stop, _ in self.tasks:
+            notes[start:stop] = [""] * (stop - start)
+        notes[self.tasks[0].start] = "| id | item |"
+        for index in Layout(notes, self._complain).rows:
+            self._complain(NO_HEADING, index)
 
     def _within_limit(self, indexes: list[int]) -> list[int]:
         if len(indexes) > MAX_ROWS:

@@ -179,12 +179,13 @@ class Queue:
         tasks = self._reading.tasks
         self._layout.columns = list(COLUMNS)
         rows = [self._rewrite(Cells("|", [], "|"), FRESH_CELLS | task.cells) for task in tasks]
+        lines = self._lines
         for task in reversed(tasks):
-            self._lines.splice(task.start, task.stop, [])
-        start = tasks[0].start
-        above = [""] if start and self._lines[start - 1].strip() else []
-        below = [""] if "".join(self._lines.texts[start : start + 1]).strip() else []
-        self._lines.splice(start, start, [*above, *_heading(COLUMNS), *rows, *below])
+            # What stood on either side must not run together, or into the table.
+            above = [""] if task.start and lines[task.start - 1].strip() else []
+            below = [""] if "".join(lines.texts[task.stop : task.stop + 1]).strip() else []
+            table = [*above, *_heading(COLUMNS), *rows] if task is tasks[0] else []
+            lines.splice(task.start, task.stop, table + below)
         self._read_again()
 
     def _rewrite(self, cells: Cells, changes: Mapping[str, str]) -> str:
@@ -223,7 +224,10 @@ def _padded(text: str, old: str) -> str:
 
 
 def _extended(cells: Cells, sources: list[str]) -> str:
-    return cells._replace(sources=cells.sources + sources).line()
+    *first, last = cells.sources
+    # A backslash would escape the pipe that now follows it.
+    last += " " if last.endswith("\\") else ""
+    return cells._replace(sources=[*first, last, *sources]).line()
 
 
 def _heading(columns: Sequence[str]) -> list[str]:
@@ -231,5 +235,5 @@ def _heading(columns: Sequence[str]) -> list[str]:
 
 
 def _header_value(value: str, fits: bool = True) -> str:
-    text = write_cell(value, lambda _: fits, keep_code=False)
+    text = write_cell(value, lambda _: fits, keep_code=False).replace("\\|", "&#124;")
     return f" {text}".replace(" #", " &#35;")[1:]
