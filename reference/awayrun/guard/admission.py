@@ -83,7 +83,7 @@ class Admission:
 
     def ask(self) -> Verdict:
         request = self._request
-        breaker = self._try(self._circuit.current) or self._try(self._circuit.peek)
+        breaker = self._try(self._read_breaker) or self._try(self._circuit.peek)
         gate = breaker.gate(request.model, request.caller, self._ignored) if breaker else None
         self.started_at = self._clock.now()
         if self._is_waiting and self._try(lambda: self._jobs.find(request.label)) is None:
@@ -117,6 +117,12 @@ class Admission:
         if exit_code:
             self._try(lambda: self._circuit.update(Breaker.check_silence))
         self._locks.release(self._waiter_lock)
+
+    def _read_breaker(self) -> Breaker:
+        if not self._circuit.is_corrupt():
+            return self._circuit.current()
+        self._complain(f"{self._circuit.path} is corrupt, so the breaker starts afresh, closed")
+        return self._circuit.update(lambda afresh: afresh)
 
     def _seek_probe(self, gate: Gate) -> Verdict | None:
         request, hold = self._request, gate.hold

@@ -1,4 +1,4 @@
-"""Starts a module of ours that outlives its caller and shares nothing with it."""
+"""Starts a process that outlives its caller and shares nothing with it."""
 
 import os
 import subprocess
@@ -10,8 +10,7 @@ from awayrun.system.processes.markers import MARKERS_VARIABLE
 
 
 def start_detached(
-    module: str,
-    arguments: Sequence[str],
+    argv: Sequence[str],
     env: Mapping[str, str],
     cwd: str | None = None,
     output: IO[bytes] | None = None,
@@ -21,7 +20,7 @@ def start_detached(
     if sys.platform == "win32":
         flags = subprocess.CREATE_NO_WINDOW | subprocess.CREATE_NEW_PROCESS_GROUP
     return subprocess.Popen(
-        [sys.executable, "-P", "-m", module, *arguments],
+        argv,
         stdin=subprocess.DEVNULL,
         stdout=output or subprocess.DEVNULL,
         stderr=subprocess.STDOUT,

@@ -17,6 +17,7 @@ MAX_TITLE_CHARACTERS = 200
 MAX_BODY_CHARACTERS = 1600  # With the title, this fits the 2,000 that Discord takes.
 PROMPT_TRIES = 3  # After these, a message is tried once per RETRY_SECONDS at most.
 RETRY_SECONDS = 60
+COURIER = (sys.executable, "-P", "-m", "awayrun.system.notify.courier")
 UNSPOOLED_VARIABLE = "AWAY_UNSPOOLED_MESSAGE"
 
 
@@ -80,7 +81,7 @@ class SystemNotifier:
         if not find_channels(self._home):
             return
         try:
-            courier = start_detached("awayrun.system.notify.courier", [], env, cwd=self._home)
+            courier = start_detached(COURIER, env, cwd=self._home)
         except OSError as error:
             say(f"awayrun: cannot deliver notifications now: {error}")
         else:

@@ -1,0 +1,52 @@
+"""The guard's decisions, connected to this machine."""
+
+import os
+from collections.abc import Callable
+
+from awayrun.core.invocation import METERED_VARIABLES
+from awayrun.guard.admission import Admission, Request, Verdict
+from awayrun.guard.environment import PinnedClock, complain, read_clock, read_patience
+from awayrun.stores.circuit import Circuit
+from awayrun.stores.jobs import Jobs
+from awayrun.stores.layout import STATE_FILE
+from awayrun.system.files import SystemFiles
+from awayrun.system.locks import SystemLocks
+from awayrun.system.notify.notifier import SystemNotifier
+
+POLL_SECONDS = 1.0  # How soon a waiting job notices `--reset`, or the end of a suspend.
+
+
+class Machine:
+    def __init__(self) -> None:
+        self.home = os.path.expanduser("~")
+        self.clock = read_clock()
+        self.is_pinned = isinstance(self.clock, PinnedClock)
+        self.files = files = SystemFiles()
+        self.locks = locks = SystemLocks()
+        self.notifier = SystemNotifier()
+        self.jobs = Jobs(self.home, files, locks, self.clock)
+        self.circuit = Circuit(
+            f"{self.home}/{STATE_FILE}", files, locks, self.clock, self.notifier, read_patience()
+        )
+
+    def admission(self, request: Request) -> Admission:
+        metered = any(os.environ.get(name) for name in METERED_VARIABLES)
+        request = request._replace(metered=metered, pinned=self.is_pinned)
+        return Admission(request, self.circuit, self.jobs, self.locks, self.clock, complain)
+
+    def decide(
+        self, admission: Admission, on_wait: Callable[[Verdict], None] | None = None
+    ) -> Verdict:
+        """Ask until the answer is "go" or "skip". `on_wait` hears of the start of a long wait."""
+        self.notifier.retry()
+        while (verdict := admission.ask()).action in ("probe", "wait"):
+            if verdict.action == "probe":
+                from awayrun.guard.probe import run_probe
+
+                admission.report_probe(*run_probe(verdict.model, os.environ, self.clock))
+                continue
+            if verdict.reason and on_wait:
+                on_wait(verdict)
+                on_wait = None
+            self.clock.sleep(min(verdict.seconds, POLL_SECONDS))
+        return verdict
