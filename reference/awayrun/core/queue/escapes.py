@@ -22,7 +22,7 @@ def read_cell(source: str) -> str:
         elif not BARE_PIPE.search(part):
             # Whoever left a pipe bare was typing shell, where `\|` has a meaning of its own.
             parts[index] = part.replace("\\|", "|")
-    return "".join(parts)
+    return "".join(parts).strip()
 
 
 def write_cell(text: str, can_hold: Callable[[str], bool], *, keep_code: bool = True) -> str:
