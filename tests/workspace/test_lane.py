@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import subprocess
 import sys
 
 import pytest
@@ -216,3 +217,29 @@ def test_no_identity_sha256_and_a_sparse_main_checkout(tmp_path):
     repos.commit(night.lane, {"more": ""})
     assert git(night.lane, "log", "-2", "--format=%an") == "awayrun\nawayrun"
     assert night.operators_status() == []
+
+
+@posix_only
+def test_a_folder_that_a_check_moved_behind_a_link_comes_back_whole(night):
+    repos.commit(night.repo.worktree, {"src/c.txt": "c\n"})
+    night.port.check_out(1, night.port.tip())
+    (night.lane / "src").rename(night.lane / "moved")
+    (night.lane / "src").symlink_to("moved")
+    write(night.lane, {"moved/c.txt": "changed\n"})
+    night.restart().start(1)
+    assert files_in(night.lane) == TREE | {"src/c.txt": "c\n"}
+
+
+def test_a_file_committed_against_its_line_ending_rule_is_no_work(repo):
+    repos.commit(repo.worktree, {"dos.txt": "a\r\n"})
+    repos.commit(repo.worktree, {".gitattributes": "* text\n"})
+    night = RealLane(repo)
+    assert night.land({"new": ""}) == {"new": "A"}
+    assert night.port.snapshot(1) == ""
+
+
+def test_a_rows_turn_around_starts_few_processes(night, monkeypatch):
+    started, popen = [], subprocess.Popen
+    monkeypatch.setattr(subprocess, "Popen", lambda *a, **k: started.append(a) or popen(*a, **k))
+    night.land({"a.txt": "new\n"})
+    assert 0 < len(started) <= 11

@@ -22,7 +22,6 @@ from awayrun.system.git.repository import (
 
 GITLINK_MODE_BYTES = int(GITLINK_MODE, 8).to_bytes(4, "big")
 EXCLUDES_MAX_BYTES = 1 << 22
-EXTRAS = ("--others", "--directory")
 
 
 class Captured(NamedTuple):
@@ -40,40 +39,40 @@ class Checkout:
         self.git = repository.git_in(folder, self.index)
         self._draft = f"{private}/draft-index"
         self._excludes = f"{private}/excludes"
+        self._indexed = ""  # The trees in the index and in its draft, where known.
+        self._captured = ""
         self._submodules: dict[str, str] | None = None
+
+    def track(self, tree: str, *options: str) -> None:
+        """Make the index `tree`."""
+        os.makedirs(self.private, exist_ok=True)
+        self._indexed, self._captured, self._submodules = "", "", None
+        self.git.run("read-tree", "--reset", *options, tree)
+        self._indexed = tree
+
+    def track_captured(self) -> None:
+        """Like `track` of the tree that `capture` last gave, but with no process."""
+        os.replace(self._draft, self.index)
+        self._indexed, self._captured, self._submodules = self._captured, "", None
 
     def force(self, tree: str) -> None:
         """Make the index and the tracked files `tree`. Other files stay unless in the way."""
-        os.makedirs(self.private, exist_ok=True)
-        self._submodules = None
-        self.git.run("read-tree", "--reset", "-u", tree)
+        self.track(tree, "-u")
 
-    def track(self, tree: str) -> None:
-        """Make only the index `tree`."""
-        self._submodules = None
-        self.git.run("read-tree", "--reset", tree)
+    def head_for(self, tree: str) -> None:
+        """Make the index `tree` by the cheapest way. The files are left for `differences`."""
+        if tree == self._captured:
+            self.track_captured()
+        elif tree != self._indexed:
+            self.force(tree)
 
-    def track_captured(self) -> None:
-        """Like `track` of the tree that `capture` gave, but with no process."""
-        self._submodules = None
-        os.replace(self._draft, self.index)
-
-    def make_exact(self, tree: str, is_tracked: bool = False) -> list[str]:
-        """Like `force`, then `extras`. If the index holds `tree`, a look may be enough."""
-        if is_tracked:
-            listed = self.git.fields("ls-files", "-z", "-t", "--modified", *EXTRAS)
-            if all(line[0] == "?" for line in listed):
-                return [line[2:].rstrip("/") for line in listed]
-        self.force(tree)
-        return self.extras()
-
-    def extras(self) -> list[str]:
-        """The outermost of all untracked paths, with those that are ignored or empty."""
-        return [path.rstrip("/") for path in self.git.fields("ls-files", "-z", *EXTRAS)]
-
-    def untracked(self) -> list[str]:
-        """Files that the repository does not ignore. A nested repository ends in "/"."""
-        return self.git.fields("ls-files", "-z", "--others", "--exclude-standard")
+    def differences(self, with_ignored: bool) -> tuple[bool, list[str]]:
+        """Whether any tracked file differs from the index, and the untracked paths: either the
+        outermost of them all, with empty folders, or each file that is not ignored."""
+        which = "--directory" if with_ignored else "--exclude-standard"
+        listed = self.git.fields("ls-files", "-z", "-t", "--modified", "--others", which)
+        differs = any(line[0] != "?" and not self._is_submodule(line[2:]) for line in listed)
+        return differs, [line[2:].rstrip("/") for line in listed if line[0] == "?"]
 
     def submodules(self) -> dict[str, str]:
         """The commit of each, by path."""
@@ -93,6 +92,7 @@ class Checkout:
 
         `is_work` is asked of each change, with its path in the lane and whether it is tracked.
         """
+        self._captured = ""
         disk.put(self.private, "excludes", excludes)
         disk.copy_index(self.index, self._draft)
         git = self.git.with_index(self._draft)
@@ -117,8 +117,8 @@ class Checkout:
             opened.update(nested)
         present = dict.fromkeys(path for path in paths if disk.has_file(self.folder, path))
         update_entries(git, list(present), [path for path in paths if path not in present])
-        tree = git.text("write-tree") if paths else indexed
-        return Captured(tree, sorted(opened))
+        self._captured = git.text("write-tree") if paths else indexed
+        return Captured(self._captured, sorted(opened))
 
     def read_rules(self, path: str) -> bytes:
         """A file of ignore rules, unless something else has been put in its place."""

@@ -47,7 +47,6 @@ class Lane:
         self._private = path + PRIVATE_SUFFIX
         self._top = Checkout(repository, path, self._private)
         self._submodules = Submodules(self._top, operators_checkouts)
-        self._captured = ""  # The tree of the latest snapshot, while its index is at hand.
 
     @cached_property
     def state(self) -> LaneState:
@@ -101,11 +100,8 @@ class Lane:
 
     def check_out(self, commit: str, work: str | None) -> None:
         tree = self._patched(self._top, self._repository.find(commit).tree)
-        is_captured = tree == self._captured
-        self._take_back(self.state.work or "" if work is None else work)
-        if is_captured:
-            self._top.track_captured()
-        self._strays.clear_for_check(self._top, tree, is_tracked=is_captured)
+        self._take_back((self.state.work or "") if work is None else work)
+        self._strays.clear_for_check(self._top, tree)
         self._reset_submodules(self._strays.clear_for_check)
         agents_git.write(self._top, commit, self._branch, self._seal.excludes)
 
@@ -116,9 +112,7 @@ class Lane:
         base = self._repository.find(self.state.base)
         tracked = self._patched(self._top, base.tree)
         excludes = self._top.read_rules(".git/info/exclude")
-        self._captured = ""
         captured, nested = self._top.capture(tracked, self._is_work, excludes)
-        self._captured = captured
         if nested:
             self._save(self.state._replace(nested=nested))
         tree = replay(self._repository, tracked, captured, base.tree, "theirs").tree
@@ -146,7 +140,6 @@ class Lane:
 
     def _take_back(self, work: str) -> None:
         self._require_folder()
-        self._captured = ""
         for path in self.state.nested:
             self._strays.shelve_history(path)
         if self.state.work != work or self.state.nested:

@@ -27,7 +27,7 @@ class Seal:
         self.excludes = encode(saved.get("excludes", ""))
 
     def add_untracked(self, checkout: Checkout) -> None:
-        for extra in checkout.extras():
+        for extra in checkout.differences(with_ignored=True)[1]:
             top = checkout.prefix + extra
             entries = list(islice(disk.walk(self._lane, top), LISTED_ENTRIES_MAX + 1))
             if len(entries) > LISTED_ENTRIES_MAX or any("/.git/" in f"{e}/" for e in entries):
@@ -35,7 +35,7 @@ class Seal:
             self._made.update(entry for entry in entries if not entry.endswith("/"))
             self.folders.update(parent for entry in entries for parent in disk.parents(entry))
         if not checkout.prefix:
-            unignored = {self.owner(path.rstrip("/")) for path in checkout.untracked()}
+            unignored = set(map(self.owner, checkout.differences(with_ignored=False)[1]))
             self.excludes = b"".join(map(rule_for, sorted(filter(None, unignored))))
 
     def save(self) -> None:

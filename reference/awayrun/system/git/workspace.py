@@ -3,13 +3,12 @@
 import json
 import os
 from collections.abc import Callable, Sequence
-from fnmatch import fnmatchcase
 from functools import cached_property, wraps
 from typing import ParamSpec, TypeVar
 
 from awayrun.errors import WorkspaceError
 from awayrun.ports.workspace import Candidate, Change, Landing
-from awayrun.system.git import disk, location, names
+from awayrun.system.git import disk, history, location, names
 from awayrun.system.git.disk import files
 from awayrun.system.git.lane import PRIVATE_SUFFIX, Lane, seal_file
 from awayrun.system.git.replay import MARKER_PATTERN, Replayed, replay
@@ -143,46 +142,19 @@ class GitWorkspace:
 
     @_port
     def diff(self, commit: str, limit_bytes: int) -> str:
-        found, patch = self._repository.find(commit), f"{self._private}/patch"
-        before = found.parent or self._repository.empty_tree
-        os.makedirs(self._private, exist_ok=True)
-        plain = ("-p", "--find-renames", "--no-ext-diff", "--no-textconv", f"--output={patch}")
-        self._repository.git.run(
-            "-c", "core.quotePath=false", "diff-tree", *plain, before, found.id
-        )
-        text = files.read(patch, limit=limit_bytes) or b""
-        files.remove(patch)
-        return text.decode(errors="ignore")
+        return history.diff(self._repository, self._repository.find(commit), limit_bytes)
 
     def read(self, commit: str, pattern: str) -> str | None:
-        git = self._repository.git
-        for line in git.fields("ls-tree", "-r", "-z", self._repository.find(commit).tree):
-            header, _, path = line.partition("\t")
-            if " blob " in header and fnmatchcase(path, pattern):
-                return git.run("cat-file", "blob", header.split()[2]).decode(errors="replace")
-        return None
+        return history.read(self._repository, self._repository.find(commit), pattern)
 
     def commits_since(self, commit: str) -> list[tuple[str, str]]:
-        options = ("--first-parent", "--reverse", "--no-commit-header", "--format=%H %s")
         span = f"{self._repository.find(commit).id}..{self.tip()}"
-        outside = [f":(top,exclude,literal){folder}" for folder in self._record_folders]
-        lines = self._repository.git.run("rev-list", *options, span, "--", ":/", *outside)
-        parts = (line.decode(errors="replace").partition(" ") for line in lines.splitlines())
-        return [(commit_id, subject) for commit_id, _, subject in parts]
+        return history.subjects(self._repository, span, outside=self._record_folders)
 
     @_port
     def revert(self, commits: Sequence[str], message: str) -> Candidate:
-        repository, tip = self._repository, self.tip()
-        undone = Replayed(repository.find(tip).tree)
-        newest_first = sorted(
-            map(repository.find, commits),
-            key=lambda each: int(repository.git.text("rev-list", "--count", f"{each.id}..{tip}")),
-        )
-        for each in newest_first:
-            before = repository.find(each.parent).tree if each.parent else repository.empty_tree
-            undone = replay(repository, each.tree, before, undone.tree, "markers", self._run_folder)
-            if undone.conflicts:
-                break
+        tip = self.tip()
+        undone = history.undo(self._repository, commits, tip, self._run_folder)
         return self._candidate(tip, undone, message)
 
     @_port
