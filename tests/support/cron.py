@@ -5,10 +5,13 @@ import shlex
 import shutil
 import subprocess
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 import psutil
 import pytest
+
+from support.polling import eventually
 
 FIRING_WAIT_SECONDS = 130  # Cron reads its spool on the minute.
 SPOOL = "/var/spool/cron"
@@ -59,6 +62,8 @@ def private_cron(tmp_path_factory, monkeypatch, home):
     for name in ("spool/crontabs", "run", "nothing"):
         (folder / name).mkdir(parents=True)
     (folder / "spool/crontabs").chmod(0o1730)
+    # Cron notices a change by the spool's time in whole seconds, so start it well in the past.
+    os.utime(folder / "spool/crontabs", (1, 1))
     (folder / "empty").touch()
     (folder / "passwd").write_text(f"root:x:0:0:root:{home}:/bin/sh\n")
     mounts = {
@@ -80,9 +85,12 @@ def private_cron(tmp_path_factory, monkeypatch, home):
     )
     monkeypatch.setenv("AWAY_SCHEDULER", "cron")
     with subprocess.Popen([*private, cron, "-f"], env={"PATH": REAL_PATH}) as daemon:
-        yield PrivateCron(folder, daemon)
-        firings = psutil.Process(daemon.pid).children(recursive=True)
-        daemon.kill()
-        for process in firings:
-            if process.is_running():
-                process.kill()
+        try:
+            eventually((folder / "run/crond.reboot").exists)  # Made once it has read the spool.
+            yield PrivateCron(folder, daemon)
+        finally:
+            firings = psutil.Process(daemon.pid).children(recursive=True)
+            daemon.kill()
+            for process in firings:
+                with suppress(psutil.NoSuchProcess):
+                    process.kill()

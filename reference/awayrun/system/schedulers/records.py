@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from awayrun.errors import OperatorError
 from awayrun.ports.scheduler import Task
+from awayrun.stores.layout import STATE_FOLDER
 from awayrun.system.files import SystemFiles
 from awayrun.system.schedulers.timetable import Timetable
 
@@ -22,7 +23,7 @@ class Record(NamedTuple):
 
 
 def default_folder() -> str:
-    return os.path.join(os.path.expanduser("~"), ".claude", "state", "away-tasks")
+    return os.path.normpath(os.path.expanduser(f"~/{STATE_FOLDER}/tasks"))
 
 
 def key_of(name: str) -> str:
