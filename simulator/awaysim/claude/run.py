@@ -89,10 +89,12 @@ class Run:
     def signal(self, claude: FakeClaude, force: Force) -> list[Action]:
         """Empty if the signal is ignored."""
         self._session = claude.sessions.get(self.launch.session_id, self._session)
-        if force == "kill":
-            return [Exit(EXIT_KILLED)]
         if force in self.plan.step.ignores:
             return []
+        if not self._continues and self._retry_until is None and self._exit_code is None:
+            self._begin(claude)  # Or the next launch would fall as silent.
+        if force == "kill":
+            return [Exit(EXIT_KILLED)]
         if self._exit_code is not None:
             return [Exit(EXIT_TERMINATED if force == "terminate" else self._exit_code)]
         if force == "terminate":
@@ -101,7 +103,7 @@ class Run:
         return [*self._result(self._stream.failure(stream.FAILURES["interrupted"])), Exit(0)]
 
     def _begin(self, claude: FakeClaude) -> list[Action]:
-        """A step is used up only once the service has taken a request of it."""
+        """Uses the step up, which a launch that the service refuses outright does not."""
         claude.take(self.launch, self.row)
         self._continues = True
         self._session.plan, self._session.turns_done = self.plan, 0

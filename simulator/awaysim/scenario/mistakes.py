@@ -26,16 +26,26 @@ MIN_JOB_INTERVAL_SECONDS = 60
 YEARS = range(1971, 2900)
 TIME_KEYS = ("at", "first", "until", "ended_at")
 FILE_KEYS = ("files", "scratch", "writes")
-NEEDS = {
-    "suspend": "lasts",
-    "step_clock": "by",
-    "open_breaker": "lasts",
-    "add_row": "row",
-    "edit_row": "row",
-    "remove_row": "row",
-    "edit_worktree": "files",
-    "commit": "files",
-    "edit_scratch": "files",
+EVENT_KEYS = ("lasts", "by", "free_mb", "row", "files", "branch", "path")
+# By action: the key that it needs, if any, and then those that it may have.
+TAKES = {
+    "reboot": ("", "lasts"),
+    "suspend": ("lasts",),
+    "step_clock": ("by",),
+    "fill_disk": ("", "lasts", "free_mb"),
+    "refuse_replace": ("", "lasts", "path"),
+    "tear_append": ("", "path"),
+    "crash_before_rename": ("", "path"),
+    "hold_queue_lock": ("", "lasts"),
+    "add_row": ("row",),
+    "edit_row": ("row",),
+    "remove_row": ("row",),
+    "edit_worktree": ("files",),
+    "commit": ("files",),
+    "switch_branch": ("", "lasts", "branch"),
+    "edit_scratch": ("files",),
+    "remove_claude": ("", "lasts"),
+    "open_breaker": ("lasts",),
 }
 
 
@@ -95,6 +105,10 @@ def _vet(place: Place, value: Any, calendar: Calendar) -> None:
     if parent in FILE_KEYS and isinstance(key, str):
         if not shell.is_inside(key):
             raise ValueError(f"{key!r} is not a plain relative path; write it like src/main.py")
+    elif key in FILE_KEYS and isinstance(value, Mapping):
+        folders = {path[:end] for path in value for end, mark in enumerate(path) if mark == "/"}
+        if both := sorted(folders & value.keys()):
+            raise ValueError(f"{both[0]} is both a file and a folder; rename one")
     elif parent == "settings" and key in RUNNERS_KEYS:
         raise ValueError(f"{key} is set by the simulator; remove it")
     elif isinstance(value, str) and value and parent != "fields":
@@ -114,12 +128,22 @@ def _vet_part(part: object) -> None:
             f"the journal has no event {part.event!r}; {suggestion(part.event, LINES)}"
         )
     if isinstance(part, Event):
-        if (part.at is not None) + bool(part.after) + (part.operation is not None) != 1:
-            raise ValueError(f"say when to {part.do} with one of `at`, `after` and `operation`")
-        if part.do in NEEDS and not getattr(part, NEEDS[part.do]):
-            raise ValueError(f"{part.do} needs `{NEEDS[part.do]}`; add it")
-        if part.do in ("edit_row", "remove_row") and part.row and not part.row.id:
-            raise ValueError(f"{part.do} needs the row's `id`; add it")
+        _vet_event(part)
+
+
+def _vet_event(event: Event) -> None:
+    if (event.at is not None) + bool(event.after) + (event.operation is not None) != 1:
+        raise ValueError(f"say when to {event.do} with one of `at`, `after` and `operation`")
+    if event.delay and not event.after:
+        raise ValueError("`delay` goes with `after`; remove it")
+    takes, plain = TAKES.get(event.do, ("",)), Event(do=event.do)
+    if takes[0] and not getattr(event, takes[0]):
+        raise ValueError(f"{event.do} needs `{takes[0]}`; add it")
+    for key in EVENT_KEYS:
+        if key not in takes and getattr(event, key) != getattr(plain, key):
+            raise ValueError(f"{event.do} takes no `{key}`; remove it")
+    if event.do != "add_row" and event.row and not event.row.id:
+        raise ValueError(f"{event.do} needs the row's `id`; add it")
 
 
 def _in_queue(scenario: Scenario, calendar: Calendar) -> Mistakes:

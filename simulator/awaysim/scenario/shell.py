@@ -50,6 +50,8 @@ def parse(line: str) -> tuple[Part, ...]:
     for word in re.findall(rf"{_WORD}|!|&&", line) if _LINE.fullmatch(line) else ():
         if word == "&&":
             commands.append([])
+        elif word in ("'!'", '"!"'):
+            commands[-1].append(word)  # In quotes it negates nothing.
         else:
             commands[-1] += shlex.split(word) if "'" in word or '"' in word else [word]
     parts = tuple(filter(None, map(_part, commands)))

@@ -1,0 +1,74 @@
+"""Each test here runs on the real ports and on the fake ones."""
+
+import signal
+import sys
+import uuid
+from datetime import UTC
+
+import pytest
+
+from awayrun.ports.processes import Command
+from awayrun.system.clock import SystemClock
+from awayrun.system.files import SystemFiles
+from awayrun.system.locks import SystemLocks
+from awayrun.system.processes.port import SystemProcesses
+from awayrun.system.waiter import SHUTDOWN_SIGNALS, SystemWaiter
+from awaysim.fakes.clock import MemoryClock, MemoryWaiter
+from awaysim.fakes.files import MemoryFiles
+from awaysim.fakes.locks import MemoryLocks
+from awaysim.fakes.machine import Life, Machine, Witness
+from awaysim.fakes.processes import MemoryProcesses
+from awaysim.memory.programs import run_shell
+
+
+class Side:
+    def spawn(self, argv, name="child", **options):
+        if sys.platform == "win32" and isinstance(self, Real):
+            pytest.skip("the lines are for a POSIX shell")
+        options = {"cwd": self.root, "stdout": f"{self.root}/{name}.out"} | options
+        return self.processes.spawn(Command(argv, marker=self.prefix + name, **options))
+
+    def finish(self, child):
+        self.waiter.wait(60, [child], [])
+        return child.exit_code
+
+
+class Real(Side):
+    def __init__(self, folder):
+        self.root = folder.as_posix()
+        self.prefix = f"{uuid.uuid4()}/"
+        self.clock = SystemClock()
+        self.files = SystemFiles()
+        self.locks, self.other_locks = SystemLocks(), SystemLocks()
+        self.processes, self.other_processes = SystemProcesses(), SystemProcesses()
+        self.waiter = SystemWaiter(self.clock)
+
+    def ask_to_shut_down(self):
+        signal.raise_signal(signal.SIGTERM)
+
+
+class Fake(Side):
+    def __init__(self):
+        self.root, self.prefix = "/folder", "night/"
+        machine = Machine(1.8e9, UTC, lambda process: run_shell(process, {}, print), Witness())
+        machine.disk.make_folder(self.root)
+        self.life, other = Life(machine), Life(machine)
+        self.clock = MemoryClock(self.life)
+        self.files = MemoryFiles(self.life)
+        self.locks, self.other_locks = MemoryLocks(self.life), MemoryLocks(other)
+        self.processes, self.other_processes = MemoryProcesses(self.life), MemoryProcesses(other)
+        self.waiter = MemoryWaiter(self.life)
+
+    def ask_to_shut_down(self):
+        self.life.shutting_down = True
+
+
+@pytest.fixture(params=["real", "fake"])
+def side(request, tmp_path):
+    numbers = [getattr(signal, name) for name in SHUTDOWN_SIGNALS if hasattr(signal, name)]
+    handlers = {number: signal.getsignal(number) for number in numbers}
+    made = Real(tmp_path) if request.param == "real" else Fake()
+    yield made
+    made.processes.sweep(made.prefix)
+    for number, handler in handlers.items():
+        signal.signal(number, handler)
