@@ -51,8 +51,8 @@ def run(args: argparse.Namespace) -> int:
 def _parse_time(text: str, zone: tzinfo) -> float:
     try:
         moment = datetime.fromisoformat(text)
-        return moment.replace(tzinfo=moment.tzinfo or zone).timestamp()
-    except ValueError:
+        return moment.replace(tzinfo=moment.tzinfo or zone).astimezone(zone).timestamp()
+    except (ValueError, OverflowError):
         raise OperatorError(f"--at {text!r} is no ISO time; write it like {EXAMPLE_TIME}") from None
 
 

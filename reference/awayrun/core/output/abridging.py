@@ -5,6 +5,7 @@ import re
 MAX_EVENT_CHARS = 256 * 1024
 MAX_MEMBER_CHARS = 64 * 1024
 MAX_NESTED_STRING_CHARS = 4 * 1024
+MAX_MATCH_CHARS = 4 * 1024  # A match takes memory for each escape that it passes.
 LONGEST_ESCAPE_CHARS = len(r"\u0000")
 
 # Compiled on first use: most runs print nothing this large.
@@ -71,7 +72,7 @@ class Abridger:
         self.is_over |= self._depth == 0
 
     def _read_string(self, kept: str, text: str, at: int) -> int:
-        body = self._match_string_body(text, at)
+        body = self._match_string_body(text, at, at + MAX_MATCH_CHARS)
         end = body.end() if body else at
         room = MAX_MEMBER_CHARS if self._depth == 1 else MAX_NESTED_STRING_CHARS
         self._string = kept = kept + text[at : min(end, at + room - len(kept))]

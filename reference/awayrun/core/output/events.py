@@ -4,7 +4,7 @@ import json
 
 from awayrun.core.outcome import RunFacts
 from awayrun.core.output import quota
-from awayrun.core.output.fields import Event, mapping, number, one_line, sequence, string
+from awayrun.core.output.fields import Event, encodable, mapping, number, one_line, sequence, string
 from awayrun.core.output.prices import message_usd
 
 MAX_DENIALS = 50
@@ -170,7 +170,7 @@ def parse_answer(text: str) -> Event | None:
     if not text.lstrip().startswith("{"):
         return None
     try:
-        return mapping(json.loads(text))
+        return encodable(json.loads(text), text)
     except (ValueError, RecursionError):
         return None
 

@@ -1,5 +1,6 @@
 """Fields of an event, which may be missing or hold any type."""
 
+import json
 from typing import Any
 
 Event = dict[str, Any]
@@ -32,6 +33,13 @@ def epoch(value: object) -> int | None:
     if seconds and seconds > MAX_EPOCH_S:
         seconds /= 1000
     return int(seconds) if seconds and seconds <= MAX_EPOCH_S else None
+
+
+def encodable(value: Event, source: str) -> Event:
+    """`source`, its JSON, may escape half a surrogate pair, which no file could hold."""
+    if "\\ud" in source or "\\uD" in source:
+        return mapping(json.loads(json.dumps(value, ensure_ascii=False).encode(errors="replace")))
+    return value
 
 
 def one_line(value: object) -> str:

@@ -9,16 +9,18 @@ import re
 from collections.abc import Callable
 
 from awayrun.core.output.abridging import MAX_EVENT_CHARS, Abridger
-from awayrun.core.output.fields import Event
+from awayrun.core.output.fields import Event, encodable
 
 # The decoder reports a cut literal or escape at its start, up to this far from the end.
 MAX_CUT_TOKEN_CHARS = 12
+# Nesting or a number that the decoder refuses is longer than this, and holds no event.
+MIN_UNREADABLE_CHARS = 512
 TOOL_RESULT = '{"type":"user"'
 
 _decode = json.JSONDecoder().raw_decode
 # A terminal's control sequence may be cut by the end of the chunk.
 _GAP = re.compile(r"[\s,\[\]\ufeff]*(?:\x1b(?:\[[\d;?]*(?:[A-Za-z]|\Z)|\Z)[\s\[]*){0,8}")
-_LINE_THAT_MAY_HOLD_EVENT = re.compile(r"\n(?=[ \t\[\ufeff]{0,64}(?:[{\x1b]|\Z))")
+_LINE_THAT_MAY_HOLD_EVENT = re.compile(r'\n(?=[ \t\[\ufeff]{0,64}(?:\{\s{0,64}(?:"|\Z)|\x1b|\Z))')
 
 
 class Framer:
@@ -41,6 +43,7 @@ class Framer:
     def feed(self, text: str) -> None:
         text = self._pending + text
         at = 0
+        reached: int | None
         while at < len(text):
             if self._in_tool_result:
                 reached = self._skip_tool_result(text, at)
@@ -88,7 +91,7 @@ class Framer:
             self._abridger = Abridger()
             return start
         except (ValueError, RecursionError):
-            return self._pass_text(text, at, start)
+            return self._pass_text(text, at, start + MIN_UNREADABLE_CHARS)
         self._deliver(event, text[at:end], 0)
         if text.startswith("\n", end) and self._after_event:
             return end + 1
@@ -96,10 +99,7 @@ class Framer:
 
     def _deliver(self, event: Event, source: str, dropped_chars: int) -> None:
         try:
-            if "\\ud" in source or "\\uD" in source:
-                # Half of a surrogate pair could not be written to any file.
-                event = json.loads(json.dumps(event, ensure_ascii=False).encode(errors="replace"))
-            self._after_event = self._on_event(event, dropped_chars)
+            self._after_event = self._on_event(encodable(event, source), dropped_chars)
         except RecursionError:
             self._after_event = False
         if not self._after_event:

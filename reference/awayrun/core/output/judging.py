@@ -60,7 +60,6 @@ KINDS: dict[str, dict[str, Kind]] = {
 class EndedRun(NamedTuple):
     events: EventLog
     text: str  # Whatever on stdout was not an event.
-    ends_in_text: bool
     stderr: str
     exit_code: int | None
     now: float
@@ -74,8 +73,11 @@ class EndedRun(NamedTuple):
 
 def judge(run: EndedRun) -> Outcome:
     events = run.events
-    if run.exit_code == 0 and run.ends_in_text and not events.has_started:
-        return _judge_answer(run.text)  # Any events in it were quoted.
+    if run.exit_code == 0 and not events.has_started and run.text.strip():
+        result = events.result or {}
+        # Only `error_*` results ever come with exit 0. Any other is one that an answer quotes.
+        if not string(result.get("subtype")).startswith("error"):
+            return _judge_answer(run.text)
     if events.result is not None:
         if not is_failure(events.result):
             return OK

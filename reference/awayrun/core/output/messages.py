@@ -12,7 +12,9 @@ MAX_MESSAGE_LINES = 3
 # The CLI's messages begin with their subject: "You've hit", "Claude AI usage limit".
 MAX_LEAD_CHARS = 12
 
-_CONTINUATION = re.compile(r"\r?\n(?= {0,8}[·∙•])")
+_CONTINUATION = re.compile(r"\r?\n(?= {0,8}(?:[·∙•]|\(\w{1,16}[/)]))")
+# An answer may begin like a limit: "Usage limit reached banner is fixed".
+_WHOLE_LIMIT = re.compile(r"(?i)^you|\breset|\|\d|(?:reached|exceeded|exhausted)(?:$| ?[^\w ])")
 _NOISE = re.compile(r"\W*$|at .*(?:\)|\d)$|(?:Node\.js|Bun) v\d|\d+ \|")
 
 
@@ -67,8 +69,9 @@ def _rank_in_doubt(found: wording.Wording, index: int, lines: list[str]) -> int:
     is_alone = index == 0 and len(lines) <= MAX_MESSAGE_LINES
     if found.is_api_error:
         return int(is_alone or (found.start == 0 and index == len(lines) - 1))
-    is_first_limit = index == 0 and found.kind == "limit"
-    return int(found.start <= MAX_LEAD_CHARS and (is_alone or is_first_limit))
+    if found.kind == "limit":
+        is_alone = index == 0 and bool(_WHOLE_LIMIT.search(lines[0]))
+    return int(is_alone and found.start <= MAX_LEAD_CHARS)
 
 
 def _supersedes(

@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING
 from awayrun.core.outcome import Outcome, RunFacts
 from awayrun.core.output.events import SESSION_IS_GONE, EventLog, parse_answer
 from awayrun.core.output.excerpt import Excerpt
-from awayrun.core.output.fields import Event
 from awayrun.core.output.framing import Framer
 from awayrun.core.output.judging import EndedRun, judge
 
@@ -24,10 +23,9 @@ class OutputReader:
         self._events = EventLog(self.facts)
         self._text = Excerpt()
         self._stderr = Excerpt()
-        self._framer = Framer(self._take_event, self._take_text)
+        self._framer = Framer(self._events.take, self._text.add)
         self._stdout_decoder = _Decoder("replace")
         self._stderr_decoder = _Decoder("replace")
-        self._ends_in_text = False
 
     def feed(self, chunk: bytes) -> None:
         for start in range(0, len(chunk), SLICE_BYTES):
@@ -42,8 +40,7 @@ class OutputReader:
         self._framer.close()
         text = self._text.text().removeprefix("\ufeff")
         stderr = self._stderr.text()
-        run = EndedRun(self._events, text, self._ends_in_text, stderr, exit_code, now, zone)
-        outcome = judge(run)
+        outcome = judge(EndedRun(self._events, text, stderr, exit_code, now, zone))
         facts = self.facts
         if not facts.has_result and not self._events.has_started:
             facts.text = text.strip()
@@ -51,11 +48,3 @@ class OutputReader:
                 facts.answer = parse_answer(facts.text)
         facts.session_is_gone |= outcome.kind == "usage_error" and SESSION_IS_GONE in outcome.reason
         return outcome
-
-    def _take_event(self, event: Event, dropped_chars: int) -> bool:
-        self._ends_in_text = False
-        return self._events.take(event, dropped_chars)
-
-    def _take_text(self, text: str) -> None:
-        self._ends_in_text = True
-        self._text.add(text)

@@ -4,7 +4,7 @@ import re
 from contextlib import suppress
 from datetime import UTC, date, datetime, time, timedelta, tzinfo
 
-from awayrun.core.output.fields import epoch
+from awayrun.core.output.fields import MAX_EPOCH_S, epoch
 from awayrun.core.output.zones import UnknownZoneError, stated_zone
 
 MAX_PHRASE_CHARS = 90
@@ -68,15 +68,18 @@ def read_reset(
     """Epoch seconds, which may have passed. None if the message states no instant.
 
     A date with no time is no instant, unless `days_start_utc`, as billing periods do.
-    Of several resets, the latest counts.
+    Of several resets the latest counts, and advice on when to retry only if there is none.
     """
     late_s = SESSION_JUST_PASSED_S if _SESSION.search(message) else JUST_PASSED_S
-    resets = []
+    resets: list[int] = []
+    advised: list[int] = []
     for cue in _CUE.finditer(message):
         phrase = _END_OF_PHRASE.split(message[cue.end() : cue.end() + MAX_PHRASE_CHARS])[0]
         with suppress(UnknownZoneError, OverflowError, ValueError, OSError):
-            resets.append(_read_phrase(phrase, now, zone, late_s, days_start_utc))
-    return max((int(reset) for reset in resets if reset), default=None)
+            instant = int(_read_phrase(phrase, now, zone, late_s, days_start_utc) or 0)
+            if 0 < instant <= MAX_EPOCH_S:
+                (resets if "reset" in cue[0].lower() else advised).append(instant)
+    return max(resets or advised, default=None)
 
 
 def _read_phrase(

@@ -1,0 +1,74 @@
+"""Fuzz the output reader: python tests/fuzz/fuzz_output.py -max_total_time=600 (needs atheris)."""
+
+import json
+import sys
+from datetime import UTC
+from pathlib import Path
+from typing import get_args
+
+import atheris
+
+with atheris.instrument_imports(include=["awayrun"]):
+    from awayrun.core.outcome import Kind
+    from awayrun.core.output import abridging, framing, messages, resets  # noqa: F401
+    from awayrun.core.output.reader import OutputReader
+
+NOW = 1798887600
+EXIT_CODES = (0, 1, 75, 143, -9, None)
+RECORDINGS = Path(__file__).parents[2] / "fixtures" / "claude-cli"
+OUTPUTS = [json.loads(path.read_bytes())["stdout"] for path in sorted(RECORDINGS.glob("*.json"))]
+LINES = [line.encode() for output in OUTPUTS for line in output.splitlines(keepends=True)]
+ODD_VALUES = (None, True, -1, 1e308, 10**400, float("nan"), "", "\ud83d", [], [[]], {}, {"": {}})
+
+
+def mistype(value, choices):
+    """Replace one field, at any depth."""
+    if not value or not isinstance(value, dict | list) or choices.ConsumeIntInRange(0, 7) == 0:
+        return ODD_VALUES[choices.ConsumeIntInRange(0, len(ODD_VALUES) - 1)]
+    key = choices.PickValueInList(list(value if isinstance(value, dict) else range(len(value))))
+    value[key] = mistype(value[key], choices)
+    return value
+
+
+def piece(choices):
+    line = choices.PickValueInList(LINES)
+    how = choices.ConsumeIntInRange(0, 4)
+    if how == 0:
+        return choices.ConsumeBytes(choices.ConsumeIntInRange(1, 64))
+    if how == 1:
+        return line[: choices.ConsumeIntInRange(0, len(line))]
+    if how == 2 and line.startswith(b"{"):
+        return json.dumps(mistype(json.loads(line), choices)).encode() + b"\n"
+    return line
+
+
+def read(stdout, stderr, exit_code, step):
+    reader = OutputReader()
+    for start in range(0, len(stdout), step):
+        reader.feed(stdout[start : start + step])
+    reader.feed_stderr(stderr)
+    outcome = reader.finish(exit_code, NOW, UTC)
+    assert outcome.kind in get_args(Kind)
+    assert outcome.kind == "ok" or outcome.reason
+    assert "\n" not in outcome.reason and "\x1b" not in outcome.reason
+    assert outcome.kind != "limit" or outcome.scope
+    json.dumps([outcome, vars(reader.facts)], ensure_ascii=False).encode()
+    return outcome
+
+
+def check(data):
+    choices = atheris.FuzzedDataProvider(data)
+    exit_code = choices.PickValueInList(list(EXIT_CODES))
+    step = choices.ConsumeIntInRange(16, 400)
+    stderr = piece(choices) if choices.ConsumeBool() else b""
+    stdout = b"".join(piece(choices) for _ in range(choices.ConsumeIntInRange(0, 8)))
+    framing.MAX_EVENT_CHARS = abridging.MAX_EVENT_CHARS
+    whole = read(stdout, stderr, exit_code, len(stdout) + 1)
+    assert read(stdout, stderr, exit_code, step).kind == whole.kind
+    framing.MAX_EVENT_CHARS = 32  # So that small inputs are abridged too.
+    read(stdout, stderr, exit_code, step)
+
+
+if __name__ == "__main__":
+    atheris.Setup(sys.argv, check)
+    atheris.Fuzz()
