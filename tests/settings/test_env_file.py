@@ -84,6 +84,8 @@ def test_lines(line, field, value):
         ('CLAUDE="`which claude`"', "never run"),
         ("SUITE=a && b", "never run"),
         ("CLAUDE=$NOWHERE/claude", "$NOWHERE, which is not set"),
+        ("SUITE=pytest -k 'a or b'", "whole value in quotes"),
+        ("SUITE=make test V=1", "whole value in quotes"),
         ("SUITE='open", "never closed"),
         ("SUITE=‘make’", "curly quotes"),
         ("source other.env", "expected KEY=value"),
@@ -147,3 +149,11 @@ def test_bash_reads_what_is_rendered():
     value = 'it\'s "$HOME" `x` \\ # 日本語\n%s'
     script = render_settings({"SUITE": value, "LANES": 2}) + 'printf %s "$LANES$SUITE"'
     assert subprocess.check_output(["bash", "-c", script]).decode() == f"2{value}"
+
+
+@given(st.lists(st.sampled_from([*"'\"\\$`#;\n\r\t {}~=", "A=", "LANES=", "STOP_AT=", "7", "h"])))
+def test_any_text_is_read_or_refused_with_a_line(pieces):
+    try:
+        assert read("".join(pieces)).worktree == "/src/tree"
+    except OperatorError as refusal:
+        assert refusal.line >= 5

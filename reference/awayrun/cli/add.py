@@ -17,11 +17,9 @@ from awayrun.core.queue.table import Queue, new_queue
 from awayrun.core.settings import Settings
 from awayrun.errors import OperatorError
 from awayrun.stores.nights import env_paths_of, has_ended
-from awayrun.stores.queue_file import QueueFile
+from awayrun.stores.queue_file import DEFAULT_QUEUE, QueueFile
 from awayrun.system.clock import SystemClock
 from awayrun.system.files import SystemFiles
-
-DEFAULT_QUEUE = "queue.md"
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

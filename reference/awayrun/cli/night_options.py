@@ -19,10 +19,7 @@ def add_night_options(parser: argparse.ArgumentParser) -> None:
 
 
 def find_night(args: argparse.Namespace) -> Night:
-    checkout = checkout_of(args.repo)
-    if checkout is None:
-        folder = real_path(args.repo or ".")
-        raise OperatorError(f"{folder} is not in a git repository; go to one, or give --repo")
+    checkout = require_checkout(args.repo)
     paths = env_paths_of(SystemFiles(), checkout)
     if not paths:
         raise OperatorError(f"no night was armed for {checkout}; start one with `away run`")
@@ -45,6 +42,14 @@ def nights_of(repo: str | None) -> list[Night]:
 
 def load_settings(env_path: str) -> Settings:
     return read_settings(SystemFiles(), SystemClock(), env_path, os.environ)
+
+
+def require_checkout(repo: str | None) -> str:
+    checkout = checkout_of(repo)
+    if checkout is None:
+        folder = real_path(repo or ".")
+        raise OperatorError(f"{folder} is not in a git repository; go to one, or give --repo")
+    return checkout
 
 
 def checkout_of(repo: str | None) -> str | None:

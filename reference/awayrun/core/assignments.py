@@ -63,7 +63,8 @@ def expand_home(path: str, environ: Mapping[str, str]) -> str:
 def _read_value(text: str, position: int, variables: Mapping[str, str]) -> tuple[str, int]:
     # Not shlex: it cannot tell which `$` was quoted, and it ends a word at any `#`.
     pieces: list[str] = []
-    while not END.match(text, position):
+    start, has_bare_space = position, False
+    while not (end := END.match(text, position)):
         piece = PIECE.match(text, position)
         if not piece:
             if text[position] in "'\"":
@@ -77,11 +78,15 @@ def _read_value(text: str, position: int, variables: Mapping[str, str]) -> tuple
         elif piece["double"] is not None:
             pieces.append(_expand(piece["double"], variables))
         elif pieces:
+            has_bare_space |= piece["plain"].isspace()
             pieces.append(_expand(piece["plain"], variables))
         elif piece["plain"][0] in "‘’“”":
             raise ValueError("is in curly quotes; use straight ones")
         elif not piece["plain"].isspace():
             pieces.append(expand_home(_expand(piece["plain"], variables), variables))
+    # Plain words are taken together, but a command would lose its own quotes or assignments.
+    if has_bare_space and (end[0].endswith("=") or re.search("['\"]", text[start:position])):
+        raise ValueError("has spaces; put the whole value in quotes")
     return "".join(pieces), position
 
 

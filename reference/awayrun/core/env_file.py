@@ -29,7 +29,9 @@ def parse_settings(
     for key, (value, line) in assignments.items():
         is_overridden = key == "CLAUDE" and key in values
         if value.strip() and not is_overridden:
-            values[key], places[key] = value, (path, line)
+            values[key] = value
+            places[key] = (path, line)
+        places.setdefault(key, (path, line))
     return _make(values, Context(environ, now, zone), path, places)
 
 

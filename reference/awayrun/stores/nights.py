@@ -3,6 +3,7 @@
 import os
 import posixpath
 import re
+import shlex
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
@@ -23,6 +24,18 @@ class Night(NamedTuple):
     def name(self) -> str:
         """The date, with `-2` and so on for later runs of one day."""
         return name_of(self.env_path)
+
+    @property
+    def checkout(self) -> str:
+        return posixpath.dirname(self.settings.scratch).removesuffix(WORKTREES_SUFFIX)
+
+    @property
+    def task_name(self) -> str:
+        return f"away-{posixpath.basename(self.checkout)}-{self.name}"
+
+    @property
+    def watchdog_command(self) -> str:
+        return f"away watchdog {shlex.quote(self.env_path)}"
 
 
 def name_of(env_path: str) -> str:

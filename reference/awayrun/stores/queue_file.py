@@ -8,6 +8,7 @@ from awayrun.core.times import format_moment
 from awayrun.errors import OperatorError
 from awayrun.ports.machine import Clock, Files
 
+DEFAULT_QUEUE = "queue.md"  # Where rows collect until a night is armed.
 STALE_AFTER_S = 600
 LOCK_WAIT_S = 120
 RETRY_PAUSE_S = 0.25
