@@ -85,7 +85,8 @@ def bounded(value: object, depth: int = 4) -> Any:
 def read_answer(given: Mapping[str, Any] | None) -> Answer:
     if not given:
         return Answer()
-    answer = Answer(*[_text(given.get(name)) for name in Answer._fields[:5]])
+    texts: list[Any] = [_text(given.get(name)) for name in Answer._fields[:5]]
+    answer = Answer(*texts)
     if not any(isinstance(value, list) and value for value in given.values()):
         return answer
     return answer._replace(

@@ -6,7 +6,7 @@ from awayrun.core.answers import read_answer
 from awayrun.core.events import Event
 from awayrun.core.places import tag_of
 from awayrun.core.queue.row import Row
-from awayrun.core.records import Check, Launch, RowRecord, Settlement, Wait
+from awayrun.core.records import POLLED_CAUSES, Check, Launch, RowRecord, Settlement, Wait
 from awayrun.core.stages import MOVES, move
 
 CLEARS_FAILURES = ("ok", "limit", "max_turns", "context")
@@ -54,7 +54,8 @@ class Ledger:
     def apply(self, event: Event) -> None:
         name = event["event"]
         if self.wait:
-            self.waits.append(self.wait._replace(until=min(self.wait.until, event["t"])))
+            planned = event["t"] if self.wait.cause in POLLED_CAUSES else self.wait.until
+            self.waits.append(self.wait._replace(until=min(planned, event["t"])))
             self.wait = None
         handler = getattr(self, f"_on_{name}", None)
         if name in MOVES and name not in ("claimed", "ended") and "row" in event:
@@ -213,6 +214,7 @@ class Ledger:
         record.kept = settlement.kept
         record.feedback = settlement.feedback or record.feedback
         record.default_taken |= bool(settlement.question and settlement.status == "pending")
+        record.decisions += tuple(settlement.decisions)
         record.candidate = None
         if not settlement.refund:
             record.attempt_usd = record.attempt_turns = record.conflict_rounds = 0

@@ -27,6 +27,12 @@ def decision_line(row_id: str, decision: str, undo: str) -> str:
     return one_line(f"- {row_id}: {decision} (to undo: {undo})", MAX_LINE_CHARS) + "\n"
 
 
+def ruling_line(row_id: str, question: str, answer: str) -> str:
+    asked = f" Asked “{one_line(question, MAX_LINE_CHARS)}”," if question else ""
+    # However long, all of it binds the next attempt.
+    return f"- {row_id}:{asked} the operator ruled: {one_line(answer, len(answer))}\n"
+
+
 def proposal(title: str, body: str, origin: str) -> tuple[str, str]:
     """Its file name and text. The name is the same each time, and no other proposal's."""
     words: Sequence[str] = re.findall(r"[a-z0-9]+", title.lower())

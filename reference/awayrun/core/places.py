@@ -2,6 +2,8 @@
 
 from awayrun.core.settings import Settings
 
+LOG_NAME = "watchdog.log"
+
 
 def tag_of(iteration: int) -> str:
     return f"iter-{iteration:03d}"
@@ -19,14 +21,19 @@ class Places:
         # For a night whose worktree is gone or is no longer ours to write in.
         self.stray_report = f"{scratch}/morning-report.md"
         self.journal = f"{scratch}/journal.jsonl"
-        self.log = f"{scratch}/watchdog.log"
+        self.log = f"{scratch}/{LOG_NAME}"
         self.costs = f"{scratch}/costs.tsv"
         self.queue_lock = f"{scratch}/queue.lock"
         self.instance_lock = f"{scratch}/watchdog.pidlock"
         self.entry_prompt = f"{scratch}/entry-prompt.md"
+        self.preflight = f"{scratch}/preflight"  # The verdict of the first scheduled firing.
+        self.dry_run_circuit = f"{scratch}/dry-run-circuit.json"
         self.stop = f"{scratch}/STOP"
         # Beside STOP, this also interrupts what is running.
         self.stop_now = f"{scratch}/STOP_NOW"
+
+    def lane(self, number: int) -> str:
+        return f"{self.scratch}/lanes/{number}"
 
     def iteration(self, number: int, ending: str) -> str:
         """`ending` is "prompt.md", "json" (stdout), "err", "check.log", ..."""

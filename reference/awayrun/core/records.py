@@ -101,6 +101,10 @@ class Check(NamedTuple):
     ended_at: float
 
 
+# Waits that are renewed every few seconds, and journalled once.
+POLLED_CAUSES = ("queue lock", "disk")
+
+
 class Wait(NamedTuple):
     cause: str
     why: str
@@ -144,6 +148,7 @@ class RowRecord:
     feedback = ""
     transients = 0
     default_taken = False
+    decisions: tuple[Sequence[str], ...] = ()  # Of every settlement so far.
     attempt_usd = 0.0
     attempt_turns = 0
     conflict_rounds = 0

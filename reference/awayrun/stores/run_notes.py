@@ -1,5 +1,8 @@
 """`log.md`, `decisions.md` and the proposals."""
 
+from collections.abc import Iterable, Sequence
+
+from awayrun.core.notes import proposal
 from awayrun.core.project import Project
 from awayrun.core.text import decode
 from awayrun.ports.machine import Files
@@ -9,6 +12,21 @@ RECENT_BYTES = 65536
 
 def proposals_folder(project: Project) -> str:
     return f"{project.projects_dir}/proposals/open"
+
+
+def write_proposals(
+    files: Files, root: str, project: Project, proposals: Iterable[Sequence[str]], origin: str
+) -> None:
+    for title, body in proposals:
+        name, text = proposal(title, body, origin)
+        files.write(f"{root}/{proposals_folder(project)}/{name}", text.encode())
+
+
+def read_rulings(files: Files, path: str) -> str:
+    """`decisions.md` without its title."""
+    data = files.read(path)
+    text = decode(data, path) if data else ""
+    return (text.partition("\n")[2] if text.startswith("# ") else text).strip()
 
 
 def add_line(files: Files, path: str, line: str) -> None:

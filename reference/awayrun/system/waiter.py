@@ -18,6 +18,7 @@ EAGER_POLL_SECONDS = 0.05
 EAGER_FOR_SECONDS = 5.0
 CLOCK_STEP_SECONDS = 1.0
 FILE_TIME_LAG_SECONDS = 0.02  # The kernel stamps files from a coarser clock.
+OFFSET_VARIABLE = "AWAY_CLOCK_OFFSET"  # Tells a stub how far a dry run's clock is ahead.
 SHUTDOWN_SIGNALS = ("SIGTERM", "SIGHUP", "SIGBREAK")
 
 _Look = tuple[int, int, int] | None  # Size, modification time and inode; None if missing.
@@ -132,6 +133,7 @@ class NoSleepClock(SystemClock):
 
     def skip(self, seconds: float) -> None:
         self._skipped_seconds += max(seconds, 0)
+        os.environ[OFFSET_VARIABLE] = f"{self._skipped_seconds:.3f}"
 
 
 class NoSleepWaiter(SystemWaiter):

@@ -15,16 +15,18 @@ from awayrun.core.text import decode
 from awayrun.core.times import format_moment
 from awayrun.errors import OperatorError
 from awayrun.ports.bundle import Ports
+from awayrun.ports.machine import Files
 from awayrun.prompts import fill, section
+from awayrun.stores.run_notes import read_rulings
 
 MAX_RULINGS_CHARS = 30_000
 MAX_KNOWN_ITEMS = 300
 
 
-def read_entry_template(settings: Settings, ports: Ports) -> tuple[str, bool]:
+def read_entry_template(settings: Settings, files: Files) -> tuple[str, bool]:
     """The operator's template, if any, and whether its agent claims rows itself."""
     path = settings.prompt_template or Places(settings).entry_prompt
-    data = ports.files.read(path)
+    data = files.read(path)
     if data is None:
         if settings.prompt_template:
             raise OperatorError("PROMPT_TEMPLATE names a file that does not exist", path)
@@ -60,7 +62,7 @@ class Briefing:
         self._project = project
         self._suite = suite
         self._decisions = Places(settings).decisions
-        self._entry, self.self_claiming = read_entry_template(settings, ports)
+        self._entry, self.self_claiming = read_entry_template(settings, ports.files)
         self._templates: dict[str, str] = {}
         self.test_commands = [*project.test_commands, *filter(None, [settings.suite])]
         self._common = {
@@ -146,9 +148,7 @@ class Briefing:
         )
 
     def _rulings(self) -> str:
-        data = self._ports.files.read(self._decisions)
-        text = decode(data, self._decisions)[-MAX_RULINGS_CHARS:] if data else ""
-        return text.partition("\n")[2].strip() if text.startswith("# ") else text
+        return read_rulings(self._ports.files, self._decisions)[-MAX_RULINGS_CHARS:]
 
     def _template(self, name: str) -> str:
         if name not in self._templates:

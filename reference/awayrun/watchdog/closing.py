@@ -7,6 +7,7 @@ from awayrun.core.planner import MECHANICAL_MODEL
 from awayrun.core.queue.table import Queue
 from awayrun.errors import WorkspaceError
 from awayrun.report.morning import Morning
+from awayrun.stores.run_notes import proposals_folder
 from awayrun.watchdog.checks import run_check
 from awayrun.watchdog.context import Night
 from awayrun.watchdog.launching import run_agent
@@ -40,7 +41,7 @@ def close_out(night: Night, reason: str) -> None:
 
 def commit_records(night: Night, subject: str) -> None:
     try:
-        night.workspace.commit_records([night.queue.proposals_folder], subject)
+        night.workspace.commit_records([proposals_folder(night.project)], subject)
     except WorkspaceError as error:
         night.log.say(f"the run folder stays uncommitted: {error}")
 

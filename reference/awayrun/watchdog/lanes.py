@@ -1,7 +1,6 @@
 """Makes lanes, and takes the suite's baseline."""
 
-import shlex
-
+from awayrun.core import bootstrap
 from awayrun.errors import WorkspaceError
 from awayrun.watchdog.checks import output_tail, run_check, run_command
 from awayrun.watchdog.context import Night
@@ -44,12 +43,11 @@ def _bootstrap(night: Night, lane: int) -> Task[str | None]:
     path = night.workspace.lane_path(lane)
     log = f"{night.settings.scratch}/bootstrap-{lane}.log"
     if line := night.settings.bootstrap:
-        line = line.replace("{worktree}", shlex.quote(path))
-        problem = yield from run_command(night, line, path, lane, log)
-    elif night.project.bootstrap:
-        argv = [word.replace("{worktree}", path) for word in night.project.bootstrap]
-        problem = yield from run_command(night, argv, night.workspace.main_checkout, lane, log)
+        command = bootstrap.from_setting(line, path)
+    elif argv := night.project.bootstrap:
+        command = bootstrap.from_project(argv, path, night.workspace.main_checkout)
     else:
         return ""
+    problem = yield from run_command(night, *command, lane, log)
     last_line = output_tail(night, log).rpartition("\n")[2]
     return problem and f"the bootstrap failed ({problem}; see {log}): {last_line}"

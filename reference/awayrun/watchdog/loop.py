@@ -6,6 +6,7 @@ from awayrun.core import planner, rulings
 from awayrun.core.admission import caller_of, ignored_hold
 from awayrun.core.planner import Action, End, PrepareLane, Probe, RunBaseline, Sleep, Start
 from awayrun.core.queue.table import Queue
+from awayrun.core.records import POLLED_CAUSES
 from awayrun.core.stages import AWAITING_LAUNCH
 from awayrun.watchdog import orchestrator
 from awayrun.watchdog.closing import commit_records
@@ -137,7 +138,7 @@ def _begin(night: Night, action: Start | Probe | PrepareLane | RunBaseline) -> N
 def _sleep(night: Night, sleep: Sleep) -> None:
     now, waiting = night.clock.now(), night.ledger.wait
     if sleep.cause and not night.tasks:
-        is_poll = sleep.cause in ("queue lock", "disk")
+        is_poll = sleep.cause in POLLED_CAUSES
         if (
             not waiting
             or waiting.cause != sleep.cause

@@ -13,7 +13,7 @@ from awayrun.core.settings import Settings
 from awayrun.errors import OperatorError
 from awayrun.ports.bundle import Ports
 from awayrun.stores.queue_file import QueueFile
-from awayrun.stores.run_notes import add_line, proposals_folder
+from awayrun.stores.run_notes import add_line, write_proposals
 
 OWNER = "watchdog"
 
@@ -25,7 +25,7 @@ class QueueKeeper:
         self._ledger = ledger
         self._lease_seconds = settings.lease_min * 60
         self._worktree = settings.worktree
-        self.proposals_folder = proposals_folder(project)
+        self._project = project
         self.file = QueueFile(self._files, self._clock, self._places.queue, self._places.queue_lock)
         self.current: Queue | None = None  # The last one that could be read.
         self.problem = ""  # Why it cannot be read now.
@@ -73,9 +73,7 @@ class QueueKeeper:
         return written
 
     def propose(self, proposals: Iterable[Sequence[str]], origin: str) -> None:
-        for title, body in proposals:
-            name, text = notes.proposal(title, body, origin)
-            self._files.write(f"{self._worktree}/{self.proposals_folder}/{name}", text.encode())
+        write_proposals(self._files, self._worktree, self._project, proposals, origin)
 
     def _see(self, queue: Queue) -> None:
         self.problem = ""

@@ -8,7 +8,9 @@ from awayrun.core.queue.row import Row
 Lookup = Callable[[str], Row | None]
 
 MAX_FOLLOW_ONS = 8
-ANSWERED = "answered: "  # How the evidence of a row that the operator has put back begins.
+# How the evidence begins after `away answer` and `away drop`.
+ANSWERED = "answered: "
+DROPPED = "dropped"
 _CONTINUED = re.compile(r"; continued in (\S+)$")
 _KEPT = re.compile(r"work kept in (refs/away/[^\s;]+)")
 

@@ -97,12 +97,13 @@ class Repository:
     def is_ancestor(self, commit: str, of: str) -> bool:
         return commit == of or not self.git.attempt("merge-base", "--is-ancestor", commit, of).code
 
-    def commit(self, tree: str, parent: str, message: str) -> str:
+    def commit(self, tree: str, parent: str, message: str, merged: str = "") -> str:
         git = self.git._replace(
             settings=tuple(f"{key}={self.config[key]}" for key in FALLBACK_IDENTITY)
         )
         text = f"{message.rstrip()}\n".replace("\0", "").encode(errors="replace")
-        made = git.text("commit-tree", "--no-gpg-sign", "-p", parent, tree, stdin=text)
+        parents = ("-p", parent, *(("-p", merged) if merged else ()))
+        made = git.text("commit-tree", "--no-gpg-sign", *parents, tree, stdin=text)
         self._commits[made] = Commit(made, tree, parent)
         return made
 

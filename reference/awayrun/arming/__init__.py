@@ -1,0 +1,1 @@
+"""From a queue to a night that runs for real."""

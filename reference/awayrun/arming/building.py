@@ -1,0 +1,61 @@
+"""Makes the branch, worktree, run folder and `away.env` of a blueprint."""
+
+import os
+import subprocess
+
+from awayrun.arming.blueprint import Blueprint
+from awayrun.core import bootstrap
+from awayrun.core.env_file import render_settings
+from awayrun.core.places import Places
+from awayrun.errors import OperatorError
+from awayrun.system.files import SystemFiles
+from awayrun.system.git.workspace import GitWorkspace
+
+FIRST_LANE = 1
+
+
+def build(blueprint: Blueprint) -> None:
+    settings, seed, files = blueprint.settings, blueprint.seed, SystemFiles()
+    places = Places(settings)
+    blueprint.branches.add_worktree(settings.worktree, blueprint.branch, blueprint.start)
+    rulings = f"{seed.rulings}\n" if seed.rulings else ""
+    files.write(places.queue, seed.queue.to_bytes())
+    files.write(places.decisions, f"# Decisions\n\n{rulings}".encode())
+    files.write(places.row_log, b"# Log\n\n")
+    workspace = GitWorkspace(settings.worktree, settings.run_dir, settings.scratch)
+    workspace.commit_records([], f"chore(away): arm {blueprint.name} run folder")
+    if argv := blueprint.project.bootstrap:
+        _run(
+            blueprint, bootstrap.from_project(argv, settings.worktree, blueprint.branches.checkout)
+        )
+    if settings.bootstrap:
+        # In the lane that the night will use, so that it is tried now and not paid for twice.
+        workspace.create_lane(FIRST_LANE, workspace.tip())
+        _run(blueprint, bootstrap.from_setting(settings.bootstrap, workspace.lane_path(FIRST_LANE)))
+        workspace.seal_lane(FIRST_LANE)
+    files.write(blueprint.night.env_path, render_settings(blueprint.env).encode())
+
+
+def take_over_default_queue(blueprint: Blueprint) -> bool:
+    """Left in place, its rows would be worked again tomorrow."""
+    seed = blueprint.seed
+    path = os.path.abspath(seed.source)
+    is_tracked = not blueprint.branches.git.attempt("ls-files", "--error-unmatch", path).code
+    if not seed.is_default or is_tracked or SystemFiles().read(path) != seed.source_bytes:
+        return False
+    os.remove(path)
+    return True
+
+
+def _run(blueprint: Blueprint, command: bootstrap.Bootstrap) -> None:
+    print("Running the bootstrap…", flush=True)
+    try:
+        code = subprocess.call(command.argv, cwd=command.cwd, shell=isinstance(command.argv, str))
+        problem = f"exit {code}" if code else ""
+    except OSError as error:
+        problem = str(error)
+    if problem:
+        raise OperatorError(
+            f"the bootstrap failed ({problem}), so nothing is armed. The worktree stays at"
+            f" {blueprint.settings.worktree} for you to look at; mend the cause and arm again"
+        )

@@ -1,0 +1,46 @@
+"""Stops a night for good."""
+
+import time
+from collections.abc import Iterator
+
+from awayrun.arming.live import work_night
+from awayrun.arming.schedule import POLL_SECONDS, unregister
+from awayrun.core.places import Places
+from awayrun.core.times import format_moment
+from awayrun.stores.journal import read_ledger
+from awayrun.stores.nights import Night
+from awayrun.system.clock import SystemClock
+from awayrun.system.files import SystemFiles
+from awayrun.system.locks import SystemLocks
+
+EXIT_WAIT_SECONDS = 30
+LOG_LINES_SHOWN = 5
+LOG_TAIL_BYTES = 8192
+
+
+def disarm(night: Night, now: bool) -> Iterator[str]:
+    """Yields what there is to tell, as it goes."""
+    files, clock, locks, places = (
+        SystemFiles(),
+        SystemClock(),
+        SystemLocks(),
+        Places(night.settings),
+    )
+    if files.modified_at(places.stop) is None:
+        stamp = format_moment(clock.now(), clock.zone)[:16]
+        files.write(places.stop, f"disarmed {stamp}\n".encode())
+    if now:
+        files.write(places.stop_now, b"")
+    unregister(night)
+    deadline = time.monotonic() + (EXIT_WAIT_SECONDS if now else 0)
+    while locks.is_held(places.instance_lock) and time.monotonic() < deadline:
+        time.sleep(POLL_SECONDS)
+    ledger = read_ledger(files, places.journal)
+    if locks.is_held(places.instance_lock):
+        yield "The watchdog finishes the running row, then reports; --now interrupts the row."
+    elif ledger.started_at and ledger.ended_at is None:
+        yield "Its watchdog had died, so the night is closed from here (Ctrl-C interrupts a row)."
+        work_night(night.settings, None)
+    tail = (files.read(places.log, -LOG_TAIL_BYTES) or b"").decode(errors="replace")
+    yield from tail.splitlines()[-LOG_LINES_SHOWN:]
+    yield f"Disarmed {night.task_name}: its task is gone; its branch and worktree stay."

@@ -1,0 +1,90 @@
+"""One run of claude that looks for work while the operator is there."""
+
+import os
+import subprocess
+from collections.abc import Sequence
+
+from awayrun import prompts
+from awayrun.arming.live import shared_circuit_path
+from awayrun.core import command_line
+from awayrun.core.answers import Answer, read_answer
+from awayrun.core.breaker import Call
+from awayrun.core.invocation import (
+    METERED_VARIABLES,
+    STREAM_ARGUMENTS,
+    SUPERVISED_VARIABLE,
+    UNATTENDED_ENV,
+)
+from awayrun.core.notices import describe
+from awayrun.core.output.reader import OutputReader
+from awayrun.core.project import Project
+from awayrun.core.queue.row import Row
+from awayrun.errors import OperatorError
+from awayrun.stores.circuit import Circuit
+from awayrun.system.clock import SystemClock
+from awayrun.system.files import SystemFiles
+from awayrun.system.locks import SystemLocks
+from awayrun.system.notify.notifier import SystemNotifier
+from awayrun.watchdog.briefing import discovery_values
+
+CALLER = "terminal"
+MAX_TURNS = 80
+READING_TOOLS = "Read,Glob,Grep"
+
+
+def discovery_prompt(checkout: str, project: Project, rows: Sequence[Row], most: int) -> str:
+    text = prompts.template("discover", SystemFiles(), checkout)
+    guide = prompts.fill(text, discovery_values(project, project.test_commands, rows, most))
+    profile = prompts.section("The repository's profile", project.profile_text)
+    return f"# discover\n\n{guide}{profile}"
+
+
+def ask_claude(
+    claude: str, checkout: str, prompt: str, model: str, budget_usd: float, may_bill: bool
+) -> Answer:
+    clock = SystemClock()
+    circuit = Circuit(shared_circuit_path(), SystemFiles(), SystemLocks(), clock, SystemNotifier())
+    if gate := circuit.current().gate(model, CALLER):
+        raise OperatorError(
+            f"the breaker is open ({describe(gate.hold)}: {gate.hold.detail}); see `away health`"
+        )
+    argv = [
+        claude,
+        *STREAM_ARGUMENTS,
+        *command_line.limit_arguments(model, MAX_TURNS, budget_usd),
+        *("--tools", READING_TOOLS, "--strict-mcp-config"),
+        *("--json-schema", command_line.schema_for("work", "discover")),
+    ]
+    env = {k: v for k, v in os.environ.items() if may_bill or k not in METERED_VARIABLES}
+    env |= {**UNATTENDED_ENV, SUPERVISED_VARIABLE: "1"}
+    call, reader = Call(model, CALLER, clock.now()), OutputReader()
+    code = _follow(argv, checkout, env, prompt, reader, may_bill)
+    outcome = reader.finish(code, clock.now(), clock.zone)
+    circuit.update(lambda breaker: breaker.record(call, outcome, reader.facts))
+    if outcome.kind != "ok":
+        raise OperatorError(f"claude found nothing ({outcome.kind}): {outcome.reason}")
+    return read_answer(reader.facts.answer)
+
+
+def _follow(
+    argv: list[str],
+    cwd: str,
+    env: dict[str, str],
+    prompt: str,
+    reader: OutputReader,
+    may_bill: bool,
+) -> int:
+    pipe = subprocess.PIPE
+    with subprocess.Popen(argv, cwd=cwd, env=env, stdin=pipe, stdout=pipe) as child:
+        assert child.stdin and child.stdout
+        child.stdin.write(prompt.encode())
+        child.stdin.close()
+        shown, facts = "", reader.facts
+        for line in child.stdout:
+            reader.feed(line)
+            if not may_bill and (facts.api_key_source or facts.using_overage):
+                child.terminate()
+                raise OperatorError("this run would be billed as extra; allow that with --billed")
+            if facts.activity != shown:
+                print(f"  {(shown := facts.activity)}", flush=True)
+    return child.returncode

@@ -1,0 +1,91 @@
+"""Finds what would waste the night while the operator can still mend it."""
+
+import os
+import shutil
+from collections.abc import Iterator
+
+from awayrun.arming.blueprint import Blueprint
+from awayrun.core.admission import FRESH_MARGIN_SECONDS
+from awayrun.core.money import LEAST_LAUNCH_USD, WINDOW_SECONDS
+from awayrun.core.queue.leases import is_open
+from awayrun.core.queue.row import Row
+from awayrun.core.shell_line import programs_of
+from awayrun.core.times import format_moment, parse_moment
+from awayrun.errors import OperatorError
+from awayrun.system.clock import SystemClock
+
+NEEDS_NO_CHECK = ("researcher", "discover")
+
+
+def open_rows(blueprint: Blueprint) -> list[Row]:
+    most = blueprint.settings.max_attempts
+    return [row for row in blueprint.seed.queue.rows if is_open(row, most)]
+
+
+def problems(blueprint: Blueprint, starts_in_seconds: float) -> list[OperatorError]:
+    found = [*map(OperatorError, _of_settings(blueprint, starts_in_seconds))]
+    rows, seed = open_rows(blueprint), blueprint.seed
+    if not rows:
+        found.append(OperatorError("no row is left to work; add one with `away add`", seed.source))
+    goals = " ".join(row.item.partition("check:")[0] for row in rows)
+    verdicts: dict[str, str] = {}
+    for row in rows:
+        if row.check not in verdicts:
+            verdicts[row.check] = _missing_program(blueprint, row.check, goals)
+        cause = verdicts[row.check] and f"the check of {row.id} {verdicts[row.check]}"
+        if not row.check and row.agent not in NEEDS_NO_CHECK:
+            cause = (
+                f"{row.id} has no check; add one, as in “…; check: `pytest -q`”, or make its"
+                " agent `researcher`"
+            )
+        if cause:
+            line = seed.lines.get(row.id, 0)
+            found.append(OperatorError(cause, seed.source if line else "", line))
+    if missing := _missing_program(blueprint, blueprint.settings.suite, ""):
+        found.append(OperatorError(f"SUITE {missing}"))
+    return found
+
+
+def _of_settings(blueprint: Blueprint, starts_in_seconds: float) -> Iterator[str]:
+    settings, clock = blueprint.settings, SystemClock()
+    start, stop = clock.now() + starts_in_seconds, format_moment(settings.stop_at, clock.zone)[:16]
+    if settings.stop_at <= clock.now():
+        yield f"the stop time, {stop}, has passed; give a later --stop-at"
+    elif settings.last_launch_at <= start:
+        yield (
+            f"nothing could start: the last {settings.reserve_min:g} minutes before {stop} are kept"
+            " for closing out. Give a later --stop-at or a smaller --reserve-min"
+        )
+    caps = {"NIGHT_CAP_USD": settings.night_cap_usd, "WINDOW_CAP_USD": settings.window_cap_usd}
+    for key, cap in caps.items():
+        if cap and 0 < cap < LEAST_LAUNCH_USD:
+            yield f"nothing starts with under ${LEAST_LAUNCH_USD:g} of a cap left; raise {key}"
+    if settings.fresh_at:
+        fresh_at = parse_moment(settings.fresh_at, start, clock.zone)
+        if fresh_at - WINDOW_SECONDS - FRESH_MARGIN_SECONDS < start:
+            yield (
+                f"FRESH_AT={settings.fresh_at} is under 5 hours away, so a window opened now would"
+                " still be running then; give a later time, or none"
+            )
+
+
+def _missing_program(blueprint: Blueprint, line: str, goals: str) -> str:
+    """The rest of a sentence about the line; empty if it can run."""
+    try:
+        programs = programs_of(line)
+    except ValueError:
+        return "has a quote that is never closed" if os.name == "posix" else ""
+    has_bootstrap = blueprint.settings.bootstrap or blueprint.project.bootstrap
+    for program in programs:
+        path = os.path.normpath(program).replace(os.sep, "/")
+        if "/" not in program or os.path.isabs(program):
+            if not shutil.which(program):
+                return f"needs {program}, which is not on PATH; install it, or mend the command"
+        elif not (
+            has_bootstrap or path in goals or blueprint.branches.has_path(blueprint.start, path)
+        ):
+            return (
+                f"needs {program}, which is not committed on {blueprint.start}, so no lane will"
+                " have it; commit it, or make it with --bootstrap (BOOTSTRAP)"
+            )
+    return ""

@@ -1,0 +1,93 @@
+"""What the operator is shown before a night is armed."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from awayrun.arming.blueprint import Blueprint
+from awayrun.arming.inspection import open_rows
+from awayrun.core.events import one_line
+from awayrun.core.settings import Permissions, Settings
+from awayrun.core.times import format_moment
+from awayrun.stores.layout import NOTIFY_URLS_FILE
+from awayrun.system.clock import SystemClock
+from awayrun.system.notify.notifier import describe_channels
+from awayrun.system.wake_lock import try_wake_lock
+
+MAX_ITEM_CHARS = 68
+MAX_CHECK_CHARS = 2000
+
+
+class Findings(NamedTuple):
+    permissions: Permissions
+    sandbox_problem: str | None
+    login: str
+    schedule: str
+    warnings: list[str]
+
+
+def plan_lines(blueprint: Blueprint, findings: Findings) -> Iterator[str]:
+    settings, clock, rows = blueprint.settings, SystemClock(), open_rows(blueprint)
+    hours = (settings.stop_at - clock.now()) / 3600
+    stop = format_moment(settings.stop_at, clock.zone)[:16]
+    yield f"{blueprint.branch}, from {blueprint.start}, until {stop} ({hours:.1f} h)"
+    yield ""
+    width = max((len(row.id) for row in rows), default=0)
+    for row in rows:
+        goal = row.item.partition("check: `")[0].rstrip(" ;,(") or row.item
+        yield f"  {row.id:{width}}  {one_line(goal, MAX_ITEM_CHARS)}"
+        check = f"check: {row.check}" if row.check else "no check: it will count as unverified"
+        expect = f"  (must print: {row.expect})" if row.expect else ""
+        yield f"  {'':{width}}    {one_line(check + expect, MAX_CHECK_CHARS)}"
+    yield ""
+    suite = settings.suite or " && ".join(blueprint.project.test_commands)
+    facts = {
+        "Gates": _gates(blueprint),
+        "Suite": suite and f"{suite} (must stay green)",
+        "Permissions": _posture(findings),
+        "Billed to": _billing(settings, findings.login),
+        "Caps": _caps(settings),
+        "Lanes": str(settings.lanes) if settings.lanes > 1 else "",
+        "Scheduler": findings.schedule,
+        "Wake lock": str(try_wake_lock()),
+        "Notifier": ", ".join(describe_channels()) or f"none; put a URL in ~/{NOTIFY_URLS_FILE}",
+    }
+    yield from (f"{label:12} {text}" for label, text in facts.items() if text)
+    yield from (f"{'Note':12} {warning}" for warning in findings.warnings)
+
+
+def _gates(blueprint: Blueprint) -> str:
+    if blueprint.seed.queue.gates_none:
+        return "none: failed checks are retried, and questions take their defaults"
+    return "on: a failed check or a question parks its row (--no-gates retries)"
+
+
+def _posture(findings: Findings) -> str:
+    if findings.permissions == "bypass":
+        return "bypass: the agent may run ANY command as you, anywhere, with your credentials"
+    if findings.permissions == "sandbox":
+        return "sandbox: the agent and the checks write only in their lane"
+    how = findings.sandbox_problem or "leave PERMISSIONS unset"
+    return (
+        "allowlist: the agent may edit, and run its check. Checks run what it wrote UNCONFINED."
+        f" For the sandbox: {how}"
+    )
+
+
+def _billing(settings: Settings, login: str) -> str:
+    if settings.billing == "api":
+        return f"your API account, in real money ({login})"
+    overage = "paid overage ALLOWED" if settings.allow_overage else "no paid overage"
+    return f"your subscription ({login}); {overage}"
+
+
+def _caps(settings: Settings) -> str:
+    caps = [f"${settings.budget_usd:g} an attempt"]
+    if settings.window_cap_usd > 0:
+        caps.append(f"${settings.window_cap_usd:g} in 5 h")
+    if settings.night_cap_usd:
+        caps.append(f"${settings.night_cap_usd:g} in all")
+    if settings.billing == "subscription" and settings.weekly_reserve_pct:
+        caps.append(f"{settings.weekly_reserve_pct:g}% of the week kept")
+    if settings.fresh_at:
+        caps.append(f"a fresh window at {settings.fresh_at}")
+    return ", ".join(caps)

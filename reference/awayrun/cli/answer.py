@@ -1,0 +1,31 @@
+"""`away answer`."""
+
+import argparse
+
+from awayrun.arming.schedule import register, task_for
+from awayrun.cli.night_options import add_night_options, find_night
+from awayrun.morning.answering import answer, reopen_night
+from awayrun.morning.review import Review
+from awayrun.stores.nights import has_ended
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("id", metavar="ID", help="the parked row")
+    parser.add_argument("text", metavar="ANSWER", help="your ruling, which later rows see too")
+    add_night_options(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    night = find_night(args)
+    review = Review(night)
+    print(f"{answer(review, args.id, args.text)} is back in the queue, with your ruling.")
+    if not has_ended(review.files, review.clock, night.settings):
+        return 0
+    if not reopen_night(review):
+        print("That night is over. The next one takes the row with: away arm --carry-over")
+    elif review.files.modified_at(review.places.preflight) is None:
+        print(f"The night has time left. To go on: {night.watchdog_command}")
+    else:
+        register(night, task_for(night))
+        print("The night has time left, and is armed again.")
+    return 0

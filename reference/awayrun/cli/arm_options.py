@@ -1,0 +1,119 @@
+"""What `away arm` and `away run` share: the options, and all that comes before the first row."""
+
+import argparse
+import sys
+
+from awayrun.arming.blueprint import PLACE_KEYS, Blueprint, Request, draw_up
+from awayrun.arming.building import build, take_over_default_queue
+from awayrun.arming.inspection import problems
+from awayrun.arming.live import refuse_real_claude
+from awayrun.arming.login import check_login
+from awayrun.arming.plan import Findings, plan_lines
+from awayrun.arming.schedule import INTERVAL_MIN
+from awayrun.cli.night_options import find_night, nights_of, require_checkout
+from awayrun.core.setting_table import SETTINGS
+from awayrun.core.settings import Settings
+from awayrun.errors import OperatorError
+from awayrun.morning.review import Review
+from awayrun.stores.nights import Night, has_ended
+from awayrun.system.clock import SystemClock
+from awayrun.system.files import SystemFiles
+from awayrun.system.processes.port import SystemProcesses
+from awayrun.watchdog.briefing import read_entry_template
+from awayrun.watchdog.context import choose_permissions
+
+OPTION_SETTINGS = [each for each in SETTINGS if each.key not in (*PLACE_KEYS, "AWAY_NO_SLEEP")]
+
+
+def add_arming_options(parser: argparse.ArgumentParser) -> None:
+    option = parser.add_argument
+    option("--repo", metavar="PATH", help="the repository (default: the current one)")
+    option("--queue", metavar="FILE", help="the rows (default: ./queue.md, from `away add`)")
+    option("--date", help="the night's name (default: today)")
+    option("--run-folder", metavar="PATH", help="default: <projects_dir>/away/<date>")
+    option("--no-gates", action="store_true", help="retry failed checks; take questions' defaults")
+    option("--carry-over", action="store_true", help="also queue what the last night left")
+    option("--dry-run", action="store_true", help="show the plan and change nothing")
+    option = parser.add_argument_group("scheduling (away arm)").add_argument
+    option("--no-register", action="store_true", help="prepare the night, with no task")
+    option("--first-run-in-min", type=float, default=0, metavar="N", help="default: at once")
+    option(
+        "--interval-min",
+        type=int,
+        default=INTERVAL_MIN,
+        metavar="N",
+        help=f"how often a dead watchdog is revived (default: {INTERVAL_MIN})",
+    )
+    option("--wake-to-run", action="store_true", help="wake the machine for a firing (Windows)")
+    option = parser.add_argument_group("settings, as in away.env").add_argument
+    for key, _, summary in OPTION_SETTINGS:
+        default = Settings._field_defaults.get(key.lower())
+        text = summary[0].lower() + summary[1:] + (f" (default: {default})" if default else "")
+        flag = f"--{key.lower().replace('_', '-')}"
+        if isinstance(default, bool):
+            option(flag, dest=key, nargs="?", const="1", metavar="0|1", help=text)
+        else:
+            option(flag, dest=key, metavar=key.rpartition("_")[2], help=text)
+
+
+def draw_up_from(args: argparse.Namespace) -> Blueprint:
+    values = {key: text for key, *_ in OPTION_SETTINGS if (text := getattr(args, key))}
+    checkout = require_checkout(args.repo)
+    last = _last_night(checkout) if args.carry_over else None
+    return draw_up(
+        Request(checkout, args.queue, args.date, args.run_folder, args.no_gates, last, values)
+    )
+
+
+def prepare(
+    blueprint: Blueprint, dry_run: bool, schedule: str, warnings: list[str], starts_in: float = 0
+) -> bool:
+    """Refuse, or show the plan and build the night. False if nothing was built."""
+    settings = blueprint.settings
+    if settings.away_no_sleep:
+        refuse_real_claude(settings.claude)
+    if found := problems(blueprint, starts_in):
+        for problem in found:
+            print(problem, file=sys.stderr)
+        raise OperatorError(f"{len(found)} problem(s) would waste the night; nothing was armed")
+    _, self_claiming = read_entry_template(settings, SystemFiles())
+    sandbox_problem = SystemProcesses().sandbox_problem()
+    permissions = choose_permissions(settings, self_claiming, sandbox_problem)
+    warnings = [*warnings, *_cautions(blueprint)]
+    findings = Findings(permissions, sandbox_problem, check_login(settings), schedule, warnings)
+    print(*plan_lines(blueprint, findings), "", sep="\n", flush=True)
+    if dry_run:
+        print("This was a dry run: nothing was changed.")
+        return False
+    build(blueprint)
+    if take_over_default_queue(blueprint):
+        print(
+            f"{blueprint.seed.source} has moved to {settings.run_dir}; `away add` adds there now."
+        )
+    return True
+
+
+def _cautions(blueprint: Blueprint) -> list[str]:
+    branches, files, clock = blueprint.branches, SystemFiles(), SystemClock()
+    cautions = [
+        f"{night.name} is still armed too; end it with `away disarm --date {night.name}`"
+        for night in nights_of(branches.checkout)
+        if not has_ended(files, clock, night.settings)
+    ]
+    source = blueprint.seed.source
+    if unseen := [
+        path for path in branches.uncommitted(branches.checkout) if not source.endswith(path)
+    ]:
+        cautions.append(f"the night will not see your {len(unseen)} uncommitted path(s)")
+    return cautions
+
+
+def _last_night(checkout: str) -> Night:
+    night = find_night(argparse.Namespace(repo=checkout, date=None))
+    review = Review(night)
+    review.require_over()
+    if review.unmerged():
+        raise OperatorError(
+            f"{review.branch} has work that the next night would not see; run `away merge` first"
+        )
+    return night

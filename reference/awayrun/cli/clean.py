@@ -1,0 +1,23 @@
+"""`away clean`."""
+
+import argparse
+
+from awayrun.arming.schedule import unregister
+from awayrun.cli.night_options import add_night_options, find_night
+from awayrun.morning.cleaning import clean
+from awayrun.morning.review import Review
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--force", action="store_true", help="discard unmerged and kept work too")
+    add_night_options(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    review = Review(find_night(args))
+    staying = clean(review, args.force)
+    unregister(review.night)
+    print(f"Removed {review.branch}, with its worktree, lanes and scratch folder.")
+    for ref in staying:
+        print(f"Kept work stays in {ref}")
+    return 0

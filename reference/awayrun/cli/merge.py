@@ -1,0 +1,31 @@
+"""`away merge`."""
+
+import argparse
+
+from awayrun.cli.night_options import add_night_options, find_night
+from awayrun.morning.review import Review
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--without-run-folder",
+        "--no-run-folder",
+        action="store_true",
+        help="leave out the night's queue, notes and report",
+    )
+    add_night_options(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    review = Review(find_night(args))
+    review.require_over()
+    review.commit_records("chore(away): record the morning's rulings")
+    branches, branch = review.branches, review.branch
+    default, changed = branches.default(), review.unmerged()
+    if branches.is_merged(branch, default):
+        print(f"{default} has all of {branch} already.")
+        return 0
+    private = f"{review.night.settings.scratch}/merge"
+    branches.merge(branch, default, review.run_folder, not args.without_run_folder, private)
+    print(f"Merged {branch} into {default}: {len(changed)} file(s) changed. Next: away clean")
+    return 0

@@ -1,0 +1,81 @@
+"""The programs that a shell line is sure to need."""
+
+import re
+import shlex
+
+# After one of these, where programs are found is no longer plain from the line.
+OPAQUE = frozenset(
+    [
+        "cd",
+        "pushd",
+        ".",
+        "source",
+        "export",
+        "eval",
+        "set",
+        "call",
+        "if",
+        "for",
+        "while",
+        "until",
+        "case",
+        "function",
+        "{",
+        "alias",
+    ]
+)
+BUILTINS = frozenset(
+    [
+        "!",
+        ":",
+        "[",
+        "[[",
+        "]",
+        "}",
+        "true",
+        "false",
+        "test",
+        "echo",
+        "printf",
+        "exit",
+        "exec",
+        "command",
+        "type",
+        "read",
+        "unset",
+        "trap",
+        "wait",
+        "umask",
+        "ulimit",
+        "time",
+        "dir",
+        "rem",
+    ]
+)
+SEPARATORS = frozenset(("&&", "||", "|", ";", "&", "(", ")", "|&"))
+
+_ASSIGNMENT = re.compile(r"[A-Za-z_]\w*=")
+
+
+def programs_of(line: str) -> list[str]:
+    """It errs toward naming too few. ValueError if a quote is never closed."""
+    words = shlex.shlex(line, posix=True, punctuation_chars=True)
+    words.whitespace_split, words.commenters = True, ""
+    if re.search(r"\w\\\w", line):
+        words.escape = ""  # A Windows path.
+    programs: list[str] = []
+    at_start = is_first = True
+    previous = ""
+    for word in words:
+        if word in SEPARATORS:
+            at_start, is_first = word != ")" and not previous.endswith("$"), False
+        elif at_start and (word in OPAQUE or word.startswith("PATH=")):
+            break
+        elif at_start and word != "!" and not _ASSIGNMENT.match(word):
+            at_start = False
+            # An earlier command may build a program that is named by its path.
+            is_sure = is_first or "/" not in word
+            if is_sure and word not in BUILTINS and re.fullmatch(r"[\w./+-]*\w", word):
+                programs.append(word)
+        previous = word
+    return programs

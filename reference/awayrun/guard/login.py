@@ -1,0 +1,59 @@
+"""Asks a claude for its version and login, which spends nothing."""
+
+import json
+import re
+import subprocess
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from awayrun.core.invocation import UNATTENDED_ENV
+from awayrun.errors import OperatorError
+from awayrun.guard.probe import run_briefly
+
+ANSWER_SECONDS = 20
+# An older claude would take `auth status` for a prompt, and spend quota on it.
+FIRST_WITH_AUTH_STATUS = (2, 1, 41)
+
+
+class Login(NamedTuple):
+    version: str
+    logged_in: bool | None = None  # None: this release cannot be asked.
+    method: str = ""
+    plan: str = ""
+    api_key_source: str = ""  # Set if an API key would pay.
+
+
+def ask_login(claude: str, env: Mapping[str, str]) -> Login:
+    """OperatorError if the program does not run."""
+    printed = _ask(claude, env, "--version")
+    if printed.returncode:
+        raise OperatorError(f"{claude} --version exited with {printed.returncode}")
+    found = re.search(r"(\d+)\.(\d+)\.(\d+)", printed.stdout.decode(errors="replace"))
+    version = found[0] if found else ""
+    if found and tuple(map(int, found.groups())) < FIRST_WITH_AUTH_STATUS:
+        return Login(version)
+    answer = _ask(claude, env, "auth", "status")
+    status = _object_in(answer.stdout)
+    method = str(status.get("authMethod") or "")
+    return Login(
+        version,
+        not answer.returncode and status.get("loggedIn") is not False,
+        method,
+        str(status.get("subscriptionType") or ""),
+        str(status.get("apiKeySource") or "an API key") if method == "api_key" else "",
+    )
+
+
+def _ask(claude: str, env: Mapping[str, str], *words: str) -> subprocess.CompletedProcess[bytes]:
+    try:
+        return run_briefly([claude, *words], "", {**env, **UNATTENDED_ENV}, ANSWER_SECONDS)
+    except (OSError, subprocess.TimeoutExpired) as error:
+        raise OperatorError(str(error)) from error
+
+
+def _object_in(output: bytes) -> dict[str, Any]:
+    try:
+        value = json.loads(output)
+    except ValueError:
+        return {}
+    return value if isinstance(value, dict) else {}

@@ -1,0 +1,1 @@
+"""What the operator does with a night: answer, drop, merge, clean."""

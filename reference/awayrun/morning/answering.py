@@ -1,0 +1,45 @@
+"""The operator's ruling on a parked row."""
+
+from awayrun.core.events import one_line
+from awayrun.core.notes import ruling_line
+from awayrun.core.queue.leases import ANSWERED, kept_work, with_kept_work
+from awayrun.core.queue.table import Queue
+from awayrun.errors import OperatorError
+from awayrun.morning.review import Review
+from awayrun.stores.run_notes import add_line
+
+MAX_EVIDENCE_CHARS = 200
+
+
+def answer(review: Review, row_id: str, text: str) -> str:
+    """Puts the row back in the queue, and returns its id as the queue spells it."""
+    if not text.strip():
+        raise OperatorError("the answer is empty")
+    row_id = review.row(row_id).id
+    record = review.ledger.rows.get(row_id)
+    question = record.settlement.question if record and record.settlement else ""
+
+    def put_back(queue: Queue) -> None:
+        row = queue.get(row_id)
+        if not row or row.status in ("claimed", "done"):
+            raise OperatorError(f"{row_id} is {row.status if row else 'gone'}, not parked")
+        add_line(review.files, review.places.decisions, ruling_line(row_id, question, text))
+        queue.set(
+            row_id,
+            status="pending",
+            attempts=min(row.attempts, review.night.settings.max_attempts - 1),
+            evidence=with_kept_work(ANSWERED + one_line(text, MAX_EVIDENCE_CHARS), kept_work(row)),
+        )
+
+    review.queue.edit("away-answer", put_back)
+    return row_id
+
+
+def reopen_night(review: Review) -> bool:
+    """Only a night that ended for want of rows, has time left, and was not stopped by hand."""
+    stop = (review.files.read(review.places.stop) or b"").decode(errors="replace").strip()
+    ran_dry = stop == review.ledger.closing and stop.startswith("queue empty")
+    if not ran_dry or review.clock.now() >= review.night.settings.last_launch_at:
+        return False
+    review.files.remove(review.places.stop)
+    return True

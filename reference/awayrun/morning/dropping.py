@@ -1,0 +1,58 @@
+"""Takes one row's change back out of the night."""
+
+from awayrun.core.acceptance import some_of
+from awayrun.core.queue.leases import DROPPED
+from awayrun.core.queue.row import Row
+from awayrun.errors import OperatorError
+from awayrun.morning.review import Review
+
+
+def drop(review: Review, row_id: str) -> tuple[Row, list[str]]:
+    """Returns the row as it was, and the rows that depend on it."""
+    review.require_over()
+    row, workspace = review.row(row_id), review.workspace
+    commits = _commits(review, row)
+    if not commits:
+        raise OperatorError(f"{row.id} has nothing on {review.branch}, so there is nothing to drop")
+    if refusal := workspace.refusal():
+        raise OperatorError(refusal)
+    dependants = _dependants(review, row, commits)
+    undoing = workspace.revert(commits, f"revert(away): drop {row.id}\n\n{row.item}")
+    if undoing.conflicts:
+        advice = f"drop {', '.join(reversed(dependants))} first" if dependants else "use git revert"
+        raise OperatorError(
+            f"later commits changed the same lines of {some_of(undoing.conflicts)}; {advice}"
+        )
+    landing = workspace.land(undoing)
+    if landing.result != "landed":
+        why = f"you have uncommitted edits to {some_of(landing.overlap)}"
+        raise OperatorError(
+            f"nothing was changed: {why if landing.overlap else 'the branch moved'}"
+        )
+    evidence = f"{DROPPED}: {commits[-1][:7]} is reverted by {undoing.commit[:7]}"
+    review.queue.edit(
+        "away-drop", lambda queue: queue.set(row.id, status="blocked", evidence=evidence)
+    )
+    return row, dependants
+
+
+def _commits(review: Review, row: Row) -> list[str]:
+    record = review.ledger.rows.get(row.id)
+    if row.status != "done" or not record or not record.settlement:
+        return []
+    return list(record.settlement.commits or filter(None, [record.settlement.commit]))
+
+
+def _dependants(review: Review, dropped: Row, commits: list[str]) -> list[str]:
+    """By `after`, however far removed, or by a later change to one of its files."""
+    rows, records, found = review.queue.read().rows, review.ledger.rows, {dropped.id}
+    paths = {path for commit in commits for path in review.branches.paths_of(commit)}
+    for row in rows:
+        later = _commits(review, row) if row.id in records else []
+        if later and records[row.id].settled_at > records[dropped.id].settled_at:
+            touched = (path for commit in later for path in review.branches.paths_of(commit))
+            if not paths.isdisjoint(touched):
+                found.add(row.id)
+    while more := {row.id for row in rows if found.intersection(row.after)} - found:
+        found |= more
+    return [row.id for row in rows if row.id in found and row.id != dropped.id]

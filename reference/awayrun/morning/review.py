@@ -1,0 +1,58 @@
+"""One night, opened for the operator's commands."""
+
+from awayrun.core.places import Places
+from awayrun.core.queue.row import Row
+from awayrun.errors import OperatorError
+from awayrun.stores.journal import read_ledger
+from awayrun.stores.nights import Night, has_ended
+from awayrun.stores.project_files import read_project
+from awayrun.stores.queue_file import QueueFile
+from awayrun.stores.run_notes import proposals_folder
+from awayrun.system.clock import SystemClock
+from awayrun.system.files import SystemFiles
+from awayrun.system.git import names
+from awayrun.system.git.branches import Branches
+from awayrun.system.git.workspace import GitWorkspace
+from awayrun.system.locks import SystemLocks
+
+
+class Review:
+    def __init__(self, night: Night) -> None:
+        settings = night.settings
+        self.night = night
+        self.files, self.clock, self.places = SystemFiles(), SystemClock(), Places(settings)
+        self.ledger = read_ledger(self.files, self.places.journal)
+        self.queue = QueueFile(self.files, self.clock, self.places.queue, self.places.queue_lock)
+        self.workspace = GitWorkspace(settings.worktree, settings.run_dir, settings.scratch)
+        self.branches = Branches(night.checkout)
+        self.branch = self.ledger.branch or names.BRANCH_PREFIX + night.name
+        self.run_folder = names.run_folder(settings.worktree, settings.run_dir)
+
+    def row(self, row_id: str) -> Row:
+        row = self.queue.read().get(row_id)
+        if not row:
+            raise OperatorError(f"no row has the id {row_id}", self.places.queue)
+        return row
+
+    def is_running(self) -> bool:
+        return SystemLocks().is_held(self.places.instance_lock)
+
+    def require_over(self) -> None:
+        ledger = self.ledger
+        never_ran = not ledger.started_at and has_ended(self.files, self.clock, self.night.settings)
+        if self.is_running() or (ledger.ended_at is None and not never_ran):
+            raise OperatorError(
+                f"{self.branch} is not over; wait for it, or end it with `away disarm`"
+            )
+
+    def commit_records(self, subject: str) -> None:
+        if not self.workspace.refusal():
+            project = read_project(self.files, self.night.checkout)
+            self.workspace.commit_records([proposals_folder(project)], subject)
+
+    def unmerged(self) -> list[str]:
+        """The paths outside the run folder that the default branch has yet to take."""
+        if not self.branches.refs(f"refs/heads/{self.branch}"):
+            return []
+        changed = self.branches.differences(self.branch, self.branches.default())
+        return [path for path in changed if not path.startswith(self.run_folder)]

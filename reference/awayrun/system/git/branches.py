@@ -1,0 +1,88 @@
+"""The operator's branches, as arming and the morning's commands need them."""
+
+from awayrun.errors import OperatorError, WorkspaceError
+from awayrun.system.git import names
+from awayrun.system.git.command import Git
+from awayrun.system.git.replay import Replayed, replay
+from awayrun.system.git.repository import Repository
+
+
+class Branches:
+    def __init__(self, checkout: str) -> None:
+        self.checkout = checkout
+        self.git = Git(checkout)
+
+    def refs(self, prefix: str) -> list[str]:
+        return self.git.text("for-each-ref", "--format=%(refname)", prefix).splitlines()
+
+    def default(self) -> str:
+        """The remote's own default if we have it, else a usual name, else the current branch."""
+        local = {ref.removeprefix("refs/heads/") for ref in self.refs("refs/heads")}
+        remote = self._target_of("refs/remotes/origin/HEAD").removeprefix("refs/remotes/origin/")
+        current = self._target_of("HEAD").removeprefix("refs/heads/")
+        for name in (remote, "main", "master", "trunk", current):
+            if name in local and not name.startswith(names.BRANCH_PREFIX):
+                return name
+        raise OperatorError("there is no branch to start from; make a first commit", self.checkout)
+
+    def has_path(self, branch: str, path: str) -> bool:
+        return not self.git.attempt("cat-file", "-e", f"refs/heads/{branch}:{path}").code
+
+    def is_merged(self, branch: str, into: str) -> bool:
+        heads = f"refs/heads/{branch}", f"refs/heads/{into}"
+        return not self.git.attempt("merge-base", "--is-ancestor", *heads).code
+
+    def differences(self, branch: str, into: str) -> list[str]:
+        """The paths that `branch` has changed since it last met `into`."""
+        span = f"refs/heads/{into}...refs/heads/{branch}"
+        return self.git.fields("diff", "--name-only", "--no-renames", "-z", span, "--")
+
+    def paths_of(self, commit: str) -> list[str]:
+        return self.git.fields("diff-tree", "-r", "--name-only", "--no-commit-id", "-z", commit)
+
+    def uncommitted(self, folder: str) -> list[str]:
+        status = ("--no-optional-locks", "status", "--porcelain", "--no-renames", "-z")
+        return [entry[3:] for entry in Git(folder).fields(*status)]
+
+    def add_worktree(self, path: str, branch: str, start: str) -> None:
+        self.git.run("worktree", "add", "--no-track", "-b", branch, path, f"refs/heads/{start}")
+
+    def merge(self, branch: str, into: str, run_folder: str, keep: bool, private: str) -> None:
+        """The result is made apart from any checkout, so a conflict leaves nothing half done."""
+        git_dir = self.git.text("rev-parse", "--path-format=absolute", "--git-common-dir")
+        repository = Repository(git_dir, private)
+        ours, theirs = (repository.find(f"refs/heads/{name}") for name in (into, branch))
+        base = repository.find(repository.git.text("merge-base", ours.id, theirs.id))
+        result = theirs.id
+        if base.id != ours.id or not keep:
+            merged = replay(repository, base.tree, theirs.tree, ours.tree, "markers", run_folder)
+            if merged.conflicts:
+                raise OperatorError(
+                    f"{branch} conflicts with {into} in {', '.join(merged.conflicts)}. Nothing was"
+                    f" changed; resolve it with `git merge {branch}`, or `away drop` the row"
+                )
+            if keep:
+                merged = _with_folder(repository, merged, theirs.tree, run_folder)
+            result = repository.commit(merged.tree, ours.id, f"Merge {branch}", theirs.id)
+        self._fast_forward(into, ours.id, result)
+
+    def _fast_forward(self, branch: str, old: str, new: str) -> None:
+        ref = f"refs/heads/{branch}"
+        folder = self.git.text("for-each-ref", "--format=%(worktreepath)", ref)
+        if not folder:
+            self.git.run("update-ref", "-m", "away merge", ref, new, old)
+            return
+        careful = ("--ff-only", "--no-autostash", "--no-overwrite-ignore", "--no-squash")
+        answer = Git(folder).attempt("merge", *careful, new)
+        if answer.code:
+            raise WorkspaceError(f"nothing was changed in {folder}. Git says:\n{answer.complaint}")
+
+    def _target_of(self, symbolic_ref: str) -> str:
+        answer = self.git.attempt("symbolic-ref", "--quiet", symbolic_ref)
+        return answer.output.decode(errors="replace").strip()
+
+
+def _with_folder(repository: Repository, merged: Replayed, source: str, folder: str) -> Replayed:
+    edits = repository.edits(merged.tree, source)
+    entries = {path: edit.new for path, edit in edits.items() if path.startswith(folder)}
+    return Replayed(repository.edited(merged.tree, entries))

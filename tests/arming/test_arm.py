@@ -1,0 +1,162 @@
+import json
+import signal
+import subprocess
+
+import pytest
+
+from support.operator import DATE, operator  # noqa: F401
+from support.polling import eventually
+from support.repos import commit, files_in, git
+
+
+def arm(operator, *more, status=0, **env):
+    return operator.away("arm", "--no-register", *operator.options(*more), status=status, **env)
+
+
+def test_arming_cuts_the_night_from_the_default_branch(operator):
+    git(operator.repo, "switch", "-qc", "feature")
+    commit(operator.repo, {"unfinished.txt": "x"})
+    operator.write_queue("write a.txt")
+    shown = arm(operator, "--budget-usd", "7", "--lanes", "2")
+    assert operator.files_on(f"away/{DATE}") == [
+        "README.md",
+        *(f"my-projects/away/{DATE}/{name}.md" for name in ("decisions", "log", "queue")),
+    ]
+    assert git(operator.worktree(), "status", "--porcelain") == ""
+    env = (operator.scratch() / "away.env").read_text()
+    assert {"BUDGET_USD=7", "LANES=2", f"CLAUDE='{operator.claude}'"} <= set(env.splitlines())
+    for fact in ("test -f a.txt", "Permissions", "subscription", "$7", "Wake lock", "Notifier"):
+        assert fact in shown
+    assert operator.launches() == []
+
+
+def test_a_dry_run_changes_nothing(operator):
+    operator.write_queue("write a.txt")
+    before = files_in(operator.repo.parent), files_in(operator.home), git(operator.repo, "show-ref")
+    assert "Q-01" in arm(operator, "--dry-run")
+    after = files_in(operator.repo.parent), files_in(operator.home), git(operator.repo, "show-ref")
+    assert after == before
+
+
+@pytest.mark.parametrize(
+    ("row", "options", "complaint"),
+    [
+        (("write a.txt", "", ""), (), "tonight.md:4: Q-01 has no check"),
+        (("write a.txt", "true && CI=1 no-such-runner -q", ""), (), "no-such-runner"),
+        (("write a.txt", ".venv/bin/pytest", ""), (), "BOOTSTRAP"),
+        (("write a.txt", "true", "Q-01"), (), "Q-01"),
+        ("write a.txt", ("--stop-at", "2020-01-01 07:00"), "has passed"),
+        ("write a.txt", ("--stop-at", "20m"), "--reserve-min"),
+        ("write a.txt", ("--billing", "api"), "NIGHT_CAP_USD"),
+        ("write a.txt", ("--suite", "no-such-suite"), "no-such-suite"),
+        ("write a.txt", ("--claude", "no-such-claude"), "no-such-claude"),
+        ("write a.txt", ("--run-folder", "../outside"), "inside"),
+        ("write a.txt", ("--fresh-at", "1h"), "FRESH_AT"),
+    ],
+)
+def test_what_would_waste_the_night_is_refused(operator, row, options, complaint):
+    operator.write_queue(row)
+    assert complaint in arm(operator, *options, status=1)
+    assert not operator.worktree().parent.exists()
+
+
+@pytest.mark.parametrize(
+    "row",
+    [
+        ("write run.sh", "./run.sh", ""),
+        ("write a.txt", "cd sub && ./local-tool", ""),
+        ("write a.txt", "! grep -q 'x; y' a.txt 2>&1 && [ -f a.txt ]", ""),
+        ("write a.txt", "for f in a b; do test -f $f; done", ""),
+    ],
+)
+def test_checks_that_can_run_are_accepted(operator, row):
+    operator.write_queue(row)
+    assert "Q-01" in arm(operator, "--dry-run")
+
+
+def test_c9_no_login_is_refused(operator):
+    operator.write_queue("write a.txt")
+    (operator.home / "logged-out").touch()
+    assert "claude auth login" in arm(operator, status=1)
+
+
+def test_a_failed_bootstrap_refuses_and_leaves_the_worktree(operator):
+    settings = {"bootstrap": ["sh", "-c", "echo no network in $0; exit 3", "{worktree}"]}
+    commit(operator.repo, {".claude/project-workflow.json": json.dumps(settings)})
+    operator.write_queue("write a.txt")
+    assert f"no network in {operator.worktree()}" in arm(operator, status=1)
+    assert operator.worktree().is_dir()
+    assert not (operator.scratch() / "away.env").exists()
+
+
+def test_a_second_run_on_one_day_does_not_inherit_gates_none(operator):
+    operator.write_queue("write a.txt")
+    arm(operator, "--no-gates")
+    assert "gates: none" in (operator.run_dir() / "queue.md").read_text()
+    operator.queue.write_bytes((operator.run_dir() / "queue.md").read_bytes())
+    arm(operator)
+    assert "gates: on" in (operator.run_dir(f"{DATE}-2") / "queue.md").read_text()
+
+
+def test_c18_no_secret_is_written_or_reaches_the_agent(operator):
+    operator.write_queue("write a.txt")
+    operator.away("run", *operator.options(), ANTHROPIC_API_KEY="sk-ant-dummy")
+    assert operator.rows()["Q-01"]["status"] == "done"
+    assert "sk-ant-dummy" not in str([files_in(operator.repo.parent), files_in(operator.home)])
+
+
+def test_the_default_queue_moves_into_the_night_so_that_no_row_is_paid_twice(operator):
+    operator.away("add", "write a.txt", "--check", "test -f a.txt")
+    operator.away("run", "--stop-at", "2h", "--date", DATE)
+    assert "a.txt" in operator.files_on(f"away/{DATE}")
+    assert not (operator.repo / "queue.md").exists()
+
+
+def test_carry_over_queues_what_is_left_with_its_kept_work(operator):
+    operator.work(
+        "write a.txt", ("write b.txt", "test -f c.txt", ""), ("write d.txt", "true", "Q-02")
+    )
+    operator.away("merge")
+    operator.away("arm", "--no-register", "--carry-over", "--stop-at", "2h", "--date", DATE)
+    failed, waiting = operator.rows(f"{DATE}-2").values()
+    assert (failed["item"], failed["status"], failed["attempts"]) == ("write b.txt", "pending", 0)
+    assert f"work kept in refs/away/{DATE}/Q-02" in failed["evidence"]
+    assert waiting["after"] == [failed["id"]]
+
+
+def test_carry_over_refuses_to_leave_unmerged_rows_behind(operator):
+    operator.work("write a.txt", ("write b.txt", "false", "Q-01"))
+    assert "away merge" in operator.away("run", "--carry-over", "--stop-at", "2h", status=1)
+
+
+def test_a_dry_run_of_the_watchdog_needs_a_stub(operator):
+    operator.write_queue("write a.txt")
+    arm(operator)
+    env = operator.scratch() / "away.env"
+    for claude in ("", "claude", "claude-quota-guard"):
+        assert "stub" in operator.away("watchdog", env, status=1, AWAY_NO_SLEEP="1", CLAUDE=claude)
+    operator.away("watchdog", env, AWAY_NO_SLEEP="1")
+    assert operator.rows()["Q-01"]["status"] == "done"
+    assert not (operator.home / ".claude/state/claude-quota-circuit.json").exists()
+
+
+@pytest.mark.parametrize(("presses", "first_row"), [(1, "done"), (2, "pending")])
+def test_one_ctrl_c_finishes_the_row_and_two_stop_at_once(operator, presses, first_row):
+    operator.write_queue("write a.txt", "write b.txt")
+    (operator.home / "hold").touch()
+    command = operator.command("run", "--claude", operator.claude, *operator.options())
+    with subprocess.Popen(
+        command,
+        cwd=operator.repo,
+        stdout=subprocess.DEVNULL,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    ) as night:
+        eventually(operator.launches)
+        for flag in ("STOP", "STOP_NOW")[:presses]:
+            night.send_signal(signal.SIGINT)
+            eventually(lambda flag=flag: (operator.scratch() / flag).exists())
+        if presses == 1:
+            (operator.home / "hold").unlink()
+    assert night.returncode == 0
+    assert [row["status"] for row in operator.rows().values()] == [first_row, "pending"]
+    assert (operator.run_dir() / "morning-report.md").exists()

@@ -1,0 +1,101 @@
+import json
+import os
+import signal
+
+import pytest
+
+from support.cron import FIRING_WAIT_SECONDS, fake_crontab, private_cron  # noqa: F401
+from support.operator import DATE, operator  # noqa: F401
+from support.polling import eventually
+from support.repos import files_in, git
+
+
+def events(operator, name):
+    lines = (operator.scratch() / "journal.jsonl").read_text().splitlines()
+    return [event for event in map(json.loads, lines) if event["event"] == name]
+
+
+def arm_and_hold(operator, *more):
+    operator.write_queue("write a.txt", "write b.txt")
+    (operator.home / "hold").touch()
+    operator.away("arm", *operator.options(*more))
+    eventually(operator.launches)
+
+
+def test_an_armed_night_starts_at_once_and_removes_its_task(operator, fake_crontab):
+    arm_and_hold(operator)
+    assert "away-shop" in fake_crontab.read_text()
+    (operator.home / "hold").unlink()
+    eventually(lambda: "away-shop" not in fake_crontab.read_text())
+    assert {"a.txt", "b.txt"} <= set(operator.files_on(f"away/{DATE}"))
+
+
+def test_c9_a_login_that_fails_under_the_scheduler_is_seen_when_arming(operator, fake_crontab):
+    operator.write_queue("write a.txt")
+    (operator.home / "logged-out").touch()
+    assert "under cron" in operator.away("arm", *operator.options(), status=1, IN_TERMINAL="1")
+    assert "away-shop" not in fake_crontab.read_text()
+    assert operator.launches() == []
+
+
+def test_a_later_first_run_still_has_its_preflight_at_once(operator, fake_crontab):
+    operator.write_queue("write a.txt")
+    operator.away("arm", *operator.options("--first-run-in-min", "30"))
+    assert "Disarmed" in operator.away("disarm")
+    assert operator.launches() == []
+
+
+def test_disarm_now_interrupts_and_keeps_branch_and_worktree(operator, fake_crontab):
+    arm_and_hold(operator)
+    operator.away("disarm", "--dry-run")
+    assert not (operator.scratch() / "STOP").exists()
+    operator.away("disarm", "--now")
+    assert (operator.scratch() / "STOP").read_text().startswith("disarmed 20")
+    assert "away-shop" not in fake_crontab.read_text()
+    assert events(operator, "night_ended")
+    assert operator.rows()["Q-01"]["attempts"] == 0
+    assert git(operator.worktree(), "branch", "--show-current") == f"away/{DATE}"
+
+
+def test_disarm_all_ends_the_agent_of_a_dead_watchdog(operator, fake_crontab):
+    arm_and_hold(operator)
+    eventually(lambda: events(operator, "spawned"))
+    os.kill(events(operator, "watchdog_up")[0]["pid"], signal.SIGKILL)
+    operator.away("disarm", "--all", "--now")
+    assert events(operator, "interrupted")[0]["cause"] == "operator"
+    assert (operator.run_dir() / "morning-report.md").exists()
+
+
+def test_a_machine_that_was_off_at_the_hard_stop_still_reports(operator, fake_crontab):
+    operator.write_queue("write a.txt")
+    operator.away("arm", "--no-register", *operator.options())
+    env = operator.scratch() / "away.env"
+    env.write_text(env.read_text() + "STOP_AT='2020-01-01 07:00'\n")
+    (operator.home / "logged-out").touch()
+    operator.away("watchdog", "--scheduled", env)
+    assert "hard stop" in (operator.run_dir() / "morning-report.md").read_text()
+
+
+def test_an_answer_takes_an_armed_night_up_again(operator, fake_crontab):
+    operator.write_queue("ask a.txt")
+    operator.away("arm", *operator.options())
+    eventually(lambda: "away-shop" not in fake_crontab.read_text())
+    operator.away("answer", "Q-01", "Spaces.")
+    eventually(lambda: len(events(operator, "night_ended")) == 2)
+    eventually(lambda: "away-shop" not in fake_crontab.read_text())
+    assert "a.txt" in operator.files_on(f"away/{DATE}")
+
+
+@pytest.mark.machine
+def test_c19_under_real_cron_a_night_survives_kill_9(operator, private_cron):
+    script = operator.home / ".discord/notify.sh"
+    script.parent.mkdir()
+    script.write_text('#!/bin/sh\necho "$2" >> "$HOME/notified"\n')
+    script.chmod(0o755)
+    arm_and_hold(operator, "--interval-min", "1")
+    os.kill(events(operator, "watchdog_up")[0]["pid"], signal.SIGKILL)
+    (operator.home / "hold").unlink()
+    eventually(lambda: "away-shop" not in private_cron.table(), FIRING_WAIT_SECONDS)
+    assert [row["attempts"] for row in operator.rows().values()] == [1, 1]
+    assert {"a.txt", "b.txt"} <= set(operator.files_on(f"away/{DATE}"))
+    eventually(lambda: "revived" in files_in(operator.home).get("notified", ""))
