@@ -13,6 +13,7 @@ HEADER_LINE = re.compile(
 )
 NUMBERED_ID = re.compile(r"(\D*)\d+[a-z]?")
 CHECKBOX = re.compile(r"(?:[-*+]|\d+[.)])\s*\[(?P<mark>[^\]]?)\](?![(\[])\s*")
+RULE = re.compile(r"[-|:+=–—\s]*")
 NO_HEADING = "this looks like a row, but no heading with id and item is above it"
 
 
@@ -24,7 +25,7 @@ def column_name(source: str) -> str:
 
 def is_rule(text: str) -> bool:
     """The line under a table's heading, or a row with nothing in it."""
-    return not text.strip("|-:+= \t–—\u00a0\u3000")
+    return RULE.fullmatch(text) is not None
 
 
 class Layout:
