@@ -74,6 +74,14 @@ def test_remove_takes_read_only_folders_and_follows_no_link(fs):
     assert files.names("/kept") == ["file"]
 
 
+@posix_only
+def test_a_pipe_is_written_to_and_not_replaced(tmp_path):
+    os.mkfifo(tmp_path / "pipe")
+    with open(os.open(tmp_path / "pipe", os.O_RDONLY | os.O_NONBLOCK), "rb") as reader:
+        files.write(str(tmp_path / "pipe"), b"report")
+        assert reader.read() == b"report"
+
+
 def test_a_refused_replace_is_tried_again(tmp_path, monkeypatch):
     refusals, replace = [PermissionError()] * 2, os.replace
 

@@ -119,6 +119,19 @@ def test_a2_the_next_watchdog_adopts_the_child_of_a_dead_one(nursery):
     assert nursery.processes.adopt(identity) is None
 
 
+def test_a2_the_next_watchdog_sweeps_the_tree_of_a_dead_one(nursery):
+    bare = {name: os.environ[name] for name in ["SYSTEMROOT"] if name in os.environ}
+    _, *rest = watchdog_arguments(nursery, nursery.prefix + "1", "child")
+    old = nursery.script(WATCHDOG, leaves_behind(env=bare) + ".wait()", *rest)
+    identity = old.stdout.readline().strip()
+    server = int(nursery.first_line())
+    old.kill()
+    old.wait()
+    nursery.processes.sweep(nursery.prefix)
+    assert not is_alive(server)
+    assert nursery.processes.adopt(identity) is None
+
+
 def test_a_reused_pid_is_not_adopted(nursery):
     identity = nursery.python(SLEEPER).identity
     for other in (identity + "0", "", "0:alone:", "-1:group:1", "nonsense"):

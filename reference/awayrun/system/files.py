@@ -34,6 +34,9 @@ class SystemFiles:
                 patience.wait_out(refusal)
 
     def write(self, path: str, data: bytes) -> None:
+        if os.path.exists(path) and not os.path.isfile(path):
+            self.append(path, data)  # A pipe or a device, such as /dev/null, is never replaced.
+            return
         target = os.path.realpath(path)
         folder, name = os.path.split(target)
         os.makedirs(folder, exist_ok=True)
