@@ -65,6 +65,24 @@ def test_a_kill_at_each_operation_in_turn_is_survived():
         assert (record.rows[0].status, record.commits, record.problems) == ("done", 1, [])
 
 
+def test_time_passes_while_a_watchdog_that_must_exit_waits_for_a_stubborn_child():
+    play("""
+        queue: 1
+        claude: {Q-01: {ignores: [interrupt, terminate]}}
+        events: [{do: terminate, at: +1m}]
+        expect: {events: [{event: watchdog_exit, at: +1m, within: 11s}], rows: {all: done}}
+    """)
+
+
+def test_faults_that_kill_spare_the_jobs():
+    play("""
+        events: [{do: tear_append, at: +1m}, {do: crash_before_rename, at: +1m}]
+        jobs: [{label: mail, every: 1h, first: +5m}]
+        until: +30m
+        expect: {jobs: {mail: {runs: 1, failures: 0}}}
+    """)
+
+
 def test_a_night_is_the_same_each_time():
     text = "settings: {LANES: 3}\nqueue: 5\nclaude: {work: [limit, killed, hang]}"
     assert play(text) == play(text)

@@ -9,6 +9,8 @@ from awaysim.fakes.machine import Killed, Life
 PATH_DELAY_SECONDS = 0.5
 # More than epoch seconds lose to rounding, so that a deadline that was waited for has passed.
 OVERSLEEP_SECONDS = 1e-6
+# After a shutdown is asked for every wait returns at once, but real time passes all the same.
+SHUTDOWN_WAIT_SECONDS = 0.05
 
 
 class MemoryClock:
@@ -47,8 +49,11 @@ class MemoryWaiter:
         jumps, checked = agenda.jumps, self._changes_seen
         life.operate()
         self._machine.witness.waiting(seconds)
+        asked = life.shutting_down
+        if asked:
+            seconds = min(seconds, SHUTDOWN_WAIT_SECONDS)
         end = agenda.now + seconds + OVERSLEEP_SECONDS
-        while not life.shutting_down and jumps == agenda.jumps:
+        while life.shutting_down == asked and jumps == agenda.jumps:
             if not all([child.is_running() for child in children]):  # noqa: C419 - faster.
                 break
             if checked != disk.changes:

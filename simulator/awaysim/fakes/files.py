@@ -1,11 +1,11 @@
 """The fake Files port, and the faults that it can suffer.
 
-| Fault                 | Strikes          | Leaves                                            |
-|-----------------------|------------------|---------------------------------------------------|
-| `crash_before_rename` | the next `write` | the old file, and the writer dead                 |
-| `tear_append`         | the next `append`| half of the data, and the writer dead             |
-| `refuse_replace`      | every `write`    | the old file; PermissionError, as Windows may give |
-| a full disk           | all but `remove` | the old file; OSError with ENOSPC                 |
+| Fault                 | Strikes                      | Leaves                                |
+|-----------------------|------------------------------|---------------------------------------|
+| `crash_before_rename` | the watchdog's next `write`  | the old file, and the watchdog dead   |
+| `tear_append`         | the watchdog's next `append` | half the data, and the watchdog dead  |
+| `refuse_replace`      | every `write`                | the old file; raises PermissionError  |
+| a full disk           | every change but `remove`    | the old file; raises OSError (ENOSPC) |
 
 Data that was written is never lost or altered afterwards.
 """
@@ -35,13 +35,14 @@ class MemoryFiles:
         if self._disk.faults:
             if self._fault("refuse_replace", path):
                 raise PermissionError(errno.EACCES, "Permission denied", path)
-            if fault := self._fault("crash_before_rename", path):
+            if self._life.is_watchdog and (fault := self._fault("crash_before_rename", path)):
                 self._die_of(fault)
         self._disk.write(path, data)
 
     def append(self, path: str, data: bytes) -> None:
         self._operate(path)
-        if self._disk.faults and (fault := self._fault("tear_append", path)):
+        may_tear = self._disk.faults and self._life.is_watchdog
+        if may_tear and (fault := self._fault("tear_append", path)):
             self._disk.append(path, data[: len(data) // 2])
             self._die_of(fault)
         self._disk.append(path, data)

@@ -99,17 +99,17 @@ class Life:
     is_over = False
     shutting_down = False
 
-    def __init__(self, machine: Machine, counted: bool = True) -> None:
+    def __init__(self, machine: Machine, is_watchdog: bool = True) -> None:
         self.machine = machine
         self.pid = machine.new_pid()
-        self._counted = counted
+        self.is_watchdog = is_watchdog  # Only its calls are counted, and only it dies of faults.
 
     def operate(self) -> None:
         """Comes first in each port call that waits or changes anything.
 
         A kill before any other call would leave the same world as one before the next of these.
         """
-        if self._counted and not self.is_over:
+        if self.is_watchdog and not self.is_over:
             machine = self.machine
             machine.operations += 1
             if machine.operations >= machine.alarm:

@@ -55,7 +55,7 @@ class Crontab:
 
     def _guard(self, on_open: OnOpen) -> Generator[Block, None, None]:
         """`claude-quota-guard --job`, and inside it the guard as the job's claude."""
-        job, life = self.job, Life(self._world.machine, counted=False)
+        job, life = self.job, Life(self._world.machine, is_watchdog=False)
         caller = job_caller(job.label)
         outer = self._admission(life, Request(caller, job.model, job.label, on_open))
         verdict = yield from self._admit(outer)

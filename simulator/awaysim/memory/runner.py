@@ -25,7 +25,7 @@ def simulate(
 
 def record_of(world: World) -> NightRecord:
     places, repository = world.places, world.repository
-    bystander = Life(world.machine, counted=False)
+    bystander = Life(world.machine, is_watchdog=False)
     files = MemoryFiles(bystander)
 
     def text(path: str) -> str | None:

@@ -113,8 +113,8 @@ class World:
     def update_breaker(self, change: Callable[[Breaker], None]) -> None:
         """As the operator, who tries again if it is locked or the disk is full."""
         try:
-            self.circuit(Life(self.machine, counted=False)).update(change)
-        except (OSError, Killed):
+            self.circuit(Life(self.machine, is_watchdog=False)).update(change)
+        except OSError:
             self.agenda.after(1, partial(self.update_breaker, change))
 
     def start_by_hand(self) -> None:
