@@ -39,6 +39,10 @@ class Lines:
         self._bytes[start:stop] = encoded
         self.texts[start:stop] = ended
         self._data = None
+        for seam in (start, start + len(texts)):
+            # In a file of mixed endings, a CR and a blank line's LF would become one CRLF.
+            if seam and self.texts[seam : seam + 1] == ["\n"] and self.texts[seam - 1][-1] == "\r":
+                self._put(seam, "\r\n")
 
     def can_hold(self, text: str) -> bool:
         """Whether `text` would be read back from this file as itself."""
