@@ -1,0 +1,172 @@
+"""What happened in a night: the one model behind the report, the status and the live view.
+
+Its text is as people and models wrote it. Each view makes that safe for its own medium.
+"""
+
+from collections.abc import Sequence
+from datetime import tzinfo
+from typing import NamedTuple
+
+from awayrun.core.ledger import Ledger
+from awayrun.core.places import Places
+from awayrun.core.queue.row import Row
+from awayrun.core.records import POLLED_CAUSES, Launch, Wait
+from awayrun.core.rulings import OWN_FAULT
+from awayrun.core.settings import Settings
+from awayrun.report.commands import Command, Commands
+from awayrun.report.entries import FINISHED, MEANINGS, Entry, Standing, entries_of
+from awayrun.report.wording import counted, dollars, duration, moment
+from awayrun.stores.nights import WORKTREES_SUFFIX
+
+
+class Note(NamedTuple):
+    subject: str  # A row's id, or empty for the night as a whole.
+    text: str
+    commands: Sequence[Command] = ()
+
+
+class Story:
+    def __init__(
+        self,
+        ledger: Ledger,
+        rows: Sequence[Row],
+        now: float,
+        zone: tzinfo,
+        queue_problem: str = "",
+        *,
+        is_alive: bool = True,
+        settings: Settings | None = None,
+    ) -> None:
+        """`settings` are needed only for a night whose journal has not begun."""
+        self.ledger, self.now, self.zone = ledger, now, zone
+        self.queue_problem, self.is_alive = queue_problem, is_alive
+        self.settings = settings or settings_of(ledger)
+        self.places = Places(self.settings)
+        self.name = ledger.branch.removeprefix("away/")
+        self.is_over = bool(ledger.closing)
+        is_going = is_alive and ledger.ended_at is None
+        self.until = now if is_going else ledger.ended_at or ledger.updated_at
+        self.commands = Commands(self.settings, self.is_over)
+        self.entries = entries_of(ledger, rows, self.settings.max_attempts)
+        groups: dict[Standing, list[Entry]] = {standing: [] for standing in MEANINGS}
+        for entry in self.entries:
+            groups[entry.standing].append(entry)
+        self.groups = {standing: group for standing, group in groups.items() if group}
+
+    @property
+    def by_id(self) -> dict[str, Entry]:
+        return {entry.row.id: entry for entry in self.entries}
+
+    @property
+    def repo(self) -> str:
+        folder = self.settings.worktree.rpartition("/")[0]
+        is_beside = folder.endswith(WORKTREES_SUFFIX)
+        return folder.removesuffix(WORKTREES_SUFFIX) if is_beside else self.settings.worktree
+
+    @property
+    def reason(self) -> str:
+        """Why it ended, or that it has not."""
+        if self.is_over:
+            return self.ledger.closing
+        return "still running" if self.is_alive else "not finished, and its watchdog is not running"
+
+    @property
+    def span(self) -> str:
+        began = self.ledger.started_at
+        ends = f"{self.at(began)} to {self.at(self.until)}"
+        return f"{ends} ({duration(self.until - began)}{'' if self.is_over else ' so far'})"
+
+    @property
+    def tally(self) -> str:
+        counts = (f"{len(group)} {standing}" for standing, group in self.groups.items())
+        return ", ".join(counts) or "no rows"
+
+    @property
+    def is_estimated(self) -> bool:
+        return any(launch.estimated for launch in self.ledger.launches.values())
+
+    @property
+    def cost(self) -> str:
+        return dollars(self.ledger.spent_usd, self.is_estimated)
+
+    @property
+    def windows(self) -> dict[str, Sequence[float]]:
+        """The latest utilization of each window, and its reset."""
+        latest: dict[str, Sequence[float]] = {}
+        for launch in sorted(self.ledger.launches.values(), key=lambda run: run.ended_at or 0):
+            latest.update(launch.windows)
+        return latest
+
+    @property
+    def waits(self) -> list[Wait]:
+        return waits_of(self.ledger, self.until)
+
+    @property
+    def suite_has_broken(self) -> bool:
+        before, after = self.ledger.baseline, self.ledger.final_suite
+        return bool(before and before.passed and after and not after.passed)
+
+    def at(self, when: float) -> str:
+        return moment(when, self.now, self.zone)
+
+    def count(self, *standings: Standing) -> int:
+        return sum(len(self.groups.get(standing, ())) for standing in standings)
+
+    def needs(self) -> list[Note]:
+        """What only the operator can settle, the most pressing first."""
+        commands, notes = self.commands, self._troubles()
+        for entry in self.groups.get("blocked", ()):
+            notes.append(Note(entry.row.id, entry.why, [commands.answer(entry.row.id)]))
+        for entry in self.entries:
+            if warnings := entry.warnings:
+                notes.append(Note(entry.row.id, " ".join(warnings), commands.for_row(entry)))
+        return notes
+
+    def next_steps(self) -> list[Note]:
+        if not self.is_over:
+            return []
+        steps = []
+        if landed := sum(bool(each.commits) for each in self.entries if each.standing in FINISHED):
+            text = f"{counted(landed, 'row')} landed on {self.ledger.branch}."
+            steps.append(Note("", text, [self.commands.merge]))
+        if left := self.count("unfinished", "answered", "untouched"):
+            carry = Command("Queue again", "away arm --carry-over")
+            steps.append(Note("", f"{counted(left, 'row')} left for another night.", [carry]))
+        return steps
+
+    def _troubles(self) -> list[Note]:
+        ledger, notes = self.ledger, []
+        if not self.is_over and not self.is_alive:
+            text = f"The watchdog was last heard at {self.at(ledger.updated_at)}."
+            notes.append(Note("", text, [self.commands.watchdog]))
+        is_failing = self.is_over and ledger.failures >= self.settings.fail_max
+        if ledger.fatal or ledger.exit_status or is_failing:
+            text = f"The night could not go on. The cause is in {self.places.log}"
+            notes.append(Note("", text))
+        if self.queue_problem:
+            text = f"The queue cannot be read, so rows may be missing here: {self.queue_problem}"
+            notes.append(Note("", text, [self.commands.read_queue]))
+        if self.suite_has_broken:
+            text = "The suite passed at the start and fails on the night's result."
+            notes.append(Note("", text))
+        return notes
+
+
+def settings_of(ledger: Ledger) -> Settings:
+    known = ledger.settings
+    return Settings(**{name: known[name] for name in Settings._fields if name in known})
+
+
+def waits_of(ledger: Ledger, until: float) -> list[Wait]:
+    """With the present one, as far as it has got."""
+    wait = ledger.wait
+    if not wait:
+        return ledger.waits
+    planned = until if wait.cause in POLLED_CAUSES else wait.until
+    return [*ledger.waits, wait._replace(until=min(planned, until))]
+
+
+def has_crashed(launch: Launch) -> bool:
+    """It died or hung, as opposed to being stopped."""
+    is_dead = launch.ended_at is not None and launch.kind in ("killed", "error")
+    return is_dead and launch.cause in (*OWN_FAULT, "lost")

@@ -1,0 +1,248 @@
+"""A night against time: lanes, waits and crashes, with spend and utilization."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from datetime import datetime, tzinfo
+from itertools import accumulate
+from math import ceil
+from typing import Literal, NamedTuple
+
+from awayrun.core.ledger import Ledger
+from awayrun.core.records import Check, Launch, Wait
+from awayrun.report.entries import has_judged
+from awayrun.report.sections import account_of, verdict
+from awayrun.report.story import has_crashed, waits_of
+from awayrun.report.wording import dollars, duration, plain, time_of_day, window_name
+
+BarKind = Literal["done", "work", "failed", "parked", "check", "limit", "wait", "silent"]
+MarkKind = Literal["limit hit", "crash"]
+Point = tuple[float, float]  # A time and a value.
+
+LEGEND: dict[BarKind | MarkKind, str] = {
+    "done": "row done",
+    "work": "work in hand",
+    "failed": "failed attempt",
+    "parked": "parked",
+    "check": "check or review",
+    "limit hit": "limit hit",
+    "limit": "limit wait",
+    "wait": "other wait",
+    "crash": "crash",
+    "silent": "watchdog not heard",
+}
+DAY_SECONDS = 86_400
+SHORTEST_AXIS_SECONDS = 5
+LONGEST_PROBE_GAP_SECONDS = 60  # A probe does not break a wait in two.
+MAX_LABEL_CHARS = 24
+MAX_DETAIL_CHARS = 200
+TICK_STEPS_SECONDS = (
+    1,
+    5,
+    15,
+    30,
+    60,
+    120,
+    300,
+    600,
+    900,
+    1800,
+    3600,
+    7200,
+    10_800,
+    21_600,
+    43_200,
+)
+SHOWN_WINDOWS = ("five_hour", "seven_day")
+
+
+class Bar(NamedTuple):
+    kind: BarKind
+    start: float
+    end: float
+    label: str  # Like every text here, one printable line.
+    detail: str
+
+
+class Mark(NamedTuple):
+    kind: MarkKind
+    at: float
+    detail: str
+
+
+class Track(NamedTuple):
+    name: str
+    bars: Sequence[Bar]
+    marks: Sequence[Mark] = ()
+
+
+class Curve(NamedTuple):
+    name: str
+    points: Sequence[Point]  # Each value holds until the next.
+    is_money: bool = False  # Otherwise a share, from 0 to 1.
+
+    @property
+    def last(self) -> str:
+        value = self.points[-1][1]
+        return dollars(value) if self.is_money else f"{value:.0%}"
+
+
+class Timeline(NamedTuple):
+    title: str
+    start: float
+    end: float
+    zone: tzinfo
+    tracks: Sequence[Track]
+    curves: Sequence[Curve]
+
+
+def timeline_of(ledger: Ledger, zone: tzinfo, title: str = "", now: float = 0) -> Timeline:
+    """`now` carries a night that is under way beyond its last event."""
+    end = ledger.ended_at or max(now, ledger.updated_at)
+    tracks = [*_lanes(ledger, end), _waits(ledger, end), _crashes(ledger, zone)]
+    curves = [_spend(ledger), *(_utilization(ledger, name, end) for name in SHOWN_WINDOWS)]
+    return Timeline(
+        plain(title),
+        ledger.started_at,
+        end,
+        zone,
+        [track for track in tracks if track.bars],
+        [curve for curve in curves if curve.points],
+    )
+
+
+def _lanes(ledger: Ledger, end: float) -> list[Track]:
+    bars: dict[int, list[Bar]] = defaultdict(list)
+    marks: dict[int, list[Mark]] = defaultdict(list)
+    for launch in ledger.launches.values():
+        if launch.role == "probe":
+            continue
+        lane, until = launch.lane or 1, launch.ended_at or end
+        name = launch.row or launch.tag
+        label = name if launch.role in ("work", "orchestrate") else launch.role
+        detail = f"{launch.row} {account_of(launch)}"
+        bars[lane].append(_bar(_kind_of(ledger, launch), launch.started_at, until, label, detail))
+        if launch.kind == "limit" or has_crashed(launch):
+            kind: MarkKind = "limit hit" if launch.kind == "limit" else "crash"
+            marks[lane].append(Mark(kind, until, bars[lane][-1].detail))
+    checks = [check for record in ledger.rows.values() for check in record.checks]
+    for check in filter(None, (ledger.baseline, *checks, ledger.final_suite)):
+        bars[check.lane].append(_check_bar(check))
+    return [Track(f"lane {lane}", bars[lane], marks[lane]) for lane in sorted(bars)]
+
+
+def _kind_of(ledger: Ledger, launch: Launch) -> BarKind:
+    if launch.role in ("review", "closeout"):
+        return "check"
+    if has_crashed(launch) or (launch.kind == "budget" and not launch.capped):
+        return "failed"
+    record = ledger.rows.get(launch.row)
+    if not record or launch.ended_at is None:
+        return "work"
+    if any(has_judged(check, launch) and not check.passed for check in record.checks):
+        return "failed"
+    status = record.settlement.status if record.settlement and not record.is_held else ""
+    if launch is not record.last_work:
+        return "work"
+    return "done" if status == "done" else "parked" if status == "blocked" else "work"
+
+
+def _check_bar(check: Check) -> Bar:
+    detail = f"{check.row} {check.purpose} {verdict(check)}"
+    return _bar("check", check.started_at, check.ended_at, "", detail)
+
+
+def _waits(ledger: Ledger, end: float) -> Track:
+    joined: list[Wait] = []
+    for wait in waits_of(ledger, end):
+        goes_on = joined and wait.started_at - joined[-1].until <= LONGEST_PROBE_GAP_SECONDS
+        if goes_on and joined[-1].cause == wait.cause:
+            joined[-1] = joined[-1]._replace(until=wait.until)
+        else:
+            joined.append(wait)
+    bars = []
+    for cause, why, start, until in joined:
+        kind: BarKind = "limit" if cause == "limit" else "wait"
+        lasted = duration(until - start)
+        bars.append(_bar(kind, start, until, f"{cause}, {lasted}", f"{why}: {lasted}"))
+    return Track("waits", bars)
+
+
+def _crashes(ledger: Ledger, zone: tzinfo) -> Track:
+    bars, marks = [], []
+    for heard, revived in ledger.crashes:
+        times = f"last heard {time_of_day(heard, zone)}, revived {time_of_day(revived, zone)}"
+        bars.append(_bar("silent", heard, revived, "", f"the watchdog died: {times}"))
+        marks.append(Mark("crash", revived, bars[-1].detail))
+    return Track("crashes", bars, marks)
+
+
+def _bar(kind: BarKind, start: float, end: float, label: str, detail: str) -> Bar:
+    # The wall clock may have been set back in between.
+    end = max(start, end)
+    return Bar(kind, start, end, plain(label, MAX_LABEL_CHARS), plain(detail, MAX_DETAIL_CHARS))
+
+
+def _spend(ledger: Ledger) -> Curve:
+    spending = sorted(ledger.spending)
+    totals = accumulate(cost for _, cost in spending)
+    points = list(zip((at for at, _ in spending), totals, strict=True))
+    return Curve("spend", [(min(points)[0], 0), *points] if points else [], is_money=True)
+
+
+def _utilization(ledger: Ledger, name: str, end: float) -> Curve:
+    readings = sorted(
+        (launch.ended_at, *launch.windows[name])
+        for launch in ledger.launches.values()
+        if launch.ended_at and name in launch.windows
+    )
+    points: list[Point] = []
+    for index, (at, used, resets_at) in enumerate(readings, 1):
+        points.append((at, used))
+        if at < resets_at < (readings[index][0] if index < len(readings) else end):
+            points.append((resets_at, 0))
+    return Curve(window_name(name), points)
+
+
+class Axis:
+    """One scale for several nights. Those of different days line up by their time of day."""
+
+    def __init__(self, nights: Sequence[Timeline]) -> None:
+        self._first = nights[0]
+        self._start = min(night.start - self._shift(night) for night in nights)
+        end = max(night.end - self._shift(night) for night in nights)
+        self._seconds = max(end - self._start, SHORTEST_AXIS_SECONDS)
+        spends = (curve for night in nights for curve in night.curves if curve.is_money)
+        self._most_usd = max((curve.points[-1][1] for curve in spends), default=0) or 1
+
+    def across(self, night: Timeline, at: float) -> float:
+        """From 0 to 1."""
+        return min(1, max(0, (at - self._shift(night) - self._start) / self._seconds))
+
+    def height(self, curve: Curve, value: float) -> float:
+        """From 0 to 1."""
+        return min(1, max(0, value / self._most_usd if curve.is_money else value))
+
+    def ticks(self, most: int) -> list[tuple[float, str]]:
+        """Round local times, and how far across each is."""
+        least = self._seconds / most
+        days = ceil(least / DAY_SECONDS) * DAY_SECONDS
+        step = next((step for step in TICK_STEPS_SECONDS if step >= least), days)
+        form = "%H:%M:%S" if step < 60 else "%H:%M" if step < DAY_SECONDS else "%m-%d"
+        zone = self._first.zone
+        offset = datetime.fromtimestamp(self._start, zone).utcoffset()
+        first = self._start + -(self._start + (offset.total_seconds() if offset else 0)) % step
+        times = range(round(first), int(self._start + self._seconds) + 1, step)
+        return [
+            (self.across(self._first, at), datetime.fromtimestamp(at, zone).strftime(form))
+            for at in times
+        ]
+
+    def _shift(self, night: Timeline) -> float:
+        return round((night.start - self._first.start) / DAY_SECONDS) * DAY_SECONDS
+
+
+def legend_of(nights: Sequence[Timeline]) -> dict[BarKind | MarkKind, str]:
+    tracks = [track for night in nights for track in night.tracks]
+    used = {bar.kind for track in tracks for bar in track.bars}
+    marked = {mark.kind for track in tracks for mark in track.marks}
+    return {kind: words for kind, words in LEGEND.items() if kind in used or kind in marked}

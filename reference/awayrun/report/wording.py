@@ -1,0 +1,57 @@
+"""Figures and outside text, as every view words them."""
+
+from datetime import tzinfo
+
+from awayrun.core.events import one_line
+from awayrun.core.times import format_moment
+
+MAX_TEXT_CHARS = 4000
+NEAR_SECONDS = 18 * 3600  # Further off than this, a time of day needs its date.
+
+
+def plain(text: str, limit: int = MAX_TEXT_CHARS) -> str:
+    """One line that cannot drive a terminal or reverse its own reading order."""
+    return one_line(text, limit).strip()
+
+
+def visible(block: str) -> str:
+    """Lines of output or of a diff, with what is hidden in them spelled out."""
+    return "\n".join(
+        line if line.isprintable() else "".join(map(_spelled, line))
+        for line in block.replace("\r\n", "\n").split("\n")
+    )
+
+
+def _spelled(character: str) -> str:
+    is_harmless = character.isprintable() or character in "\t\u00a0\u3000"
+    return character if is_harmless else repr(character)[1:-1]
+
+
+def counted(count: int, noun: str, plural: str = "") -> str:
+    return f"{count} {noun if count == 1 else plural or noun + 's'}"
+
+
+def dollars(usd: float, estimated: bool = False) -> str:
+    return f"about ${usd:,.2f} (estimated)" if estimated else f"${usd:,.2f}"
+
+
+def duration(seconds: float) -> str:
+    seconds = max(0, round(seconds))
+    if seconds < 60:
+        return f"{seconds} s"
+    hours, minutes = divmod(round(seconds / 60), 60)
+    if not hours:
+        return f"{minutes} min"
+    return f"{hours} h {minutes:02d} min" if minutes else f"{hours} h"
+
+
+def time_of_day(at: float, zone: tzinfo) -> str:
+    return format_moment(at, zone)[11:16]
+
+
+def moment(at: float, now: float, zone: tzinfo) -> str:
+    return format_moment(at, zone)[11 if abs(at - now) < NEAR_SECONDS else 0 : 16]
+
+
+def window_name(name: str) -> str:
+    return name.replace("five_hour", "5-hour").replace("seven_day", "weekly").replace("_", " ")
