@@ -48,6 +48,7 @@ QUEUES = [
     "item | id | status\na; check: `x | y` | 1\nb | 2 | done",
     "- [ ] a | b; check: `c | d`\n- [x] the ` sign\nNotes\n",
     new_queue(),
+    "item | id | note\na | 1 | b\nProse.\na | 2 | x1 | c",
     "Title\r- [ ] a\n\nb | c\n",
     "id | item\n-|-\u2003\n",
     "id | item | check\n1 | a \\| &#10; | b` ` `\n",

@@ -205,7 +205,7 @@ class Queue:
         for place, source in enumerate(sources):
             if any(map(source.__contains__, "`|\\")):
                 sources[place] = f" {write_cell(read_cell(source), can_hold, keep_code=False)} "
-        return Cells(opening, sources, "|").line()
+        return Cells(opening or "|", sources, "|").line()
 
 
 def _reads_as(line: str, sources: list[str], columns: Sequence[str]) -> bool:
