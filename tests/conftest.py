@@ -22,7 +22,10 @@ settings.load_profile("seeded")
 # Windows cannot start a process without these.
 SYSTEM_VARIABLES = ("SYSTEMROOT", "COMSPEC", "PATHEXT", "TEMP", "TMP")
 # These would reach the developer's account, schedule or desktop.
-FORBIDDEN_PROGRAMS = ("claude", "crontab", "systemctl", "launchctl", "notify-send", "osascript")
+FORBIDDEN_PROGRAMS = (
+    *("claude", "crontab", "systemctl", "launchctl"),
+    *("notify-send", "osascript", "systemd-inhibit"),
+)
 
 
 @pytest.fixture(scope="session")

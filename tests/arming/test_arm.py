@@ -1,4 +1,5 @@
 import json
+import re
 import signal
 import subprocess
 
@@ -92,10 +93,10 @@ def test_a_failed_bootstrap_refuses_and_leaves_the_worktree(operator):
 def test_a_second_run_on_one_day_does_not_inherit_gates_none(operator):
     operator.write_queue("write a.txt")
     arm(operator, "--no-gates")
-    assert "gates: none" in (operator.run_dir() / "queue.md").read_text()
+    assert re.search("gates: +none", (operator.run_dir() / "queue.md").read_text())
     operator.queue.write_bytes((operator.run_dir() / "queue.md").read_bytes())
     arm(operator)
-    assert "gates: on" in (operator.run_dir(f"{DATE}-2") / "queue.md").read_text()
+    assert re.search("gates: +on", (operator.run_dir(f"{DATE}-2") / "queue.md").read_text())
 
 
 def test_c18_no_secret_is_written_or_reaches_the_agent(operator):

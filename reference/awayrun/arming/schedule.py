@@ -23,6 +23,8 @@ from awayrun.system.wake_lock import keep_awake
 INTERVAL_MIN = 15
 PREFLIGHT_WAIT_SECONDS = 90
 POLL_SECONDS = 0.1
+# The firing that finds the report written removes the task. This is for when none ever does.
+OVERTIME_SECONDS = 6 * 3600
 PASSED = b"passed\n"
 
 
@@ -41,7 +43,7 @@ def task_for(
         task_environment(),
         f"{night.settings.scratch}/task.log",
         every_seconds=interval_min * 60,
-        until=night.settings.stop_at,
+        until=night.settings.stop_at + OVERTIME_SECONDS,
         first_in_seconds=interval_min * 60,
         wake_machine=wake,
         description=f"the watchdog of {night.task_name}",

@@ -18,7 +18,6 @@ _TEST_SKIPPED = re.compile(
     r"\b(?:mark|pytest|unittest)\.(?:skip|xfail|expectedFailure)|\.skipTest\(|\bt\.Skip|#\[ignore"
     r"|@(?:Disabled|Ignore|skip)\b|\b(?:it|test|describe)\.(?:skip|only|todo)\b|\bx(?:it|describe)\b"
 )
-_CONFLICT_MARKER = re.compile(r"^(?:<{7}|>{7}) ", re.MULTILINE)
 
 
 def outside_scope(paths: Sequence[str], scope: Sequence[str]) -> list[str]:
@@ -39,12 +38,8 @@ def some_of(paths: Sequence[str]) -> str:
     return ", ".join(paths[:MAX_PATHS_NAMED]) + (f" and {more} more" if more > 0 else "")
 
 
-def has_conflict_markers(text: str) -> bool:
-    return bool(_CONFLICT_MARKER.search(text))
-
-
 def holds_expected(output: str, expect: str) -> bool:
-    """ "19 passed" does not hold "9 passed"."""
+    """A count must match whole: 19 passed is not 9 passed."""
     at = output.find(expect)
     while at >= 0:
         before, after = output[at - 1 : at], output[at + len(expect) : at + len(expect) + 1]

@@ -46,6 +46,9 @@ def _ended(event: Event, _: tzinfo) -> str:
 
 
 def _checked(event: Event, _: tzinfo) -> str:
+    if event["purpose"] == "check at arming":
+        was = "was already passing" if event["passed"] else "did not pass"
+        return f"{event['row']}'s check {was} before the night"
     subject = f"{event['row']} " if event["row"] else ""
     verdict = "passed" if event["passed"] else f"failed ({event['problem']})"
     return f"{subject}{event['purpose']} {verdict}"

@@ -124,7 +124,6 @@ class Ledger:
             record = self.rows[launch.row]
             record.launches.append(launch)
             record.tags.append(launch.tag)
-            record.conflicts += tuple(launch.conflicts)
         elif launch.role == "orchestrate":
             self.unsettled = launch
         elif launch.role == "closeout":

@@ -49,9 +49,9 @@ class Launch:
     model = ""
     budget_usd = 0.0
     capped = False  # The budget was cut to fit a cap other than the row's own.
-    conflicts: Sequence[str] = ()
-    tip = ""  # For an orchestrator: the branch before it ran,
-    open_rows: Mapping[str, Sequence[Any]] = {}  # and each open row's status, check and expect.
+    conflicts: Sequence[str] = ()  # Paths that the agent was handed with markers.
+    tip = ""  # The branch at the start, for an orchestrator or where there are conflicts.
+    open_rows: Mapping[str, Sequence[Any]] = {}  # An orchestrator's: status, check and expect.
     done_rows: Sequence[str] = ()
     identity = ""
     cause: Cause | None = None
@@ -144,7 +144,6 @@ class RowRecord:
     session_cost_usd = 0.0
     work = ""
     kept = ""
-    conflicts: tuple[str, ...] = ()  # Paths that were handed to the agent with markers.
     feedback = ""
     transients = 0
     default_taken = False

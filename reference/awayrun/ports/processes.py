@@ -73,7 +73,7 @@ class Waiter(Protocol):
     def wait(self, seconds: float, children: Sequence[Child], paths: Sequence[str]) -> None:
         """Return after `seconds` by either clock, or sooner:
 
-        - at once when one of `children` has ended or a shutdown is asked for;
+        - at once when one of `children` has ended or, once only, a shutdown is asked for;
         - within a second when one of `paths` has appeared, changed or gone since the previous
           `wait` returned, or the wall clock has been stepped.
         """

@@ -19,7 +19,8 @@ class Candidate(NamedTuple):
     commit: str  # Its one parent is `base`. It is `base` itself if nothing changes.
     base: str
     changes: tuple[Change, ...] = ()
-    conflicts: tuple[str, ...] = ()  # If there are any, there is nothing to check.
+    # Also files that still hold the markers from `start`. With any, there is nothing to check.
+    conflicts: tuple[str, ...] = ()
 
 
 class Landing(NamedTuple):

@@ -71,7 +71,7 @@ class SystemWaiter:
         self._clock = clock
         self._paths = _PathWatch()
         self._exits: ExitWatch | None = None
-        self.shutting_down = False
+        self.shutting_down = self._told_of_shutdown = False
         for name in SHUTDOWN_SIGNALS:
             number = getattr(signal, name, None)
             under_nohup = name == "SIGHUP" and number and signal.getsignal(number) is signal.SIG_IGN
@@ -85,11 +85,15 @@ class SystemWaiter:
             self._exits = exits
             try:
                 # Asked after the watch is set, so that no exit falls between the two.
-                if not self.shutting_down and all(child.is_running() for child in children):
+                if not self._has_news_of_shutdown() and all(child.is_running() for child in children):
                     self._pass_time(seconds, children, exits)
             finally:
                 self._exits = None
+        self._told_of_shutdown = self.shutting_down
         self._paths.end()
+
+    def _has_news_of_shutdown(self) -> bool:
+        return self.shutting_down and not self._told_of_shutdown
 
     def _pass_time(self, seconds: float, children: Sequence[Child], exits: ExitWatch) -> None:
         wall_start, start = self._clock.now(), self._clock.elapsed()
@@ -98,7 +102,7 @@ class SystemWaiter:
         while left > 0 and not exits.sleep(min(left, self._pause(children, exits))):
             by_wall, passed = self._clock.now() - wall_start, self._clock.elapsed() - start
             if (
-                self.shutting_down
+                self._has_news_of_shutdown()
                 or abs(by_wall - passed) > CLOCK_STEP_SECONDS
                 or self._paths.has_changed()
                 or not (exits.is_complete or all(child.is_running() for child in children))

@@ -69,7 +69,8 @@ def _decide(night: Night) -> Action:
 def _reason_to_end(night: Night, now: float) -> str:
     if night.refusal:
         return f"refusing: {night.refusal}"
-    if night.halt == "shutdown":
+    if night.waiter.shutting_down:
+        night.halt = "shutdown"
         return night.halt
     if night.halt == "operator" or night.is_stopped():
         return "STOP file"

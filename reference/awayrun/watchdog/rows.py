@@ -68,6 +68,7 @@ def launch_row(night: Night, start: Start) -> Task[None]:
             budget_usd=start.budget_usd,
             capped=start.capped,
             conflicts=conflicts,
+            tip=conflicts and workspace.tip(),
         )
         yield from _carry_on(night, record)
 

@@ -1,7 +1,5 @@
 """Checks a row's work on top of the tip, and lands exactly what passed."""
 
-import glob
-
 from awayrun.core import acceptance, discovery, rulings
 from awayrun.core.acceptance import some_of
 from awayrun.core.records import RowRecord, Settlement
@@ -49,8 +47,8 @@ def verify(night: Night, record: RowRecord) -> Task[None]:
 
 def _passes(night: Night, record: RowRecord, candidate: Candidate) -> Task[bool]:
     row, baseline = record.row, night.ledger.baseline
-    if why := _unfit(night, record, candidate):
-        settle(night, record, rulings.rejected(record, night.settings, why, f"Not landed: {why}."))
+    if outside := acceptance.outside_scope([path for _, path in candidate.changes], row.scope):
+        _reject(night, record, f"it changes paths outside its scope: {some_of(outside)}")
         return False
     check = None
     if row.check:
@@ -70,24 +68,14 @@ def _passes(night: Night, record: RowRecord, candidate: Candidate) -> Task[bool]
         raise_if_disk_is_full(night)
         settle(night, record, _failed(night, record, *acceptance.failure_of(check)))
     elif why := acceptance.objection(record, bool(candidate.changes)):
-        settle(night, record, rulings.rejected(record, night.settings, why, f"Not done: {why}."))
+        _reject(night, record, why)
     else:
         return True
     return False
 
 
-def _unfit(night: Night, record: RowRecord, candidate: Candidate) -> str:
-    paths = [change.path for change in candidate.changes]
-    if outside := acceptance.outside_scope(paths, record.row.scope):
-        return f"it changes paths outside its scope: {some_of(outside)}"
-    unresolved = [
-        path
-        for path in dict.fromkeys(record.conflicts)
-        if acceptance.has_conflict_markers(
-            night.workspace.read(candidate.commit, glob.escape(path)) or ""
-        )
-    ]
-    return f"conflict markers remain in {some_of(unresolved)}" if unresolved else ""
+def _reject(night: Night, record: RowRecord, why: str) -> None:
+    settle(night, record, rulings.rejected(record, night.settings, why, f"Not landed: {why}."))
 
 
 def _failed(night: Night, record: RowRecord, why: str, feedback: str) -> Settlement:
@@ -101,7 +89,9 @@ def _failed(night: Night, record: RowRecord, why: str, feedback: str) -> Settlem
 def _send_back(night: Night, record: RowRecord, candidate: Candidate) -> None:
     why = f"it conflicts with the branch in {some_of(candidate.conflicts)}"
     has_budget = record.attempt_usd < night.settings.budget_usd
-    if record.conflict_rounds < MAX_CONFLICT_ROUNDS and has_budget:
+    if record.last_work.tip == candidate.base:  # It has had this very conflict.
+        _reject(night, record, f"conflict markers remain in {some_of(candidate.conflicts)}")
+    elif record.conflict_rounds < MAX_CONFLICT_ROUNDS and has_budget:
         night.journal.record("sent_back", row=record.row.id, why=why, feedback="")
     else:
         settle(night, record, rulings.again(record, night.settings, why))

@@ -9,8 +9,6 @@ from awaysim.fakes.machine import Killed, Life
 PATH_DELAY_SECONDS = 0.5
 # More than epoch seconds lose to rounding, so that a deadline that was waited for has passed.
 OVERSLEEP_SECONDS = 1e-6
-# After a shutdown is asked for every wait returns at once, but real time passes all the same.
-SHUTDOWN_WAIT_SECONDS = 0.05
 
 
 class MemoryClock:
@@ -39,6 +37,7 @@ class MemoryWaiter:
         self._life = life
         self._machine = life.machine
         self._changes_seen = life.machine.disk.changes
+        self._told_of_shutdown = False
 
     @property
     def shutting_down(self) -> bool:
@@ -49,11 +48,8 @@ class MemoryWaiter:
         jumps, checked = agenda.jumps, self._changes_seen
         life.operate()
         self._machine.witness.waiting(seconds)
-        asked = life.shutting_down
-        if asked:
-            seconds = min(seconds, SHUTDOWN_WAIT_SECONDS)
         end = agenda.now + seconds + OVERSLEEP_SECONDS
-        while life.shutting_down == asked and jumps == agenda.jumps:
+        while life.shutting_down == self._told_of_shutdown and jumps == agenda.jumps:
             if not all([child.is_running() for child in children]):  # noqa: C419 - faster.
                 break
             if checked != disk.changes:
@@ -65,4 +61,4 @@ class MemoryWaiter:
                 break
         if life.is_over:
             raise Killed
-        self._changes_seen = disk.changes
+        self._changes_seen, self._told_of_shutdown = disk.changes, life.shutting_down

@@ -2,10 +2,11 @@
 
 import json
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from datetime import UTC
 from math import inf
 from typing import Any, NamedTuple, TypeVar
 
-from awayrun.core.events import Event
+from awayrun.core.events import Event, describe
 from awayrun.core.times import format_moment
 from awaysim.scenario.dump import brief
 from awaysim.scenario.expect import (
@@ -212,8 +213,12 @@ def _is_event(wanted: EventExpected, event: Event) -> bool:
         wanted.event in ("", event["event"])
         and wanted.row in ("", event.get("row"))
         and all(_is_value(text, event.get(name)) for name, text in wanted.fields.items())
-        and (not wanted.says or any(wanted.says in str(value) for value in event.values()))
+        and (not wanted.says or _says(wanted.says, event))
     )
+
+
+def _says(text: str, event: Event) -> bool:
+    return any(text in str(value) for value in (*event.values(), describe(event, UTC)))
 
 
 def _is_value(text: str, value: object) -> bool:

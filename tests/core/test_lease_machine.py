@@ -1,0 +1,122 @@
+"""The queue, the journal and the planner together, under any order of events and lost writes."""
+
+from datetime import UTC
+
+from hypothesis import settings as hypothesis_settings
+from hypothesis import strategies as st
+from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, rule
+
+from awayrun.core import planner, projection, rulings
+from awayrun.core.admission import Admission
+from awayrun.core.breaker import Breaker
+from awayrun.core.ledger import Ledger, cells_of
+from awayrun.core.queue.table import Queue
+from awayrun.core.records import Settlement
+from awayrun.core.settings import Settings
+
+START = 1_800_000_000
+SETTINGS = Settings("/w", "/w/r", "/s", START + 10**7, lanes=2, max_attempts=2, window_cap_usd=0)
+LEASE = SETTINGS.lease_min * 60
+QUEUE = b"""Notes | stay.
+
+| id | item | after | status | claimed_by | lease_until | attempts | evidence |
+|---|---|---|---|---|---|---|---|
+| A | a \\| b |  | pending |  |  | 0 |  |
+| B | b | A | pending |  |  | 0 |  |
+| C | c |  | claimed | someone | 2027-01-15 09:00 | 1 |  |
+"""
+SPENT = ["ok", "killed", "budget"]
+REFUNDED = ["limit", "auth", "usage_error"]
+
+
+class Leases(RuleBasedStateMachine):
+    def __init__(self):
+        super().__init__()
+        self.now, self.ledger, self.file = START, Ledger(), QUEUE
+        self.spent = {"A": 0, "B": 0, "C": 1}
+        self.landed = []
+
+    def record(self, event, **fields):
+        self.ledger.apply({"event": event, "t": self.now, **fields})
+
+    def caught_up(self):
+        queue = Queue.parse(self.file, "queue.md", UTC)
+        for name, record in self.ledger.rows.items():
+            row = queue.get(name)
+            if projection.is_ours(row, record) and projection.is_behind(
+                row, record, self.now, LEASE
+            ):
+                projection.catch_up(queue, record, self.now, LEASE)
+        return queue
+
+    def plan(self, queue):
+        busy = [launch.lane for launch in self.ledger.running.values()]
+        admission = Admission(SETTINGS, self.ledger, Breaker({}, self.now), 0)
+        facts = (queue.rows, queue.get, admission, 2 - len(busy), busy, bool, False, False)
+        return planner.plan(planner.Situation(self.now, SETTINGS, self.ledger, *facts))
+
+    @rule(seconds=st.sampled_from([1, 60, LEASE]))
+    def time_passes(self, seconds):
+        self.now += seconds
+
+    @rule()
+    def the_queue_is_written(self):
+        self.file = self.caught_up().to_bytes()
+
+    @precondition(lambda self: len(self.ledger.running) < 2)
+    @rule(write_is_lost=st.booleans())
+    def a_lane_is_free(self, write_is_lost):
+        self.now += 1
+        self.the_queue_is_written()
+        queue = self.caught_up()
+        start = self.plan(queue)
+        if not isinstance(start, planner.Start):
+            return
+        row, numbers = start.row, {"iteration": self.ledger.iteration + 1, "lane": start.lane}
+        if row.id not in self.ledger.held:
+            assert row.status == "pending" or row.lease_until <= self.now
+            assert set(row.after) <= set(self.landed)
+            claim = {"attempt": row.attempts + 1, "gates_none": True, "cells": cells_of(row)}
+            self.record("claimed", row=row.id, **claim, **numbers)
+        self.record("launched", row=row.id, role="work", **numbers)
+        if not write_is_lost:
+            self.the_queue_is_written()
+
+    @precondition(lambda self: self.ledger.running)
+    @rule(data=st.data(), kind=st.sampled_from(SPENT + REFUNDED))
+    def a_launch_ends(self, data, kind):
+        iteration = data.draw(st.sampled_from(sorted(self.ledger.running)))
+        record = self.ledger.rows[self.ledger.running[iteration].row]
+        self.the_queue_is_written()
+        self.record("ended", iteration=iteration, kind=kind)
+        self.ledger.doubts_setup = False
+        ruling = rulings.after_work(record, SETTINGS) or Settlement("done", "verified", "abc")
+        self.spent[record.row.id] += kind in SPENT
+        if isinstance(ruling, rulings.Pause):
+            self.record("paused", row=record.row.id, kept="")
+        else:
+            self.record("settled", row=record.row.id, **ruling._asdict())
+            self.landed += [record.row.id] * (ruling.status == "done")
+
+    @invariant()
+    def one_agent_per_row_and_lane(self):
+        running = self.ledger.running.values()
+        assert len({each.row for each in running}) == len({e.lane for e in running}) == len(running)
+
+    @invariant()
+    def no_row_lands_twice_or_is_lost(self):
+        rows = self.caught_up().rows
+        assert sorted(self.landed) == [row.id for row in rows if row.status == "done"]
+        assert [row.item for row in rows] == ["a | b", "b", "c"]
+        assert self.file.startswith(b"Notes | stay.\n")
+
+    @invariant()
+    def attempts_count_what_was_spent_and_a_held_row_has_a_live_lease(self):
+        for row in self.caught_up().rows:
+            is_held = row.id in self.ledger.held
+            assert row.attempts == self.spent[row.id] + is_held <= SETTINGS.max_attempts
+            assert not is_held or (row.status == "claimed" and row.lease_until > self.now)
+
+
+TestLeases = Leases.TestCase
+TestLeases.settings = hypothesis_settings(max_examples=60, stateful_step_count=25)

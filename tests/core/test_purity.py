@@ -1,0 +1,48 @@
+"""House rules that the layers alone do not hold."""
+
+import ast
+import sys
+from pathlib import Path
+
+import pytest
+
+import awayrun
+
+PACKAGE = Path(awayrun.__file__).parent
+WORLD = {"io", "pathlib", "random", "secrets", "shutil", "signal", "socket", "subprocess"}
+WORLD |= {"tempfile", "threading", "time", "uuid", "os", "psutil"}
+CLOCK_READS = {"now", "today", "utcnow"}
+
+
+def trees(folder):
+    paths = sorted((PACKAGE / folder).rglob("*.py"))
+    assert paths
+    return [(path.name, ast.parse(path.read_bytes())) for path in paths]
+
+
+def imports(tree):
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            yield node.module
+
+
+@pytest.mark.parametrize("folder", ["core", "watchdog"])
+def test_the_world_is_reached_through_ports_alone(folder):
+    found = [(name, module) for name, tree in trees(folder) for module in imports(tree)]
+    assert [each for each in found if each[1] in WORLD] == []
+    calls = [
+        (name, ast.unparse(node.func))
+        for name, tree in trees(folder)
+        for node in ast.walk(tree)
+        if isinstance(node, ast.Call)
+    ]
+    forbidden = {"open", "print", *(f"{t}.{r}" for t in ("date", "datetime") for r in CLOCK_READS)}
+    assert [call for call in calls if call[1] in forbidden] == []
+
+
+def test_the_guard_imports_no_third_party_code():
+    own = {"awayrun", *sys.stdlib_module_names}
+    found = {module for _, tree in trees("guard") for module in imports(tree)}
+    assert {module for module in found if module.split(".")[0] not in own} == set()

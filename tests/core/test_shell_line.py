@@ -1,0 +1,18 @@
+import pytest
+
+from awayrun.core.shell_line import programs_of
+
+
+@pytest.mark.parametrize(
+    ("line", "programs"),
+    [
+        ("CI=1 pytest -q 'a; b' 2>&1 | tee log && ! grep x log", ["pytest", "tee", "grep"]),
+        ("./build.sh && ./out/run", ["./build.sh"]),
+        ("make && cd sub && local-tool", ["make"]),
+        ("PATH=bin:$PATH tool", []),
+        ('test "$(date)" != $(hostname) x; $EDITOR', []),
+        (r"scripts\check.bat", []),
+    ],
+)
+def test_programs(line, programs):
+    assert programs_of(line) == programs
