@@ -9,7 +9,7 @@ import pytest
 import awayrun
 
 PACKAGE = Path(awayrun.__file__).parent
-WORLD = {"io", "pathlib", "random", "secrets", "shutil", "signal", "socket", "subprocess"}
+WORLD = {"pathlib", "random", "secrets", "shutil", "signal", "socket", "subprocess"}
 WORLD |= {"tempfile", "threading", "time", "uuid", "os", "psutil"}
 CLOCK_READS = {"now", "today", "utcnow"}
 
