@@ -126,6 +126,10 @@ def test_a13_bare_pipes_stay_in_their_cell():
     assert parse("id | item\nQ-1 | a | b\n").rows[0].item == "a | b"
 
 
+def test_a_row_that_says_id_and_item_is_no_heading():
+    assert only_row("id", "| done | | | 1 | item |").evidence == "item"
+
+
 def test_stray_backticks_hide_no_cell():
     row = only_row("Quote the ` sign", "| done | | | 1 | the ` is quoted |")
     assert (row.item, row.status, row.evidence) == ("Quote the ` sign", "done", "the ` is quoted")

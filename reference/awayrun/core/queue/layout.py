@@ -71,12 +71,14 @@ class Layout:
                 if "-" in text and index == self.heading + 1:
                     self.rules.append(index)
             return True
+        is_underlined = "-" in following and "|" in following and is_rule(following)
         if "item" in text.lower() or not text.isascii():
             names = [column_name(source) for source in split_line(text).sources]
-            if "id" in names and "item" in names:
+            # A row may hold the words id and item too.
+            is_a_row = follows_on and not is_underlined and names != self.columns
+            if "id" in names and "item" in names and not is_a_row:
                 self._take_heading(index, names)
                 return True
-        is_underlined = "-" in following and "|" in following and is_rule(following)
         if is_underlined and not follows_on and not self._has_numbered_id(text):
             self._in_other_table = True
             self.other_heading = index if self.other_heading < 0 else self.other_heading
