@@ -59,6 +59,7 @@ class Night:
         self.permissions = choose_permissions(
             settings, self.briefing.self_claiming, self.processes.sandbox_problem()
         )
+        self.lanes = 1 if self.briefing.self_claiming else settings.lanes
         self.queue = QueueKeeper(settings, ports, self.ledger, self.project)
         self.tasks = Tasks(self.waiter)
         self.landing = Turnstile()

@@ -70,7 +70,10 @@ def run_probe(night: Night, model: str) -> Task[None]:
 def _journal(night: Night, role: Role, **fields: Any) -> Launch:
     iteration = night.ledger.iteration + 1
     night.journal.record("launched", iteration=iteration, role=role, **present(**fields))
-    return night.ledger.launches[iteration]
+    launch = night.ledger.launches[iteration]
+    if launch.row:
+        night.queue.mark(night.ledger.rows[launch.row])
+    return launch
 
 
 def _run(night: Night, launch: Launch, arguments: list[str], prompt: str, cwd: str) -> Task[Launch]:

@@ -26,6 +26,9 @@ LONG_SLEEP_SECONDS = 600
 def work_the_queue(night: Night) -> str:
     """Returns why the night ends, once nothing runs any more."""
     while True:
+        if len(night.tasks) >= night.lanes and not night.queue.is_behind():
+            night.wait(night.queue.renew_at - night.clock.now())
+            continue
         action = _decide(night)
         if isinstance(action, End):
             if not night.tasks:
@@ -92,9 +95,8 @@ def _is_new_claim(night: Night, action: Action) -> bool:
 
 
 def _plan(night: Night, queue: Queue) -> Action:
-    self_claiming, now = night.briefing.self_claiming, night.clock.now()
-    lanes = 1 if self_claiming else night.settings.lanes
-    if len(night.tasks) >= lanes:
+    now, free_lanes = night.clock.now(), night.lanes - len(night.tasks)
+    if free_lanes <= 0:
         return Sleep(inf)
     action = planner.plan(
         planner.Situation(
@@ -104,11 +106,11 @@ def _plan(night: Night, queue: Queue) -> Action:
             queue.rows,
             queue.get,
             night.admission(),
-            lanes - len(night.tasks),
+            free_lanes,
             night.tasks.lanes,
             night.workspace.has_lane,
             bool(night.suite),
-            self_claiming,
+            night.briefing.self_claiming,
         )
     )
     if isinstance(action, Sleep | End):
@@ -149,6 +151,6 @@ def _sleep(night: Night, sleep: Sleep) -> None:
             if sleep.until - now >= LONG_SLEEP_SECONDS and not night.queue.problem:
                 commit_records(night, "chore(away): record progress")
     until = min(sleep.until, sleep.look_at, night.settings.last_launch_at)
-    if (renewal := night.queue.next_renewal()) > now:
-        until = min(until, renewal)
+    if night.queue.renew_at > now:
+        until = min(until, night.queue.renew_at)
     night.wait(until - night.clock.now(), (night.places.stop, night.circuit.path))

@@ -29,6 +29,7 @@ class QueueKeeper:
         self.file = QueueFile(self._files, self._clock, self._places.queue, self._places.queue_lock)
         self.current: Queue | None = None  # The last one that could be read.
         self.problem = ""  # Why it cannot be read now.
+        self.renew_at = inf  # When the lease of a row that we hold must be written anew.
         self._unwritten: dict[str, RowRecord] = {}
 
     def refresh(self) -> None:
@@ -46,13 +47,8 @@ class QueueKeeper:
         return queue is not None and not projection.is_ours(queue.get(record.row.id), record)
 
     def is_behind(self) -> bool:
-        return bool(self.current and self._behind(self.current))
-
-    def next_renewal(self) -> float:
-        """When the lease of a row that we hold must be written anew."""
-        rows = [self.current.get(name) for name in self._ledger.held] if self.current else []
-        ours = [row for row in rows if row and row.status == "claimed"]
-        return min([projection.renewal_at(row, self._lease_seconds) for row in ours], default=inf)
+        has_news = self._unwritten or self.renew_at <= self._clock.now()
+        return bool(has_news and self.current and self._behind(self.current))
 
     def try_edit(self, change: Callable[[Queue], None] | None = None) -> bool:
         """Under the lock: catch up, make the change, and catch up with what that journalled."""
@@ -82,14 +78,15 @@ class QueueKeeper:
             self._unwritten = dict(self._ledger.rows)
 
     def _behind(self, queue: Queue) -> list[RowRecord]:
-        now = self._clock.now()
-        behind = {
-            name: record
-            for name, record in (self._unwritten | self._ledger.held).items()
-            if (row := queue.get(name))
-            and projection.is_ours(row, record)
-            and projection.is_behind(row, record, now, self._lease_seconds)
-        }
+        now, behind, self.renew_at = self._clock.now(), {}, inf
+        for name, record in (self._unwritten | self._ledger.held).items():
+            row = queue.get(name)
+            if not row or not projection.is_ours(row, record):
+                continue
+            if projection.is_behind(row, record, now, self._lease_seconds):
+                behind[name] = record
+            elif record.is_held:
+                self.renew_at = min(self.renew_at, projection.renewal_at(row, self._lease_seconds))
         self._unwritten = behind
         return list(behind.values())
 
