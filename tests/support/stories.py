@@ -24,7 +24,7 @@ def play(source, folder=None):
 
 
 def files_of(world):
-    return MemoryFiles(Life(world.machine))
+    return MemoryFiles(Life(world.machine, is_watchdog=False))
 
 
 def story_of(world, **changes):

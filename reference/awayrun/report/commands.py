@@ -5,10 +5,9 @@ from typing import NamedTuple
 
 from awayrun.core.answers import NewRow
 from awayrun.core.places import Places
-from awayrun.core.settings import Settings
 from awayrun.report.entries import FINISHED, Entry
 from awayrun.report.wording import plain
-from awayrun.stores.nights import name_of
+from awayrun.stores.nights import WORKTREES_SUFFIX, Night
 
 SHORT_COMMIT_CHARS = 10
 
@@ -22,15 +21,18 @@ def quoted(word: str) -> str:
     return shlex.quote(word if word.isprintable() else plain(word))
 
 
+def is_findable(night: Night) -> bool:
+    """It lies where arming puts a night, as one with an `away.env` made by hand may not."""
+    return night.settings.scratch.endswith(f"{WORKTREES_SUFFIX}/away-{night.name}-run")
+
+
 class Commands:
-    def __init__(self, settings: Settings, is_over: bool) -> None:
+    def __init__(self, night: Night, is_over: bool) -> None:
+        settings = night.settings
         self._worktree, self._places, self._is_over = settings.worktree, Places(settings), is_over
-        self.env_path = f"{settings.scratch}/away.env"
-        name = name_of(self.env_path)
-        is_found_by_date = settings.scratch.endswith(f"/away-{name}-run")
-        self._date = f" --date {quoted(name)}" if is_found_by_date else ""
+        self._date = f" --date {quoted(night.name)}" if is_findable(night) else ""
         self.merge = Command("Merge", f"away merge{self._date}")
-        self.watchdog = Command("Start it now", f"away watchdog {quoted(self.env_path)}")
+        self.watchdog = Command("Start it now", night.watchdog_command)
         self.read_queue = Command("See why", f"away queue {quoted(self._places.queue)}")
 
     def answer(self, row_id: str) -> Command:

@@ -27,7 +27,7 @@ Standing = Literal[
 MEANINGS: dict[Standing, str] = {
     "verified": "The watchdog ran the check on exactly what landed, and it passed.",
     "unverified": "These have no check, so there is only the agent's word.",
-    "no-op": "The agent found nothing to change.",
+    "no-op": "Done without changing anything.",
     "checkpoint": "A step of a project. Its work is kept for the next row, and has not landed.",
     "in progress": "Claimed, and not settled yet.",
     "blocked": "Parked until you answer.",

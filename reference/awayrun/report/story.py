@@ -13,10 +13,10 @@ from awayrun.core.queue.row import Row
 from awayrun.core.records import POLLED_CAUSES, Launch, Wait
 from awayrun.core.rulings import OWN_FAULT
 from awayrun.core.settings import Settings
-from awayrun.report.commands import Command, Commands
+from awayrun.report.commands import Command, Commands, is_findable
 from awayrun.report.entries import FINISHED, MEANINGS, Entry, Standing, entries_of
 from awayrun.report.wording import counted, dollars, duration, moment
-from awayrun.stores.nights import WORKTREES_SUFFIX
+from awayrun.stores.nights import Night
 
 
 class Note(NamedTuple):
@@ -44,9 +44,8 @@ class Story:
         self.places = Places(self.settings)
         self.name = ledger.branch.removeprefix("away/")
         self.is_over = bool(ledger.closing)
-        is_going = is_alive and ledger.ended_at is None
-        self.until = now if is_going else ledger.ended_at or ledger.updated_at
-        self.commands = Commands(self.settings, self.is_over)
+        self.night = Night(f"{self.settings.scratch}/away.env", self.settings)
+        self.commands = Commands(self.night, self.is_over)
         self.entries = entries_of(ledger, rows, self.settings.max_attempts)
         groups: dict[Standing, list[Entry]] = {standing: [] for standing in MEANINGS}
         for entry in self.entries:
@@ -59,9 +58,12 @@ class Story:
 
     @property
     def repo(self) -> str:
-        folder = self.settings.worktree.rpartition("/")[0]
-        is_beside = folder.endswith(WORKTREES_SUFFIX)
-        return folder.removesuffix(WORKTREES_SUFFIX) if is_beside else self.settings.worktree
+        return self.night.checkout if is_findable(self.night) else self.settings.worktree
+
+    @property
+    def until(self) -> float:
+        """How far the night has got."""
+        return self.ledger.ended_at or (self.now if self.is_alive else self.ledger.updated_at)
 
     @property
     def reason(self) -> str:
@@ -136,13 +138,12 @@ class Story:
 
     def _troubles(self) -> list[Note]:
         ledger, notes = self.ledger, []
-        if not self.is_over and not self.is_alive:
+        if ledger.ended_at is None and not self.is_alive:
             text = f"The watchdog was last heard at {self.at(ledger.updated_at)}."
             notes.append(Note("", text, [self.commands.watchdog]))
         is_failing = self.is_over and ledger.failures >= self.settings.fail_max
         if ledger.fatal or ledger.exit_status or is_failing:
-            text = f"The night could not go on. The cause is in {self.places.log}"
-            notes.append(Note("", text))
+            notes.append(Note("", self._breakdown()))
         if self.queue_problem:
             text = f"The queue cannot be read, so rows may be missing here: {self.queue_problem}"
             notes.append(Note("", text, [self.commands.read_queue]))
@@ -150,6 +151,11 @@ class Story:
             text = "The suite passed at the start and fails on the night's result."
             notes.append(Note("", text))
         return notes
+
+    def _breakdown(self) -> str:
+        crashed = [launch for launch in self.ledger.launches.values() if has_crashed(launch)]
+        last = f" (last: {crashed[-1].reason})" if crashed and not self.ledger.fatal else ""
+        return f"The night could not go on{last}. Its log is {self.places.log}"
 
 
 def settings_of(ledger: Ledger) -> Settings:

@@ -9,13 +9,18 @@ from awayrun.core.ledger import Ledger
 from awayrun.core.places import Places
 from awayrun.errors import OperatorError
 from awayrun.ports.machine import Clock, Files
+from awayrun.stores.sightings import Sightings
 
 _encode = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
 
 
 def read_events(files: Files, path: str) -> Iterator[tuple[int, Event]]:
     """Each event with its line number."""
-    for number, line in enumerate((files.read(path) or b"").split(b"\n"), 1):
+    return _parse(files.read(path) or b"", path, 1)
+
+
+def _parse(data: bytes, path: str, first_line: int) -> Iterator[tuple[int, Event]]:
+    for number, line in enumerate(data.split(b"\n"), first_line):
         try:
             event = json.loads(line)
         except ValueError:
@@ -28,13 +33,46 @@ def read_events(files: Files, path: str) -> Iterator[tuple[int, Event]]:
 
 def read_ledger(files: Files, path: str) -> Ledger:
     ledger = Ledger()
-    for number, event in read_events(files, path):
+    _apply(ledger, read_events(files, path), path)
+    return ledger
+
+
+def _apply(ledger: Ledger, events: Iterator[tuple[int, Event]], path: str) -> None:
+    for number, event in events:
         try:
             ledger.apply(event)
         except (KeyError, TypeError, ValueError) as error:
             cause = f"this event does not follow from those before it ({error})"
             raise OperatorError(cause, path, number) from error
-    return ledger
+
+
+class Tail:
+    """Follows a file that someone else appends lines to."""
+
+    def __init__(self, files: Files, path: str) -> None:
+        self._files, self._path = files, path
+        self._offset = 0
+
+    def read(self) -> bytes:
+        """The whole lines that are new."""
+        data = self._files.read(self._path, self._offset) or b""
+        lines = data[: data.rfind(b"\n") + 1]
+        self._offset += len(lines)
+        return lines
+
+
+class JournalFollower:
+    def __init__(self, files: Files, path: str) -> None:
+        self.ledger = Ledger()
+        self._tail, self._path = Tail(files, path), path
+        self._next_line = 1
+
+    def catch_up(self) -> bool:
+        """True if there was news."""
+        if lines := self._tail.read():
+            _apply(self.ledger, _parse(lines, self._path, self._next_line), self._path)
+            self._next_line += lines.count(b"\n")
+        return bool(lines)
 
 
 class Log:
@@ -63,6 +101,7 @@ class Journal:
         self._path = places.journal
         self._log = log
         self.ledger = read_ledger(files, self._path)
+        self.seen = Sightings(clock)
         self._torn = files.read(self._path, -1) not in (None, b"", b"\n")
 
     def record(self, name: str, /, **fields: Any) -> None:
@@ -70,6 +109,8 @@ class Journal:
         # First, so that an impossible event never reaches the file. If the append fails, the
         # watchdog starts again from what the file holds.
         self.ledger.apply(event)
+        if seen := self.seen.take():
+            event["seen"] = seen
         line = f"{_encode(event)}\n".encode()
         self._files.append(self._path, b"\n" + line if self._torn else line)
         self._torn = False

@@ -1,0 +1,62 @@
+"""`away report`: rebuilt from the journal and the queue as they stand now."""
+
+import argparse
+import os
+
+from awayrun.cli.night_options import add_night_options, find_night
+from awayrun.cli.status import lookout_on
+from awayrun.errors import OperatorError
+from awayrun.report.morning import markdown_of
+from awayrun.report.story import Story
+
+PAGE_NAME = "morning-report.html"
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    option = parser.add_argument
+    option(
+        "--html", metavar="FILE", help="write one self-contained page, with diffs and a timeline"
+    )
+    option("--open", action="store_true", help="open that page in a browser")
+    add_night_options(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    night = find_night(args)
+    story = lookout_on(night).story()
+    if not story.ledger.started_at:
+        raise OperatorError(
+            f"night {night.name} has not started, so has no report; see: away status"
+        )
+    if not (args.html or args.open):
+        print(markdown_of(story), end="")
+        return 0
+    path = os.path.abspath(os.path.expanduser(args.html or f"{story.places.scratch}/{PAGE_NAME}"))
+    page = _page(story)
+    with open(path, "w", encoding="utf-8", newline="\n") as file:
+        file.write(page)
+    print(path, flush=True)
+    if args.open:
+        _open(path)
+    return 0
+
+
+def _page(story: Story) -> str:
+    from tempfile import TemporaryDirectory
+
+    from awayrun.report.page import report_page
+    from awayrun.system.git.workspace import GitWorkspace
+
+    settings = story.settings
+    checkout = settings.worktree if os.path.isdir(settings.worktree) else story.repo
+    # A folder of its own, since a live watchdog drafts its diffs in the night's.
+    with TemporaryDirectory(prefix="away-report-") as drafts:
+        return report_page(story, GitWorkspace(checkout, settings.run_dir, drafts).diff)
+
+
+def _open(path: str) -> None:
+    import webbrowser
+    from pathlib import Path
+
+    if not webbrowser.open(Path(path).as_uri()):
+        raise OperatorError("no browser was found; open this file yourself, or set BROWSER", path)

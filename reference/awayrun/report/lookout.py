@@ -1,0 +1,139 @@
+"""Looks at a night from outside, once or again and again, and changes nothing."""
+
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Literal, NamedTuple
+
+from awayrun.core.outcome import RunFacts
+from awayrun.core.places import Places
+from awayrun.core.queue.table import Queue
+from awayrun.errors import OperatorError
+from awayrun.ports.machine import Clock, Files, Locks
+from awayrun.report.story import Story
+from awayrun.stores.journal import JournalFollower
+from awayrun.stores.nights import Night
+from awayrun.stores.queue_file import QueueFile
+
+if TYPE_CHECKING:
+    from awayrun.ports.scheduler import Scheduler
+
+State = Literal["armed", "disarmed", "working", "waiting", "closing", "dead", "over"]
+Stop = Literal["STOP", "STOP_NOW"]
+
+OUTPUT_TAIL_BYTES = 256 * 1024
+LOG_TAIL_BYTES = 2048
+
+
+class Sighting(NamedTuple):
+    story: Story
+    state: State
+    stop: Stop | None
+    activities: Mapping[int, str]  # By iteration: what each running agent did last.
+    windows: Mapping[str, Sequence[float]]  # Those that have not reset since they were seen.
+    next_firing: float | None
+    last_words: str  # The log's last line, where no watchdog is there to speak.
+    report: str  # Its path, once the night is over.
+
+
+class Lookout:
+    def __init__(
+        self,
+        night: Night,
+        files: Files,
+        clock: Clock,
+        locks: Locks,
+        scheduler: "Scheduler | None" = None,
+    ) -> None:
+        self.files, self.places = files, Places(night.settings)
+        self._night, self._clock, self._locks, self._scheduler = night, clock, locks, scheduler
+        self._journal = JournalFollower(files, self.places.journal)
+        self._queue_file = QueueFile(files, clock, self.places.queue, self.places.queue_lock)
+        self._queue: Queue | None = None  # The last one that could be read.
+        self._story: Story | None = None
+        self._outputs: dict[int, tuple[float | None, RunFacts]] = {}
+
+    def story(self, is_own: bool = False) -> Story:
+        """`is_own`: this process is the watchdog, or is about to be."""
+        # The lock first: a watchdog that ends in between is then seen as over, never as dead.
+        is_alive = is_own or self._locks.is_held(self.places.instance_lock)
+        has_news, ledger = self._journal.catch_up(), self._journal.ledger
+        queue, problem = self._queue, ""
+        try:
+            self._queue = self._queue_file.read()
+        except OperatorError as error:
+            problem = str(error)
+        # A dry run's clock is ahead of ours.
+        now, story = max(self._clock.now(), ledger.updated_at), self._story
+        is_same = story and (story.is_alive, story.queue_problem) == (is_alive, problem)
+        if story is None or not is_same or has_news or queue is not self._queue:
+            # A live watchdog keeps the settings that it started with.
+            is_ruled_by_journal = ledger.settings and (is_alive or ledger.closing)
+            self._story = story = Story(
+                ledger,
+                self._queue.rows if self._queue else (),
+                now,
+                self._clock.zone,
+                problem,
+                is_alive=is_alive,
+                settings=None if is_ruled_by_journal else self._night.settings,
+            )
+        story.now = now
+        return story
+
+    def look(self, is_own: bool = False) -> Sighting:
+        story, places = self.story(is_own), self.places
+        stop: Stop | None = None
+        if self._exists(places.stop):
+            stop = "STOP_NOW" if self._exists(places.stop_now) else "STOP"
+        state = _state_of(story, stop)
+        running = story.ledger.running if story.is_alive else {}
+        self._outputs = {iteration: self._output_of(iteration) for iteration in running}
+        windows = dict(story.windows)
+        for _, facts in self._outputs.values():
+            windows.update(facts.windows)
+        reports = (places.report, places.stray_report) if state == "over" else ()
+        return Sighting(
+            story,
+            state,
+            None if state == "over" else stop,
+            {iteration: facts.activity for iteration, (_, facts) in self._outputs.items()},
+            {name: seen for name, seen in windows.items() if not 0 < seen[1] <= story.now},
+            self._scheduler.next_firing(self._night.task_name) if self._scheduler else None,
+            self._last_words() if state in ("armed", "dead") else "",
+            max(filter(self._exists, reports), key=self._age_order, default=""),
+        )
+
+    def _output_of(self, iteration: int) -> tuple[float | None, RunFacts]:
+        """Its end is enough, however much a run has printed."""
+        path = self.places.iteration(iteration, "json")
+        seen_at, before = self._outputs.get(iteration, (None, RunFacts()))
+        if (changed_at := self.files.modified_at(path)) == seen_at:
+            return seen_at, before
+        from awayrun.core.output.reader import OutputReader
+
+        tail, reader = self.files.read(path, -OUTPUT_TAIL_BYTES) or b"", OutputReader()
+        reader.feed(tail.partition(b"\n")[2] if len(tail) == OUTPUT_TAIL_BYTES else tail)
+        facts = reader.facts
+        facts.activity = facts.activity or before.activity
+        facts.windows = before.windows | facts.windows
+        return changed_at, facts
+
+    def _last_words(self) -> str:
+        tail = self.files.read(self.places.log, -LOG_TAIL_BYTES) or b""
+        return tail.strip().rpartition(b"\n")[2].decode(errors="replace")
+
+    def _exists(self, path: str) -> bool:
+        return self.files.modified_at(path) is not None
+
+    def _age_order(self, path: str) -> float:
+        return self.files.modified_at(path) or 0
+
+
+def _state_of(story: Story, stop: Stop | None) -> State:
+    ledger = story.ledger
+    if ledger.ended_at is not None:
+        return "over"
+    if story.is_alive:
+        return "closing" if ledger.closing else "waiting" if ledger.wait else "working"
+    if ledger.started_at:
+        return "dead"
+    return "disarmed" if stop else "armed"
