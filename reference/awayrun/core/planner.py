@@ -171,9 +171,12 @@ def _free_lane(at: Situation, record: RowRecord | None) -> int:
     taken = {*at.busy_lanes, *ledger.retired_lanes, *[held.lane for held in ledger.held.values()]}
     if record and record.lane and record.lane not in taken:
         return record.lane
-    most = at.settings.lanes * (1 + SPARE_LANES_PER_LANE) + len(ledger.retired_lanes)
-    lanes = range(1, (ledger.lane_ceiling or most) + 1)
+    lanes = range(1, (ledger.lane_ceiling or most_lanes(at.settings, ledger)) + 1)
     return next((lane for lane in lanes if lane not in taken), 0)
+
+
+def most_lanes(settings: Settings, ledger: Ledger) -> int:
+    return settings.lanes * (1 + SPARE_LANES_PER_LANE) + len(ledger.retired_lanes)
 
 
 def _paced(at: Situation, action: Action) -> Action:

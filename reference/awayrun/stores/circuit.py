@@ -27,10 +27,13 @@ class Circuit:
         self._clock = clock
         self._notifier = notifier
         self._patience = patience
+        # Called with the state whenever someone else has changed it.
+        self.on_news: Callable[[dict[str, Any]], None] | None = None
+        self._known: bytes | None = None
 
     def peek(self) -> Breaker:
         """The breaker as it stands now. Nothing is locked, written or announced."""
-        return Breaker(_parse(self._files.read(self.path)) or {}, self._clock.now(), self._patience)
+        return Breaker(_parse(self._read()) or {}, self._clock.now(), self._patience)
 
     def current(self) -> Breaker:
         """Like `peek`, but a hold that has run out is closed for everyone, and announced."""
@@ -42,7 +45,7 @@ class Circuit:
 
     def update(self, change: Callable[[Breaker], Result]) -> Result:
         with self._locks.exclusive(f"{self.path}.lock"):
-            before = self._files.read(self.path)
+            before = self._read()
             state = _parse(before)
             breaker = Breaker(state or {}, self._clock.now(), self._patience)
             result = change(breaker)
@@ -51,6 +54,7 @@ class Circuit:
                 self._files.write(f"{self.path}.corrupt", before)
             if after != before:
                 self._files.write(self.path, after)
+                self._known = after
         if state is None:
             self._notifier.send(
                 "claude-quota-guard: the breaker's state was unreadable",
@@ -59,6 +63,13 @@ class Circuit:
         if breaker.transitions or breaker.silent_since:
             self._announce(breaker)
         return result
+
+    def _read(self) -> bytes | None:
+        data = self._files.read(self.path)
+        if self.on_news and data != self._known:
+            self._known = data
+            self.on_news(_parse(data) or {})
+        return data
 
     def _announce(self, breaker: Breaker) -> None:
         from awayrun.core.notices import notice, silence_notice

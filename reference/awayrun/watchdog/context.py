@@ -1,8 +1,10 @@
 """What every part of one watchdog's night shares."""
 
+from collections.abc import Sequence
 from math import inf
 
 from awayrun.core import command_line
+from awayrun.core.acceptance import outside_scope
 from awayrun.core.admission import ENDING_SECONDS, Admission
 from awayrun.core.breaker import Patience
 from awayrun.core.places import Places
@@ -11,6 +13,7 @@ from awayrun.core.settings import Permissions, Settings
 from awayrun.core.times import parse_moment
 from awayrun.errors import OperatorError
 from awayrun.ports.bundle import Ports
+from awayrun.ports.workspace import Candidate, Landing
 from awayrun.stores.circuit import Circuit
 from awayrun.stores.journal import Journal, Log
 from awayrun.stores.project_files import read_project
@@ -20,6 +23,7 @@ from awayrun.watchdog.tasks import Tasks, Turnstile
 
 # The CLI has retried for minutes before it reports an outage, so the night believes the first.
 PATIENCE = Patience(failure_threshold=1)
+MAX_CHANGES_NOTED = 20
 
 
 def marker_prefix(settings: Settings) -> str:
@@ -49,10 +53,11 @@ class Night:
         self.log = log
         self.places = Places(settings)
         self.journal = Journal(self.files, self.clock, self.places, log)
-        self.ledger = self.journal.ledger
+        self.ledger, self.seen = self.journal.ledger, self.journal.seen
         self.circuit = Circuit(
             ports.circuit_path, self.files, ports.locks, self.clock, self.notifier, PATIENCE
         )
+        self.circuit.on_news = self.seen.note_breaker
         self.project = read_project(self.files, self.workspace.main_checkout)
         self.suite = settings.suite or " && ".join(self.project.test_commands)
         self.briefing = Briefing(settings, ports, self.project, self.suite)
@@ -60,7 +65,7 @@ class Night:
             settings, self.briefing.self_claiming, self.processes.sandbox_problem()
         )
         self.lanes = 1 if self.briefing.self_claiming else settings.lanes
-        self.queue = QueueKeeper(settings, ports, self.ledger, self.project)
+        self.queue = QueueKeeper(settings, ports, self.ledger, self.project, self.seen)
         self.tasks = Tasks(self.waiter)
         self.landing = Turnstile()
         self.agent_env = command_line.agent_environment(settings)
@@ -84,16 +89,33 @@ class Night:
             self.halt = "hard stop"
         elif self.files.modified_at(self.places.stop_now) is not None:
             self.halt = "operator"
+        self.seen.note_state("halt", self.halt)
 
     def seconds_to_halt(self) -> float:
         return self.settings.stop_at - ENDING_SECONDS - self.clock.now()
 
     def is_stopped(self) -> bool:
-        return self.files.modified_at(self.places.stop) is not None
+        is_stopped = self.files.modified_at(self.places.stop) is not None
+        self.seen.note_state("stop", is_stopped)
+        return is_stopped
 
     def is_refused(self) -> bool:
         self.refusal = self.refusal or self.workspace.refusal() or ""
+        self.seen.note_state("refusal", self.refusal)
         return bool(self.refusal)
+
+    def note_candidate(self, candidate: Candidate, scope: Sequence[str] = ()) -> None:
+        changes = candidate.changes
+        if len(changes) > MAX_CHANGES_NOTED:
+            outside = set(outside_scope([path for _, path in changes], scope))
+            changes = tuple(sorted(changes, key=lambda change: change.path not in outside))
+        self.seen.note("candidate", candidate._replace(changes=changes[:MAX_CHANGES_NOTED]))
+
+    def land(self, candidate: Candidate) -> Landing:
+        landing = self.workspace.land(candidate)
+        if landing.result != "landed":
+            self.seen.note("landing", landing)
+        return landing
 
     def notify_once(self, trouble: str, advice: str) -> None:
         """Once until the night has launched something again."""
@@ -117,6 +139,7 @@ class Night:
             self.landing.has_moved = False
         else:
             self.tasks.wait(seconds, (self.places.stop_now, self.places.queue, *paths))
+            self.seen.note("woke")
         self.look_for_halt()
         self.queue.refresh()
         self.tasks.advance()

@@ -8,7 +8,9 @@ LEAST_FREE_BYTES = 50 << 20
 
 
 def disk_is_full(night: Night) -> bool:
-    return night.files.free_bytes(night.settings.scratch) < LEAST_FREE_BYTES
+    is_full = night.files.free_bytes(night.settings.scratch) < LEAST_FREE_BYTES
+    night.seen.note_state("disk_full", is_full)
+    return is_full
 
 
 def raise_if_disk_is_full(night: Night) -> None:

@@ -36,6 +36,7 @@ class Watch:
         self._offset = 0
         self._heard_at = night.clock.elapsed()
         self._result_at = inf
+        self._news: object = (False, False, "", None)
         settings = night.settings
         allowed = PROBE_TIMEOUT_SECONDS if launch.role == "probe" else settings.lease_min * 60
         self._lease_ends = self._heard_at + allowed - max(0, night.clock.now() - launch.started_at)
@@ -56,6 +57,7 @@ class Watch:
 
     def patience(self) -> float:
         caught_up = self.read()
+        self._note_news()
         seconds, cause = self._next_deadline()
         cause = self._launch.cause or self._reason_to_end_now() or (cause if seconds <= 0 else None)
         if not cause:
@@ -63,6 +65,15 @@ class Watch:
         if not self._launch.cause:
             self._night.journal.record("interrupted", iteration=self._launch.iteration, cause=cause)
         return 0
+
+    def _note_news(self) -> None:
+        """How far the output had come when it said something that may end the run."""
+        night, facts = self._night, self.reader.facts
+        window = facts.windows.get("five_hour") if night.settings.fresh_at else None
+        news = facts.has_result, facts.using_overage, facts.api_key_source, window and window[1]
+        if news != self._news:
+            self._news = news
+            night.seen.note("output", (self._launch.iteration, self._offset))
 
     def _reason_to_end_now(self) -> Cause | None:
         night, facts = self._night, self.reader.facts

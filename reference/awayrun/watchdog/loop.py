@@ -74,6 +74,7 @@ def _reason_to_end(night: Night, now: float) -> str:
         return f"refusing: {night.refusal}"
     if night.waiter.shutting_down:
         night.halt = "shutdown"
+        night.seen.note_state("halt", night.halt)
         return night.halt
     if night.halt == "operator" or night.is_stopped():
         return "STOP file"

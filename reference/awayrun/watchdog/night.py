@@ -5,7 +5,9 @@ from contextlib import suppress
 from math import inf
 
 from awayrun.core.places import Places
+from awayrun.core.planner import most_lanes
 from awayrun.core.settings import Settings
+from awayrun.core.times import format_moment
 from awayrun.errors import OperatorError, WorkspaceError
 from awayrun.ports.bundle import Ports
 from awayrun.stores.journal import Log
@@ -96,8 +98,21 @@ def _refuse_bad_start(night: Night) -> None:
         night.files.remove(night.places.stop_now)
 
 
+def _note_start(night: Night) -> None:
+    lanes = range(1, most_lanes(night.settings, night.ledger) + 1)
+    start = {
+        "self_claiming": night.briefing.self_claiming,
+        "test_commands": night.project.test_commands,
+        "lanes": list(filter(night.workspace.has_lane, lanes)),
+        # For a zone that has no name.
+        "local_time": format_moment(night.clock.now(), night.clock.zone),
+    }
+    night.seen.note("start", start)
+
+
 def _announce(night: Night, revived: bool) -> None:
     ledger, workspace = night.ledger, night.workspace
+    _note_start(night)
     night.journal.record(
         "watchdog_up",
         pid=night.processes.pid,

@@ -13,7 +13,9 @@ def step_in(night: Night, work: str, wave: waves.Wave) -> int:
     with suppress(WorkspaceError):
         pattern = waves.status_glob(night.project.projects_dir, wave)
         status = night.workspace.read(work or night.workspace.tip(), pattern)
-        return waves.next_step(status or "", wave)
+        step = waves.next_step(status or "", wave)
+        night.seen.note("wave_step", step)
+        return step
     return 0
 
 

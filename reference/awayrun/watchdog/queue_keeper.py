@@ -14,12 +14,16 @@ from awayrun.errors import OperatorError
 from awayrun.ports.bundle import Ports
 from awayrun.stores.queue_file import QueueFile
 from awayrun.stores.run_notes import add_line, write_proposals
+from awayrun.stores.sightings import Sightings
 
 OWNER = "watchdog"
 
 
 class QueueKeeper:
-    def __init__(self, settings: Settings, ports: Ports, ledger: Ledger, project: Project) -> None:
+    def __init__(
+        self, settings: Settings, ports: Ports, ledger: Ledger, project: Project, seen: Sightings
+    ) -> None:
+        self._seen = seen
         self._places = Places(settings)
         self._clock, self._files = ports.clock, ports.files
         self._ledger = ledger
@@ -37,6 +41,7 @@ class QueueKeeper:
             self._see(self.file.read())
         except OperatorError as error:
             self.problem = str(error)
+            self._seen.note_state("queue_broken", True)
 
     def mark(self, record: RowRecord) -> None:
         """The journal has news of this row."""
@@ -54,6 +59,7 @@ class QueueKeeper:
         """Under the lock: catch up, make the change, and catch up with what that journalled."""
 
         def edit(queue: Queue) -> None:
+            self._seen.note_state("queue_locked", False)
             self._see(queue)
             self._catch_up(queue)
             if change:
@@ -62,6 +68,7 @@ class QueueKeeper:
 
         try:
             written = self.file.try_edit(OWNER, edit)
+            self._seen.note_state("queue_locked", not written)
         except OperatorError as error:
             self.problem, written = str(error), False
         if not written:
@@ -72,8 +79,11 @@ class QueueKeeper:
         write_proposals(self._files, self._worktree, self._project, proposals, origin)
 
     def _see(self, queue: Queue) -> None:
-        self.problem = ""
+        if self.problem:
+            self.problem = ""
+            self._seen.note_state("queue_broken", False)
         if queue is not self.current:
+            self._seen.note_queue(self.current, queue)
             self.current = queue
             self._unwritten = dict(self._ledger.rows)
 

@@ -21,6 +21,7 @@ def verify(night: Night, record: RowRecord) -> Task[None]:
     """One row at a time. If the night cuts it short, the row is left as it was."""
     workspace, pending = night.workspace, record.settlement
     if pending and workspace.has_landed(pending.commit):
+        night.seen.note("has_landed", pending.commit)
         settle(night, record, pending)
         return
     for _ in range(MAX_TIP_MOVES):
@@ -28,6 +29,7 @@ def verify(night: Night, record: RowRecord) -> Task[None]:
             return
         work = "" if record.row.agent == "discover" else record.work
         candidate = workspace.stage(record.lane, work, acceptance.commit_message(record))
+        night.note_candidate(candidate, record.row.scope)
         if candidate.conflicts:
             _send_back(night, record, candidate)
             return
@@ -107,7 +109,7 @@ def _land(night: Night, record: RowRecord, candidate: Candidate) -> bool:
     settlement = _done(night, record, candidate)
     if candidate.changes:
         night.journal.record("landing", row=record.row.id, **present(**settlement._asdict()))
-        landing = night.workspace.land(candidate)
+        landing = night.land(candidate)
         if landing.result == "tip_moved":
             return False
         if landing.result == "overlap":

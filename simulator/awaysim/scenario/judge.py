@@ -218,7 +218,8 @@ def _is_event(wanted: EventExpected, event: Event) -> bool:
 
 
 def _says(text: str, event: Event) -> bool:
-    return any(text in str(value) for value in (*event.values(), describe(event, UTC)))
+    values = [value for name, value in event.items() if name != "seen"]
+    return any(text in str(value) for value in (*values, describe(event, UTC)))
 
 
 def _is_value(text: str, value: object) -> bool:
