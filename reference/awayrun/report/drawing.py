@@ -27,7 +27,7 @@ class Look(NamedTuple):
 LOOKS: dict[BarKind | MarkKind, Look] = {
     "done": Look("█#", "green"),
     "work": Look("▒=", "blue"),
-    "failed": Look("╳x", "red"),
+    "failed": Look("×x", "red"),
     "parked": Look("??", "yellow"),
     "check": Look("░:", "cyan"),
     "limit hit": Look("▼v", "magenta"),

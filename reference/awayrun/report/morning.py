@@ -12,7 +12,7 @@ from awayrun.report.commands import Command
 from awayrun.report.entries import CHANGED, LEFT, MEANINGS, Entry, Standing
 from awayrun.report.escaping import code, fenced, quotation, text
 from awayrun.report.story import Note, Story
-from awayrun.report.wording import plain
+from awayrun.report.wording import MAX_GOAL_CHARS, plain
 
 MAX_NEEDS_SHOWN = 12
 MAX_NEEDS_NOTIFIED = 3
@@ -151,7 +151,8 @@ def _notes(notes: Iterable[Note]) -> str:
     for note in notes:
         # The night's own notes begin with our words, so they need nothing before them.
         subject = f"**{text(note.subject)}** " if note.subject else ""
-        lines += f"- {subject}{text(note.text)}", *_commands(note.commands)
+        goal = f"{text(plain(note.goal, MAX_GOAL_CHARS))} — " if note.goal else ""
+        lines += f"- {subject}{goal}{text(note.text)}", *_commands(note.commands)
     return "\n".join(lines)
 
 

@@ -15,8 +15,8 @@ MAX_ID_CELLS = 14
 MAX_LINE_CHARS = 400
 STYLES: dict[Standing, str] = {
     "verified": "green",
-    "unverified": "cyan",
-    "checkpoint": "cyan",
+    "unverified": "magenta",
+    "checkpoint": "magenta",
     "in progress": "blue",
     "blocked": "yellow",
     "unfinished": "blue",

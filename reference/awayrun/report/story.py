@@ -23,6 +23,7 @@ class Note(NamedTuple):
     subject: str  # A row's id, or empty for the night as a whole.
     text: str
     commands: Sequence[Command] = ()
+    goal: str = ""  # The row's, where the text makes no sense without it.
 
 
 class Story:
@@ -116,13 +117,18 @@ class Story:
 
     def needs(self) -> list[Note]:
         """What only the operator can settle, the most pressing first."""
-        commands, notes = self.commands, self._troubles()
-        for entry in self.groups.get("blocked", ()):
-            notes.append(Note(entry.row.id, entry.why, [commands.answer(entry.row.id)]))
+        commands = self.commands
+        blocked = [
+            Note(entry.row.id, entry.why, [commands.answer(entry.row.id)], entry.goal)
+            for entry in self.groups.get("blocked", ())
+        ]
+        flagged: list[Note] = []
+        doubtful: list[Note] = []
         for entry in self.entries:
             if warnings := entry.warnings:
-                notes.append(Note(entry.row.id, " ".join(warnings), commands.for_row(entry)))
-        return notes
+                note = Note(entry.row.id, " ".join(warnings), commands.for_row(entry), entry.goal)
+                (flagged if entry.settlement and entry.settlement.flags else doubtful).append(note)
+        return [*self._troubles(), *flagged, *blocked, *doubtful]
 
     def next_steps(self) -> list[Note]:
         if not self.is_over:

@@ -6,6 +6,7 @@ from awayrun.core.events import one_line
 from awayrun.core.times import format_moment
 
 MAX_TEXT_CHARS = 4000
+MAX_GOAL_CHARS = 100  # Where a row is only referred to.
 NEAR_SECONDS = 18 * 3600  # Further off than this, a time of day needs its date.
 
 

@@ -1,0 +1,21 @@
+"""A simulated night, as the report sees it."""
+
+from awayrun.report.story import Story
+from awayrun.stores.journal import read_ledger
+from awaysim.fakes.files import MemoryFiles
+from awaysim.fakes.machine import Life
+from awaysim.memory.world import World
+
+
+def story_of(world: World) -> Story:
+    """OperatorError if its journal is damaged."""
+    files = MemoryFiles(Life(world.machine, is_watchdog=False))
+    queue = world.queue.parse()
+    return Story(
+        read_ledger(files, world.places.journal),
+        queue.rows if queue else (),
+        world.wall_time,
+        world.zone,
+        is_alive=False,
+        settings=world.settings,
+    )
