@@ -130,6 +130,11 @@ def test_a_row_that_says_id_and_item_is_no_heading():
     assert only_row("id", "| done | | | 1 | item |").evidence == "item"
 
 
+def test_a_pipe_in_the_first_row_loses_no_later_row():
+    text = "item | id | status\na | b | T1 | done\nA note.\nc | T2 | done\n"
+    assert [row.id for row in parse(text).rows] == ["T1", "T2"]
+
+
 def test_stray_backticks_hide_no_cell():
     row = only_row("Quote the ` sign", "| done | | | 1 | the ` is quoted |")
     assert (row.item, row.status, row.evidence) == ("Quote the ` sign", "done", "the ` is quoted")

@@ -2,10 +2,11 @@
 
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from itertools import chain, pairwise
 
 from awayrun.core.markdown import classify
-from awayrun.core.queue.cells import split_line
+from awayrun.core.queue.cells import Cells, split_line, split_row
 from awayrun.core.queue.fields import bare
 
 HEADER_LINE = re.compile(
@@ -92,8 +93,10 @@ class Layout:
 
     def _take_row(self, index: int, text: str) -> None:
         if self.columns:
-            if not self.rows and (numbered := self._numbered_id(text)):
-                self._id_prefix = numbered[1]
+            if not self.rows:
+                with suppress(ValueError):  # The reader reports a row that it cannot divide.
+                    numbered = self._numbered_id(split_row(text, self.columns))
+                    self._id_prefix = numbered[1] if numbered else self._id_prefix
             self.rows.append(index)
             self._last_table_line = index
         elif self._has_numbered_id(text):
@@ -133,10 +136,10 @@ class Layout:
 
     def _has_numbered_id(self, text: str) -> bool:
         """Whether its id is numbered as the first row's is."""
-        numbered = self._numbered_id(text)
+        numbered = self._numbered_id(split_line(text))
         return numbered is not None and numbered[1] == self._id_prefix
 
-    def _numbered_id(self, text: str) -> re.Match[str] | None:
+    def _numbered_id(self, cells: Cells) -> re.Match[str] | None:
         place = self.columns.index("id") if self.columns else 0
-        source = "".join(split_line(text).sources[place : place + 1])
+        source = "".join(cells.sources[place : place + 1])
         return NUMBERED_ID.fullmatch(bare(source.strip()).lower())
