@@ -147,6 +147,10 @@ class Breaker:
             return None
         return moment(window.get("utilization")), window["resets_at"]
 
+    def running_windows(self) -> dict[str, tuple[float, float]]:
+        names = self._part("windows", dict)
+        return {name: window for name in names if (window := self.window(name))}
+
     def _record_service(
         self, call: Call, outcome: Outcome, facts: RunFacts, tested: list[Hold]
     ) -> None:

@@ -41,14 +41,21 @@ def notice(transition: Transition, zone: tzinfo) -> tuple[str, str]:
         skipped = f"Skipped: {counts}." if counts else "No job was skipped."
         title = f"✅ claude-quota-guard circuit CLOSED (reason={hold.reason})"
         return title, f"Cleared: {describe(hold)}. {skipped}"
-    until = _local(hold.until, zone)
     hours = (hold.until - hold.opened_at) / 3600
-    back = f"at {until}" if hold.stated else f"when a probe passes, at the latest {until}"
-    advice = ADVICE.get(hold.kind, f"To try now: {RECOVER} (or claude-quota-guard --reset)")
     return (
         f"🚨 claude-quota-guard circuit OPEN (reason={hold.reason})",
-        f"Paused by {describe(hold)}: {hold.detail}\nResumes {back} ({hours:.1f} h).\n{advice}",
+        f"Paused by {describe(hold)}: {hold.detail}\n"
+        f"Resumes {resumption(hold, zone)} ({hours:.1f} h).\n{advice(hold)}",
     )
+
+
+def resumption(hold: Hold, zone: tzinfo) -> str:
+    until = _local(hold.until, zone)
+    return f"at {until}" if hold.stated else f"when a probe passes, at the latest {until}"
+
+
+def advice(hold: Hold) -> str:
+    return ADVICE.get(hold.kind, f"To try now: {RECOVER} (or claude-quota-guard --reset)")
 
 
 def _local(epoch: float, zone: tzinfo) -> str:

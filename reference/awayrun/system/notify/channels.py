@@ -144,7 +144,14 @@ def _run(name: str, argv: list[str], env: dict[str, str]) -> None:
     import subprocess
 
     try:
-        process = subprocess.Popen(argv, env=os.environ | env, start_new_session=True)
+        process = subprocess.Popen(
+            argv,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            env=os.environ | env,
+            start_new_session=True,
+        )
     except OSError as error:
         raise OperatorError(f"cannot be run: {error.strerror}", name) from None
     try:

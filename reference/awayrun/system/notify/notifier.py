@@ -42,13 +42,13 @@ class SystemNotifier:
             env[UNSPOOLED_VARIABLE] = json.dumps(message._asdict())
         self._dispatch(env)
 
-    def retry(self) -> None:
+    def retry(self, at_once: bool = False) -> None:
         """Have what is undelivered tried again. Returns at once and never raises."""
         messages = self._undelivered()
         failed = [message for message in messages if message.trouble]
         if failed and is_set_up(self._home):
             say(f"awayrun: {len(failed)} undelivered notification(s): {failed[-1].trouble}")
-        if any(map(_is_due, messages)):
+        if any(at_once or _is_due(message) for message in messages):
             self._dispatch({})
 
     def _undelivered(self) -> list[Message]:

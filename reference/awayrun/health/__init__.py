@@ -1,0 +1,1 @@
+"""Whether claude, the jobs and the armed nights are able to run."""
