@@ -51,6 +51,21 @@ def test_a_running_agent_is_unloaded_only_after_it_ends(loaded, make_task):
     eventually(lambda: not loaded.exists())
 
 
+def test_replacing_an_agent_waits_for_launchd_to_let_go_of_it(
+    loaded, make_task, monkeypatch, tmp_path
+):
+    default_scheduler().install(make_task())
+    # After a bootout, it shows the agent once more and refuses the first bootstrap.
+    body = f"""cd {tmp_path}; case $1 in
+        bootout) mv loaded leaving; : > busy;;
+        print) cat loaded || rm leaving;;
+        bootstrap) rm busy && exit 5; : > loaded;;
+    esac"""
+    put_on_path(monkeypatch, tmp_path / "slow", "launchctl", body)
+    default_scheduler().install(make_task())
+    assert loaded.exists()
+
+
 def test_a_protected_folder_is_warned_of(loaded, make_task, awkward):
     assert default_scheduler().check(make_task()) == []
     (warning,) = default_scheduler().check(make_task(cwd=str(awkward / "Documents/repo")))

@@ -4,6 +4,8 @@ import os
 import plistlib
 import re
 import sys
+import time
+from collections.abc import Callable
 
 from awayrun.errors import OperatorError
 from awayrun.system.files import SystemFiles
@@ -13,11 +15,17 @@ assert sys.platform != "win32"
 
 LABEL_PREFIX = "awayrun."
 PROTECTED_FOLDERS = ("Desktop", "Documents", "Downloads")
+# `bootout` returns before the label is free, and `bootstrap` fails until it is.
+SETTLE_SECONDS = 15
+SETTLE_RETRY_SECONDS = 0.25
 # Arguments: the pid, the service, its domain and its plist, which a removal has deleted.
-RELOAD_AFTER_EXIT = """
+RELOAD_AFTER_EXIT = f"""
 while kill -0 "$1"; do sleep 1; done
 launchctl bootout "$2"
-if [ -f "$4" ]; then launchctl bootstrap "$3" "$4"; fi
+for _ in $(seq {SETTLE_SECONDS}); do
+  if [ ! -f "$4" ] || launchctl bootstrap "$3" "$4"; then break; fi
+  sleep 1
+done
 """
 
 
@@ -39,7 +47,9 @@ class Launchd:
         self._files.write(self._plist(entry.key), property_list(entry))
         os.chmod(self._plist(entry.key), 0o644)  # launchd refuses one that others may write.
         if self._unload(entry.key):
-            tell("launchctl", "bootstrap", self._domain, self._plist(entry.key))
+            load = ("launchctl", "bootstrap", self._domain, self._plist(entry.key))
+            if not _comes_true(lambda: ask(*load).returncode == 0):
+                tell(*load)
 
     def start(self, entry: Entry) -> None:
         tell("launchctl", "kickstart", self._service(entry.key))
@@ -66,7 +76,7 @@ class Launchd:
             detach(RELOAD_AFTER_EXIT, pid, service, self._domain, self._plist(key))
             return False
         ask("launchctl", "bootout", service)
-        if ask("launchctl", "print", service).returncode == 0:
+        if not _comes_true(lambda: ask("launchctl", "print", service).returncode != 0):
             raise OperatorError(f"{service} is still loaded; run `launchctl bootout {service}`")
         return True
 
@@ -75,6 +85,15 @@ class Launchd:
 
     def _service(self, key: str) -> str:
         return f"{self._domain}/{LABEL_PREFIX}{key}"
+
+
+def _comes_true(condition: Callable[[], bool]) -> bool:
+    deadline = time.monotonic() + SETTLE_SECONDS
+    while not condition():
+        if time.monotonic() > deadline:
+            return False
+        time.sleep(SETTLE_RETRY_SECONDS)
+    return True
 
 
 def property_list(entry: Entry) -> bytes:
