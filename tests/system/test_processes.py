@@ -7,7 +7,9 @@ import sys
 import psutil
 import pytest
 
+from awayrun.system.processes import psutil_table
 from awayrun.system.processes.batch import batch_line
+from awayrun.system.processes.markers import Selection
 from awayrun.system.processes.port import SystemProcesses
 from support.polling import eventually
 from support.real_processes import SLEEPER, Nursery, is_alive, linux_only, posix_only
@@ -208,3 +210,11 @@ def test_a_cmd_shim_runs(nursery, tmp_path):
     shim = tmp_path / "a shim.cmd"
     shim.write_text(f'@"{sys.executable}" -c "import sys; print(sys.argv[1:])" %*\n')
     assert nursery.run([str(shim), "a b", "c&d"]) == (0, "['a b', 'c&d']\n")
+
+
+def test_a_process_whose_environment_macos_hides_does_not_stop_a_sweep(monkeypatch):
+    def refuse(_process):
+        raise SystemError("returned a result with an exception set")
+
+    monkeypatch.setattr(psutil.Process, "environ", refuse)
+    assert psutil_table.marked(Selection("night/", ())) == {}

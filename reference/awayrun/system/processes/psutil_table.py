@@ -36,7 +36,7 @@ def living(pids: Iterable[int]) -> list[Entry]:
 def markers_on(pid: int) -> list[str]:
     try:
         return markers_in(psutil.Process(pid).environ().get(MARKERS_VARIABLE, ""))
-    except (psutil.Error, OSError):
+    except (psutil.Error, OSError, SystemError):  # The last is psutil 7.2's refusal on macOS.
         return []  # It has ended, or is another user's.
 
 
