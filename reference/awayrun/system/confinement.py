@@ -29,12 +29,17 @@ SYSTEM_SOCKETS = (
 USER_SOCKETS = ("bus", "systemd/private", "docker.sock", "podman/podman.sock")
 SESSION_VARIABLES = ("SSH_AUTH_SOCK", "DBUS_SESSION_BUS_ADDRESS", "TMUX")
 
+# macOS's bash keeps here-documents in sh-thd files, whatever TMPDIR says. Apple events, `open`
+# and launchd would each run a command outside the sandbox.
 SEATBELT_PROFILE = """(version 1)
 (allow default)
 (deny file-write*)
 (allow file-write* (regex #"^/dev/(null|zero|tty.*|ptmx|stdout|stderr|dtracehelper|fd/.*)$"))
+(allow file-write* (regex #"^/private/(var/)?tmp/sh-thd[^/]*$"))
 (allow file-write* {paths})
 (deny appleevent-send)
+(deny lsopen)
+(deny job-creation)
 (deny network*)
 (allow network-bind network-inbound (local ip "localhost:*"))
 (allow network-outbound (remote ip "localhost:*"))
