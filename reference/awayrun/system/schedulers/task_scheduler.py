@@ -16,8 +16,8 @@ TASK = """<Task version="1.2" xmlns="http://schemas.microsoft.com/windows/2004/0
   <RegistrationInfo><Description>{description}</Description></RegistrationInfo>
   <Triggers>
     <CalendarTrigger>
-      {repetition}
       <StartBoundary>{start:%Y-%m-%dT%H:%M:%S}</StartBoundary>
+      {repetition}
       <ScheduleByDay><DaysInterval>1</DaysInterval></ScheduleByDay>
     </CalendarTrigger>
   </Triggers>
