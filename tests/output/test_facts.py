@@ -141,3 +141,9 @@ def test_c15_wrongly_typed_fields(fields):
     outcome, facts = read(stream(*(fields | {"type": kind} for kind in kinds), result()))
     assert outcome.kind == "ok"
     json.dumps(vars(facts), allow_nan=False)
+
+
+def test_parallel_tool_calls_are_one_turn():
+    calls = [assistant(tool_use("Read", file_path=name), id="m1") for name in "abc"]
+    _, facts = read(stream(INIT, *calls, result(num_turns=4)))
+    assert facts.turns == 1

@@ -64,10 +64,10 @@ def test_c15_odd_lines_between_events(between):
 @pytest.mark.parametrize("render", FORMATS.values(), ids=FORMATS)
 def test_c15_events_far_over_a_megabyte(render):
     big = 'é\\"\n}' * (MB // 4)
-    last = result(big, dense=[{}] * 100_000, structured_output={"status": "done"}, num_turns=3)
+    last = result(big, dense=[{}] * 100_000, structured_output={"status": "done"}, num_turns=1)
     events = [INIT, assistant(tool_use("Write", content=big)), tool_result(big), last]
     outcome, facts = read(render(events), None, chunk=50_001)
-    assert (outcome.kind, facts.answer, facts.turns) == ("ok", {"status": "done"}, 3)
+    assert (outcome.kind, facts.answer, facts.turns) == ("ok", {"status": "done"}, 1)
     assert facts.text and big.startswith(facts.text)
 
 
@@ -115,3 +115,10 @@ def test_b6_memory_does_not_grow_with_the_output(start, unit):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 4 * MB
+
+
+@pytest.mark.parametrize("chunk", [None, 1])
+@pytest.mark.parametrize("newline", ["\n", "\r\n"])
+def test_text_on_either_side_of_an_event_stays_on_separate_lines(newline, chunk):
+    output = newline.join(['{"not": "an event"}', compact(INIT), LIMIT])
+    assert judge(output, 1, chunk=chunk) == LIMITED

@@ -38,7 +38,7 @@ class RunFacts:
     session_cost_usd: float | None = None  # As reported: cumulative over resumes.
     own_cost_usd: float | None = None  # This process alone, where the CLI reports that.
     token_cost_usd = 0.0  # List price of the tokens seen in the stream, which shows only some.
-    turns = 0  # As reported, or counted from the stream until then.
+    turns = 0  # Model responses: counted from the stream, or else as reported.
     using_overage = False  # A request was served on paid extra usage.
     overage_ends_at: int | None = None  # The latest reset of the windows that are spent.
     activity = ""  # What the agent did last, such as "Bash: pytest -q".

@@ -22,6 +22,7 @@ class EventLog:
         self.api_error: Event = {}  # The main loop's latest message, if it reports an error.
         self.quota: Event = {}  # The latest `rate_limit_info`.
         self._reported_turns = 0
+        self._shows_messages = False
         self._messages: dict[str, tuple[int, float]] = {}  # By id: characters, dollars.
         self._tool_calls: dict[str, str] = {}
         self._denied: set[str] = set()
@@ -72,6 +73,7 @@ class EventLog:
         is_main = not event.get("parent_tool_use_id")
         is_error = event.get("is_api_error_message") is True or bool(event.get("error"))
         if is_main:
+            self._shows_messages = True
             self.api_error = event if is_error else {}
             self.result = None
             self.facts.has_result = False
@@ -129,7 +131,10 @@ class EventLog:
         elif not event.get("startup_failure_reason"):
             facts.session_id = one_line(event.get("session_id")) or facts.session_id
         turns = number(event.get("num_turns"))
-        facts.turns = facts.turns if turns is None else self._reported_turns + int(turns)
+        # `--max-turns` counts responses. Until that is reached, `num_turns` counts tool results.
+        is_counted = self._shows_messages and event.get("subtype") != "error_max_turns"
+        if turns is not None and not is_counted:
+            facts.turns = self._reported_turns + int(turns)
         self._reported_turns = facts.turns
         facts.text = string(event.get("result"))
         if isinstance(structured := event.get("structured_output"), dict):
