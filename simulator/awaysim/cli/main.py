@@ -8,7 +8,7 @@ AWAYSIM = Program(
     "awaysim.cli",
     {
         "demo": "Work a rough night in a small real repository, with a stub for claude",
-        "run": "Run scenarios in memory and check what they expect",
+        "run": "Run scenarios and check what they expect",
         "sweep": "Run nights made from seeds, and check invariants after every step",
         "replay": "Feed a recorded night to today's code and compare the decisions",
         "record": "Record a claude's output against the fake API, and show what changed",

@@ -2,18 +2,36 @@
 
 import argparse
 import time
-from contextlib import suppress
+from collections.abc import Callable
+from contextlib import ExitStack, suppress
+from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
 
-from awayrun.errors import OperatorError
+from awayrun.errors import OperatorError, WorkspaceError
+from awayrun.report.patches import ReadDiff
+from awayrun.report.story import Story
 from awayrun.report.timeline import timeline_of
 from awaysim.memory.runner import record_of, simulate
 from awaysim.memory.story import story_of
-from awaysim.memory.world import World
 from awaysim.scenario import library
 from awaysim.scenario.failure import explain, printable, section
 from awaysim.scenario.judge import judge
 from awaysim.scenario.load import load
+from awaysim.scenario.model import Scenario
+from awaysim.scenario.record import NightRecord
+from awaysim.scenario.setup import Calendar
+
+if TYPE_CHECKING:
+    from awaysim.real.cast import Cast
+
+
+class Night(NamedTuple):
+    """A scenario that has been played, in whichever way."""
+
+    record: NightRecord
+    story: Callable[[], Story]
+    diff: ReadDiff
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -23,6 +41,15 @@ def configure(parser: argparse.ArgumentParser) -> None:
         metavar="PATH|NAME",
         help="files, folders, or names of packaged scenarios (default: all that are packaged)",
     )
+    parser.add_argument(
+        "--with",
+        dest="way",
+        choices=("memory", "stub", "cli"),
+        default="memory",
+        help="in memory (the default); as real processes and git, with a stub for claude;"
+        " or with the real CLI against a fake API",
+    )
+    parser.add_argument("--claude", metavar="PATH", help="the real CLI, for --with cli")
     parser.add_argument("--list", action="store_true", help="say what each shows; run nothing")
     parser.add_argument("--timeline", action="store_true", help="print each night's timeline")
     parser.add_argument("--report", action="store_true", help="print each morning report")
@@ -39,74 +66,113 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    with ExitStack() as folders:
+        return _run_all(args, _cast(args), folders)
+
+
+def _cast(args: argparse.Namespace) -> "Cast | None":
+    """Who plays claude. None: the night runs in memory."""
+    if (args.way == "cli") != bool(args.claude):
+        raise OperatorError("--with cli and --claude PATH go together; give both or neither")
+    if args.way == "memory":
+        return None
+    if args.rewrite:
+        raise OperatorError("golden timelines are made in memory; leave out --with or --rewrite")
+    from awaysim.api.cast import Cli
+    from awaysim.real.cast import Stub
+
+    return Cli(args.claude) if args.claude else Stub()
+
+
+def _run_all(args: argparse.Namespace, cast: "Cast | None", folders: ExitStack) -> int:
     found = library.find(args.scenarios)
-    began, failed = time.perf_counter(), 0
-    worlds: dict[str, World] = {}
+    began, failed, skipped = time.perf_counter(), 0, 0
+    nights: dict[str, Night] = {}
     for path, name in found.items():
         try:
-            passed, lines, world = (
-                (True, [load(path).why], None) if args.list else _run_one(path, args)
+            scenario = load(path)
+            if obstacle := cast and cast.obstacle(scenario):
+                skipped += 1
+                print(printable(f"skip {name}: {obstacle}"))
+                continue
+            scenario = cast.adapted(scenario) if cast else scenario
+            night = None if args.list else _play(scenario, cast, folders)
+            passed, lines = (
+                _judge(path, scenario, night.record, args) if night else (True, [scenario.why])
             )
-        except (OperatorError, OSError) as error:
-            passed, lines, world = False, [str(error)], None
+        except (OperatorError, WorkspaceError, OSError) as error:
+            passed, lines, night = False, [str(error)], None
         failed += not passed
         print(printable(name if args.list and passed else f"{'ok  ' if passed else 'FAIL'} {name}"))
         for line in lines:
             print(printable(f"     {line}").rstrip())
-        if world and (len(found) == 1 or not passed):
-            _draw(world)
-        if world and args.html:
-            worlds[name] = world
-    if worlds:
-        _write_page(args.html, worlds)
+        if night and (len(found) == 1 or not passed):
+            _draw(night)
+        if night and args.html:
+            nights[name] = night
+    if nights:
+        _write_page(args.html, nights)
     if not args.list:
-        print(
-            f"{len(found) - failed} passed, {failed} failed in {time.perf_counter() - began:.2f} s"
-        )
+        tally = f"{len(found) - failed - skipped} passed, {failed} failed"
+        tally += f", {skipped} skipped" if skipped else ""
+        print(f"{tally} in {time.perf_counter() - began:.2f} s")
     return int(failed > 0)
 
 
-def _run_one(path: Path, args: argparse.Namespace) -> tuple[bool, list[str], World]:
-    scenario = load(path)
-    world = simulate(scenario)
-    record = record_of(world)
+def _play(scenario: Scenario, cast: "Cast | None", folders: ExitStack) -> Night:
+    if not cast:
+        world = simulate(scenario)
+        return Night(record_of(world), partial(story_of, world), world.repository.diff)
+    from tempfile import TemporaryDirectory
+
+    from awaysim.real import runner
+
+    folder = folders.enter_context(TemporaryDirectory(prefix="awaysim-"))
+    real = runner.perform(scenario, cast, Path(folder))
+    return Night(runner.record_of(real), partial(runner.story_of, real), runner.diffs_of(real))
+
+
+def _judge(
+    path: Path, scenario: Scenario, record: NightRecord, args: argparse.Namespace
+) -> tuple[bool, list[str]]:
+    calendar, has_golden = Calendar.of(scenario), args.way == "memory"
     timeline = library.trimmed(record.timeline)
-    failure = explain(judge(scenario.expect, record, world.calendar), world.zone)
+    failure = explain(judge(scenario.expect, record, calendar), calendar.zone)
     if failure and not args.timeline:
         failure += section("timeline", timeline)
     elif not failure and args.rewrite:
         library.write_golden(path, timeline)
-    elif not failure and (difference := library.golden_difference(path, timeline)):
+    elif not failure and has_golden and (difference := library.golden_difference(path, timeline)):
         failure = section("the timeline has changed; if it should have, use --rewrite", difference)
     lines = [f"why: {scenario.why}", *failure] if failure else []
     lines += timeline if args.timeline else []
     lines += (record.report or "no report was written").splitlines() if args.report else []
-    return not failure, lines, world
+    return not failure, lines
 
 
-def _draw(world: World) -> None:
+def _draw(night: Night) -> None:
     from awayrun.report.drawing import print_timelines
 
     # A damaged journal has been reported as the scenario's failure.
     with suppress(OperatorError):
-        if (ledger := story_of(world).ledger).started_at:
+        if (story := night.story()).ledger.started_at:
             print()
-            print_timelines([timeline_of(ledger, world.zone)])
+            print_timelines([timeline_of(story.ledger, story.zone)])
             print()
 
 
-def _write_page(path: str, worlds: dict[str, World]) -> None:
+def _write_page(path: str, nights: dict[str, Night]) -> None:
     from awayrun.report.page import report_page, timelines_page
 
-    stories = {name: story_of(world) for name, world in worlds.items()}
+    stories = {name: night.story() for name, night in nights.items()}
     started = {name: story for name, story in stories.items() if story.ledger.started_at}
     if not started:
         raise OperatorError("no night started, so there is nothing to show", path)
-    if len(worlds) == 1:
-        (name,) = worlds
-        page = report_page(stories[name], worlds[name].repository.diff)
+    if len(nights) == 1:
+        (name,) = nights
+        page = report_page(stories[name], nights[name].diff)
     else:
-        nights = [timeline_of(story.ledger, story.zone, name) for name, story in started.items()]
-        page = timelines_page("Simulated nights", nights)
+        timelines = [timeline_of(story.ledger, story.zone, name) for name, story in started.items()]
+        page = timelines_page("Simulated nights", timelines)
     Path(path).write_text(page, encoding="utf-8", newline="\n")
     print(printable(f"wrote {path}"))

@@ -71,7 +71,7 @@ class Outside:
 
     def _do(self, event: Event) -> None:
         self.changes += 1
-        self._world.note(_describe(event))
+        self._world.note(describe(event))
         undo = getattr(self, f"_{event.do}")(event)
         if undo and event.lasts is not None:
 
@@ -189,7 +189,7 @@ def _row(event: Event) -> QueueRow:
     return event.row or QueueRow()
 
 
-def _describe(event: Event) -> str:
+def describe(event: Event) -> str:
     words = [event.do, _row(event).id, event.path, *event.files]
     words.append(f"by {write_duration(event.by)}" if event.by else "")
     words.append(f"for {write_duration(event.lasts)}" if event.lasts else "")

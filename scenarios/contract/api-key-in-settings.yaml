@@ -1,0 +1,12 @@
+# yaml-language-server: $schema=../scenario.schema.json
+why: An API key in claude's own settings cannot be withheld, so the run is stopped at its first event.
+
+queue: 2
+account: {api_key: settings}
+
+expect:
+  events: {event: interrupted, fields: {cause: api key}}
+  launches: [{count: 1}]
+  end: API key
+  billed: 0
+  commits: 0

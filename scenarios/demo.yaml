@@ -1,0 +1,165 @@
+# yaml-language-server: $schema=scenario.schema.json
+why: The night of `awaysim demo`. A false "done", a limit, a crash and a question lose no work.
+
+start: 2027-01-04 23:00
+settings: {STOP_AT: "07:00"}
+gates: none
+account:
+  plan: {five_hour: 12, seven_day: 120}
+  used: {five_hour: 0.45, seven_day: 0.3}
+  resets: {five_hour: +3h}
+
+files:
+  README.md: |
+    # tidewatch
+
+    Prints the next high tide for a harbour.
+  setup.py: |
+    from setuptools import setup
+
+    setup(name="tidewatch", version="0.4.0", packages=["tidewatch"])
+  tidewatch/fetch.py: |
+    from urllib.request import urlopen
+
+
+    def fetch(url):
+        return urlopen(url).read()
+  tidewatch/tides.py: |
+    from datetime import datetime
+
+
+    def next_high(tides):
+        return min(tide for tide in tides if tide > datetime.utcnow())
+  tidewatch/cache.py: |
+    from datetime import datetime, timedelta
+
+
+    def is_stale(saved_at):
+        return datetime.utcnow() - saved_at > timedelta(hours=6)
+  tidewatch/cli.py: |
+    import argparse
+
+    parser = argparse.ArgumentParser("tidewatch")
+    parser.add_argument("harbour")
+
+queue:
+  - item: Give every download a timeout
+    agent: mechanical-worker
+    check: grep -q "timeout=" tidewatch/fetch.py
+  - item: Replace the deprecated utcnow()
+    agent: mechanical-worker
+    check: "! grep -q utcnow tidewatch/tides.py && ! grep -q utcnow tidewatch/cache.py"
+  - item: Move from setup.py to pyproject.toml
+    agent: stream-worker
+    check: test -f pyproject.toml && test ! -f setup.py
+  - item: Add a --json option
+    check: grep -q json tidewatch/cli.py
+  - item: Show heights in the user's units
+    check: grep -q units tidewatch/cli.py
+  - item: Document how to install and use it
+    agent: mechanical-worker
+    check: grep -q "pip install" README.md
+
+claude:
+  Q-01:
+    takes: 18m
+    costs: 0.84
+    answer: {summary: Downloads now give up after 10 seconds.}
+    writes:
+      tidewatch/fetch.py: |
+        from urllib.request import urlopen
+
+        TIMEOUT_SECONDS = 10
+
+
+        def fetch(url):
+            return urlopen(url, timeout=TIMEOUT_SECONDS).read()
+  Q-02:
+    - takes: 24m
+      costs: 1.12
+      answer: {summary: Every use of utcnow() is gone.}
+      writes:
+        tidewatch/tides.py: |
+          from datetime import UTC, datetime
+
+
+          def next_high(tides):
+              return min(tide for tide in tides if tide > datetime.now(UTC))
+    - takes: 13m
+      costs: 0.47
+      answer:
+        summary: The first attempt missed cache.py. Both modules now use aware times.
+        findings: [{where: tidewatch/tides.py, what: next_high raises on an empty list.}]
+      writes:
+        tidewatch/cache.py: |
+          from datetime import UTC, datetime, timedelta
+
+
+          def is_stale(saved_at):
+              return datetime.now(UTC) - saved_at > timedelta(hours=6)
+  Q-03:
+    takes: 68m
+    costs: 6.3
+    answer:
+      summary: The package now builds from pyproject.toml.
+      decisions: [{decision: Built with hatchling., undo: Name setuptools as the build backend.}]
+    writes:
+      setup.py: null
+      pyproject.toml: |
+        [build-system]
+        requires = ["hatchling"]
+        build-backend = "hatchling.build"
+
+        [project]
+        name = "tidewatch"
+        version = "0.4.0"
+        requires-python = ">=3.11"
+  review Q-03: {takes: 6m, costs: 0.38}
+  Q-04:
+    - {ends: killed, takes: 21m, costs: 1.4, work: none}
+    - takes: 37m
+      costs: 2.15
+      answer: {summary: Added the option.}
+      writes:
+        tidewatch/cli.py: |
+          import argparse
+
+          parser = argparse.ArgumentParser("tidewatch")
+          parser.add_argument("harbour")
+          parser.add_argument("--json", action="store_true", help="print JSON")
+  Q-05:
+    takes: 16m
+    costs: 0.71
+    answer:
+      summary: The default would change what existing scripts read.
+      question: Should heights default to metres, or follow the locale?
+  Q-06:
+    takes: 29m
+    costs: 0.93
+    answer: {summary: The README now shows how to install and run it.}
+    writes:
+      README.md: |
+        # tidewatch
+
+        Prints the next high tide for a harbour.
+
+            pip install .
+            tidewatch dover --json
+  closeout:
+    answer: {summary: Five rows landed. The units row waits for your choice of default.}
+
+events:
+  - {do: kill, after: "work Q-06", delay: 4m}
+
+expect:
+  rows:
+    all: {status: done, attempts: 1, result: verified}
+    Q-02: {status: done, attempts: 2}
+    Q-04: {status: done, attempts: 2}
+    Q-05: {status: blocked, evidence: metres}
+  events:
+    - {event: checked, row: Q-02, fields: {passed: false}}
+    - {event: paused, row: Q-03}
+    - {event: ended, fields: {kind: killed}}
+    - adopted
+  commits: 5

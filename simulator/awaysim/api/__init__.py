@@ -1,0 +1,1 @@
+"""A fake Messages API on loopback, for the real CLI."""

@@ -1,0 +1,142 @@
+"""One launch of the real CLI, answered as the scenario's model and account would.
+
+The fake's own run says what the model does and what the service refuses. Counting turns, costs
+and budgets, running tools and wording the output are left to the CLI.
+"""
+
+import shlex
+import time
+from contextlib import closing
+from math import inf
+from pathlib import Path
+
+import psutil
+
+from awaysim.api import replies
+from awaysim.api.replies import Block, Message, Reply, text, tool
+from awaysim.api.server import Request
+from awaysim.claude.account import Refusal, Service
+from awaysim.claude.actions import Action, Edit, Exit, Spend
+from awaysim.claude.run import Run
+from awaysim.claude.script import FakeClaude
+from awaysim.claude.stream import Stream
+from awaysim.stub.books import Books
+from awaysim.stub.timing import Link
+
+FREE = (0, 0)
+SAVING_SECONDS = 2
+POLL_SECONDS = 0.01
+
+
+class _Served(Run):
+    """Keeps how the run ends, where the fake only prints it."""
+
+    ending = ""
+    limit: Refusal | None = None
+
+    def _refused(
+        self, claude: FakeClaude, refusal: Refusal, now: float, says: str = ""
+    ) -> list[Action]:
+        self.limit = refusal if refusal.kind == "limit" else None
+        return super()._refused(claude, refusal, now, says)
+
+    def _fail(self, kind: str, says: str = "") -> list[Action]:
+        self.ending = kind
+        return super()._fail(kind, says)
+
+
+class Conversation:
+    def __init__(self, books: Books, home: Path, conductor_port: int, first: Request) -> None:
+        self._home = home
+        self._books = books
+        self._port = conductor_port
+        self._start = books.start(first.caller)
+        # Who pays is what the CLI really sent, not what the fake would assume.
+        launch = self._start.launch._replace(has_api_key=first.by_api_key)
+        with books.edit() as state:
+            self._run = _Served(state.claude, launch, self._start.row)
+            self._run.start(state.claude)
+        self._tokens = Stream("", "", self._run.family).tokens
+        self._is_over = False
+
+    def reply(self) -> Reply:
+        run = self._run
+        with closing(Link(self._port, self._start.pid)) as link:
+            while not self._is_over:
+                if link.pause(run.delay, lambda: False):
+                    with self._books.edit() as state:
+                        run.signal(state.claude, "interrupt")
+                    return None
+                with self._books.edit() as state:
+                    service = state.claude.service
+                    limits = service.obstacles(link.true, run.family)
+                    actions = state.book(run.advance(state.claude, link.true))
+                self._is_over = any(isinstance(action, Exit) for action in actions)
+                for action in actions:
+                    if isinstance(action, Spend):
+                        overage = limits[0] if action.billed and limits else None
+                        headers = self._headers(service, link.true, overage)
+                        return Message(self._blocks(actions), self._tokens(action.usd), headers)
+            return self._after_the_end(link.true)
+
+    def _headers(self, service: Service, now: float, overage: Refusal | None) -> dict[str, str]:
+        if self._run.by_api_key:
+            return {}
+        windows = service.windows(now, service.obstacles(now, self._run.family) if overage else [])
+        return replies.quota_headers(windows, overage, bool(overage))
+
+    def _blocks(self, actions: list[Action]) -> list[Block]:
+        run, plan = self._run, self._run.plan
+        calls = self._editing([action for action in actions if isinstance(action, Edit)])
+        if not self._is_over or run.ending or plan.step.ends != "ok":
+            return calls or [self._look_around()]
+        if run.launch.wants_answer and plan.answer:
+            return [*calls, tool("StructuredOutput", **plan.answer)]
+        return calls or [text(plan.step.says or "Done.")]
+
+    def _after_the_end(self, now: float) -> Reply:
+        run = self._run
+        if run.limit:
+            service = self._books.read().claude.service
+            limits = [*service.obstacles(now, run.family), run.limit]
+            return replies.limit_error(run.limit, service.windows(now, limits))
+        if run.ending in replies.ERRORS:
+            return replies.error(run.ending, run.plan.step.says)
+        if run.ending == "max_turns" and run.launch.max_turns < inf:
+            return Message([self._look_around()], FREE)
+        if run.plan.step.ends == "killed" and not run.ending:
+            self._crash()
+            return None
+        return Message([text(run.plan.step.says or "Done.")], FREE)
+
+    def _crash(self) -> None:
+        """The CLI saves its session a moment after it begins. A crash minutes in comes later."""
+        pattern = f".claude/projects/*/{self._run.launch.session_id}.jsonl"
+        deadline = time.monotonic() + SAVING_SECONDS
+        while time.monotonic() < deadline and not any(
+            b'"assistant"' in path.read_bytes() for path in self._home.glob(pattern)
+        ):
+            time.sleep(POLL_SECONDS)
+        psutil.Process(self._start.pid).kill()
+
+    def _editing(self, edits: list[Edit]) -> list[Block]:
+        before = {
+            edit.path: path.read_text("utf-8")
+            for edit in edits
+            if (path := Path(self._start.cwd, edit.path)).is_file()
+        }
+        after = dict(before)
+        for edit in edits:
+            new = edit.applied_to(after)
+            after.pop(edit.path, None)
+            after |= {} if new is None else {edit.path: new}
+        calls = [tool("Bash", command=f"rm {shlex.quote(name)}") for name in before.keys() - after]
+        for name, content in after.items():
+            file_path = f"{self._start.cwd}/{name}"
+            # The CLI overwrites only what the model has read.
+            calls += [tool("Read", file_path=file_path)] if name in before else []
+            calls.append(tool("Write", file_path=file_path, content=content))
+        return calls
+
+    def _look_around(self) -> Block:
+        return tool("Read", file_path=f"{self._start.cwd}/.git/HEAD")

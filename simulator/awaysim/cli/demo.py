@@ -1,0 +1,115 @@
+"""`awaysim demo`."""
+
+import argparse
+import tempfile
+import time
+from collections.abc import Sequence
+from dataclasses import replace
+from datetime import datetime, timedelta
+from pathlib import Path
+from zoneinfo import available_timezones
+
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from awayrun.core.events import Event
+from awayrun.errors import OperatorError
+from awayrun.report.drawing import WIDEST_CELLS, print_timelines
+from awayrun.report.page import report_page
+from awayrun.report.story import Story
+from awayrun.report.terminal import open_console
+from awayrun.report.timeline import timeline_of
+from awayrun.system.clock import SystemClock
+from awaysim.real.cast import Stub
+from awaysim.real.runner import diffs_of, perform, record_of, story_of
+from awaysim.scenario import library
+from awaysim.scenario.expect import Expect
+from awaysim.scenario.failure import explain
+from awaysim.scenario.judge import judge
+from awaysim.scenario.load import load
+from awaysim.scenario.model import Scenario
+
+STYLES = {
+    "verified": "green",
+    "caught": "red",
+    "crashed": "red",
+    "parked": "yellow",
+    "limit": "magenta",
+}
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--folder", type=Path, help="where to make the repository (default: a temporary folder)"
+    )
+
+
+def run(args: argparse.Namespace) -> int:
+    folder = args.folder or Path(tempfile.mkdtemp(prefix="awaysim-demo-"))
+    if folder.exists() and any(folder.iterdir()):
+        raise OperatorError("is not empty; name a new folder", str(folder))
+    scenario = _last_night(load(library.packaged_folder() / "demo.yaml"))
+    console = open_console()
+    console.width = min(console.width, WIDEST_CELLS)
+    console.print(
+        f"One rough night, {len(scenario.queue)} rows, in a new repository.", style="bold"
+    )
+    console.print("Git and the checks are real. Claude is a stub and the clock is simulated.\n")
+    began = time.monotonic()
+    with console.status("Working through the night"):
+        night = perform(scenario, Stub(), folder)
+    record, stage = record_of(night), night.stage
+    zone = stage.calendar.zone
+    if trouble := explain(judge(Expect(rows=scenario.expect.rows), record, stage.calendar), zone):
+        raise OperatorError("\n".join(["the night went wrong:", *trouble]), stage.places.log)
+    story, page = story_of(night), Path(stage.settings.scratch, "morning-report.html")
+    page.write_bytes(report_page(story, diffs_of(night)).encode())
+
+    _narrate(console, record.events, story)
+    print_timelines([timeline_of(story.ledger, zone)])
+    console.print(f"\n{story.tally}. That took {time.monotonic() - began:.1f} s.\n", style="bold")
+    print(f"The report:   {stage.places.report}\nIn a browser: {page}")
+    return 0
+
+
+def _last_night(scenario: Scenario) -> Scenario:
+    """By the user's own calendar."""
+    zone = SystemClock().zone
+    day = datetime.now(zone) - timedelta(days=1)
+    name = str(zone) if str(zone) in available_timezones() else scenario.zone
+    return replace(scenario, start=f"{day:%Y-%m-%d} {scenario.start.split()[1]}", zone=name)
+
+
+def _narrate(console: Console, events: Sequence[Event], story: Story) -> None:
+    table = Table.grid(padding=(0, 2))
+    for event in events:
+        word, note = _told(event, story)
+        if word:
+            at = f"{datetime.fromtimestamp(event['t'], story.zone):%H:%M}"
+            launch = story.ledger.launches.get(event.get("iteration", 0))
+            row = launch.row if launch else event["row"]
+            table.add_row(at, row, Text(word, STYLES.get(word, "")), note)
+    console.print(table)
+    console.print()
+
+
+def _told(event: Event, story: Story) -> tuple[str, str]:
+    """A word and a note; no word if the event is too small a matter."""
+    resets = [wait.until for wait in story.ledger.waits if wait.cause == "limit"]
+    match event:
+        case {"event": "settled", "result": "verified"}:
+            return "verified", story.ledger.rows[event["row"]].row.item
+        case {"event": "settled", "result": "blocked"}:
+            return "parked", event["evidence"].removeprefix("question: ")
+        case {"event": "checked", "purpose": "check", "passed": False}:
+            return "caught", "The agent said done, but the check fails. It tries again."
+        case {"event": "paused"}:
+            return "limit", event["why"]
+        case {"event": "launched", "resumed": True} if event["t"] in resets:
+            return "resumed", "The limit has reset. Same session, and no attempt lost."
+        case {"event": "ended", "kind": "killed"}:
+            return "crashed", "Claude died. It is started again in the same session."
+        case {"event": "adopted"}:
+            return "revived", "The watchdog was killed. The next one adopts its agent."
+    return "", ""

@@ -1,0 +1,1 @@
+"""Runs a scenario with real processes and real git."""

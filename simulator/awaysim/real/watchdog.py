@@ -1,0 +1,131 @@
+"""The watchdog as a process of a conducted night: `python -m awaysim.real.watchdog AWAY_ENV`.
+
+Files, locks, processes and git are the deployed ones. Time and notifications are the conductor's.
+"""
+
+import os
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, cast
+
+from awayrun.core.env_file import parse_settings
+from awayrun.ports.bundle import Ports
+from awayrun.ports.processes import Child, Command, Force
+from awayrun.stores.layout import STATE_FILE
+from awayrun.system.clock import SystemClock
+from awayrun.system.files import SystemFiles
+from awayrun.system.git.workspace import GitWorkspace
+from awayrun.system.locks import SystemLocks
+from awayrun.system.processes.child import Identity
+from awayrun.system.processes.port import SystemProcesses, native_table
+from awayrun.system.processes.table import Table
+from awayrun.system.waiter import SystemWaiter
+from awayrun.watchdog.night import run_night
+from awaysim.memory.programs import SHELL_START_SECONDS
+from awaysim.stub.timing import CONDUCTOR_VARIABLE, Link
+
+
+class _Clock(SystemClock):
+    def __init__(self, link: Link) -> None:
+        self._link = link
+
+    def now(self) -> float:
+        return self._link.wall
+
+    def elapsed(self) -> float:
+        return self._link.elapsed
+
+    def sleep(self, seconds: float) -> None:
+        self._link.pause(seconds, lambda: False)
+
+
+class _ShellCommand:
+    """It lasts as long on the night's clock as it does in memory."""
+
+    def __init__(self, child: Child, link: Link) -> None:
+        self.process = child
+        self.identity, self.signal = child.identity, child.signal
+        self.until = link.elapsed + SHELL_START_SECONDS
+        self._link = link
+
+    @property
+    def exit_code(self) -> int | None:
+        return self.process.exit_code
+
+    def is_running(self) -> bool:
+        return self.process.is_running() or self._link.elapsed < self.until
+
+
+class _Processes(SystemProcesses):
+    def __init__(self, link: Link) -> None:
+        super().__init__(cast(Table, _TellingTable(link)))
+        self._link = link
+
+    def spawn(self, command: Command) -> Child:
+        child = super().spawn(command)
+        is_shell = isinstance(command.argv, str)
+        return cast(Child, _ShellCommand(child, self._link)) if is_shell else child
+
+
+class _Waiter(SystemWaiter):
+    def __init__(self, link: Link) -> None:
+        super().__init__(_Clock(link))
+        self._link = link
+
+    def wait(self, seconds: float, children: Sequence[Child], paths: Sequence[str]) -> None:
+        until, pids = self._link.elapsed + seconds, []
+        for child in children:
+            process = child
+            if isinstance(child, _ShellCommand):
+                until, process = min(until, child.until), child.process
+            if process.is_running() and (identity := Identity.parse(child.identity)):
+                pids.append(identity.pid)
+        if not self.shutting_down and all(child.is_running() for child in children):
+            self._link.ask("wait", until=until, children=pids)
+
+
+class _Notifier:
+    def __init__(self, link: Link) -> None:
+        self._link = link
+
+    def send(self, title: str, body: str) -> None:
+        self._link.ask("notice", title=title, body=body)
+
+
+class _TellingTable:
+    """A process that has been signalled no longer counts as waiting."""
+
+    def __init__(self, link: Link) -> None:
+        self._link = link
+        self._table = native_table()
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._table, name)
+
+    def signal(self, pid: int, force: Force, group: bool = False) -> None:
+        self._table.signal(pid, force, group)
+        self._link.ask("signalled", pid=pid)
+
+
+def main(env_file: Path) -> int:
+    link = Link(int(os.environ[CONDUCTOR_VARIABLE]), os.getpid())
+    clock, armed_at = _Clock(link), env_file.stat().st_mtime
+    settings = parse_settings(
+        env_file.read_bytes(), str(env_file), os.environ, armed_at, clock.zone
+    )
+    ports = Ports(
+        clock,
+        SystemFiles(),
+        SystemLocks(),
+        _Processes(link),
+        _Waiter(link),
+        GitWorkspace(settings.worktree, settings.run_dir, settings.scratch),
+        _Notifier(link),
+        f"{Path.home()}/{STATE_FILE}",
+    )
+    return run_night(settings, ports, lambda line: link.ask("log", line=line))
+
+
+if __name__ == "__main__":
+    sys.exit(main(Path(sys.argv[1])))

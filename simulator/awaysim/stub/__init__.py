@@ -1,0 +1,1 @@
+"""`awaysim-claude`: the fake claude as a real process."""

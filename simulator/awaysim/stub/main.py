@@ -1,0 +1,43 @@
+"""`awaysim-claude`, which stands in for claude and calls no model."""
+
+import json
+import os
+import sys
+
+from awayrun.errors import OperatorError
+
+SCENARIO_VARIABLE = "AWAYSIM_SCENARIO"
+USAGE = f"""\
+awaysim-claude is a stub for claude. It calls no model and costs nothing.
+
+    CLAUDE=awaysim-claude AWAY_NO_SLEEP=1 away watchdog away.env
+
+Each row gets one placeholder file. Set {SCENARIO_VARIABLE} to the absolute path of a scenario to
+play its `claude` and `account` instead."""
+
+
+def main() -> int:
+    argv, words = sys.argv, sys.argv[1:]
+    if words[:1] in (["--version"], ["-v"]):
+        from awaysim.claude.stream import CLI_VERSION
+
+        print(f"{CLI_VERSION} (awaysim-claude, a stub for Claude Code)")
+    elif words[:2] == ["auth", "status"]:
+        print(json.dumps({"loggedIn": True, "authMethod": "claude.ai", "stub": True}))
+    elif "-p" not in words and "--print" not in words:
+        print(USAGE)
+        return int(words[:1] not in (["--help"], ["-h"]))
+    elif scenario_path := os.environ.get(SCENARIO_VARIABLE):
+        from awaysim.stub.player import Player
+
+        try:
+            return Player(scenario_path, argv).play()
+        except (OperatorError, OSError, ValueError) as error:
+            # Worded as the CLI's own usage errors are, so that the watchdog stops and shows it.
+            print(f"error: awaysim-claude cannot play {scenario_path}: {error}", file=sys.stderr)
+            return 1
+    else:
+        from awaysim.stub.placeholder import answer
+
+        print(answer(argv, os.environ))
+    return 0

@@ -1,0 +1,65 @@
+"""The night that started this process, as its journal and its queue tell it."""
+
+import os
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from datetime import tzinfo
+
+from awayrun.core.places import Places
+from awayrun.core.queue.row import Row
+from awayrun.core.queue.table import Queue
+from awayrun.core.settings import Settings
+from awayrun.errors import OperatorError
+from awayrun.stores.journal import read_ledger
+from awayrun.system.clock import SystemClock
+from awayrun.system.files import SystemFiles
+from awayrun.system.processes.markers import MARKERS_VARIABLE, markers_in
+from awaysim.claude.launch import Launch
+from awaysim.scenario.queue_text import next_claimable
+from awaysim.stub.books import Start
+
+files = SystemFiles()
+
+
+class Night:
+    def __init__(self) -> None:
+        markers = markers_in(os.environ.get(MARKERS_VARIABLE, ""))
+        scratch = markers[-1].rsplit("#", 2)[0] if markers else ""
+        self._ledger = read_ledger(files, Places(Settings("", "", scratch, 0)).journal)
+        if not self._ledger.settings:
+            raise OperatorError("a scenario is played only under `away watchdog`")
+        self.settings = Settings(**self._ledger.settings)
+        self.places = Places(self.settings)
+        self.zone: tzinfo = SystemClock().zone
+
+    def start(self, launch: Launch, arguments: Sequence[str], now: float) -> Start:
+        row = self._row(launch, now)
+        return Start(now, launch, row, " ".join(arguments), os.getpid(), os.getcwd())
+
+    def _row(self, launch: Launch, now: float) -> Row | None:
+        if launch.role == "orchestrate":
+            return next_claimable(
+                read_queue(self.places, self.zone), now, self.settings.max_attempts, launch.model
+            )
+        record = self._ledger.rows.get(launch.subject)
+        return record.row if record else None
+
+
+def read_queue(places: Places, zone: tzinfo) -> Queue | None:
+    """None if it is gone or unsound."""
+    try:
+        return Queue.parse(files.read(places.queue) or b"", places.queue, zone)
+    except OperatorError:
+        return None
+
+
+def try_edit_queue(places: Places, change: Callable[[bytes], bytes]) -> bool:
+    """False if the queue is locked. A queue that is unsound stays as it is."""
+    if not files.make_folder(places.queue_lock):
+        return False
+    try:
+        with suppress(OperatorError):
+            files.write(places.queue, change(files.read(places.queue) or b""))
+    finally:
+        files.remove(places.queue_lock)
+    return True

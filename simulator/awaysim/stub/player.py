@@ -1,0 +1,136 @@
+"""Carries out one run of a scenario's claude in this process."""
+
+import os
+import signal
+import subprocess
+import sys
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+
+from awayrun.ports.processes import Force
+from awayrun.system.git.command import Git
+from awaysim.claude.actions import Action, Commit, Edit, Exit, MarkRow, Orphan, Print
+from awaysim.claude.launch import read_launch
+from awaysim.claude.run import Run
+from awaysim.claude.script import FakeClaude
+from awaysim.scenario.queue_text import with_marks
+from awaysim.scenario.setup import Calendar
+from awaysim.stub.books import BOOKS_VARIABLE, Books
+from awaysim.stub.night import Night, try_edit_queue
+from awaysim.stub.timing import DryRunTime, night_time
+
+FORCES: dict[str, Force] = {"SIGINT": "interrupt", "SIGBREAK": "interrupt", "SIGTERM": "terminate"}
+LOCK_RETRY_SECONDS = 10
+ORPHAN_SECONDS = 600  # Should nobody sweep it.
+
+
+class Player:
+    def __init__(self, scenario_path: str, argv: Sequence[str]) -> None:
+        self._signals: list[Force] = []
+        for name, force in FORCES.items():
+            if number := getattr(signal, name, None):
+                signal.signal(number, partial(self._on_signal, force))
+        self._time = night_time()
+        self._night = Night()
+        folder = os.environ.get(BOOKS_VARIABLE) or f"{self._night.settings.scratch}/awaysim"
+        self._books = Books(folder)
+        if not self._books.exist():
+            self._books.begin(_compile(scenario_path, self._time.true))
+        launch = read_launch(argv, os.environ)
+        if isinstance(self._time, DryRunTime):
+            # No time would pass between the tries.
+            launch = launch._replace(retries=False)
+        self._start = self._night.start(launch, argv, self._time.wall)
+        self._edited: list[str] = []
+
+    def play(self) -> int:
+        books, time = self._books, self._time
+        books.note(self._start)
+        with books.edit() as state:
+            run = Run(state.claude, self._start.launch, self._start.row)
+            actions = run.start(state.claude)
+        left = run.delay
+        while (code := self._perform(actions)) is None:
+            left = time.pause(left, lambda: self._signals)
+            with books.edit() as state:
+                if self._signals:
+                    actions = run.signal(state.claude, self._signals.pop(0))
+                elif left:
+                    actions = []
+                else:
+                    actions = state.book(run.advance(state.claude, time.true))
+                    left = run.delay
+        if code < 0 and sys.platform != "win32":
+            os.kill(os.getpid(), -code)
+        return code
+
+    def _on_signal(self, force: Force, *_frame: object) -> None:
+        self._signals.append(force)
+
+    def _perform(self, actions: list[Action]) -> int | None:
+        for action in actions:
+            if isinstance(action, Print):
+                stream = sys.stderr.buffer if action.to_stderr else sys.stdout.buffer
+                stream.write(action.data)
+                stream.flush()
+            elif isinstance(action, Edit):
+                self._edit(action)
+            elif isinstance(action, Orphan):
+                _leave_orphan()
+            elif isinstance(action, Commit):
+                self._commit(action.message)
+            elif isinstance(action, MarkRow):
+                self._mark(action)
+            elif isinstance(action, Exit):
+                return action.code
+        return None
+
+    def _edit(self, edit: Edit) -> None:
+        if os.path.isdir(self._start.cwd):
+            apply_edit(self._start.cwd, edit)
+            self._edited.append(edit.path)
+
+    def _commit(self, message: str) -> None:
+        git = Git(self._start.cwd)
+        paths = [path for path in self._edited if not git.attempt("add", "--", path).code]
+        if paths:
+            git.attempt("commit", "--message", message, "--", *paths)
+
+    def _mark(self, mark: MarkRow) -> None:
+        night = self._night
+        lease_until = mark.leased * (self._time.wall + night.settings.lease_min * 60)
+        while not self._signals and not try_edit_queue(
+            night.places,
+            lambda data: with_marks(data, mark.row_id, mark.cells, lease_until, night.zone),
+        ):
+            self._time.pause(LOCK_RETRY_SECONDS, lambda: self._signals)
+
+
+def apply_edit(folder: str, edit: Edit) -> None:
+    path = Path(folder, edit.path)
+    if edit.text is None:
+        path.unlink(missing_ok=True)
+        return
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with path.open("ab" if edit.append else "wb") as file:
+        file.write(edit.text.encode())
+
+
+def _leave_orphan() -> None:
+    subprocess.Popen(
+        [sys.executable, "-S", "-c", f"import time; time.sleep({ORPHAN_SECONDS})"],
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+        start_new_session=True,
+    )
+
+
+def _compile(scenario_path: str, now: float) -> FakeClaude:
+    """Only a night's first launch pays for YAML. The scenario's times count from that launch."""
+    from awaysim.scenario.load import load
+
+    scenario = load(scenario_path)
+    calendar = Calendar.of(scenario)._replace(start=now)
+    return FakeClaude(scenario, calendar.zone, calendar.moment)
