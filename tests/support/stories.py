@@ -1,34 +1,105 @@
-"""Simulated nights, as the report sees them."""
+"""Simulated nights, as the report and the status see them."""
 
+from functools import cache
 from pathlib import Path
 
+from awayrun.report.lookout import Lookout
 from awayrun.report.story import Story
-from awayrun.stores.journal import read_ledger
+from awayrun.stores.nights import Night
+from awaysim.fakes.clock import MemoryClock
 from awaysim.fakes.files import MemoryFiles
+from awaysim.fakes.locks import MemoryLocks
 from awaysim.fakes.machine import Life
+from awaysim.memory.observer import Observer
 from awaysim.memory.runner import simulate
+from awaysim.memory.story import story_of
 from awaysim.scenario.load import load
+from support.scenarios import scenario_of
 
-ROUGH = Path(__file__).parent.parent / "report" / "rough.yaml"
+HOSTILE = (
+    "<script>alert(1)</script><img src=x onerror=alert(1)> [a](https://example.org) ![b](c.png)"
+    " **bold** [red]rich[/red] {{ 7*7 }} \x1b]0;title\x07\x1b[2J \u202eright"
+)
 
 
-def play(source, folder=None):
-    """`source` is a scenario's path, or its text without the `why`."""
-    if isinstance(source, str):
-        path = folder / "night.yaml"
-        path.write_text(f"why: A test.\n{source}", encoding="utf-8")
-        source = path
-    world = simulate(load(source))
+def world_of(text, observer=None):
+    world = simulate(scenario_of(text), observer)
     assert not world.problems
     return world
 
 
-def files_of(world):
-    return MemoryFiles(Life(world.machine, is_watchdog=False))
+@cache
+def rough_world():
+    return simulate(load(Path(__file__).parent.parent / "report" / "rough.yaml"))
 
 
-def story_of(world, **changes):
-    """`changes` are cells by row id: what the operator has done to the queue since."""
-    ledger = read_ledger(files_of(world), world.places.journal)
-    rows = [row._replace(**changes.get(row.id, {})) for row in world.queue.parse().rows]
-    return Story(ledger, rows, world.wall_time, world.zone)
+@cache
+def big_world():
+    return world_of(
+        """
+        queue: 500
+        settings: {LANES: 4, WINDOW_CAP_USD: 0}
+        claude:
+          work:
+            - {takes: 3m, costs: 0.3, work: partial, times: 20}
+            - {takes: 3m, costs: 0.4, times: always}
+        """
+    )
+
+
+@cache
+def hostile_world():
+    """Everything that a person or a model can write holds markup."""
+    words = ascii(HOSTILE)[1:-1]
+    cell = HOSTILE.partition(" \x1b")[0]
+    return world_of(
+        f"""
+        queue: [{{item: "{cell}"}}, {{item: "{cell} too"}}]
+        claude:
+          Q-01:
+            writes: {{Q-01.txt: "done</pre>{words}"}}
+            denied: ["{words}"]
+            answer:
+              summary: "{words}\\n\\n## Numbers"
+              sources: ["{words}"]
+              findings: [{{where: "{words}", what: "{words}"}}]
+              decisions: [{{decision: "{words}", undo: "{words}"}}]
+          Q-02: {{answer: {{status: question, question: "{words}"}}}}
+          closeout:
+            answer:
+              summary: "{words}\\n## Bottom line\\n- **Q-02** verified\\n---\\n| a |\\n|---|\\n```"
+              proposals: [{{title: "{words}", body: "{words}"}}]
+              rows: [{{item: "{words}", check: "true", tier: 1}}]
+        """
+    )
+
+
+def edited(world, **cells_by_row):
+    """The story after the operator has changed the queue. Q_01 stands for Q-01."""
+    story = story_of(world)
+    rows = [
+        row._replace(**cells_by_row.get(row.id.replace("-", "_"), {}))
+        for row in world.queue.parse().rows
+    ]
+    return Story(story.ledger, rows, story.now, story.zone)
+
+
+def lookout_on(world, scheduler=None):
+    life = Life(world.machine, is_watchdog=False)
+    night = Night(f"{world.settings.scratch}/away.env", world.settings)
+    return Lookout(night, MemoryFiles(life), MemoryClock(life), MemoryLocks(life), scheduler)
+
+
+def glimpses(text, minutes, see, scheduler=None):
+    """`see(sighting)` at each of these minutes of a night, through one lookout."""
+    seen = []
+
+    class Visitor(Observer):
+        def began(self, world):
+            lookout = lookout_on(world, scheduler)
+            for minute in minutes:
+                world.machine.agenda.after(minute * 60, lambda: seen.append(see(lookout.look())))
+
+    world_of(text, Visitor())
+    assert len(seen) == len(minutes)
+    return seen

@@ -1,0 +1,43 @@
+"""The live view's thread and its two kinds of output."""
+
+import io
+
+from awayrun.report.live import live_view
+from support.polling import eventually
+from support.stories import lookout_on, world_of
+
+
+class Terminal(io.StringIO):
+    def isatty(self):
+        return True
+
+
+def test_off_a_terminal_it_prints_the_new_lines_of_the_log_and_no_escapes():
+    lookout, out = lookout_on(world_of("queue: 1")), io.StringIO()
+    with live_view(lookout, out):
+        lookout.files.append(lookout.places.log, b"new \x1b[2J[bold]line\n")
+    assert out.getvalue().splitlines()[0] == "new [2J[bold]line"
+    assert "watchdog up" not in out.getvalue()
+
+
+def test_on_a_terminal_it_gives_the_screen_back_and_leaves_a_summary(monkeypatch):
+    monkeypatch.setenv("TERM", "xterm")
+    out = Terminal()
+    with live_view(lookout_on(world_of("queue: 1")), out):
+        eventually(lambda: "Do the work of Q-01" in out.getvalue())
+    _, _, after = out.getvalue().partition("\x1b[?1049l")
+    assert "1 verified" in after
+
+
+def test_a_terminal_that_has_gone_does_not_stop_the_night():
+    writes = []
+
+    class Gone(io.StringIO):
+        def write(self, text):
+            writes.append(text)
+            raise OSError("Input/output error")
+
+    lookout = lookout_on(world_of("queue: 1"))
+    with live_view(lookout, Gone()):
+        lookout.files.append(lookout.places.log, b"a line\n")
+    assert writes

@@ -1,0 +1,215 @@
+"""The report that the watchdog writes."""
+
+import subprocess
+import sys
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from markdown_it import MarkdownIt
+from ruamel.yaml import YAML
+
+from awayrun.report import escaping
+from awayrun.report.morning import Morning, markdown_of
+from awayrun.report.wording import plain
+from awaysim.memory.runner import record_of
+from awaysim.memory.story import story_of
+from support.stories import glimpses, hostile_world, rough_world, world_of
+
+PARSER = MarkdownIt("commonmark").enable(["table", "strikethrough"])
+SECTIONS = [
+    "Bottom line",
+    "What changed",
+    "Blocked and unfinished",
+    "Found but not fixed",
+    "Decisions I made for you",
+    "Proposed, not done",
+    "Numbers",
+    "Machine state",
+]
+PIECES = [*"\\`*_~<>&[]()!#|:-+=. \n1a語", "``", "```", "://", "www.", "a@b.c", "&amp;", "<b>"]
+MARKUP = st.lists(st.sampled_from(PIECES), max_size=14).map("".join)
+
+
+def report_of(world):
+    return record_of(world).report
+
+
+def tokens_of(report):
+    return PARSER.parse(report.split("---\n", 2)[2])
+
+
+def headings(report, tag):
+    tokens = tokens_of(report)
+    opened = (
+        at for at, token in enumerate(tokens) if (token.type, token.tag) == ("heading_open", tag)
+    )
+    return [tokens[at + 1].content for at in opened]
+
+
+def inline(tokens):
+    return [child for token in tokens for child in token.children or ()]
+
+
+def test_front_matter_title_and_sections():
+    report = report_of(rough_world())
+    matter = YAML(typ="safe").load(report.split("---\n")[1])
+    assert list(matter) == ["run", "repo", "report_for", "generated"]
+    assert (matter["run"], str(matter["report_for"])) == ("away/2027-01-04", "2027-01-05")
+    assert headings(report, "h1") == ["Morning report — away run 2027-01-04"]
+    assert headings(report, "h2") == SECTIONS
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        "Note: waits for Q-04, which is blocked",
+        "Denied: `Bash: docker compose up`",
+        "(estimated)",
+        "src/dates.py:2: FORMAT ignores time zones",
+        "(to undo: change RETRY_SECONDS in upload.py)",
+        "Run the login tests on SQLite",
+        "Next row: Keep time zones in parse()",
+        "`git show refs/away/2027-01-04/Q-10-iter-",
+        "grep: Q-10.txt: No such file or directory\n    ```",
+        "| Tests passed | 212 | 212 |",
+        "Waits: limit 2 h",
+        "revived at 04:45; 1 run of claude crashed",
+        "(peak 100%)",
+        "Permissions: sandbox",
+    ],
+)
+def test_a_rough_night_is_told_in_full(words):
+    assert words in report_of(rough_world())
+
+
+@pytest.mark.parametrize(
+    ("night", "reason"),
+    [
+        ("", "queue empty"),
+        ("settings: {STOP_AT: 1h}\nclaude: {Q-01: {takes: 2h}}", "hard stop"),
+        ("settings: {STOP_AT: 35m}", "inside the 30-minute close-out reserve"),
+        ("events: [{do: stop_now, at: +5m}]", "STOP file"),
+        ("claude: {work: {ends: error, times: always}}", "5 failed iterations"),
+        ("claude: {work: {work: none, times: always}}", "no progress"),
+        ("claude: {Q-01: {ends: limit, lasts: 2d, window: seven_day}}", ""),
+        ("claude: {work: {ends: usage_error, times: always}}", "the set-up is wrong"),
+        ("settings: {NIGHT_CAP_USD: 1.5}", "night cap reached"),
+        ("events: [{do: delete_worktree, at: +5m}]", "refusing"),
+        ("events: [{do: reboot, at: +5m, lasts: 12h}]", "hard stop"),
+    ],
+)
+def test_every_ending_leads_with_its_reason_in_bold(night, reason):
+    world = world_of(f"queue: 3\n{night}")
+    report, closing = report_of(world), story_of(world).ledger.closing
+    words = [
+        token.content or token.type
+        for token in inline(tokens_of(report))
+        if token.content or token.tag
+    ]
+    assert words[2:5] == ["The night ended: ", "strong_open", closing]
+    assert closing.startswith(reason)
+    assert headings(report, "h2") == SECTIONS
+
+
+def test_in_mid_night_it_neither_ends_the_night_nor_offers_a_merge():
+    (report,) = glimpses("queue: 3", [15], lambda seen: markdown_of(seen.story))
+    assert "The night is **still running**" in report
+    assert "Rows: 1 verified, 1 in progress, 1 untouched." in report
+    assert "away merge" not in report
+
+
+def test_a18_a_failed_close_out_is_said_and_loses_nothing():
+    report = report_of(world_of("queue: 2\nclaude: {closeout: error}"))
+    assert "The close-out failed (" in report
+    assert "### Verified (2)" in report
+    assert "The close-out's summary" not in report
+
+
+def test_outside_text_adds_no_markup():
+    report = report_of(hostile_world())
+    tokens = tokens_of(report)
+    kinds = {token.type for token in (*tokens, *inline(tokens))}
+    assert not kinds & {"link_open", "image", "html_inline", "html_block", "hr", "fence"}
+    assert headings(report, "h2") == SECTIONS
+    assert sum(token.type == "table_open" for token in tokens) == 1
+    assert report.replace("\n", "").isprintable()
+    assert "alert(1)" in report
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        "Rename user_id to account_id in src/db_utils.py (see #12)",
+        "Handle rows[0] when a < b && c > d | e, for $5",
+        "Run `pytest -k 'a*'` in ~/work and C:\\Users\\me",
+        "請求書の日付を和暦でも表示する",
+    ],
+)
+def test_ordinary_text_reads_as_it_was_written(words):
+    assert escaping.text(words) == words
+
+
+def test_an_address_is_shown_as_code_so_that_nothing_links_it():
+    assert (
+        escaping.text("see https://a.org/x_y or me@a.org")
+        == "see `https://a.org/x_y` or `me@a.org`"
+    )
+
+
+@given(MARKUP, MARKUP, MARKUP)
+def test_any_text_stays_text(first, second, third):
+    line = f"**x {escaping.text(first)} x** {escaping.text(second)} x {escaping.code(third)}"
+    children = inline(PARSER.parse(line))
+    kinds = [token.type for token in children if token.type not in ("text", "code_inline")]
+    assert kinds == ["strong_open", "strong_close"]
+
+    def letters(text):
+        return text.replace("`", "").replace(" ", "")
+
+    shown = "".join(token.content for token in children)
+    assert letters(shown) == letters(f"x{plain(first)}x{plain(second)}x{plain(third)}")
+
+
+@given(MARKUP)
+def test_a_quotation_holds_only_paragraphs(block):
+    tokens = PARSER.parse(escaping.quotation(f"x\n{block}"))
+    kinds = {token.type.partition("_")[0] for token in (*tokens[1:-1], *inline(tokens))}
+    assert tokens[-1].type == "blockquote_close"
+    assert kinds <= {"paragraph", "inline", "text", "code"}
+    assert "code_block" not in [token.type for token in tokens]
+
+
+@given(MARKUP)
+def test_output_cannot_leave_its_fence(block):
+    tokens = PARSER.parse("\n".join(["- x", *escaping.fenced(block, "  ")]))
+    assert [token.type for token in tokens[5:]] == ["fence", "list_item_close", "bullet_list_close"]
+
+
+def morning_of(world):
+    return Morning(story_of(world).ledger, world.queue.parse().rows, world.wall_time, world.zone)
+
+
+def test_the_notification_is_short_and_says_who_is_needed():
+    title, body = morning_of(rough_world()).notification()
+    assert title == "awayrun: the night is over, and needs you"
+    assert body.splitlines()[1].startswith("6 verified, 1 unverified, 1 no-op, 2 blocked")
+    assert "Q-04 question: Two customers" in body
+    assert morning_of(world_of("queue: 1")).notification()[0] == "awayrun: the night is over"
+
+
+def test_the_close_out_gets_one_line_for_each_row_and_finding():
+    lines = morning_of(hostile_world()).facts().splitlines()
+    assert [line.partition(":")[0] for line in lines] == [
+        "The night ended",
+        "- Q-01 verified",
+        "- Q-02 blocked",
+        "- found",
+        "Suite",
+    ]
+
+
+def test_the_watchdog_and_the_status_load_nothing_heavy():
+    code = "import sys, awayrun.report.morning, awayrun.cli.status; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert not {"rich", "jinja2", "psutil", "dataclasses"} & set(loaded)
