@@ -1,0 +1,50 @@
+"""Many real guards on one state file."""
+
+import random
+from collections import Counter
+
+from awayrun.stores.jobs import CALLS
+from support.guarding import LIMIT, NOON, RESET
+from support.polling import eventually
+from support.real_processes import posix_only
+
+GUARDS = 50
+VICTIMS = 12
+
+pytestmark = posix_only
+
+
+def release_and_kill_some(rig, output, seed, **options):
+    """All claudes end together, and guards are killed while the others write. Returns survivors."""
+    rig.script("real", f'echo >>~/calls; read _; echo "{output}"; exit 1')
+    guards = [rig.start("-p", "hi", now=NOON, **options) for _ in range(GUARDS)]
+    try:
+        eventually(lambda: len(rig.calls()) == GUARDS)
+    finally:
+        for guard in guards:
+            guard.stdin.close()
+    # Between writing an opening and spooling its message, a kill would lose the message.
+    eventually(lambda: rig.jobs.events(CALLS) and ((rig.home / "notices").exists() or options))
+    for victim in random.Random(seed).sample(guards, VICTIMS):
+        eventually(lambda: rig.state(), seconds=0)  # It is whole at any moment.
+        victim.kill()
+    for guard in guards:
+        with guard:
+            assert b"claude-quota-guard:" not in guard.stderr.read()
+    exit_codes = Counter(guard.returncode for guard in guards)
+    assert set(exit_codes) <= {1, -9}
+    return exit_codes[1]
+
+
+def test_b9_fifty_guards_meet_a_limit_and_one_notification_is_sent(rig):
+    rig.notify_script()
+    survivors = release_and_kill_some(rig, LIMIT, seed=1)
+    assert rig.state()["open_until"] == RESET
+    assert survivors <= len(rig.jobs.events(CALLS)) <= GUARDS
+    assert len(rig.notices()) == 1
+
+
+def test_fifty_guards_lose_no_update(rig):
+    patient = {"CLAUDE_GUARD_FAILURE_THRESHOLD": "1000"}
+    survivors = release_and_kill_some(rig, "API Error: 529 Overloaded", seed=2, env=patient)
+    assert survivors <= len(rig.jobs.events(CALLS)) <= len(rig.state()["consecutive_failures"])

@@ -1,0 +1,1 @@
+from support.guarding import rig as rig
