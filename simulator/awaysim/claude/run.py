@@ -29,6 +29,8 @@ class Run:
         self.row = row
         self.delay = 0.0
         self.spent_usd = 0.0
+        self.ending = ""  # The kind of outcome that it came to, "hang" or "session_gone".
+        self.refusal: Refusal | None = None  # What the service ended it with.
         self.by_api_key = launch.has_api_key or account.api_key == "settings"
         model = launch.model or (known.model if known else account.default_model)
         self.family = next((name for name in stream.MODELS if name in model.lower()), "")
@@ -37,7 +39,7 @@ class Run:
         self._continues = launch.resumed and self._session.plan is not None
         self.plan = (self._continues and self._session.plan) or claude.next_plan(launch, row)
         self._stream = stream.Stream(launch.session_id, model, self.family)
-        self._turns = 0
+        self.turns = 0
         self._retry_until: float | None = None
         self._quota_line = ""
         self._exit_code: int | None = None  # Set once the result is out.
@@ -47,6 +49,7 @@ class Run:
         known = launch.session_id in claude.sessions
         if launch.resumed and not known:
             message = f"No conversation found with session ID: {launch.session_id}"
+            self.ending = "session_gone"
             result = Print(self._stream.unknown_session(message).encode())
             return [result, Print(f"{message}\n".encode(), True), Exit(1)]
         if known and not launch.resumed:
@@ -80,8 +83,8 @@ class Run:
         if session.turns_done >= self.plan.turns:
             session.plan = None
             return actions + self._end(claude, now)
-        if self._turns >= self.launch.max_turns:
-            self._turns += 1
+        if self.turns >= self.launch.max_turns:
+            self.turns += 1
             return actions + self._fail("max_turns")
         self.delay = self.plan.gap_seconds
         return actions
@@ -116,10 +119,10 @@ class Run:
 
     def _respond(self, claude: FakeClaude, now: float) -> list[Action]:
         plan, session, service = self.plan, self._session, claude.service
-        self._turns += 1
+        self.turns += 1
         self.spent_usd += plan.turn_usd
         session.turns_done += 1
-        text = self._stream.response(self._turns, plan.turn_usd)
+        text = self._stream.response(self.turns, plan.turn_usd)
         overage = None
         if not self.by_api_key:
             overage = service.charge(now, self.family, plan.turn_usd)
@@ -148,6 +151,7 @@ class Run:
     def _refused(
         self, claude: FakeClaude, refusal: Refusal, now: float, says: str = ""
     ) -> list[Action]:
+        self.refusal = refusal
         if refusal.kind != "limit":
             return self._fail(refusal.kind, says)
         limits = [*claude.service.obstacles(now, self.family), refusal]
@@ -160,6 +164,7 @@ class Run:
         actions: list[Action] = [Print(step.stderr.encode(), True)] if step.stderr else []
         if step.stdout is not None:
             actions.append(Print(step.stdout.encode()))
+        self.ending = step.ends
         match step.ends:
             case "ok":
                 answer = self.plan.answer if self.launch.wants_answer else None
@@ -173,12 +178,14 @@ class Run:
             case "limit" | "transient" | "auth" | "billing":
                 usual = USUAL_LIMIT_SECONDS if step.ends == "limit" else 0
                 lasts = usual if step.lasts is None else step.lasts
+                if step.until is not None:
+                    lasts = max(claude.moments[step.until] - now, 0)
                 refusal = claude.service.impose(
                     step.ends, now, lasts, step.window, step.reset_as, step.reset_off_by
                 )
                 return actions + self._refused(claude, refusal, now, step.says)
             case "max_turns" if self.launch.max_turns < inf:
-                self._turns = int(self.launch.max_turns) + 1
+                self.turns = int(self.launch.max_turns) + 1
         return actions + self._fail(step.ends, step.says)
 
     def _record(self) -> list[Action]:
@@ -195,14 +202,14 @@ class Run:
         return [commit, MarkRow(self.row.id, cells)]
 
     def _fail(self, kind: str, says: str = "") -> list[Action]:
-        failure = stream.FAILURES[kind]
+        self.ending, failure = kind, stream.FAILURES[kind]
         start = self._stream.failure(failure._replace(text=says) if says else failure)
         return self._result(start) + self._leave(1)
 
     def _result(self, start: str) -> list[Action]:
         self._session.cost_usd += self.spent_usd
-        denied = self.plan.step.denied if self._turns else ()
-        totals = self._stream.totals(self._session.cost_usd, self.spent_usd, self._turns, denied)
+        denied = self.plan.step.denied if self.turns else ()
+        totals = self._stream.totals(self._session.cost_usd, self.spent_usd, self.turns, denied)
         return self._print(start + totals)
 
     def _leave(self, usual_code: int) -> list[Action]:

@@ -30,6 +30,12 @@ class FakeClaude:
         self.service = Service(scenario.account, moment)
         self.zone = zone
         self.sessions: dict[str, Session] = {}
+        self.moments = {
+            step.until: moment(step.until)
+            for steps in scenario.claude.values()
+            for step in steps
+            if step.until is not None
+        }
         self._steps = scenario.claude
         self._paths = tuple(scenario.files)
         self._taken: dict[str, int] = {}

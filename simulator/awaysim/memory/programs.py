@@ -48,7 +48,8 @@ class ClaudeHost:
         self._edited: set[str] = set()
         self.on_exit: Callable[[], None] | None = None
         if launch.role == "orchestrate":
-            row = next_claimable(world.queue.parse(), world.wall_time, world.settings.max_attempts)
+            attempts = world.settings.max_attempts
+            row = next_claimable(world.queue.parse(), world.wall_time, attempts, launch.model)
         else:
             row = world.queue.row(launch.subject) if launch.role in ("work", "review") else None
         self.run = Run(world.claude, launch, row)
@@ -93,7 +94,9 @@ class ClaudeHost:
     def _edit(self, edit: Edit) -> None:
         repository, folder = self._world.repository, self._process.command.cwd
         if folder in self._world.disk.folders:
-            repository.edit_at(folder, edit.path, edit.applied_to(repository.files_at(folder)))
+            text = edit.applied_to(repository.files_at(folder))
+            repository.edit_at(folder, edit.path, text)
+            self._world.observer.edited(self._process, edit.path, text)
             self._edited.add(edit.path)
 
     def _commit(self, message: str) -> None:

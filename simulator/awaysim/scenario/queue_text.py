@@ -63,8 +63,11 @@ def _source(text: str) -> str:
     return write_cell(text, lambda _: True)
 
 
-def next_claimable(queue: Queue | None, now: float, max_attempts: int) -> Row | None:
+def next_claimable(queue: Queue | None, now: float, max_attempts: int, model: str) -> Row | None:
+    """An orchestrator that is given a model takes only mechanical rows."""
     for row in queue.rows if queue else ():
+        if model and row.agent != "mechanical-worker":
+            continue
         is_free = leases.is_open(row, max_attempts) and leases.free_at(row) <= now
         if queue and is_free and not leases.waits_for(row, queue.get):
             return row

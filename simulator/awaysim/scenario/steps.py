@@ -16,6 +16,7 @@ from awaysim.scenario.forms import (
     Strict,
     Text,
     Texts,
+    When,
     between,
     short_for,
 )
@@ -108,6 +109,8 @@ class Step(Strict):
     """Shell commands that were not permitted."""
     lasts: Duration | None = None
     """How long the service goes on refusing. Default: 1h for a limit, else this launch only."""
+    until: When | None = None
+    """When the service stops refusing, in place of `lasts`."""
     window: Window = "five_hour"
     """Which limit it meets."""
     reset_as: ResetAs | None = None
