@@ -3,10 +3,12 @@
 import argparse
 import time
 
-from awayrun.arming.live import print_line, work_night
+from awayrun.arming.live import work_night
 from awayrun.arming.schedule import armed_nights
 from awayrun.cli.arm_options import add_arming_options, draw_up_from, prepare
+from awayrun.cli.status import lookout_on
 from awayrun.core.places import Places
+from awayrun.report.live import live_view
 from awayrun.stores.journal import read_ledger
 from awayrun.system.files import SystemFiles
 
@@ -21,10 +23,8 @@ def run(args: argparse.Namespace) -> int:
     time.sleep(starts_in)
     if not night.settings.away_no_sleep:
         armed_nights().remember(night.env_path)
-    status = work_night(night.settings, print_line)
-    if read_ledger(SystemFiles(), places.journal).ended_at is None:
-        print_line(f"The night is not over. To go on: {night.watchdog_command}")
-        return status
-    armed_nights().forget(night.env_path)
-    print_line(f"\nReport: {places.report}\nNext: away report, then away merge")
+    with live_view(lookout_on(night)):
+        status = work_night(night.settings, None)
+    if read_ledger(SystemFiles(), places.journal).ended_at is not None:
+        armed_nights().forget(night.env_path)
     return status

@@ -1,0 +1,146 @@
+"""Each command as a whole process, in start-ups of a bare interpreter. Needs bash 5.
+
+Run it with the interpreter that has awayrun installed: python benchmarks/commands.py
+It exits 1 if a target is missed.
+"""
+
+import argparse
+import statistics
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+import psutil
+from rig import AWAY, GUARD, RESULT, TOOL_RESULT, Rig, peak_mib
+
+from awayrun.stores.jobs import Event, Jobs
+from awayrun.system.clock import SystemClock
+from awayrun.system.files import SystemFiles
+from awayrun.system.locks import SystemLocks
+
+WAITING_SECONDS = 40
+WORK = f"""[ $AWAY_ROW ] && echo -n "$EPOCHREALTIME " >> ~/stamps
+[ $AWAY_ROW ] && mkdir -p out && echo ok > out/$AWAY_ROW
+echo '{RESULT}'
+[ $AWAY_ROW ] && echo $EPOCHREALTIME >> ~/stamps; exit 0"""
+
+missed = []
+
+
+def show(name: str, value: float, unit: str = "start-ups", target: float | None = None) -> None:
+    verdict = "" if target is None else f"target {target:.3g}: "
+    if target is not None:
+        verdict += "met" if value <= target else "MISSED"
+        missed.extend([name] * (value > target))
+    print(f"{name:52}{value:8.{1 if value >= 1 else 3}f} {unit:10} {verdict}", flush=True)
+
+
+def turn_around(rig: Rig, rows: int, files: int) -> float:
+    """From one agent's exit to the next one's start: the check, the commit and the claim."""
+    rig.make_repo(files)
+    rig.stub(WORK)
+    size = f"{rows:,} rows, {files:,} files"
+    show(f"away arm ({size})", rig.start_ups(*rig.arming(rows), runs=1))
+    bare = [rig.start_up()]
+    rig.run(*rig.watchdog)
+    bare.append(rig.start_up())
+    lines = (rig.root / "home/stamps").read_text().splitlines()
+    starts, ends = zip(*(map(float, line.split()) for line in lines), strict=True)
+    assert len(starts) == rows
+    gaps = [start - end for start, end in zip(starts[1:], ends, strict=False)]
+    return statistics.median(gaps) / statistics.mean(bare)
+
+
+def morning(rig: Rig, rows: int) -> None:
+    for words, target in (
+        (("status", "--json"), 5 if rows < 100 else None),
+        (("queue", str(rig.queue)), None),
+        (("report",), None),
+        (("report", "--html", str(rig.root / "page.html")), None),
+        (("add", "One more", "--check", "true", "--queue", str(rig.queue)), None),
+    ):
+        name = " ".join(word for word in words[:2] if word.startswith("--") or word == words[0])
+        show(f"away {name} ({rows:,} rows)", rig.start_ups(AWAY, *words), target=target)
+    for words in (("drop", "Q-2"), ("merge",), ("clean",)):
+        show(f"away {words[0]} ({rows:,} rows)", rig.start_ups(AWAY, *words, runs=1))
+
+
+def nights(rig: Rig) -> None:
+    usual = turn_around(rig, 30, 100)
+    show("row to row (30 rows)", usual, target=5)
+    morning(rig, 30)
+    large = Rig(rig.root / "large")
+    show("row to row (1,000 rows)", turn_around(large, 1000, 100), target=1.5 * usual)
+    morning(large, 1000)
+
+
+def big_repository(rig: Rig) -> None:
+    show("row to row (50,000 files)", turn_around(rig, 10, 50_000))
+    show("away merge (50,000 files)", rig.start_ups(AWAY, "merge", runs=1))
+
+
+def output(rig: Rig) -> None:
+    limit, stream = rig.root / "limit.txt", rig.root / "stream.jsonl"
+    limit.write_text("You've hit your weekly limit · resets Jan 6, 11am (Asia/Tokyo)\n")
+    explain = AWAY, "explain", "--json", "--exit-code", "1"
+    show("away explain (a limit in words)", rig.start_ups(*explain, stdin=str(limit)), target=5)
+    with stream.open("w") as file:
+        file.writelines(f"{TOOL_RESULT}\n" for _ in range(100_000_000 // len(TOOL_RESULT)))
+        file.write(f"{RESULT}\n")
+    show("away explain (100 MB stream)", rig.start_ups(*explain, runs=3, stdin=str(stream)))
+    show("away explain (100 MB stream)", peak_mib(rig.start(*explain, stdin=str(stream))), "MiB")
+    rig.make_repo(1)
+    rig.stub(f"mkdir -p out; echo ok > out/Q-1; [ $AWAY_ROW ] && cat '{stream}'; exit 0")
+    rig.run(*rig.arming(1))
+    show("away watchdog (100 MB stream)", peak_mib(rig.start(*rig.watchdog)), "MiB")
+
+
+def waiting(rig: Rig) -> None:
+    rig.make_repo(100)
+    rig.stub(f"{GUARD} --open 3600 benchmark\n{WORK}")
+    rig.run(*rig.arming(30))
+    with rig.start(*rig.watchdog) as child:
+        log, watchdog = rig.scratch / "watchdog.log", psutil.Process(child.pid)
+        while not log.exists() or "sleeping until" not in log.read_text():
+            time.sleep(1)
+        time.sleep(1)
+        before = sum(watchdog.cpu_times()[:2])
+        time.sleep(WAITING_SECONDS)
+        share = (sum(watchdog.cpu_times()[:2]) - before) / WAITING_SECONDS * 100
+        show("watchdog while waiting", watchdog.memory_info().rss / (1 << 20), "MiB", 30)
+        show("watchdog while waiting", share, "% of core", 0.1)
+        child.terminate()
+
+
+def jobs(rig: Rig) -> None:
+    rig.stub(f"echo '{RESULT}'")
+    show("away health (no jobs)", rig.start_ups(AWAY, "health"))
+    log, now = Jobs(rig.env["HOME"], SystemFiles(), SystemLocks(), SystemClock()), time.time()
+    for job in range(15):
+        for hour in range(365 * 24, 0, -1):
+            log.record(f"job-{job}", Event(now - hour * 3600, "start"))
+            log.record(f"job-{job}", Event(now - hour * 3600 + 60, "end", 0))
+    show("away health (15 hourly jobs for a year)", rig.start_ups(AWAY, "health"))
+
+
+PARTS: dict[str, Callable[[Rig], None]] = {
+    part.__name__: part for part in (nights, big_repository, output, waiting, jobs)
+}
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", action="append", choices=PARTS)
+    for number, name in enumerate(parser.parse_args().only or PARTS):
+        with tempfile.TemporaryDirectory() as folder:
+            rig = Rig(Path(folder).resolve())
+            if not number:
+                show("a bare interpreter", rig.start_up() * 1000, "ms")
+            PARTS[name](rig)
+    return 1 if missed else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
