@@ -1,7 +1,10 @@
 """Many real guards on one state file."""
 
 import random
+import sys
 from collections import Counter
+
+import pytest
 
 from awayrun.stores.jobs import CALLS
 from support.guarding import LIMIT, NOON, RESET
@@ -10,6 +13,14 @@ from support.real_processes import posix_only
 
 GUARDS = 50
 VICTIMS = 12
+DYING_GUARD = """
+import os
+from awayrun.guard.main import main
+from awayrun.system.notify.notifier import SystemNotifier
+send = SystemNotifier.send
+SystemNotifier.send = lambda *message: ({sends} and send(*message), os.kill(os.getpid(), 9))
+main()
+"""
 
 pytestmark = posix_only
 
@@ -23,10 +34,9 @@ def release_and_kill_some(rig, output, seed, **options):
     finally:
         for guard in guards:
             guard.stdin.close()
-    # Between writing an opening and spooling its message, a kill would lose the message.
-    eventually(lambda: rig.jobs.events(CALLS) and ((rig.home / "notices").exists() or options))
+    eventually(rig.state_file.exists)
     for victim in random.Random(seed).sample(guards, VICTIMS):
-        eventually(lambda: rig.state(), seconds=0)  # It is whole at any moment.
+        assert rig.state()["version"] == 1  # The file is whole at any moment.
         victim.kill()
     for guard in guards:
         with guard:
@@ -48,3 +58,14 @@ def test_fifty_guards_lose_no_update(rig):
     patient = {"CLAUDE_GUARD_FAILURE_THRESHOLD": "1000"}
     survivors = release_and_kill_some(rig, "API Error: 529 Overloaded", seed=2, env=patient)
     assert survivors <= len(rig.jobs.events(CALLS)) <= len(rig.state()["consecutive_failures"])
+
+
+@pytest.mark.parametrize("sends", [False, True])
+def test_b9_a_guard_killed_around_its_notification_neither_loses_nor_doubles_it(rig, sends):
+    rig.notify_script()
+    rig.answer(LIMIT, 1)
+    code = DYING_GUARD.format(sends=sends)
+    assert rig.run("-c", code, "-p", program=sys.executable, now=NOON).returncode == -9
+    assert len(rig.notices()) == sends
+    assert rig.run("-p", now=NOON).returncode == 75
+    assert (len(rig.notices()), "untold" in rig.state()) == (1, False)

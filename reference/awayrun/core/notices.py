@@ -25,6 +25,13 @@ def describe(hold: Hold) -> str:
     }.get(hold.kind, "manual hold")
 
 
+def corruption_notice(kept_as: str) -> tuple[str, str]:
+    return (
+        "claude-quota-guard: the breaker's state was unreadable",
+        f"It starts afresh, closed. The old file is kept as {kept_as}",
+    )
+
+
 def silence_notice(since: float, now: float, zone: tzinfo) -> tuple[str, str]:
     return (
         f"⚠️ claude-quota-guard: no success for {(now - since) / 3600:.0f} h",

@@ -25,8 +25,9 @@ class Machine:
         self.locks = locks = SystemLocks()
         self.notifier = SystemNotifier()
         self.jobs = Jobs(self.home, files, locks, self.clock)
+        path = f"{self.home}/{STATE_FILE}"
         self.circuit = Circuit(
-            f"{self.home}/{STATE_FILE}", files, locks, self.clock, self.notifier, read_patience()
+            path, files, locks, self.clock, self.notifier, read_patience(), self.notifier.send
         )
 
     def admission(self, request: Request) -> Admission:

@@ -4,11 +4,15 @@ import json
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-from awayrun.core.breaker import Breaker, Patience
+from awayrun.core.breaker import STATE_VERSION, Breaker, Patience
 from awayrun.ports.machine import Clock, Files, Locks, Notifier
 from awayrun.stores.layout import STATE_FILE as STATE_FILE
 
+UNTOLD = "untold"
+
 Result = TypeVar("Result")
+# Title, body and a key. A message whose key has been sent before is dropped.
+SendOnce = Callable[[str, str, str], None]
 
 
 class Circuit:
@@ -20,13 +24,16 @@ class Circuit:
         clock: Clock,
         notifier: Notifier,
         patience: Patience | None = None,
+        send_once: SendOnce | None = None,
     ) -> None:
+        """Without `send_once`, a kill right after a transition may lose its notice."""
         self.path = path
         self._files = files
         self._locks = locks
         self._clock = clock
         self._notifier = notifier
         self._patience = patience
+        self._send_once = send_once
         # Called with the state whenever someone else has changed it.
         self.on_news: Callable[[dict[str, Any]], None] | None = None
         self._known: bytes | None = None
@@ -49,19 +56,17 @@ class Circuit:
             state = _parse(before)
             breaker = Breaker(state or {}, self._clock.now(), self._patience)
             result = change(breaker)
-            after = (json.dumps({"version": 1} | breaker.state, sort_keys=True) + "\n").encode()
+            notices = self._notices(breaker, was_corrupt=state is None)
             if state is None and before:
                 self._files.write(f"{self.path}.corrupt", before)
-            if after != before:
+            if self._send_once and (notices or UNTOLD in breaker.state):
+                self._tell_surely(breaker.state, notices, self._send_once)
+                notices, before = [], None
+            if (after := _render(breaker.state)) != before:
                 self._files.write(self.path, after)
                 self._known = after
-        if state is None:
-            self._notifier.send(
-                "claude-quota-guard: the breaker's state was unreadable",
-                f"It starts afresh, closed. The old file is kept as {self.path}.corrupt",
-            )
-        if breaker.transitions or breaker.silent_since:
-            self._announce(breaker)
+        for title, body in notices:
+            self._notifier.send(title, body)
         return result
 
     def _read(self) -> bytes | None:
@@ -71,14 +76,37 @@ class Circuit:
             self.on_news(_parse(data) or {})
         return data
 
-    def _announce(self, breaker: Breaker) -> None:
-        from awayrun.core.notices import notice, silence_notice
+    def _tell_surely(
+        self, state: dict[str, Any], notices: list[tuple[str, str]], send_once: SendOnce
+    ) -> None:
+        """Notices are saved with the change, so if we are killed the next guard sends them."""
+        left = state.pop(UNTOLD, None)
+        untold = [each for each in left if _is_keyed_notice(each)] if isinstance(left, list) else []
+        stamp = f"{self._clock.now()}/{self._clock.elapsed()}"
+        untold += [[*notice, f"{stamp}/{number}"] for number, notice in enumerate(notices)]
+        self._files.write(self.path, _render(state | {UNTOLD: untold}))
+        for title, body, key in untold:
+            send_once(title, body, key)
+
+    def _notices(self, breaker: Breaker, was_corrupt: bool) -> list[tuple[str, str]]:
+        if not (was_corrupt or breaker.transitions or breaker.silent_since):
+            return []
+        from awayrun.core.notices import corruption_notice, notice, silence_notice
 
         zone = self._clock.zone
-        for transition in breaker.transitions:
-            self._notifier.send(*notice(transition, zone))
+        notices = [corruption_notice(f"{self.path}.corrupt")] if was_corrupt else []
+        notices += [notice(transition, zone) for transition in breaker.transitions]
         if breaker.silent_since:
-            self._notifier.send(*silence_notice(breaker.silent_since, breaker.now, zone))
+            notices.append(silence_notice(breaker.silent_since, breaker.now, zone))
+        return notices
+
+
+def _is_keyed_notice(value: object) -> bool:
+    return isinstance(value, list) and [type(part) for part in value] == [str, str, str]
+
+
+def _render(state: dict[str, Any]) -> bytes:
+    return (json.dumps({"version": STATE_VERSION} | state, sort_keys=True) + "\n").encode()
 
 
 def _parse(data: bytes | None) -> dict[str, Any] | None:

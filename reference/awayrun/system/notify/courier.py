@@ -69,7 +69,7 @@ class Round:
         if troubles:
             self._outbox.put(name, message._replace(trouble="; ".join(troubles)))
         else:
-            self._outbox.remove(name)
+            self._outbox.finish(name, message)
 
     def _offer(self, channel: Channel, message: Message) -> bool:
         if self._failures[channel.key] >= MAX_FAILURES_PER_CHANNEL:

@@ -27,12 +27,12 @@ class SystemNotifier:
         self._outbox = Outbox(self._home)
         self._keeper: threading.Thread | None = None
 
-    def send(self, title: str, body: str) -> None:
-        message = Message(
-            _cut(title, MAX_TITLE_CHARACTERS), _cut(body, MAX_BODY_CHARACTERS), time.time()
-        )
+    def send(self, title: str, body: str, key: str = "") -> None:
+        """A message with the `key` of an earlier one is that message again, and is sent once."""
+        title, body = _cut(title, MAX_TITLE_CHARACTERS), _cut(body, MAX_BODY_CHARACTERS)
+        message = Message(title, body, time.time(), key=key)
         if not is_set_up(self._home):
-            say(f"{message.title}\n{message.body}")
+            say(f"{title}\n{body}")
             say(f"awayrun: no notification channel is set up; put a URL in ~/{NOTIFY_URLS_FILE}")
         env = {}
         try:
