@@ -64,6 +64,8 @@ class Framer:
 
     def _read_next(self, text: str, at: int) -> int | None:
         """Like the other steps, returns the position reached, or None to wait for more."""
+        if not self._after_event and text.startswith(("\n", "\r\n"), at):
+            return self._pass_text(text, at, at)
         start = at
         if text[at] != "{" and (gap := _GAP.match(text, at)):
             start = gap.end()
