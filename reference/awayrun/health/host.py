@@ -1,8 +1,8 @@
 """This machine: its clock override, notification channels, disk and armed nights."""
 
 import os
-from shlex import quote
 
+from awayrun.core.pasting import quote
 from awayrun.core.places import Places
 from awayrun.core.times import format_moment
 from awayrun.errors import OperatorError

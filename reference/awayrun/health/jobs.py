@@ -1,10 +1,10 @@
 """Each guarded job's record, and whether it still fires."""
 
 from itertools import pairwise, takewhile
-from shlex import quote
 from statistics import median
 from typing import NamedTuple
 
+from awayrun.core.pasting import quote
 from awayrun.health.findings import Finding, Level, span
 from awayrun.ports.machine import Locks
 from awayrun.stores.jobs import Event, Job, Jobs

@@ -1,9 +1,9 @@
 """Commands to paste. They name their night, so that they stay right after the next is armed."""
 
-import shlex
 from typing import NamedTuple
 
 from awayrun.core.answers import NewRow
+from awayrun.core.pasting import quote
 from awayrun.core.places import Places
 from awayrun.report.entries import FINISHED, Entry
 from awayrun.report.wording import plain
@@ -18,7 +18,7 @@ class Command(NamedTuple):
 
 
 def quoted(word: str) -> str:
-    return shlex.quote(word if word.isprintable() else plain(word))
+    return quote(word if word.isprintable() else plain(word))
 
 
 def is_findable(night: Night) -> bool:

@@ -3,11 +3,11 @@
 import os
 import posixpath
 import re
-import shlex
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 from awayrun.core.env_file import parse_settings
+from awayrun.core.pasting import quote
 from awayrun.core.places import Places
 from awayrun.core.settings import Settings
 from awayrun.errors import OperatorError
@@ -35,7 +35,7 @@ class Night(NamedTuple):
 
     @property
     def watchdog_command(self) -> str:
-        return f"away watchdog {shlex.quote(self.env_path)}"
+        return f"away watchdog {quote(self.env_path)}"
 
 
 def name_of(env_path: str) -> str:

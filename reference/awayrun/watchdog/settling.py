@@ -1,9 +1,9 @@
 """Ends a claim, or pauses it. Either way its work is kept."""
 
-import shlex
 from contextlib import suppress
 
 from awayrun.core.events import one_line
+from awayrun.core.pasting import quote
 from awayrun.core.queue.leases import with_kept_work
 from awayrun.core.queue.row import Row
 from awayrun.core.records import RowRecord, Settlement
@@ -37,7 +37,7 @@ def settle(night: Night, record: RowRecord, settlement: Settlement) -> None:
 def announce_parked(night: Night, row: Row, why: str) -> None:
     night.notifier.send(
         f"awayrun: {row.id} needs you",
-        f'{row.item}\n{why}\nTo go on: away answer {shlex.quote(row.id)} "…"',
+        f'{row.item}\n{why}\nTo go on: away answer {quote(row.id)} "…"',
     )
 
 
