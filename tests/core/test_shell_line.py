@@ -16,3 +16,7 @@ from awayrun.core.shell_line import programs_of
 )
 def test_programs(line, programs):
     assert programs_of(line) == programs
+
+
+def test_cmd_exe_has_other_builtins():
+    assert programs_of("MKDIR out && test -d out", for_cmd_exe=True) == ["test"]

@@ -72,11 +72,13 @@ def _of_settings(blueprint: Blueprint, starts_in_seconds: float) -> Iterator[str
 def _missing_program(blueprint: Blueprint, line: str, goals: str) -> str:
     """The rest of a sentence about the line; empty if it can run."""
     try:
-        programs = programs_of(line)
+        programs = programs_of(line, for_cmd_exe=os.name == "nt")
     except ValueError:
         return "has a quote that is never closed" if os.name == "posix" else ""
     has_bootstrap = blueprint.settings.bootstrap or blueprint.project.bootstrap
     for program in programs:
+        if os.name == "nt" and "/" in program and f'"{program}"' not in line:
+            return f"runs {program}, but cmd.exe reads / as an option; write the path with \\"
         path = os.path.normpath(program).replace(os.sep, "/")
         if "/" not in program or os.path.isabs(program):
             if not shutil.which(program):

@@ -48,22 +48,24 @@ BUILTINS = frozenset(
         "umask",
         "ulimit",
         "time",
-        "dir",
-        "rem",
     ]
+)
+CMD_BUILTINS = frozenset(
+    re.findall(r"\w+", "cls copy del dir echo erase exit md mkdir move rd rem ren rmdir type ver")
 )
 SEPARATORS = frozenset(("&&", "||", "|", ";", "&", "(", ")", "|&"))
 
 _ASSIGNMENT = re.compile(r"[A-Za-z_]\w*=")
 
 
-def programs_of(line: str) -> list[str]:
+def programs_of(line: str, for_cmd_exe: bool = False) -> list[str]:
     """It errs toward naming too few. ValueError if a quote is never closed."""
     words = shlex.shlex(line, posix=True, punctuation_chars=True)
     words.whitespace_split, words.commenters = True, ""
     if re.search(r"\w\\\w", line):
         words.escape = ""  # A Windows path.
     programs: list[str] = []
+    builtins = CMD_BUILTINS if for_cmd_exe else BUILTINS
     at_start = is_first = True
     previous = ""
     for word in words:
@@ -75,7 +77,8 @@ def programs_of(line: str) -> list[str]:
             at_start = False
             # An earlier command may build a program that is named by its path.
             is_sure = is_first or "/" not in word
-            if is_sure and word not in BUILTINS and re.fullmatch(r"[\w./+-]*\w", word):
+            name = word.lower() if for_cmd_exe else word
+            if is_sure and name not in builtins and re.fullmatch(r"[\w./+-]*\w", word):
                 programs.append(word)
         previous = word
     return programs
