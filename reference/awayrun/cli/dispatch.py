@@ -28,7 +28,9 @@ class Program(NamedTuple):
         for stream in (sys.stdout, sys.stderr):
             # A scheduler's locale may not hold the characters of a row.
             if isinstance(stream, io.TextIOWrapper):
-                stream.reconfigure(errors="replace")
+                # Windows gives a pipe or a file its legacy code page.
+                encoding = "utf-8" if sys.platform == "win32" else None
+                stream.reconfigure(encoding=encoding, errors="replace")
         if not words or words[0] not in self.commands:
             parser = self.parser()
             parser.parse_args(words)
