@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from support.programs import python_program
 from support.repos import git, make_checkout
 
 DATE = "2027-01-02"
@@ -23,7 +24,7 @@ if sys.argv[1:3] == ["auth", "status"]:
     out = (home / "logged-out").exists() and "IN_TERMINAL" not in os.environ
     print(json.dumps({"loggedIn": not out, "authMethod": "claude.ai", "subscriptionType": "max"}))
     sys.exit(out)
-prompt = sys.stdin.read()
+prompt = sys.stdin.buffer.read().decode()
 with (home / "launches").open("a") as log:
     print(json.dumps({"prompt": prompt, "argv": sys.argv, "env": dict(os.environ)}), file=log)
 while (home / "hold").exists():
@@ -38,6 +39,8 @@ elif task := re.match(r"# work \\S+\\s+(write|ask) (\\S+)(?: (\\w+))?", prompt):
 print(json.dumps({"type": "result", "subtype": "success", "is_error": False, "result": "",
                   "total_cost_usd": 0.25, "structured_output": answer}))
 """
+# What the rows' checks use, for cmd.exe.
+POSIX_PROGRAMS = {"true": "@exit /b 0", "false": "@exit /b 1", "test": "@if not exist %2 exit /b 1"}
 
 
 class Operator:
@@ -45,9 +48,7 @@ class Operator:
         self.home = home
         self.repo = make_checkout(root / "shop", {"README.md": "A shop.\n"})
         self.queue = root / "tonight.md"
-        self.claude = root / "stub-claude"
-        self.claude.write_text(f"#!{sys.executable}\n{STUB}")
-        self.claude.chmod(0o755)
+        self.claude = python_program(root / "stub-claude", STUB)
 
     def command(self, *words):
         return [sys.executable, "-m", "awayrun", *map(str, words)]
@@ -99,7 +100,9 @@ class Operator:
 
 
 @pytest.fixture
-def operator(tmp_path, home):
+def operator(tmp_path, home, monkeypatch):
     if sys.platform == "win32":
-        pytest.skip("the stub and its checks need POSIX")
+        for name, line in POSIX_PROGRAMS.items():
+            (tmp_path / f"{name}.cmd").write_text(line)
+        monkeypatch.setenv("PATH", str(tmp_path), prepend=os.pathsep)
     return Operator(tmp_path.resolve(), home)

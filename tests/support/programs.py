@@ -1,0 +1,16 @@
+"""Small programs for tests to put in the place of real ones."""
+
+import sys
+
+
+def python_program(path, source, *options):
+    """The program's path. On Windows that is a `.cmd` shim, like the one npm makes for claude."""
+    command = " ".join([sys.executable, *options])
+    if sys.platform == "win32":
+        path.with_suffix(".py").write_text(source, "utf-8")
+        path = path.with_suffix(".cmd")
+        path.write_text(f'@"{sys.executable}" {" ".join(options)} "%~dp0{path.stem}.py" %*\n')
+    else:
+        path.write_text(f"#!{command}\n{source}", "utf-8")
+        path.chmod(0o755)
+    return path
