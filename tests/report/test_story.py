@@ -181,6 +181,18 @@ def test_a_suite_that_broke_needs_the_operator():
     assert "fails on the night's result" in story.needs()[0].text
 
 
+def test_a_login_that_never_came_back_needs_the_operator():
+    story = story_of(world_of("queue: 1\nclaude: {Q-01: {ends: auth, lasts: 2d}}"))
+    assert "claude auth login" in story.needs()[0].text
+    assert not story_of(world_of("queue: 1\nclaude: {Q-01: {ends: auth, lasts: 1h}}")).needs()
+
+
+def test_a_limit_that_ended_the_night_is_given_its_reset():
+    night = "queue: 1\nclaude: {Q-01: {ends: limit, takes: 1h, window: seven_day, lasts: 2d}}"
+    facts = dict(sections.machine_state(story_of(world_of(night))))
+    assert facts["Limit"] == "resets at 2027-01-07 00:00"
+
+
 def test_a_wait_for_the_queue_lock_counts_in_full():
     story = story_of(world_of("queue: 2\nevents: [{do: hold_queue_lock, at: +5m, lasts: 9m}]"))
     assert dict(sections.machine_state(story))["Waits"] == "queue lock 4 min"

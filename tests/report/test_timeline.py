@@ -42,6 +42,7 @@ def test_probes_do_not_cut_a_wait_in_pieces():
 def test_spend_adds_up_and_a_window_falls_at_its_reset():
     spend, five_hour, _ = timeline(rough_world()).curves
     assert spend.points[-1][1] == pytest.approx(story_of(rough_world()).ledger.spent_usd)
+    assert spend.last == "~$42.00"
     values = [value for _, value in five_hour.points]
     assert values[values.index(0) - 1] >= 1
 

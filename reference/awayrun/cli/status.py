@@ -1,6 +1,7 @@
 """`away status`."""
 
 import argparse
+import gc
 import json
 
 from awayrun.cli.night_options import add_night_options, find_night
@@ -26,10 +27,10 @@ def run(args: argparse.Namespace) -> int:
         from awayrun.report.live import watch
 
         watch(lookout)
-    elif args.json:
-        print(json.dumps(status_record(lookout.look())))
-    else:
-        print("\n".join(status_lines(lookout.look())))
+        return 0
+    seen = lookout.look()
+    print(json.dumps(status_record(seen)) if args.json else "\n".join(status_lines(seen)))
+    gc.freeze()  # The collection at exit would take a tenth of this command's time.
     return 0
 
 

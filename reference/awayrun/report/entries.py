@@ -28,7 +28,7 @@ MEANINGS: dict[Standing, str] = {
     "verified": "The watchdog ran the check on exactly what landed, and it passed.",
     "unverified": "These have no check, so there is only the agent's word.",
     "no-op": "Done without changing anything.",
-    "checkpoint": "A step of a project. Its work is kept for the next row, and has not landed.",
+    "checkpoint": "A step of a project. Its work went on to the next row, not to the branch.",
     "in progress": "Claimed, and not settled yet.",
     "blocked": "Parked until you answer.",
     "unfinished": "Started, and not done.",

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from heapq import nlargest
 
-from rich.cells import cell_len, set_cell_size
+from rich.cells import cell_len, chop_cells, set_cell_size
 from rich.text import Text
 
 from awayrun.report import status
@@ -46,7 +46,9 @@ class Screen:
         lines += Text(), self._line(status.doing(seen), STATE_STYLES.get(seen.state, ""))
         stopping = status.STOP_WORDS[seen.stop] if seen.stop and story.is_alive else ""
         notices = (stopping, status.remedy(seen), story.queue_problem)
-        lines += [self._line(notice, "yellow") for notice in notices if notice]
+        # These hold commands and causes, so they are wrapped rather than cut.
+        pieces = (piece for notice in notices for piece in chop_cells(plain(notice), self._width))
+        lines += [Text(piece, "yellow") for piece in pieces if piece]
         lines += self._bar(seen), self._line(story.tally)
         return [
             *lines,

@@ -157,6 +157,7 @@ def machine_state(story: Story) -> list[Fact]:
         Fact("Waits", _waits(story)),
         Fact("Crashes", _crashes(story)),
         Fact("Utilization", _utilization(story)),
+        Fact("Limit", _limit(story)),
         Fact("Denied outside rows", "; ".join(call for run in rowless for call in run.denials)),
         Fact("Lanes with unsaved files", ", ".join(map(story.places.lane, ledger.retired_lanes))),
     ]
@@ -196,6 +197,14 @@ def _crashes(story: Story) -> str:
     if died := sum(has_crashed(launch) for launch in ledger.launches.values()):
         found.append(f"{counted(died, 'run')} of claude crashed or hung")
     return "; ".join(found) or "none"
+
+
+def _limit(story: Story) -> str:
+    """One that still stood when the night got this far."""
+    last = story.last_launch
+    if not last or last.kind != "limit" or not last.resets_at or last.resets_at <= story.until:
+        return ""
+    return f"resets at {story.at(last.resets_at)}"
 
 
 def _utilization(story: Story) -> str:

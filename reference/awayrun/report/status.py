@@ -109,7 +109,8 @@ def status_lines(seen: Sighting) -> list[str]:
         "Report": seen.report,
     }
     lines += ["", *(f"{name:13}{plain(value)}" for name, value in facts.items() if value)]
-    if needs := story.needs():
+    # A missing watchdog has been told of above.
+    if needs := [note for note in story.needs() if story.commands.watchdog not in note.commands]:
         lines += ["", "Needs you", *(line for n in needs[:MAX_NEEDS_SHOWN] for line in _lines(n))]
         if len(needs) > MAX_NEEDS_SHOWN:
             lines.append(f"  and {len(needs) - MAX_NEEDS_SHOWN} more; see: away report")

@@ -18,6 +18,11 @@ from awayrun.report.entries import FINISHED, MEANINGS, Entry, Standing, entries_
 from awayrun.report.wording import counted, dollars, duration, moment
 from awayrun.stores.nights import Night
 
+ACCOUNT_FIXES = {
+    "auth": "claude cannot log in; run `claude auth login`.",
+    "billing": "claude is refused for billing; see to the account's credit or spending cap.",
+}
+
 
 class Note(NamedTuple):
     subject: str  # A row's id, or empty for the night as a whole.
@@ -86,7 +91,7 @@ class Story:
 
     @property
     def is_estimated(self) -> bool:
-        return any(launch.estimated for launch in self.ledger.launches.values())
+        return has_estimates(self.ledger)
 
     @property
     def cost(self) -> str:
@@ -99,6 +104,12 @@ class Story:
         for launch in sorted(self.ledger.launches.values(), key=lambda run: run.ended_at or 0):
             latest.update(launch.windows)
         return latest
+
+    @property
+    def last_launch(self) -> Launch | None:
+        """The latest that has ended."""
+        launches = reversed(self.ledger.launches.values())
+        return next((launch for launch in launches if launch.ended_at is not None), None)
 
     @property
     def waits(self) -> list[Wait]:
@@ -150,6 +161,9 @@ class Story:
         is_failing = self.is_over and ledger.failures >= self.settings.fail_max
         if ledger.fatal or ledger.exit_status or is_failing:
             notes.append(Note("", self._breakdown()))
+        if (last := self.last_launch) and last.kind in ACCOUNT_FIXES:
+            fix = ACCOUNT_FIXES[last.kind]
+            notes.append(Note("", f"{fix} At {self.at(last.started_at)} it said: {last.reason}"))
         if self.queue_problem:
             text = f"The queue cannot be read, so rows may be missing here: {self.queue_problem}"
             notes.append(Note("", text, [self.commands.read_queue]))
@@ -176,6 +190,10 @@ def waits_of(ledger: Ledger, until: float) -> list[Wait]:
         return ledger.waits
     planned = until if wait.cause in POLLED_CAUSES else wait.until
     return [*ledger.waits, wait._replace(until=min(planned, until))]
+
+
+def has_estimates(ledger: Ledger) -> bool:
+    return any(launch.estimated for launch in ledger.launches.values())
 
 
 def has_crashed(launch: Launch) -> bool:

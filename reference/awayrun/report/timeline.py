@@ -8,10 +8,10 @@ from math import ceil
 from typing import Literal, NamedTuple
 
 from awayrun.core.ledger import Ledger
-from awayrun.core.records import Check, Launch, Wait
+from awayrun.core.records import Check, Launch, RowRecord, Wait
 from awayrun.report.entries import has_judged
 from awayrun.report.sections import account_of, verdict
-from awayrun.report.story import has_crashed, waits_of
+from awayrun.report.story import has_crashed, has_estimates, waits_of
 from awayrun.report.wording import dollars, duration, plain, time_of_day, window_name
 
 BarKind = Literal["done", "work", "failed", "parked", "check", "limit", "wait", "silent"]
@@ -79,11 +79,12 @@ class Curve(NamedTuple):
     name: str
     points: Sequence[Point]  # Each value holds until the next.
     is_money: bool = False  # Otherwise a share, from 0 to 1.
+    is_estimated: bool = False
 
     @property
     def last(self) -> str:
         value = self.points[-1][1]
-        return dollars(value) if self.is_money else f"{value:.0%}"
+        return "~" * self.is_estimated + (dollars(value) if self.is_money else f"{value:.0%}")
 
 
 class Timeline(NamedTuple):
@@ -113,14 +114,17 @@ def timeline_of(ledger: Ledger, zone: tzinfo, title: str = "", now: float = 0) -
 def _lanes(ledger: Ledger, end: float) -> list[Track]:
     bars: dict[int, list[Bar]] = defaultdict(list)
     marks: dict[int, list[Mark]] = defaultdict(list)
+    # An orchestrator's launch names no row, but the row that it finished names the launch.
+    records = {run.iteration: record for record in ledger.rows.values() for run in record.launches}
     for launch in ledger.launches.values():
         if launch.role == "probe":
             continue
         lane, until = launch.lane or 1, launch.ended_at or end
-        name = launch.row or launch.tag
+        record = records.get(launch.iteration)
+        name = record.row.id if record else launch.tag
         label = name if launch.role in ("work", "orchestrate") else launch.role
         detail = f"{launch.row} {account_of(launch)}"
-        bars[lane].append(_bar(_kind_of(ledger, launch), launch.started_at, until, label, detail))
+        bars[lane].append(_bar(_kind_of(record, launch), launch.started_at, until, label, detail))
         if launch.kind == "limit" or has_crashed(launch):
             kind: MarkKind = "limit hit" if launch.kind == "limit" else "crash"
             marks[lane].append(Mark(kind, until, bars[lane][-1].detail))
@@ -130,12 +134,11 @@ def _lanes(ledger: Ledger, end: float) -> list[Track]:
     return [Track(f"lane {lane}", bars[lane], marks[lane]) for lane in sorted(bars)]
 
 
-def _kind_of(ledger: Ledger, launch: Launch) -> BarKind:
+def _kind_of(record: RowRecord | None, launch: Launch) -> BarKind:
     if launch.role in ("review", "closeout"):
         return "check"
     if has_crashed(launch) or (launch.kind == "budget" and not launch.capped):
         return "failed"
-    record = ledger.rows.get(launch.row)
     if not record or launch.ended_at is None:
         return "work"
     if any(has_judged(check, launch) and not check.passed for check in record.checks):
@@ -186,7 +189,8 @@ def _spend(ledger: Ledger) -> Curve:
     spending = sorted(ledger.spending)
     totals = accumulate(cost for _, cost in spending)
     points = list(zip((at for at, _ in spending), totals, strict=True))
-    return Curve("spend", [(min(points)[0], 0), *points] if points else [], is_money=True)
+    from_zero = [(points[0][0], 0), *points] if points else []
+    return Curve("spend", from_zero, is_money=True, is_estimated=has_estimates(ledger))
 
 
 def _utilization(ledger: Ledger, name: str, end: float) -> Curve:
