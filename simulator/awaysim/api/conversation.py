@@ -18,7 +18,6 @@ from awaysim.api.server import Request
 from awaysim.claude.account import Refusal, Service
 from awaysim.claude.actions import Action, Edit, Exit, Spend
 from awaysim.claude.run import Run
-from awaysim.claude.script import FakeClaude
 from awaysim.claude.stream import Stream
 from awaysim.stub.books import Books
 from awaysim.stub.timing import Link
@@ -26,23 +25,6 @@ from awaysim.stub.timing import Link
 FREE = (0, 0)
 SAVING_SECONDS = 2
 POLL_SECONDS = 0.01
-
-
-class _Served(Run):
-    """Keeps how the run ends, where the fake only prints it."""
-
-    ending = ""
-    limit: Refusal | None = None
-
-    def _refused(
-        self, claude: FakeClaude, refusal: Refusal, now: float, says: str = ""
-    ) -> list[Action]:
-        self.limit = refusal if refusal.kind == "limit" else None
-        return super()._refused(claude, refusal, now, says)
-
-    def _fail(self, kind: str, says: str = "") -> list[Action]:
-        self.ending = kind
-        return super()._fail(kind, says)
 
 
 class Conversation:
@@ -54,7 +36,7 @@ class Conversation:
         # Who pays is what the CLI really sent, not what the fake would assume.
         launch = self._start.launch._replace(has_api_key=first.by_api_key)
         with books.edit() as state:
-            self._run = _Served(state.claude, launch, self._start.row)
+            self._run = Run(state.claude, launch, self._start.row)
             self._run.start(state.claude)
         self._tokens = Stream("", "", self._run.family).tokens
         self._is_over = False
@@ -88,7 +70,7 @@ class Conversation:
     def _blocks(self, actions: list[Action]) -> list[Block]:
         run, plan = self._run, self._run.plan
         calls = self._editing([action for action in actions if isinstance(action, Edit)])
-        if not self._is_over or run.ending or plan.step.ends != "ok":
+        if run.ending != "ok":
             return calls or [self._look_around()]
         if run.launch.wants_answer and plan.answer:
             return [*calls, tool("StructuredOutput", **plan.answer)]
@@ -96,15 +78,15 @@ class Conversation:
 
     def _after_the_end(self, now: float) -> Reply:
         run = self._run
-        if run.limit:
+        if run.refusal and run.ending == "limit":
             service = self._books.read().claude.service
-            limits = [*service.obstacles(now, run.family), run.limit]
-            return replies.limit_error(run.limit, service.windows(now, limits))
+            limits = [*service.obstacles(now, run.family), run.refusal]
+            return replies.limit_error(run.refusal, service.windows(now, limits))
         if run.ending in replies.ERRORS:
             return replies.error(run.ending, run.plan.step.says)
         if run.ending == "max_turns" and run.launch.max_turns < inf:
             return Message([self._look_around()], FREE)
-        if run.plan.step.ends == "killed" and not run.ending:
+        if run.ending == "killed":
             self._crash()
             return None
         return Message([text(run.plan.step.says or "Done.")], FREE)

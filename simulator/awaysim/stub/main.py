@@ -33,8 +33,9 @@ def main() -> int:
         try:
             return Player(scenario_path, argv).play()
         except (OperatorError, OSError, ValueError) as error:
-            # Worded as the CLI's own usage errors are, so that the watchdog stops and shows it.
-            print(f"error: awaysim-claude cannot play {scenario_path}: {error}", file=sys.stderr)
+            # As the CLI reports that it cannot start, so that the watchdog stops and shows why.
+            failure = {"type": "result", "is_error": True, "startup_failure_reason": "scenario"}
+            print(json.dumps(failure | {"errors": [f"awaysim-claude: {error}"]}))
             return 1
     else:
         from awaysim.stub.placeholder import answer

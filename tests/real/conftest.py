@@ -1,0 +1,1 @@
+from support.live_night import arm as arm

@@ -1,0 +1,34 @@
+"""A night's decisions, in a form that two ways of running it can be compared by."""
+
+from awaysim.memory.runner import record_of, simulate
+from awaysim.real import runner
+from awaysim.scenario.failure import explain
+from awaysim.scenario.judge import judge
+from awaysim.scenario.setup import Calendar
+
+# How many helper processes were still exiting is up to the machine.
+CHANCE_EVENTS = ("swept",)
+FIELDS = (
+    *("event", "row", "role", "lane", "model", "resumed", "attempt", "kind", "scope", "cause"),
+    *("purpose", "passed", "verdict", "result", "refund", "estimated", "session_is_gone"),
+)
+
+
+def decisions(record):
+    start = record.events[0]["t"]
+    return [
+        f"{(event['t'] - start) / 60:.0f} min ${event.get('cost_usd', 0):.1f} "
+        + " ".join(f"{name}={event[name]}" for name in FIELDS if name in event)
+        for event in record.events
+        if event["event"] not in CHANCE_EVENTS
+    ]
+
+
+def assert_plays_as_in_memory(scenario, cast, folder):
+    assert not cast.obstacle(scenario)
+    scenario = cast.adapted(scenario)
+    record = runner.record_of(runner.perform(scenario, cast, folder))
+    calendar = Calendar.of(scenario)
+    unmet = explain(judge(scenario.expect, record, calendar), calendar.zone)
+    assert not unmet, "\n".join([*unmet, *record.timeline])
+    assert decisions(record) == decisions(record_of(simulate(scenario)))
