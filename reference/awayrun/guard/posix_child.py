@@ -131,7 +131,10 @@ def _stand_in(stream: int) -> tuple[int, int]:
     import termios
     import tty
 
-    ours, theirs = os.openpty()
+    try:
+        ours, theirs = os.openpty()
+    except OSError:
+        return os.pipe()  # A sandbox may allow no new terminal, and the call matters more.
     tty.setraw(theirs)  # The real terminal does the translating.
     termios.tcsetwinsize(theirs, termios.tcgetwinsize(stream))
     return ours, theirs

@@ -93,7 +93,8 @@ class Jobs:
     def events(self, label: str, since: float = 0, at_least: int = 0) -> builtins.list[Event]:
         """Oldest first: those from `since` on, and older ones to make up `at_least`."""
         events: list[Event] = []
-        for line in reversed((self._files.read(self.path(label, "jsonl")) or b"").splitlines()):
+        log = self._files.read(self.path(label, "jsonl")) or b""
+        for line in reversed(log.decode(errors="replace").splitlines()):
             if event := _read_event(line):
                 if event.at < since and len(events) >= at_least:
                     break
@@ -141,7 +142,7 @@ def _is_blank(value: Any) -> bool:
     return value is None or value is False or value == ""
 
 
-def _read_event(line: bytes) -> Event | None:
+def _read_event(line: str) -> Event | None:
     try:
         event = Event(**json.loads(line))
     except (TypeError, ValueError):

@@ -31,7 +31,7 @@ def desktop_call(platform: str, title: str, body: str) -> tuple[list[str], dict[
     if platform == "win32":
         arguments = ["-NoProfile", "-NonInteractive", "-Command", TOAST_SCRIPT]
         return arguments, {"AWAY_TITLE": title, "AWAY_BODY": body}
-    env = {}
+    env: dict[str, str] = {}
     if sys.platform != "win32" and "XDG_RUNTIME_DIR" not in os.environ:
         # cron does not pass this on, and the session's bus is found through it.
         env["XDG_RUNTIME_DIR"] = f"/run/user/{os.getuid()}"
