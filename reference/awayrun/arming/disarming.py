@@ -40,7 +40,7 @@ def disarm(night: Night, now: bool) -> Iterator[str]:
         yield "The watchdog finishes the running row, then reports; --now interrupts the row."
     elif ledger.started_at and ledger.ended_at is None:
         yield "Its watchdog had died, so the night is closed from here (Ctrl-C interrupts a row)."
-        work_night(night.settings, None)
+        work_night(night, None)
     tail = (files.read(places.log, -LOG_TAIL_BYTES) or b"").decode(errors="replace")
     yield from tail.splitlines()[-LOG_LINES_SHOWN:]
     yield f"Disarmed {night.task_name}: its task is gone; its branch and worktree stay."

@@ -4,15 +4,17 @@ import os
 import shutil
 import signal
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 
 from awayrun.core.places import Places
 from awayrun.core.settings import Settings
 from awayrun.errors import OperatorError
 from awayrun.guard.program import is_guard
 from awayrun.ports.bundle import Ports
+from awayrun.stores.armed import ArmedNights
 from awayrun.stores.journal import Log, read_ledger
 from awayrun.stores.layout import STATE_FILE
+from awayrun.stores.nights import Night
 from awayrun.system.clock import SystemClock
 from awayrun.system.files import SystemFiles
 from awayrun.system.git.workspace import GitWorkspace
@@ -57,18 +59,26 @@ def refuse_real_claude(claude: str) -> None:
         )
 
 
-def work_night(settings: Settings, echo: Echo) -> int:
+def armed_nights() -> ArmedNights:
+    """What `away health` and `away disarm --all` look after."""
+    return ArmedNights(os.path.expanduser("~"), SystemFiles())
+
+
+def work_night(night: Night, echo: Echo) -> int:
+    settings, places = night.settings, Places(night.settings)
     if settings.away_no_sleep:
         refuse_real_claude(settings.claude)
     ports = _ports(settings, echo)
-    with _ctrl_c_stops(Places(settings)):
-        if settings.away_no_sleep:
-            return run_night(settings, ports, echo)
-        with keep_awake() as wake_lock:
+    with _ctrl_c_stops(places), ExitStack() as awake:
+        if not settings.away_no_sleep and not ports.locks.is_held(places.instance_lock):
+            wake_lock = awake.enter_context(keep_awake())
             with suppress(OSError):
-                log = Log(ports.files, ports.clock, Places(settings).log, echo)
-                log.say(f"wake lock {wake_lock}")
-            return run_night(settings, ports, echo)
+                Log(ports.files, ports.clock, places.log, echo).say(f"wake lock {wake_lock}")
+                armed_nights().remember(night.env_path)
+        status = run_night(settings, ports, echo)
+    if os.path.exists(places.stop):
+        armed_nights().forget(night.env_path)
+    return status
 
 
 def _ports(settings: Settings, echo: Echo) -> Ports:

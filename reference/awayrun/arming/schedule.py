@@ -1,15 +1,13 @@
 """A night's scheduled task: registering it, each of its firings, and removing it."""
 
-import os
 import sys
 import time
 
-from awayrun.arming.live import print_line, work_night
+from awayrun.arming.live import armed_nights, print_line, work_night
 from awayrun.arming.login import check_login
 from awayrun.core.places import Places
 from awayrun.errors import OperatorError
 from awayrun.ports.scheduler import Task
-from awayrun.stores.armed import ArmedNights
 from awayrun.stores.journal import read_ledger
 from awayrun.stores.nights import Night, has_ended
 from awayrun.system.clock import SystemClock
@@ -26,10 +24,6 @@ POLL_SECONDS = 0.1
 # The firing that finds the report written removes the task. This is for when none ever does.
 OVERTIME_SECONDS = 6 * 3600
 PASSED = b"passed\n"
-
-
-def armed_nights() -> ArmedNights:
-    return ArmedNights(os.path.expanduser("~"), SystemFiles())
 
 
 def task_for(
@@ -90,7 +84,7 @@ def fire(night: Night, not_before: float) -> int:
         with keep_awake():
             while time.time() < not_before and not has_ended(files, SystemClock(), settings):
                 time.sleep(1)
-    status = work_night(settings, print_line)
+    status = work_night(night, print_line)
     has_report = read_ledger(files, places.journal).ended_at is not None
     if has_report and not SystemLocks().is_held(places.instance_lock):
         unregister(night)

@@ -6,7 +6,7 @@ import sys
 from awayrun.arming.blueprint import PLACE_KEYS, Blueprint, Request, draw_up
 from awayrun.arming.building import build, take_over_default_queue
 from awayrun.arming.inspection import problems
-from awayrun.arming.live import refuse_real_claude
+from awayrun.arming.live import armed_nights, refuse_real_claude
 from awayrun.arming.login import check_login
 from awayrun.arming.plan import Findings, plan_lines
 from awayrun.arming.schedule import INTERVAL_MIN
@@ -86,6 +86,7 @@ def prepare(
         print("This was a dry run: nothing was changed.")
         return False
     build(blueprint)
+    armed_nights().remember(blueprint.night.env_path)
     if take_over_default_queue(blueprint):
         print(
             f"{blueprint.seed.source} has moved to {settings.run_dir}; `away add` adds there now."

@@ -4,7 +4,7 @@ import argparse
 import sys
 
 from awayrun.arming.disarming import disarm
-from awayrun.arming.schedule import armed_nights
+from awayrun.arming.live import armed_nights
 from awayrun.cli.night_options import add_night_options, find_night, load_settings
 from awayrun.errors import OperatorError
 from awayrun.ports.scheduler import NIGHT_PREFIX

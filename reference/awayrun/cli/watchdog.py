@@ -30,7 +30,7 @@ def run(args: argparse.Namespace) -> int:
     try:
         night = Night(env_path, load_settings(env_path))
         if not args.scheduled:
-            return work_night(night.settings, print_line)
+            return work_night(night, print_line)
         from awayrun.arming.schedule import fire
 
         return fire(night, args.not_before)

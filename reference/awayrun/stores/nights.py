@@ -27,7 +27,7 @@ class Night(NamedTuple):
 
     @property
     def checkout(self) -> str:
-        return posixpath.dirname(self.settings.scratch).removesuffix(WORKTREES_SUFFIX)
+        return self.env_path.rsplit("/", 2)[0].removesuffix(WORKTREES_SUFFIX)
 
     @property
     def task_name(self) -> str:
