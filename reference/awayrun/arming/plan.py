@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from awayrun.arming.blueprint import Blueprint
 from awayrun.arming.inspection import open_rows
-from awayrun.core.events import one_line
+from awayrun.core.one_line import one_line
 from awayrun.core.settings import Permissions, Settings
 from awayrun.core.times import format_moment
 from awayrun.stores.layout import NOTIFY_URLS_FILE

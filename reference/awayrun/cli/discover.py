@@ -6,7 +6,7 @@ import os
 from awayrun.arming.discovering import ask_claude, discovery_prompt
 from awayrun.cli.night_options import nights_of, real_path, require_checkout
 from awayrun.core import discovery
-from awayrun.core.events import one_line
+from awayrun.core.one_line import one_line
 from awayrun.core.places import Places
 from awayrun.core.queue.table import Queue, new_queue
 from awayrun.errors import OperatorError

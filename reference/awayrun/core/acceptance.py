@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
 
-from awayrun.core.events import one_line
+from awayrun.core.one_line import one_line
 from awayrun.core.records import Check, Result, RowRecord
 
 MAX_PATHS_NAMED = 5

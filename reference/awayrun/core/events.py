@@ -7,6 +7,7 @@ from collections.abc import Callable
 from datetime import tzinfo
 from typing import Any
 
+from awayrun.core.one_line import one_line
 from awayrun.core.places import tag_of
 from awayrun.core.times import format_moment
 
@@ -109,10 +110,3 @@ def describe(event: Event, zone: tzinfo) -> str | None:
 
 def log_line(at: float, message: str, zone: tzinfo) -> str:
     return f"{format_moment(at, zone)} | {one_line(message, MAX_LOG_CHARS)}"
-
-
-def one_line(text: str, limit: int) -> str:
-    """Text fit for a log line, a table cell or a terminal."""
-    if not text.isprintable():
-        text = " ".join("".join(c if c.isprintable() else " " for c in text[: limit * 4]).split())
-    return text if len(text) <= limit else text[: limit - 1] + "…"

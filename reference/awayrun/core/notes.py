@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from datetime import tzinfo
 from zlib import crc32
 
-from awayrun.core.events import one_line
+from awayrun.core.one_line import one_line
 from awayrun.core.records import RowRecord
 from awayrun.core.times import format_moment
 

@@ -1,67 +1,38 @@
 """Whether claude resolves, is logged in, and is paid for as its owner expects."""
 
-import json
 import os
-import re
-import subprocess
-from typing import Any
 
-from awayrun.core.invocation import METERED_VARIABLES, UNATTENDED_ENV
+from awayrun.core.invocation import METERED_VARIABLES
 from awayrun.errors import OperatorError
-from awayrun.guard.probe import run_briefly
+from awayrun.guard.login import Login, ask_login
 from awayrun.guard.program import REAL_VARIABLE, find_claude
 from awayrun.health.findings import Finding
 
-ANSWER_SECONDS = 20
-# An older claude would take `auth status` for a prompt, and spend quota on it.
-FIRST_WITH_AUTH_STATUS = (2, 1, 41)
 REINSTALL = f"Install Claude Code, or set {REAL_VARIABLE} to one that works."
 
 
 def check_claude() -> list[Finding]:
-    status: dict[str, Any] = {}
     try:
         path = find_claude(os.environ)
-        version = _ask(path, "--version")
-        if version.returncode:
-            raise OperatorError(f"{path} --version exited with {version.returncode}")
-        found = re.search(r"(\d+)\.(\d+)\.(\d+)", version.stdout.decode(errors="replace"))
-        findings = [Finding("claude", "fine", f"{path} ({found[0]})" if found else path)]
-        if found and tuple(map(int, found.groups())) < FIRST_WITH_AUTH_STATUS:
-            findings.append(Finding("login", "fine", "unknown: this release cannot be asked"))
-        else:
-            answer = _ask(path, "auth", "status")
-            status = _object_in(answer.stdout)
-            findings.append(_check_login(answer.returncode, status))
-    except (OperatorError, OSError, subprocess.TimeoutExpired) as error:
-        findings = [Finding("claude", "broken", str(error), REINSTALL)]
-    return [*findings, _check_keys(status)]
+        login = ask_login(path, os.environ)
+    except OperatorError as error:
+        return [Finding("claude", "broken", str(error), REINSTALL), _check_keys("")]
+    found = Finding("claude", "fine", f"{path} ({login.version})" if login.version else path)
+    return [found, _check_login(login), _check_keys(login.api_key_source)]
 
 
-def _ask(path: str, *arguments: str) -> subprocess.CompletedProcess[bytes]:
-    return run_briefly([path, *arguments], "", os.environ | UNATTENDED_ENV, ANSWER_SECONDS)
-
-
-def _object_in(output: bytes) -> dict[str, Any]:
-    try:
-        value = json.loads(output)
-    except ValueError:
-        return {}
-    return value if isinstance(value, dict) else {}
-
-
-def _check_login(exit_code: int, status: dict[str, Any]) -> Finding:
-    if exit_code or status.get("loggedIn") is False:
+def _check_login(login: Login) -> Finding:
+    if login.logged_in is None:
+        return Finding("login", "fine", "unknown: this release cannot be asked")
+    if not login.logged_in:
         return Finding("login", "broken", "not logged in", "claude auth login")
-    method = status.get("authMethod")
-    return Finding("login", "fine", f"logged in ({method})" if method else "logged in")
+    return Finding("login", "fine", f"logged in ({login.method})" if login.method else "logged in")
 
 
-def _check_keys(status: dict[str, Any]) -> Finding:
+def _check_keys(source: str) -> Finding:
     if names := [name for name in METERED_VARIABLES if os.environ.get(name)]:
         source, fix = " and ".join(names), f"Unless you mean that: unset {' '.join(names)}"
-    elif status.get("authMethod") == "api_key":
-        source = str(status.get("apiKeySource") or "an API key")
+    elif source:
         fix = "Unless you mean that, remove it from claude's settings and run: claude auth login"
     else:
         return Finding("api keys", "fine", "none")

@@ -1,7 +1,7 @@
 """The operator's ruling on a parked row."""
 
-from awayrun.core.events import one_line
 from awayrun.core.notes import ruling_line
+from awayrun.core.one_line import one_line
 from awayrun.core.queue.leases import ANSWERED, kept_work, with_kept_work
 from awayrun.core.queue.table import Queue
 from awayrun.errors import OperatorError

@@ -154,6 +154,7 @@ def machine_state(story: Story) -> list[Fact]:
         Fact("Permissions", PERMISSIONS.get(ledger.permissions, ledger.permissions)),
         Fact("Billing", _billing(story)),
         Fact("Suite", suite_comparison(story)),
+        Fact("Checks at arming", _uncompared(story)),
         Fact("Waits", _waits(story)),
         Fact("Crashes", _crashes(story)),
         Fact("Utilization", _utilization(story)),
@@ -179,6 +180,16 @@ def suite_comparison(story: Story) -> str:
     start = "passed" if before.passed else f"{verdict(before)}, so no row was held to it,"
     end = f"{verdict(after)} at the end" if after else "has not run at the end"
     return f"{before.command}: {start} at the start; {end}"
+
+
+def _uncompared(story: Story) -> str:
+    count = sum(
+        all(check.purpose != "check at arming" for check in entry.record.checks)
+        for entry in story.entries
+        if entry.record and entry.standing == "verified"
+    )
+    rows = counted(count, "verified row")
+    return f"not tried for {rows}, so those may have been passing already" if count else ""
 
 
 def _waits(story: Story) -> str:

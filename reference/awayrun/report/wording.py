@@ -2,7 +2,7 @@
 
 from datetime import tzinfo
 
-from awayrun.core.events import one_line
+from awayrun.core.one_line import one_line
 from awayrun.core.times import format_moment
 
 MAX_TEXT_CHARS = 4000

@@ -2,7 +2,7 @@
 
 from contextlib import suppress
 
-from awayrun.core.events import one_line
+from awayrun.core.one_line import one_line
 from awayrun.core.pasting import quote
 from awayrun.core.queue.leases import with_kept_work
 from awayrun.core.queue.row import Row

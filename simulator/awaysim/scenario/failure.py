@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from datetime import tzinfo
 
-from awayrun.core.events import one_line
+from awayrun.core.one_line import one_line
 from awayrun.core.times import format_moment
 from awaysim.scenario.judge import Mismatch
 

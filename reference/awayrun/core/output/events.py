@@ -4,7 +4,15 @@ import json
 
 from awayrun.core.outcome import RunFacts
 from awayrun.core.output import quota
-from awayrun.core.output.fields import Event, encodable, mapping, number, one_line, sequence, string
+from awayrun.core.output.fields import (
+    Event,
+    encodable,
+    mapping,
+    number,
+    sequence,
+    short_line,
+    string,
+)
 from awayrun.core.output.prices import message_usd
 
 MAX_DENIALS = 50
@@ -48,13 +56,13 @@ class EventLog:
         if subtype == "init":
             self.has_started = True
             facts.has_result = False
-            facts.session_id = one_line(event.get("session_id")) or facts.session_id
-            facts.model = one_line(event.get("model"))
-            facts.cli_version = one_line(event.get("claude_code_version"))
-            source = one_line(event.get("apiKeySource"))
+            facts.session_id = short_line(event.get("session_id")) or facts.session_id
+            facts.model = short_line(event.get("model"))
+            facts.cli_version = short_line(event.get("claude_code_version"))
+            source = short_line(event.get("apiKeySource"))
             facts.api_key_source = "" if source == "none" else source
         elif subtype == "model_fallback":
-            facts.model = one_line(event.get("fallback_model")) or facts.model
+            facts.model = short_line(event.get("fallback_model")) or facts.model
         elif subtype == "permission_denied":
             self._take_denial(event)
 
@@ -83,12 +91,12 @@ class EventLog:
         for block in sequence(message.get("content")):
             chars += self._take_block(mapping(block))
         # Each block of a message is an event of its own that repeats the message's usage.
-        message_id = one_line(message.get("id"))
+        message_id = short_line(message.get("id"))
         if is_main and message_id not in self._messages:
             self.facts.turns += 1
         earlier_chars, charged = self._messages.get(message_id, (0, 0.0))
         chars += earlier_chars
-        model = one_line(message.get("model")) or self.facts.model
+        model = short_line(message.get("model")) or self.facts.model
         usd = max(charged, message_usd(model, mapping(message.get("usage")), chars))
         self.facts.token_cost_usd += usd - charged
         if message_id:
@@ -99,16 +107,16 @@ class EventLog:
         """Returns how many characters the model wrote."""
         if block.get("type") == "tool_use":
             self.facts.activity = _describe_call(block.get("name"), block.get("input"))
-            self._tool_calls[one_line(block.get("id"))] = self.facts.activity
+            self._tool_calls[short_line(block.get("id"))] = self.facts.activity
             _forget_oldest(self._tool_calls)
             return _count_chars(block.get("input"))
         text = string(block.get("text"))
-        self.facts.activity = one_line(text) or self.facts.activity
+        self.facts.activity = short_line(text) or self.facts.activity
         return len(text) + len(string(block.get("thinking")))
 
     def _take_denial(self, denial: Event) -> None:
         """A denial is reported as it happens, and again in the result."""
-        call_id = one_line(denial.get("tool_use_id"))
+        call_id = short_line(denial.get("tool_use_id"))
         if len(self.facts.denials) >= MAX_DENIALS or call_id in self._denied:
             return
         if call_id:
@@ -129,7 +137,7 @@ class EventLog:
         if SESSION_IS_GONE in error_text(event):
             facts.session_is_gone = True
         elif not event.get("startup_failure_reason"):
-            facts.session_id = one_line(event.get("session_id")) or facts.session_id
+            facts.session_id = short_line(event.get("session_id")) or facts.session_id
         turns = number(event.get("num_turns"))
         # `--max-turns` counts responses. Until that is reached, `num_turns` counts tool results.
         is_counted = self._shows_messages and event.get("subtype") != "error_max_turns"
@@ -188,8 +196,8 @@ def _describe_call(name: object, inputs: object) -> str:
     fields = mapping(inputs)
     for key in TELLING_INPUTS:
         if detail := string(fields.get(key)):
-            return one_line(f"{string(name)}: {detail}")
-    return one_line(name)
+            return short_line(f"{string(name)}: {detail}")
+    return short_line(name)
 
 
 def _count_chars(inputs: object) -> int:

@@ -3,12 +3,13 @@
 import json
 from typing import Any
 
+from awayrun.core.one_line import one_line
+
 Event = dict[str, Any]
 
 MAX_LINE_CHARS = 400
 MAX_NUMBER = 1e15
 MAX_EPOCH_S = 100_000_000_000  # In the year 5138. Anything greater counts milliseconds.
-_CONTROLS = dict.fromkeys([*range(0x20), *range(0x7F, 0xA0)], " ")
 
 
 def string(value: object) -> str:
@@ -42,9 +43,5 @@ def encodable(value: Event, source: str) -> Event:
     return value
 
 
-def one_line(value: object) -> str:
-    """Short, and safe to print on a terminal or in a log."""
-    line = string(value).lstrip()[: MAX_LINE_CHARS + 1]
-    if not line.isprintable():
-        line = " ".join(line.translate(_CONTROLS).split())
-    return line.rstrip() if len(line) <= MAX_LINE_CHARS else line[: MAX_LINE_CHARS - 1] + "…"
+def short_line(value: object) -> str:
+    return one_line(string(value).lstrip(), MAX_LINE_CHARS).rstrip()

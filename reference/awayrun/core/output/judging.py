@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from awayrun.core.outcome import Kind, Outcome
 from awayrun.core.output import quota
 from awayrun.core.output.events import EventLog, error_text, is_aborted, is_failure
-from awayrun.core.output.fields import Event, epoch, mapping, number, one_line, string
+from awayrun.core.output.fields import Event, epoch, mapping, number, short_line, string
 
 if TYPE_CHECKING:
     from datetime import tzinfo
@@ -95,7 +95,7 @@ def _judge_answer(text: str) -> Outcome:
     if text == "Execution error":
         return INTERRUPTED
     if text.startswith("Error: Reached max turns (") and text.endswith(")"):
-        return Outcome("max_turns", one_line(text))
+        return Outcome("max_turns", short_line(text))
     return OK
 
 
@@ -103,7 +103,7 @@ def _judge_failure(event: Event, run: EndedRun) -> Outcome:
     message = run.events.api_error
     fields = message | event
     text = error_text(event) or error_text(message)
-    reason = one_line(text) or one_line(fields.get("subtype")).removeprefix("success")
+    reason = short_line(text) or short_line(fields.get("subtype")).removeprefix("success")
     kind = _stated_kind(fields)
     refusal = _refusal(run.events)
     status = int(number(fields.get("api_error_status")) or 0)
@@ -157,7 +157,7 @@ def _refined_limit(worded: Outcome, refusal: Event) -> Outcome:
 def _judge_without_result(run: EndedRun) -> Outcome:
     if run.exit_code in (GUARD_REFUSAL_EXIT, None) and GUARD_REFUSAL in run.stderr:
         refusal = run.stderr[run.stderr.rindex(GUARD_REFUSAL) :]
-        return Outcome("transient", one_line(refusal.partition("\n")[0]))
+        return Outcome("transient", short_line(refusal.partition("\n")[0]))
 
     from awayrun.core.output.messages import read_output
 

@@ -5,7 +5,7 @@ from datetime import tzinfo
 
 from awayrun.core.outcome import Outcome
 from awayrun.core.output import wording
-from awayrun.core.output.fields import one_line
+from awayrun.core.output.fields import short_line
 
 # A message may go on for a few lines, as with a reset on a line of its own.
 MAX_MESSAGE_LINES = 3
@@ -24,7 +24,7 @@ def read_error(text: str, status: int, now: float, zone: tzinfo) -> Outcome | No
     kind = wording.with_status(worded.kind if worded else None, status)
     if kind is None or (worded and worded.kind == kind):
         return worded
-    return Outcome(kind, one_line(text) or f"HTTP {status}")
+    return Outcome(kind, short_line(text) or f"HTTP {status}")
 
 
 def read_output(text: str, now: float, zone: tzinfo, *, has_failed: bool) -> Outcome | None:
@@ -49,7 +49,7 @@ def read_output(text: str, now: float, zone: tzinfo, *, has_failed: bool) -> Out
 
 def last_meaningful_line(text: str) -> str:
     """Passes over the stack trace and version line that follow a crash."""
-    return one_line(next((line for line in reversed(_lines(text)) if not _NOISE.match(line)), ""))
+    return short_line(next((line for line in reversed(_lines(text)) if not _NOISE.match(line)), ""))
 
 
 def _lines(text: str) -> list[str]:
@@ -83,7 +83,7 @@ def _supersedes(
 
 
 def _outcome(found: wording.Wording, lines: list[str], now: float, zone: tzinfo) -> Outcome:
-    kind, reason = found.kind, one_line(lines[0])
+    kind, reason = found.kind, short_line(lines[0])
     if kind not in ("limit", "billing", "transient"):
         return Outcome(kind, reason)
     model = wording.named_model(lines[0])

@@ -7,6 +7,7 @@ import sys
 import threading
 import time
 
+from awayrun.core.one_line import cut
 from awayrun.stores.layout import NOTIFY_URLS_FILE
 from awayrun.system.locks import SystemLocks
 from awayrun.system.notify.channels import find_channels, is_set_up
@@ -29,7 +30,7 @@ class SystemNotifier:
 
     def send(self, title: str, body: str, key: str = "") -> None:
         """A message with the `key` of an earlier one is that message again, and is sent once."""
-        title, body = _cut(title, MAX_TITLE_CHARACTERS), _cut(body, MAX_BODY_CHARACTERS)
+        title, body = cut(title, MAX_TITLE_CHARACTERS), cut(body, MAX_BODY_CHARACTERS)
         message = Message(title, body, time.time(), key=key)
         if not is_set_up(self._home):
             say(f"{title}\n{body}")
@@ -102,7 +103,3 @@ def describe_channels() -> list[str]:
 
 def _is_due(message: Message) -> bool:
     return message.tries < PROMPT_TRIES or not 0 <= time.time() - message.tried_at < RETRY_SECONDS
-
-
-def _cut(text: str, limit: int) -> str:
-    return text if len(text) <= limit else f"{text[: limit - 1]}…"
