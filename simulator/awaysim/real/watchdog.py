@@ -63,8 +63,11 @@ class _Processes(SystemProcesses):
         self._link = link
 
     def spawn(self, command: Command) -> Child:
-        child = super().spawn(command)
         is_shell = isinstance(command.argv, str)
+        if is_shell and sys.platform == "win32":
+            argv = [sys.executable, "-P", "-m", "awaysim.real.posix_line", str(command.argv)]
+            command = command._replace(argv=argv)
+        child = super().spawn(command)
         return cast(Child, _ShellCommand(child, self._link)) if is_shell else child
 
 
