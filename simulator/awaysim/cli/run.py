@@ -12,7 +12,7 @@ from awayrun.errors import OperatorError, WorkspaceError
 from awayrun.report.patches import ReadDiff
 from awayrun.report.story import Story
 from awayrun.report.timeline import timeline_of
-from awaysim.memory.runner import record_of, simulate
+from awaysim.memory.runner import record_of
 from awaysim.memory.story import story_of
 from awaysim.scenario import library
 from awaysim.scenario.failure import explain, printable, section
@@ -21,6 +21,8 @@ from awaysim.scenario.load import load
 from awaysim.scenario.model import Scenario
 from awaysim.scenario.record import NightRecord
 from awaysim.scenario.setup import Calendar
+from awaysim.sweep.crashes import crash_everywhere
+from awaysim.sweep.referee import examine
 
 if TYPE_CHECKING:
     from awaysim.real.cast import Cast
@@ -59,6 +61,11 @@ def configure(parser: argparse.ArgumentParser) -> None:
         help="write one night's report as a page, or several nights' timelines",
     )
     parser.add_argument(
+        "--crash-everywhere",
+        action="store_true",
+        help="also kill the watchdog before each of its port calls in turn, and check invariants",
+    )
+    parser.add_argument(
         "--rewrite",
         action="store_true",
         help="write the golden timeline beside each scenario that meets its expectations",
@@ -76,6 +83,8 @@ def _cast(args: argparse.Namespace) -> "Cast | None":
         raise OperatorError("--with cli and --claude PATH go together; give both or neither")
     if args.way == "memory":
         return None
+    if args.crash_everywhere:
+        raise OperatorError("--crash-everywhere works in memory; leave it out, or --with")
     if args.rewrite:
         raise OperatorError("golden timelines are made in memory; leave out --with or --rewrite")
     from awaysim.api.cast import Cli
@@ -96,7 +105,7 @@ def _run_all(args: argparse.Namespace, cast: "Cast | None", folders: ExitStack) 
                 print(printable(f"skip {name}: {obstacle}"))
                 continue
             scenario = cast.adapted(scenario) if cast else scenario
-            night = None if args.list else _play(scenario, cast, folders)
+            night = None if args.list else _play(scenario, cast, folders, args.crash_everywhere)
             passed, lines = (
                 _judge(path, scenario, night.record, args) if night else (True, [scenario.why])
             )
@@ -119,10 +128,15 @@ def _run_all(args: argparse.Namespace, cast: "Cast | None", folders: ExitStack) 
     return int(failed > 0)
 
 
-def _play(scenario: Scenario, cast: "Cast | None", folders: ExitStack) -> Night:
+def _play(scenario: Scenario, cast: "Cast | None", folders: ExitStack, crashes: bool) -> Night:
     if not cast:
-        world = simulate(scenario)
-        return Night(record_of(world), partial(story_of, world), world.repository.diff)
+        world, violations = examine(scenario)
+        if crashes and not violations:
+            violations = crash_everywhere(scenario)
+        record = record_of(world)
+        broken = [each.describe(world.zone) for each in violations]
+        record = record._replace(problems=broken or record.problems)
+        return Night(record, partial(story_of, world), world.repository.diff)
     from tempfile import TemporaryDirectory
 
     from awaysim.real import runner

@@ -18,6 +18,7 @@ class Disk:
         # By path: `changes` at its last change or removal, and the wall time then.
         self.stamps: dict[str, tuple[int, float]] = {}
         self.on_append: dict[str, Callable[[bytes], None]] = {}
+        self.on_write: dict[str, Callable[[object], None]] = {}  # Gets the author.
         self.free_bytes = USUAL_FREE_BYTES
         # Faults that are in force or wait for their moment, with the ending of their paths.
         self.faults: list[tuple[str, str]] = []
@@ -27,11 +28,14 @@ class Disk:
         """Empty if there is no such file."""
         return bytes(self.files.get(path, b""))
 
-    def write(self, path: str, data: bytes) -> None:
+    def write(self, path: str, data: bytes, author: object = None) -> None:
+        """`author` is a Life or a Process; None is the operator."""
         if path not in self.files:
             self._enter(path)
         self.files[path] = data
         self._stamp(path)
+        if path in self.on_write:
+            self.on_write[path](author)
 
     def append(self, path: str, data: bytes) -> None:
         content = self.files.get(path)

@@ -37,7 +37,7 @@ class MemoryFiles:
                 raise PermissionError(errno.EACCES, "Permission denied", path)
             if self._life.is_watchdog and (fault := self._fault("crash_before_rename", path)):
                 self._die_of(fault)
-        self._disk.write(path, data)
+        self._disk.write(path, data, self._life)
 
     def append(self, path: str, data: bytes) -> None:
         self._operate(path)

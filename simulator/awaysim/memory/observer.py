@@ -29,6 +29,9 @@ class Observer(Witness):
 
     def spent(self, process: Process, run: Run, spend: Spend) -> None: ...
 
+    def edited(self, process: Process, path: str, text: str | None) -> None:
+        """claude has changed a file where it runs. None: it deleted the file."""
+
     def checked(self, process: Process, files: Mapping[str, str], effect: Effect) -> None:
         """A shell line has started on these files, and will have this effect if it is let run."""
 
@@ -36,3 +39,6 @@ class Observer(Witness):
         """An outside event has taken effect."""
 
     def skipped(self, job: Job) -> None: ...
+
+    def finished(self) -> None:
+        """Nothing more will happen."""

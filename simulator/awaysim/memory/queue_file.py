@@ -51,5 +51,5 @@ class SharedQueue:
                 return
             disk.remove(places.queue_lock)
         with suppress(OperatorError):
-            disk.write(places.queue, change(disk.read(places.queue)))
+            disk.write(places.queue, change(disk.read(places.queue)), by)
             self.forget()

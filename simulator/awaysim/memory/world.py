@@ -93,6 +93,7 @@ class World:
                 if self._needs_firing():
                     self._run_watchdog()
                 firing += ((agenda.now - firing) // FIRING_SECONDS + 1) * FIRING_SECONDS
+        self.observer.finished()
 
     def ports(self, life: Life) -> Ports:
         return Ports(

@@ -1,0 +1,178 @@
+"""The time that lanes stood idle though work was possible, by cause."""
+
+from collections import Counter
+from math import inf
+
+from awayrun.core.planner import FIRST_BACKOFF_SECONDS, LONGEST_BACKOFF_SECONDS, STAGGER_SECONDS
+from awayrun.core.queue.row import Row
+from awaysim.claude.actions import Spend
+from awaysim.sweep.books import TIMING_SLACK_SECONDS, Books
+from awaysim.sweep.invariants.draining import ENDS_A_STREAK
+from awaysim.sweep.news import GOES_TO_CHECK, Agent, Author, Listener
+from awaysim.sweep.openings import LEAST_LAUNCH_USD, Bar, Openings
+
+AVOIDABLE = "avoidable"
+
+
+class Idleness(Listener):
+    """Times are seconds of one lane."""
+
+    def __init__(self, books: Books) -> None:
+        super().__init__(books)
+        self.lane_seconds = 0.0  # While the machine was awake and its watchdog running.
+        self.idle: Counter[str] = Counter()  # Whole milliseconds, by cause.
+        self.waits: Counter[str] = Counter()  # How often each cause set in.
+        self.longest_silence = 0.0  # Of those that ended in a response.
+        self._lanes = 1 if self.world.scenario.self_claiming else self.settings.lanes
+        self._openings = Openings(books)
+        self._rows: list[Row] | None = None
+        self._causes: list[str] = []
+        self._failures = 0
+        self._backoff_until = self._stagger_until = self._next_look = 0.0
+
+    def row_changed(self, before: Row | None, after: Row | None, author: Author) -> None:
+        self._rows = None
+
+    def launched(self, agent: Agent) -> None:
+        if agent.is_nights:
+            self._rows = None
+            self._stagger_until = self.world.agenda.now + STAGGER_SECONDS
+
+    def spent(self, agent: Agent, spend: Spend) -> None:
+        self.longest_silence = max(self.longest_silence, self.books.awake - agent.heard)
+
+    def ended(self, agent: Agent) -> None:
+        if agent.role in ("work", "orchestrate") and agent.has_failed:
+            self._failures += 1
+            seconds = min(
+                FIRST_BACKOFF_SECONDS * 2 ** (self._failures - 1), LONGEST_BACKOFF_SECONDS
+            )
+            self._backoff_until = self.world.agenda.now + seconds
+        elif agent.role in ("work", "orchestrate") and agent.run.ending in ENDS_A_STREAK:
+            self._failures = 0
+
+    def passing(self, since: float, until: float) -> None:
+        if not self.world.watchdogs:
+            return
+        self.lane_seconds += (until - since) * self._lanes
+        while until - since > TIMING_SLACK_SECONDS:
+            self._next_look = until
+            causes = self._idle_lanes(since)
+            end = max(self._next_look, since + TIMING_SLACK_SECONDS)
+            for cause in causes:
+                self.idle[cause] += round((end - since) * 1000)
+            if causes != self._causes:
+                self.waits.update(set(causes).difference(self._causes))
+            self._causes, since = causes, end
+
+    def _idle_lanes(self, now: float) -> list[str]:
+        """The cause for each lane that could be working on a row, and is not."""
+        working, stuck = [], []
+        for agent in self.books.agents.values():
+            if agent.is_nights and agent.role != "probe":
+                if agent.run.ending == "hang":
+                    stuck.append((agent.row, "idle timeout"))
+                elif agent.run.ending:
+                    stuck.append((agent.row, "linger timeout"))
+                else:
+                    working.append(agent.row)
+        free = self._lanes - len(working) - len(self.books.shells)
+        if free <= 0 or not self._is_wanted(now):
+            return []
+        rows, landing = self._waiting_rows(now, working)
+        held = dict(stuck)
+        causes = [held.pop(row.id) for row in rows if row.id in held]
+        # Each of these holds a lane that the other rows cannot have.
+        blockers = [*held.values(), *["serial landing"] * landing]
+        spare, taken = free - len(causes) - len(blockers), dict(stuck)
+        others = [self._excuse(row, now) for row in rows if row.id not in taken]
+        others.sort(key=lambda cause: cause != AVOIDABLE)
+        return [*causes, *others[: max(spare, 0)], *blockers[: len(others[max(spare, 0) :])]][:free]
+
+    def _is_wanted(self, now: float) -> bool:
+        """By the operator, whose STOP, caps and reserves are no idleness."""
+        world = self.world
+        last = self.settings.last_launch_at - world.agenda.skew
+        if now >= last or world.places.stop in world.disk.files or world.repository.refusal():
+            return False
+        self._look_at(last, now)
+        self._look_at(world.claude.service.next_change(now), now)
+        return not self._is_barred(self._openings.operator(now), now)
+
+    def _waiting_rows(self, now: float, working: list[str]) -> tuple[list[Row], int]:
+        """Those that the account would serve, and how many wait for their turn to be checked."""
+        books, openings = self.books, self._openings
+        if self._rows is None:
+            self._rows = list(openings.open_rows())
+        checking = {shell.folder for shell in books.shells.values()}
+        serves: dict[tuple[str, ...], bool] = {}
+        rows, landing = [], 0
+        for row in self._rows:
+            if row.id in working:
+                continue
+            last = books.last_agent.get(row.id) if row.status == "claimed" else None
+            is_over = last and last.process not in books.agents
+            if checking and last and is_over and last.run.ending in GOES_TO_CHECK:
+                landing += last.process.command.cwd not in checking
+                continue
+            if (models := openings.models_of(row)) not in serves:
+                serves[models] = any(not openings.account(model, now) for model in models)
+            if serves[models] and not self._is_barred(openings.foreign_claim(row, now), now):
+                rows.append(row)
+        return rows, landing
+
+    def _excuse(self, row: Row, now: float) -> str:
+        """The wait that the design prescribes for it."""
+        books, world = self.books, self.world
+        wall, last = now + world.agenda.skew, books.last_agent.get(row.id)
+        if books.holds and (cause := self._breakers_excuse(row, now)):
+            return cause
+        if books.has_disk_trouble or not books.queue.is_sound or not world.machine.programs:
+            return "machine trouble"
+        if world.places.queue_lock in world.disk.folders:
+            return "queue lock"
+        is_over_budget = last and last.run.spent_usd + last.unsure_usd >= last.launch.budget_usd
+        if is_over_budget and "budget" in row.evidence and row.lease_until > wall:
+            self._look_at(row.lease_until - world.agenda.skew, now)
+            return "budget lease"
+        for cause, until in (("backoff", self._backoff_until), ("stagger", self._stagger_until)):
+            if now < until:
+                self._look_at(until, now)
+                return cause
+        if self._failures >= self.settings.fail_max:
+            return "giving up"
+        promised = sum(
+            agent.launch.budget_usd - agent.run.spent_usd
+            for agent in books.agents.values()
+            if agent.is_nights and agent.launch.budget_usd < inf
+        )
+        if promised >= LEAST_LAUNCH_USD and self._is_barred(
+            self._openings.caps(now, promised), now
+        ):
+            return "budget in flight"
+        return AVOIDABLE
+
+    def _breakers_excuse(self, row: Row, now: float) -> str:
+        """Empty if it is closed for one of the row's models, or its probe is overdue."""
+        books, skew, cause = self.books, self.world.agenda.skew, ""
+        for model in self._openings.models_of(row):
+            holds = books.holds_on(model, now + skew)
+            if not holds:
+                return ""
+            hold = max(holds, key=lambda each: each["probe_at"] or inf)
+            ends = min(hold["probe_at"] or inf, hold["until"]) - skew
+            if ends <= now:
+                return ""
+            self._look_at(ends, now)
+            kind = "late reset" if hold["stated"] else hold["kind"]
+            cause = f"probe after {kind}" if hold["probe_at"] else f"{hold['kind']} hold"
+        return cause
+
+    def _is_barred(self, bar: Bar | None, now: float) -> bool:
+        if bar:
+            self._look_at(bar.until, now)
+        return bool(bar)
+
+    def _look_at(self, moment: float, now: float) -> None:
+        if now < moment < self._next_look:
+            self._next_look = moment
