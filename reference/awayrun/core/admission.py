@@ -73,7 +73,7 @@ class Admission:
             return Obstacle("night cap", reached, inf, reached)
         spent = f"${settings.window_cap_usd:g} per 5 h"
         # With launches in flight this is only an upper bound: their end brings another look.
-        until = money.window_reopens_at(settings, ledger)
+        until = money.window_reopens_at(settings, ledger, self._now)
         ending = f"window cap reached ({spent}) until after the hard stop"
         return Obstacle("window cap", f"window cap: {spent} spent", until, ending)
 

@@ -39,20 +39,29 @@ def window_left(settings: Settings, ledger: Ledger, now: float) -> float:
     return settings.window_cap_usd - sum([cost for at, cost in ledger.spending if at > since])
 
 
-def window_reopens_at(settings: Settings, ledger: Ledger) -> float:
-    """When enough of what was spent is five hours old for a launch to fit."""
-    left = settings.window_cap_usd
+def window_reopens_at(settings: Settings, ledger: Ledger, now: float) -> float:
+    """When enough of what was spent is five hours old for a launch to fit.
+
+    Never, if only the end of a running launch can make room.
+    """
+    left = settings.window_cap_usd - _in_flight(ledger)
+    if left < LEAST_LAUNCH_USD:
+        return inf
     for at, cost in sorted(ledger.spending, reverse=True):
         left -= cost
         if left < LEAST_LAUNCH_USD:
-            return at + WINDOW_SECONDS
+            return at + WINDOW_SECONDS if at + WINDOW_SECONDS > now else inf
     return inf
 
 
 def uncommitted(settings: Settings, ledger: Ledger, now: float) -> float:
     """What the caps leave if each running launch spends its whole budget."""
-    in_flight = sum([launch.budget_usd for launch in ledger.running.values()])
-    return min(night_left(settings, ledger), window_left(settings, ledger, now)) - in_flight
+    left = min(night_left(settings, ledger), window_left(settings, ledger, now))
+    return left - _in_flight(ledger)
+
+
+def _in_flight(ledger: Ledger) -> float:
+    return sum([launch.budget_usd for launch in ledger.running.values()])
 
 
 def share(available: float, free_lanes: int) -> float:
