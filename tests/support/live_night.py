@@ -16,7 +16,7 @@ from awaysim.scenario.model import QueueRow, Scenario
 from awaysim.stub.night import files, read_queue
 from support.polling import eventually
 
-WAIT_SECONDS = 90
+WAIT_SECONDS = 60
 
 
 class LiveNight:

@@ -2,7 +2,6 @@
 
 import json
 import re
-from collections.abc import Sequence
 from functools import cache
 
 from awayrun.core import answers
@@ -21,7 +20,8 @@ TOOLS_OF_AGENT = {"researcher": ("WebSearch", "WebFetch"), "project": ("Skill",)
 EDITING_TOOLS = ("Edit", "Write", "NotebookEdit")
 ORCHESTRATOR_AGENT = "away-orchestrator"
 
-_BETWEEN_COMMANDS = re.compile(r"&&|\|\||[;|]")
+_COMMAND = re.compile(r"""(?:'[^']*'|"(?:\\.|[^"\\])*"|\\.|[<>]&|&>|[^;&|'"\\])+""")
+_REDIRECTIONS = re.compile(r"(?:\s[\d&]?[<>]+&?\s?[\w./-]+)+\s*$")
 
 
 @cache
@@ -35,23 +35,25 @@ def schema_for(role: Role, agent: str) -> str:
 
 
 @cache
-def settings_json(permissions: Permissions, writable: tuple[str, ...]) -> str:
+def settings_json(
+    permissions: Permissions, writable: tuple[str, ...], commands: tuple[str, ...]
+) -> str:
+    """`commands` are those that an allowlist has beside read-only git."""
     # An `env` block in the user's settings beats our environment, and this beats that.
     settings: dict[str, object] = {"env": UNATTENDED_ENV}
     if permissions == "sandbox":
         more = {"filesystem": {"allowWrite": writable}} if writable else {}
         settings["sandbox"] = SANDBOX | more
+    elif permissions == "allowlist":
+        # Not by --allowedTools, which would cut a rule in two at a parenthesis.
+        rules = [rule for line in commands for rule in _rules(line)]
+        settings["permissions"] = {"allow": [*READ_ONLY_GIT, *rules]}
     return json.dumps(settings, separators=(",", ":"))
 
 
-def permission_arguments(
-    permissions: Permissions, agent: str, commands: Sequence[str], may_edit: bool
-) -> list[str]:
-    """`commands` are the row's check and the suite."""
+def permission_arguments(permissions: Permissions, agent: str, may_edit: bool) -> list[str]:
     mode = "bypassPermissions" if permissions == "bypass" else "acceptEdits"
-    allowed = list(TOOLS_OF_AGENT.get(agent, ()))
-    if permissions == "allowlist":
-        allowed += [*READ_ONLY_GIT, *(rule for line in commands if line for rule in _rules(line))]
+    allowed = TOOLS_OF_AGENT.get(agent, ())
     return [
         *("--permission-mode", mode),
         *(("--allowedTools", *allowed) if allowed else ()),
@@ -59,10 +61,16 @@ def permission_arguments(
     ]
 
 
+def needs_script(command: str) -> bool:
+    """The CLI allows no group of commands, and a `*` in a rule would allow other commands too."""
+    return bool(re.search(r"[*({]", command))
+
+
 def _rules(line: str) -> list[str]:
-    """The CLI asks of each command in a compound line on its own."""
-    parts = dict.fromkeys([line, *map(str.strip, _BETWEEN_COMMANDS.split(line))])
-    return ["Bash(" + re.sub(r"([\\()])", r"\\\1", part) + ")" for part in parts if part]
+    """The CLI asks of each command in a compound line on its own, without its redirections."""
+    parts = [_REDIRECTIONS.sub("", part).strip() for part in _COMMAND.findall(line)]
+    exact = (each for each in dict.fromkeys([line, *parts]) if each and "*" not in each)
+    return ["Bash(" + re.sub(r"([\\()])", r"\\\1", each) + ")" for each in exact]
 
 
 def limit_arguments(model: str, turns: int, budget_usd: float) -> list[str]:

@@ -1,5 +1,7 @@
 """What every unattended run of claude has in common, and the breaker's probe."""
 
+import sys
+
 STREAM_ARGUMENTS = ("-p", "--output-format", "stream-json", "--verbose")
 
 # Waiting is the breaker's job, a run has one result, and the program stays the same all night.
@@ -26,8 +28,14 @@ PROBE_ENV = UNATTENDED_ENV | {"CLAUDE_CODE_MAX_RETRIES": "0", "API_TIMEOUT_MS": 
 
 def probe_arguments(model: str) -> list[str]:
     """One turn with no tools. The prompt goes on stdin."""
+    import json  # The guard loads this module on every call.
+
+    # An `env` block in the user's settings beats our environment, and this beats that. On Windows
+    # claude may be a .cmd file, which mangles JSON; there only the probe's timeout ends its wait.
+    settings = json.dumps({"env": PROBE_ENV}, separators=(",", ":"))
     return [
         *STREAM_ARGUMENTS,
+        *(() if sys.platform == "win32" else ("--settings", settings)),
         *("--max-turns", "1", "--tools", "", "--strict-mcp-config", "--no-session-persistence"),
         *(("--model", model) if model else ()),
     ]

@@ -10,6 +10,7 @@ from awayrun.report.morning import Morning
 from awayrun.stores.run_notes import proposals_folder
 from awayrun.watchdog.checks import run_check
 from awayrun.watchdog.context import Night
+from awayrun.watchdog.lane_config import fill_for_claude
 from awayrun.watchdog.launching import run_agent
 from awayrun.watchdog.rows import resume_row
 from awayrun.watchdog.settling import settle
@@ -141,7 +142,7 @@ def _run_summary(night: Night, lane: int) -> Task[None]:
         lane, prompt = 0, briefing.orchestrator(night.ledger.iteration + 1, "closeout", model)
     else:
         budget, turns = min(budget, SUMMARY_BUDGET_USD), min(turns, SUMMARY_TURNS)
-        night.workspace.start(lane)
+        fill_for_claude(night, lane, lambda: night.workspace.start(lane))
         prompt = briefing.closeout(_morning(night).facts())
     yield from run_agent(
         night, "closeout", prompt, turns, lane=lane, model=model, budget_usd=budget

@@ -1,5 +1,7 @@
 """Starts one run of claude."""
 
+import shlex
+from contextlib import suppress
 from typing import Any
 
 from awayrun.core import command_line
@@ -32,7 +34,17 @@ def run_agent(
         *("--resume" if session else "--session-id", launch.session),
         *command_line.limit_arguments(launch.model, turns, launch.budget_usd),
     ]
-    settings = command_line.settings_json(night.permissions, night.settings.writable)
+    row = night.ledger.rows[launch.row].row if role == "work" else None
+    commands: tuple[str, ...] = ()
+    if row and night.permissions == "allowlist":
+        commands, advice = _allowed(night, launch, {"check": row.check, "suite": night.suite})
+        prompt += advice
+    elif night.permissions == "sandbox":
+        # The CLI's sandbox opens only what is there already.
+        for folder in night.settings.writable:
+            with suppress(PermissionError):  # The check will fail, and say why.
+                night.files.make_folder(folder)
+    settings = command_line.settings_json(night.permissions, night.settings.writable, commands)
     is_shim = night.settings.claude.lower().endswith(SHIM_ENDINGS) or (
         night.processes.find(night.settings.claude) or ""
     ).lower().endswith(SHIM_ENDINGS)
@@ -43,9 +55,8 @@ def run_agent(
     arguments += ["--settings", settings]
     if not launch.lane:
         arguments += ["--agent", command_line.ORCHESTRATOR_AGENT]
-        arguments += command_line.permission_arguments("bypass", "", (), may_edit=True)
+        arguments += command_line.permission_arguments("bypass", "", may_edit=True)
         return (yield from _run(night, launch, arguments, prompt, night.settings.worktree))
-    row = night.ledger.rows[launch.row].row if role == "work" else None
     agent = row.agent if row else ""
     schema = command_line.schema_for(role, agent)
     if is_shim:
@@ -53,13 +64,22 @@ def run_agent(
     else:
         arguments += ["--json-schema", schema]
     arguments += command_line.permission_arguments(
-        night.permissions,
-        agent,
-        (row.check, night.suite) if row else (),
-        may_edit=role == "work" and agent != "discover",
+        night.permissions, agent, may_edit=role == "work" and agent != "discover"
     )
     cwd = night.workspace.lane_path(launch.lane)
     return (yield from _run(night, launch, arguments, prompt, cwd))
+
+
+def _allowed(night: Night, launch: Launch, lines: dict[str, str]) -> tuple[tuple[str, ...], str]:
+    """The commands for an allowlist, and what the prompt must say of them."""
+    commands, advice = [line for line in lines.values() if line], ""
+    for name, line in lines.items():
+        if line and command_line.needs_script(line):
+            script = night.places.iteration(launch.iteration, f"{name}.sh")
+            night.files.write(script, f"{line}\n".encode(errors="replace"))
+            commands.append(f"bash {shlex.quote(script)}")
+            advice += f"\nTo run the {name}, use exactly this command: {commands[-1]}\n"
+    return tuple(commands), advice
 
 
 def run_probe(night: Night, model: str) -> Task[None]:

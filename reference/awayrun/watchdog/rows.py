@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 
 from awayrun.core import rulings, waves
 from awayrun.core.ledger import cells_of
@@ -15,6 +16,7 @@ from awayrun.stores.journal import present
 from awayrun.watchdog.context import Night
 from awayrun.watchdog.disk import raise_if_disk_is_full
 from awayrun.watchdog.following import follow
+from awayrun.watchdog.lane_config import fill_for_claude
 from awayrun.watchdog.lanes import retire_lane
 from awayrun.watchdog.launching import run_agent
 from awayrun.watchdog.projects import step_in
@@ -49,11 +51,13 @@ def launch_row(night: Night, start: Start) -> Task[None]:
         conflicts: tuple[str, ...] = ()
         if start.role == "review":
             assert record.candidate
-            workspace.check_out(start.lane, record.candidate[0])
+            fill = partial(workspace.check_out, start.lane, record.candidate[0])
+            fill_for_claude(night, start.lane, fill)
             diff = workspace.diff(record.candidate[0], MAX_REVIEW_DIFF_BYTES)
             prompt = night.briefing.review(record, iteration, diff)
         else:
-            conflicts = workspace.start(start.lane, record.work)
+            begin = partial(workspace.start, start.lane, record.work)
+            conflicts = fill_for_claude(night, start.lane, begin)
             rows = night.queue.current.rows if night.queue.current else []
             prompt = night.briefing.work(record, iteration, conflicts, rows)
         yield from run_agent(
