@@ -57,6 +57,12 @@ def run_check(
     return check
 
 
+def guards_suite(night: Night, check: str) -> bool:
+    """Whether a change must pass the suite as well as this check."""
+    baseline = night.ledger.baseline
+    return bool(baseline and baseline.passed and night.suite not in ("", check))
+
+
 def run_command(
     night: Night,
     argv: Sequence[str] | str,

@@ -4,16 +4,17 @@ import re
 from collections.abc import Callable
 
 from awayrun.core import acceptance, rulings
-from awayrun.core.events import one_line
 from awayrun.core.ledger import cells_of
+from awayrun.core.one_line import one_line
 from awayrun.core.planner import Start
+from awayrun.core.projection import RELEASED
 from awayrun.core.queue.leases import with_kept_work
 from awayrun.core.queue.row import Row
 from awayrun.core.queue.table import Queue
-from awayrun.core.records import Launch, Settlement
+from awayrun.core.records import Launch, Purpose, Result, Settlement
 from awayrun.ports.processes import Child
 from awayrun.stores.journal import present
-from awayrun.watchdog.checks import run_check
+from awayrun.watchdog.checks import guards_suite, run_check
 from awayrun.watchdog.context import Night
 from awayrun.watchdog.following import follow
 from awayrun.watchdog.launching import run_agent
@@ -99,36 +100,54 @@ def _settle(night: Night, launch: Launch) -> Task[None]:
 
 def _judge(night: Night, launch: Launch, row: Row, alone: bool) -> Task[Settlement | None]:
     """None if the night cut it short."""
-    _, check, expect = launch.open_rows.get(row.id, ("", "", ""))
+    # A row that the agent added has only the check that it was given.
+    _, check, expect = launch.open_rows.get(row.id, ("", row.check, row.expect))
+    was_rewritten = (check, expect) != (row.check, row.expect)
     row = row._replace(check=check, expect=expect)
     if night.is_refused():
         return None
     if row.status == "blocked":
         return _observe(night, launch, row, Settlement("blocked", "blocked", row.evidence))
     commits = _commits_of(night, launch, row, alone)
-    commit = commits[-1] if commits else ""
-    if not check:
-        settlement = Settlement("done", "unverified", row.evidence, commit=commit, commits=commits)
-        return _observe(night, launch, row, settlement)
-    _observe(night, launch, row, None)
-    tip = night.workspace.tip()
-    night.workspace.check_out(LANE, tip)
-    result = yield from run_check(night, LANE, "check", check, tip, row.id, expect)
-    if not result:
+    if row.agent == "project" and not commits:
+        check = ""  # A wave is committed on its project's own branch, and passes only at its end.
+    why = yield from _objection(night, launch, row, check, bool(commits))
+    if why is None:
         return None
-    if result.passed:
-        settlement = Settlement(
-            "done", "verified" if commits else "no-op", row.evidence, commit=commit, commits=commits
-        )
+    if not why:
+        result: Result = "unverified" if not check else "verified" if commits else "no-op"
+        commit = commits[-1] if commits else ""
+        settlement = Settlement("done", result, row.evidence, commit=commit, commits=commits)
         return _observe(night, launch, row, settlement)
-    settlement = _revert(night, launch, row, commits, acceptance.failure_of(result)[0])
+    settlement = _revert(night, launch, row, commits, why)
+    if was_rewritten:  # Or the next attempt would be held to the agent's own check.
+        evidence = f"its check was rewritten during the run; as it stood, {settlement.evidence}"
+        settlement = settlement._replace(status="blocked", result="blocked", evidence=evidence)
 
     def reopen(queue: Queue) -> None:
         if queue.get(row.id):
-            queue.set(row.id, status=settlement.status, evidence=settlement.evidence)
+            queue.set(row.id, status=settlement.status, evidence=settlement.evidence, **RELEASED)
 
     _observe(night, launch, row, settlement)
     return settlement if (yield from _edit(night, reopen)) else None
+
+
+def _objection(
+    night: Night, launch: Launch, row: Row, check: str, changed: bool
+) -> Task[str | None]:
+    """Why the row is not done; empty if it is, and None if the night cut it short."""
+    commands: list[tuple[Purpose, str, str]] = [("check", check, row.expect)] if check else []
+    if changed and guards_suite(night, check):
+        commands.append(("suite", night.suite, ""))
+    tip = night.workspace.tip()
+    if commands:
+        _observe(night, launch, row, None)
+        night.workspace.check_out(LANE, tip)
+    for purpose, command, expect in commands:
+        result = yield from run_check(night, LANE, purpose, command, tip, row.id, expect)
+        if not result or not result.passed:
+            return acceptance.failure_of(result)[0] if result else None
+    return ""
 
 
 def _commits_of(night: Night, launch: Launch, row: Row, alone: bool) -> list[str]:

@@ -5,7 +5,7 @@ from awayrun.core.acceptance import some_of
 from awayrun.core.records import RowRecord, Settlement
 from awayrun.ports.workspace import Candidate
 from awayrun.stores.journal import present
-from awayrun.watchdog.checks import run_check
+from awayrun.watchdog.checks import guards_suite, run_check
 from awayrun.watchdog.context import Night
 from awayrun.watchdog.disk import raise_if_disk_is_full
 from awayrun.watchdog.projects import follow_on
@@ -48,7 +48,7 @@ def verify(night: Night, record: RowRecord) -> Task[None]:
 
 
 def _passes(night: Night, record: RowRecord, candidate: Candidate) -> Task[bool]:
-    row, baseline = record.row, night.ledger.baseline
+    row = record.row
     if outside := acceptance.outside_scope([path for _, path in candidate.changes], row.scope):
         _reject(night, record, f"it changes paths outside its scope: {some_of(outside)}")
         return False
@@ -59,8 +59,7 @@ def _passes(night: Night, record: RowRecord, candidate: Candidate) -> Task[bool]
         )
         if not check:
             return False
-    guards_suite = baseline and baseline.passed and night.suite not in ("", row.check)
-    if guards_suite and candidate.changes and (not check or check.passed):
+    if guards_suite(night, row.check) and candidate.changes and (not check or check.passed):
         check = yield from run_check(
             night, record.lane, "suite", night.suite, candidate.commit, row.id
         )
