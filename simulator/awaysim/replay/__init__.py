@@ -1,0 +1,1 @@
+"""Recorded nights, fed to the code of today."""

@@ -1,0 +1,228 @@
+"""A recorded night as a scenario, for what cannot be replayed: a night that goes another way.
+
+It is built from numbers and from words of our own. Nothing that a person or a model wrote is
+copied, so it can be shared.
+"""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from datetime import datetime, timedelta
+from statistics import median
+from typing import Any, NamedTuple
+
+from awayrun.core.ledger import Ledger
+from awayrun.core.queue.row import Row
+from awayrun.core.records import Check, Launch
+from awayrun.core.settings import Settings
+from awayrun.core.times import format_moment
+from awaysim.claude.stream import MODELS
+from awaysim.memory.programs import SHELL_START_SECONDS
+from awaysim.memory.runner import record_of, simulate
+from awaysim.replay.happenings import happenings
+from awaysim.replay.queue_history import history
+from awaysim.replay.recording import Recording, named_zone, settings_in, sightings
+from awaysim.replay.steps import Steps
+from awaysim.scenario.expect import Expect, RowExpected
+from awaysim.scenario.forms import write_duration
+from awaysim.scenario.model import Account, Event, QueueRow, Scenario, Trouble
+from awaysim.scenario.record import NightRecord
+from awaysim.scenario.shell import file_stem
+
+SHARED_SETTINGS = (
+    *("max_turns", "budget_usd", "reserve_min", "window_cap_usd", "lease_min", "max_attempts"),
+    *("no_progress_max", "fail_max", "lanes", "idle_min", "check_min", "night_cap_usd"),
+    *("billing", "allow_overage", "weekly_reserve_pct", "fresh_at"),
+)
+KEPT_AGENTS = ("mechanical-worker", "stream-worker", "researcher")
+# Limits come where they were recorded, so no window may fill by itself.
+BOUNDLESS_USD = 1_000_000.0
+HOUR = timedelta(hours=1)
+
+
+class Estimate(NamedTuple):
+    record: NightRecord
+    ledger: Ledger
+
+
+class Model:
+    def __init__(self, recording: Recording, *, anonymous: bool = False) -> None:
+        self._recording, self._ledger = recording, recording.ledger
+        self._start = self._ledger.started_at // 1
+        self._rows, self._edits = history(recording)
+        known = [*self._rows, *(row for _, action, row in self._edits if action == "add_row")]
+        ids = dict.fromkeys(row.id for row in known)
+        self.ids = {id: f"Q-{n:02d}" if anonymous else id for n, id in enumerate(ids, 1)}
+        self.steps = Steps(recording)
+        self._claude = {
+            self._key(role, row): tuple(steps)
+            for (role, row), steps in self.steps.by_key().items()
+            if steps and (row in self.ids or role == "closeout")
+        }
+
+    def scenario(self, changes: Mapping[str, Any]) -> Scenario:
+        recording, zone = self._recording, self._zone()
+        events = sorted([*happenings(recording), *self._row_events()], key=_time_of)
+        no_ops = [
+            name
+            for name, record in self._ledger.rows.items()
+            if record.settlement and record.settlement.result == "no-op"
+        ]
+        inherited = (spent for event in recording.events for spent in event.get("spending", ()))
+        costs = "".join(f"{at:.0f} {usd:.3f}\n" for at, usd in inherited)
+        return Scenario(
+            why="A recorded night, without its texts.",
+            start=format_moment(self._start, named_zone(zone) or recording.zone),
+            zone=zone,
+            settings=self._settings(settings_in(recording.events[0])._replace(**changes)),
+            gates="none" if _gates_are_off(recording) else "on",
+            queue=tuple(map(self._row, self._rows)),
+            files={self._file(name): "done\n" for name in no_ops},
+            scratch={"costs.tsv": costs} if costs else {},
+            self_claiming=recording.self_claiming,
+            claude=self._claude,
+            account=self._account(),
+            events=tuple(self._timed(event, anchored=not changes) for event in events),
+        )
+
+    def estimate(self, changes: Mapping[str, Any]) -> Estimate:
+        record, ledger = record_of(simulate(self.scenario(changes))), Ledger()
+        for event in record.events:
+            ledger.apply(event)
+        return Estimate(record, ledger)
+
+    def with_expectations(self, changes: Mapping[str, Any]) -> Scenario:
+        """It expects what today's code makes of it."""
+        rows = {
+            row.id: RowExpected(status=row.status, attempts=row.attempts)
+            for row in self.estimate(changes).record.rows
+        }
+        return replace(self.scenario(changes), expect=Expect(rows=rows))
+
+    def rows_that_end_otherwise(self, ledger: Ledger) -> list[str]:
+        """By their ids in the scenario."""
+        return [
+            alias
+            for name, alias in self.ids.items()
+            if _status(self._ledger, name) != _status(ledger, alias)
+        ]
+
+    def _key(self, role: str, row: str) -> str:
+        name = self.ids.get(row, "")
+        return {"closeout": "closeout", "review": f"review {name}"}.get(role, name)
+
+    def _zone(self) -> str:
+        zone = self._recording.zone
+        if named_zone(str(zone)):
+            return str(zone)
+        hours = (datetime.fromtimestamp(self._start, zone).utcoffset() or timedelta()) / HOUR
+        return f"Etc/GMT{-hours:+.0f}" if hours and hours.is_integer() else "UTC"
+
+    def _settings(self, settings: Settings) -> dict[str, str]:
+        texts = {"STOP_AT": write_duration(max(round(settings.stop_at - self._start), 1))}
+        for name in SHARED_SETTINGS:
+            if (value := getattr(settings, name)) != Settings._field_defaults[name]:
+                texts[name.upper()] = value if isinstance(value, str) else f"{value:g}"
+        if baseline := self._ledger.baseline:
+            texts["SUITE"] = _lasting([baseline], "true" if baseline.passed else "false")
+        if not self._ledger.launches and self._ledger.fatal:
+            texts["BOOTSTRAP"] = "false"
+        return texts
+
+    def _row(self, row: Row) -> QueueRow:
+        record = self._ledger.rows.get(row.id)
+        checks = [check for check in record.checks if check.purpose == "check"] if record else []
+        agent = row.agent if row.agent in KEPT_AGENTS else ""
+        usual = f"grep -q done {self._file(row.id)}"
+        check = _lasting(checks, usual) if row.check else ""
+        family = next((name for name in MODELS if name in row.model.lower()), "unknown")
+        is_leased = row.status == "claimed" and row.lease_until > self._start
+        return QueueRow(
+            id=self.ids[row.id],
+            agent=agent,
+            check=None if check == ("" if agent == "researcher" else usual) else check,
+            after=tuple(self.ids[name] for name in row.after if name in self.ids),
+            default="The default." if row.default else "",
+            model=family if row.model else "",
+            status="" if row.status == "pending" else row.status,
+            attempts=str(row.attempts or ""),
+            lease_until=f"{datetime.fromtimestamp(row.lease_until, self._recording.zone)}"
+            if is_leased
+            else "",
+        )
+
+    def _file(self, row_id: str) -> str:
+        return f"{file_stem(self.ids[row_id])}.txt"
+
+    def _row_events(self) -> Iterator[Event]:
+        for at, action, row in self._edits:
+            name = self.ids[row.id]
+            if action == "add_row":
+                yield Event(do="add_row", at=at, row=self._row(row))
+            elif action == "remove_row":
+                yield Event(do="remove_row", at=at, row=QueueRow(id=name))
+            else:
+                cells = QueueRow(id=name, status=row.status, attempts=str(row.attempts))
+                yield Event(do="edit_row", at=at, row=cells)
+
+    def _timed(self, event: Event, anchored: bool) -> Event:
+        """Tied to the launch before it, it keeps its place however the night drifts."""
+        at = _time_of(event)
+        earlier = [run for run in self._ledger.launches.values() if run.started_at <= at]
+        if anchored and earlier and event.do in ("kill", "terminate", "reboot", "start"):
+            delay = round(at - earlier[-1].started_at, 2)
+            line = f"iteration {earlier[-1].iteration} starting"
+            return replace(event, at=None, after=line, delay=delay)
+        return replace(event, at=max(round(at - self._start, 2), 0.0))
+
+    def _account(self) -> Account:
+        """The week fills at the rate that the night's first and last readings show."""
+        runs = [run for run in self._ledger.launches.values() if run.role != "probe"]
+        overage = tuple(
+            Trouble(
+                kind="limit", at=max(round(since - self._start - 1), 0), lasts=round(end - since)
+            )
+            for cause, _, since, end in self._ledger.waits
+            if cause == "overage"
+        )
+        plan = Account(
+            plan={"five_hour": BOUNDLESS_USD, "seven_day": BOUNDLESS_USD},
+            overage=bool(overage),
+            troubles=overage,
+            api_key="settings" if any(run.api_key_source for run in runs) else None,
+        )
+        read = [run for run in runs if "seven_day" in run.windows and run.kind != "limit"]
+        if not read:
+            return plan
+        (first, resets_at), (last, _) = (run.windows["seven_day"] for run in (read[0], read[-1]))
+        size = _spend(read[1:]) / (last - first) if last > first else 0
+        size = min(round(size), BOUNDLESS_USD) or BOUNDLESS_USD
+        return replace(
+            plan,
+            plan={**plan.plan, "seven_day": size},
+            used={"seven_day": round(min(max(first - read[0].cost_usd / size, 0), 1), 3)},
+            resets={"seven_day": float(max(round(resets_at - self._start), 1))},
+        )
+
+
+def _gates_are_off(recording: Recording) -> bool:
+    return next((news["gates_none"] for _, news in sightings(recording.events, "queue")), False)
+
+
+def _lasting(checks: list[Check], command: str) -> str:
+    seconds = [check.ended_at - check.started_at for check in checks] or [0]
+    extra = round(median(seconds) - SHELL_START_SECONDS)
+    return f"sleep {extra} && {command}" if extra > 0 else command
+
+
+def _status(ledger: Ledger, row_id: str) -> str:
+    record = ledger.rows.get(row_id)
+    status = record.settlement.status if record and record.settlement else ""
+    return status if status in ("done", "blocked") else ""
+
+
+def _spend(launches: list[Launch]) -> float:
+    return sum(launch.cost_usd for launch in launches)
+
+
+def _time_of(event: Event) -> float:
+    return float(event.at or 0)

@@ -1,0 +1,111 @@
+"""A recorded night. Its folder is only ever read."""
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from datetime import UTC, datetime, timedelta, timezone, tzinfo
+from pathlib import Path
+from typing import Any, NamedTuple
+from zoneinfo import ZoneInfo
+
+from awayrun.core.events import Event
+from awayrun.core.ledger import Ledger
+from awayrun.core.places import tag_of
+from awayrun.core.queue.row import Row
+from awayrun.core.settings import Settings
+from awayrun.errors import OperatorError
+from awayrun.ports.machine import Files
+from awayrun.report.story import settings_of
+from awayrun.stores.journal import read_events, read_ledger
+
+JOURNAL_NAME = "journal.jsonl"
+ZONE_STEP_SECONDS = 900
+
+# An iteration's stdout and stderr.
+Outputs = Callable[[int], tuple[bytes, bytes]]
+
+
+class Recording(NamedTuple):
+    events: Sequence[Event]
+    ledger: Ledger
+    zone: tzinfo
+    outputs: Outputs
+    by_away_run: bool = False  # Its events were then worked out from its log.
+
+    @property
+    def self_claiming(self) -> bool:
+        return bool(first_seen(self.events[0], "start")["self_claiming"])
+
+
+def read_journal(files: Files, folder: str) -> Recording:
+    path = f"{folder}/{JOURNAL_NAME}"
+    ledger = read_ledger(files, path)
+    events = [event for _, event in read_events(files, path)]
+    if not events or events[0]["event"] != "watchdog_up":
+        raise OperatorError("no watchdog starts at the top of this journal", path)
+    for launch in ledger.launches.values():
+        output = f"{folder}/{launch.tag}.json"
+        if launch.identity and launch.ended_at and files.modified_at(output) is None:
+            raise OperatorError("is missing; a replay needs the output of each launch", output)
+    return Recording(events, ledger, _zone_of(events[0]), outputs_in(files, folder))
+
+
+def outputs_in(files: Files, folder: str) -> Outputs:
+    def outputs(iteration: int) -> tuple[bytes, bytes]:
+        stem = f"{folder}/{tag_of(iteration)}"
+        return files.read(f"{stem}.json") or b"", files.read(f"{stem}.err") or b""
+
+    return outputs
+
+
+def nights_in(folder: Path, is_night: Callable[[Path], bool]) -> list[Path]:
+    """The folder itself, or else the nights directly inside it."""
+    if folder.is_file():
+        folder = folder.parent
+    inside = sorted(filter(is_night, folder.iterdir())) if folder.is_dir() else []
+    return [folder] if is_night(folder) or not inside else inside
+
+
+def sightings(events: Sequence[Event], wanted: str) -> Iterator[tuple[float, Any]]:
+    for event in events:
+        yield from ((at, value) for at, what, value in event.get("seen", ()) if what == wanted)
+
+
+def first_seen(event: Event, wanted: str) -> Any:
+    for _, value in sightings([event], wanted):
+        return value
+    raise KeyError(wanted)
+
+
+def settings_in(start: Event) -> Settings:
+    ledger = Ledger()
+    ledger.apply(start)
+    return settings_of(ledger)._replace(writable=())
+
+
+def rows_after(rows: Sequence[Row], news: dict[str, Any]) -> list[Row]:
+    """The queue's rows once a `queue` sighting has changed them."""
+    by_id = {row.id: row for row in rows} | {cells["id"]: _row(cells) for cells in news["rows"]}
+    return [by_id[name] for name in news.get("order", by_id) if name in by_id]
+
+
+def fixed_zone(local_time: str, at: float) -> tzinfo:
+    """The offset at which `at` reads as `local_time`."""
+    ahead = datetime.fromisoformat(local_time).replace(tzinfo=UTC).timestamp() - at
+    return timezone(timedelta(seconds=round(ahead / ZONE_STEP_SECONDS) * ZONE_STEP_SECONDS))
+
+
+def named_zone(name: str) -> tzinfo | None:
+    try:
+        return ZoneInfo(name) if re.fullmatch(r"\w[\w/+-]*", name) else None
+    except (KeyError, ValueError, OSError):
+        return None
+
+
+def _zone_of(start: Event) -> tzinfo:
+    local_time = first_seen(start, "start")["local_time"]
+    return named_zone(start["zone"]) or fixed_zone(local_time, start["t"])
+
+
+def _row(cells: dict[str, Any]) -> Row:
+    row = Row(**cells)
+    return row._replace(after=tuple(row.after), scope=tuple(row.scope))

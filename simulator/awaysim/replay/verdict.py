@@ -1,0 +1,146 @@
+"""All that a replay has to say of one night."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from awayrun.core.acceptance import some_of
+from awayrun.core.env_file import SETTINGS
+from awayrun.core.events import Event, describe
+from awayrun.core.ledger import Ledger
+from awayrun.core.places import LOG_NAME
+from awayrun.core.setting_table import Context
+from awayrun.core.times import format_moment
+from awayrun.errors import OperatorError
+from awayrun.report.wording import dollars
+from awayrun.system.files import SystemFiles
+from awaysim.replay.away_run import read_away_run
+from awaysim.replay.decisions import Difference, differing_fields
+from awaysim.replay.findings import Finding, findings
+from awaysim.replay.lockstep import compare
+from awaysim.replay.modelling import SHARED_SETTINGS, Model
+from awaysim.replay.recording import JOURNAL_NAME, Recording, read_journal, settings_in
+
+CHANGEABLE = ("STOP_AT", *map(str.upper, SHARED_SETTINGS))
+# Settings that act on what no record holds, so that agreement says little.
+UNRECORDED = {
+    "idle_min": "IDLE_MIN: when each line of output came is not recorded. A launch is taken to"
+    " have spoken all along, unless it was ended for silence.",
+    "max_turns": "MAX_TURNS: claude enforces it, so only the estimate can show its effect.",
+}
+
+
+class Verdict(NamedTuple):
+    recording: Recording
+    today: Ledger
+    agreed: int  # Decisions, before the first that differs. Not counted for away-run.
+    findings: Sequence[Finding]
+    estimates: Sequence[str]  # What `today` rests on, where it is not a replay.
+    is_estimated: bool
+
+
+def is_night(folder: Path) -> bool:
+    return (folder / JOURNAL_NAME).is_file() or (folder / LOG_NAME).is_file()
+
+
+def read_night(folder: Path) -> Recording:
+    if not is_night(folder):
+        raise OperatorError(
+            f"holds no {JOURNAL_NAME} or {LOG_NAME}; name a night's scratch folder, such as"
+            " ../REPO-worktrees/away-DATE-run",
+            str(folder),
+        )
+    read = read_journal if (folder / JOURNAL_NAME).is_file() else read_away_run
+    return read(SystemFiles(), folder.as_posix())
+
+
+def read_changes(assignments: Sequence[str], recording: Recording) -> dict[str, Any]:
+    """From `KEY=VALUE` to the fields of Settings that it changes."""
+    parsers = {setting.key: setting.parse for setting in SETTINGS if setting.key in CHANGEABLE}
+    context, changes = Context({}, recording.ledger.started_at, recording.zone), {}
+    for assignment in assignments:
+        key, equals, text = assignment.partition("=")
+        if not equals or key.upper() not in parsers:
+            raise OperatorError(f"--set takes KEY=VALUE, with one of {', '.join(parsers)}")
+        try:
+            changes[key.lower()] = parsers[key.upper()](text, context)
+        except ValueError as error:
+            raise OperatorError(f"--set {key} {error}") from None
+    return changes
+
+
+def judge(recording: Recording, changes: Mapping[str, Any]) -> Verdict:
+    notes = [UNRECORDED[name] for name in changes if name in UNRECORDED]
+    agreed, found = 0, []
+    if not recording.by_away_run:
+        agreed, difference, today = compare(recording, changes)
+        found = [_finding(difference, recording)] if difference else _over_turns(recording, changes)
+        if not found:
+            return Verdict(recording, today, agreed, (), notes, is_estimated=False)
+    model = Model(recording)
+    estimate = model.estimate(changes)
+    if recording.by_away_run:
+        found = findings(recording, model, estimate)
+    estimates = [*_assumptions(recording, model, estimate.ledger, changes), *notes]
+    return Verdict(recording, estimate.ledger, agreed, found, estimates, is_estimated=True)
+
+
+def _finding(difference: Difference, recording: Recording) -> Finding:
+    recorded, today = difference
+    fields = differing_fields(recorded, today) if today else []
+    fields = [] if fields == ["event"] else fields
+
+    def told(event: Event) -> str:
+        line = describe(event, recording.zone) or f"{event['event']} {event.get('row', '')}"
+        values = ", ".join(f"{name}={event.get(name)}" for name in fields)
+        return f"{format_moment(event['t'], recording.zone)[11:]} {line}" + (
+            f" [{values}]" if values else ""
+        )
+
+    ours = told(today) if today else "does nothing at this point"
+    key = f"{recorded['event']} at {format_moment(recorded['t'], recording.zone)}"
+    return Finding(key, f"recorded  {told(recorded)}\ntoday     {ours}")
+
+
+def _over_turns(recording: Recording, changes: Mapping[str, Any]) -> list[Finding]:
+    """The journal does not hold a launch's allowance of turns, only those that it took."""
+    before = settings_in(recording.events[0]).max_turns
+    most = changes.get("max_turns", before)
+    for run in recording.ledger.launches.values():
+        if (most < before and run.turns > most) or (most > before and run.kind == "max_turns"):
+            text = f"iteration {run.iteration} took {run.turns} turns; it would have had {most}"
+            return [Finding(f"iteration {run.iteration}: turns", text)]
+    return []
+
+
+def _assumptions(
+    recording: Recording, model: Model, today: Ledger, changes: Mapping[str, Any]
+) -> list[str]:
+    lines = [
+        "Each launch takes the time, cost and outcome that it had. A limit strikes at the same"
+        " point of the same row, and resets when it did."
+    ]
+    if recording.by_away_run:
+        lines.append(
+            "away-run's log names no row: for a run that gave no answer, the row follows from its"
+            " rules of claiming. Checks are taken to pass, in a second each."
+        )
+        if cut := [run for run in recording.ledger.launches.values() if run.kind == "limit"]:
+            lines.append(
+                f"Launches that a limit cut off cost {dollars(sum(r.cost_usd for r in cut))}. No"
+                " saving is counted: a self-claiming orchestrator starts afresh here too."
+            )
+    reached = {model.steps.row_of(run) for run in recording.ledger.launches.values()}
+    if guessed := [name for name in today.rows if name not in reached]:
+        lines.append(f"Never reached, so taken to succeed in 10 min for $1: {some_of(guessed)}.")
+    if len(_work(today)) > len(_work(recording.ledger)):
+        lines.append("A further attempt at a row is taken to succeed in 10 min for $1.")
+    if cut_short := [run.tag for run in model.steps.unfinished]:
+        lines.append(f"Cut short, so taken to have been half done: {some_of(cut_short)}.")
+    if astray := model.rows_that_end_otherwise(model.estimate({}).ledger if changes else today):
+        lines.append(f"With the night's own settings, it ends otherwise for {some_of(astray)}.")
+    return lines
+
+
+def _work(ledger: Ledger) -> list[int]:
+    return [n for n, run in ledger.launches.items() if run.role in ("work", "orchestrate")]

@@ -1,0 +1,112 @@
+"""A verdict, for people and as JSON."""
+
+import shutil
+import textwrap
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from awayrun.core.ledger import Ledger
+from awayrun.report.drawing import WIDEST_CELLS, print_timelines
+from awayrun.report.story import waits_of
+from awayrun.report.timeline import Timeline, timeline_of
+from awayrun.report.wording import counted, dollars, duration, plain, time_of_day
+from awaysim.replay.verdict import Verdict
+
+
+class Totals(NamedTuple):
+    done: int
+    blocked: int
+    attempts: int  # Of the rows that are done or blocked.
+    spend_usd: float
+    waiting_seconds: float
+    ended_at: float
+
+
+def totals_of(ledger: Ledger) -> Totals:
+    settled = [(each.row, each.settlement) for each in ledger.rows.values() if each.settlement]
+    closed = [(row, end) for row, end in settled if end.status in ("done", "blocked")]
+    done = sum(end.status == "done" for _, end in closed)
+    return Totals(
+        done,
+        len(closed) - done,
+        sum(row.attempts - end.refund for row, end in closed),
+        round(ledger.spent_usd, 2),
+        round(sum(wait.until - wait.started_at for wait in waits_of(ledger, ledger.updated_at))),
+        ledger.ended_at or ledger.updated_at,
+    )
+
+
+def timelines_of(verdict: Verdict, asked: str, prefix: str = "") -> list[Timeline]:
+    """`asked` is what `--set` gave."""
+    recording = verdict.recording
+    theirs = "away-run, as recorded" if recording.by_away_run else "As recorded"
+    ours = "Today's code" + (f" with {asked}" if asked else "")
+    ours += " (estimated)" if verdict.is_estimated else ""
+    today = timeline_of(verdict.today, recording.zone, prefix + ours)
+    if verdict.is_estimated:  # The simulated account's utilization says nothing of the real one.
+        today = today._replace(curves=[curve for curve in today.curves if curve.is_money])
+    return [timeline_of(recording.ledger, recording.zone, prefix + theirs), today]
+
+
+def show(name: str, verdict: Verdict, asked: str) -> None:
+    print(f"{plain(name)}: {_headline(verdict)}\n")
+    print_timelines(timelines_of(verdict, asked))
+    for line in _account(verdict):
+        print(line)
+
+
+def as_json(name: str, verdict: Verdict) -> dict[str, Any]:
+    return {
+        "night": name,
+        "recorded_by": "away-run" if verdict.recording.by_away_run else "awayrun",
+        "agrees": not verdict.findings,
+        "decisions_agreed": None if verdict.recording.by_away_run else verdict.agreed,
+        "differences": [finding._asdict() for finding in verdict.findings],
+        "recorded": totals_of(verdict.recording.ledger)._asdict(),
+        "today": totals_of(verdict.today)._asdict() | {"estimated": verdict.is_estimated},
+        "assumptions": list(verdict.estimates),
+    }
+
+
+def _headline(verdict: Verdict) -> str:
+    if verdict.recording.by_away_run:
+        return f"{counted(len(verdict.findings), 'difference')} from away-run"
+    if verdict.findings:
+        return f"differs after {counted(verdict.agreed, 'decision')}"
+    unfinished = "" if verdict.recording.ledger.ended_at else ", as far as the night has got"
+    return f"all {verdict.agreed} decisions agree{unfinished}"
+
+
+def _account(verdict: Verdict) -> Iterator[str]:
+    if verdict.findings and verdict.recording.by_away_run:
+        yield "\nWhere this watchdog would have acted otherwise"
+        yield from (_bullet(finding.text) for finding in verdict.findings)
+    elif verdict.findings:
+        yield "\nThe first difference"
+        yield from (f"  {plain(line)}" for line in verdict.findings[0].text.split("\n"))
+    if verdict.is_estimated:
+        yield f"\n{'':18}{'recorded':>14}{'estimated':>14}"
+        columns = [_cells(verdict, ledger) for ledger in (verdict.recording.ledger, verdict.today)]
+        yield from (f"  {key:16}{columns[0][key]:>14}{columns[1][key]:>14}" for key in columns[0])
+    if verdict.estimates:
+        yield "\nWhat had to be assumed"
+        yield from map(_bullet, verdict.estimates)
+
+
+def _cells(verdict: Verdict, ledger: Ledger) -> dict[str, str]:
+    totals = totals_of(ledger)
+    return {
+        "rows done": str(totals.done),
+        "rows blocked": str(totals.blocked),
+        "their attempts": str(totals.attempts),
+        "spend": dollars(totals.spend_usd),
+        "waiting": duration(totals.waiting_seconds),
+        "ended": time_of_day(totals.ended_at, verdict.recording.zone),
+    }
+
+
+def _bullet(text: str) -> str:
+    width = min(shutil.get_terminal_size().columns, WIDEST_CELLS)
+    return textwrap.fill(
+        plain(text), width, initial_indent="  - ", subsequent_indent="    ", break_on_hyphens=False
+    )
