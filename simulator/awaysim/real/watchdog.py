@@ -92,7 +92,7 @@ class _Notifier:
     def __init__(self, link: Link) -> None:
         self._link = link
 
-    def send(self, title: str, body: str) -> None:
+    def send(self, title: str, body: str, key: str = "") -> None:
         self._link.ask("notice", title=title, body=body)
 
 
