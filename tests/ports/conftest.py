@@ -1,7 +1,6 @@
 """Each test here runs on the real ports and on the fake ones."""
 
 import signal
-import sys
 import uuid
 from datetime import UTC
 
@@ -19,14 +18,14 @@ from awaysim.fakes.locks import MemoryLocks
 from awaysim.fakes.machine import Life, Machine, Witness
 from awaysim.fakes.processes import MemoryProcesses
 from awaysim.memory.programs import run_shell
+from awaysim.real.posix_line import runnable
 
 
 class Side:
     def spawn(self, argv, name="child", **options):
-        if sys.platform == "win32" and isinstance(self, Real):
-            pytest.skip("the lines are for a POSIX shell")
         options = {"cwd": self.root, "stdout": f"{self.root}/{name}.out"} | options
-        return self.processes.spawn(Command(argv, marker=self.prefix + name, **options))
+        command = Command(argv, marker=self.prefix + name, **options)
+        return self.processes.spawn(runnable(command) if isinstance(self, Real) else command)
 
     def finish(self, child):
         self.waiter.wait(60, [child], [])

@@ -13,8 +13,6 @@ from support.decisions import assert_plays_as_in_memory
 from support.real_processes import posix_only
 from support.scenarios import scenario_of
 
-pytestmark = posix_only
-
 NIGHTS = {
     "a1_deaf_to_signals": """
         settings: {STOP_AT: 1h, RESERVE_MIN: 0, IDLE_MIN: 600}
@@ -52,6 +50,7 @@ def written(tmp_path, monkeypatch):
     return write
 
 
+@posix_only  # They ignore and send signals.
 @pytest.mark.parametrize("text", NIGHTS.values(), ids=NIGHTS)
 def test_real_processes_lead_to_the_same_decisions(text, tmp_path):
     assert_plays_as_in_memory(scenario_of(text), Stub(), tmp_path)

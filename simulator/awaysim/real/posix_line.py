@@ -4,7 +4,14 @@ import sys
 import time
 from pathlib import Path
 
+from awayrun.ports.processes import Command
 from awaysim.scenario import shell
+
+
+def runnable(command: Command) -> Command:
+    if isinstance(command.argv, str) and sys.platform == "win32":
+        return command._replace(argv=[sys.executable, "-P", "-m", __name__, command.argv])
+    return command
 
 
 def main(line: str) -> int:

@@ -23,6 +23,7 @@ from awayrun.system.processes.table import Table
 from awayrun.system.waiter import SystemWaiter
 from awayrun.watchdog.night import run_night
 from awaysim.memory.programs import SHELL_START_SECONDS
+from awaysim.real.posix_line import runnable
 from awaysim.stub.timing import CONDUCTOR_VARIABLE, Link
 
 
@@ -64,10 +65,7 @@ class _Processes(SystemProcesses):
 
     def spawn(self, command: Command) -> Child:
         is_shell = isinstance(command.argv, str)
-        if is_shell and sys.platform == "win32":
-            argv = [sys.executable, "-P", "-m", "awaysim.real.posix_line", str(command.argv)]
-            command = command._replace(argv=argv)
-        child = super().spawn(command)
+        child = super().spawn(runnable(command))
         return cast(Child, _ShellCommand(child, self._link)) if is_shell else child
 
 

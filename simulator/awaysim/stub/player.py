@@ -63,7 +63,7 @@ class Player:
                     left = run.delay
         if code < 0 and sys.platform != "win32":
             os.kill(os.getpid(), -code)
-        return code
+        return 128 - code if code < 0 else code  # As a shell reports a signal.
 
     def _on_signal(self, force: Force, *_frame: object) -> None:
         self._signals.append(force)
