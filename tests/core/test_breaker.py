@@ -97,6 +97,14 @@ def test_an_expired_login_pauses_only_its_caller():
     assert state["open_until"] == 0
 
 
+def test_b9_one_expired_login_is_announced_once_for_all_jobs():
+    state, expired = {}, Outcome("auth", "Not logged in")
+    changes = [meet(state, expired, T + n, caller=f"job {n}") for n in range(15)]
+    assert sum(map(len, changes)) == 1
+    assert gate(state, T + 15, caller="job 14")
+    assert meet(state, Outcome("auth", "Revoked"), T + 20) == [(True, "auth")]
+
+
 def test_a23_an_outage_is_probed_after_15_s_doubling_to_5_min():
     state = {}
     meet(state, DOWN, patience=AT_ONCE)

@@ -34,7 +34,7 @@ class Unsent:
     def __init__(self, log: Log) -> None:
         self._log = log
 
-    def send(self, title: str, body: str) -> None:
+    def send(self, title: str, body: str, key: str = "") -> None:
         with suppress(OSError):
             self._log.say(f"dry run, not sent: {title}")
 
@@ -87,8 +87,9 @@ def _ports(settings: Settings, echo: Echo) -> Ports:
     shared = (files, SystemLocks(), SystemProcesses())
     if not settings.away_no_sleep:
         clock = SystemClock()
-        waiter = SystemWaiter(clock)
-        return Ports(clock, *shared, waiter, workspace, SystemNotifier(), shared_circuit_path())
+        waiter, notifier = SystemWaiter(clock), SystemNotifier()
+        notifier.retry()
+        return Ports(clock, *shared, waiter, workspace, notifier, shared_circuit_path())
     ahead = NoSleepClock()
     # A restarted dry run goes on from the time that it had reached.
     ahead.skip(read_ledger(files, places.journal).updated_at - ahead.now())

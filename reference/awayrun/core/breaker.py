@@ -202,7 +202,7 @@ class Breaker:
             stated=stated,
             met_by=(call.model,),
             caller=call.caller if kind == "auth" else "",
-            announced=not just_passed,
+            announced=not just_passed and not self._has_told_of_login(kind, outcome),
         )
         known = self._find(hold)
         if known and call.is_probe:
@@ -210,6 +210,11 @@ class Breaker:
             if not stated and not known.stated:
                 hold = hold._replace(until=known.until)
         return hold.with_next_probe(call.started_at if call.is_probe else self.now, just_passed)
+
+    def _has_told_of_login(self, kind: HoldKind, outcome: Outcome) -> bool:
+        """One expired login fails each job in turn, and is one piece of news."""
+        same = ("auth", outcome.reason, True)
+        return kind == "auth" and any((h.kind, h.detail, h.announced) == same for h in self.holds)
 
     def _open(self, hold: Hold, replace: bool = False) -> None:
         """Only a probe may bring the end of a hold forward: other news may be stale."""

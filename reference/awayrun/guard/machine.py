@@ -26,9 +26,7 @@ class Machine:
         self.notifier = SystemNotifier()
         self.jobs = Jobs(self.home, files, locks, self.clock)
         path = f"{self.home}/{STATE_FILE}"
-        self.circuit = Circuit(
-            path, files, locks, self.clock, self.notifier, read_patience(), self.notifier.send
-        )
+        self.circuit = Circuit(path, files, locks, self.clock, self.notifier, read_patience())
 
     def admission(self, request: Request) -> Admission:
         metered = any(os.environ.get(name) for name in METERED_VARIABLES)

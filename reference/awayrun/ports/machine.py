@@ -13,7 +13,8 @@ class Clock(Protocol):
         """Wall time in epoch seconds. It may jump either way."""
 
     def elapsed(self) -> float:
-        """Seconds from any origin. It never jumps, and stands still while suspended."""
+        """Seconds from an origin that all processes share until the machine restarts. It never
+        jumps, and stands still while suspended."""
 
     def sleep(self, seconds: float) -> None:
         """A short pause, such as between two tries for a lock."""
@@ -62,5 +63,8 @@ class Locks(Protocol):
 
 
 class Notifier(Protocol):
-    def send(self, title: str, body: str) -> None:
-        """Returns at once and never raises. What cannot be delivered is kept and retried."""
+    def send(self, title: str, body: str, key: str = "") -> None:
+        """Returns at once and never raises. What cannot be delivered is kept and retried.
+
+        A message with the `key` (one word) of an earlier one is that message, and is sent once.
+        """

@@ -1,18 +1,16 @@
 """The breaker's state file, which the watchdog and every guard share."""
 
 import json
+from binascii import crc32
 from collections.abc import Callable
 from typing import Any, TypeVar
 
 from awayrun.core.breaker import STATE_VERSION, Breaker, Patience
 from awayrun.ports.machine import Clock, Files, Locks, Notifier
-from awayrun.stores.layout import STATE_FILE as STATE_FILE
 
 UNTOLD = "untold"
 
 Result = TypeVar("Result")
-# Title, body and a key. A message whose key has been sent before is dropped.
-SendOnce = Callable[[str, str, str], None]
 
 
 class Circuit:
@@ -24,16 +22,13 @@ class Circuit:
         clock: Clock,
         notifier: Notifier,
         patience: Patience | None = None,
-        send_once: SendOnce | None = None,
     ) -> None:
-        """Without `send_once`, a kill right after a transition may lose its notice."""
         self.path = path
         self._files = files
         self._locks = locks
         self._clock = clock
         self._notifier = notifier
         self._patience = patience
-        self._send_once = send_once
         # Called with the state whenever someone else has changed it.
         self.on_news: Callable[[dict[str, Any]], None] | None = None
         self._known: bytes | None = None
@@ -59,14 +54,12 @@ class Circuit:
             notices = self._notices(breaker, was_corrupt=state is None)
             if state is None and before:
                 self._files.write(f"{self.path}.corrupt", before)
-            if self._send_once and (notices or UNTOLD in breaker.state):
-                self._tell_surely(breaker.state, notices, self._send_once)
-                notices, before = [], None
+            if notices or UNTOLD in breaker.state:
+                self._tell(breaker.state, notices)
+                before = None
             if (after := _render(breaker.state)) != before:
                 self._files.write(self.path, after)
                 self._known = after
-        for title, body in notices:
-            self._notifier.send(title, body)
         return result
 
     def _read(self) -> bytes | None:
@@ -76,17 +69,15 @@ class Circuit:
             self.on_news(_parse(data) or {})
         return data
 
-    def _tell_surely(
-        self, state: dict[str, Any], notices: list[tuple[str, str]], send_once: SendOnce
-    ) -> None:
-        """Notices are saved with the change, so if we are killed the next guard sends them."""
+    def _tell(self, state: dict[str, Any], notices: list[tuple[str, str]]) -> None:
+        """Notices are saved with the change, so if we are killed the next caller sends them."""
         left = state.pop(UNTOLD, None)
         untold = [each for each in left if _is_keyed_notice(each)] if isinstance(left, list) else []
         stamp = f"{self._clock.now()}/{self._clock.elapsed()}"
-        untold += [[*notice, f"{stamp}/{number}"] for number, notice in enumerate(notices)]
+        untold += [[*notice, f"{stamp}/{crc32(ascii(notice).encode())}"] for notice in notices]
         self._files.write(self.path, _render(state | {UNTOLD: untold}))
         for title, body, key in untold:
-            send_once(title, body, key)
+            self._notifier.send(title, body, key)
 
     def _notices(self, breaker: Breaker, was_corrupt: bool) -> list[tuple[str, str]]:
         if not (was_corrupt or breaker.transitions or breaker.silent_since):

@@ -36,7 +36,7 @@ def close_out(night: Night, reason: str) -> None:
     if not night.is_stopped():
         night.files.write(night.places.stop, f"{ledger.closing}\n".encode())
     night.files.remove(night.places.stop_now)
-    night.notifier.send(*morning.notification())
+    night.notifier.send(*morning.notification(), night.notice_key("over"))
     night.journal.record("night_ended", reason=ledger.closing, iterations=ledger.iteration)
 
 

@@ -1,5 +1,6 @@
 """What every part of one watchdog's night shares."""
 
+from binascii import crc32
 from collections.abc import Sequence
 from math import inf
 
@@ -116,6 +117,11 @@ class Night:
         if landing.result != "landed":
             self.seen.note("landing", landing)
         return landing
+
+    def notice_key(self, subject: str) -> str:
+        """The same if a crash makes us come here again before anything else is launched."""
+        what = ascii((self.settings.scratch, self.ledger.closing, subject))
+        return f"{self.ledger.started_at}/{self.ledger.iteration}/{crc32(what.encode())}"
 
     def notify_once(self, trouble: str, advice: str) -> None:
         """Once until the night has launched something again."""

@@ -38,6 +38,7 @@ def announce_parked(night: Night, row: Row, why: str) -> None:
     night.notifier.send(
         f"awayrun: {row.id} needs you",
         f'{row.item}\n{why}\nTo go on: away answer {quote(row.id)} "…"',
+        night.notice_key(f"{row.id} {why}"),
     )
 
 

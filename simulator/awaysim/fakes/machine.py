@@ -82,6 +82,7 @@ class Machine:
         self.running: dict[int, Process] = {}
         self.locks: dict[str, Life] = {}
         self.notices: list[tuple[float, str, str]] = []  # Wall time, title and body.
+        self.notice_keys: set[str] = set()
         self.sessions_named = 0
         self.operations = 0
         self.alarm: float = inf  # `on_alarm` is called before this operation and each later one.

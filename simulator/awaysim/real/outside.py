@@ -180,5 +180,5 @@ class _Operator:
     def now(self) -> float:
         return self._night.wall_time
 
-    def send(self, title: str, body: str) -> None:
+    def send(self, title: str, body: str, key: str = "") -> None:
         self._night.notices.append((self.now(), title, body))

@@ -29,7 +29,6 @@ class SystemNotifier:
         self._keeper: threading.Thread | None = None
 
     def send(self, title: str, body: str, key: str = "") -> None:
-        """A message with the `key` of an earlier one is that message again, and is sent once."""
         title, body = cut(title, MAX_TITLE_CHARACTERS), cut(body, MAX_BODY_CHARACTERS)
         message = Message(title, body, time.time(), key=key)
         if not is_set_up(self._home):
