@@ -7,6 +7,7 @@ import subprocess
 
 from support.operator import operator as operator
 from support.polling import eventually
+from support.programs import python_program
 
 
 def test_a_night_from_arming_to_the_morning(operator, tmp_path):
@@ -30,7 +31,9 @@ def test_a_night_from_arming_to_the_morning(operator, tmp_path):
         assert json.loads(operator.away("status", "--json"))["state"] == "dead"
         assert "its watchdog is not running**" in operator.away("report")
         command = operator.command("status", "--watch")
-        watcher = subprocess.Popen(command, cwd=operator.repo, stdout=subprocess.PIPE, text=True)
+        watcher = subprocess.Popen(
+            command, cwd=operator.repo, stdout=subprocess.PIPE, encoding="utf-8"
+        )
         assert watcher.stdout.readline().startswith("Night ")
         (operator.home / "hold").unlink()
         operator.away("watchdog", operator.scratch() / "away.env")
@@ -41,14 +44,15 @@ def test_a_night_from_arming_to_the_morning(operator, tmp_path):
             process.kill()
             process.wait()
     assert "Q-01 verified" in watched
-    assert str(operator.run_dir() / "morning-report.md") in watched
+    assert (operator.run_dir() / "morning-report.md").as_posix() in watched
 
     report = operator.away("report")
     pasted = re.search("`(git show refs/.*)`", report)[1]
     assert "b.txt" in subprocess.check_output(pasted, shell=True, cwd=operator.repo, text=True)
     operator.away("report", "--html", tmp_path / "night.html")
     assert "+hello" in (tmp_path / "night.html").read_text(encoding="utf-8")
-    opened = operator.away("report", "--open", BROWSER="echo")
+    browser = python_program(tmp_path / "browser", "import sys; print(sys.argv[1])")
+    opened = operator.away("report", "--open", BROWSER=str(browser))
     assert (operator.scratch() / "morning-report.html").as_uri() in opened
 
     answer = re.search("`(away answer .*)`", report)[1].replace("…", "Tabs")

@@ -69,6 +69,10 @@ class SystemFiles:
             return sorted(name for name in os.listdir(folder) if DRAFT_SUFFIX not in name)
         except _MISSING:
             return []
+        except OSError:
+            if os.path.isfile(folder):  # wine has an error of its own for that.
+                return []
+            raise
 
     def make_folder(self, path: str) -> bool:
         _make_parent(path)
