@@ -161,8 +161,7 @@ class Playback:
         """Show all that the recorded watchdog saw before it next waited or decided."""
         while True:
             at, what, value = self._cues[0]
-            is_ahead = what == "clock" and at > self._agenda.now + LATENESS_SECONDS
-            if what == "woke" or is_ahead:
+            if what == "woke" or (what == "clock" and self._cues[1].what == "woke"):
                 return
             if what == DECISION:
                 break

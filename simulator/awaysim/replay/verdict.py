@@ -134,7 +134,7 @@ def _assumptions(
     if guessed := [name for name in today.rows if name not in reached]:
         lines.append(f"Never reached, so taken to succeed in 10 min for $1: {some_of(guessed)}.")
     if len(_work(today)) > len(_work(recording.ledger)):
-        lines.append("A further attempt at a row is taken to succeed in 10 min for $1.")
+        lines.append("Work beyond what was recorded is taken to succeed in 10 min for $1.")
     if cut_short := [run.tag for run in model.steps.unfinished]:
         lines.append(f"Cut short, so taken to have been half done: {some_of(cut_short)}.")
     if astray := model.rows_that_end_otherwise(model.estimate({}).ledger if changes else today):
