@@ -42,7 +42,7 @@ def test_with_no_scenario_it_takes_any_queue_and_the_checks_decide(arm):
 
 
 def test_a_scenarios_limit_follows_the_dry_runs_clock(arm):
-    night = arm(1)
+    night = arm(["ls | grep Q-01.txt"])
     with_scenario(night, "queue: 1\nclaude: {Q-01: {ends: limit, lasts: 40m}}")
     night.run()
     ended = night.events("ended")

@@ -16,6 +16,7 @@ from awayrun.system.files import SystemFiles
 from awayrun.system.processes.markers import MARKERS_VARIABLE, markers_in
 from awaysim.claude.launch import Launch
 from awaysim.scenario.queue_text import next_claimable
+from awaysim.scenario.shell import parse
 from awaysim.stub.books import Start
 
 files = SystemFiles()
@@ -34,6 +35,11 @@ class Night:
 
     def start(self, launch: Launch, arguments: Sequence[str], now: float) -> Start:
         row = self._row(launch, now)
+        try:
+            parse(row.check if row and row.check else "true")
+        except ValueError:
+            # A user's own check: there is no telling which edits would satisfy it.
+            row = row and row._replace(check="")
         return Start(now, launch, row, " ".join(arguments), os.getpid(), os.getcwd())
 
     def _row(self, launch: Launch, now: float) -> Row | None:
