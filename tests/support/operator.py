@@ -32,7 +32,7 @@ while (home / "hold").exists():
 answer = {"status": "done", "summary": "Did it."}
 if (home / "answer.json").exists():
     answer = json.loads((home / "answer.json").read_text())
-elif task := re.match(r"# work \\S+\\s+(write|ask) (\\S+)(?: (\\w+))?", prompt):
+elif task := re.match(r"# work \\S+\\s+([Ww]rite|ask) ([\\w.]+)(?: (\\w+))?", prompt):
     Path(task[2]).write_text((task[3] or "ok") + "\\n")
     if task[1] == "ask" and "Rulings so far" not in prompt:
         answer = {"status": "question", "summary": "Stuck.", "question": "Tabs or spaces?"}

@@ -4,6 +4,7 @@ import os
 import subprocess
 
 from awayrun.arming.blueprint import Blueprint
+from awayrun.arming.rehearsal import missing_cache
 from awayrun.core import bootstrap
 from awayrun.core.env_file import render_settings
 from awayrun.core.places import Places
@@ -14,7 +15,7 @@ from awayrun.system.git.workspace import GitWorkspace
 FIRST_LANE = 1
 
 
-def build(blueprint: Blueprint) -> None:
+def build(blueprint: Blueprint, is_sandboxed: bool) -> None:
     settings, seed, files = blueprint.settings, blueprint.seed, SystemFiles()
     places = Places(settings)
     blueprint.branches.add_worktree(settings.worktree, blueprint.branch, blueprint.start)
@@ -28,12 +29,24 @@ def build(blueprint: Blueprint) -> None:
         _run(
             blueprint, bootstrap.from_project(argv, settings.worktree, blueprint.branches.checkout)
         )
-    if settings.bootstrap:
-        # In the lane that the night will use, so that it is tried now and not paid for twice.
-        workspace.create_lane(FIRST_LANE, workspace.tip())
-        _run(blueprint, bootstrap.from_setting(settings.bootstrap, workspace.lane_path(FIRST_LANE)))
-        workspace.seal_lane(FIRST_LANE)
+    if settings.bootstrap or is_sandboxed:
+        _try_first_lane(blueprint, workspace, is_sandboxed)
     files.write(blueprint.night.env_path, render_settings(blueprint.env).encode())
+
+
+def _try_first_lane(blueprint: Blueprint, workspace: GitWorkspace, is_sandboxed: bool) -> None:
+    settings, lane = blueprint.settings, workspace.lane_path(FIRST_LANE)
+    workspace.create_lane(FIRST_LANE, workspace.tip())
+    if settings.bootstrap:
+        _run(blueprint, bootstrap.from_setting(settings.bootstrap, lane))
+    # Sealed, it is the night's own first lane. Otherwise the watchdog makes it anew.
+    if settings.bootstrap or not blueprint.project.bootstrap:
+        workspace.seal_lane(FIRST_LANE)
+        workspace.check_out(FIRST_LANE, workspace.tip())
+    if is_sandboxed and (advice := missing_cache(blueprint, lane)):
+        blueprint.branches.remove_worktree(settings.worktree, blueprint.branch)
+        SystemFiles().remove(settings.scratch)
+        raise OperatorError(advice)
 
 
 def take_over_default_queue(blueprint: Blueprint) -> bool:

@@ -41,8 +41,8 @@ def problems(blueprint: Blueprint, starts_in_seconds: float) -> list[OperatorErr
         if cause:
             line = seed.lines.get(row.id, 0)
             found.append(OperatorError(cause, seed.source if line else "", line))
-    if missing := _missing_program(blueprint, blueprint.settings.suite, ""):
-        found.append(OperatorError(f"SUITE {missing}"))
+    if missing := _missing_program(blueprint, blueprint.project.suite(blueprint.settings), ""):
+        found.append(OperatorError(f"the suite (SUITE, or the profile's tests) {missing}"))
     return found
 
 

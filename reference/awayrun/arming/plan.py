@@ -39,7 +39,7 @@ def plan_lines(blueprint: Blueprint, findings: Findings) -> Iterator[str]:
         expect = f"  (must print: {row.expect})" if row.expect else ""
         yield f"  {'':{width}}    {one_line(check + expect, MAX_CHECK_CHARS)}"
     yield ""
-    suite = settings.suite or " && ".join(blueprint.project.test_commands)
+    suite = blueprint.project.suite(settings)
     facts = {
         "Gates": _gates(blueprint),
         "Suite": suite and f"{suite} (must stay green)",

@@ -85,7 +85,7 @@ def prepare(
     if dry_run:
         print("This was a dry run: nothing was changed.")
         return False
-    build(blueprint)
+    build(blueprint, permissions == "sandbox")
     armed_nights().remember(blueprint.night.env_path)
     if take_over_default_queue(blueprint):
         print(

@@ -5,6 +5,7 @@ import posixpath
 import re
 from typing import NamedTuple
 
+from awayrun.core.settings import Settings
 from awayrun.core.text import decode
 from awayrun.errors import OperatorError
 
@@ -20,6 +21,9 @@ class Project(NamedTuple):
     bootstrap: tuple[str, ...] = ()  # A program and its arguments, with `{worktree}` left in.
     profile_text: str = ""  # The profile's "Away run" section.
     test_commands: tuple[str, ...] = ()
+
+    def suite(self, settings: Settings) -> str:
+        return settings.suite or " && ".join(self.test_commands)
 
 
 def parse_project(data: bytes, path: str) -> Project:

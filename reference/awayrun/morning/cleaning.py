@@ -21,12 +21,7 @@ def clean(review: Review, force: bool) -> list[str]:
     kept = review.branches.refs(names.kept_refs(review.branch))
     staying = [ref for ref in kept if not force and (not has_worktree or _is_named(ref, open_rows))]
     os.chdir(review.night.checkout)
-    if has_worktree:
-        git.run("worktree", "remove", "--force", settings.worktree)
-    else:
-        git.attempt("worktree", "remove", settings.worktree)
-    if review.branches.refs(f"refs/heads/{review.branch}"):
-        git.run("branch", "-D", review.branch)
+    review.branches.remove_worktree(settings.worktree, review.branch)
     for ref in set(kept) - set(staying):
         git.run("update-ref", "-d", ref)
     review.files.remove(os.path.dirname(review.night.env_path))

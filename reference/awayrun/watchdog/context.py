@@ -60,7 +60,7 @@ class Night:
         )
         self.circuit.on_news = self.seen.note_breaker
         self.project = read_project(self.files, self.workspace.main_checkout)
-        self.suite = settings.suite or " && ".join(self.project.test_commands)
+        self.suite = self.project.suite(settings)
         self.briefing = Briefing(settings, ports, self.project, self.suite)
         self.permissions = choose_permissions(
             settings, self.briefing.self_claiming, self.processes.sandbox_problem()

@@ -1,5 +1,7 @@
 """The operator's branches, as arming and the morning's commands need them."""
 
+import os
+
 from awayrun.errors import OperatorError, WorkspaceError
 from awayrun.system.git import names
 from awayrun.system.git.command import Git
@@ -46,6 +48,13 @@ class Branches:
 
     def add_worktree(self, path: str, branch: str, start: str) -> None:
         self.git.run("worktree", "add", "--no-track", "-b", branch, path, f"refs/heads/{start}")
+
+    def remove_worktree(self, path: str, branch: str) -> None:
+        """And its branch, with all that they hold. Either may be gone already."""
+        remove = self.git.run if os.path.isdir(path) else self.git.attempt
+        remove("worktree", "remove", "--force", path)
+        if self.refs(f"refs/heads/{branch}"):
+            self.git.run("branch", "-D", branch)
 
     def merge(self, branch: str, into: str, run_folder: str, keep: bool, private: str) -> None:
         """The result is made apart from any checkout, so a conflict leaves nothing half done."""

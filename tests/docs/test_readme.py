@@ -1,0 +1,46 @@
+"""The README's commands, run as they are written."""
+
+import os
+import re
+import subprocess
+from pathlib import Path
+
+from support.cron import fake_crontab  # noqa: F401
+from support.operator import operator  # noqa: F401
+
+ROOT = Path(__file__).parents[2]
+SET_UP, EVENING, MORNING, JOBS = re.findall(
+    r"```sh\n(.*?)```", (ROOT / "README.md").read_text(encoding="utf-8"), re.S
+)
+
+
+def shell(operator, script):
+    env = os.environ | dict.fromkeys(("CLAUDE", "CLAUDE_REAL_BIN"), str(operator.claude))
+    done = subprocess.run(
+        ["sh", "-ec", script], cwd=operator.repo, env=env, capture_output=True, text=True
+    )
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+def test_from_a_repository_to_a_merged_night(operator, fake_crontab):
+    shell(operator, EVENING)
+    assert "1 verified" in shell(operator, MORNING)
+    assert (operator.repo / "CONTRIBUTING.md").read_text()
+    assert not operator.worktree().parent.exists()
+
+
+def test_a_guarded_job_is_scheduled_and_healthy(operator, fake_crontab):
+    notify = operator.home / ".discord/notify.sh"
+    notify.parent.mkdir()
+    notify.write_text("#!/bin/sh\n")
+    notify.chmod(0o755)
+    assert "digest" in shell(operator, JOBS)
+    assert "digest" in fake_crontab.read_text()
+
+
+def test_ci_runs_the_two_set_up_commands():
+    ci = (ROOT / ".ci/run").read_text().splitlines()
+    commands = [line.partition("#")[0].strip() for line in SET_UP.splitlines()]
+    assert len(commands) == 2
+    assert set(commands) <= set(ci)

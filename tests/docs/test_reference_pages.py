@@ -1,0 +1,48 @@
+"""The docs' tables and diagrams say what the code says."""
+
+import re
+from pathlib import Path
+
+import pytest
+
+from awayrun.core.holds import PROBE_DELAYS_SECONDS
+from awayrun.core.setting_table import SETTINGS
+from awayrun.core.settings import Settings
+from awayrun.core.stages import MOVES
+
+ROOT = Path(__file__).parents[2]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def page(name):
+    return (ROOT / "docs" / name).read_text(encoding="utf-8")
+
+
+def test_each_setting_is_listed_with_its_default():
+    listed = dict(re.findall(r"^\| `([A-Z_]+)` \| (.*?) ?\| .* \|$", page("settings.md"), re.M))
+    assert list(listed) == [setting.key for setting in SETTINGS]
+    for name, default in Settings._field_defaults.items():
+        if default:
+            assert listed[name.upper()] == f"`{default}`"
+
+
+def test_the_row_diagram_is_the_table_of_moves():
+    diagram = page("architecture.md").partition("## A row")[2].partition("## The breaker")[0]
+    moves = [(old, new, event) for event, table in MOVES.items() for old, new in table.items()]
+    assert re.findall(r"(\w+) --> (\w+): (\w+)", diagram) == moves
+
+
+def test_the_probe_table_is_the_breakers():
+    rows = re.findall(r"^\| `(\w+)` \|.*\| (\d+) s \| (\d+) s \|$", page("architecture.md"), re.M)
+    assert {kind: (int(first), int(most)) for kind, first, most in rows} == PROBE_DELAYS_SECONDS
+
+
+@pytest.mark.parametrize("path", PAGES, ids=lambda path: path.name)
+def test_links_lead_somewhere(path):
+    prose = re.sub(r"```.*?```", "", path.read_text(encoding="utf-8"), flags=re.S)
+    for target, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", prose):
+        linked = path.parent / target if target else path
+        assert linked.exists(), target
+        if anchor:
+            titles = re.findall(r"^#+ (.*)", linked.read_text(encoding="utf-8"), re.M)
+            assert anchor in [re.sub(r"[^\w -]", "", t).lower().replace(" ", "-") for t in titles]
