@@ -1,12 +1,12 @@
 import json
 import re
-import signal
-import subprocess
+import sys
 
 import pytest
 
 from support.operator import DATE, operator  # noqa: F401
 from support.polling import eventually
+from support.real_processes import Nursery, posix_only
 from support.repos import commit, files_in, git
 
 
@@ -25,7 +25,9 @@ def test_arming_cuts_the_night_from_the_default_branch(operator):
     ]
     assert git(operator.worktree(), "status", "--porcelain") == ""
     env = (operator.scratch() / "away.env").read_text()
-    assert {"BUDGET_USD=7", "LANES=2", f"CLAUDE='{operator.claude}'"} <= set(env.splitlines())
+    assert {"BUDGET_USD=7", "LANES=2", f"CLAUDE='{operator.claude.as_posix()}'"} <= set(
+        env.splitlines()
+    )
     for fact in ("test -f a.txt", "Permissions", "subscription", "$7", "Wake lock", "Notifier"):
         assert fact in shown
     assert operator.launches() == []
@@ -61,6 +63,7 @@ def test_what_would_waste_the_night_is_refused(operator, row, options, complaint
     assert not operator.worktree().parent.exists()
 
 
+@posix_only
 @pytest.mark.parametrize(
     "row",
     [
@@ -75,6 +78,13 @@ def test_checks_that_can_run_are_accepted(operator, row):
     assert "Q-01" in arm(operator, "--dry-run")
 
 
+@pytest.mark.skipif(sys.platform != "win32", reason="needs cmd.exe")
+def test_a_check_is_read_as_cmd_exe_will_read_it(operator):
+    operator.write_queue(("write run.cmd", "./run.cmd", ""), ("write a.txt", "md out", ""))
+    complaint = arm(operator, status=1)
+    assert "Q-01 runs ./run.cmd" in complaint and "Q-02" not in complaint
+
+
 def test_c9_no_login_is_refused(operator):
     operator.write_queue("write a.txt")
     (operator.home / "logged-out").touch()
@@ -82,10 +92,11 @@ def test_c9_no_login_is_refused(operator):
 
 
 def test_a_failed_bootstrap_refuses_and_leaves_the_worktree(operator):
-    settings = {"bootstrap": ["sh", "-c", "echo no network in $0; exit 3", "{worktree}"]}
+    code = "import sys; sys.exit('no network in ' + sys.argv[1])"
+    settings = {"bootstrap": [sys.executable, "-c", code, "{worktree}"]}
     commit(operator.repo, {".claude/project-workflow.json": json.dumps(settings)})
     operator.write_queue("write a.txt")
-    assert f"no network in {operator.worktree()}" in arm(operator, status=1)
+    assert f"no network in {operator.worktree().as_posix()}" in arm(operator, status=1)
     assert operator.worktree().is_dir()
     assert not (operator.scratch() / "away.env").exists()
 
@@ -142,22 +153,19 @@ def test_a_dry_run_of_the_watchdog_needs_a_stub(operator):
 
 
 @pytest.mark.parametrize(("presses", "first_row"), [(1, "done"), (2, "pending")])
-def test_one_ctrl_c_finishes_the_row_and_two_stop_at_once(operator, presses, first_row):
+def test_one_ctrl_c_finishes_the_row_and_two_stop_at_once(operator, tmp_path, presses, first_row):
     operator.write_queue("write a.txt", "write b.txt")
     (operator.home / "hold").touch()
     command = operator.command("run", "--claude", operator.claude, *operator.options())
-    with subprocess.Popen(
-        command,
-        cwd=operator.repo,
-        stdout=subprocess.DEVNULL,
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
-    ) as night:
+    with Nursery(tmp_path) as nursery:
+        night = nursery.spawn(command, cwd=str(operator.repo))
         eventually(operator.launches)
         for flag in ("STOP", "STOP_NOW")[:presses]:
-            night.send_signal(signal.SIGINT)
+            night.signal("interrupt")
             eventually(lambda flag=flag: (operator.scratch() / flag).exists())
         if presses == 1:
             (operator.home / "hold").unlink()
-    assert night.returncode == 0
+        eventually(lambda: not night.is_running())
+    assert night.exit_code == 0
     assert [row["status"] for row in operator.rows().values()] == [first_row, "pending"]
     assert (operator.run_dir() / "morning-report.md").exists()

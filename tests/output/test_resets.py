@@ -10,7 +10,7 @@ from awayrun.core.output.resets import MONTHS, read_reset
 from support.output import NOW, at
 
 BERLIN = ZoneInfo("Europe/Berlin")
-ZONES = sorted(available_timezones() - {"localtime"})
+ZONES = sorted(name for name in available_timezones() if not name.endswith("localtime"))
 
 
 @pytest.mark.parametrize(
