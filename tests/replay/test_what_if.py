@@ -10,7 +10,7 @@ from support.repos import files_in
 FOUR_ROWS = "queue: 4\nclaude: {work: {takes: 30m, costs: 4, turns: 40, times: always}}"
 SECRETS = """
 gates: none
-settings: {SUITE: "echo hush-suite", BOOTSTRAP: "echo hush-boot", WRITABLE: /hush/cache, TOKEN: hush}
+settings: {SUITE: "echo hush-suite", BOOTSTRAP: "echo hush-boot", WRITABLE: /hush, TOKEN: hush}
 files: {hush/code.py: "hush = 1"}
 queue:
   - {id: hush-1, item: "hush item", check: "grep -q hush hush.txt", default: hush, scope: "hush*"}

@@ -130,7 +130,7 @@ class HandMadeNight:
 
     def arm(self, agents, plan, *settings, self_claiming=False):
         rows = [
-            f"| Q-0{n} | Write it; check: `grep -q ok Q-0{n}.txt` | {agent} | pending |  |  | 0 |  |\n"
+            f"| Q-0{n} | Do it; check: `grep -q ok Q-0{n}.txt` | {agent} | pending |  |  | 0 |  |\n"
             for n, agent in enumerate(agents, 1)
         ]
         git(self.repo, "worktree", "add", "--quiet", "-b", f"away/{DATE}", str(self.worktree))

@@ -114,7 +114,7 @@ def _export(recording: Recording, changes: Mapping[str, Any], target: str) -> in
         SystemFiles().write(str(Path(target).absolute()), text.encode())
         print(f"Wrote {plain(target)}. Try it: awaysim run --timeline {plain(target)}")
     if not changes and (astray := model.rows_that_end_otherwise(model.estimate({}).ledger)):
-        print(f"In the scenario, {some_of(astray)} end otherwise than recorded.", file=sys.stderr)
+        print(f"The scenario ends otherwise than the night for {some_of(astray)}.", file=sys.stderr)
     return 0
 
 

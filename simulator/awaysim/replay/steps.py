@@ -179,6 +179,8 @@ def _verdicts(recording: Recording) -> dict[int, str]:
             verdicts[latest[row]] = "conflict"
         elif name in ("settled", "observed") and event["status"] == "done":
             verdicts[latest[row]] = "accepted"
-        elif name in ("settled", "observed") and "refund" not in event:
-            verdicts.setdefault(latest[row], "rejected" if name == "settled" else "parked")
+        elif name == "observed" and event["status"] == "blocked":
+            verdicts[latest[row]] = "parked"
+        elif name == "settled" and "refund" not in event:
+            verdicts.setdefault(latest[row], "rejected")
     return verdicts
