@@ -77,8 +77,6 @@ def _missing_program(blueprint: Blueprint, line: str, goals: str) -> str:
         return "has a quote that is never closed" if os.name == "posix" else ""
     has_bootstrap = blueprint.settings.bootstrap or blueprint.project.bootstrap
     for program in programs:
-        if os.name == "nt" and "/" in program and f'"{program}"' not in line:
-            return f"runs {program}, but cmd.exe reads / as an option; write the path with \\"
         path = os.path.normpath(program).replace(os.sep, "/")
         if "/" not in program or os.path.isabs(program):
             if not shutil.which(program):
@@ -90,4 +88,6 @@ def _missing_program(blueprint: Blueprint, line: str, goals: str) -> str:
                 f"needs {program}, which is not committed on {blueprint.start}, so no lane will"
                 " have it; commit it, or make it with --bootstrap (BOOTSTRAP)"
             )
+        if os.name == "nt" and "/" in program and f'"{program}"' not in line:
+            return f"runs {program}, but cmd.exe reads / as an option; write the path with \\"
     return ""
