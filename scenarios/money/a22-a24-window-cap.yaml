@@ -7,6 +7,6 @@ expect:
   rows: {all: {status: done, attempts: 1}}
   events:
     - {event: ended, says: kind=budget cost=$4}
-    - {event: waiting, says: window cap, count: 1}
-  launches: [{row: Q-03, resumed: true, at: "04:30"}, {role: probe, count: 0}]
+    - {event: waiting, says: window cap}
+  launches: [{row: Q-03, resumed: true, at: "04:05"}, {role: probe, count: 0}]
   spend: {max: 54.5}

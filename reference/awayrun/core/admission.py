@@ -43,12 +43,17 @@ class Admission:
     def obstacle(self, model: str) -> Obstacle | None:
         if model not in self._by_model:
             held = self._held(model)
-            if held and self._own:
+            if held and any(map(self._forbids_probe, self._own)):
                 # A probe spends and opens a window, so the operator's own limits forbid it.
                 held = held._replace(probe_due=False, look_at=inf)
             found = [held, *self._own] if held else self._own
             self._by_model[model] = max(found, key=lambda each: each.until, default=None)
         return self._by_model[model]
+
+    def _forbids_probe(self, own: Obstacle) -> bool:
+        """Of a week that is all spent no reserve is left, and only a probe can show otherwise."""
+        used, _ = self._breaker.window("seven_day") or (0, 0)
+        return own.cause != "weekly reserve" or used < 1
 
     def _held(self, model: str) -> Obstacle | None:
         settings = self._settings

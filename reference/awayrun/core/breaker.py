@@ -92,6 +92,7 @@ class Breaker:
             self.state["windows"] = self._part("windows", dict) | {
                 name: {"utilization": used, "resets_at": resets_at, "seen_at": int(self.now)}
                 for name, (used, resets_at) in facts.windows.items()
+                if not self._knows_better(call, name, used, resets_at)
             }
         tested = [
             hold
@@ -150,6 +151,13 @@ class Breaker:
     def running_windows(self) -> dict[str, tuple[float, float]]:
         names = self._part("windows", dict)
         return {name: window for name in names if (window := self.window(name))}
+
+    def _knows_better(self, call: Call, name: str, used: float, resets_at: float) -> bool:
+        """A run that ends late may bring older figures than one that ended while it ran."""
+        known = self.window(name)
+        if not known or moment(self.state["windows"][name].get("seen_at")) < int(call.started_at):
+            return False
+        return resets_at <= self.now or (resets_at == known[1] and used < known[0])
 
     def _record_service(
         self, call: Call, outcome: Outcome, facts: RunFacts, tested: list[Hold]

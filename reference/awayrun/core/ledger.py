@@ -1,5 +1,6 @@
 """The state of a night, as a fold of its journal."""
 
+from math import inf
 from typing import Any
 
 from awayrun.core.answers import read_answer
@@ -130,7 +131,8 @@ class Ledger:
             self.closeout = launch
 
     def _on_spawned(self, event: Event) -> None:
-        self.launches[event["iteration"]].identity = event["identity"]
+        launch = self.launches[event["iteration"]]
+        launch.identity, launch.elapsed = event["identity"], event.get("elapsed", inf)
 
     def _on_interrupted(self, event: Event) -> None:
         self.launches[event["iteration"]].cause = event["cause"]
@@ -138,7 +140,11 @@ class Ledger:
     def _on_ended(self, event: Event) -> None:
         launch = self.running.pop(event["iteration"])
         vars(launch).update(event, ended_at=event["t"], answer=read_answer(event.get("answer")))
-        self._spend(event["t"], launch.cost_usd)
+        dated = 0.0
+        for at, so_far in (*event.get("cost_by", ()), (event["t"], launch.cost_usd)):
+            part = min(so_far, launch.cost_usd) - dated
+            self._spend(at, part)
+            dated += part
         if launch.api_key_source:
             self.fatal = (
                 f"claude used an API key ({launch.api_key_source}) under BILLING=subscription;"
@@ -242,7 +248,7 @@ class Ledger:
         if event["progress"]:
             self.unchanged_rows.clear()
         elif event["changed_nothing"]:
-            self.unchanged_rows.add(tag_of(event["iteration"]))
+            self.unchanged_rows.add(event.get("subject") or tag_of(event["iteration"]))
         self._count_failure(event)
 
     def _on_closing(self, event: Event) -> None:

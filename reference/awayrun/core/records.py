@@ -1,6 +1,7 @@
 """What the journal knows of each launch, check, wait and row."""
 
 from collections.abc import Mapping, Sequence
+from math import inf
 from typing import Any, Literal, NamedTuple
 
 from awayrun.core.answers import Answer, Role
@@ -54,6 +55,7 @@ class Launch:
     open_rows: Mapping[str, Sequence[Any]] = {}  # An orchestrator's: status, check and expect.
     done_rows: Sequence[str] = ()
     identity = ""
+    elapsed = inf  # The machine's elapsed time when it was spawned.
     cause: Cause | None = None
 
     ended_at: float | None = None

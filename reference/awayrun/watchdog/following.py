@@ -23,6 +23,8 @@ CHUNK_BYTES = 1 << 20
 CHUNKS_PER_TURN = 32
 STDERR_TAIL_BYTES = 65536
 SOON_SECONDS = 0.001
+# A long run's cost is dated in parts this far apart, so that the window cap frees it in time.
+COST_PART_SECONDS = 240
 
 
 class Watch:
@@ -33,13 +35,14 @@ class Watch:
         self._launch = launch
         self.stdout = night.places.iteration(launch.iteration, "json")
         self.reader = OutputReader()
+        self.cost_by: list[tuple[float, float]] = []  # A time, and the least it had cost by then.
         self._offset = 0
         self._heard_at = night.clock.elapsed()
         self._result_at = inf
         self._news: object = (False, False, "", None)
         settings = night.settings
         allowed = PROBE_TIMEOUT_SECONDS if launch.role == "probe" else settings.lease_min * 60
-        self._lease_ends = self._heard_at + allowed - max(0, night.clock.now() - launch.started_at)
+        self._lease_ends = min(self._heard_at, launch.elapsed) + allowed
         window = night.circuit.peek().window("five_hour") if settings.fresh_at else None
         self._window_ends_at = window[1] if window else 0
 
@@ -57,6 +60,7 @@ class Watch:
 
     def patience(self) -> float:
         caught_up = self.read()
+        self._date_cost()
         self._note_news()
         seconds, cause = self._next_deadline()
         cause = self._launch.cause or self._reason_to_end_now() or (cause if seconds <= 0 else None)
@@ -74,6 +78,12 @@ class Watch:
         if news != self._news:
             self._news = news
             night.seen.note("output", (self._launch.iteration, self._offset))
+
+    def _date_cost(self) -> None:
+        now, seen = self._night.clock.now(), self.reader.facts.token_cost_usd
+        at, before = self.cost_by[-1] if self.cost_by else (self._launch.started_at, 0)
+        if now - at >= COST_PART_SECONDS and round(seen, 6) > before:
+            self.cost_by.append((round(now, 3), round(seen, 6)))
 
     def _reason_to_end_now(self) -> Cause | None:
         night, facts = self._night, self.reader.facts
@@ -131,7 +141,7 @@ def follow(night: Night, launch: Launch, child: Child | None, failure: str = "")
         cause = cause or ("shutdown" if child else "lost")
         outcome = Outcome("killed", f"ended by the watchdog ({cause})")
     _tell_breaker(night, launch, outcome, reader.facts)
-    _record_end(night, launch, outcome, reader.facts, exit_code, cause)
+    _record_end(night, launch, outcome, reader.facts, exit_code, cause, watch.cost_by)
 
 
 def _tell_breaker(night: Night, launch: Launch, outcome: Outcome, facts: RunFacts) -> None:
@@ -159,6 +169,7 @@ def _record_end(
     facts: RunFacts,
     exit_code: int | None,
     cause: Cause | None,
+    cost_by: list[tuple[float, float]],
 ) -> None:
     work = problem = ""
     if launch.role == "work":
@@ -181,6 +192,7 @@ def _record_end(
             resets_at=outcome.resets_at,
             cause=cause,
             cost_usd=round(cost, 6),
+            cost_by=cost_by,
             estimated=estimated,
             token_cost_usd=round(facts.token_cost_usd, 6),
             session_cost_usd=facts.session_cost_usd,

@@ -117,6 +117,11 @@ def _run(night: Night, launch: Launch, arguments: list[str], prompt: str, cwd: s
     except OSError as error:
         failure = f"{night.settings.claude} could not be started: {error}"
     else:
-        night.journal.record("spawned", iteration=launch.iteration, identity=child.identity)
+        night.journal.record(
+            "spawned",
+            iteration=launch.iteration,
+            identity=child.identity,
+            elapsed=round(night.clock.elapsed(), 3),
+        )
     yield from follow(night, launch, child, failure)
     return launch

@@ -85,7 +85,7 @@ def _settle(night: Night, launch: Launch) -> Task[None]:
         settlement = yield from _judge(night, launch, row, alone=len(changed) == 1)
         if not settlement:
             return
-        progress |= settlement.status == row.status
+        progress |= settlement.status == row.status or bool(settlement.kept)
     progress |= len(night.queue.current.rows) > len(done_before) + len(launch.open_rows)
     failed = launch.kind in ("budget", "killed", "error") and not refund
     night.journal.record(
@@ -93,6 +93,7 @@ def _settle(night: Night, launch: Launch) -> Task[None]:
         iteration=launch.iteration,
         released=len(released),
         progress=progress,
+        subject=next((row.id for row in (*changed, *released)), launch.tag),
         changed_nothing=launch.kind in rulings.CHECKED,
         failure=launch.kind if failed else "",
     )

@@ -19,8 +19,11 @@ def model_limit(night: Draft) -> None:
 
 
 def sudden_limit(night: Draft) -> None:
-    window = night.pick("five_hour", "five_hour", "seven_day", "opus")
-    night.on_some_rows(ends="limit", lasts=night.span(), window=window)
+    for row in night.some_rows():
+        step = Step(ends="limit", lasts=night.span(), window=night.pick("five_hour", "seven_day"))
+        if night.chance(0.3) and not night.self_claiming:
+            step.window = "sonnet" if row.agent == "mechanical-worker" else "opus"
+        night.first(row.id, step)
 
 
 def reset_in_words(night: Draft) -> None:

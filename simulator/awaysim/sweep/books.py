@@ -24,6 +24,7 @@ WINDOW_SECONDS = 5 * 3600
 # The journal rounds times, and an adopted run's lease is worked out from them.
 TIMING_SLACK_SECONDS = 0.01
 HOOKS = tuple(name for name in vars(Listener) if not name.startswith("_"))
+_COST_LINE = re.compile(r"^(\d+)[ \t]+(\d+(?:\.\d+)?)\s*$", re.MULTILINE)
 _ROW_TRAILER = re.compile(r"^Away-Row: (.*)$", re.MULTILINE)
 
 Kind = TypeVar("Kind", bound=Listener)
@@ -40,6 +41,7 @@ class Books(Observer):
     clock_steps = 0.0  # Seconds by which the wall clock was set, either way.
     is_raced = False  # The world changed since the watchdog last waited, maybe after it looked.
     has_had_disk_trouble = False
+    spent_usd = 0.0  # With what an earlier watchdog left in costs.tsv.
     unsure_usd = 0.0
 
     def __init__(self, kinds: Sequence[type[Listener]]) -> None:
@@ -59,6 +61,9 @@ class Books(Observer):
         self.world = world
         self.queue = QueueWatch(world.zone)
         self.queue.see(world.disk.read(world.places.queue))
+        earlier = _COST_LINE.findall(world.scenario.scratch.get("costs.tsv", ""))
+        self.spending += sorted((float(at), float(usd)) for at, usd in earlier)
+        self.spent_usd = self.spent_since(0)
         self._listeners = [kind(self) for kind in self._kinds]
         for listener in self._listeners:
             for name in _hooks_of(type(listener)):
@@ -132,6 +137,7 @@ class Books(Observer):
         agent = self.agents[process]
         if agent.is_nights:
             self.spending.append((self.world.agenda.now, spend.usd))
+            self.spent_usd += spend.usd
         agent.is_on_overage |= spend.billed and not run.by_api_key
         self._announce("spent", agent, spend)
         if self.world.disk.free_bytes:
@@ -152,7 +158,7 @@ class Books(Observer):
             agent.is_signalled = True
             now = self.awake + TIMING_SLACK_SECONDS
             agent.is_timed_out = (
-                now + self.clock_steps >= agent.started + settings.lease_min * 60
+                now >= agent.started + settings.lease_min * 60
                 or now >= agent.heard + settings.idle_min * 60
             )
 

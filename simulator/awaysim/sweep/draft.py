@@ -69,6 +69,10 @@ class Draft:
     def span(self) -> float:
         return float(self.pick(5, 40, 4 * MINUTE, 12 * MINUTE, 40 * MINUTE, 2 * HOUR))
 
+    def brief_span(self) -> float:
+        """For what the watchdog meets by starting again and again, which is slow to simulate."""
+        return float(self.pick(1, 5, 20, 40, 2 * MINUTE, 4 * MINUTE, 16 * MINUTE))
+
     def first(self, key: str, step: Step) -> None:
         """The next launch under this key takes this step."""
         self.steps.setdefault(key, []).insert(0, step)

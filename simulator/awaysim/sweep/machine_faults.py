@@ -60,12 +60,12 @@ def daylight_saving(night: Draft) -> None:
 
 
 def full_disk(night: Draft) -> None:
-    night.happen("fill_disk", lasts=night.span(), free_mb=night.pick(0, 0, 5))
+    night.happen("fill_disk", lasts=night.brief_span(), free_mb=night.pick(0, 0, 5))
 
 
 def refused_replace(night: Draft) -> None:
     path = night.pick("", "queue.md", "circuit.json")
-    night.happen("refuse_replace", lasts=night.span(), path=path)
+    night.happen("refuse_replace", lasts=night.brief_span(), path=path)
 
 
 def missing_claude(night: Draft) -> None:

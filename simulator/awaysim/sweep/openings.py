@@ -66,10 +66,10 @@ class Openings:
 
     def caps(self, now: float, promised_usd: float = 0) -> Bar | None:
         settings, least = self._settings, LEAST_LAUNCH_USD + promised_usd
-        if settings.night_cap_usd and settings.night_cap_usd - self._world.spend_usd < least:
+        if settings.night_cap_usd and settings.night_cap_usd - self._books.spent_usd < least:
             return Bar("night cap", inf)
         left = settings.window_cap_usd
-        if left > 0 and left - self._world.spend_usd < least:
+        if left > 0 and left - self._books.spent_usd < least:
             for at, usd in reversed(self._books.spending):
                 if at + WINDOW_SECONDS <= now:
                     break

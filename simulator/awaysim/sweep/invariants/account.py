@@ -33,7 +33,9 @@ class BreakerHolds(Invariant):
             return
         stated = limit.stated_reset - RESET_ROUNDING_SECONDS
         if limit.reset_as == "none":
-            stated = int(self.world.agenda.now + COOLDOWN_SECONDS)
+            # The cooldown runs from the first report of it.
+            openings = [int(hold["opened_at"]) for hold in self.books.holds]
+            stated = min([int(self.world.agenda.now), *openings]) + COOLDOWN_SECONDS
         scope = "" if limit.window in SHARED_WINDOWS else limit.window
         self._limits.append((scope, agent.launch.model, min(limit.until, stated)))
 
@@ -42,8 +44,9 @@ class BreakerHolds(Invariant):
             self._limits.clear()
 
     def spent(self, agent: Agent, spend: Spend) -> None:
-        if spend.billed:
-            self._limits.clear()
+        if self._limits:
+            # An answer shows that a limit is over, or never was this model's.
+            self._limits = [each for each in self._limits if not _covers(each, agent.launch.model)]
 
     def launched(self, agent: Agent) -> None:
         books, model = self.books, agent.launch.model
@@ -54,9 +57,13 @@ class BreakerHolds(Invariant):
             if agent.role != "probe" or hold["kind"] in ("manual", "overage"):
                 self.fail(f"{who} started while the breaker was open for {hold['reason']}")
         now = self.world.agenda.now + books.clock_steps
-        for scope, asked, until in self._limits:
-            if now < until and (scope in model or asked == model) and agent.role != "probe":
+        for limit in self._limits:
+            if now < limit[2] and _covers(limit, model) and agent.role != "probe":
                 self.fail(f"{who} started into a limit that an earlier run had met")
+
+
+def _covers(limit: tuple[str, str, float], model: str) -> bool:
+    return limit[0] in model or limit[1] == model
 
 
 def fresh_moment(books: Books) -> float:
@@ -99,7 +106,7 @@ class CapsHold(Invariant):
             if other.is_nights and other.role != "probe"
         )
         if settings.night_cap_usd is not None:
-            self._hold(tag, "NIGHT_CAP_USD", self.world.spend_usd + granted)
+            self._hold(tag, "NIGHT_CAP_USD", books.spent_usd + granted)
         if settings.window_cap_usd > 0:
             since = self.world.agenda.now - WINDOW_SECONDS + books.clock_steps + 1
             self._hold(tag, "WINDOW_CAP_USD", books.spent_since(since) + granted)

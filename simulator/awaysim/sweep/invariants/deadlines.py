@@ -39,7 +39,7 @@ class NothingRunsLate(Invariant):
             if not agent.is_nights:
                 continue
             lease = PROBE_TIMEOUT_SECONDS if agent.role == "probe" else settings.lease_min * 60
-            if awake - agent.started > lease + ENDING_SECONDS + books.clock_steps:
+            if awake - agent.started > lease + ENDING_SECONDS:
                 self.fail(f"{agent.launch.tag} has outlived its lease")
             silent = agent.run.plan.step.silent * (not agent.run.turns)
             if watched > quiet and awake - agent.heard > quiet + ENDING_SECONDS + silent:

@@ -10,6 +10,7 @@ from awaysim.sweep.openings import LEAST_LAUNCH_USD, Openings
 ENDS_A_NIGHT = {"stop", "stop_now", "switch_branch", "delete_worktree"}
 ENDS_A_STREAK = (*GOES_TO_CHECK, "limit")
 FRESH_MARGIN_SECONDS = 60
+RESTART_SECONDS = 20
 
 
 class QueueDrains(Invariant):
@@ -21,7 +22,8 @@ class QueueDrains(Invariant):
         self._failures = self._most_failures = self._usage_errors = 0
         self._has_worked: set[Agent] = set()
         self._fruitless: set[str] = set()
-        self._costs: list[tuple[float, float]] = []  # When each run ended, and the most it cost.
+        self._costs: list[tuple[float, float]] = []  # When a watchdog saw runs end, and their cost.
+        self._unseen_usd = 0.0
         self._is_set_up_wrong = False
         self._has_a_lane = not self.settings.bootstrap
         self._is_judged = False
@@ -32,11 +34,16 @@ class QueueDrains(Invariant):
     def passed(self, shell: Shell) -> None:
         self._has_a_lane = True
 
+    def passing(self, since: float, until: float) -> None:
+        if self._unseen_usd and self.world.watchdogs and not self.books.has_disk_trouble:
+            self._costs.append((self.world.wall_time + RESTART_SECONDS, self._unseen_usd))
+            self._unseen_usd = 0
+
     def ended(self, agent: Agent) -> None:
         if not agent.is_nights:
             return
         ending = agent.run.ending
-        self._costs.append((self.world.wall_time, agent.run.spent_usd + agent.unsure_usd))
+        self._unseen_usd += agent.run.spent_usd + agent.unsure_usd
         self._is_set_up_wrong |= agent.run.by_api_key and self.settings.billing != "api"
         if agent.role == "probe":
             self._is_set_up_wrong |= bool(self._usage_errors) and ending in ("usage_error", "error")
@@ -47,12 +54,10 @@ class QueueDrains(Invariant):
                 self._most_failures = max(self._most_failures, self._failures)
             elif ending in ENDS_A_STREAK:
                 self._failures = 0
-            if agent.role == "orchestrate" and ending in GOES_TO_CHECK:
-                row = self.books.queue.rows.get(agent.row)
-                is_proved = agent.run.plan.step.work is None and row and row.status == "done"
-                self._fruitless.update(() if is_proved else (agent.launch.tag,))
-            elif ending in GOES_TO_CHECK and agent not in self._has_worked:
-                self._fruitless.add(agent.row)
+            # An orchestrator's progress is judged by the states of rows alone.
+            is_open = agent.role == "orchestrate" and not self._is_settled(agent.row)
+            if ending in GOES_TO_CHECK and (is_open or agent not in self._has_worked):
+                self._fruitless.add(agent.row or agent.launch.tag)
 
     def reported(self, report: str) -> None:
         # A close-out that is taken up again after a crash keeps the first one's reason.
@@ -63,6 +68,10 @@ class QueueDrains(Invariant):
             if row.id not in self.books.touched and not self._is_barred(row):
                 self.fail(f"the night has ended, though {row.id} could have been worked on")
                 return
+
+    def _is_settled(self, row_id: str) -> bool:
+        row = self.books.queue.rows.get(row_id)
+        return bool(row and row.status in ("done", "blocked"))
 
     def _must_end(self) -> bool:
         books, settings, world = self.books, self.settings, self.world
@@ -87,13 +96,21 @@ class QueueDrains(Invariant):
             return True
         if row.status == "claimed" and row.lease_until >= last:
             return True
+        if any(map(self._has_landed_unreviewed, row.after)):
+            return True
         return all(self._is_held(model, last) for model in openings.models_of(row))
 
+    def _has_landed_unreviewed(self, row_id: str) -> bool:
+        """As the close-out does with a row that is waiting for its review."""
+        last = self.books.last_agent.get(row_id)
+        is_reviewed = not last or (last.role == "review" and last.run.ending == "ok")
+        return self.books.queue.rows[row_id].agent == "stream-worker" and not is_reviewed
+
     def _is_window_capped(self, until: float) -> bool:
-        """A run's cost is known only once it has ended, and counts for five hours from then."""
+        """At the latest, a run's cost counts for five hours from when it is known."""
         spent = sum(usd for at, usd in self._costs if at + WINDOW_SECONDS >= until)
         cap = self.settings.window_cap_usd
-        return cap > 0 and cap - spent < LEAST_LAUNCH_USD + SLACK_USD
+        return cap > 0 and cap - spent - self._unseen_usd < LEAST_LAUNCH_USD + SLACK_USD
 
     def _is_held(self, model: str, until: float) -> bool:
         is_near = self.world.wall_time + LONG_WAIT_PROBE_SECONDS >= until

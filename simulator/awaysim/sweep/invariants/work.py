@@ -32,6 +32,7 @@ class DoneOnlyAfterACheck(Invariant):
 
     def row_changed(self, before: Row | None, after: Row | None, author: Author) -> None:
         if not after:
+            self._agents_word -= {before.id} if before else set()
             return
         if author == "operator" or after.status == "claimed":
             self._asked.setdefault(after.id, []).extend(filter(None, (before, after)))

@@ -1,0 +1,136 @@
+"""Plants one bug at a time in a copy of the deployed code, and has the sweep alone find it.
+
+Run it with the interpreter that has awayrun installed: python benchmarks/planted_bugs.py
+It exits 1 if a bug goes unnoticed, or if its patch no longer applies.
+"""
+
+import argparse
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+from typing import NamedTuple
+
+import awayrun
+
+SOURCE = Path(awayrun.__file__).parent
+# Run in a process of its own, which finds the patched copy first on its path.
+HUNT = """
+import sys, awayrun
+from awaysim.sweep.tally import tally_of
+assert awayrun.__file__.startswith(sys.argv[1]), "the patched copy is not the one that runs"
+for seed in range(int(sys.argv[2])):
+    for _, violation in tally_of(seed).failures:
+        print(seed, violation.invariant, sep="\\t")
+        sys.exit()
+"""
+
+
+class Bug(NamedTuple):
+    name: str
+    path: str
+    sound: str
+    faulty: str
+
+
+BUGS = (
+    Bug(
+        "no refund after a limit",
+        "core/rulings.py",
+        "if launch.kind in ACCOUNT_TROUBLE:",
+        "if False:",
+    ),
+    Bug(
+        "landing before the check", "watchdog/verification.py", "    if row.check:", "    if False:"
+    ),
+    Bug(
+        "a failed check lands",
+        "watchdog/verification.py",
+        "if check and not check.passed:",
+        "if False:",
+    ),
+    Bug(
+        "no adoption after a crash",
+        "watchdog/recovery.py",
+        "if launch.identity and (child",
+        "if False and (child",
+    ),
+    Bug("the breaker is ignored", "core/admission.py", "if not gate:", "if True:"),
+    Bug(
+        "the night cap is ignored",
+        "core/money.py",
+        "inf if settings.night_cap_usd is None",
+        "inf if True",
+    ),
+    Bug(
+        "caps overlook what is in flight",
+        "core/money.py",
+        "return left - _in_flight(ledger)",
+        "return left",
+    ),
+    Bug(
+        "orphans are left running",
+        "watchdog/supervision.py",
+        "    sweep(night, marker)",
+        "    pass",
+    ),
+    Bug(
+        "a retry starts without its work",
+        "watchdog/rows.py",
+        "workspace.start(start.lane, record.work)",
+        "workspace.start(start.lane)",
+    ),
+    Bug(
+        "the hard stop is ignored",
+        "watchdog/context.py",
+        "return self.settings.stop_at - ENDING_SECONDS",
+        "return self.settings.stop_at + 600",
+    ),
+    Bug(
+        "a crash in landing is forgotten",
+        "watchdog/verification.py",
+        "if pending and workspace.has_landed(pending.commit):",
+        "if False:",
+    ),
+)
+
+
+def hunt(bug: Bug | None, nights: int) -> str:
+    """The first seed that fails and its invariant; empty if none does."""
+    with tempfile.TemporaryDirectory() as folder:
+        copy = Path(folder) / SOURCE.name
+        shutil.copytree(SOURCE, copy, ignore=shutil.ignore_patterns("__pycache__"))
+        if bug:
+            text = (copy / bug.path).read_text(encoding="utf-8")
+            if text.count(bug.sound) != 1:
+                sys.exit(f"the patch for “{bug.name}” no longer applies to {bug.path}")
+            (copy / bug.path).write_text(text.replace(bug.sound, bug.faulty), encoding="utf-8")
+        return subprocess.run(
+            [sys.executable, "-c", HUNT, folder, str(nights)],
+            env=os.environ | {"PYTHONPATH": folder, "PYTHONUTF8": "1"},
+            stdout=subprocess.PIPE,
+            encoding="utf-8",
+            check=True,
+        ).stdout.strip()
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--nights", type=int, default=2000, help="the most to try for each bug")
+    nights, missed, last_seed = parser.parse_args().nights, 0, 0
+    for bug in BUGS:
+        seed, _, invariant = hunt(bug, nights).partition("\t")
+        verdict = f"caught by seed {seed}: {invariant}" if seed else f"MISSED in {nights} nights"
+        print(f"{bug.name:34}{verdict}", flush=True)
+        missed, last_seed = missed + (not seed), max(last_seed, int(seed or 0))
+    # Or those seeds would prove nothing.
+    if found := hunt(None, last_seed + 1):
+        sys.exit(f"without any planted bug, this seed fails too: {found}")
+    print(f"{len(BUGS) - missed} of {len(BUGS)} caught; the same seeds pass without them")
+    return int(missed > 0)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,111 @@
+"""Each invariant passes a sound night, and fails the same night with a bug in the watchdog."""
+
+from math import inf
+
+import pytest
+
+from awayrun.core import acceptance, admission, money, planner, rulings
+from awayrun.core.queue.table import Queue
+from awayrun.report.morning import Morning
+from awayrun.watchdog import context, supervision, verification
+from awaysim.fakes.processes import MemoryProcesses
+from awaysim.fakes.workspace import MemoryWorkspace
+from awaysim.sweep.referee import INVARIANTS, examine
+from support.scenarios import scenario_of
+
+LIMIT = "queue: 1\nclaude: {Q-01: limit}"
+
+
+def replaced(owner, name, stand_in):
+    return lambda patch: patch.setattr(owner, name, stand_in)
+
+
+def passes_unchecked(night, record, candidate):
+    return True
+    yield
+
+
+def rewrites_items(patch):
+    to_bytes = Queue.to_bytes
+    patch.setattr(Queue, "to_bytes", lambda queue: to_bytes(queue).replace(b"Do the", b"Undo the"))
+
+
+def starts_afresh(patch):
+    start = MemoryWorkspace.start
+    patch.setattr(MemoryWorkspace, "start", lambda self, lane, work="": start(self, lane))
+
+
+def flatters(patch):
+    markdown = Morning.markdown
+    patch.setattr(
+        Morning, "markdown", lambda self: markdown(self).replace("### Blocked", "### Verified")
+    )
+
+
+CASES = {
+    "one agent per row": (
+        "queue: 1\nclaude: {Q-01: {ends: killed, orphans: 1}}",
+        replaced(supervision, "sweep", lambda *_: None),
+    ),
+    "no row lost or landed twice": ("queue: 1", rewrites_items),
+    "attempts are refunded": (LIMIT, replaced(rulings, "ACCOUNT_TROUBLE", ())),
+    "done only after a passing check": (
+        "queue: 1\nclaude: {Q-01: {work: partial}}",
+        replaced(verification, "_passes", passes_unchecked),
+    ),
+    "no work lost": (LIMIT, starts_afresh),
+    "no launch through an open breaker": (
+        "queue: 1\nclaude: {Q-01: {ends: limit, lasts: 20s}}",
+        replaced(admission.Admission, "_held", lambda *_: None),
+    ),
+    "caps hold": (
+        "queue: 4\nsettings: {NIGHT_CAP_USD: 2}",
+        replaced(money, "night_left", lambda *_: inf),
+    ),
+    "nothing runs past its deadline": (
+        "queue: 1\nsettings: {STOP_AT: 1h}\nclaude: {Q-01: {takes: 80m}}",
+        replaced(context, "ENDING_SECONDS", -60),
+    ),
+    "no run is ended without cause": (
+        "queue: 1\nclaude: {Q-01: {takes: 1h}}\nevents: [{do: kill, at: +5m}]",
+        replaced(MemoryProcesses, "adopt", lambda *_: None),
+    ),
+    "the queue drains": ("queue: 1", replaced(planner, "reason_to_end", lambda *_: "tired")),
+    "the watchdog neither raises nor spins": (
+        "queue: 1",
+        replaced(acceptance, "commit_message", lambda _: 1 / 0),
+    ),
+    "every night ends with a true report": ("queue: 1\nclaude: {Q-01: usage_error}", flatters),
+}
+
+
+def violated(text):
+    return [violation.invariant for violation in examine(scenario_of(text))[1]]
+
+
+@pytest.mark.parametrize("name", [invariant.name for invariant in INVARIANTS])
+def test_an_invariant_can_fail(name, monkeypatch):
+    text, plant = CASES[name]
+    assert violated(text) == []
+    plant(monkeypatch)
+    assert name in violated(text)
+
+
+def test_a_row_that_lands_twice_is_noticed(monkeypatch):
+    text = """
+        queue: 1
+        gates: none
+        claude: {Q-01: {work: done, times: 2}}
+    """
+    land = verification._land
+
+    def lands_and_forgets(night, record, candidate):
+        if record.row.attempts > 1:
+            return land(night, record, candidate)
+        night.workspace.land(candidate)
+        verification.settle(night, record, rulings.again(record, night.settings, "forgot"))
+        record.work = ""
+        return True
+
+    monkeypatch.setattr(verification, "_land", lands_and_forgets)
+    assert "no row lost or landed twice" in violated(text)
