@@ -14,3 +14,7 @@ class OperatorError(Exception):
 
 class WorkspaceError(Exception):
     """Git refused or failed. The message holds the command and what git said."""
+
+
+class WorktreeBusyError(WorkspaceError):
+    """Another git process holds the run's worktree. Nothing was changed, so try again."""

@@ -145,6 +145,17 @@ def test_locks_that_a_killed_watchdog_left_are_broken_at_once(night_with):
     assert night.rows() == [("done", 1)] and night.changes() == ["Q-01.txt"]
 
 
+def test_a_row_that_passed_waits_for_the_operators_git_and_then_lands(night_with):
+    night = night_with()
+    lock = Path(night.stage.worktree_git.text("rev-parse", "--absolute-git-dir"), "index.lock")
+    lock.write_bytes(lock.with_name("index").read_bytes())
+    watchdog = night.start()
+    eventually(lambda: "worktree is locked" in night.output())
+    lock.unlink()
+    night.finish(watchdog)
+    assert night.rows() == [("done", 1)] and night.changes() == ["Q-01.txt"]
+
+
 def test_c3_a_process_that_lingers_after_its_result_has_still_succeeded(night_with):
     night = night_with("work; sign; answer; exec sleep 600", IDLE_MIN=0.02)
     night.run()

@@ -100,7 +100,7 @@ def test_an_ignored_run_folder_is_committed_with_its_deletions(tmp_path):
 def test_the_operators_lock_is_never_broken(night, repo, monkeypatch):
     monkeypatch.setattr(worktree, "LOCK_WAIT_SECONDS", 0)
     candidate = night.stage({"a.txt": "new\n"})
-    git_path(repo, "index.lock").touch()
+    git_path(repo, "index.lock").write_bytes(git_path(repo, "index").read_bytes())
     for _ in range(2):
         with pytest.raises(WorkspaceError, match="another git process holds"):
             night.restart().land(candidate)

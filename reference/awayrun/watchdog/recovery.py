@@ -38,7 +38,7 @@ def recover(night: Night, crashed: bool) -> None:
         night.journal.record("adopted", iteration=iteration)
     spared = tuple(night.marker(ledger.launches[iteration].tag) for iteration in children)
     sweep(night, marker_prefix(night.settings), spared)
-    if not night.refusal:
+    if crashed and not night.refusal:
         night.workspace.recover()
     _break_queue_lock(night, crashed)
 

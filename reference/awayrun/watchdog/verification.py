@@ -3,17 +3,19 @@
 from awayrun.core import acceptance, discovery, rulings
 from awayrun.core.acceptance import some_of
 from awayrun.core.records import RowRecord, Settlement
-from awayrun.ports.workspace import Candidate
+from awayrun.errors import WorktreeBusyError
+from awayrun.ports.workspace import Candidate, Landing
 from awayrun.stores.journal import present
 from awayrun.watchdog.checks import guards_suite, run_check
 from awayrun.watchdog.context import Night
 from awayrun.watchdog.disk import raise_if_disk_is_full
 from awayrun.watchdog.projects import follow_on
 from awayrun.watchdog.settling import settle
-from awayrun.watchdog.tasks import Task
+from awayrun.watchdog.tasks import Task, Wake
 
 MAX_CONFLICT_ROUNDS = 3
 MAX_TIP_MOVES = 10
+BUSY_RETRY_SECONDS = 5
 MAX_FLAGGED_DIFF_BYTES = 2 << 20
 
 
@@ -42,7 +44,7 @@ def verify(night: Night, record: RowRecord) -> Task[None]:
                 "review_wanted", row=record.row.id, commit=candidate.commit, base=candidate.base
             )
             return
-        if _land(night, record, candidate):
+        if (yield from _land(night, record, candidate)):
             return
     settle(night, record, rulings.parked("the branch kept moving while this row was checked"))
 
@@ -98,7 +100,7 @@ def _send_back(night: Night, record: RowRecord, candidate: Candidate) -> None:
         settle(night, record, rulings.again(record, night.settings, why))
 
 
-def _land(night: Night, record: RowRecord, candidate: Candidate) -> bool:
+def _land(night: Night, record: RowRecord, candidate: Candidate) -> Task[bool]:
     """False if the tip has moved, so that what was checked is not what would land."""
     if night.is_refused():
         return True
@@ -108,7 +110,9 @@ def _land(night: Night, record: RowRecord, candidate: Candidate) -> bool:
     settlement = _done(night, record, candidate)
     if candidate.changes:
         night.journal.record("landing", row=record.row.id, **present(**settlement._asdict()))
-        landing = night.land(candidate)
+        landing = yield from _land_when_free(night, candidate)
+        if not landing:
+            return True
         if landing.result == "tip_moved":
             return False
         if landing.result == "overlap":
@@ -116,6 +120,18 @@ def _land(night: Night, record: RowRecord, candidate: Candidate) -> bool:
             settlement = rulings.parked(why)
     settle(night, record, settlement)
     return True
+
+
+def _land_when_free(night: Night, candidate: Candidate) -> Task[Landing | None]:
+    """None if the night ends first."""
+    while True:
+        try:
+            return night.land(candidate)
+        except WorktreeBusyError as error:
+            night.notify_once("the night's worktree is locked", str(error))
+        if night.halt or night.is_stopped():
+            return None
+        yield Wake(BUSY_RETRY_SECONDS)
 
 
 def _done(night: Night, record: RowRecord, candidate: Candidate) -> Settlement:

@@ -11,7 +11,7 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
-from awayrun.errors import WorkspaceError
+from awayrun.errors import WorkspaceError, WorktreeBusyError
 from awayrun.ports.workspace import Candidate, Landing
 from awayrun.system.files import DRAFT_SUFFIX
 from awayrun.system.git import disk, edits_in_the_way, location
@@ -66,13 +66,12 @@ class Worktree:
                 self._finish()
 
     def recover(self) -> None:
-        if not os.path.exists(self._note):
-            return  # Any lock is someone else's.
         disk.break_lock(f"{self._draft}.lock")
         disk.break_lock(f"{self._repository.git_dir}/refs/heads/{self._branch}.lock")
-        if files.read(f"{self._index}.lock") == b"":  # Git's own holds an index.
-            files.remove(f"{self._index}.lock")
-        if not location.refusal(self._path, self._branch):
+        # A git that keeps this lock for long, as while an editor is open, has filled it.
+        if files.read(f"{self._index}.lock", limit=1) == b"":
+            disk.break_lock(f"{self._index}.lock")
+        if os.path.exists(self._note) and not location.refusal(self._path, self._branch):
             with self._locked():
                 pass
 
@@ -103,7 +102,7 @@ class Worktree:
                 return open(lock, "xb").close()
             except FileExistsError:
                 if time.monotonic() > deadline:
-                    raise WorkspaceError(
+                    raise WorktreeBusyError(
                         f"another git process holds {lock}; if none is running, delete that file"
                     ) from None
                 time.sleep(disk.LOCK_POLL_SECONDS)
