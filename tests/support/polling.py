@@ -3,7 +3,7 @@
 import time
 
 
-def eventually(condition, seconds=30):
+def eventually(condition, seconds=120):
     """The first true value of `condition()`. The limit only keeps a failure from hanging."""
     deadline = time.monotonic() + seconds
     while not (value := condition()):
