@@ -39,7 +39,7 @@ class Watch:
         self._offset = 0
         self._heard_at = night.clock.elapsed()
         self._result_at = inf
-        self._news: object = (False, False, "", None)
+        self._news: object = (False, False, "", None, 0)
         settings = night.settings
         allowed = PROBE_TIMEOUT_SECONDS if launch.role == "probe" else settings.lease_min * 60
         self._lease_ends = min(self._heard_at, launch.elapsed) + allowed
@@ -71,19 +71,20 @@ class Watch:
         return 0
 
     def _note_news(self) -> None:
-        """How far the output had come when it said something that may end the run."""
+        """How far the output had come when it said something that a decision rests on."""
         night, facts = self._night, self.reader.facts
         window = facts.windows.get("five_hour") if night.settings.fresh_at else None
-        news = facts.has_result, facts.using_overage, facts.api_key_source, window and window[1]
+        reset, parts = window and window[1], len(self.cost_by)
+        news = facts.has_result, facts.using_overage, facts.api_key_source, reset, parts
         if news != self._news:
             self._news = news
             night.seen.note("output", (self._launch.iteration, self._offset))
 
     def _date_cost(self) -> None:
-        now, seen = self._night.clock.now(), self.reader.facts.token_cost_usd
+        now, seen = round(self._night.clock.now(), 3), self.reader.facts.token_cost_usd
         at, before = self.cost_by[-1] if self.cost_by else (self._launch.started_at, 0)
         if now - at >= COST_PART_SECONDS and round(seen, 6) > before:
-            self.cost_by.append((round(now, 3), round(seen, 6)))
+            self.cost_by.append((now, round(seen, 6)))
 
     def _reason_to_end_now(self) -> Cause | None:
         night, facts = self._night, self.reader.facts

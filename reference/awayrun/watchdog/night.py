@@ -104,6 +104,7 @@ def _note_start(night: Night) -> None:
         "self_claiming": night.briefing.self_claiming,
         "test_commands": night.project.test_commands,
         "lanes": list(filter(night.workspace.has_lane, lanes)),
+        "elapsed": round(night.clock.elapsed(), 3),
         # For a zone that has no name.
         "local_time": format_moment(night.clock.now(), night.clock.zone),
     }

@@ -77,6 +77,8 @@ class Surroundings:
         self._life.machine.agenda.step_clock(seconds)
 
     def _start(self, start: dict[str, Any]) -> None:
+        agenda = self._life.machine.agenda
+        agenda.origin = agenda.now - start["elapsed"]  # An adopted run's lease counts on it.
         if start["self_claiming"]:
             self._disk.write(self._places.entry_prompt, SELF_CLAIMING_TEMPLATE.encode())
         commands = "".join(f"{command}\n" for command in start["test_commands"])
