@@ -63,6 +63,7 @@ class Children:
             for at, what, event in cues
             if what == DECISION and event["event"] == "interrupted" and event["cause"] == "idle"
         }
+        self._last_offsets = dict(news for _, what, news in cues if what == "output")
 
     def start_agent(self, iteration: int, process: Process) -> None:
         if iteration not in self._spawned:
@@ -92,9 +93,12 @@ class Children:
 
     def show_life(self) -> None:
         for iteration, agent in self._agents.items():
-            is_heard = self._machine.agenda.now <= self._silent_from.get(iteration, inf)
-            if is_heard and agent.process.exit_code is None:
+            now, silent_from = self._machine.agenda.now, self._silent_from.get(iteration, inf)
+            if now <= silent_from and agent.process.exit_code is None:
                 agent.process.print(b"\n")
+            if now >= silent_from and iteration in self._last_offsets:
+                # It may have been noted later, but it was said before the silence.
+                agent.print_through(self._last_offsets[iteration])
 
     def bring_about(self, event: Event) -> None:
         """End the process whose end this decision reports."""
