@@ -73,6 +73,16 @@ def test_placeholders_never_land_but_empty_files_do(night):
     git(night.lane, "config", "some.key", "works")
 
 
+def test_caches_are_no_change_even_if_the_repository_does_not_ignore_them(night):
+    caches = {"src/__pycache__/b.cpython-311.pyc": "", ".coverage": "", "src/.DS_Store": ""}
+    write(night.lane, caches)
+    assert git(night.lane, "status", "--porcelain") == ""
+    shutil.rmtree(night.lane / ".git")
+    assert night.port.snapshot(1) == ""
+    wanted = {".gitignore": "!.coverage\n"}
+    assert night.land(wanted) == {".gitignore": "M", ".coverage": "A"}
+
+
 def test_the_operators_excludes_hold_and_the_agents_set_aside(repo, home):
     write(home, {".config/git/ignore": ".env\n"})
     write(repo.main, {".git/info/exclude": "private\n"})

@@ -7,7 +7,7 @@ import os
 import re
 
 from awayrun.system.git import disk
-from awayrun.system.git.checkout import Checkout
+from awayrun.system.git.checkout import CACHE_RULES, Checkout
 from awayrun.system.git.command import encode
 from awayrun.system.git.disk import files
 
@@ -39,11 +39,12 @@ def write(checkout: Checkout, commit: str, branch: str, excludes: bytes = b"") -
     for parent, kept in KEPT.items():
         for name in set(os.listdir(f"{folder}/{parent}")) - kept:
             files.remove(f"{folder}/{parent}/{name}")
+    operators_excludes = files.read(f"{source}/info/exclude") or b""
     contents = {
         "HEAD": encode(f"ref: refs/heads/{branch}\n" if branch else f"{commit}\n"),
         "config": _config(checkout.repository.config),
         "info/attributes": files.read(f"{source}/info/attributes") or b"",
-        "info/exclude": (files.read(f"{source}/info/exclude") or b"") + b"\n" + excludes,
+        "info/exclude": CACHE_RULES + operators_excludes + b"\n" + excludes,
         "objects/info/alternates": encode(f"{source}/objects\n".replace(os.sep, "/")),
         "packed-refs": _operators_refs(checkout),
     }

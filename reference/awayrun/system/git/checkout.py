@@ -22,6 +22,8 @@ from awayrun.system.git.repository import (
 
 GITLINK_MODE_BYTES = int(GITLINK_MODE, 8).to_bytes(4, "big")
 EXCLUDES_MAX_BYTES = 1 << 22
+# Merely running tests leaves these, so they are no work, unless the repository's rules say so.
+CACHE_RULES = b"__pycache__/\n.pytest_cache/\n.hypothesis/\n.coverage\n.DS_Store\n"
 
 
 class Captured(NamedTuple):
@@ -93,7 +95,7 @@ class Checkout:
         `is_work` is asked of each change, with its path in the lane and whether it is tracked.
         """
         self._captured = ""
-        disk.put(self.private, "excludes", excludes)
+        disk.put(self.private, "excludes", CACHE_RULES + excludes)
         disk.copy_index(self.index, self._draft)
         git = self.git.with_index(self._draft)
         # Later lists win, so the agent's excludes cannot undo the operator's.
