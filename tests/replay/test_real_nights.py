@@ -50,3 +50,13 @@ def test_two_lanes_with_a_limit_a_crash_a_review_and_a_kill_replay(by_hand, caps
     assert [row.status for row in by_hand.rows().values()] == ["done"] * 3
     assert "goes back to its agent" in by_hand.log()
     assert_replays(by_hand, capsys)
+
+
+def test_an_orchestrator_that_counts_no_attempts_is_still_held_to_their_cap(by_hand, capsys):
+    plan = {"Q-01": ["lie and not count"] * 3}
+    by_hand.arm(["mechanical-worker"], plan, "MAX_ATTEMPTS=2", self_claiming=True)
+    by_hand.work()
+
+    row = by_hand.rows()["Q-01"]
+    assert (row.status, row.attempts) == ("blocked", 2)
+    assert_replays(by_hand, capsys)

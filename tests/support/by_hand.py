@@ -60,7 +60,7 @@ def work(name, act):
         sys.stderr.write("FATAL ERROR: JavaScript heap out of memory\\n")
         sys.exit(134)
     if act != "elsewhere":
-        Path(f"{name}.txt").write_text("wrong\\n" if act in ("lie", "cheat") else "ok\\n")
+        Path(f"{name}.txt").write_text("wrong\\n" if act.startswith(("lie", "cheat")) else "ok\\n")
     if act == "break":
         Path("broken").write_text("")
 
@@ -93,6 +93,8 @@ def claim(rows):
 def record(rows):
     row = next(row for row in rows if row[1].strip() == name)
     row[4:7], row[8] = [" done ", "  ", "  "], " all tests pass "
+    if act == "lie and not count":
+        row[7] = " 0 "
     if act == "cheat":
         row[2] = " Something easier; check: `true` "
 

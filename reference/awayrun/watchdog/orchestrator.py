@@ -104,7 +104,7 @@ def _judge(night: Night, launch: Launch, row: Row, alone: bool) -> Task[Settleme
     # A row that the agent added has only the check that it was given.
     _, check, expect = launch.open_rows.get(row.id, ("", row.check, row.expect))
     was_rewritten = (check, expect) != (row.check, row.expect)
-    row = row._replace(check=check, expect=expect)
+    row = row._replace(check=check, expect=expect, attempts=_attempts_at(night, launch, row))
     if night.is_refused():
         return None
     if row.status == "blocked":
@@ -128,9 +128,19 @@ def _judge(night: Night, launch: Launch, row: Row, alone: bool) -> Task[Settleme
     def reopen(queue: Queue) -> None:
         if queue.get(row.id):
             queue.set(row.id, status=settlement.status, evidence=settlement.evidence, **RELEASED)
+            queue.set(row.id, attempts=row.attempts)
 
     _observe(night, launch, row, settlement)
     return settlement if (yield from _edit(night, reopen)) else None
+
+
+def _attempts_at(night: Night, launch: Launch, row: Row) -> int:
+    """The agent should count them. One that does not would otherwise be paid to retry for ever."""
+    known = night.ledger.rows.get(row.id)
+    if known and launch in known.launches:  # A watchdog died while it judged this run.
+        return known.row.attempts
+    was_reopened = known and known.settlement and known.settlement.result == "retry"
+    return max(row.attempts, known.row.attempts + 1 if known and was_reopened else 1)
 
 
 def _objection(
