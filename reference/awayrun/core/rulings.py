@@ -27,7 +27,7 @@ def refund_reason(launch: Launch) -> str:
         return launch.reason or launch.kind
     if launch.cause not in OWN_FAULT:
         return f"interrupted ({launch.cause})"
-    if launch.kind == "budget" and launch.capped:
+    if launch.kind == "budget" and launch.capped and launch.cost_usd:
         return "cut short to stay within a cap"
     if launch.session_is_gone and launch.resumed:
         return "its session is gone, so it starts a fresh one"
@@ -38,7 +38,7 @@ def after_work(record: RowRecord, settings: Settings) -> Pause | Settlement | No
     """None: check what is there."""
     launch = record.last_work
     if launch.problem:
-        return parked(f"its files could not be saved, and stay in the lane: {launch.problem}")
+        return parked(f"its files could not be saved; any that are left stay in {launch.problem}")
     if why := refund_reason(launch):
         return _after_refund(record, settings, why)
     if launch.kind == "usage_error":

@@ -169,7 +169,7 @@ class Lane:
 
     def _require_folder(self) -> None:
         if not disk.is_folder(self._path):
-            raise WorkspaceError(f"no lane at {self._path}")
+            raise WorkspaceError("no lane is there: its folder was deleted or replaced")
 
     def _save(self, state: LaneState) -> None:
         files.write(f"{self._private}/state.json", json.dumps(state._asdict()).encode())
