@@ -63,7 +63,8 @@ class Admission:
         hold, what = gate.hold, describe(gate.hold)
         probe_at = inf if gate.probe_at is None else gate.probe_at
         if hold.stated or probe_at == inf:
-            why, until, ending = f"{what}, stated reset", hold.until, "resets after the hard stop"
+            why = f"{what}, {'stated reset' if hold.stated else 'no reset stated'}"
+            until, ending = hold.until, "resets after the hard stop"
         else:
             why, until, ending = f"{what}, next probe", probe_at, "lasted to the end of the night"
         look_at = min(probe_at, gate.changes_at)

@@ -108,12 +108,16 @@ class Breaker:
 
     def hold_for_overage(self, ends_at: float | None) -> None:
         stated = bool(ends_at and ends_at > self.now)
-        until = ends_at if ends_at and stated else self.now + self.patience.cooldown_seconds
+        # Overage just after its reset means that this machine's clock is a little fast.
+        just_passed = self.now - (ends_at or 0) < JUST_PASSED_SECONDS
+        wait = JUST_PASSED_SECONDS if just_passed else self.patience.cooldown_seconds
+        until = ends_at if ends_at and stated else self.now + wait
         detail = "the plan's quota is spent, and further use would be billed"
         self._open(Hold("overage", "all", "paid-overage", detail, self.now, until, stated))
 
     def open_by_hand(self, seconds: float, reason: str) -> None:
-        self._open(Hold("manual", "all", reason, reason, self.now, self.now + seconds, True))
+        until = int(self.now) + seconds  # Or `open_until`, being rounded up, would add a second.
+        self._open(Hold("manual", "all", reason, reason, self.now, until, True))
 
     def reset(self) -> None:
         self.state["consecutive_failures"] = []

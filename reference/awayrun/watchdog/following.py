@@ -157,7 +157,9 @@ def _tell_breaker(night: Night, launch: Launch, outcome: Outcome, facts: RunFact
     def tell(breaker: Breaker) -> None:
         breaker.record(call, outcome, facts)
         ends_at = facts.overage_ends_at
-        if pays_overage(night, facts) and (ends_at is None or ends_at > breaker.now):
+        # Only a reset during the run shows that the paying is over.
+        is_over = ends_at is not None and launch.started_at < ends_at <= breaker.now
+        if pays_overage(night, facts) and not is_over:
             breaker.hold_for_overage(ends_at)
 
     night.circuit.update(tell)
@@ -198,7 +200,7 @@ def _record_end(
             token_cost_usd=round(facts.token_cost_usd, 6),
             session_cost_usd=facts.session_cost_usd,
             turns=facts.turns,
-            has_session=bool(facts.session_id),
+            has_session=bool(facts.session_id) or outcome.kind == "limit",
             session_is_gone=facts.session_is_gone,
             api_key_source=forbidden_key(night, facts),
             answer=bounded(facts.answer),
