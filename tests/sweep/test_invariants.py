@@ -91,6 +91,11 @@ def test_an_invariant_can_fail(name, monkeypatch):
     assert name in violated(text)
 
 
+def test_a_watchdog_that_never_sleeps_is_stopped(monkeypatch):
+    monkeypatch.setattr(planner, "plan", lambda at: planner.Sleep(at.now - 1))
+    assert violated("queue: 1") == ["the watchdog neither raises nor spins"]
+
+
 def test_a_row_that_lands_twice_is_noticed(monkeypatch):
     text = """
         queue: 1
@@ -101,7 +106,7 @@ def test_a_row_that_lands_twice_is_noticed(monkeypatch):
 
     def lands_and_forgets(night, record, candidate):
         if record.row.attempts > 1:
-            return land(night, record, candidate)
+            return (yield from land(night, record, candidate))
         night.workspace.land(candidate)
         verification.settle(night, record, rulings.again(record, night.settings, "forgot"))
         record.work = ""

@@ -27,7 +27,7 @@ def idle_minutes(text):
         ("queue: 4\nsettings: {NIGHT_CAP_USD: 2}", {}),
         ("queue: 1\nevents: [{do: suspend, at: +1m, lasts: 2h}]", {}),
         ("queue: 1\nclaude: {Q-01: hang}", {"idle timeout": 15}),
-        ("queue: 1\nclaude: {Q-01: budget}", {"budget lease": 85}),
+        ("queue: 1\nclaude: {Q-01: budget}", {"budget lease": 80}),
         (
             "queue: 1\nclaude: {Q-01: {ends: limit, lasts: 10m, reset_off_by: 3h}}",
             {"probe after late reset": 20},

@@ -23,6 +23,9 @@ from awaysim.sweep.queue_watch import QueueWatch
 WINDOW_SECONDS = 5 * 3600
 # The journal rounds times, and an adopted run's lease is worked out from them.
 TIMING_SLACK_SECONDS = 0.01
+# A night that has gone this wrong may take minutes to simulate, and shows nothing more.
+MAX_EMPTY_WAITS = 1000
+MAX_VIOLATIONS = 50
 HOOKS = tuple(name for name in vars(Listener) if not name.startswith("_"))
 _COST_LINE = re.compile(r"^(\d+)[ \t]+(\d+(?:\.\d+)?)\s*$", re.MULTILINE)
 _ROW_TRAILER = re.compile(r"^Away-Row: (.*)$", re.MULTILINE)
@@ -43,6 +46,7 @@ class Books(Observer):
     has_had_disk_trouble = False
     spent_usd = 0.0  # With what an earlier watchdog left in costs.tsv.
     unsure_usd = 0.0
+    _empty_waits = 0
 
     def __init__(self, kinds: Sequence[type[Listener]]) -> None:
         self.violations: list[Violation] = []
@@ -108,6 +112,11 @@ class Books(Observer):
 
     def waiting(self, seconds: float) -> None:
         self.is_raced = False
+        self._empty_waits = self._empty_waits + 1 if seconds < TIMING_SLACK_SECONDS else 0
+        if self._empty_waits == MAX_EMPTY_WAITS:
+            self.world.give_up("the watchdog waits for no time, over and over; it is spinning")
+        elif len(self.violations) > MAX_VIOLATIONS and not self.world.problems:
+            self.world.give_up("the night was cut short after too many violations")
 
     def watchdog_started(self, life: Life) -> None:
         self.watched_since = min(self.watched_since, self.awake)

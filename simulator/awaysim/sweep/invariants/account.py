@@ -1,5 +1,6 @@
 """When the account may be used, and how much."""
 
+from datetime import datetime
 from math import inf
 
 from awayrun.core.times import parse_moment
@@ -9,7 +10,8 @@ from awaysim.scenario.model import Event
 from awaysim.sweep.books import WINDOW_SECONDS, Books
 from awaysim.sweep.news import Agent, Invariant
 
-COOLDOWN_SECONDS = 6 * 3600
+HOUR_SECONDS = 3600
+COOLDOWN_SECONDS = 6 * HOUR_SECONDS
 # A message states its reset to the minute.
 RESET_ROUNDING_SECONDS = 60
 # Rounding, and probes, which no cap counts in advance.
@@ -32,7 +34,12 @@ class BreakerHolds(Invariant):
         if self.books.has_disk_trouble or agent.is_signalled:
             return
         stated = limit.stated_reset - RESET_ROUNDING_SECONDS
-        if limit.reset_as == "none":
+        if (
+            limit.reset_as == "text"
+            and datetime.fromtimestamp(limit.stated_reset, self.world.zone).fold
+        ):
+            stated -= HOUR_SECONDS  # Its words also name a time before the clocks went back.
+        elif limit.reset_as == "none":
             # The cooldown runs from the first report of it.
             openings = [int(hold["opened_at"]) for hold in self.books.holds]
             stated = min([int(self.world.agenda.now), *openings]) + COOLDOWN_SECONDS
