@@ -1,5 +1,7 @@
 """Nights of real processes and real git: away-run's layout works unchanged, and they replay."""
 
+import pytest
+
 from awayrun.stores.journal import read_ledger
 from awayrun.system.files import SystemFiles
 from support.by_hand import DATE, by_hand  # noqa: F401
@@ -52,8 +54,9 @@ def test_two_lanes_with_a_limit_a_crash_a_review_and_a_kill_replay(by_hand, caps
     assert_replays(by_hand, capsys)
 
 
-def test_an_orchestrator_that_counts_no_attempts_is_still_held_to_their_cap(by_hand, capsys):
-    plan = {"Q-01": ["lie and not count"] * 3}
+@pytest.mark.parametrize("act", ["lie and not count", "leave and not count"])
+def test_an_orchestrator_that_counts_no_attempts_is_still_held_to_their_cap(by_hand, capsys, act):
+    plan = {"Q-01": [act] * 3}
     by_hand.arm(["mechanical-worker"], plan, "MAX_ATTEMPTS=2", self_claiming=True)
     by_hand.work()
 

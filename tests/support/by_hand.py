@@ -111,6 +111,9 @@ assert sys.argv[sys.argv.index("--agent") + 1] == "away-orchestrator"
 told = dict(line.split("=", 1) for line in prompt.splitlines())
 name = edit_queue(claim, "chore(away): claim")
 work(name, act := next_act(name))
+if act == "leave and not count":
+    edit_queue(lambda rows: rows[0].__setitem__(7, " 0 "), "chore(away): note")
+    result("More to do.")
 if act != "elsewhere":
     git("add", "--", f"{name}.txt", *["broken"] * (act == "break"))
     git("commit", "-m", "feat(away): the work")

@@ -54,6 +54,7 @@ class Launch:
     tip = ""  # The branch at the start, for an orchestrator or where there are conflicts.
     open_rows: Mapping[str, Sequence[Any]] = {}  # An orchestrator's: status, check and expect.
     done_rows: Sequence[str] = ()
+    attempts_before: Mapping[str, int] = {}
     identity = ""
     elapsed = inf  # The machine's elapsed time when it was spawned.
     cause: Cause | None = None

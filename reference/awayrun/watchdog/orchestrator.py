@@ -44,6 +44,7 @@ def orchestrate(night: Night, start: Start) -> Task[None]:
         tip=night.workspace.tip(),
         open_rows=open_rows,
         done_rows=done,
+        attempts_before={r.id: r.attempts for r in night.queue.current.rows if r.attempts},
     )
     yield from _settle(night, launch)
 
@@ -64,9 +65,9 @@ def _settle(night: Night, launch: Launch) -> Task[None]:
     def release(queue: Queue) -> None:
         released[:] = [r for r in queue.rows if (r.status, r.claimed_by) == ("claimed", launch.tag)]
         for row in released:
+            queue.set(row.id, attempts=_counted(launch, row) - refund)
             if refund:
-                attempts = max(0, row.attempts - 1)
-                queue.set(row.id, status="pending", claimed_by="", lease_until=0, attempts=attempts)
+                queue.set(row.id, status="pending", claimed_by="", lease_until=0)
             elif launch.kind != "budget":
                 queue.set(row.id, lease_until=int(night.clock.now()))
 
@@ -104,7 +105,7 @@ def _judge(night: Night, launch: Launch, row: Row, alone: bool) -> Task[Settleme
     # A row that the agent added has only the check that it was given.
     _, check, expect = launch.open_rows.get(row.id, ("", row.check, row.expect))
     was_rewritten = (check, expect) != (row.check, row.expect)
-    row = row._replace(check=check, expect=expect, attempts=_attempts_at(night, launch, row))
+    row = row._replace(check=check, expect=expect, attempts=_counted(launch, row))
     if night.is_refused():
         return None
     if row.status == "blocked":
@@ -134,13 +135,9 @@ def _judge(night: Night, launch: Launch, row: Row, alone: bool) -> Task[Settleme
     return settlement if (yield from _edit(night, reopen)) else None
 
 
-def _attempts_at(night: Night, launch: Launch, row: Row) -> int:
-    """The agent should count them. One that does not would otherwise be paid to retry for ever."""
-    known = night.ledger.rows.get(row.id)
-    if known and launch in known.launches:  # A watchdog died while it judged this run.
-        return known.row.attempts
-    was_reopened = known and known.settlement and known.settlement.result == "retry"
-    return max(row.attempts, known.row.attempts + 1 if known and was_reopened else 1)
+def _counted(launch: Launch, row: Row) -> int:
+    """Its attempts with this one. An agent that counts none would be paid to retry for ever."""
+    return max(row.attempts, launch.attempts_before.get(row.id, 0) + 1)
 
 
 def _objection(
