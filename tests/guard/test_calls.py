@@ -227,6 +227,12 @@ def test_status_has_the_documented_keys_before_anything_has_run(rig):
     assert not rig.state_file.exists()
 
 
+def test_a_manual_hold_never_has_more_time_left_than_was_asked_for(rig):
+    status = json.loads(rig.run("--open", "600", "lunch").stdout)
+    assert status["open_until"] - status["opened_at"] == 600
+    assert status["remaining_seconds"] <= 600
+
+
 def test_an_older_state_file_is_obeyed_and_its_other_keys_survive(rig):
     old = {"version": 1, "open_until": NOON + 50, "reason": "quota-message", "mine": "é"}
     rig.state_file.write_text(json.dumps(old))

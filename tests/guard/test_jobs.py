@@ -26,6 +26,11 @@ def test_b12_a_job_without_its_separator_fails_on_record(rig, words):
     assert log(rig, "a") == [("end", 2)]
 
 
+def test_b12_a_label_joined_to_its_option_is_not_passed_to_claude(rig):
+    assert rig.run("--job=a", "--", "echo").returncode == 2
+    assert (log(rig, "a"), rig.calls()) == ([("end", 2)], [])
+
+
 def test_b13_b18_a_job_is_told_that_it_is_guarded_and_where_claude_is(rig):
     code = "import json, os; print(json.dumps(dict(os.environ))); raise SystemExit(3)"
     ended = rig.run("--job", "a", "--", *python(code))

@@ -31,10 +31,12 @@ def main() -> None:
 
 def _run(arguments: list[str]) -> int:
     first = arguments[0] if arguments else ""
-    if first == "--job":
+    option, is_joined, label = first.partition("=")
+    if option == "--job":
         from awayrun.guard.job import run_job
 
-        return run_job(arguments[1:])
+        # `--job=LABEL` is refused like any other wrong form, and never left for claude to meet.
+        return run_job([label] if is_joined else arguments[1:])
     if first in CONTROLS:
         from awayrun.guard.controls import run_control
 
