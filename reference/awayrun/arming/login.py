@@ -22,4 +22,5 @@ def check_login(settings: Settings) -> str:
             f"claude would bill an API key ({login.api_key_source}); remove it from claude's"
             " settings, or arm with --billing api and --night-cap-usd"
         )
-    return " ".join(filter(None, (login.method, login.plan))) or "login not confirmed"
+    doubt = ": ".join(filter(None, ("login not confirmed", login.trouble)))
+    return " ".join(filter(None, (login.method, login.plan))) or doubt

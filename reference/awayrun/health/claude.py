@@ -17,13 +17,15 @@ def check_claude() -> list[Finding]:
         login = ask_login(path, os.environ)
     except OperatorError as error:
         return [Finding("claude", "broken", str(error), REINSTALL), _check_keys("")]
+    if login.trouble:
+        return [Finding("claude", "broken", login.trouble, REINSTALL), _check_keys("")]
     found = Finding("claude", "fine", f"{path} ({login.version})" if login.version else path)
     return [found, _check_login(login), _check_keys(login.api_key_source)]
 
 
 def _check_login(login: Login) -> Finding:
     if login.logged_in is None:
-        return Finding("login", "fine", "unknown: this release cannot be asked")
+        return Finding("login", "fine", "unknown: this claude does not say")
     if not login.logged_in:
         return Finding("login", "broken", "not logged in", "claude auth login")
     return Finding("login", "fine", f"logged in ({login.method})" if login.method else "logged in")
