@@ -99,3 +99,29 @@ def test_clean_keeps_a_worktree_with_uncommitted_edits(operator):
     (operator.worktree() / "notes.txt").write_text("mine")
     assert "notes.txt" in operator.away("clean", status=1)
     assert (operator.worktree() / "notes.txt").exists()
+
+
+def test_the_next_step_is_to_merge_only_while_there_is_something_to_merge(operator):
+    def steps():
+        page = operator.home / "page.html"
+        operator.away("report", "--html", page)
+        views = operator.away("status"), operator.away("report"), page.read_text(encoding="utf-8")
+        return {tuple(verb for verb in ("merge", "clean") if f"away {verb}" in v) for v in views}
+
+    assert "away merge" in operator.work("write a.txt")
+    assert steps() == {("merge",)}
+    operator.away("merge", "--without-run-folder")
+    assert steps() == {("clean",)}
+    operator.away("drop", "Q-01")
+    assert steps() == {("merge",)}
+
+
+def test_clean_loses_no_row_that_was_never_worked(operator):
+    operator.away("add", "write a.txt", "--check", "true")
+    operator.away("arm", "--no-register", "--stop-at", "2h", "--date", DATE)
+    operator.away("disarm")
+    command = operator.away("clean").partition("git show ")[2].strip()
+    git(operator.repo, "reflog", "expire", "--expire=now", "--all")
+    git(operator.repo, "prune")
+    assert "write a.txt" in git(operator.repo, "show", command)
+    assert "`away clean` has removed" in operator.away("status", status=1)

@@ -18,6 +18,6 @@ def run(args: argparse.Namespace) -> int:
     staying = clean(review, args.force)
     unregister(review.night)
     print(f"Removed {review.branch}, with its worktree, lanes and scratch folder.")
-    for ref in staying:
-        print(f"Kept work stays in {ref}")
+    for line in staying:
+        print(line)
     return 0

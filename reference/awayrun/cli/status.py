@@ -5,6 +5,7 @@ import gc
 import json
 
 from awayrun.cli.night_options import add_night_options, find_night
+from awayrun.errors import OperatorError, WorkspaceError
 from awayrun.report.lookout import Lookout
 from awayrun.report.status import status_lines, status_record
 from awayrun.stores.nights import Night
@@ -35,4 +36,14 @@ def run(args: argparse.Namespace) -> int:
 
 
 def lookout_on(night: Night) -> Lookout:
-    return Lookout(night, SystemFiles(), SystemClock(), SystemLocks(), default_scheduler())
+    machine = SystemFiles(), SystemClock(), SystemLocks(), default_scheduler()
+    return Lookout(night, *machine, has_unmerged=lambda: _has_unmerged(night))
+
+
+def _has_unmerged(night: Night) -> bool | None:
+    from awayrun.morning.review import Review
+
+    try:
+        return bool(Review(night).unmerged())
+    except (OperatorError, WorkspaceError, OSError):
+        return None

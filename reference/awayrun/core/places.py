@@ -27,6 +27,7 @@ class Places:
         self.instance_lock = f"{scratch}/watchdog.pidlock"
         self.entry_prompt = f"{scratch}/entry-prompt.md"
         self.preflight = f"{scratch}/preflight"  # The verdict of the first scheduled firing.
+        self.starts_at = f"{scratch}/starts-at"  # Epoch seconds, if the start was put off.
         self.dry_run_circuit = f"{scratch}/dry-run-circuit.json"
         self.stop = f"{scratch}/STOP"
         # Beside STOP, this also interrupts what is running.

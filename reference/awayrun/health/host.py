@@ -13,7 +13,7 @@ from awayrun.health.jobs import JobRecord
 from awayrun.stores.armed import ArmedNights
 from awayrun.stores.jobs import CALLS
 from awayrun.stores.layout import NOTIFY_URLS_FILE
-from awayrun.stores.nights import read_settings
+from awayrun.stores.nights import put_off_until, read_settings
 from awayrun.system.notify.notifier import describe_channels
 from awayrun.system.notify.outbox import Outbox
 
@@ -82,6 +82,8 @@ def _check_night(machine: Machine, env_path: str) -> list[Finding]:
     stop = format_moment(settings.stop_at, machine.clock.zone)
     if machine.locks.is_held(places.instance_lock):
         finding = Finding(name, "fine", f"its watchdog is alive; hard stop {stop}")
+    elif start := put_off_until(machine.files, machine.clock, settings):
+        finding = Finding(name, "fine", f"starts at {format_moment(start, machine.clock.zone)}")
     else:
         purpose = "To resume" if machine.clock.now() < settings.stop_at else "To get its report"
         summary = f"armed until {stop}, but its watchdog is dead"

@@ -4,22 +4,27 @@ import os
 from contextlib import suppress
 
 from awayrun.core.acceptance import some_of
+from awayrun.core.pasting import quote
+from awayrun.core.queue.row import Row
 from awayrun.errors import OperatorError
 from awayrun.morning.review import Review
 from awayrun.system.git import names
 
 
 def clean(review: Review, force: bool) -> list[str]:
-    """Returns the refs of kept work that stay."""
+    """Returns a line for each thing that stays."""
     review.require_over()
     settings, git = review.night.settings, review.branches.git
     has_worktree = os.path.isdir(settings.worktree)
     if not force and (loss := _would_be_lost(review, has_worktree)):
         raise OperatorError(f"{loss}. Nothing was removed; --force discards it")
     # A row that is done has no use for its earlier attempts.
-    open_rows = [] if force or not has_worktree else _open_rows_evidence(review)
+    left = [] if force else review.rows_left()
     kept = review.branches.refs(names.kept_refs(review.branch))
-    staying = [ref for ref in kept if not force and (not has_worktree or _is_named(ref, open_rows))]
+    staying = [ref for ref in kept if not force and (not has_worktree or _is_named(ref, left))]
+    lines = [f"Kept work stays in {ref}" for ref in staying]
+    if left:
+        lines.append(_keep_queue(review, left))
     os.chdir(review.night.checkout)
     review.branches.remove_worktree(settings.worktree, review.branch)
     for ref in set(kept) - set(staying):
@@ -27,15 +32,22 @@ def clean(review: Review, force: bool) -> list[str]:
     review.files.remove(os.path.dirname(review.night.env_path))
     with suppress(OSError):
         os.rmdir(os.path.dirname(settings.worktree))
-    return staying
+    return lines
 
 
-def _open_rows_evidence(review: Review) -> list[str]:
-    return [row.evidence for row in review.queue.read().rows if row.status != "done"]
+def _keep_queue(review: Review, left: list[Row]) -> str:
+    """Arming may have moved the operator's only copy of these rows onto the branch."""
+    branches, branch = review.branches, review.branch
+    place = branches.git.text("rev-parse", "--short", f"refs/heads/{branch}")
+    if not branches.is_merged(branch, branches.default()):
+        branches.git.run("update-ref", ref := names.kept_ref(branch, "queue"), place)
+        place = ref
+    command = f"git show {quote(f'{place}:{review.run_folder}queue.md')}"
+    return f"Not done: {some_of([row.id for row in left])}. To see the queue: {command}"
 
 
-def _is_named(ref: str, evidence: list[str]) -> bool:
-    return any(ref in text for text in evidence)
+def _is_named(ref: str, rows: list[Row]) -> bool:
+    return any(ref in row.evidence for row in rows)
 
 
 def _would_be_lost(review: Review, has_worktree: bool) -> str:

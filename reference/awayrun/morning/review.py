@@ -34,6 +34,11 @@ class Review:
             raise OperatorError(f"no row has the id {row_id}", self.places.queue)
         return row
 
+    def rows_left(self) -> list[Row]:
+        """None are known if the worktree is gone."""
+        rows = self.queue.read().rows if self.files.modified_at(self.places.queue) else ()
+        return [row for row in rows if row.status != "done"]
+
     def is_running(self) -> bool:
         return SystemLocks().is_held(self.places.instance_lock)
 

@@ -32,6 +32,7 @@ class Commands:
         self._worktree, self._places, self._is_over = settings.worktree, Places(settings), is_over
         self._date = f" --date {quoted(night.name)}" if is_findable(night) else ""
         self.merge = Command("Merge", f"away merge{self._date}")
+        self.clean = Command("Tidy up", f"away clean{self._date}")
         self.watchdog = Command("Start it now", night.watchdog_command)
         self.read_queue = Command("See why", f"away queue {quoted(self._places.queue)}")
 

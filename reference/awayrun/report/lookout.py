@@ -1,6 +1,6 @@
 """Looks at a night from outside, once or again and again, and changes nothing."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from awayrun.core.outcome import RunFacts
@@ -10,7 +10,7 @@ from awayrun.errors import OperatorError
 from awayrun.ports.machine import Clock, Files, Locks
 from awayrun.report.story import Story
 from awayrun.stores.journal import JournalFollower
-from awayrun.stores.nights import Night
+from awayrun.stores.nights import Night, put_off_until
 from awayrun.stores.queue_file import QueueFile
 
 if TYPE_CHECKING:
@@ -32,6 +32,7 @@ class Sighting(NamedTuple):
     next_firing: float | None
     last_words: str  # The log's last line, where no watchdog is there to speak.
     report: str  # Its path, once the night is over.
+    starts_at: float | None  # If its start was put off.
 
 
 class Lookout:
@@ -42,7 +43,9 @@ class Lookout:
         clock: Clock,
         locks: Locks,
         scheduler: "Scheduler | None" = None,
+        has_unmerged: Callable[[], bool | None] = lambda: None,
     ) -> None:
+        self._has_unmerged = has_unmerged
         self.files, self.places = files, Places(night.settings)
         self._night, self._clock, self._locks, self._scheduler = night, clock, locks, scheduler
         self._journal = JournalFollower(files, self.places.journal)
@@ -75,6 +78,7 @@ class Lookout:
                 problem,
                 is_alive=is_alive,
                 settings=None if is_ruled_by_journal else self._night.settings,
+                has_unmerged=self._has_unmerged,
             )
         story.now = now
         return story
@@ -100,6 +104,7 @@ class Lookout:
             self._scheduler.next_firing(self._night.task_name) if self._scheduler else None,
             self._last_words() if state in ("armed", "dead") else "",
             max(filter(self._exists, reports), key=self._age_order, default=""),
+            put_off_until(self.files, self._clock, story.settings) if state == "armed" else None,
         )
 
     def _output_of(self, iteration: int) -> tuple[float | None, RunFacts]:

@@ -32,6 +32,8 @@ def doing(seen: Sighting) -> str:
         return f"Closing out: {story.reason}"
     if seen.state == "dead":
         return f"Not running: its watchdog was last heard at {story.at(ledger.updated_at)}"
+    if seen.starts_at:
+        return f"Armed, to start at {story.at(seen.starts_at)}"
     if seen.state in ("armed", "disarmed"):
         return "Armed, but not started" if seen.state == "armed" else "Stopped before it started"
     if wait := ledger.wait:
@@ -62,6 +64,8 @@ def remedy(seen: Sighting) -> str:
     command = story.commands.watchdog.line
     is_ending = seen.stop or story.now >= story.settings.stop_at
     goal = "write the report" if is_ending else "go on" if seen.state == "dead" else "start"
+    if seen.starts_at:
+        return f"To start now: {command}"
     if seen.next_firing:
         return f"Its task next fires at {story.at(seen.next_firing)}. To {goal} now: {command}"
     return f"No task is scheduled to start it. To {goal}: {command}"
@@ -114,6 +118,8 @@ def status_lines(seen: Sighting) -> list[str]:
         lines += ["", "Needs you", *(line for n in needs[:MAX_NEEDS_SHOWN] for line in _lines(n))]
         if len(needs) > MAX_NEEDS_SHOWN:
             lines.append(f"  and {len(needs) - MAX_NEEDS_SHOWN} more; see: away report")
+    if steps := story.next_steps() if is_over else ():
+        lines += ["", "Next", *(line for step in steps for line in _lines(step))]
     return lines
 
 

@@ -3,7 +3,7 @@
 Its text is as people and models wrote it. Each view makes that safe for its own medium.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from datetime import tzinfo
 from typing import NamedTuple
 
@@ -42,8 +42,13 @@ class Story:
         *,
         is_alive: bool = True,
         settings: Settings | None = None,
+        has_unmerged: Callable[[], bool | None] = lambda: None,
     ) -> None:
-        """`settings` are needed only for a night whose journal has not begun."""
+        """`settings` are needed only for a night whose journal has not begun.
+
+        `has_unmerged` asks git, for those who can. None is for not knowing.
+        """
+        self._has_unmerged = has_unmerged
         self.ledger, self.now, self.zone = ledger, now, zone
         self.queue_problem, self.is_alive = queue_problem, is_alive
         self.settings = settings or settings_of(ledger)
@@ -144,11 +149,17 @@ class Story:
     def next_steps(self) -> list[Note]:
         if not self.is_over:
             return []
-        steps = []
-        if landed := sum(bool(each.commits) for each in self.entries if each.standing in FINISHED):
-            text = f"{counted(landed, 'row')} landed on {self.ledger.branch}."
+        steps, branch, has_unmerged = [], self.ledger.branch, self._has_unmerged()
+        landed = sum(bool(each.commits) for each in self.entries if each.standing in FINISHED)
+        left = self.count("unfinished", "answered", "untouched")
+        if landed and has_unmerged is not False:
+            text = f"{counted(landed, 'row')} landed on {branch}."
             steps.append(Note("", text, [self.commands.merge]))
-        if left := self.count("unfinished", "answered", "untouched"):
+        elif has_unmerged:
+            steps.append(Note("", f"{branch} has unmerged changes.", [self.commands.merge]))
+        elif landed and not left and not self.count("blocked"):
+            steps.append(Note("", f"{branch} is merged.", [self.commands.clean]))
+        if left:
             carry = Command("Queue again", "away arm --carry-over")
             steps.append(Note("", f"{counted(left, 'row')} left for another night.", [carry]))
         return steps

@@ -55,6 +55,12 @@ def has_ended(files: Files, clock: Clock, settings: Settings) -> bool:
     return clock.now() >= settings.stop_at or files.modified_at(Places(settings).stop) is not None
 
 
+def put_off_until(files: Files, clock: Clock, settings: Settings) -> int | None:
+    """When the night is to start, while that is still to come."""
+    stamp = files.read(Places(settings).starts_at) or b""
+    return int(stamp) if stamp.isdigit() and int(stamp) > clock.now() else None
+
+
 def find_checkout(files: Files, start: str) -> str | None:
     """The main checkout that `start` belongs to, even from a worktree, scratch folder or lane."""
     folders = list(_upwards(start))
