@@ -1,11 +1,13 @@
 import json
 import re
+import subprocess
 import sys
 
 import pytest
 
-from support.operator import DATE, operator  # noqa: F401
+from support.operator import DATE, STUB, operator  # noqa: F401
 from support.polling import eventually
+from support.programs import python_program
 from support.real_processes import Nursery, posix_only
 from support.repos import commit, files_in, git
 
@@ -169,3 +171,51 @@ def test_one_ctrl_c_finishes_the_row_and_two_stop_at_once(operator, tmp_path, pr
     assert night.exit_code == 0
     assert [row["status"] for row in operator.rows().values()] == [first_row, "pending"]
     assert (operator.run_dir() / "morning-report.md").exists()
+
+
+@pytest.mark.parametrize(
+    "first_lines",
+    [
+        "if sys.argv[1] != '-p': sys.exit('unknown option')",
+        "if sys.argv[1] == 'auth': sys.exit(2)",
+    ],
+)
+def test_a_claude_that_only_answers_prompts_is_enough(operator, tmp_path, first_lines):
+    operator.claude = python_program(tmp_path / "plain", f"import sys\n{first_lines}\n{STUB}")
+    assert "login not confirmed" in operator.work("write a.txt")
+    assert operator.rows()["Q-01"]["status"] == "done"
+
+
+@pytest.mark.parametrize(
+    ("program", "problem"),
+    [
+        ("raise SystemExit(127)", "--version exited with 127"),
+        ("print('Not logged in. Please run /login'); raise SystemExit(1)", "not logged in"),
+    ],
+)
+def test_a_claude_that_cannot_start_or_log_in_is_refused(operator, tmp_path, program, problem):
+    operator.claude = python_program(tmp_path / "broken", program)
+    operator.write_queue("write a.txt")
+    assert problem in arm(operator, status=1)
+
+
+def test_rows_added_in_any_folder_of_the_repository_make_one_queue(operator):
+    checkout, folder = operator.repo, operator.repo / "src"
+    folder.mkdir()
+    for operator.repo, name in ((folder, "a.txt"), (checkout, "b.txt"), (checkout.parent, "c.txt")):
+        operator.away("add", f"write {name}", "--check", "true", "--repo", checkout)
+    operator.repo = folder
+    shown = operator.away("arm", "--no-register", "--stop-at", "2h", "--date", DATE)
+    operator.repo = checkout
+    assert len(operator.rows()) == 3
+    assert "uncommitted" not in shown
+    assert git(checkout, "status", "--porcelain") == ""
+
+
+@posix_only
+def test_a_failed_bootstrap_says_how_to_remove_what_it_left(operator):
+    operator.write_queue("write a.txt")
+    shown = arm(operator, "--bootstrap", "exit 3", status=1)
+    subprocess.run(shown.splitlines()[-1], shell=True, cwd=operator.repo, check=True)
+    assert list(operator.worktree().parent.iterdir()) == []
+    assert git(operator.repo, "branch", "--list", "away/*") == ""

@@ -41,6 +41,9 @@ def test_c9_a_login_that_fails_under_the_scheduler_is_seen_when_arming(operator,
 def test_a_later_first_run_still_has_its_preflight_at_once(operator, fake_crontab):
     operator.write_queue("write a.txt")
     operator.away("arm", *operator.options("--first-run-in-min", "30"))
+    assert "Armed, to start at " in operator.away("status")
+    checks = json.loads(operator.away("health", "--json", status=2, PATH=""))["checks"]
+    assert "is dead" not in str(checks)
     assert "Disarmed" in operator.away("disarm")
     assert operator.launches() == []
 
@@ -61,7 +64,7 @@ def test_disarm_all_ends_the_agent_of_a_dead_watchdog(operator, fake_crontab):
     arm_and_hold(operator)
     eventually(lambda: events(operator, "spawned"))
     os.kill(events(operator, "watchdog_up")[0]["pid"], signal.SIGKILL)
-    operator.away("disarm", "--all", "--now")
+    assert "goes on from where it stood" not in operator.away("disarm", "--all", "--now")
     assert events(operator, "interrupted")[0]["cause"] == "operator"
     assert (operator.run_dir() / "morning-report.md").exists()
 

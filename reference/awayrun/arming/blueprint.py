@@ -7,7 +7,7 @@ import shutil
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from awayrun.arming.seed import Seed, seed_queue
+from awayrun.arming.seed import Seed, Source, seed_queue
 from awayrun.core.env_file import KEYS, make_settings
 from awayrun.core.project import Project
 from awayrun.core.settings import Settings
@@ -28,7 +28,7 @@ MAX_RUNS_A_DAY = 99
 
 class Request(NamedTuple):
     checkout: str
-    queue: str | None
+    queue: Source
     date: str | None
     run_folder: str | None
     no_gates: bool

@@ -7,6 +7,7 @@ from awayrun.arming.blueprint import Blueprint
 from awayrun.arming.rehearsal import missing_cache
 from awayrun.core import bootstrap
 from awayrun.core.env_file import render_settings
+from awayrun.core.pasting import quote
 from awayrun.core.places import Places
 from awayrun.errors import OperatorError
 from awayrun.system.files import SystemFiles
@@ -68,7 +69,10 @@ def _run(blueprint: Blueprint, command: bootstrap.Bootstrap) -> None:
     except OSError as error:
         problem = str(error)
     if problem:
+        worktree = blueprint.settings.worktree
+        SystemFiles().remove(blueprint.settings.scratch)
         raise OperatorError(
             f"the bootstrap failed ({problem}), so nothing is armed. The worktree stays at"
-            f" {blueprint.settings.worktree} for you to look at; mend the cause and arm again"
+            f" {worktree} for you to look at; mend the cause and arm again. To remove it:\n"
+            f"git worktree remove --force {quote(worktree)}; git branch -D {blueprint.branch}"
         )

@@ -22,6 +22,11 @@ from awayrun.system.files import SystemFiles
 ARMED_BY = "away arm"
 
 
+class Source(NamedTuple):
+    path: str
+    is_default: bool  # The operator named no file.
+
+
 class Seed(NamedTuple):
     queue: Queue
     source: str  # The operator's file, if there is one.
@@ -32,13 +37,13 @@ class Seed(NamedTuple):
 
 
 def seed_queue(
-    path: str | None, carry_from: Night | None, no_gates: bool, title: str, stop_at: float
+    wanted: Source, carry_from: Night | None, no_gates: bool, title: str, stop_at: float
 ) -> Seed:
     files, clock = SystemFiles(), SystemClock()
-    source = path or (DEFAULT_QUEUE if os.path.exists(DEFAULT_QUEUE) else "")
+    source = "" if wanted.is_default and not os.path.exists(wanted.path) else wanted.path
     if not source and not carry_from:
         raise OperatorError(
-            f'there is no ./{DEFAULT_QUEUE}; start one with `away add "task" --check CMD` or'
+            f'there is no {wanted.path}; start one with `away add "task" --check CMD` or'
             " `away discover`, or name a file with --queue"
         )
     data = read_queue_bytes(files, source) if source else new_queue(title).encode()
@@ -55,7 +60,7 @@ def seed_queue(
         "armed-by": ARMED_BY,
     }.items():
         queue.set_header(key, value)
-    return Seed(queue, source, data, lines, bool(source and not path), rulings)
+    return Seed(queue, source, data, lines, bool(source) and wanted.is_default, rulings)
 
 
 def _carry_over(queue: Queue, last: Night) -> str:

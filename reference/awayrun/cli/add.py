@@ -7,6 +7,7 @@ import sys
 from awayrun.cli.night_options import (
     add_night_options,
     checkout_of,
+    default_queue,
     find_night,
     nights_of,
     real_path,
@@ -35,7 +36,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     option(
         "--queue",
         metavar="FILE",
-        help=f"made if need be (default: the queue of the night under way, else ./{DEFAULT_QUEUE})",
+        help=f"made if need be (default: the queue of the night under way, else {DEFAULT_QUEUE})",
     )
     add_night_options(parser)
 
@@ -88,7 +89,7 @@ def _target(args: argparse.Namespace) -> tuple[str, Settings | None]:
             night = find_night(args).settings
             if args.date or not has_ended(files, SystemClock(), night):
                 return real_path(Places(night).queue), night
-    path = real_path(args.queue or DEFAULT_QUEUE)
+    path = real_path(args.queue or default_queue(args.repo))
     folder = posixpath.dirname(path)
     for _, night in nights_of(folder) if files.modified_at(folder) is not None else ():
         if real_path(Places(night).queue) == path:

@@ -10,7 +10,9 @@ from awayrun.arming.live import armed_nights, refuse_real_claude
 from awayrun.arming.login import check_login
 from awayrun.arming.plan import Findings, plan_lines
 from awayrun.arming.schedule import INTERVAL_MIN
-from awayrun.cli.night_options import find_night, nights_of, require_checkout
+from awayrun.arming.seed import Source
+from awayrun.cli.night_options import default_queue, find_night, nights_of, require_checkout
+from awayrun.core.places import Places
 from awayrun.core.setting_table import SETTINGS
 from awayrun.core.settings import Settings
 from awayrun.errors import OperatorError
@@ -28,7 +30,7 @@ OPTION_SETTINGS = [each for each in SETTINGS if each.key not in (*PLACE_KEYS, "A
 def add_arming_options(parser: argparse.ArgumentParser) -> None:
     option = parser.add_argument
     option("--repo", metavar="PATH", help="the repository (default: the current one)")
-    option("--queue", metavar="FILE", help="the rows (default: ./queue.md, from `away add`)")
+    option("--queue", metavar="FILE", help="the rows (default: queue.md, from `away add`)")
     option("--date", help="the night's name (default: today)")
     option("--run-folder", metavar="PATH", help="default: <projects_dir>/away/<date>")
     option("--no-gates", action="store_true", help="retry failed checks; take questions' defaults")
@@ -60,8 +62,9 @@ def draw_up_from(args: argparse.Namespace) -> Blueprint:
     values = {key: text for key, *_ in OPTION_SETTINGS if (text := getattr(args, key))}
     checkout = require_checkout(args.repo)
     last = _last_night(checkout) if args.carry_over else None
+    queue = Source(args.queue or default_queue(args.repo), is_default=not args.queue)
     return draw_up(
-        Request(checkout, args.queue, args.date, args.run_folder, args.no_gates, last, values)
+        Request(checkout, queue, args.date, args.run_folder, args.no_gates, last, values)
     )
 
 
@@ -86,6 +89,9 @@ def prepare(
         print("This was a dry run: nothing was changed.")
         return False
     build(blueprint, permissions == "sandbox")
+    if starts_in:
+        stamp = f"{SystemClock().now() + starts_in:.0f}"
+        SystemFiles().write(Places(settings).starts_at, stamp.encode())
     armed_nights().remember(blueprint.night.env_path)
     if take_over_default_queue(blueprint):
         print(

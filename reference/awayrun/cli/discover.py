@@ -4,7 +4,7 @@ import argparse
 import os
 
 from awayrun.arming.discovering import ask_claude, discovery_prompt
-from awayrun.cli.night_options import nights_of, real_path, require_checkout
+from awayrun.cli.night_options import default_queue, nights_of, real_path, require_checkout
 from awayrun.core import discovery
 from awayrun.core.one_line import one_line
 from awayrun.core.places import Places
@@ -25,8 +25,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     option(
         "--queue",
         metavar="FILE",
-        default=DEFAULT_QUEUE,
-        help="made if need be (default: ./%(default)s)",
+        help=f"made if need be (default: {DEFAULT_QUEUE})",
     )
     option(
         "--rows", type=int, default=15, metavar="N", help="the most to add (default: %(default)s)"
@@ -38,7 +37,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    files, checkout, path = SystemFiles(), require_checkout(args.repo), real_path(args.queue)
+    files, checkout = SystemFiles(), require_checkout(args.repo)
+    path = real_path(args.queue or default_queue(args.repo))
     if any(path == real_path(Places(night.settings).queue) for night in nights_of(checkout)):
         raise OperatorError(
             "this queue belongs to a night, which would run new checks before you had read them;"

@@ -6,7 +6,15 @@ from contextlib import suppress
 
 from awayrun.core.settings import Settings
 from awayrun.errors import OperatorError
-from awayrun.stores.nights import Night, env_paths_of, find_checkout, name_of, read_settings
+from awayrun.stores.nights import (
+    WORKTREES_SUFFIX,
+    Night,
+    env_paths_of,
+    find_checkout,
+    name_of,
+    read_settings,
+)
+from awayrun.stores.queue_file import DEFAULT_QUEUE
 from awayrun.system.clock import SystemClock
 from awayrun.system.files import SystemFiles
 
@@ -22,7 +30,10 @@ def find_night(args: argparse.Namespace) -> Night:
     checkout = require_checkout(args.repo)
     paths = env_paths_of(SystemFiles(), checkout)
     if not paths:
-        raise OperatorError(f"no night was armed for {checkout}; start one with `away run`")
+        raise OperatorError(
+            f"no night was armed for {checkout}, or `away clean` has removed it;"
+            " start one with `away run`"
+        )
     wanted = [path for path in paths if not args.date or name_of(path) == args.date]
     if not wanted:
         names = ", ".join(map(name_of, paths))
@@ -38,6 +49,18 @@ def nights_of(repo: str | None) -> list[Night]:
         with suppress(OperatorError):
             nights.append(Night(path, load_settings(path)))
     return nights
+
+
+def default_queue(repo: str | None) -> str:
+    """A repository has one, at its top, unless the current folder has its own."""
+    checkout, here = checkout_of(repo), real_path(DEFAULT_QUEUE)
+    if not checkout or (os.path.exists(here) and not _is_a_nights(here, checkout)):
+        return here
+    return f"{checkout}/{DEFAULT_QUEUE}"
+
+
+def _is_a_nights(path: str, checkout: str) -> bool:
+    return path.startswith(f"{checkout}{WORKTREES_SUFFIX}/away-")
 
 
 def load_settings(env_path: str) -> Settings:

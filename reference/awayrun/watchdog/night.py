@@ -130,7 +130,8 @@ def _announce(night: Night, revived: bool) -> None:
         night.journal.record("night_resumed")
     if revived:
         night.journal.record("revived")
+        outlook = "is being closed" if night.is_stopped() else "goes on from where it stood"
         night.notifier.send(
             "awayrun: the watchdog died and was revived",
-            f"{ledger.branch} goes on from where it stood. See: away status",
+            f"{ledger.branch} {outlook}. See: away status",
         )
