@@ -60,6 +60,8 @@ BOMB = "x:\n  a0: &a0 [x, x, x, x, x, x, x, x]\n" + "".join(
         ("expect:", 2, "must be a mapping of keys, not empty"),
         ("queue: 1\nqueue: 2", 3, "given twice"),
         ("queue: [", 3, "is not YAML"),
+        ("settings:\n\tLANES: 2", 3, "replace the tab"),
+        ("queue:\xa01\ngates: none", 3, "replace the no-break space"),
         ("queue: &a [*a]", 2, "alias holds itself"),
         ('files: {a: "\\ud800"}', 2, "surrogate"),
         pytest.param(BOMB, 3, "aliases", id="bomb"),
@@ -70,6 +72,12 @@ def test_a_mistake_names_its_line_and_the_mend(text, line, words):
         scenario_of(text)
     assert words in caught.value.cause
     assert (caught.value.file, caught.value.line) == ("night.yaml", line)
+
+
+def test_too_many_values_are_refused_before_the_rest_is_read(monkeypatch):
+    monkeypatch.setattr("awaysim.scenario.document.MAX_VALUES", 10)
+    with pytest.raises(OperatorError, match="more than 10 values"):
+        scenario_of("queue: [" + "a, " * 20 + "never closed")
 
 
 @pytest.mark.parametrize(

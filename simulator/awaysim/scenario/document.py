@@ -1,10 +1,12 @@
 """YAML as mappings, lists and text, remembering the line that each came from."""
 
+import itertools
 import re
 from collections.abc import Sequence
 from typing import Any
 
 from ruamel.yaml import YAML
+from ruamel.yaml.composer import Composer
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
 from ruamel.yaml.nodes import MappingNode, Node, ScalarNode, SequenceNode
 
@@ -14,8 +16,33 @@ MAX_VALUES = 200_000  # With aliases expanded.
 MAX_TEXT_CHARS = 20_000_000
 MAX_DEPTH = 20
 TOO_DEEP = f"is nested more than {MAX_DEPTH} deep, or an alias holds itself"
+ODD_BLANKS = {"\t": "tab", "\xa0": "no-break space", "\u3000": "full-width space"}
 
 Place = Sequence[str | int]
+
+
+def _compose(text: str, path: str) -> Any:
+    """Values are counted as they are read, since reading takes the time and the memory."""
+    count = itertools.count(1)
+
+    class CountingComposer(Composer):
+        def compose_node(self, parent: Any, index: Any) -> Any:
+            if next(count) > 2 * MAX_VALUES:  # A key is a node too.
+                raise OperatorError(f"has more than {MAX_VALUES:,} values; split it", path)
+            return super().compose_node(parent, index)
+
+    yaml = YAML(typ="safe", pure=True)
+    yaml.Composer = CountingComposer
+    return yaml.compose(text)
+
+
+def _mend(text: str, line: int) -> str:
+    """The parser may meet the fault only on the line after its cause."""
+    near = "".join(text.split("\n")[max(line - 2, 0) : line])
+    for blank, name in ODD_BLANKS.items():
+        if blank in near:
+            return f"replace the {name} on this line or the last with plain spaces"
+    return "put quotes around text that holds : # [ or {"
 
 
 class Document:
@@ -23,10 +50,10 @@ class Document:
         self._text, self._path = text, path
         self._values = self._characters = 0
         try:
-            self._root: Node | None = YAML(typ="safe", pure=True).compose(text)
+            self._root: Node | None = _compose(text, path)
         except MarkedYAMLError as error:
             line = error.problem_mark.line + 1 if error.problem_mark else 0
-            cause = f"is not YAML: {error.problem}; put quotes around text that holds : # [ or {{"
+            cause = f"is not YAML: {error.problem}; {_mend(text, line)}"
             raise OperatorError(cause, path, line) from None
         except (YAMLError, AssertionError, ValueError) as error:
             raise OperatorError(f"is not YAML: {str(error).splitlines()[0]}", path) from None
@@ -52,7 +79,7 @@ class Document:
         if depth > MAX_DEPTH:
             raise self._refusal(node, TOO_DEEP)
         if self._values > MAX_VALUES or self._characters > MAX_TEXT_CHARS:
-            raise self._refusal(node, "is too large once its aliases are expanded; use fewer")
+            raise self._refusal(node, "is too large, with any aliases expanded; split it")
         if isinstance(node, SequenceNode):
             return [self._plain(each, depth + 1) for each in node.value]
         if isinstance(node, MappingNode):
