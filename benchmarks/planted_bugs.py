@@ -79,8 +79,8 @@ BUGS = (
     Bug(
         "a retry starts without its work",
         "watchdog/rows.py",
-        "workspace.start(start.lane, record.work)",
-        "workspace.start(start.lane)",
+        "workspace.start, start.lane, record.work",
+        "workspace.start, start.lane",
     ),
     Bug(
         "the hard stop is ignored",
@@ -97,16 +97,20 @@ BUGS = (
 )
 
 
+def patched(bug: Bug) -> str:
+    text = (SOURCE / bug.path).read_text(encoding="utf-8")
+    if text.count(bug.sound) != 1:
+        sys.exit(f"the patch for “{bug.name}” no longer applies to {bug.path}")
+    return text.replace(bug.sound, bug.faulty)
+
+
 def hunt(bug: Bug | None, nights: int) -> str:
     """The first seed that fails and its invariant; empty if none does."""
     with tempfile.TemporaryDirectory() as folder:
         copy = Path(folder) / SOURCE.name
         shutil.copytree(SOURCE, copy, ignore=shutil.ignore_patterns("__pycache__"))
         if bug:
-            text = (copy / bug.path).read_text(encoding="utf-8")
-            if text.count(bug.sound) != 1:
-                sys.exit(f"the patch for “{bug.name}” no longer applies to {bug.path}")
-            (copy / bug.path).write_text(text.replace(bug.sound, bug.faulty), encoding="utf-8")
+            (copy / bug.path).write_text(patched(bug), encoding="utf-8")
         return subprocess.run(
             [sys.executable, "-c", HUNT, folder, str(nights)],
             env=os.environ | {"PYTHONPATH": folder, "PYTHONUTF8": "1"},
@@ -120,6 +124,8 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--nights", type=int, default=2000, help="the most to try for each bug")
     nights, missed, last_seed = parser.parse_args().nights, 0, 0
+    for bug in BUGS:
+        patched(bug)  # Before any time is spent.
     for bug in BUGS:
         seed, _, invariant = hunt(bug, nights).partition("\t")
         verdict = f"caught by seed {seed}: {invariant}" if seed else f"MISSED in {nights} nights"

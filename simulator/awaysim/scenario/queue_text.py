@@ -113,5 +113,6 @@ def _find(data: bytes, row_id: str, zone: tzinfo) -> tuple[Reading, int]:
     if not queue.get(row_id):
         raise OperatorError(f"no row has the id {row_id}", NAME)
     queue.set(row_id)  # Makes it a table with every state column.
-    reading = Reading(queue.to_bytes(), NAME, zone)
+    if (tabulated := queue.to_bytes()) != data:
+        reading = Reading(tabulated, NAME, zone)
     return reading, reading.rows[reading.places[row_id.lower()]].line - 1

@@ -132,7 +132,8 @@ class Idleness(Listener):
         if world.places.queue_lock in world.disk.folders:
             return "queue lock"
         is_over_budget = last and last.run.spent_usd + last.unsure_usd >= last.launch.budget_usd
-        if is_over_budget and "budget" in row.evidence and row.lease_until > wall:
+        is_paused = last and last.role != "orchestrate" and "budget" not in row.evidence
+        if is_over_budget and not is_paused and row.lease_until > wall:
             self._look_at(row.lease_until - world.agenda.skew, now)
             return "budget lease"
         for cause, until in (("backoff", self._backoff_until), ("stagger", self._stagger_until)):

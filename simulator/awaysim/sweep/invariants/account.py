@@ -10,6 +10,7 @@ from awaysim.scenario.model import Event
 from awaysim.sweep.books import WINDOW_SECONDS, Books
 from awaysim.sweep.news import Agent, Invariant
 
+MINUTE_SECONDS = 60
 HOUR_SECONDS = 3600
 COOLDOWN_SECONDS = 6 * HOUR_SECONDS
 # A message states its reset to the minute.
@@ -17,6 +18,8 @@ RESET_ROUNDING_SECONDS = 60
 # Rounding, and probes, which no cap counts in advance.
 SLACK_USD = 0.05
 ENDING_SECONDS = 10
+# Only a response can show that it is billed, so some are: before a stated reset, and after it.
+BILLED_RUNS_PER_LANE_MINUTE = 3
 
 
 class BreakerHolds(Invariant):
@@ -99,7 +102,13 @@ class CapsHold(Invariant):
         books, settings, tag = self.books, self.settings, agent.launch.tag
         used, resets_at = self._week
         is_running = self.world.agenda.now + books.clock_steps < resets_at
-        if is_running and 0 < settings.weekly_reserve_pct > round(100 - used * 100, 6):
+        # A week that the service calls spent has no reserve left to keep.
+        tests_limit = agent.role == "probe" and any(hold["kind"] == "limit" for hold in books.holds)
+        if (
+            is_running
+            and not tests_limit
+            and 0 < settings.weekly_reserve_pct > round(100 - used * 100, 6)
+        ):
             self.fail(f"{tag} started with {used:.0%} of the week used")
         if agent.role == "probe":
             return
@@ -147,6 +156,9 @@ class CapsHold(Invariant):
         if agent.launch.has_api_key:
             self.fail(f"{agent.launch.tag} was given an API key")
         first = self._first_billed.setdefault(agent, books.awake)
+        recent = sum(at > books.awake - MINUTE_SECONDS for at in self._first_billed.values())
+        if recent > BILLED_RUNS_PER_LANE_MINUTE * settings.lanes:
+            self.fail(f"{agent.launch.tag} is one of {recent} runs billed within a minute")
         if books.awake > max(first, books.watched_since) + ENDING_SECONDS:
             self.fail(f"{agent.launch.tag} goes on spending what is billed")
 
