@@ -6,8 +6,11 @@ import shutil
 
 import pytest
 
+from awayrun.core.breaker import Breaker, Call
+from awayrun.core.outcome import Outcome, RunFacts
 from awayrun.errors import OperatorError
 from awayrun.guard.arguments import is_interactive, model_of, needs_model
+from awayrun.guard.controls import status_of
 from awayrun.guard.program import find_claude, is_guard
 from support.guarding import GUARD, LIMIT, NOON, OK_RESULT, RESET
 from support.polling import eventually
@@ -231,6 +234,12 @@ def test_a_manual_hold_never_has_more_time_left_than_was_asked_for(rig):
     status = json.loads(rig.run("--open", "600", "lunch").stdout)
     assert status["open_until"] - status["opened_at"] == 600
     assert status["remaining_seconds"] <= 600
+
+
+def test_the_time_left_is_not_rounded_up_twice():
+    breaker = Breaker({}, NOON + 0.5)
+    breaker.record(Call("", "cron", NOON), Outcome("limit", "usage limit", "all"), RunFacts())
+    assert status_of(breaker)["remaining_seconds"] == 21600
 
 
 def test_an_older_state_file_is_obeyed_and_its_other_keys_survive(rig):

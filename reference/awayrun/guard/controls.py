@@ -45,6 +45,8 @@ def run_control(option: str, words: list[str]) -> int:
 
 def status_of(breaker: Breaker) -> dict[str, Any]:
     until = moment(breaker.state.get("open_until"))
+    # `open_until` is rounded up already, so the time left is taken from the holds.
+    ends = [hold.until for hold in breaker.holds if hold.blocks("", "")]
     return {
         "version": STATE_VERSION,
         "opened_at": None,
@@ -54,5 +56,5 @@ def status_of(breaker: Breaker) -> dict[str, Any]:
         **breaker.state,
         "open_until": until,
         "is_open": until > breaker.now,
-        "remaining_seconds": max(ceil(until - breaker.now), 0),
+        "remaining_seconds": max(ceil(max(ends, default=0) - breaker.now), 0),
     }
