@@ -1,6 +1,7 @@
 import pytest
 
 from support.operator import DATE, operator  # noqa: F401
+from support.real_processes import posix_only
 from support.repos import commit, git
 
 BRANCH = f"away/{DATE}"
@@ -125,3 +126,19 @@ def test_clean_loses_no_row_that_was_never_worked(operator):
     git(operator.repo, "prune")
     assert "write a.txt" in git(operator.repo, "show", command)
     assert "`away clean` has removed" in operator.away("status", status=1)
+
+
+def test_an_answer_is_no_uncommitted_edit_that_only_force_gets_past(operator):
+    operator.work("ask a.txt")
+    operator.away("answer", "Q-01", "Spaces.")
+    operator.away("clean")
+    rulings = f"refs/away/{DATE}/queue:my-projects/away/{DATE}/decisions.md"
+    assert "Spaces." in git(operator.repo, "show", rulings)
+
+
+@posix_only
+def test_clean_tells_a_shell_in_the_worktree_where_to_go(operator):
+    operator.work("write a.txt")
+    operator.away("merge")
+    checkout, operator.repo = operator.repo, operator.worktree()
+    assert f"cd {checkout}" in operator.away("clean")

@@ -18,7 +18,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     night = find_night(args)
     review = Review(night)
-    print(f"{answer(review, args.id, args.text)} is back in the queue, with your ruling.")
+    row_id = answer(review, args.id, args.text)
+    if review.ledger.ended_at is not None and not review.is_running():
+        review.commit_records(f"chore(away): record {row_id} answered")
+    print(f"{row_id} is back in the queue, with your ruling.")
     if not has_ended(review.files, review.clock, night.settings):
         return 0
     if not reopen_night(review):

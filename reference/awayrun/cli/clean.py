@@ -1,9 +1,11 @@
 """`away clean`."""
 
 import argparse
+import os
 
 from awayrun.arming.schedule import unregister
 from awayrun.cli.night_options import add_night_options, find_night
+from awayrun.core.pasting import quote
 from awayrun.morning.cleaning import clean
 from awayrun.morning.review import Review
 
@@ -15,9 +17,12 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     review = Review(find_night(args))
+    folder = os.getcwd()
     staying = clean(review, args.force)
     unregister(review.night)
     print(f"Removed {review.branch}, with its worktree, lanes and scratch folder.")
     for line in staying:
         print(line)
+    if not os.path.isdir(folder):
+        print(f"The folder that you are in is gone too: cd {quote(review.night.checkout)}")
     return 0
