@@ -22,7 +22,7 @@ def sudden_limit(night: Draft) -> None:
     for row in night.some_rows():
         step = Step(ends="limit", lasts=night.span(), window=night.pick("five_hour", "seven_day"))
         if night.chance(0.3) and not night.self_claiming:
-            step.window = "sonnet" if row.agent == "mechanical-worker" else "opus"
+            step.window = "sonnet" if row.agent == "mechanical-worker" or row.model else "opus"
         night.first(row.id, step)
 
 
@@ -89,8 +89,14 @@ def odd_output(night: Draft) -> None:
 
 
 def failing_helper(night: Draft) -> None:
-    ends = night.pick(*OWN_FAILURES[:4], "hang", "limit", "transient")
+    ends: Ending = night.pick(*OWN_FAILURES[:4], "hang", "limit", "transient")
     night.first(night.pick("review", "closeout"), Step(ends=ends))
+
+
+def tight_limits(night: Draft) -> None:
+    night.hours, night.settings["RESERVE_MIN"] = night.pick(1, 2, 4), night.pick("0", "5")
+    key, value = night.pick(("LEASE_MIN", "15"), ("MAX_ATTEMPTS", "1"), ("FAIL_MAX", "2"))
+    night.settings[key] = value
 
 
 def false_done(night: Draft) -> None:
@@ -192,7 +198,7 @@ def cron_jobs(night: Draft) -> None:
 
 
 def failing_job(night: Draft) -> None:
-    ends = night.pick("error", "limit", "transient", "auth")
+    ends: Ending = night.pick("error", "limit", "transient", "auth")
     night.first("job", Step(ends=ends, times=night.pick(1, 3)))
 
 

@@ -34,7 +34,7 @@ Kind = TypeVar("Kind", bound=Listener)
 
 
 @cache
-def _hooks_of(kind: type[Listener]) -> list[str]:
+def _hooks_of(kind: type) -> list[str]:
     return [name for name in HOOKS if getattr(kind, name) is not getattr(Listener, name)]
 
 
@@ -70,7 +70,8 @@ class Books(Observer):
         self.spent_usd = self.spent_since(0)
         self._listeners = [kind(self) for kind in self._kinds]
         for listener in self._listeners:
-            for name in _hooks_of(type(listener)):
+            kind: type = type(listener)
+            for name in _hooks_of(kind):
                 self._tell[name].append(getattr(listener, name))
         world.disk.on_write[world.places.queue] = self._on_queue
         world.disk.on_write[CIRCUIT_PATH] = self._on_breaker

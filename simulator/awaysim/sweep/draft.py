@@ -57,7 +57,7 @@ class Draft:
         return range(self.random.randint(1, most))
 
     def some_rows(self, most: int = 3) -> list[QueueRow]:
-        """Among those that take an ordinary launch and have a check."""
+        """Among those that take an ordinary launch."""
         plain = [row for row in self.rows if row.agent in AGENTS[:3]] or self.rows
         return self.random.sample(plain, min(len(plain), len(self.times(most))))
 
@@ -120,6 +120,8 @@ class Draft:
             self.settings["SUITE"] = TEST_COMMAND
             found = FoundRow(item=f"What {row_id} found", check=self.pick(TEST_COMMAND, "true"))
             step.answer = Answer(rows=(found,))
+        elif self.chance(0.06):
+            row.model, row.check = self.pick(("sonnet", None), ("", ""))
         if self.rows and self.chance(0.08):
             row.after = (self.pick(*self.rows).id,)
         self.rows.append(row)

@@ -36,6 +36,7 @@ AGENTS = (
     agent.orphans,
     agent.odd_output,
     agent.failing_helper,
+    agent.tight_limits,
 )
 WORKFLOW = (
     agent.false_done,
@@ -61,6 +62,7 @@ MONEY = (
 CRASHES = (
     machine.kill,
     machine.quick_restart,
+    machine.crash_loop,
     machine.terminate,
     machine.double_start,
     machine.reboot,

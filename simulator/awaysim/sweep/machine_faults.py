@@ -1,7 +1,7 @@
 """What the machine and the operator can do to a night."""
 
 from awaysim.scenario.model import Event, QueueRow
-from awaysim.sweep.draft import HOUR, MINUTE, Draft
+from awaysim.sweep.draft import HOUR, MINUTE, PORT_CALLS_PER_ROW, Draft
 
 # Evenings before the clocks change.
 DST_NIGHTS = (
@@ -11,6 +11,7 @@ DST_NIGHTS = (
     ("America/New_York", "2027-11-06"),
     ("Australia/Lord_Howe", "2027-04-03"),
 )
+CRASHES_IN_A_LOOP = 6
 EARLIER_COST = "1700000000 2.500\n"
 
 
@@ -22,6 +23,17 @@ def kill(night: Draft) -> None:
 def quick_restart(night: Draft) -> None:
     at = night.moment()
     night.events += Event(do="kill", at=at), Event(do="start", at=at + night.pick(1, 30))
+
+
+def crash_loop(night: Draft) -> None:
+    """Dense enough to strike between any two steps of a row, and during recovery."""
+    operation = night.random.randint(1, len(night.rows) * PORT_CALLS_PER_ROW // 2)
+    for _ in range(CRASHES_IN_A_LOOP):
+        operation += night.random.randint(2, PORT_CALLS_PER_ROW)
+        night.events += (
+            Event(do="kill", operation=operation),
+            Event(do="start", operation=operation),
+        )
 
 
 def terminate(night: Draft) -> None:

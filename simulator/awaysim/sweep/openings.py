@@ -55,7 +55,7 @@ class Openings:
         service, settings = self._service, self._settings
         name = (model or service.account.default_model).lower()
         family = next((each for each in MODELS if each in name), "")
-        pays = settings.billing == "api" and service.account.api_key
+        pays = settings.billing == "api" and bool(service.account.api_key)
         pays = pays or (settings.allow_overage and service.account.overage)
         ends = [
             each.until
