@@ -5,6 +5,7 @@ from awaysim.memory.runner import simulate
 from awaysim.sweep.books import Books
 from awaysim.sweep.idleness import Idleness
 from awaysim.sweep.repetition import Repetition
+from awaysim.sweep.shorter import shorter_value
 from support.scenarios import scenario_of
 
 
@@ -57,3 +58,18 @@ def test_work_is_repeated_only_if_its_session_is_not_resumed(monkeypatch):
 
     monkeypatch.setattr(ledger, "_take_in", forgets_the_session)
     assert books_of(text).listener(Repetition).repeated == {"work": 3_000_000}
+
+
+@pytest.mark.parametrize(
+    ("cause", "pct", "silence", "expected"),
+    [
+        ("probe after billing", 0.5, 0, 360),
+        ("probe after billing", 0.05, 0, None),
+        ("probe after outage", 5, 0, 60),
+        ("idle timeout", 5, 300, 360),
+        ("idle timeout", 5, 880, None),
+        ("queue lock", 5, 0, None),
+    ],
+)
+def test_a_shorter_value_needs_a_cost_and_must_be_safe(cause, pct, silence, expected):
+    assert shorter_value(cause, pct, silence) == expected

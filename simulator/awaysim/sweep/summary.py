@@ -3,7 +3,9 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
+from awaysim.scenario.forms import write_duration
 from awaysim.sweep.idleness import AVOIDABLE
+from awaysim.sweep.shorter import PRESCRIBED_SECONDS, shorter_value
 from awaysim.sweep.tally import Failure, Tally
 
 MAX_FAILURES_LISTED = 20
@@ -26,12 +28,8 @@ def summary_of(families: Mapping[str, Tally]) -> dict[str, Any]:
     return _scores(total) | {
         "families": {name: _scores(tally) for name, tally in families.items()},
         "prescribed_waits": {
-            cause: {
-                "pct": _percent(ms, total.lane_ms),
-                "waits": total.waits[cause],
-                "mean_lane_seconds": round(ms / total.waits[cause] / 1000, 1),
-            }
-            for cause, ms in sorted(total.idle_ms.items(), key=lambda each: (-each[1], each[0]))
+            cause: _wait(cause, total)
+            for cause, _ in sorted(total.idle_ms.items(), key=lambda each: (-each[1], each[0]))
             if cause != AVOIDABLE
         },
         "longest_healthy_silence_seconds": round(total.longest_silence_ms / 1000),
@@ -52,6 +50,17 @@ def _scores(tally: Tally) -> dict[str, Any]:
         "prescribed_wait_pct": _percent(tally.idle_ms.total() - avoidable, tally.lane_ms),
         "repeated_spend_pct": _percent(tally.repeated_micro_usd.total(), tally.spent_micro_usd),
         "verified_rows_per_night": round(tally.verified_rows / tally.nights, 2),
+    }
+
+
+def _wait(cause: str, total: Tally) -> dict[str, Any]:
+    pct = _percent(total.idle_ms[cause], total.lane_ms)
+    return {
+        "pct": pct,
+        "waits": total.waits[cause],
+        "mean_lane_seconds": round(total.idle_ms[cause] / total.waits[cause] / 1000, 1),
+        "prescribed_seconds": PRESCRIBED_SECONDS.get(cause),
+        "shorter_seconds": shorter_value(cause, pct, total.longest_silence_ms / 1000),
     }
 
 
@@ -84,13 +93,15 @@ def lines_of(summary: Mapping[str, Any]) -> Iterator[str]:
     if waits := summary["prescribed_waits"]:
         yield ""
         yield from _table(
-            ("prescribed wait", "of the night", "waits", "mean lane time"),
+            ("prescribed wait", "of the night", "waits", "mean lane time", "value", "could be"),
             [
                 (
                     cause,
                     f"{it['pct']:.2f}%",
                     f"{it['waits']:,}",
                     f"{it['mean_lane_seconds']:,.0f} s",
+                    _duration(it["prescribed_seconds"]),
+                    _duration(it["shorter_seconds"]),
                 )
                 for cause, it in waits.items()
             ],
@@ -99,7 +110,11 @@ def lines_of(summary: Mapping[str, Any]) -> Iterator[str]:
         yield f"\nNo run that went on to answer was silent for over {silence:,} s."
 
 
+def _duration(seconds: float | None) -> str:
+    return write_duration(seconds) if seconds else ""
+
+
 def _table(heading: Sequence[str], rows: Sequence[Sequence[str]]) -> Iterator[str]:
     widths = [max(map(len, column)) for column in zip(heading, *rows, strict=True)]
     for name, *cells in (heading, *rows):
-        yield "  ".join([name.ljust(widths[0]), *map(str.rjust, cells, widths[1:])])
+        yield "  ".join([name.ljust(widths[0]), *map(str.rjust, cells, widths[1:])]).rstrip()

@@ -3,7 +3,7 @@
 from awayrun.core.holds import LONG_WAIT_PROBE_SECONDS
 from awayrun.core.queue.row import Row
 from awaysim.sweep.books import WINDOW_SECONDS, Books
-from awaysim.sweep.invariants.account import SLACK_USD
+from awaysim.sweep.invariants.account import ENDING_SECONDS, SLACK_USD
 from awaysim.sweep.news import GOES_TO_CHECK, Agent, Invariant, Shell
 from awaysim.sweep.openings import LEAST_LAUNCH_USD, Openings
 
@@ -76,7 +76,7 @@ class QueueDrains(Invariant):
     def _must_end(self) -> bool:
         books, settings, world = self.books, self.settings, self.world
         return bool(
-            world.wall_time + books.clock_steps >= settings.last_launch_at
+            world.wall_time + books.clock_steps + ENDING_SECONDS >= settings.last_launch_at
             or books.actions & ENDS_A_NIGHT
             or world.places.stop in world.disk.files
             or not books.queue.is_sound
@@ -93,6 +93,10 @@ class QueueDrains(Invariant):
         last = self.settings.last_launch_at - books.clock_steps
         bar = openings.operator(now + FRESH_MARGIN_SECONDS, books.unsure_usd + SLACK_USD)
         if (bar and bar.until >= last) or self._is_window_capped(last):
+            return True
+        # A window that was running before the night is unknown until something is spent.
+        may_open_one = now + FRESH_MARGIN_SECONDS + WINDOW_SECONDS > openings.fresh_at >= last
+        if may_open_one and not self.world.spend_usd:
             return True
         if row.status == "claimed" and row.lease_until >= last:
             return True
