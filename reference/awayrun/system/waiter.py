@@ -85,7 +85,9 @@ class SystemWaiter:
             self._exits = exits
             try:
                 # Asked after the watch is set, so that no exit falls between the two.
-                if not self._has_news_of_shutdown() and all(child.is_running() for child in children):
+                if not self._has_news_of_shutdown() and all(
+                    child.is_running() for child in children
+                ):
                     self._pass_time(seconds, children, exits)
             finally:
                 self._exits = None
