@@ -1,8 +1,13 @@
+import sys
 import uuid
 
 import pytest
 
+from support.real_processes import posix_only
+
 LONG = "sleep 600"
+# On Windows a child comes with a console host, and in a virtual environment with a launcher.
+ONE_TREE = (1, 2, 3) if sys.platform == "win32" else (1,)
 
 
 def test_sleep_moves_both_clocks(side):
@@ -24,6 +29,7 @@ def test_a_child_leaves_its_output_and_exit_code(side):
     assert side.files.read(f"{side.root}/child.out") == b"one\ntwo\n"
 
 
+@posix_only
 @pytest.mark.parametrize(("force", "code"), [("terminate", -15), ("kill", -9)])
 def test_a_signal_ends_a_child_once(side, force, code):
     child = side.spawn(LONG)
@@ -56,7 +62,7 @@ def test_another_process_adopts_only_a_running_child_and_learns_no_exit_code(sid
 
 def test_sweep_ends_what_has_the_prefix_and_is_not_spared(side):
     children = [side.spawn(LONG, name) for name in ("a/1", "a/2", "b/1")]
-    assert side.processes.sweep(f"{side.prefix}a/", spare=[f"{side.prefix}a/2"]) == 1
+    assert side.processes.sweep(f"{side.prefix}a/", spare=[f"{side.prefix}a/2"]) in ONE_TREE
     assert [child.is_running() for child in children] == [False, True, True]
     with pytest.raises(ValueError, match="empty prefix"):
         side.processes.sweep("")

@@ -22,6 +22,7 @@ def test_off_a_terminal_it_prints_the_new_lines_of_the_log_and_no_escapes():
 
 def test_on_a_terminal_it_gives_the_screen_back_and_leaves_a_summary(monkeypatch):
     monkeypatch.setenv("TERM", "xterm")
+    monkeypatch.setattr("rich.console.detect_legacy_windows", lambda: False)
     out = Terminal()
     with live_view(lookout_on(world_of("queue: 1")), out):
         eventually(lambda: "Do the work of Q-01" in out.getvalue())

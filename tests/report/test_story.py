@@ -7,6 +7,7 @@ import pytest
 from awayrun.report import sections
 from awayrun.report.story import Story
 from awaysim.memory.story import story_of
+from support.real_processes import posix_only
 from support.stories import edited, glimpses, rough_world, world_of
 
 
@@ -142,7 +143,7 @@ def test_an_orchestrators_word_is_not_enough():
     assert standings(story) == {"Q-01": "verified", "Q-02": "blocked"}
 
 
-@pytest.mark.parametrize("row_id", ["a b;c", "$(x)'", "-rf"])
+@pytest.mark.parametrize("row_id", ["a b;c", pytest.param("$(x)'", marks=posix_only), "-rf"])
 def test_commands_keep_an_odd_id_as_one_word(row_id):
     words = shlex.split(story_of(rough_world()).commands.drop(row_id).line)
     assert row_id in words
