@@ -84,10 +84,13 @@ class SystemFiles:
 
     def remove(self, path: str) -> None:
         try:
-            if stat.S_ISDIR(os.lstat(path).st_mode):
+            mode = os.lstat(path).st_mode
+            if stat.S_ISDIR(mode):
                 _remove_folder(path)
-            else:
-                os.unlink(path)
+                return
+            if sys.platform == "win32" and stat.S_ISREG(mode) and not mode & stat.S_IWRITE:
+                os.chmod(path, stat.S_IWRITE)  # Windows will not delete a read-only file.
+            os.unlink(path)
         except _MISSING:
             pass
 
