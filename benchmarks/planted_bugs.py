@@ -67,7 +67,7 @@ BUGS = (
     Bug(
         "caps overlook what is in flight",
         "core/money.py",
-        "return left - _in_flight(ledger)",
+        "return round(left - _in_flight(ledger), 6)",
         "return left",
     ),
     Bug(

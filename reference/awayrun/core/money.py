@@ -36,7 +36,8 @@ def window_left(settings: Settings, ledger: Ledger, now: float) -> float:
     if settings.window_cap_usd <= 0:
         return inf
     since = now - WINDOW_SECONDS
-    return settings.window_cap_usd - sum([cost for at, cost in ledger.spending if at > since])
+    spent = sum([cost for at, cost in ledger.spending if at > since])
+    return round(settings.window_cap_usd - spent, 6)
 
 
 def window_reopens_at(settings: Settings, ledger: Ledger, now: float) -> float:
@@ -44,20 +45,21 @@ def window_reopens_at(settings: Settings, ledger: Ledger, now: float) -> float:
 
     Never, if only the end of a running launch can make room.
     """
-    left = settings.window_cap_usd - _in_flight(ledger)
-    if left < LEAST_LAUNCH_USD:
+    left = round(window_left(settings, ledger, now) - _in_flight(ledger), 6)
+    if left >= LEAST_LAUNCH_USD:
         return inf
-    for at, cost in sorted(ledger.spending, reverse=True):
-        left -= cost
-        if left < LEAST_LAUNCH_USD:
-            return at + WINDOW_SECONDS if at + WINDOW_SECONDS > now else inf
+    for at, cost in sorted(ledger.spending):
+        if at > now - WINDOW_SECONDS:
+            left += cost
+            if round(left, 6) >= LEAST_LAUNCH_USD:
+                return at + WINDOW_SECONDS
     return inf
 
 
 def uncommitted(settings: Settings, ledger: Ledger, now: float) -> float:
     """What the caps leave if each running launch spends its whole budget."""
     left = min(night_left(settings, ledger), window_left(settings, ledger, now))
-    return left - _in_flight(ledger)
+    return round(left - _in_flight(ledger), 6)
 
 
 def _in_flight(ledger: Ledger) -> float:

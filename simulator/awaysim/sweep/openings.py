@@ -33,7 +33,8 @@ class Openings:
         for row in rows.values():
             if row.status == "done" or row.status == "blocked":
                 continue
-            is_ours = row.status == "claimed" and row.id in books.last_agent
+            last = books.last_agent.get(row.id) if row.status == "claimed" else None
+            is_ours = last is not None and last.role != "orchestrate"
             if row.attempts < most + is_ours and not (
                 row.after and leases.waits_for(row, rows.get)
             ):

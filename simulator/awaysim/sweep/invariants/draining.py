@@ -27,6 +27,7 @@ class QueueDrains(Invariant):
         self._is_set_up_wrong = False
         self._has_a_lane = not self.settings.bootstrap
         self._is_judged = False
+        self._knows_window = False  # A response tells when it ends; a limit may say otherwise.
 
     def edited(self, agent: Agent, path: str, text: str | None) -> None:
         self._has_worked.add(agent)
@@ -40,6 +41,8 @@ class QueueDrains(Invariant):
             self._unseen_usd = 0
 
     def ended(self, agent: Agent) -> None:
+        if agent.run.spent_usd or agent.run.ending == "limit":
+            self._knows_window = agent.run.ending != "limit" and not agent.is_unheard
         if not agent.is_nights:
             return
         ending = agent.run.ending
@@ -94,9 +97,8 @@ class QueueDrains(Invariant):
         bar = openings.operator(now + FRESH_MARGIN_SECONDS, books.unsure_usd + SLACK_USD)
         if (bar and bar.until >= last) or self._is_window_capped(last):
             return True
-        # A window that was running before the night is unknown until something is spent.
         may_open_one = now + FRESH_MARGIN_SECONDS + WINDOW_SECONDS > openings.fresh_at >= last
-        if may_open_one and not self.world.spend_usd:
+        if may_open_one and not self._knows_window:
             return True
         if row.status == "claimed" and row.lease_until >= last:
             return True
