@@ -74,7 +74,9 @@ def _seeds_and_jobs(args: argparse.Namespace) -> tuple[range, int]:
         raise OperatorError(f"--nights must be from 1 to {MAX_NIGHTS:,}")
     if args.jobs is not None and not 1 <= args.jobs <= MAX_JOBS:
         raise OperatorError(f"--jobs must be from 1 to {MAX_JOBS}")
-    cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+    cores = os.cpu_count() or 1
+    if sys.platform == "linux":
+        cores = len(os.sched_getaffinity(0))
     return range(args.first_seed, args.first_seed + args.nights), args.jobs or min(cores, MAX_JOBS)
 
 
