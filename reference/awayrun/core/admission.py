@@ -92,8 +92,10 @@ class Admission:
         return Obstacle("weekly reserve", why, resets_at, why)
 
     def _fresh(self) -> Obstacle | None:
-        window = self._breaker.window("five_hour")
-        last = usable_until(self._fresh_at, window[1] if window else 0, self._now)
+        used, ends_at = self._breaker.window("five_hour") or (0, 0)
+        # Once it is spent, whatever the plan serves opens the next one, even a probe.
+        is_spent = used >= 1 and not self._settings.allow_overage
+        last = usable_until(self._fresh_at, 0 if is_spent else ends_at, self._now)
         if self._now < last - FRESH_MARGIN_SECONDS:
             return None
         why = f"keeping the 5-hour window fresh for {self._settings.fresh_at}"

@@ -25,6 +25,8 @@ def is_ours(row: Row | None, record: RowRecord) -> bool:
     if record.is_held:
         return outdated or row.status == "pending"
     landed = record.settlement is not None and record.settlement.status == "done"
+    # Writing `done` clears the tag, so whoever reopened this row had not seen it done.
+    outdated |= row.status == "pending" and row.claimed_by in record.tags
     return landed and outdated and not row.evidence.startswith(ANSWERED)
 
 

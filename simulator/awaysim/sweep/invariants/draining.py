@@ -97,14 +97,22 @@ class QueueDrains(Invariant):
         bar = openings.operator(now + FRESH_MARGIN_SECONDS, books.unsure_usd + SLACK_USD)
         if (bar and bar.until >= last) or self._is_window_capped(last):
             return True
-        may_open_one = now + FRESH_MARGIN_SECONDS + WINDOW_SECONDS > openings.fresh_at >= last
-        if may_open_one and not self._knows_window:
+        if openings.fresh_at >= last and self._may_spoil_fresh_window():
             return True
         if row.status == "claimed" and row.lease_until >= last:
             return True
         if any(map(self._has_landed_unreviewed, row.after)):
             return True
         return all(self._is_held(model, last) for model in openings.models_of(row))
+
+    def _may_spoil_fresh_window(self) -> bool:
+        """For all the watchdog knows, the next request opens a window that runs past FRESH_AT."""
+        world, steps = self.world, self.books.clock_steps
+        off_by = world.scenario.account.reset_off_by
+        is_spent = world.claude.service.meters["five_hour"].is_spent(world.agenda.now)
+        is_unsure = steps or off_by or is_spent or not self._knows_window
+        ends = world.wall_time + steps + FRESH_MARGIN_SECONDS + WINDOW_SECONDS
+        return off_by > 0 or bool(is_unsure and ends > self._openings.fresh_at)
 
     def _has_landed_unreviewed(self, row_id: str) -> bool:
         """As the close-out does with a row that is waiting for its review."""
