@@ -67,6 +67,8 @@ class Admission:
             until, ending = hold.until, "resets after the hard stop"
         else:
             why, until, ending = f"{what}, next probe", probe_at, "lasted to the end of the night"
+            if hold.until < probe_at:
+                why, until = f"{what}, end of the cooldown", hold.until
         look_at = min(probe_at, gate.changes_at)
         return Obstacle(hold.kind, why, until, f"{what} {ending}", look_at, probe_at <= self._now)
 

@@ -46,6 +46,8 @@ class ClaudeHost:
         self._world = world
         self._process = process
         self._edited: set[str] = set()
+        self._is_marking = False  # It waits for the queue's lock,
+        self._held_up: list[Action] = []  # and these wait for that.
         self.on_exit: Callable[[], None] | None = None
         if launch.role == "orchestrate":
             attempts = world.settings.max_attempts
@@ -68,12 +70,12 @@ class ClaudeHost:
 
     def _go_on(self, actions: list[Action]) -> None:
         self._perform(actions)
-        if self._process.exit_code is None:
+        if self._process.exit_code is None and not self._held_up:
             self._world.agenda.after(self.run.delay, self._advance)
 
     def _perform(self, actions: list[Action]) -> None:
         world, process = self._world, self._process
-        for action in actions:
+        for index, action in enumerate(actions):
             if isinstance(action, Print):
                 process.print(*action)
             elif isinstance(action, Spend):
@@ -89,7 +91,13 @@ class ClaudeHost:
             elif isinstance(action, Commit):
                 self._commit(action.message)
             else:
-                self._mark(action)
+                is_next = not self._is_marking
+                if is_next:
+                    self._mark(action)
+                # Work goes on behind a claim, but the run does not end before its row is marked.
+                if self._is_marking and not action.leased:
+                    self._held_up = actions[index + is_next :]
+                    return
 
     def _edit(self, edit: Edit) -> None:
         repository, folder = self._world.repository, self._process.command.cwd
@@ -109,9 +117,16 @@ class ClaudeHost:
     def _mark(self, mark: MarkRow) -> None:
         world = self._world
         lease_until = world.wall_time + world.settings.lease_min * 60
+        self._is_marking = True
         world.queue.edit(
             lambda data: with_marks(
                 data, mark.row_id, mark.cells, mark.leased * lease_until, world.zone
             ),
             by=self._process,
+            then=self._marked,
         )
+
+    def _marked(self) -> None:
+        self._is_marking, actions, self._held_up = False, self._held_up, []
+        if actions:
+            self._go_on(actions)

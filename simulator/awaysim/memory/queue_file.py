@@ -40,16 +40,22 @@ class SharedQueue:
         """Someone may have changed what the rows ask for."""
         self._armed.clear()
 
-    def edit(self, change: Callable[[bytes], bytes], by: Process | None = None) -> None:
+    def edit(
+        self,
+        change: Callable[[bytes], bytes],
+        by: Process | None = None,
+        then: Callable[[], None] = lambda: None,
+    ) -> None:
         """In one instant, as soon as the lock is free. A queue that is unsound stays as it is."""
         agenda, disk, places = self._machine.agenda, self._machine.disk, self._places
-        if by and by.exit_code not in (None, 0):
+        if by and by.exit_code is not None:
             return
         if places.queue_lock in disk.folders:
             if agenda.now + agenda.skew - disk.stamps[places.queue_lock][1] <= STALE_AFTER_S:
-                agenda.after(LOCK_RETRY_SECONDS, lambda: self.edit(change, by))
+                agenda.after(LOCK_RETRY_SECONDS, lambda: self.edit(change, by, then))
                 return
             disk.remove(places.queue_lock)
         with suppress(OperatorError):
             disk.write(places.queue, change(disk.read(places.queue)), by)
             self.forget()
+        then()

@@ -47,6 +47,8 @@ class BreakerHolds(Invariant):
             openings = [int(hold["opened_at"]) for hold in self.books.holds]
             stated = min([int(self.world.agenda.now), *openings]) + COOLDOWN_SECONDS
         scope = "" if limit.window in SHARED_WINDOWS else limit.window
+        if agent.role == "probe":  # Its word is the later one.
+            self._limits = [each for each in self._limits if each[0] != scope]
         self._limits.append((scope, agent.launch.model, min(limit.until, stated)))
 
     def happened(self, event: Event) -> None:
