@@ -1,0 +1,202 @@
+import pytest
+
+from awayrun.core.ledger import Ledger, cells_of
+from awayrun.core.records import Settlement, Wait
+from support.records import row
+
+UP = {"branch": "away/a", "base": "abc", "settings": {"lanes": 1}, "permissions": "sandbox"}
+CELLS = {"row": "Q-01", "attempt": 1, "cells": {"item": "Fix the cart"}}
+DONE = {"status": "done", "result": "verified", "evidence": "abc"}
+RETRY = {"status": "pending", "result": "retry", "evidence": "red"}
+
+
+class Night(Ledger):
+    """A ledger whose events come a second apart."""
+
+    def tell(self, name, **fields):
+        self.apply({"event": name, "t": self.updated_at + 1, **fields})
+
+    def claim(self, lane=1, **fields):
+        self.tell(
+            "claimed", iteration=self.iteration + 1, lane=lane, gates_none=False, **CELLS | fields
+        )
+        return self.rows["Q-01"]
+
+    def run(self, role, kind="ok", **fields):
+        number, whose = self.iteration + 1, {"row": "Q-01"} if role in ("work", "review") else {}
+        self.tell("launched", iteration=number, role=role, **whose)
+        self.tell("ended", iteration=number, kind=kind, **fields)
+        return self.launches[number]
+
+    def attempt(self, settlement, **ending):
+        record = self.claim()
+        self.run("work", **ending)
+        self.tell("settled", row="Q-01", **settlement)
+        return record
+
+
+@pytest.fixture
+def night():
+    return Night()
+
+
+def test_a_restart_keeps_the_nights_origin_and_takes_the_new_settings(night):
+    night.tell("watchdog_up", **UP)
+    night.tell("lane_failed", lane=3, retired=False, others=[1, 2])
+    assert night.lane_ceiling == 2
+    night.tell("watchdog_up", branch="b", base="def", settings={"lanes": 2}, permissions="bypass")
+    assert (night.started_at, night.branch, night.base) == (1, "away/a", "abc")
+    assert (night.settings, night.permissions, night.lane_ceiling) == ({"lanes": 2}, "bypass", 0)
+    night.tell("watchdog_exit")
+    night.tell("watchdog_up", **UP)
+    assert night.crashes == [(2, 3)]
+
+
+def test_a_lane_is_retired_and_no_lane_at_all_is_fatal(night):
+    night.tell("lane_failed", lane=2, retired=True)
+    assert (night.retired_lanes, night.fatal) == ({2}, "")
+    night.tell("lane_failed", lane=1, retired=False, others=[], problem="disk full")
+    assert "disk full" in night.fatal
+
+
+def test_inherited_spending_counts_against_the_caps(night):
+    night.tell("inherited", iteration=7, spending=[[5, 2], [6, 0], [8, 3]])
+    assert (night.iteration, night.spent_usd, night.spending) == (7, 5, [(5, 2), (8, 3)])
+
+
+@pytest.mark.parametrize(
+    ("cause", "planned", "ended"), [("limit", 50, 9), ("limit", 4, 4), ("disk", 4, 9)]
+)
+def test_a_wait_ends_as_planned_or_at_the_next_event(night, cause, planned, ended):
+    night.tell("waiting", cause=cause, why="because", until=planned)
+    night.tell("swept", t=9)
+    assert (night.wait, night.waits) == (None, [Wait(cause, "because", 1, ended)])
+
+
+def test_resuming_forgets_the_ending_and_every_count_that_led_to_it(night):
+    night.attempt(RETRY | {"failure": "error", "changed_nothing": True}, kind="usage_error")
+    night.run("orchestrate", "usage_error")
+    closeout = night.run("closeout")
+    night.tell("checked", purpose="final suite")
+    night.tell("closing", reason="set-up", exit_status=1)
+    night.tell("night_ended", t=50)
+    night.tell("night_ended")
+    assert (night.closeout, night.final_suite.purpose) == (closeout, "final suite")
+    assert (night.closing, night.exit_status, night.ended_at) == ("set-up", 1, 50)
+    night.tell("night_resumed")
+    for name in (
+        *("failures", "usage_errors", "unchanged_rows", "doubts_setup", "fatal", "closing"),
+        *("exit_status", "ended_at", "closeout", "final_suite"),
+    ):
+        assert getattr(night, name) == getattr(Ledger(), name), name
+
+
+@pytest.mark.parametrize(
+    ("runs", "is_fatal"),
+    [
+        ([("orchestrate", "usage_error")], True),
+        ([("orchestrate", "ok"), ("orchestrate", "usage_error")], False),
+        ([("probe", "usage_error")], True),
+        ([("probe", "error")], True),
+        ([("probe", "ok"), ("probe", "error")], False),
+    ],
+)
+def test_a_usage_error_ends_the_night_once_it_is_confirmed(night, runs, is_fatal):
+    for role, kind in [("orchestrate", "usage_error"), *runs]:
+        night.run(role, kind, reason="bad flag")
+    assert ("bad flag" in night.fatal) == is_fatal
+
+
+def test_a_lost_session_or_an_interrupted_probe_says_nothing_of_the_setup(night):
+    night.run("orchestrate", "usage_error", session_is_gone=True, resumed=True)
+    assert not night.doubts_setup
+    night.run("orchestrate", "usage_error", resumed=True)
+    assert night.doubts_setup
+    night.run("probe", "error", cause="shutdown")
+    assert not night.fatal
+
+
+def test_an_attempt_adds_up_its_launches_and_a_refund_keeps_the_sums(night):
+    refunded = RETRY | {"refund": True}
+    night.attempt(refunded, kind="transient", cost_usd=2, turns=3)
+    record = night.attempt(refunded, kind="transient", cost_usd=1, turns=4)
+    assert (record.attempt_usd, record.attempt_turns, record.transients) == (3, 7, 2)
+    night.attempt(RETRY)
+    assert (record.attempt_usd, record.attempt_turns, night.spent_usd) == (0, 0, 3)
+
+
+def test_a_retry_keeps_work_session_and_feedback_and_done_drops_them(night):
+    asked = RETRY | {"feedback": "mend it", "question": "Which?", "decisions": [["a", "b"]]}
+    night.attempt(asked, work="w1", has_session=True, session="s1", session_cost_usd=2)
+    record = night.attempt(RETRY | {"kept": "ref"}, problem="unsaved", resumed=True)
+    assert (record.work, record.session, record.feedback) == ("w1", "s1", "mend it")
+    assert (record.session_cost_usd, record.kept, record.default_taken) == (2, "ref", True)
+    night.attempt(DONE | {"decisions": [["c", "d"]]}, work="w2")
+    assert (record.work, record.session, record.feedback) == ("", "", "")
+    assert (record.decisions, record.session_cost_usd) == ((["a", "b"], ["c", "d"]), 0)
+
+
+@pytest.mark.parametrize("ending", [{"kind": "context"}, {"session_is_gone": True}])
+def test_a_full_or_lost_session_is_not_resumed(night, ending):
+    assert night.attempt(RETRY, has_session=True, session="s1", **ending).session == ""
+
+
+def test_a_claim_in_another_lane_keeps_the_work_but_not_the_session(night):
+    night.attempt(RETRY, has_session=True, session="s1", work="w1")
+    record = night.claim(lane=2, work="older", step=3, attempt=2)
+    assert (record.lane, record.session, record.work, record.step) == (2, "", "w1", 3)
+    assert (record.settlement, record.row.attempts, record.tags[-1]) == (None, 2, "iter-002")
+
+
+def test_a_first_claim_starts_from_the_work_that_the_queue_kept(night):
+    record = night.claim(work="w0")
+    assert (record.work, record.step) == ("w0", 0)
+
+
+def test_a_review_is_remembered_and_only_conflicts_count_as_rounds(night):
+    record = night.claim()
+    night.run("work")
+    night.tell("review_wanted", row="Q-01", commit="abc", base="def")
+    night.run("review", cost_usd=2)
+    assert (record.candidate, record.attempt_usd) == (("abc", "def"), 0)
+    night.tell("sent_back", row="Q-01", feedback="again", notes="no test")
+    assert (record.review, record.review_notes, record.candidate) == ("sent back", "no test", None)
+    for rounds in (1, 2):
+        night.run("work")
+        night.tell("landing", row="Q-01", **DONE)
+        assert record.settlement == Settlement(**DONE)
+        night.tell("sent_back", row="Q-01", feedback="merge")
+        assert (record.conflict_rounds, record.feedback, record.settlement) == (
+            rounds,
+            "merge",
+            None,
+        )
+
+
+def test_failures_and_idle_rows_count_in_succession(night):
+    for count in (1, 2):
+        night.attempt(RETRY | {"failure": "error", "changed_nothing": True}, kind="error")
+        assert (night.failures, night.failure_kind) == (count, "error")
+    night.attempt(RETRY, kind="transient")
+    assert (night.failures, night.failed_at, night.unchanged_rows) == (2, 8, {"Q-01"})
+    night.attempt(DONE)
+    assert (night.failures, night.unchanged_rows) == (0, set())
+
+
+def test_an_orchestrators_rows_are_settled_by_what_was_observed(night):
+    run = night.run("orchestrate")
+    night.tell("reported", iteration=1, **CELLS)
+    night.tell("observed", iteration=1, kept="ref", **CELLS, **RETRY)
+    record = night.rows["Q-01"]
+    assert (record.launches, record.kept, record.settled_at) == ([run], "ref", 4)
+    assert night.unsettled is run
+    for number in (1, 2):
+        night.tell("orchestrated", iteration=number, progress=False, changed_nothing=True)
+    assert (night.unsettled, len(night.unchanged_rows)) == (None, 2)
+    night.tell("orchestrated", iteration=3, progress=True)
+    assert not night.unchanged_rows
+
+
+def test_a_claim_records_the_cells_that_define_the_work():
+    cells = {"item": "i", "agent": "a", "check": "c", "expect": "e", "default": "d", "model": "m"}
+    assert cells_of(row(scope=("s",), evidence="old", **cells)) == cells | {"scope": ("s",)}

@@ -1,0 +1,90 @@
+import pytest
+
+from awayrun.core.projection import catch_up, is_behind, is_ours
+from awayrun.core.records import Settlement
+from support.queues import PLAIN, parse
+from support.records import T, record, row
+
+LEASE = 1000
+TAGS = ["iter-001", "iter-002", "iter-003"]
+HELD = record(row(attempts=2), stage="working", tags=TAGS)
+LANDED = record(row(attempts=2), settlement=Settlement("done", "verified", "abc"))
+BLOCKED = record(row(attempts=2), settlement=Settlement("blocked", "blocked", "red"))
+OVERRUN = record(row(attempts=2), settlement=Settlement("claimed", "retry", "overrun"))
+
+
+@pytest.mark.parametrize(
+    ("in_file", "known", "ours"),
+    [
+        (None, HELD, False),
+        (row(status="claimed", claimed_by="iter-001", attempts=2, item="Reworded"), HELD, True),
+        (row(status="claimed", claimed_by="alice", attempts=2), HELD, False),
+        (row(status="claimed", claimed_by="iter-000", attempts=1), HELD, True),
+        (row(status="blocked", claimed_by="iter-001", attempts=1), HELD, False),
+        (row(attempts=2), HELD, True),
+        (row(item="Another row with its id"), HELD, False),
+        (row(attempts=1), LANDED, True),
+        (row(attempts=2), LANDED, False),
+        (row(evidence="answered: once more"), LANDED, False),
+        (row(attempts=1), BLOCKED, False),
+    ],
+)
+def test_an_old_copy_of_a_row_is_ours_and_the_operators_edit_is_not(in_file, known, ours):
+    assert is_ours(in_file, known) is ours
+
+
+@pytest.mark.parametrize(
+    ("cells", "known", "behind"),
+    [
+        ({}, HELD, False),
+        ({"lease_until": T + 100}, HELD, True),
+        ({"claimed_by": "iter-002"}, HELD, True),
+        ({"status": "pending"}, HELD, True),
+        ({"evidence": "abc"}, LANDED, True),
+        ({}, OVERRUN, True),
+        ({"evidence": "overrun"}, OVERRUN, False),
+    ],
+)
+def test_a_row_is_rewritten_if_it_differs_or_a_tenth_of_its_lease_is_left(cells, known, behind):
+    in_file = row(status="claimed", claimed_by="iter-003", lease_until=T + 101)._replace(**cells)
+    assert is_behind(in_file, known, T, LEASE) is behind
+
+
+def caught_up(*records):
+    queue = parse(PLAIN)
+    for known in records:
+        catch_up(queue, known, T, LEASE)
+    return queue
+
+
+@pytest.mark.parametrize(
+    ("settlement", "cells"),
+    [
+        (None, ("claimed", "iter-003", T + LEASE + 1, 2, "")),
+        (OVERRUN.settlement, ("claimed", "iter-003", T + LEASE + 1, 2, "overrun")),
+        (LANDED.settlement, ("done", "", 0, 2, "abc")),
+        (Settlement("pending", "retry", "529", refund=True), ("pending", "", 0, 1, "529")),
+    ],
+)
+def test_the_state_cells_follow_the_settlement(settlement, cells):
+    settled = record(row(attempts=2), settlement=settlement, tags=TAGS)
+    assert caught_up(HELD, settled).get("Q-01")[3:8] == cells
+
+
+def test_a_row_is_not_done_while_it_is_landing():
+    landing = record(stage="landing", settlement=LANDED.settlement)
+    assert caught_up(landing).get("Q-01").status == "claimed"
+
+
+@pytest.mark.parametrize(
+    ("agent", "order", "evidence"),
+    [
+        ("discover", ["Q-01", "Q-02", "Q-03"], "abc; added Q-03, Q-02"),
+        ("project", ["Q-01", "Q-03", "Q-02"], "abc; continued in Q-03"),
+    ],
+)
+def test_new_rows_are_added_once_and_a_follow_on_comes_next(agent, order, evidence):
+    new_rows = [{"item": "Step two"}, {"item": "Compare carriers"}]
+    known = record(row(agent=agent), settlement=LANDED.settlement._replace(new_rows=new_rows))
+    queue = caught_up(known, known)
+    assert ([each.id for each in queue.rows], queue.get("Q-01").evidence) == (order, evidence)

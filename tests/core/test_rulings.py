@@ -1,0 +1,156 @@
+import pytest
+
+from awayrun.core import rulings
+from awayrun.core.answers import Answer
+from awayrun.core.records import Settlement
+from awayrun.core.rulings import Pause
+from support.records import launch, record, row, settings
+
+LAST_ATTEMPT = row(attempts=3)
+WITH_DEFAULT = row(attempts=2, default="use EUR")
+ASKED = launch(answer=Answer(status="question", question="Which currency?"))
+
+
+def ruling(run, claimed=None, **fields):
+    return rulings.after_work(record(claimed, run, **fields), settings())
+
+
+@pytest.mark.parametrize("kind", ["ok", "max_turns", "context"])
+def test_work_that_ran_its_course_is_checked_even_if_it_was_then_interrupted(kind):
+    assert ruling(launch(kind=kind, cause="hard stop")) is None
+
+
+@pytest.mark.parametrize(
+    ("run", "why"),
+    [
+        (launch(kind="limit", reason="Limit hit"), "Limit hit"),
+        (launch(kind="auth"), "auth"),
+        (launch(kind="killed", cause="shutdown"), "interrupted (shutdown)"),
+        (launch(kind="budget", capped=True, cost_usd=2), "cut short to stay within a cap"),
+        (
+            launch(kind="usage_error", session_is_gone=True, resumed=True),
+            "its session is gone, so it starts a fresh one",
+        ),
+    ],
+)
+def test_what_is_not_the_rows_fault_pauses_even_its_last_attempt(run, why):
+    assert ruling(run, LAST_ATTEMPT) == Pause(why)
+
+
+@pytest.mark.parametrize(
+    ("run", "why"),
+    [
+        (launch(kind="killed", cause="idle"), "silent for 15 min"),
+        (launch(kind="killed", cause="lease"), "still running after 90 min"),
+        (launch(kind="error", reason="boom", capped=True, resumed=True), "error: boom"),
+    ],
+)
+def test_a_run_that_died_spends_the_attempt_and_the_last_one_blocks(run, why):
+    retry = Settlement(
+        "pending", "retry", why, feedback=f"The last run was cut off: {why}.", failure=run.kind
+    )
+    assert ruling(run, row(attempts=2)) == retry
+    assert ruling(run, LAST_ATTEMPT, tags=["iter-001", "iter-002", "iter-007"]) == retry._replace(
+        status="blocked", result="blocked", evidence=f"attempts cap; last claim iter-007: {why}"
+    )
+
+
+@pytest.mark.parametrize(
+    "run", [launch(problem="no such model"), launch(kind="usage_error", reason="no such model")]
+)
+def test_a_fault_of_the_setup_parks_the_row_with_a_refund(run):
+    settlement = ruling(run)
+    assert (settlement.status, settlement.result, settlement.refund) == ("blocked", "blocked", True)
+    assert "no such model" in settlement.evidence
+
+
+def test_an_overrun_keeps_its_claim_so_that_the_next_row_goes_first():
+    assert ruling(launch(kind="budget")) == Settlement(
+        "claimed",
+        "retry",
+        "budget overrun ($25)",
+        feedback="The last attempt ran out of budget.",
+        failure="budget",
+    )
+    assert ruling(launch(kind="budget"), LAST_ATTEMPT).status == "blocked"
+
+
+def test_pauses_do_not_stretch_an_attempts_budget_or_turns():
+    paid, free = launch(kind="limit", cost_usd=1), launch(kind="limit")
+    assert ruling(paid, attempt_usd=24.9, attempt_turns=149) == Pause("limit")
+    assert ruling(paid, attempt_usd=25).failure == "budget"
+    assert ruling(paid, attempt_turns=150) == Settlement("pending", "retry", "used all 150 turns")
+    assert ruling(free, attempt_turns=150) == Pause("limit")
+
+
+def test_after_three_errors_of_the_service_the_row_yields_with_a_refund():
+    evidence = "the other rows go first after 3 errors: transient"
+    assert ruling(launch(kind="transient"), transients=2) == Pause("transient")
+    assert ruling(launch(kind="limit"), transients=3) == Pause("limit")
+    assert ruling(launch(kind="transient"), transients=3) == Settlement(
+        "pending", "retry", evidence, refund=True, yields=True
+    )
+
+
+def test_without_gates_a_question_takes_the_default_and_records_how_to_undo_it():
+    settlement = ruling(ASKED, WITH_DEFAULT, gates_none=True)
+    assert settlement[:4] == ("pending", "retry", "taking the default: use EUR", False)
+    assert settlement.question == "Which currency?"
+    assert settlement.feedback.endswith("use EUR")
+    assert settlement.decisions == [("Which currency? Took the default: use EUR", "away drop Q-01")]
+
+
+@pytest.mark.parametrize(
+    ("claimed", "fields"),
+    [
+        (WITH_DEFAULT, {}),
+        (row(attempts=1), {"gates_none": True}),
+        (WITH_DEFAULT._replace(attempts=3), {"gates_none": True}),
+        (WITH_DEFAULT, {"gates_none": True, "default_taken": True}),
+    ],
+)
+def test_any_other_question_waits_for_the_operator(claimed, fields):
+    assert ruling(ASKED, claimed, **fields) == Settlement(
+        "blocked", "blocked", "question: Which currency?", question="Which currency?"
+    )
+
+
+def test_an_agent_that_was_denied_and_gave_up_made_no_progress():
+    run = launch(answer=Answer(status="blocked", summary="No access"), denials=["Bash: curl"])
+    assert (ruling(run).question, ruling(run).changed_nothing) == ("No access", True)
+    assert not ruling(run, work="abc").changed_nothing
+
+
+@pytest.mark.parametrize(
+    ("run", "gates_none", "expected"),
+    [
+        (launch(), False, ("blocked", "blocked", "red")),
+        (launch(), True, ("pending", "retry", "red")),
+        (launch(kind="max_turns"), False, ("pending", "retry", "max_turns; red")),
+    ],
+)
+@pytest.mark.parametrize("work", ["", "abc"])
+def test_rejected_work_is_retried_only_without_gates_or_if_cut_off(run, gates_none, expected, work):
+    held = record(run=run, gates_none=gates_none, work=work)
+    assert rulings.rejected(held, settings(), "red", "see the log") == Settlement(
+        *expected, feedback="see the log", changed_nothing=not work
+    )
+
+
+@pytest.mark.parametrize(
+    ("runs", "why"),
+    [
+        ([], "not started"),
+        ([launch()], "its check had not passed yet"),
+        ([launch(kind="limit")], "limit"),
+    ],
+)
+def test_the_close_out_refunds_what_is_unfinished(runs, why):
+    assert rulings.unfinished(record(launches=runs)) == Settlement(
+        "pending", "unfinished", f"unfinished at close-out: {why}", refund=True
+    )
+
+
+def test_a_cap_cannot_have_cut_short_a_run_that_cost_nothing():
+    """Or it would be launched again at once, for ever."""
+    assert ruling(launch(kind="budget", capped=True)).failure == "budget"

@@ -1,0 +1,41 @@
+"""Settings, ledgers and records for tests of the core's rules."""
+
+from awayrun.core.ledger import Ledger
+from awayrun.core.queue.row import Row
+from awayrun.core.records import Launch, RowRecord
+from awayrun.core.settings import Settings
+
+T = 1_800_000_000
+HOUR = 3600
+
+
+def settings(**changes):
+    return Settings("/nights/shop", "/run", "/scratch", T + 8 * HOUR)._replace(**changes)
+
+
+def having(thing, **fields):
+    for name, value in fields.items():
+        getattr(thing, name)  # A misspelt field raises.
+        setattr(thing, name, value)
+    return thing
+
+
+def launch(**fields):
+    made = Launch()
+    made.iteration, made.role, made.started_at, made.kind = 1, "work", T, "ok"
+    return having(made, **fields)
+
+
+def row(row_id="Q-01", **cells):
+    return Row(row_id, "Fix the cart")._replace(**cells)
+
+
+def record(claimed=None, run=None, **fields):
+    """A row on its first attempt, after one launch."""
+    made = RowRecord(claimed or row(attempts=1))
+    made.tags, made.launches = ["iter-001"], [run or launch()]
+    return having(made, **fields)
+
+
+def ledger(**fields):
+    return having(Ledger(), **fields)
