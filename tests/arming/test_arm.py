@@ -1,10 +1,12 @@
 import json
+import os
 import re
 import subprocess
 import sys
 
 import pytest
 
+from support.cron import put_on_path
 from support.operator import DATE, STUB, operator  # noqa: F401
 from support.polling import eventually
 from support.programs import python_program
@@ -85,6 +87,13 @@ def test_a_check_is_read_as_cmd_exe_will_read_it(operator):
     operator.write_queue(("write run.cmd", "./run.cmd", ""), ("write a.txt", "md out", ""))
     complaint = arm(operator, status=1)
     assert "Q-01 runs ./run.cmd" in complaint and "Q-02" not in complaint
+
+
+@pytest.mark.skipif(os.name != "posix", reason="the stand-in git is a shell script")
+def test_an_old_git_is_refused(operator, tmp_path, monkeypatch):
+    put_on_path(monkeypatch, tmp_path / "bin", "git", "echo git version 2.25.1")
+    operator.write_queue("write a.txt")
+    assert "install 2.33 or later" in arm(operator, status=1)
 
 
 def test_c9_no_login_is_refused(operator):

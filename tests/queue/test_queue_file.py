@@ -80,14 +80,12 @@ def test_a_raising_change_leaves_nothing(store):
     assert (store.read().rows[0].status, store.lock_owner()) == ("pending", None)
 
 
-@pytest.mark.parametrize("name", ["queue.md", "owner"])
-def test_a_failed_write_leaves_nothing(store, files, monkeypatch, name):
-    def write(path, data):
-        if path.endswith(name):
-            raise OSError("disk full")
-        SystemFiles().write(path, data)
+@pytest.mark.parametrize("method", ["write", "append"], ids=["queue.md", "owner"])
+def test_a_failed_write_leaves_nothing(store, files, monkeypatch, method):
+    def fail(path, data):
+        raise OSError("disk full")
 
-    monkeypatch.setattr(files, "write", write)
+    monkeypatch.setattr(files, method, fail)
     with pytest.raises(OSError, match="disk full"):
         store.try_edit("watchdog", finish)
     assert (store.read().rows[0].status, store.lock_owner()) == ("pending", None)

@@ -57,6 +57,7 @@ class Blueprint(NamedTuple):
 def draw_up(request: Request) -> Blueprint:
     clock, checkout = SystemClock(), request.checkout
     branches, now = Branches(checkout), clock.now()
+    branches.require_recent_git()
     start, project = branches.default(), read_project(SystemFiles(), checkout)
     name = _free_name(branches, start, project, request.date or format_moment(now, clock.zone)[:10])
     worktree = f"{checkout}{WORKTREES_SUFFIX}/away-{name}"

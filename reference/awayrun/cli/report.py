@@ -2,10 +2,11 @@
 
 import argparse
 import os
+from contextlib import suppress
 
 from awayrun.cli.night_options import add_night_options, find_night
 from awayrun.cli.status import lookout_on
-from awayrun.errors import OperatorError
+from awayrun.errors import OperatorError, WorkspaceError
 from awayrun.report.morning import markdown_of
 from awayrun.report.story import Story
 
@@ -45,13 +46,20 @@ def _page(story: Story) -> str:
     from tempfile import TemporaryDirectory
 
     from awayrun.report.page import report_page
+    from awayrun.report.patches import MAX_ROW_BYTES
     from awayrun.system.git.workspace import GitWorkspace
 
     settings = story.settings
     checkout = settings.worktree if os.path.isdir(settings.worktree) else story.repo
     # A folder of its own, since a live watchdog drafts its diffs in the night's.
     with TemporaryDirectory(prefix="away-report-") as drafts:
-        return report_page(story, GitWorkspace(checkout, settings.run_dir, drafts).diff)
+        workspace, landed = GitWorkspace(checkout, settings.run_dir, drafts), {}
+        with suppress(WorkspaceError):  # Each row then says what git said.
+            commits = [commit for entry in story.entries for commit in entry.commits]
+            landed = workspace.diffs(commits, 2 * MAX_ROW_BYTES)
+        return report_page(
+            story, lambda commit, limit: landed.get(commit) or workspace.diff(commit, limit)
+        )
 
 
 def _open(path: str) -> None:

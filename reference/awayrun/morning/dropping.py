@@ -45,14 +45,8 @@ def _commits(review: Review, row: Row) -> list[str]:
 
 def _dependants(review: Review, dropped: Row, commits: list[str]) -> list[str]:
     """By `after`, however far removed, or by a later change to one of its files."""
-    rows, records, found = review.queue.read().rows, review.ledger.rows, {dropped.id}
-    paths = {path for commit in commits for path in review.branches.paths_of(commit)}
-    for row in rows:
-        later = _commits(review, row) if row.id in records else []
-        if later and records[row.id].settled_at > records[dropped.id].settled_at:
-            touched = (path for commit in later for path in review.branches.paths_of(commit))
-            if not paths.isdisjoint(touched):
-                found.add(row.id)
+    rows, later = review.queue.read().rows, review.branches.built_on(commits, review.branch)
+    found = {dropped.id} | {row.id for row in rows if later.intersection(_commits(review, row))}
     while more := {row.id for row in rows if found.intersection(row.after)} - found:
         found |= more
     return [row.id for row in rows if row.id in found and row.id != dropped.id]

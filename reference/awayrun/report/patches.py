@@ -7,7 +7,7 @@ from awayrun.errors import WorkspaceError
 from awayrun.report.entries import Entry
 from awayrun.report.wording import visible
 
-ReadDiff = Callable[[str, int], str]  # As `Workspace.diff`.
+ReadDiff = Callable[[str, int], str]  # As `Workspace.diff`, though it may give more.
 
 MAX_ROW_BYTES = 100_000
 MAX_PAGE_BYTES = 2_000_000

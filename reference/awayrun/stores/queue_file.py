@@ -51,7 +51,7 @@ class QueueFile:
         signature = f"{owner} {format_moment(self._clock.now(), self._clock.zone)}\n".encode()
         is_ours = True
         try:
-            self._files.write(self._owner_file, signature)
+            self._files.append(self._owner_file, signature)
             queue = self.read()
             self._queue = None
             change(queue)

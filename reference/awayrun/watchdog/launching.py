@@ -100,7 +100,8 @@ def _run(night: Night, launch: Launch, arguments: list[str], prompt: str, cwd: s
     prompt_file, stdout, stderr = (
         night.places.iteration(launch.iteration, ending) for ending in ("prompt.md", "json", "err")
     )
-    night.files.write(prompt_file, prompt.encode(errors="replace"))
+    # The file is new and is of no use after a crash, so it need not be synced to the disk.
+    night.files.append(prompt_file, prompt.encode(errors="replace"))
     env = night.agent_env | {
         "AWAY_ROLE": launch.role,
         "AWAY_TAG": launch.tag,

@@ -1,18 +1,28 @@
 """The operator's branches, as arming and the morning's commands need them."""
 
 import os
+import re
 
 from awayrun.errors import OperatorError, WorkspaceError
 from awayrun.system.git import names
-from awayrun.system.git.command import Git
+from awayrun.system.git.command import Git, encode
 from awayrun.system.git.replay import Replayed, replay
 from awayrun.system.git.repository import Repository
+
+OLDEST_GIT = (2, 33)
 
 
 class Branches:
     def __init__(self, checkout: str) -> None:
         self.checkout = checkout
         self.git = Git(checkout)
+
+    def require_recent_git(self) -> None:
+        printed = self.git.text("version")
+        if tuple(map(int, re.findall(r"\d+", printed)[:2])) < OLDEST_GIT:
+            raise OperatorError(
+                "{} is too old; install {}.{} or later".format(printed, *OLDEST_GIT)
+            )
 
     def refs(self, prefix: str) -> list[str]:
         return self.git.text("for-each-ref", "--format=%(refname)", prefix).splitlines()
@@ -39,8 +49,16 @@ class Branches:
         span = f"refs/heads/{into}...refs/heads/{branch}"
         return self.git.fields("diff", "--name-only", "--no-renames", "-z", span, "--")
 
-    def paths_of(self, commit: str) -> list[str]:
-        return self.git.fields("diff-tree", "-r", "--name-only", "--no-commit-id", "-z", commit)
+    def built_on(self, commits: list[str], branch: str) -> set[str]:
+        """The branch's later commits that change a file which these changed."""
+        listing = ("diff-tree", "--stdin", "-r", "--name-only", "--no-commit-id", "-z")
+        changed = self.git.text(*listing, stdin=encode("\n".join([*commits, ""]))).split("\0")
+        # On stdin, since there may be more paths than a command line holds.
+        query = [f"{commits[0]}..refs/heads/{branch}", "--", *filter(None, changed), ""]
+        later = self.git.text(
+            "--literal-pathspecs", "rev-list", "--stdin", stdin=encode("\n".join(query))
+        )
+        return set(later.split())
 
     def uncommitted(self, folder: str) -> list[str]:
         status = ("--no-optional-locks", "status", "--porcelain", "--no-renames", "-z")

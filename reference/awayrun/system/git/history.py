@@ -8,16 +8,32 @@ from awayrun.system.git.disk import files
 from awayrun.system.git.replay import Replayed, replay
 from awayrun.system.git.repository import Commit, Repository
 
+CHUNK_BYTES = 1 << 16
+DIFF_OPTIONS = (
+    *("--stdin", "--always", "--root", "--diff-merges=first-parent"),
+    *("-p", "--find-renames", "--no-ext-diff", "--no-textconv"),
+)
 
-def diff(repository: Repository, commit: Commit, limit_bytes: int) -> str:
-    patch = f"{repository.private}/patch"  # On disk, since it may be far larger than the limit.
+
+def diffs(repository: Repository, commits: Sequence[str], limit_bytes: int) -> dict[str, str]:
+    """By full commit id, each cut at the limit. A commit that git does not have is left out."""
+    draft = f"{repository.private}/patch"  # On disk, since it may be far larger than the limit.
     os.makedirs(repository.private, exist_ok=True)
-    options = ("-p", "--find-renames", "--no-ext-diff", "--no-textconv", f"--output={patch}")
-    trees = (_tree_before(repository, commit), commit.tree)
-    repository.git.run("-c", "core.quotePath=false", "diff-tree", *options, *trees)
-    text = files.read(patch, limit=limit_bytes) or b""
-    files.remove(patch)
-    return text.decode(errors="ignore")
+    # Git heads each patch with the commit's id, and no line of a patch is a bare id.
+    patches = {f"{commit}\n".encode(): bytearray() for commit in commits}
+    arguments = ("-c", "core.quotePath=false", "diff-tree", *DIFF_OPTIONS, f"--output={draft}")
+    found, patch = {}, bytearray()
+    try:
+        repository.git.run(*arguments, stdin=b"".join(patches))
+        with open(draft, "rb") as file:
+            while line := file.readline(CHUNK_BYTES):
+                if line in patches:
+                    found[line.decode().strip()] = patch = patches[line]
+                else:
+                    patch += line[: limit_bytes - len(patch)]
+    finally:
+        files.remove(draft)
+    return {commit: patch.decode(errors="ignore") for commit, patch in found.items()}
 
 
 def read(repository: Repository, commit: Commit, pattern: str) -> str | None:

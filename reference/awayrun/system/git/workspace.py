@@ -142,7 +142,13 @@ class GitWorkspace:
 
     @_port
     def diff(self, commit: str, limit_bytes: int) -> str:
-        return history.diff(self._repository, self._repository.find(commit), limit_bytes)
+        found = self._repository.find(commit).id
+        return self.diffs([found], limit_bytes)[found]
+
+    @_port
+    def diffs(self, commits: Sequence[str], limit_bytes: int) -> dict[str, str]:
+        """Beyond the port: one run of git for a page with a thousand rows."""
+        return history.diffs(self._repository, commits, limit_bytes)
 
     def read(self, commit: str, pattern: str) -> str | None:
         return history.read(self._repository, self._repository.find(commit), pattern)
