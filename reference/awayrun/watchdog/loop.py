@@ -6,7 +6,7 @@ from awayrun.core import planner, rulings
 from awayrun.core.admission import caller_of, ignored_hold
 from awayrun.core.planner import Action, End, PrepareLane, Probe, RunBaseline, Sleep, Start
 from awayrun.core.queue.table import Queue
-from awayrun.core.records import POLLED_CAUSES
+from awayrun.core.records import POLLED_CAUSES, Wait
 from awayrun.core.stages import AWAITING_LAUNCH
 from awayrun.watchdog import orchestrator
 from awayrun.watchdog.closing import commit_records
@@ -54,7 +54,7 @@ def _decide(night: Night) -> Action:
     action: Action = Sleep(inf)
     if not keeper.is_behind():
         action = _plan(night, keeper.current)
-        if not _is_new_claim(night, action):
+        if not (isinstance(action, Start) and _is_new_claim(night, action)):
             return action
 
     def plan_and_claim(queue: Queue) -> None:
@@ -90,9 +90,8 @@ def _drop_withdrawn(night: Night) -> None:
             settle(night, record, rulings.withdrawn())
 
 
-def _is_new_claim(night: Night, action: Action) -> bool:
-    is_work = isinstance(action, Start) and action.role == "work"
-    return is_work and isinstance(action, Start) and action.row.id not in night.ledger.held
+def _is_new_claim(night: Night, start: Start) -> bool:
+    return start.role == "work" and start.row.id not in night.ledger.held
 
 
 def _plan(night: Night, queue: Queue) -> Action:
@@ -139,15 +138,14 @@ def _begin(night: Night, action: Start | Probe | PrepareLane | RunBaseline) -> N
         night.tasks.start(launch_row(night, action), action.lane)
 
 
+def _goes_on(wait: Wait, sleep: Sleep) -> bool:
+    return wait.cause == sleep.cause and (wait.until == sleep.until or wait.cause in POLLED_CAUSES)
+
+
 def _sleep(night: Night, sleep: Sleep) -> None:
     now, waiting = night.clock.now(), night.ledger.wait
     if sleep.cause and not night.tasks:
-        is_poll = sleep.cause in POLLED_CAUSES
-        if (
-            not waiting
-            or waiting.cause != sleep.cause
-            or not (is_poll or waiting.until == sleep.until)
-        ):
+        if not (waiting and _goes_on(waiting, sleep)):
             night.journal.record("waiting", cause=sleep.cause, why=sleep.why, until=sleep.until)
             if sleep.until - now >= LONG_SLEEP_SECONDS and not night.queue.problem:
                 commit_records(night, "chore(away): record progress")
