@@ -144,11 +144,10 @@ def _goes_on(wait: Wait, sleep: Sleep) -> bool:
 
 def _sleep(night: Night, sleep: Sleep) -> None:
     now, waiting = night.clock.now(), night.ledger.wait
-    if sleep.cause and not night.tasks:
-        if not (waiting and _goes_on(waiting, sleep)):
-            night.journal.record("waiting", cause=sleep.cause, why=sleep.why, until=sleep.until)
-            if sleep.until - now >= LONG_SLEEP_SECONDS and not night.queue.problem:
-                commit_records(night, "chore(away): record progress")
+    if sleep.cause and not night.tasks and not (waiting and _goes_on(waiting, sleep)):
+        night.journal.record("waiting", cause=sleep.cause, why=sleep.why, until=sleep.until)
+        if sleep.until - now >= LONG_SLEEP_SECONDS and not night.queue.problem:
+            commit_records(night, "chore(away): record progress")
     until = min(sleep.until, sleep.look_at, night.settings.last_launch_at)
     if night.queue.renew_at > now:
         until = min(until, night.queue.renew_at)
