@@ -5,6 +5,7 @@ A subcommand is a module with `configure(parser)` and `run(args) -> int`.
 
 import argparse
 import io
+import os
 import sys
 from collections.abc import Mapping, Sequence
 from importlib import import_module
@@ -15,6 +16,7 @@ from awayrun.errors import OperatorError, WorkspaceError
 
 EXIT_REFUSED = 1
 EXIT_INTERRUPTED = 130
+EXIT_READER_GONE = 141
 
 
 class Program(NamedTuple):
@@ -41,7 +43,13 @@ class Program(NamedTuple):
         parser = argparse.ArgumentParser(f"{self.name} {name}", description=self.commands[name])
         module.configure(parser)
         try:
-            return int(module.run(parser.parse_args(words[1:])))
+            status = int(module.run(parser.parse_args(words[1:])))
+            if sys.stdout:  # There is none under pythonw.
+                sys.stdout.flush()
+            return status
+        except BrokenPipeError:  # As with `| head`. Python would complain again when it exits.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            return EXIT_READER_GONE
         except (OperatorError, WorkspaceError, OSError) as error:
             print(f"{self.name} {name}: {error}", file=sys.stderr)
             return EXIT_REFUSED
