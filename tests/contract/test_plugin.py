@@ -1,6 +1,10 @@
 import subprocess
 from pathlib import Path
 
+import pytest
+
+pytestmark = pytest.mark.contract
+
 PLUGIN = Path(__file__).parents[2] / "plugin"
 
 
