@@ -200,3 +200,14 @@ def test_a_notice_says_why_until_when_and_what_to_do(kind, scope, cause, remedy)
 def test_a_silence_is_told_with_its_length_and_start():
     title, body = silence_notice(T, T + 25 * HOUR, UTC)
     assert ("25 h" in title, "2027-01-15 08:00 UTC" in body) == (True, True)
+
+
+def test_a_second_overage_report_does_not_shorten_the_hold(state):
+    for ends_at in (T + HOUR, T + 60):
+        Breaker(state, T).hold_for_overage(ends_at)
+    assert state["open_until"] == T + HOUR
+
+
+def test_a_call_that_is_no_probe_does_not_put_off_the_next_probe(state):
+    meet(state, limit())
+    assert meet(state, Outcome("killed"), T + 9).gate("", "").probe_at == T + 300

@@ -200,3 +200,9 @@ def test_an_orchestrators_rows_are_settled_by_what_was_observed(night):
 def test_a_claim_records_the_cells_that_define_the_work():
     cells = {"item": "i", "agent": "a", "check": "c", "expect": "e", "default": "d", "model": "m"}
     assert cells_of(row(scope=("s",), evidence="old", **cells)) == cells | {"scope": ("s",)}
+
+
+def test_launches_and_checks_end_at_the_time_of_their_event(night):
+    run = night.run("closeout")
+    night.tell("checked", purpose="baseline suite")
+    assert (run.started_at, run.ended_at, night.baseline.ended_at) == (1, 2, 3)

@@ -154,3 +154,12 @@ def test_the_close_out_refunds_what_is_unfinished(runs, why):
 def test_a_cap_cannot_have_cut_short_a_run_that_cost_nothing():
     """Or it would be launched again at once, for ever."""
     assert ruling(launch(kind="budget", capped=True)).failure == "budget"
+
+
+def test_a_withdrawn_row_is_released_with_a_refund():
+    settlement = rulings.withdrawn()
+    assert (settlement.status, settlement.result, settlement.refund) == (
+        "pending",
+        "withdrawn",
+        True,
+    )
