@@ -106,6 +106,7 @@ def mutants_of(path, wanted):
 
 
 def install(mutant):
+    mutant.definition.decorator_list = []  # What is replaced is the function under a classmethod.
     tree, made = ast.Module([mutant.definition], []), {}
     code = compile(tree, mutant.name, "exec", __future__.annotations.compiler_flag)
     exec(code, mutant.function.__globals__, made)
