@@ -42,7 +42,8 @@ class QueueDrains(Invariant):
 
     def ended(self, agent: Agent) -> None:
         if agent.run.spent_usd or agent.run.ending == "limit":
-            self._knows_window = agent.run.ending != "limit" and not agent.is_unheard
+            says_nothing = agent.is_unheard or agent.run.by_api_key
+            self._knows_window = agent.run.ending != "limit" and not says_nothing
         if not agent.is_nights:
             return
         ending = agent.run.ending
@@ -112,7 +113,7 @@ class QueueDrains(Invariant):
         is_spent = world.claude.service.meters["five_hour"].is_spent(world.agenda.now)
         is_unsure = steps or off_by or is_spent or not self._knows_window
         ends = world.wall_time + steps + FRESH_MARGIN_SECONDS + WINDOW_SECONDS
-        return off_by > 0 or bool(is_unsure and ends > self._openings.fresh_at)
+        return off_by > 0 or bool(is_unsure and ends >= self._openings.fresh_at)
 
     def _has_landed_unreviewed(self, row_id: str) -> bool:
         """As the close-out does with a row that is waiting for its review."""
