@@ -2,6 +2,7 @@
 
 from awayrun.core.holds import LONG_WAIT_PROBE_SECONDS
 from awayrun.core.queue.row import Row
+from awaysim.scenario.model import Event
 from awaysim.sweep.books import WINDOW_SECONDS, Books
 from awaysim.sweep.invariants.account import ENDING_SECONDS, SLACK_USD
 from awaysim.sweep.news import GOES_TO_CHECK, Agent, Invariant, Shell
@@ -62,6 +63,11 @@ class QueueDrains(Invariant):
             is_open = agent.role == "orchestrate" and not self._is_settled(agent.row)
             if ending in GOES_TO_CHECK and (is_open or agent not in self._has_worked):
                 self._fruitless.add(agent.row or agent.launch.tag)
+
+    def happened(self, event: Event) -> None:
+        # What held the night when it chose to end is gone by the time of its report.
+        log = self.world.disk.files.get(self.world.places.log, b"")
+        self._is_judged |= event.do == "reset_breaker" and b"| closing out: " in log
 
     def reported(self, report: str) -> None:
         # A close-out that is taken up again after a crash keeps the first one's reason.
