@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 
 from awayrun.core.notes import proposal
 from awayrun.core.project import Project
-from awayrun.core.text import decode
+from awayrun.core.text import codec_of, decode
 from awayrun.ports.machine import Files
 
 RECENT_BYTES = 65536
@@ -34,7 +34,8 @@ def add_line(files: Files, path: str, line: str) -> None:
     data, recent = line.encode(), files.read(path, -RECENT_BYTES) or b""
     if data in recent:
         return
-    if recent.isascii() and b"\0" not in recent:
+    whole_lines = recent.partition(b"\n")[2] if len(recent) == RECENT_BYTES else recent
+    if b"\0" not in recent and codec_of(whole_lines) == "utf_8":
         files.append(path, data if recent[-1:] in b"\n" else b"\n" + data)
         return
     # The operator's editor may have saved it in another encoding, which ours must not join.

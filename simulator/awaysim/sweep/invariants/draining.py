@@ -67,7 +67,8 @@ class QueueDrains(Invariant):
     def happened(self, event: Event) -> None:
         # What held the night when it chose to end is gone by the time of its report.
         log = self.world.disk.files.get(self.world.places.log, b"")
-        self._is_judged |= event.do == "reset_breaker" and b"| closing out: " in log
+        may_have_chosen = self.books.is_raced or b"| closing out: " in log
+        self._is_judged |= event.do == "reset_breaker" and may_have_chosen
 
     def reported(self, report: str) -> None:
         # A close-out that is taken up again after a crash keeps the first one's reason.
