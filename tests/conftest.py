@@ -1,4 +1,4 @@
-"""No test sees the developer's environment, home, credentials or `claude`."""
+"""No test sees the developer's environment, home, working folder, credentials or `claude`."""
 
 import os
 import shutil
@@ -8,6 +8,18 @@ from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
+
+from support.programs import shell_program
+
+# Their fixtures serve every folder.
+pytest_plugins = [
+    "support.by_hand",
+    "support.cron",
+    "support.guarding",
+    "support.live_night",
+    "support.operator",
+    "support.real_processes",
+]
 
 settings.register_profile(
     "seeded",
@@ -32,8 +44,7 @@ FORBIDDEN_PROGRAMS = (
 def bare_path(tmp_path_factory):
     decoys = tmp_path_factory.mktemp("decoys")
     for name in FORBIDDEN_PROGRAMS:
-        (decoys / name).write_text(f'#!/bin/sh\necho "tests may not run {name}" >&2\nexit 127\n')
-        (decoys / name).chmod(0o755)
+        shell_program(decoys / name, f'echo "tests may not run {name}" >&2; exit 127')
     git = Path(shutil.which("git") or sys.executable).parent
     folders = [decoys, sysconfig.get_path("scripts"), git, *os.defpath.split(os.pathsep)]
     return os.pathsep.join(map(str, folders))
@@ -54,4 +65,5 @@ def home(tmp_path_factory, monkeypatch, bare_path):
         "GIT_CONFIG_NOSYSTEM": "1",
     }.items():
         monkeypatch.setenv(name, str(value))
+    monkeypatch.chdir(folder)
     return folder

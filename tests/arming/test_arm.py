@@ -1,17 +1,15 @@
 import json
-import os
 import re
 import subprocess
 import sys
 
 import pytest
 
-from support.cron import put_on_path
-from support.operator import DATE, STUB, operator  # noqa: F401
+from support.operator import STUB
 from support.polling import eventually
-from support.programs import python_program
+from support.programs import put_on_path, python_program
 from support.real_processes import Nursery, posix_only
-from support.repos import commit, files_in, git
+from support.repos import DATE, commit, files_in, git
 
 
 def arm(operator, *more, status=0, **env):
@@ -89,7 +87,7 @@ def test_a_check_is_read_as_cmd_exe_will_read_it(operator):
     assert "Q-01 runs ./run.cmd" in complaint and "Q-02" not in complaint
 
 
-@pytest.mark.skipif(os.name != "posix", reason="the stand-in git is a shell script")
+@posix_only
 def test_an_old_git_is_refused(operator, tmp_path, monkeypatch):
     put_on_path(monkeypatch, tmp_path / "bin", "git", "echo git version 2.25.1")
     operator.write_queue("write a.txt")

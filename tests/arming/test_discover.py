@@ -1,6 +1,5 @@
 import json
 
-from support.operator import operator  # noqa: F401
 from support.repos import files_in
 
 FOUND = {

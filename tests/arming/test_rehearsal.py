@@ -1,10 +1,8 @@
 import pytest
 
-from awayrun.system.confinement import sandbox_problem
-from support.operator import DATE, operator  # noqa: F401
-from support.repos import commit, git
+from support.repos import DATE, commit, git
 
-pytestmark = pytest.mark.skipif(bool(sandbox_problem()), reason="needs the sandbox")
+pytestmark = pytest.mark.usefixtures("sandbox")
 
 
 def test_a_check_that_needs_a_cache_outside_its_lane_is_refused_with_the_fix(operator):

@@ -4,10 +4,10 @@ import signal
 
 import pytest
 
-from support.cron import FIRING_WAIT_SECONDS, fake_crontab, private_cron  # noqa: F401
-from support.operator import DATE, operator  # noqa: F401
+from support.cron import FIRING_WAIT_SECONDS
 from support.polling import eventually
-from support.repos import files_in, git
+from support.programs import shell_program
+from support.repos import DATE, files_in, git
 
 
 def events(operator, name):
@@ -91,10 +91,7 @@ def test_an_answer_takes_an_armed_night_up_again(operator, fake_crontab):
 
 @pytest.mark.machine
 def test_c19_under_real_cron_a_night_survives_kill_9(operator, private_cron):
-    script = operator.home / ".discord/notify.sh"
-    script.parent.mkdir()
-    script.write_text('#!/bin/sh\necho "$2" >> "$HOME/notified"\n')
-    script.chmod(0o755)
+    shell_program(operator.home / ".discord/notify.sh", 'echo "$2" >> "$HOME/notified"')
     arm_and_hold(operator, "--interval-min", "1")
     os.kill(events(operator, "watchdog_up")[0]["pid"], signal.SIGKILL)
     (operator.home / "hold").unlink()

@@ -3,7 +3,6 @@ import os
 import pytest
 
 from awaysim.api.isolation import find_cli, leave_network
-from support.live_night import arm as arm
 
 # Read at collection: each test's environment is emptied.
 CLI_PATH = os.environ.get("AWAYSIM_CLAUDE")

@@ -72,7 +72,7 @@ def test_the_estimate_for_a_killed_run_is_within_one_response(arm, cli, input_to
     ]
 
     def crash():
-        os.kill(int(night.events("spawned")[0]["identity"].split(":")[0]), signal.SIGKILL)
+        os.kill(night.agent_pid(), signal.SIGKILL)
 
     work(night, cli, {"Q-01": [*responses, crash]})
     each_usd = (input_tokens * 2 + 2000 * 10) / 1e6  # Sonnet, as the CLI prices it.

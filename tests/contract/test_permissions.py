@@ -114,7 +114,7 @@ def test_placeholders_that_sigkill_leaves_never_land(arm, cli):
     def crash_in_mid_command():
         eventually((night.lane / "Q-01.txt").exists)
         left.extend(path.name for path in night.lane.iterdir())
-        os.kill(int(night.events("spawned")[0]["identity"].split(":")[0]), signal.SIGKILL)
+        os.kill(night.agent_pid(), signal.SIGKILL)
 
     killer = threading.Thread(target=crash_in_mid_command)
     killer.start()

@@ -5,8 +5,7 @@ import re
 import subprocess
 from pathlib import Path
 
-from support.cron import fake_crontab  # noqa: F401
-from support.operator import operator  # noqa: F401
+from support.programs import shell_program
 
 ROOT = Path(__file__).parents[2]
 SET_UP, EVENING, MORNING, JOBS = re.findall(
@@ -31,10 +30,7 @@ def test_from_a_repository_to_a_merged_night(operator, fake_crontab):
 
 
 def test_a_guarded_job_is_scheduled_and_healthy(operator, fake_crontab):
-    notify = operator.home / ".discord/notify.sh"
-    notify.parent.mkdir()
-    notify.write_text("#!/bin/sh\n")
-    notify.chmod(0o755)
+    shell_program(operator.home / ".discord/notify.sh", "")
     assert "digest" in shell(operator, JOBS)
     assert "digest" in fake_crontab.read_text()
 

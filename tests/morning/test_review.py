@@ -1,8 +1,7 @@
 import pytest
 
-from support.operator import DATE, operator  # noqa: F401
 from support.real_processes import posix_only
-from support.repos import commit, git
+from support.repos import DATE, commit, git
 
 BRANCH = f"away/{DATE}"
 

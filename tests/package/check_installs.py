@@ -55,7 +55,6 @@ def shared(tmp_path_factory):
 
 @pytest.fixture
 def installer(home, shared, monkeypatch):
-    monkeypatch.chdir(home)
     monkeypatch.setenv("PATH", str(home / "bin"), prepend=os.pathsep)
     env = INDEX_VARIABLES | {
         **dict.fromkeys(("PIPX_BIN_DIR", "UV_TOOL_BIN_DIR"), str(home / "bin")),

@@ -11,7 +11,7 @@ from awayrun.system.clock import SystemClock
 from awayrun.system.files import SystemFiles
 from awayrun.system.locks import SystemLocks
 from awayrun.system.processes.port import SystemProcesses
-from awayrun.system.waiter import SHUTDOWN_SIGNALS, SystemWaiter
+from awayrun.system.waiter import SystemWaiter
 from awaysim.fakes.clock import MemoryClock, MemoryWaiter
 from awaysim.fakes.files import MemoryFiles
 from awaysim.fakes.locks import MemoryLocks
@@ -63,11 +63,7 @@ class Fake(Side):
 
 
 @pytest.fixture(params=["real", "fake"])
-def side(request, tmp_path):
-    numbers = [getattr(signal, name) for name in SHUTDOWN_SIGNALS if hasattr(signal, name)]
-    handlers = {number: signal.getsignal(number) for number in numbers}
+def side(request, tmp_path, default_signals):
     made = Real(tmp_path) if request.param == "real" else Fake()
     yield made
     made.processes.sweep(made.prefix)
-    for number, handler in handlers.items():
-        signal.signal(number, handler)

@@ -211,7 +211,7 @@ def test_the_guard_as_claude_leaves_signals_and_the_breaker_to_the_watchdog(nigh
     night = night_with("hold")
     night.env |= {"CLAUDE": "claude-quota-guard", "CLAUDE_REAL_BIN": str(night.stage.claude)}
     watchdog, agent = start_and_hold(night)
-    assert night.events("spawned")[0]["identity"].startswith(f"{agent}:")
+    assert night.agent_pid() == agent
     watchdog.send_signal(signal.SIGTERM)
     night.finish(watchdog)
     assert not is_alive(agent)

@@ -63,7 +63,7 @@ def test_its_books_survive_several_lanes_and_random_kills(arm):
     with_scenario(night, "queue: 3\nclaude: {work: {turns: 60, times: always}}")
     watchdog, chance, kills = night.start(), random.Random(1), 0
     for iteration in (1, 2, 3):
-        pid = int(night.await_event("spawned", iteration=iteration)["identity"].split(":")[0])
+        pid = night.agent_pid(iteration=iteration)
         output, lines = night.scratch / f"iter-00{iteration}.json", chance.randrange(1, 20)
         eventually(lambda: output.read_text().count("\n") >= lines)  # noqa: B023
         for agent in psutil.Process(watchdog.pid).children():

@@ -4,9 +4,8 @@ import pytest
 
 from awayrun.stores.journal import read_ledger
 from awayrun.system.files import SystemFiles
-from support.by_hand import DATE, by_hand  # noqa: F401
 from support.replays import replay
-from support.repos import git
+from support.repos import DATE, git
 
 
 def assert_replays(night, capsys):

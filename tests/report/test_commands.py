@@ -5,7 +5,6 @@ import os
 import re
 import subprocess
 
-from support.operator import operator as operator
 from support.polling import eventually
 from support.programs import python_program
 

@@ -6,13 +6,9 @@ import pytest
 
 from awayrun.errors import OperatorError
 from awayrun.system.schedulers.choose import default_scheduler
-from support.cron import (  # noqa: F401
-    FIRING_WAIT_SECONDS,
-    fake_crontab,
-    private_cron,
-    put_on_path,
-)
+from support.cron import FIRING_WAIT_SECONDS
 from support.polling import eventually
+from support.programs import put_on_path
 from support.real_processes import posix_only
 
 pytestmark = posix_only
@@ -26,8 +22,8 @@ REMOVE_ITSELF = (
 
 
 @pytest.fixture
-def table(request):
-    return request.getfixturevalue("fake_crontab")
+def table(fake_crontab):
+    return fake_crontab
 
 
 def test_other_lines_keep_their_bytes_and_order(table, make_task):
@@ -115,12 +111,11 @@ def test_the_first_firing_after_until_is_the_last(table, make_task, logged):
 
 
 @pytest.mark.machine
-def test_real_cron_fires_a_task_that_removes_itself(request, make_task, awkward, logged):
-    cron = request.getfixturevalue("private_cron")
+def test_real_cron_fires_a_task_that_removes_itself(private_cron, make_task, awkward, logged):
     subprocess.run(["crontab", "-"], input=b"0 0 1 1 * true\n", check=True)
     task = make_task(REMOVE_ITSELF + REPORT, every_seconds=60)
     default_scheduler().install(task)
-    assert task.name in cron.table()
+    assert task.name in private_cron.table()
     eventually(lambda: logged().endswith("\n"), FIRING_WAIT_SECONDS)
     assert logged() == f"{task.argv[-1]}|{awkward}|None\n"
-    assert cron.table() == "0 0 1 1 * true\n"
+    assert private_cron.table() == "0 0 1 1 * true\n"

@@ -6,18 +6,18 @@ import pytest
 
 from awayrun.cli.main import main
 from awayrun.system.schedulers.choose import default_scheduler
-from support.cron import fake_crontab, put_on_path  # noqa: F401
 from support.polling import eventually
+from support.programs import put_on_path
 from support.real_processes import posix_only
 
 pytestmark = posix_only
 
 
 @pytest.fixture(autouse=True)
-def table(request, awkward, tmp_path, monkeypatch):
+def table(fake_crontab, awkward, tmp_path, monkeypatch):
     put_on_path(monkeypatch, tmp_path / "bin", "claude", 'echo "stub claude: $*"')
     monkeypatch.chdir(awkward)
-    return request.getfixturevalue("fake_crontab")
+    return fake_crontab
 
 
 @pytest.fixture

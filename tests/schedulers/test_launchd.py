@@ -4,8 +4,8 @@ import subprocess
 import pytest
 
 from awayrun.system.schedulers.choose import default_scheduler
-from support.cron import put_on_path
 from support.polling import eventually
+from support.programs import put_on_path
 from support.real_processes import posix_only
 
 pytestmark = posix_only

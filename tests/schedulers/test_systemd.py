@@ -5,7 +5,7 @@ import pytest
 
 from awayrun.errors import OperatorError
 from awayrun.system.schedulers.choose import default_scheduler
-from support.cron import put_on_path
+from support.programs import put_on_path
 from support.real_processes import linux_only
 
 pytestmark = linux_only

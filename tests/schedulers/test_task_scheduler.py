@@ -10,7 +10,7 @@ from awayrun.system.schedulers.backend import Entry
 from awayrun.system.schedulers.choose import default_scheduler
 from awayrun.system.schedulers.task_scheduler import task_xml
 from awayrun.system.schedulers.timetable import Timetable
-from support.cron import put_on_path
+from support.programs import put_on_path
 from support.real_processes import posix_only
 
 PWSH = shutil.which("pwsh")

@@ -10,9 +10,9 @@ import pytest
 
 from awayrun.core.queue.table import Queue
 from support.polling import eventually
-from support.repos import commit, git, make_checkout
+from support.programs import python_program
+from support.repos import DATE, commit, git, make_checkout
 
-DATE = "2027-01-02"
 HEADING = """\
 # Away queue — shop, 2027-01-02
 
@@ -129,9 +129,7 @@ class HandMadeNight:
         self.worktree = root / f"shop-worktrees/away-{DATE}"
         self.scratch = root / f"shop-worktrees/away-{DATE}-run"
         self.queue = self.worktree / f"my-projects/away/{DATE}/queue.md"
-        self.claude = root / "stub-claude"
-        self.claude.write_text(f"#!{sys.executable} -S\n{STUB}", encoding="utf-8")
-        self.claude.chmod(0o755)
+        self.claude = python_program(root / "stub-claude", STUB, "-S")
 
     def arm(self, agents, plan, *settings, self_claiming=False):
         rows = [

@@ -1,4 +1,4 @@
-"""Cron for tests, with no way to the machine's crontab. Import a fixture to use it."""
+"""Cron for tests, with no way to the machine's crontab."""
 
 import os
 import shlex
@@ -12,17 +12,11 @@ import psutil
 import pytest
 
 from support.polling import eventually
+from support.programs import put_on_path
 
 FIRING_WAIT_SECONDS = 130  # Cron reads its spool on the minute.
 SPOOL = "/var/spool/cron"
 REAL_PATH = "/usr/sbin:/usr/bin:/sbin:/bin"
-
-
-def put_on_path(monkeypatch, folder, name, body):
-    folder.mkdir(parents=True, exist_ok=True)
-    (folder / name).write_text(f"#!/bin/sh\n{body}\n")
-    (folder / name).chmod(0o755)
-    monkeypatch.setenv("PATH", f"{folder}{os.pathsep}{os.environ['PATH']}")
 
 
 @pytest.fixture

@@ -18,6 +18,7 @@ from awayrun.system.files import SystemFiles
 from awayrun.system.locks import SystemLocks
 from awayrun.system.notify.outbox import Outbox
 from support.polling import eventually
+from support.programs import python_program, shell_program
 
 GUARD = shutil.which("claude-quota-guard", path=sysconfig.get_path("scripts"))
 NOON = 1_799_928_000  # 2027-01-14 12:00 UTC.
@@ -46,29 +47,18 @@ class Rig:
         self.state_file.parent.mkdir(parents=True)
         self.jobs = Jobs(str(home), SystemFiles(), SystemLocks(), SystemClock())
         self.outbox = Outbox(str(home))
-        self.real = home / ("real.cmd" if sys.platform == "win32" else "real")
-        self.env = {"CLAUDE_REAL_BIN": str(self.real)}
         self.answer("OK")
+        self.env = {"CLAUDE_REAL_BIN": str(self.real)}
 
     def claude(self, code):
         """Make claude this Python code, which may use what PRELUDE defines."""
-        source = PRELUDE + textwrap.dedent(code)
-        if sys.platform == "win32":
-            (self.home / "real.py").write_text(source, "utf-8")
-            self.real.write_text(f'@"{sys.executable}" -SE "%~dp0real.py" %*\n')
-        else:
-            self.real.write_text(f"#!{sys.executable} -SE\n{source}", "utf-8")
-            self.real.chmod(0o755)
+        self.real = python_program(self.home / "real", PRELUDE + textwrap.dedent(code), "-SE")
 
     def answer(self, text, exit_code=0, stream=1):
         self.claude(f"say({text + chr(10)!r}, {stream}); sys.exit({exit_code})")
 
     def script(self, path, body):
-        path = self.home / path
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(f"#!/bin/sh\n{body}\n", "utf-8")
-        path.chmod(0o755)
-        return path
+        return shell_program(self.home / path, body)
 
     def notify_script(self, before=""):
         self.script(layout.NOTIFY_SCRIPT, before + '\nprintf \'%s|%s\\0\' "$1" "$2" >>~/notices')

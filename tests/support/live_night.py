@@ -15,6 +15,7 @@ from awaysim.real.stage import Stage
 from awaysim.scenario.model import QueueRow, Scenario
 from awaysim.stub.night import files, read_queue
 from support.polling import eventually
+from support.programs import shell_program
 
 WAIT_SECONDS = 60
 
@@ -40,10 +41,7 @@ class LiveNight:
         self.program("systemd-inhibit", "exit 1")
 
     def program(self, name, script):
-        path = self.stage.claude.with_name(name)
-        path.write_text(f"#!/bin/sh\n{script}\n", "utf-8")
-        path.chmod(0o755)
-        return path
+        return shell_program(self.stage.claude.with_name(name), script)
 
     def use_stub(self):
         """As the manual says to."""
@@ -76,6 +74,10 @@ class LiveNight:
 
     def await_event(self, name, **fields):
         return eventually(lambda: self.events(name, **fields), WAIT_SECONDS)[0]
+
+    def agent_pid(self, **fields):
+        """Of the first such launch, once the journal knows of it."""
+        return int(self.await_event("spawned", **fields)["identity"].partition(":")[0])
 
     def rows(self):
         """Status and attempts, in order."""

@@ -9,9 +9,8 @@ from pathlib import Path
 import pytest
 
 from support.programs import python_program
-from support.repos import git, make_checkout
+from support.repos import DATE, git, make_checkout
 
-DATE = "2027-01-02"
 # The row "write NAME" makes that file; "ask NAME" does so once it has a ruling. A file called
 # `hold` in the home folder keeps a launch waiting, and `logged-out` fails the login.
 STUB = """

@@ -1,5 +1,6 @@
 """Small programs for tests to put in the place of real ones."""
 
+import os
 import sys
 
 
@@ -14,3 +15,15 @@ def python_program(path, source, *options):
         path.write_text(f"#!{command}\n{source}", "utf-8")
         path.chmod(0o755)
     return path
+
+
+def shell_program(path, body):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(f"#!/bin/sh\n{body}\n", "utf-8")
+    path.chmod(0o755)
+    return path
+
+
+def put_on_path(monkeypatch, folder, name, body):
+    shell_program(folder / name, body)
+    monkeypatch.setenv("PATH", str(folder), prepend=os.pathsep)

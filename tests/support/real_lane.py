@@ -1,14 +1,12 @@
 """A real repository with one sealed lane, for tests of the git workspace."""
 
-import sys
 from pathlib import Path
-
-import pytest
 
 from awayrun.system.git.workspace import GitWorkspace
 from support import repos
 
-posix_only = pytest.mark.skipif(sys.platform == "win32", reason="needs links, modes or fork")
+LINES = "".join(f"line {number}\n" for number in range(20))
+TREE = {".gitignore": "*.log\n", "a.txt": LINES, "b.txt": "b\n", "src/b.txt": "b\n"}
 
 
 class RealLane:

@@ -1,5 +1,6 @@
 """Fixtures for tests that start real processes."""
 
+import signal
 import subprocess
 import sys
 import uuid
@@ -8,7 +9,9 @@ import psutil
 import pytest
 
 from awayrun.ports.processes import Command
+from awayrun.system.confinement import sandbox_problem
 from awayrun.system.processes.port import SystemProcesses
+from awayrun.system.waiter import SHUTDOWN_SIGNALS
 from support.polling import eventually
 
 posix_only = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX")
@@ -72,3 +75,25 @@ class Nursery:
             with script:
                 script.kill()
         self.processes.sweep(self.prefix)
+
+
+@pytest.fixture
+def nursery(tmp_path):
+    with Nursery(tmp_path) as made:
+        yield made
+
+
+@pytest.fixture
+def sandbox():
+    if problem := sandbox_problem():
+        pytest.skip(problem)
+
+
+@pytest.fixture
+def default_signals():
+    """A real waiter takes over the shutdown signals of the process that makes it."""
+    numbers = [getattr(signal, name) for name in SHUTDOWN_SIGNALS if hasattr(signal, name)]
+    handlers = {number: signal.signal(number, signal.SIG_DFL) for number in numbers}
+    yield
+    for number, handler in handlers.items():
+        signal.signal(number, handler)

@@ -1,7 +1,6 @@
 import os
 import shutil
 import socket
-import subprocess
 import sys
 import uuid
 
@@ -10,15 +9,15 @@ import pytest
 from awayrun.ports.processes import Confinement
 from awayrun.system.confinement import sandbox_problem, seatbelt
 from support.polling import eventually
+from support.programs import shell_program
 from support.real_processes import linux_only
+from support.repos import git, make_checkout
 
 ask_afresh = sandbox_problem.__wrapped__
 
 
 @pytest.fixture
-def lane(tmp_path):
-    if problem := sandbox_problem():
-        pytest.skip(problem)
+def lane(sandbox, tmp_path):
     (tmp_path / "lane").mkdir()
     return tmp_path / "lane"
 
@@ -47,17 +46,11 @@ def test_a_check_reads_but_cannot_write_beside_its_lane(confined, tmp_path):
 
 
 def test_a_shared_clone_reads_its_history_and_cannot_push(confined, lane, tmp_path):
-    def git(*words):
-        identity = ["-c", "user.name=t", "-c", "user.email=t@example.invalid"]
-        return subprocess.check_output(["git", *identity, *map(str, words)], text=True)
-
-    repo = tmp_path / "repo"
-    git("init", "-q", repo)
-    git("-C", repo, "commit", "-q", "--allow-empty", "-m", "first")
-    git("clone", "-q", "--shared", repo, lane)
-    assert confined("git log --format=%s") == (0, "first\n")
+    repo = make_checkout(tmp_path / "repo", {})
+    git(repo, "clone", "-q", "--shared", ".", str(lane))
+    assert confined("git log --format=%s") == (0, "Start\n")
     assert confined("git push origin HEAD:refs/heads/pushed")[0] != 0
-    assert "pushed" not in git("-C", repo, "branch")
+    assert "pushed" not in git(repo, "branch")
 
 
 def test_the_temporary_folder_is_private(confined, nursery):
@@ -110,8 +103,7 @@ def test_missing_programs_are_named_with_the_fix(tmp_path, monkeypatch):
 @linux_only
 def test_a_bubblewrap_that_cannot_start_is_a_problem(tmp_path, monkeypatch):
     for name in ("bwrap", "socat"):
-        (tmp_path / name).write_text("#!/bin/sh\necho 'uid map: denied' >&2; exit 1\n")
-        (tmp_path / name).chmod(0o755)
+        shell_program(tmp_path / name, "echo 'uid map: denied' >&2; exit 1")
     monkeypatch.setenv("PATH", str(tmp_path))
     assert "(uid map: denied); allow unprivileged user namespaces" in ask_afresh()
 

@@ -8,20 +8,15 @@ import pytest
 
 from awayrun.system import waiter as waiter_module
 from awayrun.system.clock import SystemClock
-from awayrun.system.waiter import SHUTDOWN_SIGNALS, NoSleepClock, NoSleepWaiter, SystemWaiter
+from awayrun.system.waiter import NoSleepClock, NoSleepWaiter, SystemWaiter
 from support.real_processes import SLEEPER, linux_only, posix_only
 
 HOUR = 3600
 
 
 @pytest.fixture(autouse=True)
-def _own_signals_and_quick_polls(monkeypatch):
+def _quick_polls(default_signals, monkeypatch):
     monkeypatch.setattr(waiter_module, "POLL_SECONDS", 0.01)
-    numbers = [getattr(signal, name) for name in SHUTDOWN_SIGNALS if hasattr(signal, name)]
-    handlers = {number: signal.signal(number, signal.SIG_DFL) for number in numbers}
-    yield
-    for number, handler in handlers.items():
-        signal.signal(number, handler)
 
 
 def returns(waiter, children=(), paths=(), seconds=HOUR, patience=20):

@@ -1,6 +1,7 @@
 import pytest
 
 from awayrun.system.wake_lock import keep_awake, try_wake_lock
+from support.programs import shell_program
 from support.real_processes import linux_only
 
 pytestmark = linux_only
@@ -9,12 +10,7 @@ pytestmark = linux_only
 @pytest.fixture
 def inhibit(tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", str(tmp_path))
-
-    def install(body):
-        (tmp_path / "systemd-inhibit").write_text(f"#!/bin/sh\n{body}\n")
-        (tmp_path / "systemd-inhibit").chmod(0o755)
-
-    return install
+    return lambda body: shell_program(tmp_path / "systemd-inhibit", body)
 
 
 def test_c6_the_lock_is_held_until_the_block_ends(inhibit, tmp_path):

@@ -9,7 +9,8 @@ import pytest
 
 from awayrun.system.git import disk
 from support import repos
-from support.real_lane import RealLane, posix_only
+from support.real_lane import RealLane
+from support.real_processes import posix_only
 from support.repos import files_in, git, write
 
 pytestmark = posix_only

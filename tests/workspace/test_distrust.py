@@ -4,26 +4,19 @@ import shutil
 
 import pytest
 
-from support import repos
-from support.real_lane import RealLane, posix_only
+from support.programs import shell_program
+from support.real_lane import RealLane
+from support.real_processes import posix_only
 from support.repos import files_in, git, write
 
 pytestmark = posix_only
-TREE = {"a.txt": "a\n"}
 HOOKS = ("pre-commit", "post-checkout", "post-index-change", "reference-transaction")
-
-
-@pytest.fixture
-def repo(tmp_path):
-    return repos.make_repo(tmp_path, TREE)
 
 
 @pytest.fixture
 def tripwire(tmp_path):
     """A program that nothing may run."""
-    write(tmp_path, {"bin/git": f"#!/bin/sh\ntouch '{tmp_path}/tripped'\nexit 1\n"})
-    (tmp_path / "bin/git").chmod(0o755)
-    yield tmp_path / "bin/git"
+    yield shell_program(tmp_path / "bin/git", f"touch '{tmp_path}/tripped'; exit 1")
     assert not (tmp_path / "tripped").exists()
 
 

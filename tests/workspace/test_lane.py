@@ -10,11 +10,10 @@ import pytest
 from awayrun.errors import WorkspaceError
 from awayrun.system.git.seal import LISTED_ENTRIES_MAX
 from support import repos
-from support.real_lane import RealLane, posix_only
+from support.real_lane import LINES, TREE, RealLane
+from support.real_processes import posix_only
 from support.repos import files_in, git, write
 
-LINES = "".join(f"line {number}\n" for number in range(20))
-TREE = {".gitignore": "*.log\n", "a.txt": LINES, "src/b.txt": "b\n"}
 # As left by CLI 2.1.358 when it was killed during a sandboxed command.
 PLACEHOLDERS = """
     .bash_profile .bashrc .gitconfig .gitmodules .idea .mcp.json .profile .ripgreprc .vscode
@@ -23,16 +22,6 @@ PLACEHOLDERS = """
     .claude/settings.json .claude/settings.local.json .claude/skills .claude/workflows
     .git/config.lock
 """
-
-
-@pytest.fixture
-def repo(tmp_path):
-    return repos.make_repo(tmp_path, TREE)
-
-
-@pytest.fixture
-def night(repo):
-    return RealLane(repo)
 
 
 def test_the_agents_git_is_kept_in_step(repo):

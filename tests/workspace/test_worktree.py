@@ -12,20 +12,8 @@ from awayrun.ports.workspace import Landing
 from awayrun.system.git import worktree
 from awayrun.system.git.workspace import GitWorkspace
 from support import repos
-from support.real_lane import RealLane
+from support.real_lane import TREE, RealLane
 from support.repos import RUN_FOLDER, files_in, git, write
-
-TREE = {".gitignore": "*.log\n", "a.txt": "a\n", "b.txt": "b\n", "src/c.txt": "c\n"}
-
-
-@pytest.fixture
-def repo(tmp_path):
-    return repos.make_repo(tmp_path, TREE)
-
-
-@pytest.fixture
-def night(repo):
-    return RealLane(repo)
 
 
 def refusal(folder):
@@ -60,7 +48,7 @@ def test_staged_unstaged_and_touched_files_stay_as_they_are(night, repo):
     git(repo.worktree, "add", "b.txt")
     write(repo.worktree, {"b.txt": "unstaged\n", "src/mine": ""})
     os.utime(repo.worktree / "a.txt", (1, 1))
-    night.land({"a.txt": "new\n", "src/c.txt": None})
+    night.land({"a.txt": "new\n", "src/b.txt": None})
     write(repo.run_dir, {"log.md": "log", ".log.md.swp": ""})
     night.port.commit_records([], "Records")
     assert git(repo.worktree, "show", "--name-only", "--format=") == f"{RUN_FOLDER}/log.md"

@@ -1,1 +1,0 @@
-from support.guarding import rig as rig

@@ -1,1 +1,0 @@
-from support.live_night import arm as arm
