@@ -13,11 +13,11 @@ from awaysim.api.changes import conclusions
 from awaysim.cli.main import main
 from awaysim.scenario import library
 from awaysim.scenario.load import load
+from support.checkout import RECORDINGS, cli_recording
 from support.decisions import assert_plays_as_in_memory
 
 pytestmark = pytest.mark.contract
 
-FIXTURES = Path(__file__).parents[2] / "fixtures/claude-cli"
 SCENARIOS = library.find([str(library.packaged_folder() / "contract")])
 
 
@@ -42,14 +42,16 @@ def test_a_night_of_long_ago_is_moved_to_where_the_cli_believes_its_resets(cli, 
 
 
 def test_todays_cli_is_read_as_its_recordings_are(cli, tmp_path, capsys):
-    copy = shutil.copytree(FIXTURES, tmp_path / "fixtures")
+    copy = shutil.copytree(RECORDINGS, tmp_path / "fixtures")
     assert main(["record", "--claude", cli, "--fixtures", str(copy)]) == 0, capsys.readouterr().out
-    assert all(path.read_bytes() == (FIXTURES / path.name).read_bytes() for path in copy.iterdir())
+    assert all(
+        path.read_bytes() == (RECORDINGS / path.name).read_bytes() for path in copy.iterdir()
+    )
 
 
 def test_a_stale_recording_is_shown_and_replaced_when_asked(cli, tmp_path, capsys):
     path = tmp_path / "limit-5h-stream.json"
-    old = json.loads((FIXTURES / path.name).read_bytes())
+    old = cli_recording(path.stem)
     path.write_text(json.dumps(old | {"stdout": "Done.\n", "exit_code": 0}))
     assert main(["record", path.stem, "--claude", cli, "--fixtures", str(tmp_path), "--write"]) == 1
     assert "kind: ok -> limit" in capsys.readouterr().out

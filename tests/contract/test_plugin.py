@@ -1,11 +1,12 @@
 import subprocess
-from pathlib import Path
 
 import pytest
 
+from support.checkout import ROOT
+
 pytestmark = pytest.mark.contract
 
-PLUGIN = Path(__file__).parents[2] / "plugin"
+PLUGIN = ROOT / "plugin"
 
 
 def test_the_plugin_validates_and_installs_with_its_skill(cli):

@@ -3,15 +3,10 @@ from math import inf
 import pytest
 
 from awayrun.core.admission import Admission, Obstacle, caller_of, usable_until
-from awayrun.core.breaker import Breaker, Call
-from awayrun.core.outcome import Outcome, RunFacts
-from support.records import HOUR, T, having, ledger, settings
-
-
-def met(outcome, caller="cron", **windows):
-    state = {}
-    Breaker(state, T).record(Call("", caller, T), outcome, having(RunFacts(), windows=windows))
-    return state
+from awayrun.core.breaker import Breaker
+from awayrun.core.outcome import Outcome
+from support.breakers import OK, limit, state_after
+from support.records import HOUR, T, ledger, settings
 
 
 def obstacle(state=None, now=T, spent=0, fresh=inf, model="", **changes):
@@ -39,7 +34,7 @@ def test_the_window_cap_is_waited_out_while_the_night_cap_has_room():
     [(0.9, 10, False), (0.901, 10, True), (0.93, 7, False), (1.2, 0, False)],
 )
 def test_the_weekly_reserve_is_kept(used, reserve, stops):
-    state = met(Outcome("ok"), seven_day=(used, T + 99))
+    state = state_after(OK, windows={"seven_day": (used, T + 99)})
     why = "weekly reserve: 90% of the week is used, and 10% is kept for you"
     expected = Obstacle("weekly reserve", why, T + 99, why) if stops else None
     assert obstacle(state, weekly_reserve_pct=reserve) == expected
@@ -47,7 +42,7 @@ def test_the_weekly_reserve_is_kept(used, reserve, stops):
 
 
 def test_a_stated_reset_is_the_end_of_the_wait_and_is_probed_on_the_way():
-    state = met(Outcome("limit", "", "all", T + 2 * HOUR))
+    state = state_after(limit(T + 2 * HOUR))
     assert obstacle(state) == Obstacle(
         "limit",
         "usage limit, stated reset",
@@ -59,7 +54,7 @@ def test_a_stated_reset_is_the_end_of_the_wait_and_is_probed_on_the_way():
 
 
 def test_without_a_stated_reset_the_wait_is_for_the_next_probe():
-    assert obstacle(met(Outcome("limit", "", "all"))) == Obstacle(
+    assert obstacle(state_after(limit())) == Obstacle(
         "limit",
         "usage limit, next probe",
         T + 300,
@@ -69,7 +64,7 @@ def test_without_a_stated_reset_the_wait_is_for_the_next_probe():
 
 
 def test_no_probe_is_sent_while_the_operators_own_cap_is_reached():
-    found = obstacle(met(Outcome("limit", "", "all", T + 6 * HOUR)), T + HOUR, spent=40)
+    found = obstacle(state_after(limit(T + 6 * HOUR)), T + HOUR, spent=40)
     assert (found.cause, found.probe_due, found.look_at) == ("limit", False, inf)
 
 
@@ -83,8 +78,8 @@ def test_overage_stops_the_night_unless_it_is_allowed():
 
 def test_only_this_nights_own_login_failure_stops_it():
     assert caller_of(settings(worktree="/a/b/shop/")) == "night shop"
-    assert obstacle(met(Outcome("auth"), "night shop")).cause == "auth"
-    assert obstacle(met(Outcome("auth"), "night blog")) is None
+    assert obstacle(state_after(Outcome("auth"), caller="night shop")).cause == "auth"
+    assert obstacle(state_after(Outcome("auth"), caller="night blog")) is None
 
 
 @pytest.mark.parametrize(
@@ -96,7 +91,7 @@ def test_no_request_may_leave_a_window_running_at_the_fresh_time(window_ends, no
 
 
 def test_launches_stop_a_minute_before_the_last_usable_window_ends():
-    state, fresh = met(Outcome("ok"), five_hour=(0.1, T + HOUR)), T + 3 * HOUR
+    state, fresh = state_after(OK, windows={"five_hour": (0.1, T + HOUR)}), T + 3 * HOUR
     why = "keeping the 5-hour window fresh for 09:00"
     assert obstacle(state, T + HOUR - 61, fresh=fresh) is None
     assert obstacle(state, T + HOUR - 60, fresh=fresh, fresh_at="09:00") == Obstacle(

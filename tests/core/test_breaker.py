@@ -2,23 +2,15 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from awayrun.core.breaker import Breaker, Call, Patience
-from awayrun.core.outcome import Outcome, RunFacts
-
-T = 1_800_000_000
-OK = Outcome("ok")
-DOWN = Outcome("transient", "API Error: 529")
-AT_ONCE = Patience(failure_threshold=1)
+from awayrun.core.breaker import Breaker, Patience
+from awayrun.core.outcome import Outcome
+from support.breakers import AT_ONCE, DOWN, OK, breaker_after, limit
+from support.records import T
 
 
-def limit(resets_at=None, scope="all"):
-    return Outcome("limit", "You've hit your limit", scope, resets_at)
-
-
-def meet(state, outcome, at=T, model="", caller="cron", started=None, facts=None, **options):
-    breaker = Breaker(state, at, options.pop("patience", Patience()))
-    call = Call(model, caller, at if started is None else started, **options)
-    breaker.record(call, outcome, facts or RunFacts())
+def meet(*call, **options):
+    """The holds that opened or closed."""
+    breaker = breaker_after(*call, **options)
     return [(change.opened, change.hold.kind) for change in breaker.transitions]
 
 
@@ -33,7 +25,7 @@ def probe_delays(state, outcome, count):
         delays.append(due - now)
         now = due
         assert Breaker(state, now).take_probe("", "cron")
-        meet(state, outcome, now, is_probe=True)
+        meet(state, outcome, now, probe=True)
     return delays
 
 
@@ -117,7 +109,7 @@ def test_c2_a_long_wait_is_probed_every_30_min_by_one_caller():
     assert probe_delays(state, limit(T + 20_000), 2) == [1800, 1800]
     assert Breaker(state, T + 5400).take_probe("", "cron")
     assert not Breaker(state, T + 5400).take_probe("", "other")
-    assert meet(state, OK, T + 5401, started=T + 5400, is_probe=True) == [(False, "limit")]
+    assert meet(state, OK, T + 5401, started=T + 5400, probe=True) == [(False, "limit")]
 
 
 def test_a8_a_reset_that_has_only_just_passed_is_retried_within_15_s_in_silence():
@@ -133,10 +125,9 @@ def test_a9_a_reset_long_past_is_no_relaunch_loop():
 
 
 def test_a_probe_served_on_overage_fails_and_is_not_repeated():
-    state, paid = {}, RunFacts()
-    paid.using_overage, paid.overage_ends_at = True, T + 20_000
+    state = {}
     meet(state, limit(T + 20_000))
-    meet(state, OK, T + 1800, facts=paid, is_probe=True)
+    meet(state, OK, T + 1800, probe=True, using_overage=True, overage_ends_at=T + 20_000)
     assert gate(state, T + 19_999).probe_at is None
     assert gate(state, T + 20_000) is None
 

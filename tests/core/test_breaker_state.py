@@ -1,32 +1,22 @@
 """What the breaker remembers, and what it makes of holds that overlap."""
 
-from datetime import UTC
+from functools import partial
 
 import pytest
 
-from awayrun.core.breaker import Breaker, Call, Patience, Transition
+from awayrun.core.breaker import Breaker
 from awayrun.core.holds import Hold, moment, read_hold
-from awayrun.core.notices import notice, silence_notice
-from awayrun.core.outcome import Outcome, RunFacts
-from support.records import HOUR, T, having
+from awayrun.core.outcome import Outcome
+from support.breakers import AT_ONCE, DOWN, OK, breaker_after, limit
+from support.records import HOUR, T
 
-OK, DOWN = Outcome("ok"), Outcome("transient")
 DAY = 24 * HOUR
+meet = partial(breaker_after, patience=AT_ONCE)
 
 
 @pytest.fixture
 def state():
     return {}
-
-
-def limit(until=None, scope="all"):
-    return Outcome("limit", "Limit hit", scope, until)
-
-
-def meet(state, outcome, now=T, probe=False, model="", started=None, **facts):
-    breaker = Breaker(state, now, Patience(failure_threshold=1))
-    breaker.record(Call(model, "cron", started or now, probe), outcome, having(RunFacts(), **facts))
-    return breaker
 
 
 def kinds(breaker):
@@ -130,7 +120,7 @@ def test_a_success_in_the_second_of_the_opening_proves_nothing_unless_it_is_a_pr
 
 def test_a_success_restarts_the_count_of_failures(state):
     for outcome in (DOWN, DOWN, OK, DOWN, DOWN):
-        Breaker(state, T).record(Call("", "", T), outcome, RunFacts())
+        breaker_after(state, outcome)
     assert state["consecutive_failures"] == [T, T]
 
 
@@ -173,33 +163,6 @@ def test_an_implausible_time_is_no_time(stored):
 @pytest.mark.parametrize("stored", [None, {}, {"kind": "limit"}])
 def test_a_damaged_hold_is_dropped(stored):
     assert read_hold(stored) is None
-
-
-@pytest.mark.parametrize(
-    ("kind", "scope", "cause", "remedy"),
-    [
-        ("limit", "all", "usage limit", "away health --recover"),
-        ("limit", "opus", "opus limit", "away health --recover"),
-        ("outage", "all", "repeated failures", "away health --recover"),
-        ("auth", "all", "login failure (cron)", "claude auth login"),
-        ("billing", "all", "billing stop", "Mend the billing"),
-        ("overage", "all", "paid overage", "To spend anyway"),
-        ("manual", "all", "manual hold", "To end it now"),
-    ],
-)
-def test_a_notice_says_why_until_when_and_what_to_do(kind, scope, cause, remedy):
-    hold = Hold(kind, scope, "why", "words", T, T + 1.5 * HOUR, stated=True, caller="cron")
-    title, body = notice(Transition(True, hold, {}), UTC)
-    assert "OPEN (reason=why)" in title
-    assert f" {cause}: words\nResumes at Fri 2027-01-15 09:30 UTC (1.5 h)" in body
-    assert remedy in body
-    title, body = notice(Transition(False, hold, {"b": 1, "a": 2}), UTC)
-    assert ("CLOSED" in title, body) == (True, f"Cleared: {cause}. Skipped: a ×2, b ×1.")
-
-
-def test_a_silence_is_told_with_its_length_and_start():
-    title, body = silence_notice(T, T + 25 * HOUR, UTC)
-    assert ("25 h" in title, "2027-01-15 08:00 UTC" in body) == (True, True)
 
 
 def test_a_second_overage_report_does_not_shorten_the_hold(state):

@@ -3,8 +3,7 @@ from math import inf
 import pytest
 
 from awayrun.core.admission import Admission
-from awayrun.core.breaker import Breaker, Call
-from awayrun.core.outcome import Outcome, RunFacts
+from awayrun.core.breaker import Breaker
 from awayrun.core.planner import (
     End,
     PrepareLane,
@@ -17,6 +16,7 @@ from awayrun.core.planner import (
     reason_to_end,
 )
 from awayrun.core.records import Settlement
+from support.breakers import limit, state_after
 from support.records import HOUR, T, launch, ledger, record, row, settings
 
 FIRST, SECOND = row(), row("Q-02")
@@ -45,12 +45,6 @@ def planned(*rows, night=None, now=T, state=None, limits=None, **changes):
 def knowing(*records, **fields):
     rows = {each.row.id: each for each in records}
     return ledger(rows=rows, held={key: r for key, r in rows.items() if r.is_held}, **fields)
-
-
-def limited(scope, until, model=""):
-    state = {}
-    Breaker(state, T).record(Call(model, "", T), Outcome("limit", "", scope, until), RunFacts())
-    return state
 
 
 @pytest.mark.parametrize(
@@ -135,7 +129,7 @@ def test_the_lane_and_then_the_baseline_come_before_the_first_launch():
 
 def test_a_row_on_another_model_works_through_one_models_limit():
     opus, mechanical = row(model="opus"), row("Q-02", agent="mechanical-worker")
-    state = limited("opus", T + HOUR)
+    state = state_after(limit(T + HOUR, "opus"))
     assert planned(opus, mechanical, state=state)[1:4] == (mechanical, 1, "sonnet")
     assert planned(opus, state=state) == Sleep(
         T + HOUR, "limit", "opus limit, stated reset", T + 1800
@@ -144,7 +138,7 @@ def test_a_row_on_another_model_works_through_one_models_limit():
 
 
 def test_an_orchestrator_falls_back_to_the_cheap_model_for_mechanical_rows_only():
-    mechanical, state = row(agent="mechanical-worker"), limited("opus", T + HOUR)
+    mechanical, state = row(agent="mechanical-worker"), state_after(limit(T + HOUR, "opus"))
     assert planned(mechanical, self_claiming=True)[:4] == ("orchestrate", mechanical, 1, "")
     assert planned(mechanical, self_claiming=True, state=state).model == "sonnet"
     assert planned(FIRST, self_claiming=True, state=state).until == T + HOUR
@@ -154,8 +148,8 @@ def test_a_doubted_setup_is_probed_once_and_not_during_a_limit():
     night = ledger(doubts_setup=True)
     assert planned(FIRST, night=night) == Probe("", for_breaker=False)
     assert planned(FIRST, night=night, busy_lanes=[0]) == Sleep(inf)
-    assert planned(FIRST, night=night, state=limited("all", T + 60)).until == T + 60
-    assert planned(FIRST, night=night, state=limited("opus", T + 60)).until == T + 60
+    assert planned(FIRST, night=night, state=state_after(limit(T + 60, "all"))).until == T + 60
+    assert planned(FIRST, night=night, state=state_after(limit(T + 60, "opus"))).until == T + 60
 
 
 @pytest.mark.parametrize(("failures", "seconds"), [(1, 2), (2, 4), (4, 16), (9999, 300)])

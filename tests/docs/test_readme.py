@@ -3,11 +3,10 @@
 import os
 import re
 import subprocess
-from pathlib import Path
 
+from support.checkout import ROOT
 from support.programs import shell_program
 
-ROOT = Path(__file__).parents[2]
 SET_UP, EVENING, MORNING, JOBS = re.findall(
     r"```sh\n(.*?)```", (ROOT / "README.md").read_text(encoding="utf-8"), re.S
 )

@@ -1,7 +1,6 @@
 """The docs' tables and diagrams say what the code says."""
 
 import re
-from pathlib import Path
 
 import pytest
 
@@ -9,17 +8,15 @@ from awayrun.core.holds import PROBE_DELAYS_SECONDS
 from awayrun.core.setting_table import SETTINGS
 from awayrun.core.settings import Settings
 from awayrun.core.stages import MOVES
+from support.checkout import ROOT, manual_page
 
-ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
-def page(name):
-    return (ROOT / "docs" / name).read_text(encoding="utf-8")
-
-
 def test_each_setting_is_listed_with_its_default():
-    listed = dict(re.findall(r"^\| `([A-Z_]+)` \| (.*?) ?\| .* \|$", page("settings.md"), re.M))
+    listed = dict(
+        re.findall(r"^\| `([A-Z_]+)` \| (.*?) ?\| .* \|$", manual_page("settings.md"), re.M)
+    )
     assert list(listed) == [setting.key for setting in SETTINGS]
     for name, default in Settings._field_defaults.items():
         if default:
@@ -27,13 +24,15 @@ def test_each_setting_is_listed_with_its_default():
 
 
 def test_the_row_diagram_is_the_table_of_moves():
-    diagram = page("architecture.md").partition("## A row")[2].partition("## The breaker")[0]
+    diagram = manual_page("architecture.md").partition("## A row")[2].partition("## The breaker")[0]
     moves = [(old, new, event) for event, table in MOVES.items() for old, new in table.items()]
     assert re.findall(r"(\w+) --> (\w+): (\w+)", diagram) == moves
 
 
 def test_the_probe_table_is_the_breakers():
-    rows = re.findall(r"^\| `(\w+)` \|.*\| (\d+) s \| (\d+) s \|$", page("architecture.md"), re.M)
+    rows = re.findall(
+        r"^\| `(\w+)` \|.*\| (\d+) s \| (\d+) s \|$", manual_page("architecture.md"), re.M
+    )
     assert {kind: (int(first), int(most)) for kind, first, most in rows} == PROBE_DELAYS_SECONDS
 
 

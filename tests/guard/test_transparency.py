@@ -2,7 +2,6 @@
 
 import os
 import signal
-import subprocess
 import sys
 
 import psutil
@@ -10,6 +9,7 @@ import pytest
 
 from support.guarding import GUARD, LIMIT, NOON
 from support.polling import eventually
+from support.programs import modules_loaded_by
 from support.real_processes import is_alive, linux_only, posix_only
 
 HEAVY = {"typing", "subprocess", "threading", "datetime", "argparse", "awayrun.core.breaker"}
@@ -178,7 +178,6 @@ def test_under_the_watchdog_it_is_the_real_program_and_keeps_no_record(rig):
 
 
 def test_nothing_heavy_is_imported_before_claude_starts():
-    code = "from sys import modules as m; old = {*m}; import awayrun.guard.main; print(*{*m} - old)"
-    loaded = set(subprocess.check_output([sys.executable, "-c", code], text=True).split())
+    loaded = modules_loaded_by("import awayrun.guard.main")
     assert {name.split(".")[0] for name in loaded} - sys.stdlib_module_names == {"awayrun"}
     assert loaded & HEAVY <= ({"subprocess", "threading"} if sys.platform == "win32" else set())

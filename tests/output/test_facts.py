@@ -1,5 +1,4 @@
 import json
-from pathlib import Path
 
 import pytest
 from hypothesis import given
@@ -7,13 +6,12 @@ from hypothesis import strategies as st
 
 from awayrun.core.output.events import MAX_DENIALS
 from awayrun.core.output.reader import OutputReader
+from support.checkout import cli_recording
 from support.output import INIT, assistant, quota, read, result, stream, tool_use
-
-RECORDINGS = Path(__file__).parents[2] / "fixtures" / "claude-cli"
 
 
 def recorded(name):
-    run = json.loads((RECORDINGS / f"{name}.json").read_bytes())
+    run = cli_recording(name)
     return read(run["stdout"], run["exit_code"], run["stderr"])[1]
 
 

@@ -1,8 +1,5 @@
 """How fields, exit codes and stderr combine."""
 
-import subprocess
-import sys
-
 import pytest
 
 from support.output import (
@@ -20,6 +17,7 @@ from support.output import (
     stream,
     tool_result,
 )
+from support.programs import modules_loaded_by
 
 ABORTED = failure("", subtype="error_during_execution", terminal_reason="aborted_streaming")
 HOUR, WEEK = NOW + 3600, NOW + 7 * 86400
@@ -117,10 +115,8 @@ def test_reason_cannot_drive_a_terminal():
 
 
 def test_success_loads_no_wording():
-    code = (
-        "import sys; from awayrun.core.output.reader import OutputReader; r = OutputReader();"
-        f"r.feed({stream(INIT, result(LIMIT)).encode()!r}); r.finish(0, 0, None);"
-        "print(*sys.modules)"
+    loaded = modules_loaded_by(
+        "from awayrun.core.output.reader import OutputReader; r = OutputReader();"
+        f"r.feed({stream(INIT, result(LIMIT)).encode()!r}); r.finish(0, 0, None)"
     )
-    loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
-    assert not {"zoneinfo", "datetime", "awayrun.core.output.families"} & set(loaded)
+    assert not {"zoneinfo", "datetime", "awayrun.core.output.families"} & loaded

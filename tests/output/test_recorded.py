@@ -1,13 +1,12 @@
 """Recordings of the real CLI, and a larger corpus if one lies beside the repository."""
 
 import json
-from pathlib import Path
 
 import pytest
 
+from support.checkout import RECORDINGS, ROOT
 from support.output import at, judge
 
-ROOT = Path(__file__).parents[2]
 CORPUS = ROOT.parent / "shared" / "claude-cli"
 needs_corpus = pytest.mark.skipif(not CORPUS.is_dir(), reason="the larger corpus is not here")
 
@@ -40,7 +39,7 @@ def rows(name):
 
 @pytest.mark.parametrize("chunk", [None, 7])
 def test_own_recordings(chunk):
-    assert misread(ROOT / "fixtures" / "claude-cli", chunk) == {}
+    assert misread(RECORDINGS, chunk) == {}
 
 
 @needs_corpus

@@ -17,9 +17,9 @@ from packaging.utils import canonicalize_name
 
 import awayrun
 import awaysim
+from support.checkout import ROOT
 from support.repos import git, make_checkout
 
-CHECKOUT = Path(__file__).parents[2]
 PYTHONS = ("3.11", "3.12", "3.13")
 PYENV_FOLDERS = Path(os.environ.get("PYENV_ROOT", Path.home() / ".pyenv")).glob("versions/*/bin")
 PYTHON_PATH = os.pathsep.join([*map(str, PYENV_FOLDERS), os.environ["PATH"]])
@@ -72,7 +72,7 @@ def installer(home, shared, monkeypatch):
 def wheel(installer, shared):
     """Built from the sdist, so that a file which the sdist lacks is missed here."""
     if not (shared / "dist").exists():
-        installer("uv", "build", "--sdist", "--out-dir", shared / "dist", CHECKOUT)
+        installer("uv", "build", "--sdist", "--out-dir", shared / "dist", ROOT)
         (sdist,) = shared.glob("dist/*.tar.gz")
         installer("uv", "build", "--wheel", "--out-dir", shared / "dist", sdist)
     (built,) = shared.glob("dist/*.whl")
@@ -101,7 +101,7 @@ def use_as_a_new_user(home):
 @pytest.mark.parametrize("source", ["wheel", "git"])
 @pytest.mark.parametrize("tool", ["pipx", "uv tool"])
 def test_an_install_works(installer, wheel, home, tool, source, version):
-    wanted = wheel if source == "wheel" else f"git+{CHECKOUT.as_uri()}"
+    wanted = wheel if source == "wheel" else f"git+{ROOT.as_uri()}"
     installer(*tool.split(), "install", "--python", python_of(version), wanted)
     use_as_a_new_user(home)
 

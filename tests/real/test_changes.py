@@ -1,13 +1,12 @@
 """How `awaysim record` compares two recordings."""
 
 import json
-from pathlib import Path
 
 from awaysim.api.cases import cases
 from awaysim.api.changes import changed_conclusions, changed_shape
+from support.checkout import RECORDINGS, cli_recording
 
-FIXTURES = Path(__file__).parents[2] / "fixtures/claude-cli"
-LIMITED = json.loads((FIXTURES / "limit-5h-stream.json").read_bytes())
+LIMITED = cli_recording("limit-5h-stream")
 
 
 def reworded(*pairs):
@@ -19,7 +18,7 @@ def reworded(*pairs):
 
 
 def test_each_case_has_its_recording():
-    assert set(cases(0, "")) <= {path.stem for path in FIXTURES.iterdir()}
+    assert set(cases(0, "")) <= {path.stem for path in RECORDINGS.iterdir()}
 
 
 def test_ids_and_times_are_no_change():

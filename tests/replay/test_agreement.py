@@ -8,7 +8,8 @@ from awaysim.replay.lockstep import compare
 from awaysim.scenario import library
 from awaysim.scenario.load import load
 from awaysim.sweep.families import night_of
-from support.replays import NIGHTS, change, recording_of, replay, replay_json, save_night
+from support.checkout import NIGHTS
+from support.replays import change, recording_of, replay, replay_json, save_night
 from support.repos import files_in
 
 ROUGH = """

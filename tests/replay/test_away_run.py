@@ -9,7 +9,8 @@ from awayrun.core.queue.table import Queue
 from awaysim.replay.away_run_log import read_log
 from awaysim.replay.steps import Steps
 from awaysim.replay.verdict import read_night
-from support.replays import NIGHTS, change, replay, replay_json
+from support.checkout import NIGHTS
+from support.replays import change, replay, replay_json
 
 
 @pytest.fixture

@@ -4,7 +4,8 @@ import pytest
 
 from awaysim.cli.main import main
 from awaysim.scenario.load import load
-from support.replays import NIGHTS, replay, replay_json, save_night
+from support.checkout import NIGHTS
+from support.replays import replay, replay_json, save_night
 from support.repos import files_in
 
 FOUR_ROWS = "queue: 4\nclaude: {work: {takes: 30m, costs: 4, turns: 40, times: always}}"

@@ -1,8 +1,5 @@
 """The report that the watchdog writes."""
 
-import subprocess
-import sys
-
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -14,6 +11,7 @@ from awayrun.report.morning import Morning, markdown_of
 from awayrun.report.wording import plain
 from awaysim.memory.runner import record_of
 from awaysim.memory.story import story_of
+from support.programs import modules_loaded_by
 from support.stories import glimpses, hostile_world, rough_world, world_of
 
 PARSER = MarkdownIt("commonmark").enable(["table", "strikethrough"])
@@ -210,6 +208,5 @@ def test_the_close_out_gets_one_line_for_each_row_and_finding():
 
 
 def test_the_watchdog_and_the_status_load_nothing_heavy():
-    code = "import sys, awayrun.report.morning, awayrun.cli.status; print(*sys.modules)"
-    loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
-    assert not {"rich", "jinja2", "psutil", "dataclasses"} & set(loaded)
+    loaded = modules_loaded_by("import awayrun.report.morning, awayrun.cli.status")
+    assert not {"rich", "jinja2", "psutil", "dataclasses"} & loaded

@@ -1,4 +1,3 @@
-from datetime import datetime
 from zoneinfo import ZoneInfo
 
 import pytest
@@ -6,12 +5,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from awayrun.core.times import format_moment, parse_duration, parse_moment, write_stamp
+from support.output import at
 
 NEW_YORK = ZoneInfo("America/New_York")
-
-
-def at(text):
-    return datetime.fromisoformat(text).timestamp()
 
 
 NOW = at("2027-01-02 23:00-05:00")  # A Saturday.

@@ -1,6 +1,5 @@
 import re
 from dataclasses import fields
-from pathlib import Path
 
 import pytest
 from hypothesis import given, settings
@@ -13,9 +12,9 @@ from awaysim.scenario.forms import read_duration, write_duration
 from awaysim.scenario.load import MAX_FILE_BYTES, load, parse
 from awaysim.scenario.model import ACTIONS, Account, Event, Expect, Job, Scenario, Step
 from awaysim.scenario.schema import schema_text
+from support.checkout import manual_page
 from support.scenarios import play, scenario_of
 
-MANUAL = Path(__file__).parents[2] / "docs" / "scenarios.md"
 BOMB = "x:\n  a0: &a0 [x, x, x, x, x, x, x, x]\n" + "".join(
     f"  a{n}: &a{n} [{', '.join([f'*a{n - 1}'] * 8)}]\n" for n in range(1, 12)
 )
@@ -137,12 +136,12 @@ def test_the_schema_file_is_current():
 
 def test_the_manual_names_every_key_and_action():
     names = [f.name for part in (Scenario, Step, Account, Job, Event, Expect) for f in fields(part)]
-    manual = MANUAL.read_text(encoding="utf-8")
+    manual = manual_page("scenarios.md")
     assert [name for name in (*names, *ACTIONS) if f"`{name}`" not in manual] == []
 
 
 def test_the_manuals_examples_work(capsys):
-    manual = MANUAL.read_text(encoding="utf-8")
+    manual = manual_page("scenarios.md")
     nights = re.findall(r"```yaml\nwhy: .*?\n(.*?)```", manual, re.S)
     assert [play(night).exit_status for night in nights] == [0, 0]
     exec(re.findall(r"```python\n(.*?)```", manual, re.S)[0], {})

@@ -2,9 +2,7 @@
 
 from awaysim.memory.runner import record_of, simulate
 from awaysim.real import runner
-from awaysim.scenario.failure import explain
-from awaysim.scenario.judge import judge
-from awaysim.scenario.setup import Calendar
+from support.scenarios import assert_expectations_met
 
 # How many helper processes were still exiting is up to the machine.
 CHANCE_EVENTS = ("swept",)
@@ -28,7 +26,5 @@ def assert_plays_as_in_memory(scenario, cast, folder):
     assert not cast.obstacle(scenario)
     scenario = cast.adapted(scenario)
     record = runner.record_of(runner.perform(scenario, cast, folder))
-    calendar = Calendar.of(scenario)
-    unmet = explain(judge(scenario.expect, record, calendar), calendar.zone)
-    assert not unmet, "\n".join([*unmet, *record.timeline])
+    assert_expectations_met(scenario, record)
     assert decisions(record) == decisions(record_of(simulate(scenario)))

@@ -1,6 +1,7 @@
-"""Small programs for tests to put in the place of real ones."""
+"""Small programs that tests run, or put in the place of real ones."""
 
 import os
+import subprocess
 import sys
 
 
@@ -27,3 +28,9 @@ def shell_program(path, body):
 def put_on_path(monkeypatch, folder, name, body):
     shell_program(folder / name, body)
     monkeypatch.setenv("PATH", str(folder), prepend=os.pathsep)
+
+
+def modules_loaded_by(code):
+    """In a new interpreter, beyond those that it starts with."""
+    script = f"import sys; _old = {{*sys.modules}}; {code}; print(*{{*sys.modules}} - _old)"
+    return set(subprocess.check_output([sys.executable, "-c", script], text=True).split())

@@ -1,7 +1,6 @@
 """Recording a simulated night, and replaying it."""
 
 import json
-from pathlib import Path
 
 from awaysim.cli.main import main
 from awaysim.fakes.files import MemoryFiles
@@ -10,8 +9,6 @@ from awaysim.memory.runner import simulate
 from awaysim.replay.recording import read_journal
 from support.repos import write
 from support.scenarios import scenario_of
-
-NIGHTS = Path(__file__).parents[2] / "fixtures/nights"
 
 
 def recording_of(scenario):

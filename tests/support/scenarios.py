@@ -6,6 +6,7 @@ from awaysim.memory.runner import record_of, simulate
 from awaysim.scenario.failure import explain
 from awaysim.scenario.judge import judge
 from awaysim.scenario.load import parse
+from awaysim.scenario.setup import Calendar
 
 
 def scenario_of(text):
@@ -13,10 +14,17 @@ def scenario_of(text):
 
 
 def play(text, observer=None):
+    return play_scenario(scenario_of(text), observer)
+
+
+def assert_expectations_met(scenario, record):
+    calendar = Calendar.of(scenario)
+    unmet = explain(judge(scenario.expect, record, calendar), calendar.zone)
+    assert not unmet, "\n".join([*unmet, *record.timeline])
+
+
+def play_scenario(scenario, observer=None):
     """The record of a night that has met its expectations."""
-    scenario = scenario_of(text)
-    world = simulate(scenario, observer)
-    record = record_of(world)
-    failure = explain(judge(scenario.expect, record, world.calendar), world.zone)
-    assert not failure, "\n".join([*failure, *record.timeline])
+    record = record_of(simulate(scenario, observer))
+    assert_expectations_met(scenario, record)
     return record

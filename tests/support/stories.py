@@ -1,7 +1,6 @@
 """Simulated nights, as the report and the status see them."""
 
 from functools import cache
-from pathlib import Path
 
 from awayrun.report.lookout import Lookout
 from awayrun.report.story import Story
@@ -14,6 +13,7 @@ from awaysim.memory.observer import Observer
 from awaysim.memory.runner import simulate
 from awaysim.memory.story import story_of
 from awaysim.scenario.load import load
+from support.checkout import ROOT
 from support.scenarios import scenario_of
 
 HOSTILE = (
@@ -30,7 +30,7 @@ def world_of(text, observer=None):
 
 @cache
 def rough_world():
-    return simulate(load(Path(__file__).parent.parent / "report" / "rough.yaml"))
+    return simulate(load(ROOT / "tests/report/rough.yaml"))
 
 
 @cache

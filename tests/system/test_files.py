@@ -1,3 +1,5 @@
+"""What only the real files do. tests/ports has what they share with the fake ones."""
+
 import os
 import stat
 import sys
@@ -10,32 +12,6 @@ from awayrun.system.files import SystemFiles
 from support.real_processes import posix_only
 
 files = SystemFiles()
-
-
-@pytest.mark.parametrize(
-    ("offset", "limit", "expected"),
-    [(0, -1, b"abcdef"), (2, 2, b"cd"), (-2, -1, b"ef"), (-99, 3, b"abc"), (99, -1, b"")],
-)
-def test_read_takes_a_range(fs, offset, limit, expected):
-    fs.create_file("/f", contents="abcdef")
-    assert files.read("/f", offset, limit) == expected
-
-
-def test_what_is_missing_is_no_error(fs):
-    files.remove("/no/such")
-    assert files.read("/no/such") is None
-    assert files.modified_at("/no/such") is None
-    assert files.names("/no/such") == []
-
-
-def test_append_makes_folders_and_keeps_what_was_there(fs):
-    files.append("/a/b/log", b"1\n")
-    files.append("/a/b/log", b"2\n")
-    assert files.read("/a/b/log") == b"1\n2\n"
-
-
-def test_only_the_first_maker_gets_a_folder(fs):
-    assert [files.make_folder("/a/lock"), files.make_folder("/a/lock")] == [True, False]
 
 
 def test_free_bytes_works_before_the_folder_exists(fs):

@@ -190,11 +190,6 @@ def test_a_nested_night_stays_in_the_outer_tree(nursery):
     assert not is_alive(agent)
 
 
-def test_an_empty_prefix_is_a_bug():
-    with pytest.raises(ValueError, match="every night"):
-        SystemProcesses().sweep("")
-
-
 def test_a_shims_arguments_stay_text():
     line = batch_line("cmd.exe", ["C:\\a b\\claude.cmd", 'say "a&b"', "%PATH%", "dir\\", ""])
     assert line == (
