@@ -71,7 +71,7 @@ def test_disarm_all_ends_the_agent_of_a_dead_watchdog(operator, fake_crontab):
 
 def test_a_machine_that_was_off_at_the_hard_stop_still_reports(operator, fake_crontab):
     operator.write_queue("write a.txt")
-    operator.away("arm", "--no-register", *operator.options())
+    operator.arm()
     env = operator.scratch() / "away.env"
     env.write_text(env.read_text() + "STOP_AT='2020-01-01 07:00'\n")
     (operator.home / "logged-out").touch()

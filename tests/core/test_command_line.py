@@ -1,10 +1,61 @@
-"""The allowlist's rules. tests/contract shows that the CLI reads them so."""
+"""The arguments and environment of a launch. tests/contract shows how the CLI reads them."""
 
 import json
 
 import pytest
 
-from awayrun.core.command_line import READ_ONLY_GIT, settings_json
+from awayrun.core import command_line
+from awayrun.core.invocation import probe_arguments
+from support.records import settings
+
+
+@pytest.mark.parametrize(
+    ("permissions", "agent", "may_edit", "words"),
+    [
+        ("bypass", "", True, "bypassPermissions"),
+        ("sandbox", "stream-worker", True, "acceptEdits"),
+        ("allowlist", "researcher", True, "acceptEdits --allowedTools WebSearch WebFetch"),
+        ("sandbox", "", False, "acceptEdits --disallowedTools Edit Write NotebookEdit"),
+    ],
+)
+def test_an_agent_gets_only_the_tools_of_its_kind(permissions, agent, may_edit, words):
+    arguments = command_line.permission_arguments(permissions, agent, may_edit)
+    assert arguments == ["--permission-mode", *words.split()]
+
+
+def test_groups_and_globs_cannot_be_allowed_by_a_rule():
+    lines = ["pytest -q X", "(make)", "{ make; }", "ls *.py"]
+    assert list(filter(command_line.needs_script, lines)) == lines[1:]
+
+
+def test_a_launch_always_has_a_turn_limit_and_a_budget_above_zero():
+    limits = command_line.limit_arguments
+    assert limits("", 9, 0) == ["--max-turns", "9", "--max-budget-usd", "0.0001"]
+    assert limits("opus", 9, 2.5)[3:] == ["2.5", "--model", "opus"]
+
+
+@pytest.mark.parametrize(("billing", "key"), [("subscription", None), ("api", "sk-dummy")])
+def test_an_api_key_reaches_claude_only_under_api_billing(billing, key):
+    night = settings(billing=billing, exported={"ANTHROPIC_API_KEY": "sk-dummy", "CI": "1"})
+    given = command_line.agent_environment(night)
+    assert (given["ANTHROPIC_API_KEY"], given["CI"]) == (key, "1")
+    assert (given["CLAUDE_GUARD_SUPERVISED"], given["DISABLE_AUTOUPDATER"]) == ("1", "1")
+
+
+@pytest.mark.parametrize(("platform", "has_settings"), [("linux", True), ("win32", False)])
+def test_a_probe_is_one_turn_without_tools_or_retries(monkeypatch, platform, has_settings):
+    with monkeypatch.context() as patch:
+        patch.setattr("sys.platform", platform)
+        words = probe_arguments("opus")
+    assert words[-8:] == [
+        *("--max-turns", "1", "--tools", "", "--strict-mcp-config", "--no-session-persistence"),
+        *("--model", "opus"),
+    ]
+    assert "--model" not in probe_arguments("")
+    assert ("--settings" in words) == has_settings
+    if has_settings:
+        given = json.loads(words[words.index("--settings") + 1])
+        assert given["env"]["CLAUDE_CODE_MAX_RETRIES"] == "0"
 
 
 @pytest.mark.parametrize(
@@ -16,5 +67,7 @@ from awayrun.core.command_line import READ_ONLY_GIT, settings_json
     ],
 )
 def test_rules_allow_no_more_than_the_check(check, rules):
-    allowed = json.loads(settings_json("allowlist", (), (check,)))["permissions"]["allow"]
-    assert allowed == [*READ_ONLY_GIT, *rules]
+    allowed = json.loads(command_line.settings_json("allowlist", (), (check,)))["permissions"][
+        "allow"
+    ]
+    assert allowed == [*command_line.READ_ONLY_GIT, *rules]

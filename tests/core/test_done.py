@@ -84,19 +84,3 @@ def test_a_commit_names_its_row_and_check(agent, kind):
 def test_a_commits_subject_is_cut_to_72_characters():
     subject, trailer = acceptance.commit_message(said(row(item="x" * 99))).split("\n\n")
     assert (len(subject), trailer) == (72, "Away-Row: Q-01")
-
-
-@pytest.mark.parametrize(
-    ("output", "expect", "holds"),
-    [
-        ("a 9 passed", "9 passed", True),
-        ("ran 1 2", "ran 1", True),
-        ("1a9", "a9", True),
-        ("9a1", "9a", True),
-        ("119", "19", False),
-        ("ran 1\nran 10", "ran 1", True),
-        ("ran 10, ran 1, ran 11", "ran 1", True),
-    ],
-)
-def test_only_a_digit_beside_a_digit_spoils_a_count(output, expect, holds):
-    assert acceptance.holds_expected(output, expect) is holds

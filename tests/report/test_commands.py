@@ -11,7 +11,7 @@ from support.programs import python_program
 
 def test_a_night_from_arming_to_the_morning(operator, tmp_path):
     operator.write_queue("write a.txt hello", "ask b.txt")
-    operator.away("arm", *operator.options("--no-register", "--permissions", "allowlist"))
+    operator.arm("--permissions", "allowlist")
     assert "Armed, but not started" in operator.away("status")
     assert "has not started" in operator.away("report", status=1)
 

@@ -1,20 +1,15 @@
 """The report that the watchdog writes."""
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
-from markdown_it import MarkdownIt
 from ruamel.yaml import YAML
 
-from awayrun.report import escaping
 from awayrun.report.morning import Morning, markdown_of
-from awayrun.report.wording import plain
 from awaysim.memory.runner import record_of
 from awaysim.memory.story import story_of
+from support.markdown import PARSER, inline
 from support.programs import modules_loaded_by
 from support.stories import glimpses, hostile_world, rough_world, world_of
 
-PARSER = MarkdownIt("commonmark").enable(["table", "strikethrough"])
 SECTIONS = [
     "Bottom line",
     "What changed",
@@ -25,8 +20,6 @@ SECTIONS = [
     "Numbers",
     "Machine state",
 ]
-PIECES = [*"\\`*_~<>&[]()!#|:-+=. \n1a語", "``", "```", "://", "www.", "a@b.c", "&amp;", "<b>"]
-MARKUP = st.lists(st.sampled_from(PIECES), max_size=14).map("".join)
 
 
 def report_of(world):
@@ -43,10 +36,6 @@ def headings(report, tag):
         at for at, token in enumerate(tokens) if (token.type, token.tag) == ("heading_open", tag)
     )
     return [tokens[at + 1].content for at in opened]
-
-
-def inline(tokens):
-    return [child for token in tokens for child in token.children or ()]
 
 
 def test_front_matter_title_and_sections():
@@ -133,55 +122,6 @@ def test_outside_text_adds_no_markup():
     assert sum(token.type == "table_open" for token in tokens) == 1
     assert report.replace("\n", "").isprintable()
     assert "alert(1)" in report
-
-
-@pytest.mark.parametrize(
-    "words",
-    [
-        "Rename user_id to account_id in src/db_utils.py (see #12)",
-        "Handle rows[0] when a < b && c > d | e, for $5",
-        "Run `pytest -k 'a*'` in ~/work and C:\\Users\\me",
-        "請求書の日付を和暦でも表示する",
-    ],
-)
-def test_ordinary_text_reads_as_it_was_written(words):
-    assert escaping.text(words) == words
-
-
-def test_an_address_is_shown_as_code_so_that_nothing_links_it():
-    assert (
-        escaping.text("see https://a.org/x_y or me@a.org")
-        == "see `https://a.org/x_y` or `me@a.org`"
-    )
-
-
-@given(MARKUP, MARKUP, MARKUP)
-def test_any_text_stays_text(first, second, third):
-    line = f"**x {escaping.text(first)} x** {escaping.text(second)} x {escaping.code(third)}"
-    children = inline(PARSER.parse(line))
-    kinds = [token.type for token in children if token.type not in ("text", "code_inline")]
-    assert kinds == ["strong_open", "strong_close"]
-
-    def letters(text):
-        return text.replace("`", "").replace(" ", "")
-
-    shown = "".join(token.content for token in children)
-    assert letters(shown) == letters(f"x{plain(first)}x{plain(second)}x{plain(third)}")
-
-
-@given(MARKUP)
-def test_a_quotation_holds_only_paragraphs(block):
-    tokens = PARSER.parse(escaping.quotation(f"x\n{block}"))
-    kinds = {token.type.partition("_")[0] for token in (*tokens[1:-1], *inline(tokens))}
-    assert tokens[-1].type == "blockquote_close"
-    assert kinds <= {"paragraph", "inline", "text", "code"}
-    assert "code_block" not in [token.type for token in tokens]
-
-
-@given(MARKUP)
-def test_output_cannot_leave_its_fence(block):
-    tokens = PARSER.parse("\n".join(["- x", *escaping.fenced(block, "  ")]))
-    assert [token.type for token in tokens[5:]] == ["fence", "list_item_close", "bullet_list_close"]
 
 
 def morning_of(world):

@@ -7,7 +7,6 @@ import pytest
 from awayrun.core.ledger import Ledger
 from awayrun.report.drawing import draw, print_timelines
 from awayrun.report.timeline import Axis, timeline_of
-from awaysim.cli.main import main as awaysim
 from awaysim.memory.story import story_of
 from support.stories import big_world, rough_world, world_of
 
@@ -94,18 +93,3 @@ def test_colour_and_characters_follow_the_terminal(monkeypatch):
     monkeypatch.setenv("NO_COLOR", "1")
     assert "\x1b[32m" not in printed("utf-8")
     assert "####" in printed("ascii")
-
-
-def test_awaysim_draws_one_night_and_writes_its_page(tmp_path, capsys):
-    page = tmp_path / "night.html"
-    assert awaysim(["run", "rough-night", "--html", str(page)]) == 0
-    assert "limit, 2 h" in capsys.readouterr().out
-    assert "3 of 3 rows verified" in page.read_text(encoding="utf-8")
-
-
-def test_awaysim_draws_only_the_failures_among_several(tmp_path, capsys):
-    page, failing = tmp_path / "nights.html", tmp_path / "failing.yaml"
-    failing.write_text("why: It fails.\nqueue: 1\nexpect: {commits: 9}\n")
-    assert awaysim(["run", "rough-night", str(failing), "--html", str(page)]) == 1
-    assert capsys.readouterr().out.count("row done") == 1
-    assert page.read_text(encoding="utf-8").count('class="night"') == 2

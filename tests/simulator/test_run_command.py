@@ -75,3 +75,18 @@ def test_the_timeline_and_the_report_are_printed_on_request(run):
     printed = run("quiet-night", "--timeline", "--report")[1]
     assert "23:00:00 watchdog up" in printed
     assert "# Morning report" in printed
+
+
+def test_it_draws_one_night_and_writes_its_page(tmp_path, capsys):
+    page = tmp_path / "night.html"
+    assert main(["run", "rough-night", "--html", str(page)]) == 0
+    assert "limit, 2 h" in capsys.readouterr().out
+    assert "3 of 3 rows verified" in page.read_text(encoding="utf-8")
+
+
+def test_it_draws_only_the_failures_among_several(tmp_path, capsys):
+    page, failing = tmp_path / "nights.html", tmp_path / "failing.yaml"
+    failing.write_text("why: It fails.\nqueue: 1\nexpect: {commits: 9}\n")
+    assert main(["run", "rough-night", str(failing), "--html", str(page)]) == 1
+    assert capsys.readouterr().out.count("row done") == 1
+    assert page.read_text(encoding="utf-8").count('class="night"') == 2

@@ -73,6 +73,10 @@ class Operator:
     def options(self, *more):
         return ["--queue", self.queue, "--stop-at", "2h", "--date", DATE, *more]
 
+    def arm(self, *more, status=0, **env):
+        """With no scheduler."""
+        return self.away("arm", "--no-register", *self.options(*more), status=status, **env)
+
     def work(self, *rows, options=()):
         self.write_queue(*rows)
         return self.away("run", *self.options(*options))

@@ -2,10 +2,9 @@
 
 from datetime import UTC
 
-from markdown_it import MarkdownIt
-
 from awayrun.core.queue.reading import Reading
 from awayrun.core.queue.table import Queue
+from support.markdown import PARSER
 
 HEADING = (
     "| id | item | agent | status | claimed_by | lease_until | attempts | evidence |\n"
@@ -17,7 +16,6 @@ ROWS = (
 )
 PREAMBLE = "# Away queue\n\nstarted:   2027-01-02 23:00\ngates:     on  # ask me\n\n"
 PLAIN = PREAMBLE + HEADING + ROWS
-MARKDOWN = MarkdownIt("commonmark").enable("table")
 
 
 def as_bytes(text):
@@ -39,7 +37,7 @@ def meaning(queue):
 def markdown_rows(text):
     """The source of each cell, as an independent Markdown parser divides them."""
     rows = []
-    tokens = MARKDOWN.parse(text)
+    tokens = PARSER.parse(text)
     for index, token in enumerate(tokens):
         if token.type == "tr_open":
             rows.append([])
