@@ -16,7 +16,7 @@ PATHS = ["src/a.py", "src/deep/b.py", "srcs/c.py", "README.md", "app/[id].ts"]
         (["readme.md"], []),
     ],
 )
-def test_scope(scope, inside):
+def test_a_path_is_in_scope_by_folder_or_glob(scope, inside):
     assert outside_scope(PATHS, scope) == [path for path in PATHS if path not in inside]
 
 
@@ -31,7 +31,7 @@ def test_scope(scope, inside):
         ("", "ok", False),
     ],
 )
-def test_expected_text(output, expect, holds):
+def test_expected_text_must_be_in_the_output(output, expect, holds):
     assert holds_expected(output, expect) == holds
 
 

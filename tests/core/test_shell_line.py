@@ -14,7 +14,7 @@ from awayrun.core.shell_line import programs_of
         (r"scripts\check.bat", []),
     ],
 )
-def test_programs(line, programs):
+def test_the_programs_that_a_line_surely_needs_are_listed(line, programs):
     assert programs_of(line) == programs
 
 

@@ -15,6 +15,15 @@ from support.real_processes import is_alive, linux_only, posix_only
 HEAVY = {"typing", "subprocess", "threading", "datetime", "argparse", "awayrun.core.breaker"}
 
 
+@pytest.fixture
+def terminal():
+    """Our end and claude's."""
+    ends = os.openpty()
+    yield ends
+    for end in ends:
+        os.close(end)
+
+
 def read_terminal(descriptor, ending):
     seen = b""
     while ending not in seen:
@@ -51,21 +60,21 @@ def test_b6_memory_does_not_grow_with_the_output(rig):
 
 
 @posix_only
-def test_b6_an_interactive_session_gets_the_terminal_and_is_never_refused(rig):
+def test_b6_an_interactive_session_gets_the_terminal_and_is_never_refused(rig, terminal):
     rig.run("--open", "600", "maintenance")
     rig.claude("say(f'{os.getpid()} {os.ttyname(0)} {os.ttyname(1)}.')")
-    ours, theirs = os.openpty()
+    ours, theirs = terminal
     with rig.start("fix it", stdin=theirs, stdout=theirs) as guard:
         name = os.ttyname(theirs)
         assert read_terminal(ours, b".").decode() == f"{guard.pid} {name} {name}."
 
 
 @posix_only
-def test_b6_a_print_call_on_a_terminal_sees_one_and_is_judged(rig):
+def test_b6_a_print_call_on_a_terminal_sees_one_and_is_judged(rig, terminal):
     import termios
 
     rig.claude(f"say(f'{{os.get_terminal_size(1).columns}}\\n' + {LIMIT!r} + '\\n.'); sys.exit(1)")
-    ours, theirs = os.openpty()
+    ours, theirs = terminal
     termios.tcsetwinsize(theirs, (30, 123))
     with rig.start("-p", "hi", stdout=theirs, now=NOON):
         assert read_terminal(ours, b"\n.").decode() == f"123\r\n{LIMIT}\r\n."
@@ -99,7 +108,7 @@ def test_b7_a_claude_that_handles_the_signal_has_the_last_word(rig, name):
 
 
 @linux_only
-def test_b7_ctrl_c_reaches_claude_once(rig):
+def test_b7_ctrl_c_reaches_claude_once(rig, terminal):
     import fcntl
     import termios
 
@@ -112,7 +121,7 @@ def test_b7_ctrl_c_reaches_claude_once(rig):
         open(home + '/interrupted', 'w').close()
         say(signal.sigwait(wanted).name)
     """)
-    ours, theirs = os.openpty()
+    ours, theirs = terminal
     own = {"start_new_session": True, "preexec_fn": lambda: fcntl.ioctl(0, termios.TIOCSCTTY, 0)}
     with rig.start("-p", "hi", stdin=theirs, **own) as guard:
         guard.stdout.readline()

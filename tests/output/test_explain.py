@@ -16,7 +16,7 @@ def explain(monkeypatch, capsys):
     return run
 
 
-def test_json(explain):
+def test_json_gives_kind_scope_reset_and_reason(explain):
     code, out, _ = explain(LIMIT, "--json", "--exit-code", "1", "--at", "2027-01-02T11:00:00Z")
     expected = {"kind": "limit", "scope": "all", "resets_at": LIMIT_RESET, "reason": LIMIT}
     assert (code, json.loads(out)) == (0, expected)
@@ -32,7 +32,7 @@ def test_plain_form_and_bare_time_use_the_local_zone(explain, monkeypatch):
     ]
 
 
-def test_stderr_file_and_signal(explain, tmp_path):
+def test_a_signal_is_explained_by_the_stderr_file(explain, tmp_path):
     (tmp_path / "err").write_text("out of memory\n")
     out = explain("", "--stderr", str(tmp_path / "err"), "--exit-code", "-9")[1]
     assert out == "kind:   killed\nreason: out of memory\n"

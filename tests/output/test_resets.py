@@ -53,7 +53,7 @@ ZONES = sorted(name for name in available_timezones() if not name.endswith("loca
         ("session resets 3pm · week resets Jan 6, 11am", "2027-01-06T10:00Z"),
     ],
 )
-def test_forms(phrase, expected):
+def test_each_wording_of_a_reset_gives_its_instant(phrase, expected):
     assert read_reset(phrase, NOW, BERLIN) == at(expected)
 
 

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+from support.live_night import WAIT_SECONDS
 from support.polling import eventually
 from support.real_processes import is_alive, posix_only
 
@@ -202,7 +203,7 @@ def test_c15_a20_a_banner_a_huge_line_and_an_unknown_event_are_passed_over(night
 def test_a19_stderr_cut_in_mid_character_still_gives_a_report(night_with):
     night = night_with('cat "$HOME/noise" >&2; exit 3', MAX_ATTEMPTS=1, FAIL_MAX=1)
     (night.home / "noise").write_bytes(("処理に失敗しました。" * 5000).encode()[1:-1])
-    night.start().wait()
+    night.start().wait(WAIT_SECONDS)
     assert "Traceback" not in night.output()
     assert night.rows() == [("blocked", 1)] and "処理に失敗しました" in night.report()
 

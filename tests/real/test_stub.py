@@ -8,6 +8,7 @@ from pathlib import Path
 import psutil
 
 from awaysim.stub.books import Books
+from support.live_night import WAIT_SECONDS
 from support.polling import eventually
 
 
@@ -54,7 +55,7 @@ def test_a_scenarios_limit_follows_the_dry_runs_clock(arm):
 def test_a_mistake_in_the_scenario_stops_the_night_and_is_named(arm):
     night = arm(1)
     with_scenario(night, "clod: {}")
-    night.start().wait()
+    night.start().wait(WAIT_SECONDS)
     assert "night.yaml:2: unknown key 'clod'" in Path(night.places.stop).read_text()
 
 

@@ -59,6 +59,7 @@ def test_a_replay_shows_both_nights_and_leaves_the_folder_alone(tmp_path, capsys
 def test_no_recorded_command_is_run(tmp_path, capsys):
     folder, trace = save_night("queue: [{check: 'true'}]", tmp_path / "night"), tmp_path / "ran"
     journal = folder / "journal.jsonl"
+    assert '"true"' in journal.read_text()
     journal.write_text(journal.read_text().replace('"true"', f'"touch {trace.as_posix()}"'))
     assert replay(capsys, folder)[0] == 0
     assert not trace.exists()

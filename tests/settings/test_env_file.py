@@ -60,7 +60,7 @@ def test_a15_line_endings_and_byte_order_marks(encoding, newline):
         ("CLAUDE_BIN=~/x\nLANG=C", "exported", {"CLAUDE_BIN": "/home/me/x", "LANG": "C"}),
     ],
 )
-def test_lines(line, field, value):
+def test_a_line_sets_its_field(line, field, value):
     assert getattr(read(line), field) == value
 
 
@@ -105,7 +105,7 @@ def test_c18_no_error_repeats_a_secret():
         assert "hunter2" not in str(raised.value)
 
 
-def test_precedence():
+def test_the_file_outranks_the_environment_except_for_claude():
     environ = {"LANES": "3", "FAIL_MAX": "9", "CLAUDE": "stub", "IDLE_MIN": "", "OTHER": "x"}
     settings = read("LANES=2\nCLAUDE=real", **environ)
     assert settings == DEFAULTS._replace(lanes=2, fail_max=9, claude="stub")
@@ -114,7 +114,7 @@ def test_precedence():
         read(LANES="many")
 
 
-def test_a_required_key():
+def test_a_missing_required_key_is_named():
     with pytest.raises(OperatorError, match="STOP_AT is missing"):
         make_settings(PLACES, {}, 0, UTC)
 

@@ -48,7 +48,7 @@ def test_refusals_name_the_line(member, cause):
 
 
 @pytest.mark.parametrize(("data", "cause"), [(b"", "empty"), (b"[]", "one object")])
-def test_a_file_with_no_object(data, cause):
+def test_a_file_with_no_object_is_refused(data, cause):
     with pytest.raises(OperatorError, match=cause):
         parse_project(data, "p.json")
 
@@ -61,11 +61,11 @@ def test_a_file_with_no_object(data, cause):
         "Away run\n--------\nbody\n### Part\n```\n# comment\n```\n\nNext\n----\nother",
     ],
 )
-def test_the_section(profile):
+def test_the_away_section_ends_at_the_next_heading_of_its_rank(profile):
     assert away_section(profile) == "body\n### Part\n```\n# comment\n```"
 
 
-def test_no_section():
+def test_a_mention_or_a_fenced_heading_is_no_away_section():
     assert away_section("# Workflow\n```\n## Away run\n```\nAn away run is nice.") == ""
 
 
@@ -86,5 +86,5 @@ def test_no_section():
         "- Tests (do not need a network): `pytest -q`, `npm test`",
     ],
 )
-def test_commands(section):
+def test_commands_are_found_however_they_are_listed(section):
     assert find_test_commands(section) == ("pytest -q", "npm test")

@@ -67,7 +67,7 @@ def test_what_is_not_a_moment(text, cause):
         parse_moment(text, NOW, NEW_YORK)
 
 
-def test_durations():
+def test_a_duration_needs_a_number_and_a_unit():
     texts = ["45s", "90m", "1.5h", "1h 30min", "2 Days"]
     assert list(map(parse_duration, texts)) == [45, 5400, 5400, 5400, 172_800]
     for text in ("", "90", "-1h", "1 month", "9" * 400 + "h"):

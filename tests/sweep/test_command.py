@@ -32,7 +32,8 @@ def test_a_clean_sweep_reports_every_family_and_writes_nothing(sweep, tmp_path):
     summary = json.loads(printed)
     assert (status, summary["nights"], summary["violations"]) == (0, len(FAMILIES), 0)
     assert list(summary["families"]) == list(FAMILIES)
-    assert 0 <= summary["avoidable_idle_pct"] < 100 > summary["repeated_spend_pct"] >= 0
+    assert 0 <= summary["avoidable_idle_pct"] < 100
+    assert 0 <= summary["repeated_spend_pct"] < 100
     assert list(tmp_path.iterdir()) == []
 
 
@@ -57,6 +58,7 @@ def test_the_result_does_not_depend_on_the_hash_seed():
 
 
 def test_a_failure_is_shrunk_to_a_scenario_that_fails_likewise(sweep, monkeypatch, capsys):
+    sound = rulings.ACCOUNT_TROUBLE
     monkeypatch.setattr(rulings, "ACCOUNT_TROUBLE", ())
     seed = next(seed for seed in range(100) if tally_of(seed).failures)
     status, printed, _ = sweep("--first-seed", str(seed), "--nights", "1", "--out", "failed")
@@ -66,7 +68,7 @@ def test_a_failure_is_shrunk_to_a_scenario_that_fails_likewise(sweep, monkeypatc
     assert len(load(f"failed/seed-{seed}.yaml").queue) <= 5
     assert main(["run", "failed"]) == 1
     assert f"violates “{invariant}” at" in capsys.readouterr().out
-    monkeypatch.setattr(rulings, "ACCOUNT_TROUBLE", ("limit", "transient", "auth", "billing"))
+    monkeypatch.setattr(rulings, "ACCOUNT_TROUBLE", sound)
     assert main(["run", "failed"]) == 0
 
 

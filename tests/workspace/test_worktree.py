@@ -24,7 +24,7 @@ def git_path(repo, name):
     return Path(git(repo.worktree, "rev-parse", "--absolute-git-dir"), name)
 
 
-def test_refusals(repo):
+def test_only_a_linked_worktree_on_an_away_branch_is_accepted(repo):
     assert refusal(repo.main) == f"{repo.main} is on 'main', not away/<date>"
     git(repo.main, "switch", "-c", "away/main")
     assert refusal(repo.main) == f"{repo.main} is a main checkout, not a linked worktree"
