@@ -104,6 +104,8 @@ def waiting(rig: Rig) -> None:
     with rig.start(*rig.watchdog) as child:
         log, watchdog = rig.scratch / "watchdog.log", psutil.Process(child.pid)
         while not log.exists() or "sleeping until" not in log.read_text():
+            if child.poll() is not None:
+                sys.exit("the watchdog ended before it had to wait")
             time.sleep(1)
         time.sleep(1)
         before = sum(watchdog.cpu_times()[:2])

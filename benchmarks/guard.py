@@ -5,27 +5,20 @@ It exits 1 if a target is missed. It needs a POSIX shell, and uses an empty home
 """
 
 import argparse
-import compileall
 import os
 import statistics
 import subprocess
 import sys
-import sysconfig
 import tempfile
 import time
 from pathlib import Path
 
-import awayrun
+from rig import GUARD, RESULT, TOOL_RESULT, compile_package, peak_mib, write_script
 
-GUARD = str(Path(sysconfig.get_path("scripts")) / "claude-quota-guard")
 MAX_START_UPS = 2.5  # With a claude that takes 0.2 s, the least that the real one does.
 MAX_MEMORY_MIB = 30
-RESULT = '{"type":"result","subtype":"success","is_error":false,"result":"OK"}'
-EVENT = '{"type":"user","message":{"content":[{"type":"tool_result","content":"%s"}]}}' % (
-    "x" * 900
-)
 OUTPUTS = {
-    "stream-json": f"yes '{EVENT}'",
+    "stream-json": f"yes '{TOOL_RESULT}'",
     "lines of text": "yes 'An answer that mentions a rate limit, over and over.'",
     "one endless line": "tr '\\0' x </dev/zero",
 }
@@ -33,8 +26,7 @@ OUTPUTS = {
 
 def stub(home: Path, body: str) -> dict[str, str]:
     path = home / "claude"
-    path.write_text(f"#!/bin/sh\n{body}\n")
-    path.chmod(0o755)
+    write_script(path, body, "/bin/sh")
     return {"HOME": str(home), "PATH": os.defpath, "CLAUDE_REAL_BIN": str(path)}
 
 
@@ -58,11 +50,11 @@ def added_start_ups(name: str, env: dict[str, str], guard: list[str], runs: int)
     return ratio
 
 
-def peak_mib(name: str, env: dict[str, str]) -> float:
+def peak_while_relaying(name: str, env: dict[str, str]) -> float:
     start = time.perf_counter()
     guard = subprocess.Popen([GUARD, "-p", "hi"], env=env, stdout=subprocess.PIPE)
     size = sum(map(len, iter(lambda: guard.stdout.read1(1 << 20), b"")))
-    peak = os.wait4(guard.pid, 0)[2].ru_maxrss / (1 << 20 if sys.platform == "darwin" else 1 << 10)
+    peak = peak_mib(guard)
     print(
         f"{name:28}{peak:6.1f} MiB for {size / 1e6:.0f} MB in {time.perf_counter() - start:.1f} s"
     )
@@ -74,8 +66,7 @@ def main() -> int:
     parser.add_argument("--runs", type=int, default=31)
     parser.add_argument("--megabytes", type=int, default=1000)
     args = parser.parse_args()
-    # An installed wheel has its bytecode; a checkout may not.
-    compileall.compile_dir(Path(awayrun.__file__).parent, quiet=2)
+    compile_package()
     with tempfile.TemporaryDirectory() as folder:
         home = Path(folder)
         env = stub(home, f"sleep 0.2; echo '{RESULT}'")
@@ -85,7 +76,7 @@ def main() -> int:
         )
         added_start_ups("claude is instant", stub(home, f"echo '{RESULT}'"), [GUARD], args.runs)
         peak = max(
-            peak_mib(name, stub(home, f"{source} | head -c {args.megabytes}000000"))
+            peak_while_relaying(name, stub(home, f"{source} | head -c {args.megabytes}000000"))
             for name, source in OUTPUTS.items()
         )
     met = ratio <= MAX_START_UPS and peak <= MAX_MEMORY_MIB

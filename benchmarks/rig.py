@@ -25,8 +25,7 @@ BARE = [sys.executable, "-c", "pass"]
 
 class Rig:
     def __init__(self, root: Path) -> None:
-        # An installed wheel has its bytecode; a checkout may not.
-        compileall.compile_dir(Path(awayrun.__file__).parent, quiet=2)
+        compile_package()
         self.root, self.repo, self.claude = root, root / "repo", root / "claude"
         self.worktree = root / f"repo-worktrees/away-{DATE}"
         self.scratch = Path(f"{self.worktree}-run")
@@ -35,7 +34,8 @@ class Rig:
         for folder in ("home/.discord", "tmp", "repo", "decoys"):
             (root / folder).mkdir(parents=True)
         for name in ("home/.discord/notify.sh", "decoys/crontab", "decoys/systemd-inhibit"):
-            _script(root / name, "exit 0")
+            write_script(root / name, "exit 0")
+        write_script(root / "decoys/claude", "exit 127")  # In case the real one lies beside git.
         git = str(Path(shutil.which("git") or "").parent)
         self.env = {
             "HOME": str(root / "home"),
@@ -48,7 +48,7 @@ class Rig:
         }
 
     def stub(self, body: str) -> None:
-        _script(self.claude, f"case $1 in --version | auth) exit 0 ;; esac\n{body}")
+        write_script(self.claude, f"case $1 in --version | auth) exit 0 ;; esac\n{body}")
 
     def run(self, *argv: str, stdin: str = os.devnull) -> str:
         with open(stdin, "rb") as source:
@@ -104,6 +104,11 @@ def peak_mib(process: subprocess.Popen[bytes]) -> float:
     return usage.ru_maxrss / (1 << 20 if sys.platform == "darwin" else 1 << 10)
 
 
-def _script(path: Path, body: str) -> None:
-    path.write_text(f"#!/usr/bin/env bash\n{body}\n")
+def write_script(path: Path, body: str, shell: str = "/usr/bin/env bash") -> None:
+    path.write_text(f"#!{shell}\n{body}\n")
     path.chmod(0o755)
+
+
+def compile_package() -> None:
+    """An installed wheel has its bytecode; a checkout may not."""
+    compileall.compile_dir(Path(awayrun.__file__).parent, quiet=2)

@@ -24,6 +24,7 @@ from awayrun.system.files import DRAFT_SUFFIX
 JOBS = 15
 TICK_SECONDS = 0.05
 LONGEST_SECONDS = 3600
+COURIER_SECONDS = 10  # For the last notification to be delivered.
 # Chances in each tick.
 JOB_FIRES, WATCHDOG_DIES, AGENT_DIES = 0.003, 0.01, 0.02
 # It notes a second agent on its row, and leaves a process behind.
@@ -67,6 +68,12 @@ def work(rig: Rig, chance: random.Random, counts: Counter[str]) -> list[int]:
     return descriptors
 
 
+def processes_of(rig: Rig) -> Iterator[psutil.Process]:
+    for process in psutil.process_iter(["environ", "cmdline"]):
+        if (process.info["environ"] or {}).get("HOME") == rig.env["HOME"]:
+            yield process
+
+
 def faults(rig: Rig, rows: int) -> Iterator[str]:
     trailers = rig.run("git", "log", "--format=%(trailers:key=Away-Row,valueonly)", f"away/{DATE}")
     landed = Counter(trailers.split())
@@ -83,9 +90,7 @@ def faults(rig: Rig, rows: int) -> Iterator[str]:
     rig.run("git", "fsck", "--no-dangling")
     patterns = (f"**/*{DRAFT_SUFFIX}*", "tmp/*", "**/queue.lock*", "**/index.lock", "**/tmp_obj_*")
     yield from (f"left on disk: {path}" for glob in patterns for path in rig.root.glob(glob))
-    for process in psutil.process_iter(["environ", "cmdline"]):
-        if (process.info["environ"] or {}).get("HOME") == rig.env["HOME"]:
-            yield f"still running: {process.pid} {process.info['cmdline']}"
+    yield from (f"still running: {each.pid} {each.info['cmdline']}" for each in processes_of(rig))
 
 
 def main() -> int:
@@ -100,7 +105,7 @@ def main() -> int:
         rig.stub(AGENT)
         rig.run(*rig.arming(args.rows, "--lanes", "2", "--max-attempts", "9", "--fail-max", "99"))
         descriptors = work(rig, random.Random(args.seed), counts)
-        time.sleep(3)  # For the last notification's courier.
+        psutil.wait_procs(list(processes_of(rig)), COURIER_SECONDS)
         found = [*faults(rig, args.rows), *["a job failed"] * counts["failed jobs"]]
     half = len(descriptors) // 2
     early, late = max(descriptors[:half]), max(descriptors[half:])
