@@ -38,7 +38,7 @@ class Bug(NamedTuple):
 BUGS = (
     Bug(
         "no refund after a limit",
-        "core/rulings.py",
+        "core/policy/rulings.py",
         "if launch.kind in ACCOUNT_TROUBLE:",
         "if False:",
     ),
@@ -57,16 +57,16 @@ BUGS = (
         "if launch.identity and (child",
         "if False and (child",
     ),
-    Bug("the breaker is ignored", "core/admission.py", "if not gate:", "if True:"),
+    Bug("the breaker is ignored", "core/policy/admission.py", "if not gate:", "if True:"),
     Bug(
         "the night cap is ignored",
-        "core/money.py",
+        "core/policy/money.py",
         "inf if settings.night_cap_usd is None",
         "inf if True",
     ),
     Bug(
         "caps overlook what is in flight",
-        "core/money.py",
+        "core/policy/money.py",
         "return round(left - _in_flight(ledger), 6)",
         "return left",
     ),

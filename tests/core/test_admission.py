@@ -2,9 +2,9 @@ from math import inf
 
 import pytest
 
-from awayrun.core.admission import Admission, Obstacle, caller_of, usable_until
-from awayrun.core.breaker import Breaker
-from awayrun.core.outcome import Outcome
+from awayrun.core.breaker.state import Breaker
+from awayrun.core.claude.outcome import Outcome
+from awayrun.core.policy.admission import Admission, Obstacle, caller_of, usable_until
 from support.breakers import OK, limit, state_after
 from support.records import HOUR, T, ledger, settings
 

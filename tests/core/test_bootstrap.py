@@ -1,6 +1,6 @@
 import pytest
 
-from awayrun.core.bootstrap import from_project, from_setting
+from awayrun.core.config.bootstrap import from_project, from_setting
 
 
 @pytest.mark.parametrize(

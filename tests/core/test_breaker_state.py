@@ -4,9 +4,9 @@ from functools import partial
 
 import pytest
 
-from awayrun.core.breaker import Breaker
-from awayrun.core.holds import Hold, moment, read_hold
-from awayrun.core.outcome import Outcome
+from awayrun.core.breaker.holds import Hold, moment, read_hold
+from awayrun.core.breaker.state import Breaker
+from awayrun.core.claude.outcome import Outcome
 from support.breakers import AT_ONCE, DOWN, OK, breaker_after, limit
 from support.records import HOUR, T
 

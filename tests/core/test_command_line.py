@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from awayrun.core import command_line
-from awayrun.core.invocation import probe_arguments
+from awayrun.core.claude import command_line
+from awayrun.core.claude.invocation import probe_arguments
 from support.records import settings
 
 

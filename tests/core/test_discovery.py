@@ -1,7 +1,7 @@
 import pytest
 
-from awayrun.core.answers import read_answer
-from awayrun.core.discovery import is_trusted, sort_suggestions
+from awayrun.core.claude.answers import read_answer
+from awayrun.core.policy.discovery import is_trusted, sort_suggestions
 
 COMMANDS = ["pytest", "go test", ""]
 

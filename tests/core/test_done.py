@@ -2,9 +2,9 @@
 
 import pytest
 
-from awayrun.core import acceptance
-from awayrun.core.answers import Answer
-from awayrun.core.records import Check
+from awayrun.core.claude.answers import Answer
+from awayrun.core.journal.records import Check
+from awayrun.core.policy import acceptance
 from support.records import launch, record, row
 
 NOTHING = "the agent changed nothing"

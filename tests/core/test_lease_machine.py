@@ -6,13 +6,13 @@ from hypothesis import settings as hypothesis_settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, rule
 
-from awayrun.core import planner, projection, rulings
-from awayrun.core.admission import Admission
-from awayrun.core.breaker import Breaker
-from awayrun.core.ledger import Ledger, cells_of
+from awayrun.core.breaker.state import Breaker
+from awayrun.core.config.settings import Settings
+from awayrun.core.journal.ledger import Ledger, cells_of
+from awayrun.core.journal.records import Settlement
+from awayrun.core.policy import planner, projection, rulings
+from awayrun.core.policy.admission import Admission
 from awayrun.core.queue.table import Queue
-from awayrun.core.records import Settlement
-from awayrun.core.settings import Settings
 
 START = 1_800_000_000
 SETTINGS = Settings("/w", "/w/r", "/s", START + 10**7, lanes=2, max_attempts=2, window_cap_usd=0)

@@ -1,7 +1,7 @@
 import pytest
 
-from awayrun.core.ledger import Ledger, cells_of
-from awayrun.core.records import Settlement, Wait
+from awayrun.core.journal.ledger import Ledger, cells_of
+from awayrun.core.journal.records import Settlement, Wait
 from support.records import row
 
 UP = {"branch": "away/a", "base": "abc", "settings": {"lanes": 1}, "permissions": "sandbox"}

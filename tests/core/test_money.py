@@ -2,8 +2,8 @@ from math import inf
 
 import pytest
 
-from awayrun.core import money
-from awayrun.core.outcome import RunFacts
+from awayrun.core.claude.outcome import RunFacts
+from awayrun.core.policy import money
 from support.records import HOUR, T, having, launch, ledger, settings
 
 

@@ -3,8 +3,8 @@ from datetime import timedelta, timezone
 
 import pytest
 
-from awayrun.core import notes
-from awayrun.core.records import Settlement
+from awayrun.core.journal.records import Settlement
+from awayrun.core.policy import notes
 from support.records import T, launch, record
 
 

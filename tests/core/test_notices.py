@@ -4,9 +4,9 @@ from datetime import UTC
 
 import pytest
 
-from awayrun.core.breaker import Transition
-from awayrun.core.holds import Hold
-from awayrun.core.notices import notice, silence_notice
+from awayrun.core.breaker.holds import Hold
+from awayrun.core.breaker.notices import notice, silence_notice
+from awayrun.core.breaker.state import Transition
 from support.records import HOUR, T
 
 

@@ -1,6 +1,6 @@
 import pytest
 
-from awayrun.core.pasting import quote
+from awayrun.core.text.pasting import quote
 
 
 @pytest.mark.parametrize(

@@ -2,9 +2,10 @@ from math import inf
 
 import pytest
 
-from awayrun.core.admission import Admission
-from awayrun.core.breaker import Breaker
-from awayrun.core.planner import (
+from awayrun.core.breaker.state import Breaker
+from awayrun.core.journal.records import Settlement
+from awayrun.core.policy.admission import Admission
+from awayrun.core.policy.planner import (
     End,
     PrepareLane,
     Probe,
@@ -15,7 +16,6 @@ from awayrun.core.planner import (
     plan,
     reason_to_end,
 )
-from awayrun.core.records import Settlement
 from support.breakers import limit, state_after
 from support.records import HOUR, T, launch, ledger, record, row, settings
 

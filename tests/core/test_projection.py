@@ -1,7 +1,7 @@
 import pytest
 
-from awayrun.core.projection import catch_up, is_behind, is_ours
-from awayrun.core.records import Settlement
+from awayrun.core.journal.records import Settlement
+from awayrun.core.policy.projection import catch_up, is_behind, is_ours
 from support.queues import PLAIN, parse
 from support.records import T, record, row
 

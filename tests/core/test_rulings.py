@@ -1,9 +1,9 @@
 import pytest
 
-from awayrun.core import rulings
-from awayrun.core.answers import Answer
-from awayrun.core.records import Settlement
-from awayrun.core.rulings import Pause
+from awayrun.core.claude.answers import Answer
+from awayrun.core.journal.records import Settlement
+from awayrun.core.policy import rulings
+from awayrun.core.policy.rulings import Pause
 from support.records import launch, record, row, settings
 
 LAST_ATTEMPT = row(attempts=3)

@@ -1,6 +1,6 @@
 import pytest
 
-from awayrun.core.shell_line import programs_of
+from awayrun.core.text.shell_line import programs_of
 
 
 @pytest.mark.parametrize(

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from awayrun.core import waves
+from awayrun.core.policy import waves
 from awayrun.core.queue.row import Row
 
 WAVE = waves.Wave("0042", 2, 1)

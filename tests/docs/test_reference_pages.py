@@ -4,10 +4,10 @@ import re
 
 import pytest
 
-from awayrun.core.holds import PROBE_DELAYS_SECONDS
-from awayrun.core.setting_table import SETTINGS
-from awayrun.core.settings import Settings
-from awayrun.core.stages import MOVES
+from awayrun.core.breaker.holds import PROBE_DELAYS_SECONDS
+from awayrun.core.config.setting_table import SETTINGS
+from awayrun.core.config.settings import Settings
+from awayrun.core.journal.stages import MOVES
 from support.checkout import ROOT, manual_page
 
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]

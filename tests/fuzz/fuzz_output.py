@@ -9,7 +9,7 @@ from typing import get_args
 import atheris
 
 with atheris.instrument_imports(include=["awayrun"]):
-    from awayrun.core.outcome import Kind
+    from awayrun.core.claude.outcome import Kind
     from awayrun.core.output import abridging, framing, messages, resets  # noqa: F401
     from awayrun.core.output.reader import OutputReader
 

@@ -2,8 +2,8 @@ from datetime import UTC
 
 import pytest
 
-from awayrun.core.outcome import Outcome, RunFacts
-from awayrun.guard.admission import Admission, Request
+from awayrun.core.claude.outcome import Outcome, RunFacts
+from awayrun.guard.gatekeeper import Gatekeeper, Request
 from awayrun.stores.circuit import Circuit
 from awayrun.stores.jobs import Jobs
 from awaysim.fakes.clock import MemoryClock
@@ -28,7 +28,7 @@ class World:
         locks = MemoryLocks(life)
         circuit = Circuit("/home/state", self.files, locks, self.clock, MemoryNotifier(life))
         request = (request or Request("cron"))._replace(**fields)
-        return Admission(request, circuit, self.jobs, locks, self.clock, self.complaints.append)
+        return Gatekeeper(request, circuit, self.jobs, locks, self.clock, self.complaints.append)
 
     def meet(self, outcome, times=1, **fields):
         for _ in range(times):

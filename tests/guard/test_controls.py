@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from awayrun.core.breaker import Breaker, Call
-from awayrun.core.outcome import Outcome, RunFacts
+from awayrun.core.breaker.state import Breaker, Call
+from awayrun.core.claude.outcome import Outcome, RunFacts
 from awayrun.guard.controls import status_of
 from support.guarding import NOON, RESET
 

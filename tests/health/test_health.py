@@ -6,9 +6,9 @@ import time
 import pytest
 
 from awayrun.cli.main import main
-from awayrun.core.breaker import Call
-from awayrun.core.env_file import render_settings
-from awayrun.core.outcome import Outcome, RunFacts
+from awayrun.core.breaker.state import Call
+from awayrun.core.claude.outcome import Outcome, RunFacts
+from awayrun.core.config.env_file import render_settings
 from awayrun.guard.machine import Machine
 from awayrun.stores import layout
 from awayrun.stores.armed import ArmedNights

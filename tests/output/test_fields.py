@@ -2,7 +2,7 @@
 
 import pytest
 
-from awayrun.core.outcome import Outcome
+from awayrun.core.claude.outcome import Outcome
 from awayrun.core.output import quota as windows
 from awayrun.core.output.excerpt import END_CHARS, Excerpt
 from awayrun.core.output.prices import message_usd

@@ -2,9 +2,9 @@
 
 import pytest
 
-from awayrun.core.markdown import as_code, classify, code_of
 from awayrun.core.queue.cells import Cells, split_line, split_row
 from awayrun.core.queue.escapes import read_cell, write_cell
+from awayrun.core.text.markdown import as_code, classify, code_of
 from support.queues import HEADING, PLAIN, ROWS, parse, problems
 
 COLUMNS = ("id", "item", "agent", "status", "evidence")

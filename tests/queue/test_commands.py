@@ -7,7 +7,7 @@ import pytest
 
 from awayrun.cli.main import main
 from awayrun.cli.night_options import find_night, nights_of
-from awayrun.core.env_file import render_settings
+from awayrun.core.config.env_file import render_settings
 from awayrun.errors import OperatorError
 from awayrun.system.clock import SystemClock
 from support.queues import PLAIN, parse

@@ -2,7 +2,7 @@
 
 import pytest
 
-from awayrun.core import planner, rulings
+from awayrun.core.policy import planner, rulings
 from awaysim.replay.decisions import COMPARED, is_slight
 from awaysim.replay.lockstep import compare
 from awaysim.scenario import library

@@ -4,7 +4,7 @@ import io
 
 import pytest
 
-from awayrun.core.ledger import Ledger
+from awayrun.core.journal.ledger import Ledger
 from awayrun.report.drawing import draw, print_timelines
 from awayrun.report.timeline import Axis, timeline_of
 from awaysim.memory.story import story_of

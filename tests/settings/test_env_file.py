@@ -10,8 +10,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from awayrun.cli.night_options import load_settings
-from awayrun.core.env_file import SETTINGS, make_settings, parse_settings, render_settings
-from awayrun.core.settings import Settings
+from awayrun.core.config.env_file import SETTINGS, make_settings, parse_settings, render_settings
+from awayrun.core.config.settings import Settings
 from awayrun.errors import OperatorError
 
 PLACES = {"WORKTREE": "/src/tree", "RUN_DIR": "/src/tree/run", "SCRATCH": "/src/run"}

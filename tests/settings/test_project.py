@@ -1,7 +1,7 @@
 import pytest
 
-from awayrun.core.profile import away_section, find_test_commands
-from awayrun.core.project import Project, parse_project
+from awayrun.core.config.profile import away_section, find_test_commands
+from awayrun.core.config.project import Project, parse_project
 from awayrun.errors import OperatorError
 from awayrun.stores.project_files import read_project
 from awayrun.system.files import SystemFiles

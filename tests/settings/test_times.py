@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from awayrun.core.times import format_moment, parse_duration, parse_moment, write_stamp
+from awayrun.core.text.times import format_moment, parse_duration, parse_moment, write_stamp
 from support.output import at
 
 NEW_YORK = ZoneInfo("America/New_York")

@@ -6,7 +6,7 @@ from typing import NamedTuple, get_args
 
 import pytest
 
-from awayrun.core.outcome import Kind, Outcome, RunFacts
+from awayrun.core.claude.outcome import Kind, Outcome, RunFacts
 from awayrun.core.output.reader import OutputReader
 from awayrun.core.queue.row import Row
 from awaysim.claude.actions import Edit, Exit, Print, Spend

@@ -1,6 +1,6 @@
 import pytest
 
-from awaysim.scenario.judge import judge
+from awaysim.judging.judge import judge
 from awaysim.scenario.setup import Calendar
 from support.scenarios import play, scenario_of
 

@@ -1,7 +1,7 @@
 """Telling a breaker what came of a call."""
 
-from awayrun.core.breaker import Breaker, Call, Patience
-from awayrun.core.outcome import Outcome, RunFacts
+from awayrun.core.breaker.state import Breaker, Call, Patience
+from awayrun.core.claude.outcome import Outcome, RunFacts
 from support.records import T, having
 
 OK = Outcome("ok")

@@ -1,9 +1,9 @@
 """Settings, ledgers and records for tests of the core's rules."""
 
-from awayrun.core.ledger import Ledger
+from awayrun.core.config.settings import Settings
+from awayrun.core.journal.ledger import Ledger
+from awayrun.core.journal.records import Launch, RowRecord
 from awayrun.core.queue.row import Row
-from awayrun.core.records import Launch, RowRecord
-from awayrun.core.settings import Settings
 
 T = 1_800_000_000
 HOUR = 3600

@@ -2,9 +2,9 @@
 
 from textwrap import dedent
 
+from awaysim.judging.failure import explain
+from awaysim.judging.judge import judge
 from awaysim.memory.runner import record_of, simulate
-from awaysim.scenario.failure import explain
-from awaysim.scenario.judge import judge
 from awaysim.scenario.load import parse
 from awaysim.scenario.setup import Calendar
 

@@ -4,7 +4,7 @@ from functools import cache
 
 from awayrun.report.lookout import Lookout
 from awayrun.report.story import Story
-from awayrun.stores.nights import Night
+from awayrun.stores.nights import ArmedNight
 from awaysim.fakes.clock import MemoryClock
 from awaysim.fakes.files import MemoryFiles
 from awaysim.fakes.locks import MemoryLocks
@@ -86,7 +86,7 @@ def edited(world, **cells_by_row):
 
 def lookout_on(world, scheduler=None):
     life = Life(world.machine, is_watchdog=False)
-    night = Night(f"{world.settings.scratch}/away.env", world.settings)
+    night = ArmedNight(f"{world.settings.scratch}/away.env", world.settings)
     return Lookout(night, MemoryFiles(life), MemoryClock(life), MemoryLocks(life), scheduler)
 
 

@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from awayrun.core import rulings
+from awayrun.core.policy import rulings
 from awaysim.cli.main import main
 from awaysim.scenario.dump import dump
 from awaysim.scenario.load import load, parse

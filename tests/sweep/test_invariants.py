@@ -4,7 +4,7 @@ from math import inf
 
 import pytest
 
-from awayrun.core import acceptance, admission, money, planner, rulings
+from awayrun.core.policy import acceptance, admission, money, planner, rulings
 from awayrun.core.queue.table import Queue
 from awayrun.report.morning import Morning
 from awayrun.watchdog import context, supervision, verification

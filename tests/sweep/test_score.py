@@ -1,6 +1,7 @@
 import pytest
 
-from awayrun.core import ledger, planner
+from awayrun.core.journal import ledger
+from awayrun.core.policy import planner
 from awaysim.memory.runner import simulate
 from awaysim.sweep.books import Books
 from awaysim.sweep.idleness import Idleness

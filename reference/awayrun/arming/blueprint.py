@@ -8,12 +8,12 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from awayrun.arming.seed import Seed, Source, seed_queue
-from awayrun.core.env_file import KEYS, make_settings
-from awayrun.core.project import Project
-from awayrun.core.settings import Settings
-from awayrun.core.times import format_moment, write_stamp
+from awayrun.core.config.env_file import KEYS, make_settings
+from awayrun.core.config.project import Project
+from awayrun.core.config.settings import Settings
+from awayrun.core.text.times import format_moment, write_stamp
 from awayrun.errors import OperatorError
-from awayrun.stores.nights import WORKTREES_SUFFIX, Night
+from awayrun.stores.nights import WORKTREES_SUFFIX, ArmedNight
 from awayrun.stores.project_files import read_project
 from awayrun.system.clock import SystemClock
 from awayrun.system.files import SystemFiles
@@ -32,7 +32,7 @@ class Request(NamedTuple):
     date: str | None
     run_folder: str | None
     no_gates: bool
-    carry_from: Night | None
+    carry_from: ArmedNight | None
     values: Mapping[str, str]  # Settings, by key.
 
 
@@ -50,8 +50,8 @@ class Blueprint(NamedTuple):
         return names.BRANCH_PREFIX + self.name
 
     @property
-    def night(self) -> Night:
-        return Night(f"{self.settings.scratch}/away.env", self.settings)
+    def night(self) -> ArmedNight:
+        return ArmedNight(f"{self.settings.scratch}/away.env", self.settings)
 
 
 def draw_up(request: Request) -> Blueprint:

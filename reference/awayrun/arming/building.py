@@ -5,10 +5,10 @@ import subprocess
 
 from awayrun.arming.blueprint import Blueprint
 from awayrun.arming.rehearsal import missing_cache
-from awayrun.core import bootstrap
-from awayrun.core.env_file import render_settings
-from awayrun.core.pasting import quote
-from awayrun.core.places import Places
+from awayrun.core.config import bootstrap
+from awayrun.core.config.env_file import render_settings
+from awayrun.core.config.places import Places
+from awayrun.core.text.pasting import quote
 from awayrun.errors import OperatorError
 from awayrun.system.files import SystemFiles
 from awayrun.system.git.workspace import GitWorkspace

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 
 from awayrun.arming.live import work_night
 from awayrun.arming.schedule import POLL_SECONDS, unregister
-from awayrun.core.places import Places
-from awayrun.core.times import format_moment
+from awayrun.core.config.places import Places
+from awayrun.core.text.times import format_moment
 from awayrun.stores.journal import read_ledger
-from awayrun.stores.nights import Night
+from awayrun.stores.nights import ArmedNight
 from awayrun.system.clock import SystemClock
 from awayrun.system.files import SystemFiles
 from awayrun.system.locks import SystemLocks
@@ -18,7 +18,7 @@ LOG_LINES_SHOWN = 5
 LOG_TAIL_BYTES = 8192
 
 
-def disarm(night: Night, now: bool) -> Iterator[str]:
+def disarm(night: ArmedNight, now: bool) -> Iterator[str]:
     """Yields what there is to tell, as it goes."""
     files, clock, locks, places = (
         SystemFiles(),

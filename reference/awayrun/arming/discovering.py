@@ -6,18 +6,18 @@ from collections.abc import Sequence
 
 from awayrun import prompts
 from awayrun.arming.live import shared_circuit_path
-from awayrun.core import command_line
-from awayrun.core.answers import Answer, read_answer
-from awayrun.core.breaker import Call
-from awayrun.core.invocation import (
+from awayrun.core.breaker.notices import describe
+from awayrun.core.breaker.state import Call
+from awayrun.core.claude import command_line
+from awayrun.core.claude.answers import Answer, read_answer
+from awayrun.core.claude.invocation import (
     METERED_VARIABLES,
     STREAM_ARGUMENTS,
     SUPERVISED_VARIABLE,
     UNATTENDED_ENV,
 )
-from awayrun.core.notices import describe
+from awayrun.core.config.project import Project
 from awayrun.core.output.reader import OutputReader
-from awayrun.core.project import Project
 from awayrun.core.queue.row import Row
 from awayrun.errors import OperatorError
 from awayrun.stores.circuit import Circuit

@@ -5,12 +5,12 @@ import shutil
 from collections.abc import Iterator
 
 from awayrun.arming.blueprint import Blueprint
-from awayrun.core.admission import FRESH_MARGIN_SECONDS
-from awayrun.core.money import LEAST_LAUNCH_USD, WINDOW_SECONDS
+from awayrun.core.policy.admission import FRESH_MARGIN_SECONDS
+from awayrun.core.policy.money import LEAST_LAUNCH_USD, WINDOW_SECONDS
 from awayrun.core.queue.leases import is_open
 from awayrun.core.queue.row import Row
-from awayrun.core.shell_line import programs_of
-from awayrun.core.times import format_moment, parse_moment
+from awayrun.core.text.shell_line import programs_of
+from awayrun.core.text.times import format_moment, parse_moment
 from awayrun.errors import OperatorError
 from awayrun.system.clock import SystemClock
 

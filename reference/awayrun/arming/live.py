@@ -6,15 +6,15 @@ import signal
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 
-from awayrun.core.places import Places
-from awayrun.core.settings import Settings
+from awayrun.core.config.places import Places
+from awayrun.core.config.settings import Settings
 from awayrun.errors import OperatorError
 from awayrun.guard.program import is_guard
 from awayrun.ports.bundle import Ports
 from awayrun.stores.armed import ArmedNights
 from awayrun.stores.journal import Log, read_ledger
 from awayrun.stores.layout import STATE_FILE
-from awayrun.stores.nights import Night
+from awayrun.stores.nights import ArmedNight
 from awayrun.system.clock import SystemClock
 from awayrun.system.files import SystemFiles
 from awayrun.system.git.workspace import GitWorkspace
@@ -64,7 +64,7 @@ def armed_nights() -> ArmedNights:
     return ArmedNights(os.path.expanduser("~"), SystemFiles())
 
 
-def work_night(night: Night, echo: Echo) -> int:
+def work_night(night: ArmedNight, echo: Echo) -> int:
     settings, places = night.settings, Places(night.settings)
     if settings.away_no_sleep:
         refuse_real_claude(settings.claude)

@@ -2,8 +2,8 @@
 
 import os
 
-from awayrun.core.command_line import agent_environment
-from awayrun.core.settings import Settings
+from awayrun.core.claude.command_line import agent_environment
+from awayrun.core.config.settings import Settings
 from awayrun.errors import OperatorError
 from awayrun.guard.login import ask_login
 

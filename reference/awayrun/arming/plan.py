@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 from awayrun.arming.blueprint import Blueprint
 from awayrun.arming.inspection import open_rows
-from awayrun.core.one_line import one_line
-from awayrun.core.settings import Permissions, Settings
-from awayrun.core.times import format_moment
+from awayrun.core.config.settings import Permissions, Settings
+from awayrun.core.text.one_line import one_line
+from awayrun.core.text.times import format_moment
 from awayrun.stores.layout import NOTIFY_URLS_FILE
 from awayrun.system.clock import SystemClock
 from awayrun.system.notify.notifier import describe_channels

@@ -7,8 +7,8 @@ import time
 
 from awayrun.arming.blueprint import Blueprint
 from awayrun.arming.inspection import open_rows
-from awayrun.core.command_line import shell_environment
-from awayrun.core.shell_line import programs_of
+from awayrun.core.claude.command_line import shell_environment
+from awayrun.core.text.shell_line import programs_of
 from awayrun.ports.processes import Command, Confinement
 from awayrun.system.files import SystemFiles
 from awayrun.system.processes.port import SystemProcesses

@@ -5,11 +5,11 @@ import time
 
 from awayrun.arming.live import armed_nights, print_line, work_night
 from awayrun.arming.login import check_login
-from awayrun.core.places import Places
+from awayrun.core.config.places import Places
 from awayrun.errors import OperatorError
 from awayrun.ports.scheduler import Task
 from awayrun.stores.journal import read_ledger
-from awayrun.stores.nights import Night, has_ended
+from awayrun.stores.nights import ArmedNight, has_ended
 from awayrun.system.clock import SystemClock
 from awayrun.system.files import SystemFiles
 from awayrun.system.locks import SystemLocks
@@ -27,7 +27,7 @@ PASSED = b"passed\n"
 
 
 def task_for(
-    night: Night, interval_min: float = INTERVAL_MIN, starts_in: float = 0, wake: bool = False
+    night: ArmedNight, interval_min: float = INTERVAL_MIN, starts_in: float = 0, wake: bool = False
 ) -> Task:
     later = ("--not-before", f"{time.time() + starts_in:.0f}") if starts_in else ()
     return Task(
@@ -44,7 +44,7 @@ def task_for(
     )
 
 
-def register(night: Night, task: Task) -> None:
+def register(night: ArmedNight, task: Task) -> None:
     """Returns once a firing has passed its preflight. If it has not, no task is left."""
     scheduler, files, path = default_scheduler(), SystemFiles(), Places(night.settings).preflight
     files.remove(path)
@@ -66,12 +66,12 @@ def register(night: Night, task: Task) -> None:
         raise
 
 
-def unregister(night: Night) -> None:
+def unregister(night: ArmedNight) -> None:
     armed_nights().forget(night.env_path)
     default_scheduler().remove(night.task_name)
 
 
-def fire(night: Night, not_before: float) -> int:
+def fire(night: ArmedNight, not_before: float) -> int:
     files, settings, places = SystemFiles(), night.settings, Places(night.settings)
     if files.read(places.preflight) != PASSED and not has_ended(files, SystemClock(), settings):
         try:

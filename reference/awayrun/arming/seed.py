@@ -3,16 +3,16 @@
 import os
 from typing import NamedTuple
 
-from awayrun.core import discovery
-from awayrun.core.ledger import Ledger
-from awayrun.core.places import Places
+from awayrun.core.config.places import Places
+from awayrun.core.journal.ledger import Ledger
+from awayrun.core.policy import discovery
 from awayrun.core.queue.leases import DROPPED, kept_work, waits_for, with_kept_work
 from awayrun.core.queue.row import Row
 from awayrun.core.queue.table import Queue, new_queue
-from awayrun.core.times import format_moment
+from awayrun.core.text.times import format_moment
 from awayrun.errors import OperatorError
 from awayrun.stores.journal import read_ledger
-from awayrun.stores.nights import Night
+from awayrun.stores.nights import ArmedNight
 from awayrun.stores.project_files import read_project
 from awayrun.stores.queue_file import DEFAULT_QUEUE, read_queue_bytes
 from awayrun.stores.run_notes import read_rulings
@@ -37,7 +37,7 @@ class Seed(NamedTuple):
 
 
 def seed_queue(
-    wanted: Source, carry_from: Night | None, no_gates: bool, title: str, stop_at: float
+    wanted: Source, carry_from: ArmedNight | None, no_gates: bool, title: str, stop_at: float
 ) -> Seed:
     files, clock = SystemFiles(), SystemClock()
     source = "" if wanted.is_default and not os.path.exists(wanted.path) else wanted.path
@@ -63,7 +63,7 @@ def seed_queue(
     return Seed(queue, source, data, lines, bool(source) and wanted.is_default, rulings)
 
 
-def _carry_over(queue: Queue, last: Night) -> str:
+def _carry_over(queue: Queue, last: ArmedNight) -> str:
     """Adds what the last night left, and returns its rulings."""
     files, places = SystemFiles(), Places(last.settings)
     old = Queue.parse(read_queue_bytes(files, places.queue), places.queue, SystemClock().zone)
@@ -104,7 +104,7 @@ def _cells(row: Row, after: list[str], night: str) -> dict[str, str]:
     return cells | {"scope": ", ".join(row.scope), "after": ", ".join(after), "evidence": evidence}
 
 
-def _add_suggestions(queue: Queue, last: Night, ledger: Ledger) -> None:
+def _add_suggestions(queue: Queue, last: ArmedNight, ledger: Ledger) -> None:
     """The close-out's next rows. A model wrote their checks at night, so the night's rule holds."""
     if ledger.closeout:
         project = read_project(SystemFiles(), last.checkout)

@@ -12,10 +12,10 @@ from awayrun.cli.night_options import (
     nights_of,
     real_path,
 )
-from awayrun.core.places import Places
+from awayrun.core.config.places import Places
+from awayrun.core.config.settings import Settings
 from awayrun.core.queue.row import AGENTS, Row
 from awayrun.core.queue.table import Queue, new_queue
-from awayrun.core.settings import Settings
 from awayrun.errors import OperatorError
 from awayrun.stores.nights import env_paths_of, has_ended
 from awayrun.stores.queue_file import DEFAULT_QUEUE, QueueFile

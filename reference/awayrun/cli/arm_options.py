@@ -12,12 +12,12 @@ from awayrun.arming.plan import Findings, plan_lines
 from awayrun.arming.schedule import INTERVAL_MIN
 from awayrun.arming.seed import Source
 from awayrun.cli.night_options import default_queue, find_night, nights_of, require_checkout
-from awayrun.core.places import Places
-from awayrun.core.setting_table import SETTINGS
-from awayrun.core.settings import Settings
+from awayrun.core.config.places import Places
+from awayrun.core.config.setting_table import SETTINGS
+from awayrun.core.config.settings import Settings
 from awayrun.errors import OperatorError
 from awayrun.morning.review import Review
-from awayrun.stores.nights import Night, has_ended
+from awayrun.stores.nights import ArmedNight, has_ended
 from awayrun.system.clock import SystemClock
 from awayrun.system.files import SystemFiles
 from awayrun.system.processes.port import SystemProcesses
@@ -115,7 +115,7 @@ def _cautions(blueprint: Blueprint) -> list[str]:
     return cautions
 
 
-def _last_night(checkout: str) -> Night:
+def _last_night(checkout: str) -> ArmedNight:
     night = find_night(argparse.Namespace(repo=checkout, date=None))
     review = Review(night)
     review.require_over()

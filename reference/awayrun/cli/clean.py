@@ -5,7 +5,7 @@ import os
 
 from awayrun.arming.schedule import unregister
 from awayrun.cli.night_options import add_night_options, find_night
-from awayrun.core.pasting import quote
+from awayrun.core.text.pasting import quote
 from awayrun.morning.cleaning import clean
 from awayrun.morning.review import Review
 

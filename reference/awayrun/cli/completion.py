@@ -6,7 +6,7 @@ from typing import get_args
 import shtab
 
 from awayrun.cli.main import AWAY
-from awayrun.core.settings import Permissions
+from awayrun.core.config.settings import Permissions
 
 # Both are by the name that an argument's value has in the help.
 PATHS = ("AWAY_ENV", "CLAUDE", "F", "FILE", "PATH", "TEMPLATE", "WRITABLE")

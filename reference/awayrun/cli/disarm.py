@@ -8,7 +8,7 @@ from awayrun.arming.live import armed_nights
 from awayrun.cli.night_options import add_night_options, find_night, load_settings
 from awayrun.errors import OperatorError
 from awayrun.ports.scheduler import NIGHT_PREFIX
-from awayrun.stores.nights import Night
+from awayrun.stores.nights import ArmedNight
 from awayrun.system.schedulers.choose import default_scheduler
 
 
@@ -42,11 +42,11 @@ def run(args: argparse.Namespace) -> int:
     return 0
 
 
-def _all_nights() -> list[Night]:
+def _all_nights() -> list[ArmedNight]:
     nights = []
     for env_path in armed_nights().list():
         try:
-            nights.append(Night(env_path, load_settings(env_path)))
+            nights.append(ArmedNight(env_path, load_settings(env_path)))
         except OperatorError as error:
             print(f"No STOP can be written: {error}", file=sys.stderr)
     return nights

@@ -5,10 +5,10 @@ import os
 
 from awayrun.arming.discovering import ask_claude, discovery_prompt
 from awayrun.cli.night_options import default_queue, nights_of, real_path, require_checkout
-from awayrun.core import discovery
-from awayrun.core.one_line import one_line
-from awayrun.core.places import Places
+from awayrun.core.config.places import Places
+from awayrun.core.policy import discovery
 from awayrun.core.queue.table import Queue, new_queue
+from awayrun.core.text.one_line import one_line
 from awayrun.errors import OperatorError
 from awayrun.stores.project_files import read_project
 from awayrun.stores.queue_file import DEFAULT_QUEUE, QueueFile

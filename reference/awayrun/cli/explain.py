@@ -7,7 +7,7 @@ from collections.abc import Callable
 from datetime import datetime, tzinfo
 from typing import BinaryIO
 
-from awayrun.core.outcome import Outcome
+from awayrun.core.claude.outcome import Outcome
 from awayrun.core.output.reader import SLICE_BYTES, OutputReader
 from awayrun.errors import OperatorError
 from awayrun.system.clock import SystemClock

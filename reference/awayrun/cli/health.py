@@ -3,7 +3,7 @@
 import argparse
 import json
 
-from awayrun.core.one_line import one_line
+from awayrun.core.text.one_line import one_line
 from awayrun.guard.machine import Machine
 from awayrun.health.checkup import examine, notify
 from awayrun.health.findings import LEVELS, Finding, worst

@@ -13,8 +13,8 @@ from datetime import UTC, datetime
 from typing import Any
 from unicodedata import normalize
 
-from awayrun.core.one_line import one_line
-from awayrun.core.times import format_moment, parse_duration, parse_moment
+from awayrun.core.text.one_line import one_line
+from awayrun.core.text.times import format_moment, parse_duration, parse_moment
 from awayrun.errors import OperatorError
 from awayrun.guard.program import NAME as GUARD_NAME
 from awayrun.guard.program import REAL_VARIABLE, find_claude

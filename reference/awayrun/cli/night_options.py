@@ -4,11 +4,11 @@ import argparse
 import os
 from contextlib import suppress
 
-from awayrun.core.settings import Settings
+from awayrun.core.config.settings import Settings
 from awayrun.errors import OperatorError
 from awayrun.stores.nights import (
     WORKTREES_SUFFIX,
-    Night,
+    ArmedNight,
     env_paths_of,
     find_checkout,
     name_of,
@@ -26,7 +26,7 @@ def add_night_options(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def find_night(args: argparse.Namespace) -> Night:
+def find_night(args: argparse.Namespace) -> ArmedNight:
     checkout = require_checkout(args.repo)
     paths = env_paths_of(SystemFiles(), checkout)
     if not paths:
@@ -38,16 +38,16 @@ def find_night(args: argparse.Namespace) -> Night:
     if not wanted:
         names = ", ".join(map(name_of, paths))
         raise OperatorError(f"{checkout} has no night {args.date}; it has {names}")
-    return Night(wanted[-1], load_settings(wanted[-1]))
+    return ArmedNight(wanted[-1], load_settings(wanted[-1]))
 
 
-def nights_of(repo: str | None) -> list[Night]:
+def nights_of(repo: str | None) -> list[ArmedNight]:
     """Oldest first, without those whose settings cannot be read. None is the current repository."""
     checkout = checkout_of(repo)
     nights = []
     for path in env_paths_of(SystemFiles(), checkout) if checkout else ():
         with suppress(OperatorError):
-            nights.append(Night(path, load_settings(path)))
+            nights.append(ArmedNight(path, load_settings(path)))
     return nights
 
 

@@ -10,7 +10,7 @@ from awayrun.cli.dispatch import EXIT_REFUSED
 from awayrun.core.queue.reading import Reading
 from awayrun.core.queue.row import Row
 from awayrun.core.queue.table import COLUMNS
-from awayrun.core.times import write_stamp
+from awayrun.core.text.times import write_stamp
 from awayrun.stores.queue_file import read_queue_bytes
 from awayrun.system.clock import SystemClock
 from awayrun.system.files import SystemFiles

@@ -8,7 +8,7 @@ from awayrun.cli.night_options import add_night_options, find_night
 from awayrun.errors import OperatorError, WorkspaceError
 from awayrun.report.lookout import Lookout
 from awayrun.report.status import status_lines, status_record
-from awayrun.stores.nights import Night
+from awayrun.stores.nights import ArmedNight
 from awayrun.system.clock import SystemClock
 from awayrun.system.files import SystemFiles
 from awayrun.system.locks import SystemLocks
@@ -35,12 +35,12 @@ def run(args: argparse.Namespace) -> int:
     return 0
 
 
-def lookout_on(night: Night) -> Lookout:
+def lookout_on(night: ArmedNight) -> Lookout:
     machine = SystemFiles(), SystemClock(), SystemLocks(), default_scheduler()
     return Lookout(night, *machine, has_unmerged=lambda: _has_unmerged(night))
 
 
-def _has_unmerged(night: Night) -> bool | None:
+def _has_unmerged(night: ArmedNight) -> bool | None:
     from awayrun.morning.review import Review
 
     try:

@@ -7,10 +7,10 @@ from contextlib import suppress
 
 from awayrun.arming.live import print_line, work_night
 from awayrun.cli.night_options import load_settings, real_path
-from awayrun.core.places import LOG_NAME
+from awayrun.core.config.places import LOG_NAME
 from awayrun.errors import OperatorError
 from awayrun.stores.journal import Log
-from awayrun.stores.nights import Night
+from awayrun.stores.nights import ArmedNight
 from awayrun.system.clock import SystemClock
 from awayrun.system.files import SystemFiles
 
@@ -28,7 +28,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     env_path = real_path(args.env)
     try:
-        night = Night(env_path, load_settings(env_path))
+        night = ArmedNight(env_path, load_settings(env_path))
         if not args.scheduled:
             return work_night(night, print_line)
         from awayrun.arming.schedule import fire

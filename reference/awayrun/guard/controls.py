@@ -4,8 +4,8 @@ import json
 from math import ceil
 from typing import Any
 
-from awayrun.core.breaker import STATE_VERSION, Breaker
-from awayrun.core.holds import moment
+from awayrun.core.breaker.holds import moment
+from awayrun.core.breaker.state import STATE_VERSION, Breaker
 from awayrun.guard.environment import NOW_VARIABLE, complain, positive_number
 from awayrun.guard.job import EXIT_USAGE
 from awayrun.guard.machine import Machine

@@ -2,9 +2,9 @@
 
 import os
 
-from awayrun.core.breaker import Patience
-from awayrun.guard.admission import TERMINAL, job_caller
+from awayrun.core.breaker.state import Patience
 from awayrun.guard.child import is_terminal
+from awayrun.guard.gatekeeper import TERMINAL, job_caller
 from awayrun.guard.program import NAME
 from awayrun.stores.jobs import ON_OPEN_CHOICES, OnOpen
 from awayrun.system.clock import SystemClock

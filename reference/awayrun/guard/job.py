@@ -6,7 +6,6 @@ from binascii import crc32
 from contextlib import suppress
 
 from awayrun.errors import OperatorError
-from awayrun.guard.admission import TERMINAL, Request, Verdict, job_caller
 from awayrun.guard.child import Child, hand_over
 from awayrun.guard.environment import (
     JOB_VARIABLE,
@@ -16,6 +15,7 @@ from awayrun.guard.environment import (
     surroundings,
     take_on_open,
 )
+from awayrun.guard.gatekeeper import TERMINAL, Request, Verdict, job_caller
 from awayrun.guard.machine import Machine
 from awayrun.guard.program import EXIT_CANNOT_RUN, find_claude
 from awayrun.stores.jobs import Event, OnOpen
@@ -35,8 +35,8 @@ def run_job(words: list[str]) -> int:
         # A script that guards itself, started by a scheduler that guards it too.
         return _start(command, replace=True)
     request = Request(job_caller(label), label=label, on_open=_on_open(machine, label))
-    admission = machine.admission(request)
-    verdict = machine.decide(admission, lambda waiting: _announce("WAITING", label, waiting))
+    gatekeeper = machine.gatekeeper(request)
+    verdict = machine.decide(gatekeeper, lambda waiting: _announce("WAITING", label, waiting))
     if verdict.action == "skip":
         _announce("SKIPPED", label, verdict)
         if verdict.catch_up:
@@ -49,7 +49,7 @@ def run_job(words: list[str]) -> int:
     os.environ["CLAUDE_AUTOMATION_GUARD"] = "1"
     _put_on_path(machine, guard)
     exit_code = _start(command, replace=False)
-    admission.report_job(exit_code)
+    gatekeeper.report_job(exit_code)
     return exit_code
 
 

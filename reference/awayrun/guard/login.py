@@ -6,7 +6,7 @@ import subprocess
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from awayrun.core.invocation import UNATTENDED_ENV
+from awayrun.core.claude.invocation import UNATTENDED_ENV
 from awayrun.errors import OperatorError
 from awayrun.guard.probe import run_briefly
 

@@ -3,9 +3,9 @@
 import os
 from collections.abc import Callable
 
-from awayrun.core.invocation import METERED_VARIABLES
-from awayrun.guard.admission import Admission, Request, Verdict
+from awayrun.core.claude.invocation import METERED_VARIABLES
 from awayrun.guard.environment import PinnedClock, complain, read_clock, read_patience
+from awayrun.guard.gatekeeper import Gatekeeper, Request, Verdict
 from awayrun.stores.circuit import Circuit
 from awayrun.stores.jobs import Jobs
 from awayrun.stores.layout import STATE_FILE
@@ -28,21 +28,21 @@ class Machine:
         path = f"{self.home}/{STATE_FILE}"
         self.circuit = Circuit(path, files, locks, self.clock, self.notifier, read_patience())
 
-    def admission(self, request: Request) -> Admission:
+    def gatekeeper(self, request: Request) -> Gatekeeper:
         metered = any(os.environ.get(name) for name in METERED_VARIABLES)
         request = request._replace(metered=metered, pinned=self.is_pinned)
-        return Admission(request, self.circuit, self.jobs, self.locks, self.clock, complain)
+        return Gatekeeper(request, self.circuit, self.jobs, self.locks, self.clock, complain)
 
     def decide(
-        self, admission: Admission, on_wait: Callable[[Verdict], None] | None = None
+        self, gatekeeper: Gatekeeper, on_wait: Callable[[Verdict], None] | None = None
     ) -> Verdict:
         """Ask until the answer is "go" or "skip". `on_wait` hears of the start of a long wait."""
         self.notifier.retry()
-        while (verdict := admission.ask()).action in ("probe", "wait"):
+        while (verdict := gatekeeper.ask()).action in ("probe", "wait"):
             if verdict.action == "probe":
                 from awayrun.guard.probe import run_probe
 
-                admission.report_probe(*run_probe(verdict.model, os.environ, self.clock))
+                gatekeeper.report_probe(*run_probe(verdict.model, os.environ, self.clock))
                 continue
             if verdict.reason and on_wait:
                 on_wait(verdict)

@@ -9,7 +9,7 @@ import os
 import sys
 import time
 
-from awayrun.core.invocation import SUPERVISED_VARIABLE
+from awayrun.core.claude.invocation import SUPERVISED_VARIABLE
 from awayrun.errors import OperatorError
 from awayrun.guard.arguments import is_interactive, needs_model
 from awayrun.guard.child import Child, hand_over, is_terminal, leave, open_standard_streams

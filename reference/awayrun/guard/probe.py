@@ -6,9 +6,14 @@ import subprocess
 from collections.abc import Mapping
 from types import FrameType
 
-from awayrun.core.breaker import PROBE_TIMEOUT_SECONDS
-from awayrun.core.invocation import PROBE_ENV, PROBE_PROMPT, SUPERVISED_VARIABLE, probe_arguments
-from awayrun.core.outcome import Outcome, RunFacts
+from awayrun.core.breaker.state import PROBE_TIMEOUT_SECONDS
+from awayrun.core.claude.invocation import (
+    PROBE_ENV,
+    PROBE_PROMPT,
+    SUPERVISED_VARIABLE,
+    probe_arguments,
+)
+from awayrun.core.claude.outcome import Outcome, RunFacts
 from awayrun.core.output.reader import OutputReader
 from awayrun.errors import OperatorError
 from awayrun.guard.launchable import launchable

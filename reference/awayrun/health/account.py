@@ -2,10 +2,10 @@
 
 from datetime import tzinfo
 
-from awayrun.core.breaker import SILENCE_SECONDS, Breaker
-from awayrun.core.holds import Hold, moment
-from awayrun.core.notices import advice, describe, resumption
-from awayrun.core.times import format_moment
+from awayrun.core.breaker.holds import Hold, moment
+from awayrun.core.breaker.notices import advice, describe, resumption
+from awayrun.core.breaker.state import SILENCE_SECONDS, Breaker
+from awayrun.core.text.times import format_moment
 from awayrun.health.findings import Finding, Level, span
 from awayrun.stores.circuit import Circuit
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from awayrun.core.breaker import Breaker
+from awayrun.core.breaker.state import Breaker
 from awayrun.guard.controls import status_of
 from awayrun.guard.machine import Machine
 from awayrun.health import account, host

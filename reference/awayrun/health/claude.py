@@ -2,7 +2,7 @@
 
 import os
 
-from awayrun.core.invocation import METERED_VARIABLES
+from awayrun.core.claude.invocation import METERED_VARIABLES
 from awayrun.errors import OperatorError
 from awayrun.guard.login import Login, ask_login
 from awayrun.guard.program import REAL_VARIABLE, find_claude

@@ -2,9 +2,9 @@
 
 import os
 
-from awayrun.core.pasting import quote
-from awayrun.core.places import Places
-from awayrun.core.times import format_moment
+from awayrun.core.config.places import Places
+from awayrun.core.text.pasting import quote
+from awayrun.core.text.times import format_moment
 from awayrun.errors import OperatorError
 from awayrun.guard.environment import NOW_VARIABLE
 from awayrun.guard.machine import Machine

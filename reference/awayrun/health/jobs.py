@@ -4,7 +4,7 @@ from itertools import pairwise, takewhile
 from statistics import median
 from typing import NamedTuple
 
-from awayrun.core.pasting import quote
+from awayrun.core.text.pasting import quote
 from awayrun.health.findings import Finding, Level, span
 from awayrun.ports.machine import Locks
 from awayrun.stores.jobs import Event, Job, Jobs

@@ -3,11 +3,11 @@
 import os
 from functools import partial
 
-from awayrun.core.breaker import SERVED, Breaker, Call
-from awayrun.core.holds import Hold
-from awayrun.core.invocation import METERED_VARIABLES
-from awayrun.core.notices import advice, describe
-from awayrun.core.outcome import Outcome, RunFacts
+from awayrun.core.breaker.holds import Hold
+from awayrun.core.breaker.notices import advice, describe
+from awayrun.core.breaker.state import SERVED, Breaker, Call
+from awayrun.core.claude.invocation import METERED_VARIABLES
+from awayrun.core.claude.outcome import Outcome, RunFacts
 from awayrun.guard.environment import caller
 from awayrun.guard.machine import Machine
 from awayrun.guard.probe import run_probe

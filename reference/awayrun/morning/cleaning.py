@@ -3,9 +3,9 @@
 import os
 from contextlib import suppress
 
-from awayrun.core.acceptance import some_of
-from awayrun.core.pasting import quote
+from awayrun.core.policy.acceptance import some_of
 from awayrun.core.queue.row import Row
+from awayrun.core.text.pasting import quote
 from awayrun.errors import OperatorError
 from awayrun.morning.review import Review
 from awayrun.system.git import names

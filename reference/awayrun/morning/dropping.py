@@ -1,6 +1,6 @@
 """Takes one row's change back out of the night."""
 
-from awayrun.core.acceptance import some_of
+from awayrun.core.policy.acceptance import some_of
 from awayrun.core.queue.leases import DROPPED
 from awayrun.core.queue.row import Row
 from awayrun.errors import OperatorError

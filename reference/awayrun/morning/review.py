@@ -1,10 +1,10 @@
 """One night, opened for the operator's commands."""
 
-from awayrun.core.places import Places
+from awayrun.core.config.places import Places
 from awayrun.core.queue.row import Row
 from awayrun.errors import OperatorError
 from awayrun.stores.journal import read_ledger
-from awayrun.stores.nights import Night, has_ended
+from awayrun.stores.nights import ArmedNight, has_ended
 from awayrun.stores.project_files import read_project
 from awayrun.stores.queue_file import QueueFile
 from awayrun.stores.run_notes import proposals_folder
@@ -17,7 +17,7 @@ from awayrun.system.locks import SystemLocks
 
 
 class Review:
-    def __init__(self, night: Night) -> None:
+    def __init__(self, night: ArmedNight) -> None:
         settings = night.settings
         self.night = night
         self.files, self.clock, self.places = SystemFiles(), SystemClock(), Places(settings)

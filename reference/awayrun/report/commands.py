@@ -2,12 +2,12 @@
 
 from typing import NamedTuple
 
-from awayrun.core.answers import NewRow
-from awayrun.core.pasting import quote
-from awayrun.core.places import Places
+from awayrun.core.claude.answers import NewRow
+from awayrun.core.config.places import Places
+from awayrun.core.text.pasting import quote
 from awayrun.report.entries import FINISHED, Entry
 from awayrun.report.wording import plain
-from awayrun.stores.nights import WORKTREES_SUFFIX, Night
+from awayrun.stores.nights import WORKTREES_SUFFIX, ArmedNight
 
 SHORT_COMMIT_CHARS = 10
 
@@ -21,13 +21,13 @@ def quoted(word: str) -> str:
     return quote(word if word.isprintable() else plain(word))
 
 
-def is_findable(night: Night) -> bool:
+def is_findable(night: ArmedNight) -> bool:
     """It lies where arming puts a night, as one with an `away.env` made by hand may not."""
     return night.settings.scratch.endswith(f"{WORKTREES_SUFFIX}/away-{night.name}-run")
 
 
 class Commands:
-    def __init__(self, night: Night, is_over: bool) -> None:
+    def __init__(self, night: ArmedNight, is_over: bool) -> None:
         settings = night.settings
         self._worktree, self._places, self._is_over = settings.worktree, Places(settings), is_over
         self._date = f" --date {quoted(night.name)}" if is_findable(night) else ""

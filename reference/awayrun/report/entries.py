@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
-from awayrun.core.ledger import Ledger
-from awayrun.core.projection import is_ours
+from awayrun.core.journal.ledger import Ledger
+from awayrun.core.journal.records import Check, Launch, RowRecord, Settlement
+from awayrun.core.policy.projection import is_ours
 from awayrun.core.queue import leases
 from awayrun.core.queue.row import Row
-from awayrun.core.records import Check, Launch, RowRecord, Settlement
 
 Standing = Literal[
     "verified",

@@ -2,7 +2,7 @@
 
 import re
 
-from awayrun.core.markdown import BACKTICKS, as_code
+from awayrun.core.text.markdown import BACKTICKS, as_code
 from awayrun.report.wording import plain, visible
 
 _SUSPECT = re.compile(r"[\\`*_~<&\[\]@]|://|www\.")

@@ -11,7 +11,7 @@ from rich.live import Live
 from rich.text import Text
 
 from awayrun.errors import OperatorError
-from awayrun.report.lookout import Lookout, Sighting
+from awayrun.report.lookout import Glance, Lookout
 from awayrun.report.screen import Screen
 from awayrun.report.status import STOP_WORDS, doing, remedy, status_lines
 from awayrun.report.terminal import is_ascii_only, open_console
@@ -20,7 +20,7 @@ from awayrun.stores.journal import Tail
 
 REFRESH_SECONDS = 0.5
 
-Show = Callable[[Sighting], None]
+Show = Callable[[Glance], None]
 
 
 @contextmanager
@@ -62,7 +62,7 @@ def watch(lookout: Lookout, stream: TextIO | None = None) -> None:
     _sum_up(console, log, lookout)
 
 
-def _has_ended(seen: Sighting) -> bool:
+def _has_ended(seen: Glance) -> bool:
     return seen.state in ("over", "disarmed")
 
 
@@ -89,7 +89,7 @@ def _view(console: Console, log: _NewLines, is_own: bool) -> AbstractContextMana
 def _screen(console: Console, is_own: bool) -> Iterator[Show]:
     shown: object = None
 
-    def show(seen: Sighting) -> None:
+    def show(seen: Glance) -> None:
         nonlocal shown
         size = console.size
         lines: list[Text] = Screen(*size, is_ascii_only(console)).lines(seen, is_own)
@@ -111,7 +111,7 @@ def _screen(console: Console, is_own: bool) -> Iterator[Show]:
 def _plain_lines(console: Console, log: _NewLines) -> Iterator[Show]:
     said = ""
 
-    def show(seen: Sighting) -> None:
+    def show(seen: Glance) -> None:
         """The log has no line for a stop that is asked for, or for its writer's death."""
         nonlocal said
         news = STOP_WORDS[seen.stop] if seen.stop and seen.state != "closing" else ""

@@ -3,14 +3,14 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
-from awayrun.core.outcome import RunFacts
-from awayrun.core.places import Places
+from awayrun.core.claude.outcome import RunFacts
+from awayrun.core.config.places import Places
 from awayrun.core.queue.table import Queue
 from awayrun.errors import OperatorError
 from awayrun.ports.machine import Clock, Files, Locks
 from awayrun.report.story import Story
 from awayrun.stores.journal import JournalFollower
-from awayrun.stores.nights import Night, put_off_until
+from awayrun.stores.nights import ArmedNight, put_off_until
 from awayrun.stores.queue_file import QueueFile
 
 if TYPE_CHECKING:
@@ -23,7 +23,7 @@ OUTPUT_TAIL_BYTES = 256 * 1024
 LOG_TAIL_BYTES = 2048
 
 
-class Sighting(NamedTuple):
+class Glance(NamedTuple):
     story: Story
     state: State
     stop: Stop | None
@@ -38,7 +38,7 @@ class Sighting(NamedTuple):
 class Lookout:
     def __init__(
         self,
-        night: Night,
+        night: ArmedNight,
         files: Files,
         clock: Clock,
         locks: Locks,
@@ -83,7 +83,7 @@ class Lookout:
         story.now = now
         return story
 
-    def look(self, is_own: bool = False) -> Sighting:
+    def look(self, is_own: bool = False) -> Glance:
         story, places = self.story(is_own), self.places
         stop: Stop | None = None
         if self._exists(places.stop):
@@ -95,7 +95,7 @@ class Lookout:
         for _, facts in self._outputs.values():
             windows.update(facts.windows)
         reports = (places.report, places.stray_report) if state == "over" else ()
-        return Sighting(
+        return Glance(
             story,
             state,
             None if state == "over" else stop,

@@ -4,9 +4,9 @@ import json
 from collections.abc import Iterable, Sequence
 from datetime import tzinfo
 
-from awayrun.core.ledger import Ledger
+from awayrun.core.journal.ledger import Ledger
 from awayrun.core.queue.row import Row
-from awayrun.core.times import format_moment
+from awayrun.core.text.times import format_moment
 from awayrun.report import sections
 from awayrun.report.commands import Command
 from awayrun.report.entries import CHANGED, LEFT, MEANINGS, Entry, Standing

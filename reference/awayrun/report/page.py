@@ -7,7 +7,7 @@ from hashlib import sha256
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from awayrun.core.times import format_moment
+from awayrun.core.text.times import format_moment
 from awayrun.report import sections, wording
 from awayrun.report.chart import Chart
 from awayrun.report.entries import CHANGED, LEFT, MEANINGS

@@ -8,7 +8,7 @@ from rich.text import Text
 
 from awayrun.report import status
 from awayrun.report.entries import FINISHED, Entry, Standing
-from awayrun.report.lookout import Sighting
+from awayrun.report.lookout import Glance
 from awayrun.report.wording import dollars, plain
 
 MAX_ID_CELLS = 14
@@ -33,13 +33,13 @@ class Screen:
     def __init__(self, width: int, height: int, ascii_only: bool) -> None:
         self._width, self._height, self._ascii = width, height, ascii_only
 
-    def lines(self, seen: Sighting, is_own: bool) -> list[Text]:
+    def lines(self, seen: Glance, is_own: bool) -> list[Text]:
         head = self._head(seen)
         keys = KEYS[seen.stop] if is_own else "Ctrl-C: stop watching; the night goes on"
         rows = self._rows(seen, self._height - len(head) - 2)
         return [*head, *rows, Text(), self._line(keys, "dim")][: self._height]
 
-    def _head(self, seen: Sighting) -> list[Text]:
+    def _head(self, seen: Glance) -> list[Text]:
         story = seen.story
         title = f"{story.repo.rpartition('/')[2]}, night {story.night.name}"
         lines = [self._ends(Text(plain(title), "bold"), f"hard stop {status.hard_stop(seen)}")]
@@ -56,7 +56,7 @@ class Screen:
             Text(),
         ]
 
-    def _bar(self, seen: Sighting) -> Text:
+    def _bar(self, seen: Glance) -> Text:
         story, bar, count = seen.story, Text(), 0
         full, empty = "#-" if self._ascii else "━─"
         for standing, group in story.groups.items():
@@ -66,7 +66,7 @@ class Screen:
             bar.append((full if is_settled else empty) * cells, STYLES.get(standing, "dim"))
         return bar
 
-    def _rows(self, seen: Sighting, room: int) -> list[Text]:
+    def _rows(self, seen: Glance, room: int) -> list[Text]:
         entries = seen.story.entries
         if sum(map(_height, entries[:room])) > room or len(entries) > room:
             entries = _most_telling(seen, room - 1)
@@ -113,7 +113,7 @@ def _height(entry: Entry) -> int:
     return 2 if entry.standing in ("in progress", "blocked") else 1
 
 
-def _detail(seen: Sighting, entry: Entry) -> str:
+def _detail(seen: Glance, entry: Entry) -> str:
     if entry.standing == "in progress" and not seen.story.is_alive:
         return "no watchdog is following it"
     for launch in seen.story.ledger.running.values():
@@ -122,7 +122,7 @@ def _detail(seen: Sighting, entry: Entry) -> str:
     return entry.why
 
 
-def _most_telling(seen: Sighting, room: int) -> list[Entry]:
+def _most_telling(seen: Glance, room: int) -> list[Entry]:
     """What runs, then a share each for what is blocked, just ended and next."""
     story = seen.story
     groups, aside = story.groups, ("in progress", "blocked")

@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 from typing import NamedTuple
 
-from awayrun.core.records import Check, Launch
+from awayrun.core.journal.records import Check, Launch
 from awayrun.report.entries import FINISHED, Entry
 from awayrun.report.story import Note, Story, has_crashed
 from awayrun.report.wording import counted, dollars, duration, window_name

@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from awayrun.core.records import POLLED_CAUSES, Launch
+from awayrun.core.journal.records import POLLED_CAUSES, Launch
 from awayrun.report.entries import MEANINGS
-from awayrun.report.lookout import Sighting
+from awayrun.report.lookout import Glance
 from awayrun.report.story import Note
 from awayrun.report.wording import counted, duration, plain, window_name
 
@@ -23,7 +23,7 @@ STOP_WORDS = {
 }
 
 
-def doing(seen: Sighting) -> str:
+def doing(seen: Glance) -> str:
     """One sentence."""
     story, ledger = seen.story, seen.story.ledger
     if seen.state == "over":
@@ -47,14 +47,14 @@ def doing(seen: Sighting) -> str:
     return "Getting a lane ready"
 
 
-def waits_until(seen: Sighting) -> float | None:
+def waits_until(seen: Glance) -> float | None:
     wait = seen.story.ledger.wait if seen.state == "waiting" else None
     if not wait or wait.cause in POLLED_CAUSES:
         return None
     return min(wait.until, seen.story.settings.stop_at)
 
 
-def remedy(seen: Sighting) -> str:
+def remedy(seen: Glance) -> str:
     """For a night with no watchdog."""
     story = seen.story
     if seen.state == "disarmed":
@@ -71,30 +71,30 @@ def remedy(seen: Sighting) -> str:
     return f"No task is scheduled to start it. To {goal}: {command}"
 
 
-def progress_of(seen: Sighting, launch: Launch) -> str:
+def progress_of(seen: Glance, launch: Launch) -> str:
     lane = f" in lane {launch.lane}" if launch.lane and seen.story.settings.lanes > 1 else ""
     words = f"{ROLE_WORDS[launch.role]}{lane}, {duration(seen.story.now - launch.started_at)}"
     activity = seen.activities.get(launch.iteration)
     return f"{words}: {activity}" if activity else words
 
 
-def spend(seen: Sighting) -> str:
+def spend(seen: Glance) -> str:
     story = seen.story
     cap = story.settings.night_cap_usd
     of_cap = "" if cap is None else f" of ${cap:g}"
     return f"{story.cost}{of_cap}{', plus what is running' if story.ledger.running else ''}"
 
 
-def utilization(seen: Sighting) -> str:
+def utilization(seen: Glance) -> str:
     return ", ".join(f"{window_name(name)} {used:.0%}" for name, (used, _) in seen.windows.items())
 
 
-def hard_stop(seen: Sighting) -> str:
+def hard_stop(seen: Glance) -> str:
     story, at = seen.story, seen.story.settings.stop_at
     return f"{story.at(at)}, {f'in {duration(at - story.now)}' if at > story.now else 'passed'}"
 
 
-def status_lines(seen: Sighting) -> list[str]:
+def status_lines(seen: Glance) -> list[str]:
     story, is_over = seen.story, seen.state == "over"
     lines = [f"Night {story.night.name} of {story.repo}", doing(seen), remedy(seen)]
     lines.append(STOP_WORDS[seen.stop] if seen.stop and story.is_alive else "")
@@ -128,7 +128,7 @@ def _lines(note: Note) -> list[str]:
     return [f"  {words}", *(f"    {plain(command.line)}" for command in note.commands)]
 
 
-def status_record(seen: Sighting) -> dict[str, Any]:
+def status_record(seen: Glance) -> dict[str, Any]:
     """Times are epoch seconds."""
     story, ledger = seen.story, seen.story.ledger
     wait = ledger.wait if seen.state == "waiting" else None

@@ -7,16 +7,16 @@ from collections.abc import Callable, Sequence
 from datetime import tzinfo
 from typing import NamedTuple
 
-from awayrun.core.ledger import Ledger
-from awayrun.core.places import Places
+from awayrun.core.config.places import Places
+from awayrun.core.config.settings import Settings
+from awayrun.core.journal.ledger import Ledger
+from awayrun.core.journal.records import POLLED_CAUSES, Launch, Wait
+from awayrun.core.policy.rulings import OWN_FAULT
 from awayrun.core.queue.row import Row
-from awayrun.core.records import POLLED_CAUSES, Launch, Wait
-from awayrun.core.rulings import OWN_FAULT
-from awayrun.core.settings import Settings
 from awayrun.report.commands import Command, Commands, is_findable
 from awayrun.report.entries import FINISHED, MEANINGS, Entry, Standing, entries_of
 from awayrun.report.wording import counted, dollars, duration, moment
-from awayrun.stores.nights import Night
+from awayrun.stores.nights import ArmedNight
 
 ACCOUNT_FIXES = {
     "auth": "claude cannot log in; run `claude auth login`.",
@@ -55,7 +55,7 @@ class Story:
         self.places = Places(self.settings)
         self.name = ledger.branch.removeprefix("away/")
         self.is_over = bool(ledger.closing)
-        self.night = Night(f"{self.settings.scratch}/away.env", self.settings)
+        self.night = ArmedNight(f"{self.settings.scratch}/away.env", self.settings)
         self.commands = Commands(self.night, self.is_over)
         self.entries = entries_of(ledger, rows, self.settings.max_attempts)
         groups: dict[Standing, list[Entry]] = {standing: [] for standing in MEANINGS}

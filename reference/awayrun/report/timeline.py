@@ -7,8 +7,8 @@ from itertools import accumulate
 from math import ceil
 from typing import Literal, NamedTuple
 
-from awayrun.core.ledger import Ledger
-from awayrun.core.records import Check, Launch, RowRecord, Wait
+from awayrun.core.journal.ledger import Ledger
+from awayrun.core.journal.records import Check, Launch, RowRecord, Wait
 from awayrun.report.entries import has_judged
 from awayrun.report.sections import account_of, verdict
 from awayrun.report.story import has_crashed, has_estimates, waits_of

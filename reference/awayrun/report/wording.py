@@ -2,8 +2,8 @@
 
 from datetime import tzinfo
 
-from awayrun.core.one_line import one_line
-from awayrun.core.times import format_moment
+from awayrun.core.text.one_line import one_line
+from awayrun.core.text.times import format_moment
 
 MAX_TEXT_CHARS = 4000
 MAX_GOAL_CHARS = 100  # Where a row is only referred to.

@@ -5,7 +5,7 @@ from binascii import crc32
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-from awayrun.core.breaker import STATE_VERSION, Breaker, Patience
+from awayrun.core.breaker.state import STATE_VERSION, Breaker, Patience
 from awayrun.ports.machine import Clock, Files, Locks, Notifier
 
 UNTOLD = "untold"
@@ -82,7 +82,7 @@ class Circuit:
     def _notices(self, breaker: Breaker, was_corrupt: bool) -> list[tuple[str, str]]:
         if not (was_corrupt or breaker.transitions or breaker.silent_since):
             return []
-        from awayrun.core.notices import corruption_notice, notice, silence_notice
+        from awayrun.core.breaker.notices import corruption_notice, notice, silence_notice
 
         zone = self._clock.zone
         notices = [corruption_notice(f"{self.path}.corrupt")] if was_corrupt else []

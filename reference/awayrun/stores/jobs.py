@@ -5,7 +5,7 @@ import json
 from binascii import crc32
 from typing import Any, Literal, NamedTuple
 
-from awayrun.core.holds import moment
+from awayrun.core.breaker.holds import moment
 from awayrun.ports.machine import Clock, Files, Locks
 from awayrun.stores.layout import JOBS_FOLDER
 

@@ -4,9 +4,9 @@ import json
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from awayrun.core.events import JOURNAL_VERSION, Event, describe, log_line
-from awayrun.core.ledger import Ledger
-from awayrun.core.places import Places
+from awayrun.core.config.places import Places
+from awayrun.core.journal.events import JOURNAL_VERSION, Event, describe, log_line
+from awayrun.core.journal.ledger import Ledger
 from awayrun.errors import OperatorError
 from awayrun.ports.machine import Clock, Files
 from awayrun.stores.sightings import Sightings

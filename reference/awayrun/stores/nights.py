@@ -6,17 +6,17 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
-from awayrun.core.env_file import parse_settings
-from awayrun.core.pasting import quote
-from awayrun.core.places import Places
-from awayrun.core.settings import Settings
+from awayrun.core.config.env_file import parse_settings
+from awayrun.core.config.places import Places
+from awayrun.core.config.settings import Settings
+from awayrun.core.text.pasting import quote
 from awayrun.errors import OperatorError
 from awayrun.ports.machine import Clock, Files
 
 WORKTREES_SUFFIX = "-worktrees"
 
 
-class Night(NamedTuple):
+class ArmedNight(NamedTuple):
     env_path: str
     settings: Settings
 

@@ -1,8 +1,8 @@
 """Reads a repository's settings and profile."""
 
-from awayrun.core.profile import away_section, find_test_commands
-from awayrun.core.project import SETTINGS_FILE, Project, parse_project
-from awayrun.core.text import decode
+from awayrun.core.config.profile import away_section, find_test_commands
+from awayrun.core.config.project import SETTINGS_FILE, Project, parse_project
+from awayrun.core.text.decoding import decode
 from awayrun.ports.machine import Files
 
 

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from awayrun.core.queue.reading import MAX_BYTES
 from awayrun.core.queue.table import Queue
-from awayrun.core.times import format_moment
+from awayrun.core.text.times import format_moment
 from awayrun.errors import OperatorError
 from awayrun.ports.machine import Clock, Files
 

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable, Sequence
 
-from awayrun.core.notes import proposal
-from awayrun.core.project import Project
-from awayrun.core.text import codec_of, decode
+from awayrun.core.config.project import Project
+from awayrun.core.policy.notes import proposal
+from awayrun.core.text.decoding import codec_of, decode
 from awayrun.ports.machine import Files
 
 RECENT_BYTES = 65536

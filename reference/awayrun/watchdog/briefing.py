@@ -4,15 +4,15 @@ import os.path
 from collections.abc import Iterable, Sequence
 
 from awayrun import prompts
-from awayrun.core import waves
-from awayrun.core.discovery import MAX_ROWS_AT_NIGHT
-from awayrun.core.places import Places, tag_of
-from awayrun.core.project import Project
+from awayrun.core.config.places import Places, tag_of
+from awayrun.core.config.project import Project
+from awayrun.core.config.settings import Settings
+from awayrun.core.journal.records import RowRecord
+from awayrun.core.policy import waves
+from awayrun.core.policy.discovery import MAX_ROWS_AT_NIGHT
 from awayrun.core.queue.row import Row
-from awayrun.core.records import RowRecord
-from awayrun.core.settings import Settings
-from awayrun.core.text import decode
-from awayrun.core.times import format_moment
+from awayrun.core.text.decoding import decode
+from awayrun.core.text.times import format_moment
 from awayrun.errors import OperatorError
 from awayrun.ports.bundle import Ports
 from awayrun.ports.machine import Files

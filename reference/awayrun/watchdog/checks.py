@@ -3,8 +3,8 @@
 import re
 from collections.abc import Sequence
 
-from awayrun.core.acceptance import holds_expected
-from awayrun.core.records import Check, Purpose
+from awayrun.core.journal.records import Check, Purpose
+from awayrun.core.policy.acceptance import holds_expected
 from awayrun.ports.processes import Command, Confinement
 from awayrun.watchdog.context import Night
 from awayrun.watchdog.supervision import supervise

@@ -2,8 +2,8 @@
 
 from contextlib import suppress
 
-from awayrun.core import rulings
-from awayrun.core.planner import MECHANICAL_MODEL
+from awayrun.core.policy import rulings
+from awayrun.core.policy.planner import MECHANICAL_MODEL
 from awayrun.core.queue.table import Queue
 from awayrun.errors import WorkspaceError
 from awayrun.report.morning import Morning

@@ -4,14 +4,14 @@ from binascii import crc32
 from collections.abc import Sequence
 from math import inf
 
-from awayrun.core import command_line
-from awayrun.core.acceptance import outside_scope
-from awayrun.core.admission import ENDING_SECONDS, Admission
-from awayrun.core.breaker import Patience
-from awayrun.core.places import Places
-from awayrun.core.records import Cause
-from awayrun.core.settings import Permissions, Settings
-from awayrun.core.times import parse_moment
+from awayrun.core.breaker.state import Patience
+from awayrun.core.claude import command_line
+from awayrun.core.config.places import Places
+from awayrun.core.config.settings import Permissions, Settings
+from awayrun.core.journal.records import Cause
+from awayrun.core.policy.acceptance import outside_scope
+from awayrun.core.policy.admission import ENDING_SECONDS, Admission
+from awayrun.core.text.times import parse_moment
 from awayrun.errors import OperatorError
 from awayrun.ports.bundle import Ports
 from awayrun.ports.workspace import Candidate, Landing

@@ -2,14 +2,14 @@
 
 from math import inf
 
-from awayrun.core import money
-from awayrun.core.admission import ENDING_SECONDS, caller_of, usable_until
-from awayrun.core.answers import MAX_TEXT_CHARS, bounded
-from awayrun.core.breaker import PROBE_TIMEOUT_SECONDS, Breaker, Call
-from awayrun.core.outcome import Outcome, RunFacts
+from awayrun.core.breaker.state import PROBE_TIMEOUT_SECONDS, Breaker, Call
+from awayrun.core.claude.answers import MAX_TEXT_CHARS, bounded
+from awayrun.core.claude.outcome import Outcome, RunFacts
+from awayrun.core.journal.records import Cause, Launch
 from awayrun.core.output.reader import OutputReader
-from awayrun.core.records import Cause, Launch
-from awayrun.core.rulings import MAX_TRANSIENTS_IN_TURN
+from awayrun.core.policy import money
+from awayrun.core.policy.admission import ENDING_SECONDS, caller_of, usable_until
+from awayrun.core.policy.rulings import MAX_TRANSIENTS_IN_TURN
 from awayrun.errors import WorkspaceError
 from awayrun.ports.processes import Child
 from awayrun.stores.journal import present

@@ -1,6 +1,6 @@
 """Makes lanes, and takes the suite's baseline."""
 
-from awayrun.core import bootstrap
+from awayrun.core.config import bootstrap
 from awayrun.errors import WorkspaceError
 from awayrun.watchdog.checks import output_tail, run_check, run_command
 from awayrun.watchdog.context import Night

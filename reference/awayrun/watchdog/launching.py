@@ -4,10 +4,15 @@ import shlex
 from contextlib import suppress
 from typing import Any
 
-from awayrun.core import command_line
-from awayrun.core.answers import Role
-from awayrun.core.invocation import PROBE_ENV, PROBE_PROMPT, STREAM_ARGUMENTS, probe_arguments
-from awayrun.core.records import Launch
+from awayrun.core.claude import command_line
+from awayrun.core.claude.answers import Role
+from awayrun.core.claude.invocation import (
+    PROBE_ENV,
+    PROBE_PROMPT,
+    STREAM_ARGUMENTS,
+    probe_arguments,
+)
+from awayrun.core.journal.records import Launch
 from awayrun.ports.processes import Child, Command
 from awayrun.stores.journal import present
 from awayrun.watchdog.context import Night

@@ -2,12 +2,12 @@
 
 from math import inf
 
-from awayrun.core import planner, rulings
-from awayrun.core.admission import caller_of, ignored_hold
-from awayrun.core.planner import Action, End, PrepareLane, Probe, RunBaseline, Sleep, Start
+from awayrun.core.journal.records import POLLED_CAUSES, Wait
+from awayrun.core.journal.stages import AWAITING_LAUNCH
+from awayrun.core.policy import planner, rulings
+from awayrun.core.policy.admission import caller_of, ignored_hold
+from awayrun.core.policy.planner import Action, End, PrepareLane, Probe, RunBaseline, Sleep, Start
 from awayrun.core.queue.table import Queue
-from awayrun.core.records import POLLED_CAUSES, Wait
-from awayrun.core.stages import AWAITING_LAUNCH
 from awayrun.watchdog import orchestrator
 from awayrun.watchdog.closing import commit_records
 from awayrun.watchdog.context import Night

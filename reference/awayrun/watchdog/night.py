@@ -4,10 +4,10 @@ from collections.abc import Callable
 from contextlib import suppress
 from math import inf
 
-from awayrun.core.places import Places
-from awayrun.core.planner import most_lanes
-from awayrun.core.settings import Settings
-from awayrun.core.times import format_moment
+from awayrun.core.config.places import Places
+from awayrun.core.config.settings import Settings
+from awayrun.core.policy.planner import most_lanes
+from awayrun.core.text.times import format_moment
 from awayrun.errors import OperatorError, WorkspaceError
 from awayrun.ports.bundle import Ports
 from awayrun.stores.journal import Log

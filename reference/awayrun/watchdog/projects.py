@@ -2,8 +2,8 @@
 
 from contextlib import suppress
 
-from awayrun.core import waves
-from awayrun.core.records import RowRecord
+from awayrun.core.journal.records import RowRecord
+from awayrun.core.policy import waves
 from awayrun.errors import WorkspaceError
 from awayrun.watchdog.context import Night
 

@@ -3,13 +3,13 @@
 from collections.abc import Callable, Iterable, Sequence
 from math import inf
 
-from awayrun.core import notes, projection
-from awayrun.core.ledger import Ledger
-from awayrun.core.places import Places
-from awayrun.core.project import Project
+from awayrun.core.config.places import Places
+from awayrun.core.config.project import Project
+from awayrun.core.config.settings import Settings
+from awayrun.core.journal.ledger import Ledger
+from awayrun.core.journal.records import RowRecord
+from awayrun.core.policy import notes, projection
 from awayrun.core.queue.table import Queue
-from awayrun.core.records import RowRecord
-from awayrun.core.settings import Settings
 from awayrun.errors import OperatorError
 from awayrun.ports.bundle import Ports
 from awayrun.stores.queue_file import QueueFile

@@ -2,7 +2,7 @@
 
 import re
 
-from awayrun.core.stages import AWAITING_LAUNCH
+from awayrun.core.journal.stages import AWAITING_LAUNCH
 from awayrun.watchdog import orchestrator
 from awayrun.watchdog.context import Night, marker_prefix
 from awayrun.watchdog.following import follow

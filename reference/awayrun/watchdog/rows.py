@@ -4,12 +4,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
 
-from awayrun.core import rulings, waves
-from awayrun.core.ledger import cells_of
-from awayrun.core.planner import Start
+from awayrun.core.journal.ledger import cells_of
+from awayrun.core.journal.records import RowRecord
+from awayrun.core.policy import rulings, waves
+from awayrun.core.policy.planner import Start
 from awayrun.core.queue.leases import kept_work
 from awayrun.core.queue.table import Queue
-from awayrun.core.records import RowRecord
 from awayrun.errors import WorkspaceError
 from awayrun.ports.processes import Child
 from awayrun.stores.journal import present

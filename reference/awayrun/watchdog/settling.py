@@ -2,11 +2,11 @@
 
 from contextlib import suppress
 
-from awayrun.core.one_line import one_line
-from awayrun.core.pasting import quote
+from awayrun.core.journal.records import RowRecord, Settlement
 from awayrun.core.queue.leases import with_kept_work
 from awayrun.core.queue.row import Row
-from awayrun.core.records import RowRecord, Settlement
+from awayrun.core.text.one_line import one_line
+from awayrun.core.text.pasting import quote
 from awayrun.errors import WorkspaceError
 from awayrun.stores.journal import present
 from awayrun.watchdog.context import Night

@@ -1,8 +1,8 @@
 """Checks a row's work on top of the tip, and lands exactly what passed."""
 
-from awayrun.core import acceptance, discovery, rulings
-from awayrun.core.acceptance import some_of
-from awayrun.core.records import RowRecord, Settlement
+from awayrun.core.journal.records import RowRecord, Settlement
+from awayrun.core.policy import acceptance, discovery, rulings
+from awayrun.core.policy.acceptance import some_of
 from awayrun.errors import WorktreeBusyError
 from awayrun.ports.workspace import Candidate, Landing
 from awayrun.stores.journal import present

@@ -5,7 +5,7 @@ from itertools import pairwise
 from math import inf
 from typing import NamedTuple, cast
 
-from awayrun.core.invocation import METERED_VARIABLES
+from awayrun.core.claude.invocation import METERED_VARIABLES
 from awaysim.scenario.steps import Caller
 
 

@@ -5,8 +5,8 @@ from dataclasses import asdict
 from math import ceil, inf
 from typing import Any, NamedTuple
 
+from awayrun.core.policy.waves import BOUNDARY, wave_of
 from awayrun.core.queue.row import Row
-from awayrun.core.waves import BOUNDARY, wave_of
 from awaysim.claude.launch import Launch
 from awaysim.scenario.shell import Edit, file_stem, satisfying
 from awaysim.scenario.steps import Answer, Caller, Step

@@ -13,7 +13,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from awayrun.core.events import Event
+from awayrun.core.journal.events import Event
 from awayrun.errors import OperatorError
 from awayrun.report.drawing import WIDEST_CELLS, print_timelines
 from awayrun.report.page import report_page
@@ -21,12 +21,12 @@ from awayrun.report.story import Story
 from awayrun.report.terminal import open_console
 from awayrun.report.timeline import timeline_of
 from awayrun.system.clock import SystemClock
+from awaysim.judging.failure import explain
+from awaysim.judging.judge import judge
 from awaysim.real.cast import Stub
 from awaysim.real.runner import diffs_of, perform, record_of, story_of
 from awaysim.scenario import library
 from awaysim.scenario.expect import Expect
-from awaysim.scenario.failure import explain
-from awaysim.scenario.judge import judge
 from awaysim.scenario.load import load
 from awaysim.scenario.model import Scenario
 

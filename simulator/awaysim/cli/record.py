@@ -9,7 +9,7 @@ from awaysim.api.cases import cases
 from awaysim.api.changes import changed_conclusions, changed_shape
 from awaysim.api.isolation import find_cli
 from awaysim.api.recording import Recording, record_again
-from awaysim.scenario.failure import printable
+from awaysim.judging.failure import printable
 
 NEEDED_KEYS = {"argv", "tz", "auth", "env", "stdin", "stdout", "stderr", "exit_code", "expect"}
 

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from awayrun.core.acceptance import some_of
+from awayrun.core.policy.acceptance import some_of
 from awayrun.errors import OperatorError
 from awayrun.report.wording import plain
 from awayrun.system.files import SystemFiles

@@ -12,14 +12,14 @@ from awayrun.errors import OperatorError, WorkspaceError
 from awayrun.report.patches import ReadDiff
 from awayrun.report.story import Story
 from awayrun.report.timeline import timeline_of
+from awaysim.judging.failure import explain, printable, section
+from awaysim.judging.judge import judge
+from awaysim.judging.record import NightRecord
 from awaysim.memory.runner import record_of
 from awaysim.memory.story import story_of
 from awaysim.scenario import library
-from awaysim.scenario.failure import explain, printable, section
-from awaysim.scenario.judge import judge
 from awaysim.scenario.load import load
 from awaysim.scenario.model import Scenario
-from awaysim.scenario.record import NightRecord
 from awaysim.scenario.setup import Calendar
 from awaysim.sweep.crashes import crash_everywhere
 from awaysim.sweep.referee import examine
@@ -28,7 +28,7 @@ if TYPE_CHECKING:
     from awaysim.real.cast import Cast
 
 
-class Night(NamedTuple):
+class Played(NamedTuple):
     """A scenario that has been played, in whichever way."""
 
     record: NightRecord
@@ -96,7 +96,7 @@ def _cast(args: argparse.Namespace) -> "Cast | None":
 def _run_all(args: argparse.Namespace, cast: "Cast | None", folders: ExitStack) -> int:
     found = library.find(args.scenarios)
     began, failed, skipped = time.perf_counter(), 0, 0
-    nights: dict[str, Night] = {}
+    nights: dict[str, Played] = {}
     for path, name in found.items():
         try:
             scenario = load(path)
@@ -128,7 +128,7 @@ def _run_all(args: argparse.Namespace, cast: "Cast | None", folders: ExitStack) 
     return int(failed > 0)
 
 
-def _play(scenario: Scenario, cast: "Cast | None", folders: ExitStack, crashes: bool) -> Night:
+def _play(scenario: Scenario, cast: "Cast | None", folders: ExitStack, crashes: bool) -> Played:
     if not cast:
         world, violations = examine(scenario)
         if crashes and not violations:
@@ -136,14 +136,14 @@ def _play(scenario: Scenario, cast: "Cast | None", folders: ExitStack, crashes: 
         record = record_of(world)
         broken = [each.describe(world.zone) for each in violations]
         record = record._replace(problems=broken or record.problems)
-        return Night(record, partial(story_of, world), world.repository.diff)
+        return Played(record, partial(story_of, world), world.repository.diff)
     from tempfile import TemporaryDirectory
 
     from awaysim.real import runner
 
     folder = folders.enter_context(TemporaryDirectory(prefix="awaysim-"))
     real = runner.perform(scenario, cast, Path(folder))
-    return Night(runner.record_of(real), partial(runner.story_of, real), runner.diffs_of(real))
+    return Played(runner.record_of(real), partial(runner.story_of, real), runner.diffs_of(real))
 
 
 def _judge(
@@ -164,7 +164,7 @@ def _judge(
     return not failure, lines
 
 
-def _draw(night: Night) -> None:
+def _draw(night: Played) -> None:
     from awayrun.report.drawing import print_timelines
 
     # A damaged journal has been reported as the scenario's failure.
@@ -175,7 +175,7 @@ def _draw(night: Night) -> None:
             print()
 
 
-def _write_page(path: str, nights: dict[str, Night]) -> None:
+def _write_page(path: str, nights: dict[str, Played]) -> None:
     from awayrun.report.page import report_page, timelines_page
 
     stories = {name: night.story() for name, night in nights.items()}

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from awayrun.errors import OperatorError
-from awaysim.scenario.failure import printable
+from awaysim.judging.failure import printable
 from awaysim.sweep.families import night_of
 from awaysim.sweep.pool import sweep
 from awaysim.sweep.reach import EVERYTHING

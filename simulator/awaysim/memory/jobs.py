@@ -4,10 +4,10 @@ from collections.abc import Generator, Sequence
 from functools import partial
 from typing import TYPE_CHECKING
 
-from awayrun.core.invocation import PROBE_ENV, STREAM_ARGUMENTS, probe_arguments
-from awayrun.core.outcome import Outcome, RunFacts
+from awayrun.core.claude.invocation import PROBE_ENV, STREAM_ARGUMENTS, probe_arguments
+from awayrun.core.claude.outcome import Outcome, RunFacts
 from awayrun.core.output.reader import OutputReader
-from awayrun.guard.admission import Admission, Request, Verdict, job_caller
+from awayrun.guard.gatekeeper import Gatekeeper, Request, Verdict, job_caller
 from awayrun.ports.processes import Command
 from awayrun.stores.jobs import Jobs, OnOpen
 from awaysim.claude.launch import read_launch
@@ -57,7 +57,7 @@ class Crontab:
         """`claude-quota-guard --job`, and inside it the guard as the job's claude."""
         job, life = self.job, Life(self._world.machine, is_watchdog=False)
         caller = job_caller(job.label)
-        outer = self._admission(life, Request(caller, job.model, job.label, on_open))
+        outer = self._gatekeeper(life, Request(caller, job.model, job.label, on_open))
         verdict = yield from self._admit(outer)
         if verdict.action == "skip":
             self.skips += 1
@@ -68,7 +68,7 @@ class Crontab:
             return
         self.runs += 1
         inner, exit_code = (
-            self._admission(life, Request(caller, job.model, in_job=True)),
+            self._gatekeeper(life, Request(caller, job.model, in_job=True)),
             EXIT_REFUSED,
         )
         if (yield from self._admit(inner)).action == "go":
@@ -79,18 +79,18 @@ class Crontab:
         outer.report_job(exit_code)
         life.end()
 
-    def _admission(self, life: Life, request: Request) -> Admission:
+    def _gatekeeper(self, life: Life, request: Request) -> Gatekeeper:
         clock, locks = MemoryClock(life), MemoryLocks(life)
         jobs = Jobs(HOME, MemoryFiles(life), locks, clock)
-        return Admission(request, self._world.circuit(life), jobs, locks, clock, lambda _: None)
+        return Gatekeeper(request, self._world.circuit(life), jobs, locks, clock, lambda _: None)
 
-    def _admit(self, admission: Admission) -> Generator[Block, None, Verdict]:
-        while (verdict := admission.ask()).action in ("probe", "wait"):
+    def _admit(self, gatekeeper: Gatekeeper) -> Generator[Block, None, Verdict]:
+        while (verdict := gatekeeper.ask()).action in ("probe", "wait"):
             if verdict.action == "wait":
                 yield min(verdict.seconds, LONGEST_PAUSE_SECONDS)
             else:
                 outcome, facts, _ = yield from self._call(probe_arguments(verdict.model), PROBE_ENV)
-                admission.report_probe(outcome, facts)
+                gatekeeper.report_probe(outcome, facts)
         return verdict
 
     def _call(

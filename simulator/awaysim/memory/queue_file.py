@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from contextlib import suppress
 
-from awayrun.core.places import Places
+from awayrun.core.config.places import Places
 from awayrun.core.queue.fields import read_row
 from awayrun.core.queue.row import Row
 from awayrun.core.queue.table import Queue

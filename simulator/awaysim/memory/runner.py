@@ -1,17 +1,17 @@
 """Runs a scenario in memory and writes down what came of it."""
 
-from awayrun.core.events import log_line
+from awayrun.core.journal.events import log_line
 from awayrun.errors import OperatorError
 from awayrun.stores.journal import read_events
 from awayrun.watchdog.night import run_night
 from awaysim.fakes.files import MemoryFiles
 from awaysim.fakes.machine import Life
 from awaysim.fakes.workspace import difference
+from awaysim.judging.record import JobRecord, LaunchRecord, NightRecord
 from awaysim.memory.jobs import MARKER
 from awaysim.memory.observer import Observer
 from awaysim.memory.world import Watchdog, World
 from awaysim.scenario.model import Scenario
-from awaysim.scenario.record import JobRecord, LaunchRecord, NightRecord
 
 
 def simulate(

@@ -4,9 +4,9 @@ import traceback
 from collections.abc import Callable, Mapping
 from functools import partial
 
-from awayrun.core.breaker import Breaker
-from awayrun.core.places import Places
-from awayrun.core.settings import Settings
+from awayrun.core.breaker.state import Breaker
+from awayrun.core.config.places import Places
+from awayrun.core.config.settings import Settings
 from awayrun.errors import OperatorError, WorkspaceError
 from awayrun.ports.bundle import Ports
 from awayrun.stores.circuit import Circuit

@@ -6,7 +6,7 @@ from contextlib import closing
 from pathlib import Path
 from typing import Any
 
-from awayrun.core.events import log_line
+from awayrun.core.journal.events import log_line
 from awayrun.system.processes.port import SystemProcesses
 from awayrun.watchdog.context import marker_prefix
 from awaysim.claude.script import FakeClaude

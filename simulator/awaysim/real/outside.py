@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, cast
 
-from awayrun.core.times import format_moment
+from awayrun.core.text.times import format_moment
 from awayrun.ports.machine import Clock
 from awayrun.stores.circuit import Circuit
 from awayrun.stores.layout import STATE_FILE

@@ -9,12 +9,12 @@ from awayrun.report.story import Story
 from awayrun.stores.journal import read_events, read_ledger
 from awayrun.system.git.names import kept_refs
 from awayrun.system.git.workspace import GitWorkspace
+from awaysim.judging.record import LaunchRecord, NightRecord
 from awaysim.real.cast import Cast
 from awaysim.real.night import RealNight
 from awaysim.real.stage import Stage
 from awaysim.scenario import setup
 from awaysim.scenario.model import Scenario
-from awaysim.scenario.record import LaunchRecord, NightRecord
 from awaysim.stub.night import files, read_queue
 
 

@@ -6,8 +6,8 @@ import sys
 from collections.abc import Mapping
 from pathlib import Path
 
-from awayrun.core.env_file import make_settings, render_settings
-from awayrun.core.places import Places
+from awayrun.core.config.env_file import make_settings, render_settings
+from awayrun.core.config.places import Places
 from awayrun.errors import OperatorError
 from awayrun.system.git.command import Git
 from awaysim.claude.actions import Edit

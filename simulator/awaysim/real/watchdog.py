@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, cast
 
-from awayrun.core.env_file import parse_settings
+from awayrun.core.config.env_file import parse_settings
 from awayrun.ports.bundle import Ports
 from awayrun.ports.processes import Child, Command, Force
 from awayrun.stores.layout import STATE_FILE

@@ -10,20 +10,20 @@ from contextlib import suppress
 from datetime import tzinfo
 from typing import Any
 
-from awayrun.core.assignments import read_assignments
-from awayrun.core.env_file import make_settings
-from awayrun.core.events import JOURNAL_VERSION, Event
-from awayrun.core.ledger import Ledger, cells_of
-from awayrun.core.outcome import Outcome
+from awayrun.core.claude.outcome import Outcome
+from awayrun.core.config.assignments import read_assignments
+from awayrun.core.config.env_file import make_settings
+from awayrun.core.config.places import LOG_NAME, tag_of
+from awayrun.core.config.settings import Settings
+from awayrun.core.journal.events import JOURNAL_VERSION, Event
+from awayrun.core.journal.ledger import Ledger, cells_of
 from awayrun.core.output.reader import OutputReader
-from awayrun.core.places import LOG_NAME, tag_of
-from awayrun.core.planner import MECHANICAL_MODEL
+from awayrun.core.policy.planner import MECHANICAL_MODEL
 from awayrun.core.queue import leases
 from awayrun.core.queue.fields import ID
 from awayrun.core.queue.row import Row
 from awayrun.core.queue.table import Queue
-from awayrun.core.settings import Settings
-from awayrun.core.text import decode
+from awayrun.core.text.decoding import decode
 from awayrun.ports.machine import Files
 from awayrun.stores.journal import present
 from awaysim.replay.away_run_log import Iteration, Log, read_log

@@ -6,7 +6,7 @@ from datetime import datetime, tzinfo
 from typing import NamedTuple
 from zoneinfo import ZoneInfo, available_timezones
 
-from awayrun.core.times import format_moment
+from awayrun.core.text.times import format_moment
 from awayrun.errors import OperatorError
 from awaysim.replay.recording import fixed_zone
 

@@ -4,8 +4,8 @@ import re
 from collections.abc import Sequence
 from math import inf
 
-from awayrun.core.events import Event
-from awayrun.core.places import Places
+from awayrun.core.config.places import Places
+from awayrun.core.journal.events import Event
 from awayrun.ports.processes import Command, Force
 from awaysim.fakes.machine import Machine, Process
 from awaysim.replay.cues import DECISION, Cue

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
-from awayrun.core.events import Event
+from awayrun.core.journal.events import Event
 from awaysim.replay.decisions import COMPARED
 
 DECISION = "decision"

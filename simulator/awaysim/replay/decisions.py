@@ -2,8 +2,8 @@
 
 from typing import NamedTuple
 
-from awayrun.core.events import Event
-from awayrun.core.records import POLLED_CAUSES
+from awayrun.core.journal.events import Event
+from awayrun.core.journal.records import POLLED_CAUSES
 
 # Real git and real processes take time that a replay does not.
 TOLERANCE_SECONDS = 10.0

@@ -8,11 +8,11 @@ from collections.abc import Iterator
 from itertools import pairwise
 from typing import NamedTuple
 
-from awayrun.core.acceptance import some_of
-from awayrun.core.ledger import Ledger
-from awayrun.core.records import Launch
-from awayrun.core.rulings import refund_reason
-from awayrun.core.times import format_moment
+from awayrun.core.journal.ledger import Ledger
+from awayrun.core.journal.records import Launch
+from awayrun.core.policy.acceptance import some_of
+from awayrun.core.policy.rulings import refund_reason
+from awayrun.core.text.times import format_moment
 from awayrun.report.wording import counted, dollars, duration
 from awaysim.replay.decisions import TOLERANCE_SECONDS, TOLERANCE_USD
 from awaysim.replay.modelling import Estimate, Model

@@ -5,8 +5,8 @@ from dataclasses import replace
 from itertools import pairwise
 from math import inf
 
-from awayrun.core import events as journal
-from awayrun.core.holds import read_hold
+from awayrun.core.breaker.holds import read_hold
+from awayrun.core.journal import events as journal
 from awaysim.replay.cues import lives_in
 from awaysim.replay.decisions import TOLERANCE_SECONDS
 from awaysim.replay.recording import Recording, sightings

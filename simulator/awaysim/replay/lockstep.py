@@ -10,9 +10,9 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple, NoReturn
 
-from awayrun.core.events import Event
-from awayrun.core.ledger import Ledger
-from awayrun.core.places import Places
+from awayrun.core.config.places import Places
+from awayrun.core.journal.events import Event
+from awayrun.core.journal.ledger import Ledger
 from awayrun.ports.bundle import Ports
 from awayrun.ports.processes import Child
 from awayrun.watchdog.night import run_night

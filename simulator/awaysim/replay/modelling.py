@@ -10,12 +10,13 @@ from datetime import datetime, timedelta
 from statistics import median
 from typing import Any, NamedTuple
 
-from awayrun.core.ledger import Ledger
+from awayrun.core.config.settings import Settings
+from awayrun.core.journal.ledger import Ledger
+from awayrun.core.journal.records import Check, Launch
 from awayrun.core.queue.row import Row
-from awayrun.core.records import Check, Launch
-from awayrun.core.settings import Settings
-from awayrun.core.times import format_moment
+from awayrun.core.text.times import format_moment
 from awaysim.claude.stream import MODELS
+from awaysim.judging.record import NightRecord
 from awaysim.memory.programs import SHELL_START_SECONDS
 from awaysim.memory.runner import record_of, simulate
 from awaysim.replay.happenings import happenings
@@ -25,7 +26,6 @@ from awaysim.replay.steps import Steps
 from awaysim.scenario.expect import Expect, RowExpected
 from awaysim.scenario.forms import write_duration
 from awaysim.scenario.model import Account, Event, QueueRow, Scenario, Trouble
-from awaysim.scenario.record import NightRecord
 from awaysim.scenario.shell import file_stem
 
 SHARED_SETTINGS = (

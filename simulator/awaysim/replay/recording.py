@@ -7,11 +7,11 @@ from pathlib import Path
 from typing import Any, NamedTuple
 from zoneinfo import ZoneInfo
 
-from awayrun.core.events import Event
-from awayrun.core.ledger import Ledger
-from awayrun.core.places import tag_of
+from awayrun.core.config.places import tag_of
+from awayrun.core.config.settings import Settings
+from awayrun.core.journal.events import Event
+from awayrun.core.journal.ledger import Ledger
 from awayrun.core.queue.row import Row
-from awayrun.core.settings import Settings
 from awayrun.errors import OperatorError
 from awayrun.ports.machine import Files
 from awayrun.report.story import settings_of

@@ -6,9 +6,9 @@ from dataclasses import replace
 from math import ceil
 from typing import Literal, cast
 
-from awayrun.core.money import WINDOW_SECONDS
-from awayrun.core.records import Launch
-from awayrun.core.rulings import ACCOUNT_TROUBLE, CHECKED
+from awayrun.core.journal.records import Launch
+from awayrun.core.policy.money import WINDOW_SECONDS
+from awayrun.core.policy.rulings import ACCOUNT_TROUBLE, CHECKED
 from awayrun.watchdog.following import LINGER_SECONDS
 from awaysim.replay.recording import Recording, settings_in, sightings
 from awaysim.scenario.steps import Answer, Step, Window

@@ -4,12 +4,12 @@ import json
 from collections.abc import Sequence
 from typing import Any
 
-from awayrun.core.events import Event
-from awayrun.core.places import Places
-from awayrun.core.project import Project
+from awayrun.core.config.places import Places
+from awayrun.core.config.project import Project
+from awayrun.core.journal.events import Event
 from awayrun.core.queue.row import Row
 from awayrun.core.queue.table import Queue
-from awayrun.core.times import write_stamp
+from awayrun.core.text.times import write_stamp
 from awaysim.fakes.disk import USUAL_FREE_BYTES
 from awaysim.fakes.machine import Life
 from awaysim.replay.children import Children

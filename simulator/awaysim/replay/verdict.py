@@ -4,13 +4,13 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from awayrun.core.acceptance import some_of
-from awayrun.core.env_file import SETTINGS
-from awayrun.core.events import Event, describe
-from awayrun.core.ledger import Ledger
-from awayrun.core.places import LOG_NAME
-from awayrun.core.setting_table import Context
-from awayrun.core.times import format_moment
+from awayrun.core.config.env_file import SETTINGS
+from awayrun.core.config.places import LOG_NAME
+from awayrun.core.config.setting_table import Context
+from awayrun.core.journal.events import Event, describe
+from awayrun.core.journal.ledger import Ledger
+from awayrun.core.policy.acceptance import some_of
+from awayrun.core.text.times import format_moment
 from awayrun.errors import OperatorError
 from awayrun.report.wording import dollars
 from awayrun.system.files import SystemFiles

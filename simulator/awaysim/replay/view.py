@@ -5,7 +5,7 @@ import textwrap
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from awayrun.core.ledger import Ledger
+from awayrun.core.journal.ledger import Ledger
 from awayrun.report.drawing import WIDEST_CELLS, print_timelines
 from awayrun.report.story import waits_of
 from awayrun.report.timeline import Timeline, timeline_of

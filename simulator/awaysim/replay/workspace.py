@@ -4,8 +4,8 @@ from collections import defaultdict, deque
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from awayrun.core.events import Event
-from awayrun.core.settings import Settings
+from awayrun.core.config.settings import Settings
+from awayrun.core.journal.events import Event
 from awayrun.errors import WorkspaceError
 from awayrun.ports.workspace import Candidate, Change, Landing
 from awayrun.system.git import names

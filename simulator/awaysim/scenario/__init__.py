@@ -1,1 +1,1 @@
-"""The scenario format: its model, and reading, writing and judging it."""
+"""The scenario format: its model, and reading and writing it."""

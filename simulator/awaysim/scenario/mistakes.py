@@ -7,7 +7,7 @@ from difflib import get_close_matches
 from typing import Any, get_args
 from zoneinfo import ZoneInfo, available_timezones
 
-from awayrun.core.events import LINES
+from awayrun.core.journal.events import LINES
 from awayrun.core.queue.row import Row
 from awayrun.core.queue.table import Queue
 from awayrun.errors import OperatorError

@@ -11,7 +11,7 @@ from awayrun.core.queue.fields import CHECK_LABEL, cell_text
 from awayrun.core.queue.reading import Reading
 from awayrun.core.queue.row import Row
 from awayrun.core.queue.table import COLUMNS, FRESH_CELLS, Queue
-from awayrun.core.times import write_stamp
+from awayrun.core.text.times import write_stamp
 from awayrun.errors import OperatorError
 from awaysim.scenario.model import QueueRow, Scenario
 from awaysim.scenario.shell import file_stem

@@ -5,10 +5,10 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from datetime import tzinfo
 
-from awayrun.core.places import Places
+from awayrun.core.config.places import Places
+from awayrun.core.config.settings import Settings
 from awayrun.core.queue.row import Row
 from awayrun.core.queue.table import Queue
-from awayrun.core.settings import Settings
 from awayrun.errors import OperatorError
 from awayrun.stores.journal import read_ledger
 from awayrun.system.clock import SystemClock
@@ -22,7 +22,7 @@ from awaysim.stub.books import Start
 files = SystemFiles()
 
 
-class Night:
+class CallingNight:
     def __init__(self) -> None:
         markers = markers_in(os.environ.get(MARKERS_VARIABLE, ""))
         scratch = markers[-1].rsplit("#", 2)[0] if markers else ""

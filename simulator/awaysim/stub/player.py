@@ -17,7 +17,7 @@ from awaysim.claude.script import FakeClaude
 from awaysim.scenario.queue_text import with_marks
 from awaysim.scenario.setup import Calendar
 from awaysim.stub.books import BOOKS_VARIABLE, Books
-from awaysim.stub.night import Night, try_edit_queue
+from awaysim.stub.night import CallingNight, try_edit_queue
 from awaysim.stub.timing import DryRunTime, night_time
 
 FORCES: dict[str, Force] = {"SIGINT": "interrupt", "SIGBREAK": "interrupt", "SIGTERM": "terminate"}
@@ -32,7 +32,7 @@ class Player:
             if number := getattr(signal, name, None):
                 signal.signal(number, partial(self._on_signal, force))
         self._time = night_time()
-        self._night = Night()
+        self._night = CallingNight()
         folder = os.environ.get(BOOKS_VARIABLE) or f"{self._night.settings.scratch}/awaysim"
         self._books = Books(folder)
         if not self._books.exist():

@@ -3,7 +3,11 @@
 from collections import Counter
 from math import inf
 
-from awayrun.core.planner import FIRST_BACKOFF_SECONDS, LONGEST_BACKOFF_SECONDS, STAGGER_SECONDS
+from awayrun.core.policy.planner import (
+    FIRST_BACKOFF_SECONDS,
+    LONGEST_BACKOFF_SECONDS,
+    STAGGER_SECONDS,
+)
 from awayrun.core.queue.row import Row
 from awaysim.claude.actions import Spend
 from awaysim.sweep.books import TIMING_SLACK_SECONDS, Books

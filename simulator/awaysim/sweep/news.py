@@ -5,7 +5,7 @@ from datetime import tzinfo
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from awayrun.core.queue.row import Row
-from awayrun.core.times import format_moment
+from awayrun.core.text.times import format_moment
 from awayrun.ports.workspace import Candidate
 from awaysim.claude.actions import Spend
 from awaysim.claude.run import Run

@@ -3,9 +3,9 @@
 import re
 from typing import get_args
 
-from awayrun.core.events import LINES
-from awayrun.core.outcome import Kind
-from awayrun.core.records import Cause, Result
+from awayrun.core.claude.outcome import Kind
+from awayrun.core.journal.events import LINES
+from awayrun.core.journal.records import Cause, Result
 from awaysim.memory.world import World
 
 WANTED = {

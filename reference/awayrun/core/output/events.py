@@ -2,7 +2,7 @@
 
 import json
 
-from awayrun.core.outcome import RunFacts
+from awayrun.core.claude.outcome import RunFacts
 from awayrun.core.output import quota
 from awayrun.core.output.fields import (
     Event,

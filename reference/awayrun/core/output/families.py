@@ -6,7 +6,7 @@ and in lower case, and no pattern nests open-ended repeats.
 
 import re
 
-from awayrun.core.outcome import Kind
+from awayrun.core.claude.outcome import Kind
 from awayrun.core.output.quota import MODEL_FAMILIES
 
 _NOUN = (

@@ -5,7 +5,7 @@ Wording is imported only where it is needed, so that a success never pays for it
 
 from typing import TYPE_CHECKING, NamedTuple
 
-from awayrun.core.outcome import Kind, Outcome
+from awayrun.core.claude.outcome import Kind, Outcome
 from awayrun.core.output import quota
 from awayrun.core.output.events import EventLog, error_text, is_aborted, is_failure
 from awayrun.core.output.fields import Event, epoch, mapping, number, short_line, string

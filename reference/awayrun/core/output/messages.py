@@ -3,7 +3,7 @@
 import re
 from datetime import tzinfo
 
-from awayrun.core.outcome import Outcome
+from awayrun.core.claude.outcome import Outcome
 from awayrun.core.output import wording
 from awayrun.core.output.fields import short_line
 

@@ -3,7 +3,7 @@
 import codecs
 from typing import TYPE_CHECKING
 
-from awayrun.core.outcome import Outcome, RunFacts
+from awayrun.core.claude.outcome import Outcome, RunFacts
 from awayrun.core.output.events import SESSION_IS_GONE, EventLog, parse_answer
 from awayrun.core.output.excerpt import Excerpt
 from awayrun.core.output.framing import Framer

@@ -3,7 +3,7 @@
 import re
 from typing import NamedTuple
 
-from awayrun.core.outcome import Kind
+from awayrun.core.claude.outcome import Kind
 from awayrun.core.output.families import earliest_family
 from awayrun.core.output.quota import MODEL_FAMILIES
 

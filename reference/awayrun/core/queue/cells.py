@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from awayrun.core.markdown import split_code
 from awayrun.core.queue.escapes import BARE_PIPE
 from awayrun.core.queue.fields import CHECK_LABEL, is_plausible
+from awayrun.core.text.markdown import split_code
 
 FREE_TEXT_COLUMNS = ("item", "evidence", "check", "expect", "default")
 HIDDEN_PIPE = "\0"  # No decoded file holds one.

@@ -4,7 +4,7 @@ import re
 import sys
 from collections.abc import Callable
 
-from awayrun.core.markdown import split_code
+from awayrun.core.text.markdown import split_code
 
 BARE_PIPE = re.compile(r"(?<!\\)\|")
 REFERENCE = re.compile(r"&#(?:([0-9]{1,7})|[xX]([0-9a-fA-F]{1,6}));")

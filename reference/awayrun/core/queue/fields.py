@@ -6,9 +6,9 @@ from datetime import tzinfo
 from typing import cast, get_args
 from unicodedata import normalize
 
-from awayrun.core.markdown import as_code, code_of, split_code
 from awayrun.core.queue.row import AGENTS, Row, Status
-from awayrun.core.times import parse_moment
+from awayrun.core.text.markdown import as_code, code_of, split_code
+from awayrun.core.text.times import parse_moment
 
 STATUSES: tuple[str, ...] = get_args(Status)
 MAX_ID_CHARS = 64

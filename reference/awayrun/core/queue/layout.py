@@ -5,9 +5,9 @@ from collections.abc import Callable
 from contextlib import suppress
 from itertools import chain, pairwise
 
-from awayrun.core.markdown import classify
 from awayrun.core.queue.cells import Cells, split_line, split_row
 from awayrun.core.queue.fields import bare
+from awayrun.core.text.markdown import classify
 
 HEADER_LINE = re.compile(
     r"\s*(?:[-*] )?\*{0,2}(?P<key>[A-Za-z][\w-]*)\*{0,2} ?[:：](?:\*\*)?(?!//)[ \t]*"

@@ -3,7 +3,7 @@
 import io
 from functools import cached_property
 
-from awayrun.core.text import BOM, codec_of, decode_exactly
+from awayrun.core.text.decoding import BOM, codec_of, decode_exactly
 
 
 class Lines:

@@ -17,7 +17,7 @@ from awayrun.core.queue.reading import (
     unknown_after,
 )
 from awayrun.core.queue.row import Row, Status
-from awayrun.core.times import write_stamp
+from awayrun.core.text.times import write_stamp
 from awayrun.errors import OperatorError
 
 STATE_COLUMNS = ("status", "claimed_by", "lease_until", "attempts", "evidence")

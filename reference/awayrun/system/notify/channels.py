@@ -4,7 +4,7 @@ import os
 import sys
 from typing import Any, NamedTuple, Protocol
 
-from awayrun.core.text import decode
+from awayrun.core.text.decoding import decode
 from awayrun.errors import OperatorError
 from awayrun.stores.layout import NOTIFY_SCRIPT, NOTIFY_URLS_FILE
 

@@ -7,7 +7,7 @@ import sys
 import threading
 import time
 
-from awayrun.core.one_line import cut
+from awayrun.core.text.one_line import cut
 from awayrun.stores.layout import NOTIFY_URLS_FILE
 from awayrun.system.locks import SystemLocks
 from awayrun.system.notify.channels import find_channels, is_set_up

@@ -5,7 +5,7 @@ import os
 import time
 from typing import NamedTuple
 
-from awayrun.core.holds import moment
+from awayrun.core.breaker.holds import moment
 from awayrun.stores.layout import OUTBOX_FOLDER
 from awayrun.system.files import SystemFiles
 

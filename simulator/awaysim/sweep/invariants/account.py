@@ -3,7 +3,7 @@
 from datetime import datetime
 from math import inf
 
-from awayrun.core.times import parse_moment
+from awayrun.core.text.times import parse_moment
 from awaysim.claude.account import SHARED_WINDOWS
 from awaysim.claude.actions import Spend
 from awaysim.scenario.model import Event

@@ -6,8 +6,9 @@ from datetime import UTC
 from math import inf
 from typing import Any, NamedTuple, TypeVar
 
-from awayrun.core.events import Event, describe
-from awayrun.core.times import format_moment
+from awayrun.core.journal.events import Event, describe
+from awayrun.core.text.times import format_moment
+from awaysim.judging.record import LaunchRecord, NightRecord
 from awaysim.scenario.dump import brief
 from awaysim.scenario.expect import (
     Bounds,
@@ -17,7 +18,6 @@ from awaysim.scenario.expect import (
     NoticeExpected,
     Wording,
 )
-from awaysim.scenario.record import LaunchRecord, NightRecord
 from awaysim.scenario.setup import Calendar
 
 ROUNDING = 1e-6

@@ -7,9 +7,9 @@ from collections.abc import Callable
 from datetime import tzinfo
 from typing import Any
 
-from awayrun.core.one_line import one_line
-from awayrun.core.places import tag_of
-from awayrun.core.times import format_moment
+from awayrun.core.config.places import tag_of
+from awayrun.core.text.one_line import one_line
+from awayrun.core.text.times import format_moment
 
 JOURNAL_VERSION = 1
 MAX_LOG_CHARS = 400

@@ -7,9 +7,9 @@ from collections.abc import Callable, Mapping
 from datetime import tzinfo
 from typing import NamedTuple, get_args
 
-from awayrun.core.assignments import expand_home
-from awayrun.core.settings import Permissions
-from awayrun.core.times import parse_moment
+from awayrun.core.config.assignments import expand_home
+from awayrun.core.config.settings import Permissions
+from awayrun.core.text.times import parse_moment
 
 MAX_LANES = 64
 MAX_MINUTES = 366 * 24 * 60

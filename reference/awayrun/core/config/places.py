@@ -1,6 +1,6 @@
 """Where a night keeps its files."""
 
-from awayrun.core.settings import Settings
+from awayrun.core.config.settings import Settings
 
 LOG_NAME = "watchdog.log"
 

@@ -3,8 +3,8 @@
 from math import ceil
 from typing import Any, NamedTuple
 
-from awayrun.core.holds import JUST_PASSED_SECONDS, Hold, HoldKind, moment, read_hold
-from awayrun.core.outcome import Kind, Outcome, RunFacts
+from awayrun.core.breaker.holds import JUST_PASSED_SECONDS, Hold, HoldKind, moment, read_hold
+from awayrun.core.claude.outcome import Kind, Outcome, RunFacts
 
 STATE_VERSION = 1
 PROBE_TIMEOUT_SECONDS = 90

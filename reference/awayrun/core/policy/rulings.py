@@ -2,9 +2,9 @@
 
 from typing import NamedTuple
 
-from awayrun.core.outcome import Kind
-from awayrun.core.records import Cause, Launch, RowRecord, Settlement
-from awayrun.core.settings import Settings
+from awayrun.core.claude.outcome import Kind
+from awayrun.core.config.settings import Settings
+from awayrun.core.journal.records import Cause, Launch, RowRecord, Settlement
 
 MAX_TRANSIENTS_IN_TURN = 3
 

@@ -1,6 +1,6 @@
 """Whether a call or a job may go ahead, and the record of what became of it. Ports only.
 
-Make one `Admission` per firing and call `ask` until it says "go" or "skip". No step blocks.
+Make one `Gatekeeper` per firing and call `ask` until it says "go" or "skip". No step blocks.
 
 - "probe": run `probe_arguments(verdict.model)`, then `report_probe`, and ask again.
 - "wait": ask again after `verdict.seconds`, or sooner.
@@ -9,16 +9,16 @@ Make one `Admission` per firing and call `ask` until it says "go" or "skip". No 
 - "go": run it, then `report_call` for a call of claude or `report_job` for a job.
 
 A job's own calls of claude are admissions too, with the job's `caller` and `in_job=True`: they
-tell the breaker what claude said, while the job's admission keeps the job's log.
+tell the breaker what claude said, while the job's gatekeeper keeps the job's log.
 """
 
 from collections.abc import Callable
 from math import ceil
 from typing import Literal, NamedTuple, TypeVar
 
-from awayrun.core.breaker import Breaker, Call, Gate
-from awayrun.core.holds import HoldKind
-from awayrun.core.outcome import Outcome, RunFacts
+from awayrun.core.breaker.holds import HoldKind
+from awayrun.core.breaker.state import Breaker, Call, Gate
+from awayrun.core.claude.outcome import Outcome, RunFacts
 from awayrun.ports.machine import Clock, Locks
 from awayrun.stores.circuit import Circuit
 from awayrun.stores.jobs import CALLS, Event, EventKind, Jobs, OnOpen
@@ -56,7 +56,7 @@ def job_caller(label: str) -> str:
     return f"job {label}"
 
 
-class Admission:
+class Gatekeeper:
     def __init__(
         self,
         request: Request,

@@ -5,10 +5,10 @@ from collections.abc import Mapping
 from datetime import tzinfo
 from typing import Any
 
-from awayrun.core.assignments import NAME, quote, read_assignments
-from awayrun.core.setting_table import SETTINGS, Context, is_absolute
-from awayrun.core.settings import Settings
-from awayrun.core.text import decode
+from awayrun.core.config.assignments import NAME, quote, read_assignments
+from awayrun.core.config.setting_table import SETTINGS, Context, is_absolute
+from awayrun.core.config.settings import Settings
+from awayrun.core.text.decoding import decode
 from awayrun.errors import OperatorError
 
 __all__ = ["REQUIRED_KEYS", "SETTINGS", "make_settings", "parse_settings", "render_settings"]

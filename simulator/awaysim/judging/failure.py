@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from datetime import tzinfo
 
-from awayrun.core.one_line import one_line
-from awayrun.core.times import format_moment
-from awaysim.scenario.judge import Mismatch
+from awayrun.core.text.one_line import one_line
+from awayrun.core.text.times import format_moment
+from awaysim.judging.judge import Mismatch
 
 MAX_LINE_CHARS = 400
 MAX_TIMELINE_LINES = 200

@@ -4,10 +4,10 @@ import json
 import re
 from functools import cache
 
-from awayrun.core import answers
-from awayrun.core.answers import Role
-from awayrun.core.invocation import METERED_VARIABLES, SUPERVISED_VARIABLE, UNATTENDED_ENV
-from awayrun.core.settings import Permissions, Settings
+from awayrun.core.claude import answers
+from awayrun.core.claude.answers import Role
+from awayrun.core.claude.invocation import METERED_VARIABLES, SUPERVISED_VARIABLE, UNATTENDED_ENV
+from awayrun.core.config.settings import Permissions, Settings
 
 SANDBOX = {
     "enabled": True,

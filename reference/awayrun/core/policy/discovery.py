@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection, Iterable, Sequence
 from typing import NamedTuple
 
-from awayrun.core.answers import Answer, NewRow
+from awayrun.core.claude.answers import Answer, NewRow
 
 MAX_ROWS_AT_NIGHT = 5
 

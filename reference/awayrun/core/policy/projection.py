@@ -2,10 +2,10 @@
 
 from typing import Any
 
+from awayrun.core.journal.records import RowRecord, Settlement
 from awayrun.core.queue.leases import ANSWERED, with_follow_on
 from awayrun.core.queue.row import Row
 from awayrun.core.queue.table import Queue
-from awayrun.core.records import RowRecord, Settlement
 
 # A lease is renewed when this share of it is left.
 RENEWAL_SHARE = 0.1

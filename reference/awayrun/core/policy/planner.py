@@ -5,15 +5,15 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from math import inf
 from typing import NamedTuple
 
-from awayrun.core import money
-from awayrun.core.admission import ENDING_SECONDS, Admission, Obstacle
-from awayrun.core.answers import Role
-from awayrun.core.ledger import Ledger
+from awayrun.core.claude.answers import Role
+from awayrun.core.config.settings import Settings
+from awayrun.core.journal.ledger import Ledger
+from awayrun.core.journal.records import RowRecord
+from awayrun.core.journal.stages import AWAITING_LAUNCH
+from awayrun.core.policy import money
+from awayrun.core.policy.admission import ENDING_SECONDS, Admission, Obstacle
 from awayrun.core.queue import leases
 from awayrun.core.queue.row import Row
-from awayrun.core.records import RowRecord
-from awayrun.core.settings import Settings
-from awayrun.core.stages import AWAITING_LAUNCH
 
 MECHANICAL_MODEL = "sonnet"
 REVIEW_BUDGET_USD = 5.0

@@ -3,12 +3,12 @@
 from math import inf
 from typing import NamedTuple
 
-from awayrun.core import money
-from awayrun.core.breaker import Breaker
-from awayrun.core.holds import HoldKind
-from awayrun.core.ledger import Ledger
-from awayrun.core.notices import describe
-from awayrun.core.settings import Settings
+from awayrun.core.breaker.holds import HoldKind
+from awayrun.core.breaker.notices import describe
+from awayrun.core.breaker.state import Breaker
+from awayrun.core.config.settings import Settings
+from awayrun.core.journal.ledger import Ledger
+from awayrun.core.policy import money
 
 # Ending a run takes this long at most, so it begins this long before a deadline.
 ENDING_SECONDS = 4.0

@@ -4,8 +4,8 @@ import re
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
 
-from awayrun.core.one_line import one_line
-from awayrun.core.records import Check, Result, RowRecord
+from awayrun.core.journal.records import Check, Result, RowRecord
+from awayrun.core.text.one_line import one_line
 
 MAX_PATHS_NAMED = 5
 MAX_SUBJECT_CHARS = 72

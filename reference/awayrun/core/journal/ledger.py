@@ -3,12 +3,12 @@
 from math import inf
 from typing import Any
 
-from awayrun.core.answers import read_answer
-from awayrun.core.events import Event
-from awayrun.core.places import tag_of
+from awayrun.core.claude.answers import read_answer
+from awayrun.core.config.places import tag_of
+from awayrun.core.journal.events import Event
+from awayrun.core.journal.records import POLLED_CAUSES, Check, Launch, RowRecord, Settlement, Wait
+from awayrun.core.journal.stages import MOVES, move
 from awayrun.core.queue.row import Row
-from awayrun.core.records import POLLED_CAUSES, Check, Launch, RowRecord, Settlement, Wait
-from awayrun.core.stages import MOVES, move
 
 CLEARS_FAILURES = ("ok", "limit", "max_turns", "context")
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from awayrun.core.markdown import classify, code_of, split_code
+from awayrun.core.text.markdown import classify, code_of, split_code
 
 SECTION_TITLE = r"(?i)\baway[\s_-]?runs?\b|無人自動実行"
 ABOUT_TESTS = r"(?i)(?<![a-z])(test(s|ing)?|suites?)(?![a-z])|テスト"

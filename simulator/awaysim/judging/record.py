@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from awayrun.core.events import Event
+from awayrun.core.journal.events import Event
 from awayrun.core.queue.row import Row
 from awaysim.claude.launch import Launch
 

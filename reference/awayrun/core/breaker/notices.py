@@ -2,8 +2,8 @@
 
 from datetime import datetime, tzinfo
 
-from awayrun.core.breaker import Transition
-from awayrun.core.holds import Hold
+from awayrun.core.breaker.holds import Hold
+from awayrun.core.breaker.state import Transition
 
 RECOVER = "away health --recover"
 ADVICE = {

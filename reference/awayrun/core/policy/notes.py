@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from datetime import tzinfo
 from zlib import crc32
 
-from awayrun.core.one_line import one_line
-from awayrun.core.records import RowRecord
-from awayrun.core.times import format_moment
+from awayrun.core.journal.records import RowRecord
+from awayrun.core.text.one_line import one_line
+from awayrun.core.text.times import format_moment
 
 MAX_LINE_CHARS = 1000
 MAX_SLUG_CHARS = 48

@@ -5,8 +5,8 @@ import posixpath
 import re
 from typing import NamedTuple
 
-from awayrun.core.settings import Settings
-from awayrun.core.text import decode
+from awayrun.core.config.settings import Settings
+from awayrun.core.text.decoding import decode
 from awayrun.errors import OperatorError
 
 SETTINGS_FILE = ".claude/project-workflow.json"

@@ -4,11 +4,11 @@ from collections.abc import Mapping, Sequence
 from math import inf
 from typing import Any, Literal, NamedTuple
 
-from awayrun.core.answers import Answer, Role
-from awayrun.core.outcome import Kind
-from awayrun.core.places import tag_of
+from awayrun.core.claude.answers import Answer, Role
+from awayrun.core.claude.outcome import Kind
+from awayrun.core.config.places import tag_of
+from awayrun.core.journal.stages import Stage
 from awayrun.core.queue.row import Row, Status
-from awayrun.core.stages import Stage
 
 Result = Literal[
     "verified",  # Its check passed and its change landed.

@@ -2,9 +2,9 @@
 
 from math import inf
 
-from awayrun.core.ledger import Ledger
-from awayrun.core.outcome import RunFacts
-from awayrun.core.settings import Settings
+from awayrun.core.claude.outcome import RunFacts
+from awayrun.core.config.settings import Settings
+from awayrun.core.journal.ledger import Ledger
 
 WINDOW_SECONDS = 5 * 3600
 LEAST_LAUNCH_USD = 1.0

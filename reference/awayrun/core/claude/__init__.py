@@ -1,0 +1,1 @@
+"""How claude is called, and what a run of it can come to."""

@@ -1,0 +1,1 @@
+"""What a night and its repository are set up with."""

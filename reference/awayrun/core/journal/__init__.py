@@ -1,0 +1,1 @@
+"""A night's events, and the state that they fold into."""

@@ -1,0 +1,1 @@
+"""What a night does next, and what each outcome costs."""

@@ -1,0 +1,1 @@
+"""What came of a night, held to what its scenario expects."""
