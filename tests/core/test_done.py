@@ -75,7 +75,7 @@ def test_a_failed_check_gives_the_row_its_last_line_and_the_agent_all(output, en
     ("agent", "kind"), [("", "feat"), ("researcher", "docs"), ("mechanical-worker", "chore")]
 )
 def test_a_commit_names_its_row_and_check(agent, kind):
-    claimed = row(item="Fix TAX (check: make check:all)", agent=agent, check="make check:all")
+    claimed = row(item="Fix TAX (check: `make check:all`)", agent=agent, check="make check:all")
     assert acceptance.commit_message(said(claimed, summary="Rounded.")) == (
         f"{kind}(away): Q-01 Fix TAX\n\nRounded.\n\nAway-Row: Q-01\nAway-Check: make check:all"
     )

@@ -133,7 +133,7 @@ def test_jobs_are_overdue_against_their_declared_or_observed_interval(rig, healt
     fire(rig, "by hand", [DAY + 20, DAY + 10, DAY])
     rig.jobs.declare("new", interval_seconds=HOUR)
     assert list(health()[1]) == ["job hourly"]
-    assert "observed interval of 60 min" in health()[1]["job hourly"]
+    assert "observed interval of 1 h" in health()[1]["job hourly"]
 
 
 def test_a_declared_job_that_never_fires_is_overdue(rig, health, monkeypatch):

@@ -38,7 +38,7 @@ def starts_afresh(patch):
 def flatters(patch):
     markdown = Morning.markdown
     patch.setattr(
-        Morning, "markdown", lambda self: markdown(self).replace("### Blocked", "### Verified")
+        Morning, "markdown", lambda self: markdown(self).replace(b"### Blocked", b"### Verified")
     )
 
 

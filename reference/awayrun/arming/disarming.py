@@ -7,7 +7,7 @@ from awayrun.arming.live import work_night
 from awayrun.arming.schedule import POLL_SECONDS, unregister
 from awayrun.core.config.places import Places
 from awayrun.core.text.times import format_moment
-from awayrun.stores.journal import read_ledger
+from awayrun.stores.journal import last_lines, read_ledger
 from awayrun.stores.nights import ArmedNight
 from awayrun.system.clock import SystemClock
 from awayrun.system.files import SystemFiles
@@ -15,17 +15,12 @@ from awayrun.system.locks import SystemLocks
 
 EXIT_WAIT_SECONDS = 30
 LOG_LINES_SHOWN = 5
-LOG_TAIL_BYTES = 8192
 
 
 def disarm(night: ArmedNight, now: bool) -> Iterator[str]:
     """Yields what there is to tell, as it goes."""
-    files, clock, locks, places = (
-        SystemFiles(),
-        SystemClock(),
-        SystemLocks(),
-        Places(night.settings),
-    )
+    files, clock, locks = SystemFiles(), SystemClock(), SystemLocks()
+    places = Places(night.settings)
     if files.modified_at(places.stop) is None:
         stamp = format_moment(clock.now(), clock.zone)[:16]
         files.write(places.stop, f"disarmed {stamp}\n".encode())
@@ -41,6 +36,5 @@ def disarm(night: ArmedNight, now: bool) -> Iterator[str]:
     elif ledger.started_at and ledger.ended_at is None:
         yield "Its watchdog had died, so the night is closed from here (Ctrl-C interrupts a row)."
         work_night(night, None)
-    tail = (files.read(places.log, -LOG_TAIL_BYTES) or b"").decode(errors="replace")
-    yield from tail.splitlines()[-LOG_LINES_SHOWN:]
+    yield from last_lines(files, places.log, LOG_LINES_SHOWN)
     yield f"Disarmed {night.task_name}: its task is gone; its branch and worktree stay."

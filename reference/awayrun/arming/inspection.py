@@ -7,14 +7,13 @@ from collections.abc import Iterator
 from awayrun.arming.blueprint import Blueprint
 from awayrun.core.policy.admission import FRESH_MARGIN_SECONDS
 from awayrun.core.policy.money import LEAST_LAUNCH_USD, WINDOW_SECONDS
+from awayrun.core.queue.fields import goal_of
 from awayrun.core.queue.leases import is_open
-from awayrun.core.queue.row import Row
+from awayrun.core.queue.row import AGENTS_WITHOUT_CHECK, Row
 from awayrun.core.text.shell_line import programs_of
 from awayrun.core.text.times import format_moment, parse_moment
 from awayrun.errors import OperatorError
 from awayrun.system.clock import SystemClock
-
-NEEDS_NO_CHECK = ("researcher", "discover")
 
 
 def open_rows(blueprint: Blueprint) -> list[Row]:
@@ -27,13 +26,13 @@ def problems(blueprint: Blueprint, starts_in_seconds: float) -> list[OperatorErr
     rows, seed = open_rows(blueprint), blueprint.seed
     if not rows:
         found.append(OperatorError("no row is left to work; add one with `away add`", seed.source))
-    goals = " ".join(row.item.partition("check:")[0] for row in rows)
+    goals = " ".join(goal_of(row.item) for row in rows)
     verdicts: dict[str, str] = {}
     for row in rows:
         if row.check not in verdicts:
             verdicts[row.check] = _missing_program(blueprint, row.check, goals)
         cause = verdicts[row.check] and f"the check of {row.id} {verdicts[row.check]}"
-        if not row.check and row.agent not in NEEDS_NO_CHECK:
+        if not row.check and row.agent not in AGENTS_WITHOUT_CHECK:
             cause = (
                 f"{row.id} has no check; add one, as in “…; check: `pytest -q`”, or make its"
                 " agent `researcher`"

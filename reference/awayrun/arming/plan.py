@@ -6,6 +6,7 @@ from typing import NamedTuple
 from awayrun.arming.blueprint import Blueprint
 from awayrun.arming.inspection import open_rows
 from awayrun.core.config.settings import Permissions, Settings
+from awayrun.core.queue.fields import goal_of
 from awayrun.core.text.one_line import one_line
 from awayrun.core.text.times import format_moment
 from awayrun.stores.layout import NOTIFY_URLS_FILE
@@ -33,8 +34,7 @@ def plan_lines(blueprint: Blueprint, findings: Findings) -> Iterator[str]:
     yield ""
     width = max((len(row.id) for row in rows), default=0)
     for row in rows:
-        goal = row.item.partition("check: `")[0].rstrip(" ;,(") or row.item
-        yield f"  {row.id:{width}}  {one_line(goal, MAX_ITEM_CHARS)}"
+        yield f"  {row.id:{width}}  {one_line(goal_of(row.item), MAX_ITEM_CHARS)}"
         check = f"check: {row.check}" if row.check else "no check: it will count as unverified"
         expect = f"  (must print: {row.expect})" if row.expect else ""
         yield f"  {'':{width}}    {one_line(check + expect, MAX_CHECK_CHARS)}"

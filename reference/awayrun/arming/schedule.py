@@ -8,7 +8,7 @@ from awayrun.arming.login import check_login
 from awayrun.core.config.places import Places
 from awayrun.errors import OperatorError
 from awayrun.ports.scheduler import Task
-from awayrun.stores.journal import read_ledger
+from awayrun.stores.journal import last_lines, read_ledger
 from awayrun.stores.nights import ArmedNight, has_ended
 from awayrun.system.clock import SystemClock
 from awayrun.system.files import SystemFiles
@@ -89,10 +89,7 @@ def fire(night: ArmedNight, not_before: float) -> int:
     if has_report and not SystemLocks().is_held(places.instance_lock):
         unregister(night)
     elif status:
-        last_line = (
-            (files.read(places.log, -1000) or b"").decode(errors="replace").splitlines()[-1:]
-        )
-        report_once(night.env_path, "".join(last_line).partition(" | ")[2])
+        report_once(night.env_path, "".join(last_lines(files, places.log, 1)).partition(" | ")[2])
     return status
 
 

@@ -6,7 +6,8 @@ from typing import NamedTuple
 from awayrun.core.config.places import Places
 from awayrun.core.journal.ledger import Ledger
 from awayrun.core.policy import discovery
-from awayrun.core.queue.leases import DROPPED, kept_work, waits_for, with_kept_work
+from awayrun.core.queue.fields import asked_cells
+from awayrun.core.queue.leases import is_dropped, kept_work, waits_for, with_kept_work
 from awayrun.core.queue.row import Row
 from awayrun.core.queue.table import Queue, new_queue
 from awayrun.core.text.times import format_moment
@@ -69,9 +70,7 @@ def _carry_over(queue: Queue, last: ArmedNight) -> str:
     old = Queue.parse(read_queue_bytes(files, places.queue), places.queue, SystemClock().zone)
     ledger = read_ledger(files, places.journal)
     queued = {row.item: row.id for row in queue.rows}
-    left = [
-        row for row in old.rows if row.status != "done" and not row.evidence.startswith(DROPPED)
-    ]
+    left = [row for row in old.rows if row.status != "done" and not is_dropped(row)]
     ids: dict[str, str] = {}
     while ready := [row for row in left if row.id not in ids and _can_follow(row, old, ids)]:
         for row in ready:
@@ -97,11 +96,7 @@ def _can_follow(row: Row, old: Queue, ids: dict[str, str]) -> bool:
 
 def _cells(row: Row, after: list[str], night: str) -> dict[str, str]:
     evidence = with_kept_work(f"was {row.id} on {night}", kept_work(row))
-    cells = {
-        name: getattr(row, name)
-        for name in ("item", "agent", "check", "expect", "default", "model")
-    }
-    return cells | {"scope": ", ".join(row.scope), "after": ", ".join(after), "evidence": evidence}
+    return asked_cells(row) | {"after": ", ".join(after), "evidence": evidence}
 
 
 def _add_suggestions(queue: Queue, last: ArmedNight, ledger: Ledger) -> None:

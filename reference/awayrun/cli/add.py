@@ -14,7 +14,7 @@ from awayrun.cli.night_options import (
 )
 from awayrun.core.config.places import Places
 from awayrun.core.config.settings import Settings
-from awayrun.core.queue.row import AGENTS, Row
+from awayrun.core.queue.row import AGENTS, AGENTS_WITHOUT_CHECK, Row
 from awayrun.core.queue.table import Queue, new_queue
 from awayrun.errors import OperatorError
 from awayrun.stores.nights import env_paths_of, has_ended
@@ -71,7 +71,7 @@ def run(args: argparse.Namespace) -> int:
         queue_file.edit("away-add", add)
     row = added[-1]
     print(f"Added {row.id} to {path}")
-    if not row.check and row.agent not in ("researcher", "discover"):
+    if not row.check and row.agent not in AGENTS_WITHOUT_CHECK:
         print(f"{row.id} has no check, so nothing will prove it done.", file=sys.stderr)
     if night and has_ended(files, clock, night):
         print("That night has ended, so it will not work the row.", file=sys.stderr)

@@ -9,6 +9,7 @@ from typing import BinaryIO
 
 from awayrun.core.claude.outcome import Outcome
 from awayrun.core.output.reader import SLICE_BYTES, OutputReader
+from awayrun.core.text.times import duration
 from awayrun.errors import OperatorError
 from awayrun.system.clock import SystemClock
 
@@ -72,9 +73,6 @@ def _describe(outcome: Outcome, now: float, zone: tzinfo) -> str:
 
 
 def _distance(seconds: float) -> str:
-    hours, minutes = divmod(round(abs(seconds) / 60), 60)
-    parts = zip((*divmod(hours, 24), minutes), ("d", "h", "min"), strict=True)
-    span = " ".join(f"{count} {unit}" for count, unit in parts if count)
-    if not span:
+    if abs(seconds) < 30:
         return "about now"
-    return f"in {span}" if seconds > 0 else f"{span} ago"
+    return f"in {duration(seconds)}" if seconds > 0 else f"{duration(-seconds)} ago"

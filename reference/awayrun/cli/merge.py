@@ -4,7 +4,7 @@ import argparse
 from contextlib import suppress
 
 from awayrun.cli.night_options import add_night_options, find_night
-from awayrun.core.queue.leases import DROPPED
+from awayrun.core.queue.leases import is_dropped
 from awayrun.errors import OperatorError
 from awayrun.morning.review import Review
 
@@ -32,6 +32,6 @@ def run(args: argparse.Namespace) -> int:
     branches.merge(branch, default, review.run_folder, not args.without_run_folder, private)
     print(f"Merged {branch} into {default}: {len(changed)} file(s) changed. Next: away clean")
     with suppress(OperatorError):  # A broken queue does not undo the merge.
-        if any(not row.evidence.startswith(DROPPED) for row in review.rows_left()):
+        if not all(map(is_dropped, review.rows_left())):
             print("Before that, to queue the rows that are not done: away arm --carry-over")
     return 0

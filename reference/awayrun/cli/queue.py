@@ -10,6 +10,7 @@ from awayrun.cli.dispatch import EXIT_REFUSED
 from awayrun.core.queue.reading import Reading
 from awayrun.core.queue.row import Row
 from awayrun.core.queue.table import COLUMNS
+from awayrun.core.text.one_line import spelled_out
 from awayrun.core.text.times import write_stamp
 from awayrun.stores.queue_file import read_queue_bytes
 from awayrun.system.clock import SystemClock
@@ -30,10 +31,10 @@ def run(args: argparse.Namespace) -> int:
     if args.json:
         print(json.dumps([_record(row, reading, zone) for row in reading.rows], indent=2))
     elif reading.rows or not reading.problems:
-        print("\n".join(map(_printable, _listing(reading, zone))))
+        print("\n".join(map(spelled_out, _listing(reading, zone))))
     sys.stdout.flush()
     for problem in reading.problems:
-        print(_printable(str(problem)), file=sys.stderr)
+        print(spelled_out(str(problem)), file=sys.stderr)
     return EXIT_REFUSED if reading.problems else 0
 
 
@@ -77,10 +78,3 @@ def _other_columns(reading: Reading) -> list[str]:
 
 def _lease(row: Row, zone: tzinfo) -> str:
     return write_stamp(row.lease_until, zone) if row.lease_until else ""
-
-
-def _printable(text: str) -> str:
-    """A cell cannot move the cursor or start a line of its own."""
-    if text.isprintable():
-        return text
-    return "".join(c if c.isprintable() or c in "\u00a0\u3000" else repr(c)[1:-1] for c in text)

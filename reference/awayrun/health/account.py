@@ -5,8 +5,8 @@ from datetime import tzinfo
 from awayrun.core.breaker.holds import Hold, moment
 from awayrun.core.breaker.notices import advice, describe, resumption
 from awayrun.core.breaker.state import SILENCE_SECONDS, Breaker
-from awayrun.core.text.times import format_moment
-from awayrun.health.findings import Finding, Level, span
+from awayrun.core.text.times import duration, format_moment
+from awayrun.health.findings import Finding, Level
 from awayrun.stores.circuit import Circuit
 
 LAST_SUCCESS = "last success"
@@ -43,7 +43,7 @@ def check_success(breaker: Breaker, zone: tzinfo) -> list[Finding]:
     if not since:
         return [Finding(LAST_SUCCESS, "fine", "none yet")]
     age = breaker.now - since
-    summary = f"{span(age)} ago, {format_moment(since, zone)}"
+    summary = f"{duration(age)} ago, {format_moment(since, zone)}"
     if not moment(breaker.state.get("last_success")):
         summary = f"none since the first call, {summary}"
     if age <= SILENCE_SECONDS:

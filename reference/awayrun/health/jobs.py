@@ -5,7 +5,8 @@ from statistics import median
 from typing import NamedTuple
 
 from awayrun.core.text.pasting import quote
-from awayrun.health.findings import Finding, Level, span
+from awayrun.core.text.times import duration
+from awayrun.health.findings import Finding, Level
 from awayrun.ports.machine import Locks
 from awayrun.stores.jobs import Event, Job, Jobs
 
@@ -66,14 +67,14 @@ def check_job(record: JobRecord, now: float) -> Finding:
     name, label = f"job {record.label}", quote(record.label)
     summary = "never ran"
     if record.last_run_at:
-        summary = f"last ran {span(now - record.last_run_at)} ago, exit {record.last_exit_code}"
+        summary = f"last ran {duration(now - record.last_run_at)} ago, exit {record.last_exit_code}"
         summary += f" ({record.last_reason})" if record.last_reason else ""
     if record.state != "idle":
         summary += "; waiting for the breaker" if record.state == "waiting" else "; started again"
     summary += f"; in 7 days {record.runs} run, {record.skips} skipped, {record.failures} failed"
     if record.overdue:
         source = "declared" if record.interval_is_declared else "observed"
-        late = f"overdue against its {source} interval of {span(record.interval_seconds or 0)}"
+        late = f"overdue against its {source} interval of {duration(record.interval_seconds or 0)}"
         fix = (
             "Its last run has not ended: see whether it hangs."
             if record.state == "started"

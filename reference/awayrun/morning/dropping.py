@@ -40,7 +40,7 @@ def _commits(review: Review, row: Row) -> list[str]:
     record = review.ledger.rows.get(row.id)
     if row.status != "done" or not record or not record.settlement:
         return []
-    return list(record.settlement.commits or filter(None, [record.settlement.commit]))
+    return list(record.settlement.landed)
 
 
 def _dependants(review: Review, dropped: Row, commits: list[str]) -> list[str]:

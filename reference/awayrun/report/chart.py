@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 from rich.cells import cell_len
 
-from awayrun.report.timeline import Axis, Curve, Timeline, Track, legend_of
+from awayrun.report.axis import Axis
+from awayrun.report.timeline import Curve, Timeline, Track, legend_of
 
 TITLE_PX = 30
 TRACK_PX = 24

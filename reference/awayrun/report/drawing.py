@@ -8,8 +8,9 @@ from typing import NamedTuple, TextIO
 from rich.cells import cell_len
 from rich.text import Text
 
+from awayrun.report.axis import Axis
 from awayrun.report.terminal import is_ascii_only, open_console
-from awayrun.report.timeline import Axis, BarKind, Curve, MarkKind, Timeline, Track, legend_of
+from awayrun.report.timeline import BarKind, Curve, MarkKind, Timeline, Track, legend_of
 
 WIDEST_CELLS = 80
 NAME_CELLS = 8

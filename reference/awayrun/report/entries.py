@@ -7,6 +7,7 @@ from awayrun.core.journal.ledger import Ledger
 from awayrun.core.journal.records import Check, Launch, RowRecord, Settlement
 from awayrun.core.policy.projection import is_ours
 from awayrun.core.queue import leases
+from awayrun.core.queue.fields import goal_of
 from awayrun.core.queue.row import Row
 
 Standing = Literal[
@@ -41,7 +42,6 @@ MEANINGS: dict[Standing, str] = {
 FINISHED: tuple[Standing, ...] = ("verified", "unverified", "no-op", "checkpoint")
 CHANGED: tuple[Standing, ...] = (*FINISHED, "dropped", "done otherwise")
 LEFT = tuple(standing for standing in MEANINGS if standing not in CHANGED)
-UNFINISHED_EVIDENCE = "unfinished at close-out"
 STAGE_WORDS = {
     "ready": "waiting for its launch",
     "working": "its agent is working",
@@ -59,11 +59,7 @@ class Entry(NamedTuple):
 
     @property
     def goal(self) -> str:
-        """The item, without a check that is shown beside it anyway."""
-        goal, _, rest = self.row.item.rpartition("check:")
-        check, expect = self.row.check, self.row.expect
-        is_only_check = check and rest.strip() in (f"`{check}`", f"`{check}` {expect}")
-        return (is_only_check and goal.rstrip(" ;,—-")) or self.row.item
+        return goal_of(self.row.item)
 
     @property
     def settlement(self) -> Settlement | None:
@@ -81,10 +77,7 @@ class Entry(NamedTuple):
     @property
     def commits(self) -> Sequence[str]:
         """Those that landed."""
-        settlement = self.settlement
-        return (
-            (settlement.commits or (settlement.commit,)) if settlement and settlement.commit else ()
-        )
+        return self.settlement.landed if self.settlement else ()
 
     @property
     def kept(self) -> str:
@@ -121,7 +114,7 @@ class Entry(NamedTuple):
         if not record or not settlement or self.standing not in FINISHED:
             return []
         found = [f"It {flag}." for flag in settlement.flags]
-        if any(check.passed and check.purpose == "check at arming" for check in record.checks):
+        if (earlier := record.check_at_arming) and earlier.passed:
             found.append(
                 "Its check was already passing at arming, so it does not prove the change."
             )
@@ -200,15 +193,17 @@ def _unworked(ledger: Ledger, row: Row, lookup: leases.Lookup, max_attempts: int
 
 
 def _state_of(row: Row) -> str:
-    return "dropped" if _is_dropped(row) else "blocked" if row.status == "blocked" else "not done"
-
-
-def _is_dropped(row: Row) -> bool:
-    return row.status == "blocked" and row.evidence.startswith(leases.DROPPED)
+    return (
+        "dropped"
+        if leases.is_dropped(row)
+        else "blocked"
+        if row.status == "blocked"
+        else "not done"
+    )
 
 
 def _by_the_operator(row: Row, record: RowRecord | None) -> Entry | None:
-    if _is_dropped(row):
+    if leases.is_dropped(row):
         return Entry(row, "dropped", row.evidence, record)
     if row.status == "pending" and row.evidence.startswith(leases.ANSWERED):
         return Entry(row, "answered", _reason(row.evidence, record), record)
@@ -221,7 +216,7 @@ def _unchecked(ledger: Ledger, row: Row, record: RowRecord | None) -> Entry:
 
 
 def _parked(row: Row, record: RowRecord | None) -> Entry:
-    is_cut_short = row.evidence.startswith(UNFINISHED_EVIDENCE)
+    is_cut_short = row.evidence.startswith(leases.UNFINISHED)
     why = _reason(row.evidence, record) or "no reason is given"
     settlement = record.settlement if record else None
     if settlement and settlement.question and settlement.evidence == row.evidence:

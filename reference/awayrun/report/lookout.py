@@ -9,7 +9,7 @@ from awayrun.core.queue.table import Queue
 from awayrun.errors import OperatorError
 from awayrun.ports.machine import Clock, Files, Locks
 from awayrun.report.story import Story
-from awayrun.stores.journal import JournalFollower
+from awayrun.stores.journal import JournalFollower, last_lines
 from awayrun.stores.nights import ArmedNight, put_off_until
 from awayrun.stores.queue_file import QueueFile
 
@@ -20,7 +20,6 @@ State = Literal["armed", "disarmed", "working", "waiting", "closing", "dead", "o
 Stop = Literal["STOP", "STOP_NOW"]
 
 OUTPUT_TAIL_BYTES = 256 * 1024
-LOG_TAIL_BYTES = 2048
 
 
 class Glance(NamedTuple):
@@ -102,7 +101,7 @@ class Lookout:
             {iteration: facts.activity for iteration, (_, facts) in self._outputs.items()},
             {name: seen for name, seen in windows.items() if not 0 < seen[1] <= story.now},
             self._scheduler.next_firing(self._night.task_name) if self._scheduler else None,
-            self._last_words() if state in ("armed", "dead") else "",
+            "".join(last_lines(self.files, places.log, 1)) if state in ("armed", "dead") else "",
             max(filter(self._exists, reports), key=self._age_order, default=""),
             put_off_until(self.files, self._clock, story.settings) if state == "armed" else None,
         )
@@ -121,10 +120,6 @@ class Lookout:
         facts.activity = facts.activity or before.activity
         facts.windows = before.windows | facts.windows
         return changed_at, facts
-
-    def _last_words(self) -> str:
-        tail = self.files.read(self.places.log, -LOG_TAIL_BYTES) or b""
-        return tail.strip().rpartition(b"\n")[2].decode(errors="replace")
 
     def _exists(self, path: str) -> bool:
         return self.files.modified_at(path) is not None

@@ -27,8 +27,8 @@ class Morning:
     ) -> None:
         self._story = Story(ledger, rows, now, zone, queue_problem)
 
-    def markdown(self) -> str:
-        return markdown_of(self._story)
+    def markdown(self) -> bytes:
+        return markdown_of(self._story).encode(errors="replace")
 
     def facts(self) -> str:
         """For the close-out's prompt."""

@@ -5,9 +5,10 @@ from collections import defaultdict
 from typing import NamedTuple
 
 from awayrun.core.journal.records import Check, Launch
+from awayrun.core.text.times import duration
 from awayrun.report.entries import FINISHED, Entry
 from awayrun.report.story import Note, Story, has_crashed
-from awayrun.report.wording import counted, dollars, duration, window_name
+from awayrun.report.wording import counted, dollars, window_name
 
 PERMISSIONS = {
     "sandbox": "sandbox: agents and checks could write only in their lanes and WRITABLE",
@@ -184,7 +185,7 @@ def suite_comparison(story: Story) -> str:
 
 def _uncompared(story: Story) -> str:
     count = sum(
-        all(check.purpose != "check at arming" for check in entry.record.checks)
+        not entry.record.check_at_arming
         for entry in story.entries
         if entry.record and entry.standing == "verified"
     )

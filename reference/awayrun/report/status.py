@@ -3,10 +3,11 @@
 from typing import Any
 
 from awayrun.core.journal.records import POLLED_CAUSES, Launch
+from awayrun.core.text.times import duration
 from awayrun.report.entries import MEANINGS
 from awayrun.report.lookout import Glance
 from awayrun.report.story import Note
-from awayrun.report.wording import counted, duration, plain, window_name
+from awayrun.report.wording import counted, plain, window_name
 
 MAX_NEEDS_SHOWN = 5
 MAX_PHRASE_CHARS = 300

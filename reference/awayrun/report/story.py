@@ -9,13 +9,14 @@ from typing import NamedTuple
 
 from awayrun.core.config.places import Places
 from awayrun.core.config.settings import Settings
-from awayrun.core.journal.ledger import Ledger
-from awayrun.core.journal.records import POLLED_CAUSES, Launch, Wait
+from awayrun.core.journal.ledger import Ledger, settings_of
+from awayrun.core.journal.records import Launch, Wait
 from awayrun.core.policy.rulings import OWN_FAULT
 from awayrun.core.queue.row import Row
+from awayrun.core.text.times import duration
 from awayrun.report.commands import Command, Commands, is_findable
 from awayrun.report.entries import FINISHED, MEANINGS, Entry, Standing, entries_of
-from awayrun.report.wording import counted, dollars, duration, moment
+from awayrun.report.wording import counted, dollars, moment
 from awayrun.stores.nights import ArmedNight
 
 ACCOUNT_FIXES = {
@@ -189,18 +190,9 @@ class Story:
         return f"The night could not go on{last}. Its log is {self.places.log}"
 
 
-def settings_of(ledger: Ledger) -> Settings:
-    known = ledger.settings
-    return Settings(**{name: known[name] for name in Settings._fields if name in known})
-
-
 def waits_of(ledger: Ledger, until: float) -> list[Wait]:
     """With the present one, as far as it has got."""
-    wait = ledger.wait
-    if not wait:
-        return ledger.waits
-    planned = until if wait.cause in POLLED_CAUSES else wait.until
-    return [*ledger.waits, wait._replace(until=min(planned, until))]
+    return [*ledger.waits, ledger.wait.cut_at(until)] if ledger.wait else ledger.waits
 
 
 def has_estimates(ledger: Ledger) -> bool:

@@ -2,17 +2,17 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from datetime import datetime, tzinfo
+from datetime import tzinfo
 from itertools import accumulate
-from math import ceil
 from typing import Literal, NamedTuple
 
 from awayrun.core.journal.ledger import Ledger
 from awayrun.core.journal.records import Check, Launch, RowRecord, Wait
+from awayrun.core.text.times import duration
 from awayrun.report.entries import has_judged
 from awayrun.report.sections import account_of, verdict
 from awayrun.report.story import has_crashed, has_estimates, waits_of
-from awayrun.report.wording import dollars, duration, plain, time_of_day, window_name
+from awayrun.report.wording import dollars, plain, time_of_day, window_name
 
 BarKind = Literal["done", "work", "failed", "parked", "check", "limit", "wait", "silent"]
 MarkKind = Literal["limit hit", "crash"]
@@ -30,28 +30,9 @@ LEGEND: dict[BarKind | MarkKind, str] = {
     "crash": "crash",
     "silent": "watchdog not heard",
 }
-DAY_SECONDS = 86_400
-SHORTEST_AXIS_SECONDS = 5
 LONGEST_PROBE_GAP_SECONDS = 60  # A probe does not break a wait in two.
 MAX_LABEL_CHARS = 24
 MAX_DETAIL_CHARS = 200
-TICK_STEPS_SECONDS = (
-    1,
-    5,
-    15,
-    30,
-    60,
-    120,
-    300,
-    600,
-    900,
-    1800,
-    3600,
-    7200,
-    10_800,
-    21_600,
-    43_200,
-)
 SHOWN_WINDOWS = ("five_hour", "seven_day")
 
 
@@ -205,44 +186,6 @@ def _utilization(ledger: Ledger, name: str, end: float) -> Curve:
         if at < resets_at < (readings[index][0] if index < len(readings) else end):
             points.append((resets_at, 0))
     return Curve(window_name(name), points)
-
-
-class Axis:
-    """One scale for several nights. Those of different days line up by their time of day."""
-
-    def __init__(self, nights: Sequence[Timeline]) -> None:
-        self._first = nights[0]
-        self._start = min(night.start - self._shift(night) for night in nights)
-        end = max(night.end - self._shift(night) for night in nights)
-        self._seconds = max(end - self._start, SHORTEST_AXIS_SECONDS)
-        spends = (curve for night in nights for curve in night.curves if curve.is_money)
-        self._most_usd = max((curve.points[-1][1] for curve in spends), default=0) or 1
-
-    def across(self, night: Timeline, at: float) -> float:
-        """From 0 to 1."""
-        return min(1, max(0, (at - self._shift(night) - self._start) / self._seconds))
-
-    def height(self, curve: Curve, value: float) -> float:
-        """From 0 to 1."""
-        return min(1, max(0, value / self._most_usd if curve.is_money else value))
-
-    def ticks(self, most: int) -> list[tuple[float, str]]:
-        """Round local times, and how far across each is."""
-        least = self._seconds / most
-        days = ceil(least / DAY_SECONDS) * DAY_SECONDS
-        step = next((step for step in TICK_STEPS_SECONDS if step >= least), days)
-        form = "%H:%M:%S" if step < 60 else "%H:%M" if step < DAY_SECONDS else "%m-%d"
-        zone = self._first.zone
-        offset = datetime.fromtimestamp(self._start, zone).utcoffset()
-        first = self._start + -(self._start + (offset.total_seconds() if offset else 0)) % step
-        times = range(round(first), int(self._start + self._seconds) + 1, step)
-        return [
-            (self.across(self._first, at), datetime.fromtimestamp(at, zone).strftime(form))
-            for at in times
-        ]
-
-    def _shift(self, night: Timeline) -> float:
-        return round((night.start - self._first.start) / DAY_SECONDS) * DAY_SECONDS
 
 
 def legend_of(nights: Sequence[Timeline]) -> dict[BarKind | MarkKind, str]:

@@ -2,7 +2,7 @@
 
 from datetime import tzinfo
 
-from awayrun.core.text.one_line import one_line
+from awayrun.core.text.one_line import one_line, spelled_out
 from awayrun.core.text.times import format_moment
 
 MAX_TEXT_CHARS = 4000
@@ -17,15 +17,7 @@ def plain(text: str, limit: int = MAX_TEXT_CHARS) -> str:
 
 def visible(block: str) -> str:
     """Lines of output or of a diff, with what is hidden in them spelled out."""
-    return "\n".join(
-        line if line.isprintable() else "".join(map(_spelled, line))
-        for line in block.replace("\r\n", "\n").split("\n")
-    )
-
-
-def _spelled(character: str) -> str:
-    is_harmless = character.isprintable() or character in "\t\u00a0\u3000"
-    return character if is_harmless else repr(character)[1:-1]
+    return "\n".join(spelled_out(line, "\t") for line in block.replace("\r\n", "\n").split("\n"))
 
 
 def counted(count: int, noun: str, plural: str = "") -> str:
@@ -34,16 +26,6 @@ def counted(count: int, noun: str, plural: str = "") -> str:
 
 def dollars(usd: float, estimated: bool = False) -> str:
     return f"about ${usd:,.2f} (estimated)" if estimated else f"${usd:,.2f}"
-
-
-def duration(seconds: float) -> str:
-    seconds = max(0, round(seconds))
-    if seconds < 60:
-        return f"{seconds} s"
-    hours, minutes = divmod(round(seconds / 60), 60)
-    if not hours:
-        return f"{minutes} min"
-    return f"{hours} h {minutes:02d} min" if minutes else f"{hours} h"
 
 
 def time_of_day(at: float, zone: tzinfo) -> str:

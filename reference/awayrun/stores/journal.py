@@ -11,6 +11,8 @@ from awayrun.errors import OperatorError
 from awayrun.ports.machine import Clock, Files
 from awayrun.stores.sightings import Sightings
 
+MAX_LOG_LINE_BYTES = 2048
+
 _encode = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
 
 
@@ -44,6 +46,11 @@ def _apply(ledger: Ledger, events: Iterator[tuple[int, Event]], path: str) -> No
         except (KeyError, TypeError, ValueError) as error:
             cause = f"this event does not follow from those before it ({error})"
             raise OperatorError(cause, path, number) from error
+
+
+def last_lines(files: Files, path: str, count: int) -> list[str]:
+    tail = files.read(path, -count * MAX_LOG_LINE_BYTES) or b""
+    return tail.decode(errors="replace").strip().splitlines()[-count:]
 
 
 class Tail:

@@ -4,6 +4,7 @@ from contextlib import suppress
 
 from awayrun.core.policy import rulings
 from awayrun.core.policy.planner import MECHANICAL_MODEL
+from awayrun.core.queue.leases import UNFINISHED
 from awayrun.core.queue.table import Queue
 from awayrun.errors import WorkspaceError
 from awayrun.report.morning import Morning
@@ -64,7 +65,7 @@ def _release_claims(night: Night) -> Task[None]:
             known = night.ledger.rows.get(row.id)
             ours = known and row.claimed_by in known.tags
             if row.status == "claimed" and (ours or row.lease_until <= night.clock.now()):
-                evidence = f"unfinished at close-out: {row.evidence or row.claimed_by}"
+                evidence = f"{UNFINISHED}: {row.evidence or row.claimed_by}"
                 queue.set(row.id, status="blocked", claimed_by="", lease_until=0, evidence=evidence)
         _mark_unchecked(night, queue)
 
@@ -83,7 +84,7 @@ def _mark_unchecked(night: Night, queue: Queue) -> None:
         row, known = queue.get(name), night.ledger.rows.get(name)
         judged = known and known.settlement and known.settlement.status == "done"
         if row and row.status == "done" and not judged:
-            evidence = f"unfinished at close-out: reported done, but not checked; {row.evidence}"
+            evidence = f"{UNFINISHED}: reported done, but not checked; {row.evidence}"
             queue.set(name, status="blocked", evidence=evidence)
 
 
@@ -105,8 +106,7 @@ def _compare(night: Night) -> Task[None]:
             yield from run_check(night, lane, "final suite", night.suite, tip)
         for record in list(ledger.rows.values()):
             row, settlement = record.row, record.settlement
-            compared = any(check.purpose == "check at arming" for check in record.checks)
-            if not settlement or settlement.result != "verified" or compared:
+            if not settlement or settlement.result != "verified" or record.check_at_arming:
                 continue
             if not (lane := _spare_lane(night)):
                 return
@@ -158,11 +158,11 @@ def _morning(night: Night) -> Morning:
 def _write_report(night: Night) -> Morning:
     morning, places = _morning(night), night.places
     if night.is_refused():
-        night.files.write(places.stray_report, morning.markdown().encode(errors="replace"))
+        night.files.write(places.stray_report, morning.markdown())
         return morning
     theirs = night.files.read(places.report) if night.briefing.self_claiming else None
     if theirs and night.files.modified_at(places.orchestrator_report) is None:
         night.files.write(places.orchestrator_report, theirs)
-    night.files.write(places.report, morning.markdown().encode(errors="replace"))
+    night.files.write(places.report, morning.markdown())
     commit_records(night, f"docs(away): morning report {night.ledger.branch.removeprefix('away/')}")
     return morning

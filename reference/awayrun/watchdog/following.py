@@ -10,6 +10,7 @@ from awayrun.core.output.reader import OutputReader
 from awayrun.core.policy import money
 from awayrun.core.policy.admission import ENDING_SECONDS, caller_of, usable_until
 from awayrun.core.policy.rulings import MAX_TRANSIENTS_IN_TURN
+from awayrun.core.text.one_line import storable
 from awayrun.errors import WorkspaceError
 from awayrun.ports.processes import Child
 from awayrun.stores.journal import present
@@ -204,7 +205,9 @@ def _record_end(
             session_is_gone=facts.session_is_gone,
             api_key_source=forbidden_key(night, facts),
             answer=bounded(facts.answer),
-            text=outcome.kind == "ok" and not facts.answer and _plain(facts.text),
+            text=outcome.kind == "ok"
+            and not facts.answer
+            and storable(facts.text[:MAX_TEXT_CHARS]),
             denials=facts.denials,
             windows=facts.windows,
             work=work,
@@ -212,7 +215,3 @@ def _record_end(
         ),
     )
     night.files.append(night.places.costs, f"{launch.started_at:.0f} {cost:.3f}\n".encode())
-
-
-def _plain(text: str) -> str:
-    return text[:MAX_TEXT_CHARS].encode(errors="replace").decode().strip()

@@ -10,17 +10,16 @@ from awayrun.core.claude.invocation import (
     PROBE_ENV,
     PROBE_PROMPT,
     STREAM_ARGUMENTS,
+    is_batch,
     probe_arguments,
 )
 from awayrun.core.journal.records import Launch
+from awayrun.core.queue.row import Row
 from awayrun.ports.processes import Child, Command
 from awayrun.stores.journal import present
 from awayrun.watchdog.context import Night
 from awayrun.watchdog.following import follow
 from awayrun.watchdog.tasks import Task
-
-# These pass their arguments through cmd.exe, which mangles JSON.
-SHIM_ENDINGS = (".cmd", ".bat")
 
 
 def run_agent(
@@ -34,30 +33,16 @@ def run_agent(
         resumed=bool(session),
         **fields,
     )
+    row = night.ledger.rows[launch.row].row if role == "work" else None
+    claude = night.settings.claude
+    is_shim = is_batch(night.processes.find(claude) or claude)
+    settings, advice = _settings(night, launch, row, as_file=is_shim)
     arguments = [
         *STREAM_ARGUMENTS,
         *("--resume" if session else "--session-id", launch.session),
         *command_line.limit_arguments(launch.model, turns, launch.budget_usd),
+        *("--settings", settings),
     ]
-    row = night.ledger.rows[launch.row].row if role == "work" else None
-    commands: tuple[str, ...] = ()
-    if row and night.permissions == "allowlist":
-        commands, advice = _allowed(night, launch, {"check": row.check, "suite": night.suite})
-        prompt += advice
-    elif night.permissions == "sandbox":
-        # The CLI's sandbox opens only what is there already.
-        for folder in night.settings.writable:
-            with suppress(PermissionError):  # The check will fail, and say why.
-                night.files.make_folder(folder)
-    settings = command_line.settings_json(night.permissions, night.settings.writable, commands)
-    is_shim = night.settings.claude.lower().endswith(SHIM_ENDINGS) or (
-        night.processes.find(night.settings.claude) or ""
-    ).lower().endswith(SHIM_ENDINGS)
-    if is_shim:
-        path = night.places.iteration(launch.iteration, "settings.json")
-        night.files.write(path, settings.encode())
-        settings = path
-    arguments += ["--settings", settings]
     if not launch.lane:
         arguments += ["--agent", command_line.ORCHESTRATOR_AGENT]
         arguments += command_line.permission_arguments("bypass", "", may_edit=True)
@@ -65,14 +50,33 @@ def run_agent(
     agent = row.agent if row else ""
     schema = command_line.schema_for(role, agent)
     if is_shim:
-        prompt += f"\nEnd with one JSON object, and nothing else, that fits this schema: {schema}\n"
+        advice += f"\nEnd with one JSON object, and nothing else, that fits this schema: {schema}\n"
     else:
         arguments += ["--json-schema", schema]
     arguments += command_line.permission_arguments(
         night.permissions, agent, may_edit=role == "work" and agent != "discover"
     )
     cwd = night.workspace.lane_path(launch.lane)
-    return (yield from _run(night, launch, arguments, prompt, cwd))
+    return (yield from _run(night, launch, arguments, prompt + advice, cwd))
+
+
+def _settings(night: Night, launch: Launch, row: Row | None, as_file: bool) -> tuple[str, str]:
+    """The value of `--settings`, and what the prompt must say of it."""
+    commands: tuple[str, ...] = ()
+    advice = ""
+    if row and night.permissions == "allowlist":
+        commands, advice = _allowed(night, launch, {"check": row.check, "suite": night.suite})
+    elif night.permissions == "sandbox":
+        # The CLI's sandbox opens only what is there already.
+        for folder in night.settings.writable:
+            with suppress(PermissionError):  # The check will fail, and say why.
+                night.files.make_folder(folder)
+    settings = command_line.settings_json(night.permissions, night.settings.writable, commands)
+    if not as_file:
+        return settings, advice
+    path = night.places.iteration(launch.iteration, "settings.json")
+    night.files.write(path, settings.encode())
+    return path, advice
 
 
 def _allowed(night: Night, launch: Launch, lines: dict[str, str]) -> tuple[tuple[str, ...], str]:

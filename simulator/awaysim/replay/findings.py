@@ -12,8 +12,8 @@ from awayrun.core.journal.ledger import Ledger
 from awayrun.core.journal.records import Launch
 from awayrun.core.policy.acceptance import some_of
 from awayrun.core.policy.rulings import refund_reason
-from awayrun.core.text.times import format_moment
-from awayrun.report.wording import counted, dollars, duration
+from awayrun.core.text.times import duration, format_moment
+from awayrun.report.wording import counted, dollars
 from awaysim.replay.decisions import TOLERANCE_SECONDS, TOLERANCE_USD
 from awaysim.replay.modelling import Estimate, Model
 from awaysim.replay.recording import Recording, sightings

@@ -10,11 +10,10 @@ from zoneinfo import ZoneInfo
 from awayrun.core.config.places import tag_of
 from awayrun.core.config.settings import Settings
 from awayrun.core.journal.events import Event
-from awayrun.core.journal.ledger import Ledger
+from awayrun.core.journal.ledger import Ledger, settings_of
 from awayrun.core.queue.row import Row
 from awayrun.errors import OperatorError
 from awayrun.ports.machine import Files
-from awayrun.report.story import settings_of
 from awayrun.stores.journal import read_events, read_ledger
 
 JOURNAL_NAME = "journal.jsonl"

@@ -7,9 +7,9 @@ from datetime import tzinfo
 from awayrun.core.queue import leases
 from awayrun.core.queue.cells import split_row
 from awayrun.core.queue.escapes import write_cell
-from awayrun.core.queue.fields import CHECK_LABEL, cell_text
+from awayrun.core.queue.fields import CHECK_LABEL, cell_text, scope_text
 from awayrun.core.queue.reading import Reading
-from awayrun.core.queue.row import Row
+from awayrun.core.queue.row import AGENTS_WITHOUT_CHECK, Row
 from awayrun.core.queue.table import COLUMNS, FRESH_CELLS, Queue
 from awayrun.core.text.times import write_stamp
 from awayrun.errors import OperatorError
@@ -17,7 +17,6 @@ from awaysim.scenario.model import QueueRow, Scenario
 from awaysim.scenario.shell import file_stem
 
 NAME = "queue.md"
-UNCHECKED_AGENTS = ("researcher", "discover")
 ROW_FIELDS = tuple(field.name for field in fields(QueueRow))
 
 
@@ -27,7 +26,7 @@ def given_cells(row: QueueRow) -> dict[str, str]:
     for name in ROW_FIELDS:
         value = getattr(row, name)
         if value or (name == "check" and value is not None):
-            cells[name] = cell_text(name, value) if isinstance(value, str) else ", ".join(value)
+            cells[name] = cell_text(name, value) if isinstance(value, str) else scope_text(value)
     return cells
 
 
@@ -35,7 +34,7 @@ def filled_cells(row: QueueRow, usual_id: str) -> dict[str, str]:
     row_id = row.id or usual_id
     cells = {"id": row_id, "item": f"Do the work of {row_id}", **FRESH_CELLS, **given_cells(row)}
     has_own = "check" in cells or ("`" in row.item and CHECK_LABEL.search(row.item))
-    if not has_own and row.agent not in UNCHECKED_AGENTS:
+    if not has_own and row.agent not in AGENTS_WITHOUT_CHECK:
         cells["check"] = f"`grep -q done {file_stem(row_id)}.txt`"
     return cells
 

@@ -7,6 +7,7 @@ from datetime import tzinfo
 
 from awayrun.core.config.places import Places
 from awayrun.core.config.settings import Settings
+from awayrun.core.journal.ledger import settings_of
 from awayrun.core.queue.row import Row
 from awayrun.core.queue.table import Queue
 from awayrun.errors import OperatorError
@@ -29,7 +30,7 @@ class CallingNight:
         self._ledger = read_ledger(files, Places(Settings("", "", scratch, 0)).journal)
         if not self._ledger.settings:
             raise OperatorError("a scenario is played only under `away watchdog`")
-        self.settings = Settings(**self._ledger.settings)
+        self.settings = settings_of(self._ledger)
         self.places = Places(self.settings)
         self.zone: tzinfo = SystemClock().zone
 

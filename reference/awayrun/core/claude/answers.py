@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from typing import Any, Literal, NamedTuple
 
+from awayrun.core.text.one_line import storable
+
 Role = Literal["work", "review", "probe", "closeout", "orchestrate"]
 
 MAX_TEXT_CHARS = 4000
@@ -110,10 +112,7 @@ def _new_row(given: Mapping[str, Any]) -> NewRow:
 
 
 def _text(value: object) -> str:
-    # JSON can spell half a surrogate pair or a NUL, which no file or command line can hold.
-    if not isinstance(value, str):
-        return ""
-    return value.encode(errors="replace").decode().replace("\0", "").strip()
+    return storable(value) if isinstance(value, str) else ""
 
 
 def _texts(value: object) -> tuple[str, ...]:

@@ -5,10 +5,11 @@ from typing import Any
 
 from awayrun.core.claude.answers import read_answer
 from awayrun.core.config.places import tag_of
+from awayrun.core.config.settings import Settings
 from awayrun.core.journal.events import Event
-from awayrun.core.journal.records import POLLED_CAUSES, Check, Launch, RowRecord, Settlement, Wait
+from awayrun.core.journal.records import Check, Launch, RowRecord, Settlement, Wait
 from awayrun.core.journal.stages import MOVES, move
-from awayrun.core.queue.row import Row
+from awayrun.core.queue.row import ASKING_COLUMNS, Row
 
 CLEARS_FAILURES = ("ok", "limit", "max_turns", "context")
 
@@ -55,8 +56,7 @@ class Ledger:
     def apply(self, event: Event) -> None:
         name = event["event"]
         if self.wait:
-            planned = event["t"] if self.wait.cause in POLLED_CAUSES else self.wait.until
-            self.waits.append(self.wait._replace(until=min(planned, event["t"])))
+            self.waits.append(self.wait.cut_at(event["t"]))
             self.wait = None
         handler = getattr(self, f"_on_{name}", None)
         if name in MOVES and name not in ("claimed", "ended") and "row" in event:
@@ -292,7 +292,11 @@ def _settlement(event: Event) -> Settlement:
     return Settlement(**{name: event[name] for name in Settlement._fields if name in event})
 
 
+def settings_of(ledger: Ledger) -> Settings:
+    known = ledger.settings
+    return Settings(**{name: known[name] for name in Settings._fields if name in known})
+
+
 def cells_of(row: Row) -> dict[str, Any]:
     """What a claim records of its row."""
-    names = ("agent", "check", "expect", "scope", "default", "model")
-    return {"item": row.item} | {name: getattr(row, name) for name in names if getattr(row, name)}
+    return {name: value for name in ASKING_COLUMNS if (value := getattr(row, name))}

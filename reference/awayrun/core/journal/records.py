@@ -114,6 +114,11 @@ class Wait(NamedTuple):
     started_at: float
     until: float  # As planned while it lasts, then as it turned out.
 
+    def cut_at(self, moment: float) -> "Wait":
+        return self._replace(
+            until=moment if self.cause in POLLED_CAUSES else min(self.until, moment)
+        )
+
 
 class Settlement(NamedTuple):
     """How a claim ends."""
@@ -134,6 +139,10 @@ class Settlement(NamedTuple):
     decisions: Sequence[Sequence[str]] = ()  # What, and how to undo it.
     proposals: Sequence[Sequence[str]] = ()  # Title and body.
     new_rows: Sequence[Mapping[str, str]] = ()  # Cells.
+
+    @property
+    def landed(self) -> Sequence[str]:
+        return self.commits or ((self.commit,) if self.commit else ())
 
 
 class RowRecord:
@@ -173,6 +182,11 @@ class RowRecord:
     @property
     def last_work(self) -> Launch:
         return next(launch for launch in reversed(self.launches) if launch.role != "review")
+
+    @property
+    def check_at_arming(self) -> Check | None:
+        """Its check as run on the night's first commit."""
+        return next((each for each in self.checks if each.purpose == "check at arming"), None)
 
     @property
     def cost_usd(self) -> float:

@@ -6,6 +6,7 @@ from datetime import UTC, date, datetime, time, timedelta, tzinfo
 
 from awayrun.core.output.fields import MAX_EPOCH_S, epoch
 from awayrun.core.output.zones import UnknownZoneError, stated_zone
+from awayrun.core.text.times import UNIT_SECONDS
 
 MAX_PHRASE_CHARS = 90
 # The CLI cuts seconds off, so the minute that is running has not passed.
@@ -18,7 +19,6 @@ MAX_REPEATED_HOUR_S = 2 * 3600
 
 MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 WEEKDAYS = ("mon", "tue", "wed", "thu", "fri", "sat", "sun")
-SECONDS_BY_UNIT = {"w": 604800, "d": 86400, "h": 3600, "m": 60, "s": 1}
 
 
 def _pattern(source: str) -> re.Pattern[str]:
@@ -89,7 +89,7 @@ def _read_phrase(
         return epoch(int(found[1]))
     if found := _DURATION.match(phrase):
         return now + sum(
-            (float(amount) if amount[0].isdigit() else 1) * SECONDS_BY_UNIT[unit[0].lower()]
+            (float(amount) if amount[0].isdigit() else 1) * UNIT_SECONDS[unit[0].lower()]
             for amount, unit in _AMOUNTS.findall(found[0])
         )
     if found := _CLOCK.search(phrase):

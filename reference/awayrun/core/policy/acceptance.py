@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from fnmatch import fnmatchcase
 
 from awayrun.core.journal.records import Check, Result, RowRecord
+from awayrun.core.queue.fields import goal_of
 from awayrun.core.text.one_line import one_line
 
 MAX_PATHS_NAMED = 5
@@ -105,8 +106,7 @@ def failure_of(check: Check) -> tuple[str, str]:
 def commit_message(record: RowRecord) -> str:
     row = record.row
     kind = {"researcher": "docs", "mechanical-worker": "chore"}.get(row.agent, "feat")
-    goal = row.item.partition("check:")[0].rstrip(" ;,(") or row.item
-    subject = one_line(f"{kind}(away): {row.id} {goal}", MAX_SUBJECT_CHARS)
+    subject = one_line(f"{kind}(away): {row.id} {goal_of(row.item)}", MAX_SUBJECT_CHARS)
     trailers = f"Away-Row: {row.id}" + (f"\nAway-Check: {row.check}" if row.check else "")
     return "\n\n".join(filter(None, (subject, record.last_work.answer.summary, trailers)))
 

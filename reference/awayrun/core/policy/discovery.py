@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterable, Sequence
 from typing import NamedTuple
 
 from awayrun.core.claude.answers import Answer, NewRow
+from awayrun.core.queue.fields import goal_of, scope_text
 
 MAX_ROWS_AT_NIGHT = 5
 
@@ -53,7 +54,7 @@ def sort_suggestions(
             found.proposals.append((row.item, body))
         else:
             cells = {"item": row.item, "agent": row.agent, "check": row.check}
-            cells |= {"scope": ", ".join(row.scope), "default": row.default}
+            cells |= {"scope": scope_text(row.scope), "default": row.default}
             found.rows.append({name: text for name, text in cells.items() if text})
     return found
 
@@ -69,4 +70,4 @@ def _objection(row: NewRow, test_commands: Sequence[str] | None) -> str:
 
 
 def _gist(item: str) -> str:
-    return " ".join(re.findall(r"\w+", item.partition("check:")[0].casefold()))
+    return " ".join(re.findall(r"\w+", goal_of(item).casefold()))

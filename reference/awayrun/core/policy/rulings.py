@@ -5,6 +5,7 @@ from typing import NamedTuple
 from awayrun.core.claude.outcome import Kind
 from awayrun.core.config.settings import Settings
 from awayrun.core.journal.records import Cause, Launch, RowRecord, Settlement
+from awayrun.core.queue.leases import UNFINISHED
 
 MAX_TRANSIENTS_IN_TURN = 3
 
@@ -81,7 +82,7 @@ def parked(why: str) -> Settlement:
 
 def unfinished(record: RowRecord) -> Settlement:
     last = refund_reason(record.last_work) if record.launches else "not started"
-    evidence = f"unfinished at close-out: {last or 'its check had not passed yet'}"
+    evidence = f"{UNFINISHED}: {last or 'its check had not passed yet'}"
     return Settlement("pending", "unfinished", evidence, refund=True)
 
 

@@ -3,6 +3,7 @@
 import re
 from typing import NamedTuple
 
+from awayrun.core.queue.fields import asked_cells
 from awayrun.core.queue.row import Row
 
 STEP_GROUPS = ((1, 1), (2, 3), (4, 7))
@@ -58,6 +59,4 @@ def follow_on(row: Row, started_at: int, reached: int) -> dict[str, str] | None:
     if not wave or not max(started_at, wave.step) < reached < BOUNDARY:
         return None
     item = _ITEM.sub(f"{wave.project} wave {wave.number} from step {reached}", row.item, count=1)
-    cells = {"item": item, "agent": row.agent, "scope": ", ".join(row.scope)}
-    cells |= {name: getattr(row, name) for name in ("check", "expect", "default", "model")}
-    return {name: text for name, text in cells.items() if text}
+    return asked_cells(row._replace(item=item))

@@ -1,12 +1,12 @@
 """What the cells of a row mean."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from datetime import tzinfo
 from typing import cast, get_args
 from unicodedata import normalize
 
-from awayrun.core.queue.row import AGENTS, Row, Status
+from awayrun.core.queue.row import AGENTS, ASKING_COLUMNS, Row, Status
 from awayrun.core.text.markdown import as_code, code_of, split_code
 from awayrun.core.text.times import parse_moment
 
@@ -56,6 +56,37 @@ def read_row(cells: Mapping[str, str], line: int, zone: tzinfo) -> Row:
         bare(_given(get("model", ""))),
         line,
     )
+
+
+def goal_of(item: str) -> str:
+    """The item without its `check:` clause."""
+    parts = split_code(item)
+    index, label = _check_label(parts)
+    if not label or label.end() < len(parts[index]):
+        return item
+    before, after = (
+        "".join(parts[:index]) + label.string[: label.start()],
+        "".join(parts[index + 2 :]),
+    )
+    if passed := PASSED.match(after):
+        after = after[passed.end() :]
+    if before.rstrip("* ").endswith("("):
+        after = after.replace(")", "", 1)
+    after = after if after.strip(" .;") else ""
+    if after and not _opens_a_clause(label):
+        return item
+    return (before.rstrip(" *_;,(—–-") + after).strip() or item
+
+
+def asked_cells(row: Row) -> dict[str, str]:
+    """The cells of another row that asks for the same."""
+    cells = {name: getattr(row, name) for name in ASKING_COLUMNS} | {"scope": scope_text(row.scope)}
+    return {name: text for name, text in cells.items() if text}
+
+
+def scope_text(globs: Iterable[str]) -> str:
+    """The text from which `read_row` gets exactly these globs."""
+    return ", ".join(glob if GLOB.fullmatch(_given(glob)) else f"`{glob}`" for glob in globs)
 
 
 def cell_text(column: str, value: str) -> str:
@@ -133,19 +164,32 @@ def _check(row_id: str, cell: str, item: str) -> tuple[str, str]:
     if not cell and "`" not in item:
         return "", ""
     parts = split_code(f"check: {cell}" if cell else item)
-    found = ("", "")
+    index, label = _check_label(parts)
+    if not label:
+        return "", ""
+    if label.end() < len(parts[index]):
+        raise ValueError(f"the check of {row_id} has no closing backtick")
+    command, passed = code_of(parts[index + 1]), PASSED.match(parts[index + 2])
+    return command if command.strip() else "", passed[1] if passed else ""
+
+
+def _check_label(parts: list[str]) -> tuple[int, re.Match[str] | None]:
+    """The part whose label stands before the check, or before a backtick that is never closed."""
+    found: tuple[int, re.Match[str] | None] = 0, None
     for index in range(0, len(parts), 2):
         label = CHECK_LABEL.search(parts[index])
         if label and label.end() < len(parts[index]):
-            raise ValueError(f"the check of {row_id} has no closing backtick")
+            return index, label
         if label and index + 1 < len(parts):
-            passed = PASSED.match(parts[index + 2])
-            command = code_of(parts[index + 1])
-            found = (command if command.strip() else "", passed[1] if passed else "")
-            # In "fix the type check: `mypy` fails; check: `make`" the label opens no clause.
-            if not parts[index][: label.start()].rstrip()[-1:].isalnum():
+            found = index, label
+            if _opens_a_clause(label):
                 break
     return found
+
+
+def _opens_a_clause(label: re.Match[str]) -> bool:
+    """In "fix the type check: `mypy` fails; check: `make`" only the second label does."""
+    return not label.string[: label.start()].rstrip()[-1:].isalnum()
 
 
 def _named_default(item: str) -> str:

@@ -8,9 +8,10 @@ from awayrun.core.queue.row import Row
 Lookup = Callable[[str], Row | None]
 
 MAX_FOLLOW_ONS = 8
-# How the evidence begins after `away answer` and `away drop`.
+# How the evidence begins after `away answer`, `away drop` and the close-out.
 ANSWERED = "answered: "
 DROPPED = "dropped"
+UNFINISHED = "unfinished at close-out"
 _CONTINUED = re.compile(r"; continued in (\S+)$")
 _KEPT = re.compile(r"work kept in (refs/away/[^\s;]+)")
 
@@ -18,6 +19,10 @@ _KEPT = re.compile(r"work kept in (refs/away/[^\s;]+)")
 def is_open(row: Row, max_attempts: int) -> bool:
     """Claimable now, or once a lease has lapsed and the rows before it are done."""
     return row.status in ("pending", "claimed") and row.attempts < max_attempts
+
+
+def is_dropped(row: Row) -> bool:
+    return row.status == "blocked" and row.evidence.startswith(DROPPED)
 
 
 def free_at(row: Row) -> float:

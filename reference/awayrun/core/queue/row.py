@@ -5,6 +5,9 @@ from typing import Literal, NamedTuple
 Status = Literal["pending", "claimed", "done", "blocked"]
 
 AGENTS = ("mechanical-worker", "stream-worker", "researcher", "project", "discover")
+AGENTS_WITHOUT_CHECK = ("researcher", "discover")
+# What a row asks for, as opposed to where it stands.
+ASKING_COLUMNS = ("item", "agent", "check", "expect", "scope", "default", "model")
 
 
 class Row(NamedTuple):

@@ -3,56 +3,18 @@
 import re
 import shlex
 
+
+def _words(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
 # After one of these, where programs are found is no longer plain from the line.
-OPAQUE = frozenset(
-    [
-        "cd",
-        "pushd",
-        ".",
-        "source",
-        "export",
-        "eval",
-        "set",
-        "call",
-        "if",
-        "for",
-        "while",
-        "until",
-        "case",
-        "function",
-        "{",
-        "alias",
-    ]
+OPAQUE = _words("cd pushd . source export eval set call if for while until case function { alias")
+BUILTINS = _words(
+    "! : [ [[ ] } true false test echo printf exit exec command type read unset trap wait umask"
+    " ulimit time"
 )
-BUILTINS = frozenset(
-    [
-        "!",
-        ":",
-        "[",
-        "[[",
-        "]",
-        "}",
-        "true",
-        "false",
-        "test",
-        "echo",
-        "printf",
-        "exit",
-        "exec",
-        "command",
-        "type",
-        "read",
-        "unset",
-        "trap",
-        "wait",
-        "umask",
-        "ulimit",
-        "time",
-    ]
-)
-CMD_BUILTINS = frozenset(
-    re.findall(r"\w+", "cls copy del dir echo erase exit md mkdir move rd rem ren rmdir type ver")
-)
+CMD_BUILTINS = _words("cls copy del dir echo erase exit md mkdir move rd rem ren rmdir type ver")
 SEPARATORS = frozenset(("&&", "||", "|", ";", "&", "(", ")", "|&"))
 
 _ASSIGNMENT = re.compile(r"[A-Za-z_]\w*=")

@@ -47,6 +47,18 @@ def parse_moment(text: str, now: float, zone: tzinfo) -> float:
     return moment
 
 
+def duration(seconds: float) -> str:
+    """For people, in its two largest units."""
+    seconds = max(0, round(seconds))
+    hours, minutes = divmod(round(seconds / 60), 60)
+    if not hours:
+        return f"{minutes} min" if seconds >= 60 else f"{seconds} s"
+    if hours < 48:
+        return f"{hours} h {minutes:02d} min" if minutes else f"{hours} h"
+    days, hours = divmod(round(seconds / 3600), 24)
+    return f"{days} d {hours} h" if hours else f"{days} d"
+
+
 def format_moment(epoch: float, zone: tzinfo) -> str:
     """`YYYY-MM-DD HH:MM:SS`, local."""
     return datetime.fromtimestamp(epoch // 1, zone).isoformat(" ")[:19]

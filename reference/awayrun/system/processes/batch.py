@@ -4,13 +4,8 @@ import errno
 import re
 from collections.abc import Sequence
 
-BATCH_ENDINGS = (".cmd", ".bat")
 # cmd.exe has no escape for `%` here. An empty substring after it stops `%NAME%` from forming.
 LITERAL_PERCENT = "%%cd:~,%"
-
-
-def is_batch(program: str) -> bool:
-    return program.lower().endswith(BATCH_ENDINGS)
 
 
 def batch_line(interpreter: str, argv: Sequence[str]) -> str:

@@ -12,9 +12,10 @@ from typing import Any
 
 import psutil
 
+from awayrun.core.claude.invocation import is_batch
 from awayrun.ports.processes import Force
 from awayrun.system.processes import psutil_table
-from awayrun.system.processes.batch import batch_line, is_batch
+from awayrun.system.processes.batch import batch_line
 from awayrun.system.processes.markers import Selection
 from awayrun.system.processes.table import Entry
 
