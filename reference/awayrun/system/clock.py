@@ -15,9 +15,14 @@ INTERRUPT_TICKS_PER_SECOND = 10_000_000
 
 
 class SystemClock:
+    _known_zone: tuple[str, tzinfo] | None = None  # With the TZ that named it.
+
     @property
     def zone(self) -> tzinfo:
-        return _zone(os.environ.get("TZ", "").removeprefix(":"))
+        name = os.environ.get("TZ", "").removeprefix(":")
+        if not self._known_zone or self._known_zone[0] != name:
+            self._known_zone = name, _zone(name)
+        return self._known_zone[1]
 
     def now(self) -> float:
         return time.time()

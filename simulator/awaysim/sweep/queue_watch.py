@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator
 from datetime import tzinfo
+from itertools import compress, count
+from operator import ne
 
-from awayrun.core.queue.fields import read_row
-from awayrun.core.queue.reading import Reading
+from awayrun.core.queue.reading import Reading, row_in
 from awayrun.core.queue.row import Row
 from awayrun.errors import OperatorError
 
@@ -21,7 +22,7 @@ class QueueWatch:
         self._id_at: dict[int, str] = {}  # By the index of its line.
 
     def see(self, data: bytes) -> list[RowChange]:
-        lines = data.split(b"\n")
+        lines = data.splitlines(keepends=True)
         try:
             changes = list(self._changed_rows(lines))
         except (ValueError, KeyError):
@@ -36,10 +37,11 @@ class QueueWatch:
         reading = self._reading
         if not (reading and self.is_sound and reading.layout.columns):
             raise ValueError("there is no table to compare with")
-        pairs = enumerate(zip(self._lines, lines, strict=True))
-        for index in [index for index, (old, new) in pairs if old != new]:
+        if len(lines) != len(self._lines):
+            raise ValueError("lines have come or gone")
+        for index in compress(count(), map(ne, self._lines, lines)):
             before = self.rows[self._id_at[index]]
-            after = read_row(reading.cells_of(lines[index].decode()), before.line, self._zone)
+            after = row_in(lines[index].decode(), before.line, reading.layout.columns, self._zone)
             if (after.id, after.after) != (before.id, before.after):
                 raise ValueError("other rows may be affected")
             yield before, after
@@ -55,8 +57,4 @@ class QueueWatch:
         before, self.rows = self.rows, {row.id: row for row in reading.rows}
         self._id_at = {row.line - 1: row.id for row in reading.rows}
         pairs = [(before.get(name), self.rows.get(name)) for name in {**before, **self.rows}]
-        return [
-            (old, new)
-            for old, new in pairs
-            if not (old and new and old._replace(line=new.line) == new)
-        ]
+        return [(old, new) for old, new in pairs if not (old and new and old[:-1] == new[:-1])]

@@ -38,7 +38,7 @@ def split_line(line: str) -> Cells:
 def split_row(line: str, columns: Sequence[str]) -> Cells:
     """At most one cell per column. ValueError if the line can be read in several ways."""
     cells = split_line(line)
-    if "`" in line and any(source.count("`") % 2 or "``" in source for source in cells.sources):
+    if "`" in line and _may_divide_code(line, cells.sources):
         cells = cells._replace(sources=_join_code(cells.sources, columns))
     if len(cells.sources) <= len(columns):
         return cells
@@ -49,6 +49,13 @@ def split_row(line: str, columns: Sequence[str]) -> Cells:
             "unclear which belong together; write \\| for a pipe inside a cell"
         )
     return readings[0]
+
+
+def _may_divide_code(line: str, sources: list[str]) -> bool:
+    between = line.split("`")[1::2]
+    if line.count("`") % 2 == 0 and "``" not in line and "|" not in "".join(between):
+        return False
+    return any(source.count("`") % 2 or "``" in source for source in sources)
 
 
 def _join_code(sources: list[str], columns: Sequence[str]) -> list[str]:

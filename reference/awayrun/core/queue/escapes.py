@@ -8,12 +8,17 @@ from awayrun.core.text.markdown import split_code
 
 BARE_PIPE = re.compile(r"(?<!\\)\|")
 REFERENCE = re.compile(r"&#(?:([0-9]{1,7})|[xX]([0-9a-fA-F]{1,6}));")
+MARKS = frozenset("`&<|")
 SURROGATES = range(0xD800, 0xE000)
+
+
+def has_escapes(source: str) -> bool:
+    return "\\|" in source or "&#" in source
 
 
 def read_cell(source: str) -> str:
     text = source.strip()
-    if "\\|" not in text and "&#" not in text:
+    if not has_escapes(text):
         return text
     parts = split_code(text)
     for index, part in enumerate(parts):
@@ -32,7 +37,7 @@ def write_cell(text: str, can_hold: Callable[[str], bool], *, keep_code: bool = 
     """
     text = text.strip()
     fits = text.isascii() or can_hold(text)
-    if fits and text.isprintable() and not any(map(text.__contains__, "`&<|")):
+    if fits and text.isprintable() and MARKS.isdisjoint(text):
         return text
     parts = split_code(text)
     for index, part in enumerate(parts):

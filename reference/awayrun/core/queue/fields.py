@@ -32,28 +32,29 @@ def read_row(cells: Mapping[str, str], line: int, zone: tzinfo) -> Row:
         raise ValueError(f"{row_id[:MAX_ID_CHARS]!r} is not an id; write one word, such as Q-01")
     if not item:
         raise ValueError(f"{row_id} has no item; say what is to be done")
+    # Most cells are empty, and cost nothing from here on.
+    given = {name: text for name, text in cells.items() if text and text.lower() not in NOTHING}.get
     agent, status = keyword(get("agent", "")), keyword(get("status", "")) or "pending"
     if agent and agent not in AGENTS:
         raise ValueError(_unknown(row_id, "agent", cells, AGENTS))
     if status not in STATUSES:
         raise ValueError(_unknown(row_id, "status", cells, STATUSES))
-    check, expect = _check(row_id, _given(get("check", "")), item)
-    after, scope = _given(get("after", "")), _given(get("scope", ""))
+    check, expect = _check(row_id, given("check", ""), item)
     return Row(
         row_id,
         item,
         agent,
         cast(Status, status),
-        bare(_given(get("claimed_by", ""))),
-        _lease(get("lease_until", ""), zone),
-        _count(get("attempts", "")),
+        bare(text) if (text := given("claimed_by")) else "",
+        _lease(text, zone) if (text := given("lease_until")) else 0.0,
+        _count(given("attempts", "")),
         get("evidence", ""),
         check,
-        _literal(_given(get("expect", ""))) or expect,
-        _ids(after) if after else (),
-        tuple(code or word for code, word in GLOB.findall(scope)) if scope else (),
-        _given(get("default", "")) or _named_default(item),
-        bare(_given(get("model", ""))),
+        (_literal(text) if (text := given("expect")) else "") or expect,
+        _ids(text) if (text := given("after")) else (),
+        tuple(map("".join, GLOB.findall(text))) if (text := given("scope")) else (),
+        given("default") or _named_default(item),
+        bare(text) if (text := given("model")) else "",
         line,
     )
 

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Callable
 from contextlib import suppress
-from itertools import chain, pairwise
 
 from awayrun.core.queue.cells import Cells, split_line, split_row
 from awayrun.core.queue.fields import bare
@@ -20,7 +19,7 @@ NO_HEADING = "this looks like a row, but no heading with id and item is above it
 
 def column_name(source: str) -> str:
     name = bare(source.strip()).lower()
-    known = re.sub(r"[ -]", "_", name)
+    known = name.replace(" ", "_").replace("-", "_")
     return known if known in ("claimed_by", "lease_until") else name
 
 
@@ -33,7 +32,7 @@ class Layout:
     """Lines are counted from 0 here."""
 
     def __init__(self, lines: list[str], complain: Callable[[str, int], None]) -> None:
-        self.columns: list[str] = []
+        self.columns: tuple[str, ...] = ()
         self.heading = -1
         self.rules: list[int] = []  # The one under the heading, if there is one.
         self.repeats: list[int] = []  # The heading again, further down the same table.
@@ -41,6 +40,7 @@ class Layout:
         self.checkboxes: list[int] = []
         self.header_lines: list[int] = []
         self.other_heading = -1  # Of the first table that is not the queue.
+        self._lines = lines
         self._complain = complain
         self._id_prefix = "q-"
         self._in_other_table = False
@@ -50,19 +50,18 @@ class Layout:
 
     def _scan(self, lines: list[str]) -> None:
         unclosed = -1
-        pairs = pairwise(chain(classify(lines), [("text", "")]))
-        for index, ((kind, text), (_, following)) in enumerate(pairs):
+        for index, (kind, text) in enumerate(classify(lines)):
             if kind != "text":
                 unclosed = {"opening": index, "closing": -1}.get(kind, unclosed)
             elif not text:
                 self._in_other_table = False
-            elif not ("|" in text and self._take_table_line(index, text, following)):
+            elif not ("|" in text and self._take_table_line(index, text)):
                 self._take_prose(index, text)
         hidden = lines[unclosed + 1 :] if unclosed >= 0 else ()
         if any("|" in line or CHECKBOX.match(line.strip()) for line in hidden):
             self._complain("this is never closed, and hides the rows below it; close it", unclosed)
 
-    def _take_table_line(self, index: int, text: str, following: str) -> bool:
+    def _take_table_line(self, index: int, text: str) -> bool:
         if text[0] != "|" and (CHECKBOX.match(text) or text.startswith(("# ", "##", ">"))):
             return False
         follows_on = index == self._last_table_line + 1
@@ -72,15 +71,14 @@ class Layout:
                 if "-" in text and index == self.heading + 1:
                     self.rules.append(index)
             return True
-        is_underlined = "-" in following and "|" in following and is_rule(following)
-        if "item" in text.lower() or not text.isascii():
-            names = [column_name(source) for source in split_line(text).sources]
+        if "item" in bare(text).lower():
+            names = tuple(map(column_name, split_line(text).sources))
             # A row may hold the words id and item too.
-            is_a_row = follows_on and not is_underlined and names != self.columns
+            is_a_row = follows_on and names != self.columns and not self._is_underlined(index)
             if "id" in names and "item" in names and not is_a_row:
                 self._take_heading(index, names)
                 return True
-        if is_underlined and not follows_on and not self._has_numbered_id(text):
+        if not follows_on and self._is_underlined(index) and not self._has_numbered_id(text):
             self._in_other_table = True
             self.other_heading = index if self.other_heading < 0 else self.other_heading
         if self._in_other_table:
@@ -102,7 +100,7 @@ class Layout:
         elif self._has_numbered_id(text):
             self._complain(NO_HEADING, index)
 
-    def _take_heading(self, index: int, names: list[str]) -> None:
+    def _take_heading(self, index: int, names: tuple[str, ...]) -> None:
         self._in_other_table = False
         if not self.columns:
             self.columns, self.heading = names, index
@@ -133,6 +131,10 @@ class Layout:
             index == self._last_table_line + 1 and self._has_numbered_id(text.split()[0])
         ):
             self._complain("this looks like a row, but no | divides its cells", index)
+
+    def _is_underlined(self, index: int) -> bool:
+        following = "".join(self._lines[index + 1 : index + 2])
+        return "-" in following and "|" in following and is_rule(following)
 
     def _has_numbered_id(self, text: str) -> bool:
         """Whether its id is numbered as the first row's is."""

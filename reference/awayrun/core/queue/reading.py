@@ -1,12 +1,14 @@
 """A queue file as understood: its rows, its header and every problem."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from datetime import tzinfo
+from functools import lru_cache
 
 from awayrun.core.queue.cells import split_row
 from awayrun.core.queue.checklist import Task, read_tasks
-from awayrun.core.queue.escapes import read_cell
+from awayrun.core.queue.escapes import has_escapes, read_cell
 from awayrun.core.queue.fields import bare, read_row
 from awayrun.core.queue.ids import cycles
 from awayrun.core.queue.layout import HEADER_LINE, NO_HEADING, Layout
@@ -17,6 +19,7 @@ from awayrun.errors import OperatorError
 MAX_ROWS = 10_000
 MAX_BYTES = 10 * 1024 * 1024
 MAX_PROBLEMS = 1000
+REMEMBERED_LINES = 4096
 TOO_MANY_ROWS = f"a queue holds at most {MAX_ROWS:,} rows; split it"
 TOO_LARGE = "a queue holds at most 10 MB; split it, or move long texts to files that rows name"
 REMARK = re.compile(r"(?<!\S)#|<!--|$")
@@ -45,9 +48,12 @@ class Reading:
         self._resolve_references()
         self.problems.sort(key=lambda problem: problem.line)
 
+    def row_at(self, index: int) -> Row:
+        """As that line stands now. ValueError with the cause if it makes no row."""
+        return row_in(self.lines.texts[index], index + 1, self.layout.columns, self._zone)
+
     def cells_of(self, line: str) -> dict[str, str]:
-        columns = self.layout.columns
-        return dict(zip(columns, map(read_cell, split_row(line, columns).sources), strict=False))
+        return _cells_in(line, self.layout.columns)
 
     def with_known_after(self, row: Row) -> Row:
         """`row` with the ids in `after` spelled as their rows spell them."""
@@ -62,17 +68,23 @@ class Reading:
     def _read_table(self) -> None:
         for index in self._within_limit(self.layout.rows):
             try:
-                cells = self.cells_of(self.lines[index])
+                row = self.row_at(index)
             except ValueError as error:
-                self._complain(str(error), index)
+                cells: dict[str, str] = {}
+                with suppress(ValueError):
+                    cells = self.cells_of(self.lines[index])
+                self._refuse(cells, str(error), index)
             else:
-                self._take(cells, index)
+                self._take(row, index)
 
     def _read_checklist(self) -> None:
         if self.layout.checkboxes:
             self.tasks = read_tasks(self.lines.texts, self._within_limit(self.layout.checkboxes))
-        for task in self.tasks:
-            self._take(task.cells, task.start)
+        for start, _, cells in self.tasks:
+            try:
+                self._take(read_row(cells, start + 1, self._zone), start)
+            except ValueError as error:
+                self._refuse(cells, str(error), start)
         if self.tasks and not self.problems:
             self._refuse_strays()
         if self.tasks or self.problems:
@@ -102,19 +114,22 @@ class Reading:
             raise OperatorError(TOO_MANY_ROWS, self._path, indexes[MAX_ROWS] + 1)
         return indexes
 
-    def _take(self, cells: Mapping[str, str], index: int) -> None:
-        row_id = bare(cells.get("id", ""))
-        first = self._id_lines.setdefault(row_id.lower(), index)
-        if row_id and first != index:
-            cause = f"duplicate id {row_id}, first used at line {first + 1}; give this row its own"
+    def _take(self, row: Row, index: int) -> None:
+        if self._is_first(row.id, index):
+            self.places[row.id.lower()] = len(self.rows)
+            self.rows.append(row)
+
+    def _refuse(self, cells: Mapping[str, str], cause: str, index: int) -> None:
+        if self._is_first(bare(cells.get("id", "")), index):
             self._complain(cause, index)
-            return
-        try:
-            self.rows.append(read_row(cells, index + 1, self._zone))
-        except ValueError as error:
-            self._complain(str(error), index)
-        else:
-            self.places[row_id.lower()] = len(self.rows) - 1
+
+    def _is_first(self, row_id: str, index: int) -> bool:
+        first = self._id_lines.setdefault(row_id.lower(), index)
+        if not row_id or first == index:
+            return True
+        cause = f"duplicate id {row_id}, first used at line {first + 1}; give this row its own"
+        self._complain(cause, index)
+        return False
 
     def _read_header(self) -> None:
         if self.tasks:
@@ -143,6 +158,17 @@ class Reading:
         for cycle in cycles(waiting):
             chain = " after ".join(row.id for row in [*cycle, cycle[0]])
             self._complain(f"dependency cycle: {chain}; remove one link", cycle[0].line - 1)
+
+
+@lru_cache(maxsize=REMEMBERED_LINES)
+def row_in(line: str, number: int, columns: tuple[str, ...], zone: tzinfo) -> Row:
+    """Remembered, since an edit by someone else leaves nearly every line as it was."""
+    return read_row(_cells_in(line.rstrip("\r\n"), columns), number, zone)
+
+
+def _cells_in(line: str, columns: Sequence[str]) -> dict[str, str]:
+    read = read_cell if has_escapes(line) else str.strip
+    return dict(zip(columns, map(read, split_row(line, columns).sources), strict=False))
 
 
 def unknown_after(row_id: str, wanted: str) -> str:

@@ -74,8 +74,8 @@ class Queue:
         index = self.rows[place].line - 1
         cells = split_row(self._lines[index], self._layout.columns)
         changes = {column: text for column, text in values.items() if text is not None}
-        self._lines[index] = line = self._rewrite(cells, changes)
-        row = read_row(self._reading.cells_of(line), index + 1, self._zone)
+        self._lines[index] = self._rewrite(cells, changes)
+        row = self._reading.row_at(index)
         self.rows[place] = self._reading.with_known_after(row) if row.after else row
 
     def add(self, cells: Mapping[str, str], after: str = "", history: str = "") -> str:
@@ -94,9 +94,8 @@ class Queue:
         layout = self._layout
         index = self.rows[place - 1].line if place else max([layout.heading, *layout.rules]) + 1
         indent = split_line(self._lines[layout.heading]).opening or "|"
-        line = self._rewrite(Cells(indent, [], "|"), texts)
-        self._lines.splice(index, index, [line])
-        row = read_row(self._reading.cells_of(line), index + 1, self._zone)
+        self._lines.splice(index, index, [self._rewrite(Cells(indent, [], "|"), texts)])
+        row = self._reading.row_at(index)
         moved = [later._replace(line=later.line + 1) for later in self.rows[place:]]
         self.rows[place:] = [self._reading.with_known_after(row), *moved]
         for number in range(place, len(self.rows)):
@@ -166,7 +165,7 @@ class Queue:
         missing = [name for name in dict.fromkeys(wanted) if name not in layout.columns]
         if not missing:
             return
-        before, layout.columns = layout.columns, [*layout.columns, *missing]
+        before, layout.columns = layout.columns, (*layout.columns, *missing)
         for index in (layout.heading, *layout.repeats):
             lines[index] = _extended(split_line(lines[index]), [f" {name} " for name in missing])
         for index in layout.rules:
@@ -177,7 +176,7 @@ class Queue:
 
     def _tabulate_checklist(self) -> None:
         tasks = self._reading.tasks
-        self._layout.columns = list(COLUMNS)
+        self._layout.columns = COLUMNS
         rows = [self._rewrite(Cells("|", [], "|"), FRESH_CELLS | task.cells) for task in tasks]
         lines = self._lines
         for task in reversed(tasks):
