@@ -7,7 +7,8 @@ import pytest
 from awayrun.errors import WorkspaceError
 from awayrun.ports.workspace import Candidate, Change, Landing
 from awayrun.system.git.workspace import GitWorkspace
-from awaysim.fakes.workspace import MemoryWorkspace, edited
+from awaysim.fakes.trees import edited
+from awaysim.fakes.workspace import MemoryWorkspace
 from support import repos
 from support.repos import BRANCH, DATE, RUN_FOLDER
 

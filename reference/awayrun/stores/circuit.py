@@ -3,6 +3,7 @@
 import json
 from binascii import crc32
 from collections.abc import Callable
+from functools import lru_cache
 from typing import Any, TypeVar
 
 from awayrun.core.breaker.state import STATE_VERSION, Breaker, Patience
@@ -11,6 +12,8 @@ from awayrun.ports.machine import Clock, Files, Locks, Notifier
 UNTOLD = "untold"
 
 Result = TypeVar("Result")
+
+_encode = json.JSONEncoder(sort_keys=True).encode
 
 
 class Circuit:
@@ -35,7 +38,7 @@ class Circuit:
 
     def peek(self) -> Breaker:
         """The breaker as it stands now. Nothing is locked, written or announced."""
-        return Breaker(_parse(self._read()) or {}, self._clock.now(), self._patience)
+        return Breaker(dict(_parse(self._read()) or {}), self._clock.now(), self._patience)
 
     def current(self) -> Breaker:
         """Like `peek`, but a hold that has run out is closed for everyone, and announced."""
@@ -49,7 +52,7 @@ class Circuit:
         with self._locks.exclusive(f"{self.path}.lock"):
             before = self._read()
             state = _parse(before)
-            breaker = Breaker(state or {}, self._clock.now(), self._patience)
+            breaker = Breaker(dict(state or {}), self._clock.now(), self._patience)
             result = change(breaker)
             notices = self._notices(breaker, was_corrupt=state is None)
             if state is None and before:
@@ -97,11 +100,12 @@ def _is_keyed_notice(value: object) -> bool:
 
 
 def _render(state: dict[str, Any]) -> bytes:
-    return (json.dumps({"version": STATE_VERSION} | state, sort_keys=True) + "\n").encode()
+    return (_encode({"version": STATE_VERSION} | state) + "\n").encode()
 
 
+@lru_cache(maxsize=1)
 def _parse(data: bytes | None) -> dict[str, Any] | None:
-    """None if the file is corrupt."""
+    """None if the file is corrupt. Copy the result before changing it."""
     try:
         state = {} if data is None else json.loads(data)
     except (ValueError, RecursionError):

@@ -13,6 +13,7 @@ from awayrun.stores.sightings import Sightings
 
 MAX_LOG_LINE_BYTES = 2048
 
+_decode = json.JSONDecoder().decode
 _encode = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
 
 
@@ -22,9 +23,9 @@ def read_events(files: Files, path: str) -> Iterator[tuple[int, Event]]:
 
 
 def _parse(data: bytes, path: str, first_line: int) -> Iterator[tuple[int, Event]]:
-    for number, line in enumerate(data.split(b"\n"), first_line):
+    for number, line in enumerate(data.decode("utf-8-sig", "replace").split("\n"), first_line):
         try:
-            event = json.loads(line)
+            event = _decode(line)
         except ValueError:
             continue  # An append that was cut short: its writer never acted on it.
         if not isinstance(event, dict) or event.get("v") != JOURNAL_VERSION:
@@ -105,6 +106,7 @@ class Journal:
     def __init__(self, files: Files, clock: Clock, places: Places, log: Log) -> None:
         self._files = files
         self._clock = clock
+        self._zone = clock.zone
         self._path = places.journal
         self._log = log
         self.ledger = read_ledger(files, self._path)
@@ -121,7 +123,7 @@ class Journal:
         line = f"{_encode(event)}\n".encode()
         self._files.append(self._path, b"\n" + line if self._torn else line)
         self._torn = False
-        if message := describe(event, self._clock.zone):
+        if message := describe(event, self._zone):
             self._log.say(message)
 
 

@@ -48,6 +48,12 @@ class Meter:
             return int(now) + FIVE_HOURS_SECONDS
         return self.resets_at + ((now - self.resets_at) // WEEK_SECONDS + 1) * WEEK_SECONDS
 
+    def stated(self, now: float) -> tuple[float, int]:
+        """Utilization and reset, as a response's headers state them."""
+        used = self.used_usd if now < self.resets_at else 0
+        share = int(used * 100 / self.size_usd + ROUNDING_USD) / 100 if self.size_usd else 1
+        return min(share, 1), ceil(self.end(now))
+
     def add(self, now: float, usd: float) -> None:
         if now >= self.resets_at:
             self.used_usd, self.resets_at = 0, self.end(now)
@@ -123,13 +129,8 @@ class Service:
         return None
 
     def windows(self, now: float, limits: list[Refusal]) -> dict[Window, tuple[float, int]]:
-        """Utilization and reset of the shared windows, as a response's headers state them."""
-        stated: dict[Window, tuple[float, int]] = {}
-        for name in SHARED_WINDOWS:
-            meter = self.meters[name]
-            used = meter.used_usd if now < meter.resets_at else 0
-            share = int(used * 100 / meter.size_usd + ROUNDING_USD) / 100 if meter.size_usd else 1
-            stated[name] = min(share, 1), ceil(meter.end(now))
+        """As stated, for the shared windows."""
+        stated = {name: self.meters[name].stated(now) for name in SHARED_WINDOWS}
         for each in limits:
             if each.kind == "limit" and each.window in stated:
                 stated[each.window] = 1, each.stated_reset

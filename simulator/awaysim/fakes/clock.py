@@ -1,6 +1,7 @@
 """The fake Clock and Waiter. Waiting is what moves the world."""
 
 from collections.abc import Sequence
+from operator import methodcaller
 
 from awayrun.ports.processes import Child
 from awaysim.fakes.machine import Killed, Life
@@ -9,6 +10,8 @@ from awaysim.fakes.machine import Killed, Life
 PATH_DELAY_SECONDS = 0.5
 # More than epoch seconds lose to rounding, so that a deadline that was waited for has passed.
 OVERSLEEP_SECONDS = 1e-6
+
+_is_running = methodcaller("is_running")
 
 
 class MemoryClock:
@@ -50,7 +53,7 @@ class MemoryWaiter:
         self._machine.witness.waiting(seconds)
         end = agenda.now + seconds + OVERSLEEP_SECONDS
         while life.shutting_down == self._told_of_shutdown and jumps == agenda.jumps:
-            if not all([child.is_running() for child in children]):  # noqa: C419 - faster.
+            if not all(map(_is_running, children)):
                 break
             if checked != disk.changes:
                 for path in paths:

@@ -27,6 +27,8 @@ class MemoryFiles:
             if path in self._disk.folders:
                 raise IsADirectoryError(errno.EISDIR, "Is a directory", path)
             return None
+        if not offset and not 0 <= limit < len(content):
+            return bytes(content)
         start = offset if offset >= 0 else max(len(content) + offset, 0)
         return bytes(content[start:] if limit < 0 else content[start : start + limit])
 

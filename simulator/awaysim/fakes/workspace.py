@@ -6,61 +6,24 @@ It differs from git in two ways. Two changes to one file always conflict. Only t
 
 from collections.abc import Mapping, Sequence
 from fnmatch import fnmatchcase
-from typing import NamedTuple
 
 from awayrun.errors import WorkspaceError
 from awayrun.ports.workspace import Candidate, Change, Landing
 from awayrun.system.git import names
-
-Tree = Mapping[str, str]
-Edits = Mapping[str, str | None]  # None deletes the file.
+from awaysim.fakes.lane import MemoryLane
+from awaysim.fakes.trees import (
+    OUR_MARKER,
+    Commit,
+    Edits,
+    Tree,
+    difference,
+    edited,
+    is_ignored,
+    merged,
+)
 
 # Odd, so that multiplying by it spreads a counter over ids that never repeat.
 ID_STRIDE = 0x9E3779B97F4A7C15F39CC0605CEDC8341082276B
-OUR_MARKER = "<<<<<<< tip\n"
-
-
-class Commit(NamedTuple):
-    id: str
-    parent: str
-    message: str
-    tree: Tree
-
-
-class MemoryLane:
-    def __init__(self, commit: Commit) -> None:
-        self.base = commit
-        self.files = dict(commit.tree)
-        self.sealed = False
-        # For each path that bootstrap wrote: what the tree had, and what bootstrap left.
-        self.bootstrapped: dict[str, tuple[str | None, str | None]] = {}
-        self.aside: dict[str, str] = {}
-        # While a check has the lane, its files are not work: this is.
-        self.staged_work: str | None = None
-
-    def ignored(self) -> dict[str, str]:
-        rules = self.files.get(".gitignore", "")
-        return {
-            path: self.files[path]
-            for path in self.files.keys() - self.base.tree.keys() - self.bootstrapped.keys()
-            if is_ignored(path, rules)
-        }
-
-    def reset(self, tree: Tree) -> None:
-        made = {
-            path: self.files.get(path, after) if before is None else after
-            for path, (before, after) in self.bootstrapped.items()
-            if tree.get(path) == before
-        }
-        self.files.clear()
-        self.files.update(edited(tree, made) if made else tree)
-
-    def is_bootstraps(self, path: str) -> bool:
-        if path not in self.bootstrapped:
-            return False
-        before, after = self.bootstrapped[path]
-        tracked = self.base.tree.get(path)
-        return tracked == before and (before is None or self.files.get(path) == after)
 
 
 class MemoryWorkspace:
@@ -305,35 +268,3 @@ class MemoryWorkspace:
             for path in sorted(edits)
         )
         return Candidate(self._commit(tip.id, message, tree).id, tip.id, changes)
-
-
-def difference(before: Tree, after: Tree) -> dict[str, str | None]:
-    return {path: after.get(path) for path, _ in before.items() ^ after.items()}
-
-
-def edited(tree: Tree, edits: Edits) -> dict[str, str]:
-    result = dict(tree)
-    for path, text in edits.items():
-        if text is None:
-            result.pop(path, None)
-        else:
-            result[path] = text
-    return result
-
-
-def merged(base: Tree, ours: Tree, edits: Edits) -> tuple[Tree, tuple[str, ...]]:
-    """Apply to `ours` the edits that were made to `base`. Also returns the paths in conflict."""
-    markers = {
-        path: f"{OUR_MARKER}{ours.get(path, '')}=======\n{text or ''}>>>>>>> work\n"
-        for path, text in edits.items()
-        if ours.get(path) not in (base.get(path), text)
-    }
-    return edited(ours, {**edits, **markers}), tuple(sorted(markers))
-
-
-def is_ignored(path: str, rules: str) -> bool:
-    for line in rules.splitlines():
-        rule = line.strip("/")
-        if rule and any(fnmatchcase(part, rule) for part in (path, *path.split("/"))):
-            return True
-    return False

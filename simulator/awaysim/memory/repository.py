@@ -7,7 +7,8 @@ from awayrun.core.config.settings import Settings
 from awayrun.errors import WorkspaceError
 from awayrun.ports.workspace import Candidate, Landing, Workspace
 from awaysim.fakes.machine import Life, Machine
-from awaysim.fakes.workspace import Edits, MemoryWorkspace
+from awaysim.fakes.trees import Edits
+from awaysim.fakes.workspace import MemoryWorkspace
 
 # The calls of the port that write.
 OPERATIONS = frozenset(

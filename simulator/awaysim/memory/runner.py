@@ -6,7 +6,7 @@ from awayrun.stores.journal import read_events
 from awayrun.watchdog.night import run_night
 from awaysim.fakes.files import MemoryFiles
 from awaysim.fakes.machine import Life
-from awaysim.fakes.workspace import difference
+from awaysim.fakes.trees import difference
 from awaysim.judging.record import JobRecord, LaunchRecord, NightRecord
 from awaysim.memory.jobs import MARKER
 from awaysim.memory.observer import Observer

@@ -62,12 +62,16 @@ class Breaker:
         self.transitions: list[Transition] = []
         self.silent_since: float | None = None  # Set when `check_silence` has news.
         self.holds = [hold for hold in map(read_hold, self._part("holds", list)) if hold]
+        if not (self.holds or state.get("open_until")):
+            return
         if moment(state.get("open_until")) != self._open_until():
             self._follow_outside_edit()
         self._close([hold for hold in self.holds if hold.until <= now])
 
     def gate(self, model: str, caller: str, ignore: HoldKind | None = None) -> Gate | None:
-        holds = [hold for hold in self._blocking(model, caller) if hold.kind != ignore]
+        holds = self.holds and [
+            each for each in self._blocking(model, caller) if each.kind != ignore
+        ]
         if not holds:
             return None
         probes = [hold.probe_at for hold in holds if hold.probe_at is not None]

@@ -1,10 +1,13 @@
 """Where a night keeps its files."""
 
+from functools import lru_cache
+
 from awayrun.core.config.settings import Settings
 
 LOG_NAME = "watchdog.log"
 
 
+@lru_cache
 def tag_of(iteration: int) -> str:
     return f"iter-{iteration:03d}"
 

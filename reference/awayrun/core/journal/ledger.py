@@ -12,6 +12,8 @@ from awayrun.core.journal.stages import MOVES, move
 from awayrun.core.queue.row import ASKING_COLUMNS, Row
 
 CLEARS_FAILURES = ("ok", "limit", "max_turns", "context")
+# The handlers of the others find or make the row's record first.
+_PLAIN_MOVES = MOVES.keys() - {"claimed", "ended"}
 
 
 class Ledger:
@@ -58,12 +60,11 @@ class Ledger:
         if self.wait:
             self.waits.append(self.wait.cut_at(event["t"]))
             self.wait = None
-        handler = getattr(self, f"_on_{name}", None)
-        if name in MOVES and name not in ("claimed", "ended") and "row" in event:
+        if name in _PLAIN_MOVES and "row" in event:
             record = self.rows[event["row"]]
             record.stage = move(record.stage, name)
-        if handler:
-            handler(event)
+        if name in _HANDLERS:
+            _HANDLERS[name](self, event)
         self.updated_at = event["t"]
 
     def _on_watchdog_up(self, event: Event) -> None:
@@ -186,7 +187,7 @@ class Ledger:
         self.rows[event["row"]].kept = event["kept"]
 
     def _on_checked(self, event: Event) -> None:
-        check = Check._make(map((event | {"ended_at": event["t"]}).get, Check._fields))
+        check = Check._make((*map(event.get, Check._fields[:-1]), event["t"]))
         if check.row:
             self.rows[check.row].checks.append(check)
         elif check.purpose == "baseline suite":
@@ -259,7 +260,7 @@ class Ledger:
 
     def _record_of(self, event: Event) -> RowRecord:
         row = Row(event["row"], attempts=event["attempt"], **event["cells"])
-        record = self.rows.setdefault(row.id, RowRecord(row))
+        record = self.rows[row.id] = self.rows.get(row.id) or RowRecord(row)
         record.row = row
         return record
 
@@ -272,6 +273,9 @@ class Ledger:
         if cost:
             self.spending.append((at, cost))
             self.spent_usd += cost
+
+
+_HANDLERS = {name[4:]: each for name, each in vars(Ledger).items() if name.startswith("_on_")}
 
 
 def _take_in(record: RowRecord, launch: Launch) -> None:
@@ -289,7 +293,7 @@ def _take_in(record: RowRecord, launch: Launch) -> None:
 
 
 def _settlement(event: Event) -> Settlement:
-    return Settlement(**{name: event[name] for name in Settlement._fields if name in event})
+    return Settlement(**{name: event[name] for name in event.keys() & Settlement._fields})
 
 
 def settings_of(ledger: Ledger) -> Settings:

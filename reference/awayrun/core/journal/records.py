@@ -181,7 +181,10 @@ class RowRecord:
 
     @property
     def last_work(self) -> Launch:
-        return next(launch for launch in reversed(self.launches) if launch.role != "review")
+        for launch in reversed(self.launches):
+            if launch.role != "review":
+                return launch
+        raise LookupError(f"{self.row.id} has had no launch")
 
     @property
     def check_at_arming(self) -> Check | None:

@@ -44,4 +44,4 @@ def encodable(value: Event, source: str) -> Event:
 
 
 def short_line(value: object) -> str:
-    return one_line(string(value).lstrip(), MAX_LINE_CHARS).rstrip()
+    return one_line(value.lstrip(), MAX_LINE_CHARS).rstrip() if isinstance(value, str) else ""

@@ -2,6 +2,7 @@
 
 import re
 from datetime import UTC, date, datetime, time, timedelta, timezone, tzinfo
+from functools import lru_cache
 from unicodedata import normalize
 
 LATEST_EPOCH_S = 32_503_680_000  # The year 3000, which Windows cannot convert.
@@ -59,6 +60,7 @@ def duration(seconds: float) -> str:
     return f"{days} d {hours} h" if hours else f"{days} d"
 
 
+@lru_cache(maxsize=8)  # The lines of a log come in bursts.
 def format_moment(epoch: float, zone: tzinfo) -> str:
     """`YYYY-MM-DD HH:MM:SS`, local."""
     return datetime.fromtimestamp(epoch // 1, zone).isoformat(" ")[:19]

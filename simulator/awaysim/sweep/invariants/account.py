@@ -132,7 +132,7 @@ class CapsHold(Invariant):
     def spent(self, agent: Agent, spend: Spend) -> None:
         service, now = self.world.claude.service, self.world.agenda.now
         if not spend.billed:
-            self._week_of[agent] = service.windows(now, [])["seven_day"]
+            self._week_of[agent] = service.meters["seven_day"].stated(now)
         if not agent.is_nights:
             return
         if spend.billed:

@@ -1,16 +1,14 @@
 """What may land, and what becomes of the rest."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from fnmatch import fnmatchcase
 
 from awayrun.core.queue.row import Row
 from awayrun.ports.workspace import Candidate
-from awaysim.fakes.workspace import difference, is_ignored
+from awaysim.fakes.trees import Tree, difference, is_ignored
 from awaysim.scenario import setup
 from awaysim.sweep.books import Books
 from awaysim.sweep.news import Agent, Author, Invariant, Shell
-
-Tree = Mapping[str, str]
 
 
 class DoneOnlyAfterACheck(Invariant):

@@ -1,0 +1,40 @@
+"""The files of one fake lane."""
+
+from awaysim.fakes.trees import Commit, Tree, edited, is_ignored
+
+
+class MemoryLane:
+    def __init__(self, commit: Commit) -> None:
+        self.base = commit
+        self.files = dict(commit.tree)
+        self.sealed = False
+        # For each path that bootstrap wrote: what the tree had, and what bootstrap left.
+        self.bootstrapped: dict[str, tuple[str | None, str | None]] = {}
+        self.aside: dict[str, str] = {}
+        # While a check has the lane, its files are not work: this is.
+        self.staged_work: str | None = None
+
+    def ignored(self) -> dict[str, str]:
+        if not (rules := self.files.get(".gitignore")):
+            return {}
+        return {
+            path: self.files[path]
+            for path in self.files.keys() - self.base.tree.keys() - self.bootstrapped.keys()
+            if is_ignored(path, rules)
+        }
+
+    def reset(self, tree: Tree) -> None:
+        made = {
+            path: self.files.get(path, after) if before is None else after
+            for path, (before, after) in self.bootstrapped.items()
+            if tree.get(path) == before
+        }
+        self.files.clear()
+        self.files.update(edited(tree, made) if made else tree)
+
+    def is_bootstraps(self, path: str) -> bool:
+        if path not in self.bootstrapped:
+            return False
+        before, after = self.bootstrapped[path]
+        tracked = self.base.tree.get(path)
+        return tracked == before and (before is None or self.files.get(path) == after)
