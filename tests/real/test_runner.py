@@ -28,6 +28,11 @@ NIGHTS = {
           rows: {Q-01: {status: done, attempts: 1}}
           events: {event: interrupted, fields: {cause: linger}, at: "00:10:20", within: 1s}
     """,
+    "the_breaker_is_opened_by_hand": """
+        queue: 2
+        events: [{do: open_breaker, at: 2m, lasts: 2h}, {do: reset_breaker, at: 1h}]
+        expect: {rows: {all: done}, launches: [{row: Q-02, at: 1h}]}
+    """,
     "the_operator_interferes": """
         queue: 1
         events:

@@ -90,3 +90,10 @@ def test_it_draws_only_the_failures_among_several(tmp_path, capsys):
     assert main(["run", "rough-night", str(failing), "--html", str(page)]) == 1
     assert capsys.readouterr().out.count("row done") == 1
     assert page.read_text(encoding="utf-8").count('class="night"') == 2
+
+
+@pytest.mark.parametrize("trigger", ["after: no such line", "operation: 9000"])
+def test_a_scenario_fails_if_its_event_never_happened(run, tmp_path, trigger):
+    (tmp_path / "idle.yaml").write_text(f"{GOOD}events: [{{do: kill, {trigger}}}]\n")
+    status, printed = run("idle.yaml")
+    assert (status, "its trigger never came" in printed) == (1, True)

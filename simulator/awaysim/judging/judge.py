@@ -44,6 +44,9 @@ class _Judge:
         self._expect, self._record, self._calendar = expect, record, calendar
         for problem in record.problems:
             self._fail("the run", "no failure", problem)
+        # Expectations that were met without the event say nothing about it.
+        for event in record.untriggered if expect != Expect() else ():
+            self._fail(f"the event {brief(event)}", "it happens", "its trigger never came")
         self._judge_rows()
         self._judge_end()
         self._judge_sequences()

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from awayrun.core.journal.events import Event
 from awayrun.core.queue.row import Row
 from awaysim.claude.launch import Launch
+from awaysim.scenario.model import Event as OutsideEvent
 
 
 class LaunchRecord(NamedTuple):
@@ -42,4 +43,5 @@ class NightRecord(NamedTuple):
     breaker_is_open: bool
     jobs: Mapping[str, JobRecord]
     survivors: int
+    untriggered: Sequence[OutsideEvent]
     problems: Sequence[str]  # Failures whatever was expected, such as a traceback.

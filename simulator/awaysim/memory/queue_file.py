@@ -10,8 +10,7 @@ from awayrun.core.queue.table import Queue
 from awayrun.errors import OperatorError
 from awayrun.stores.queue_file import STALE_AFTER_S
 from awaysim.fakes.machine import Machine, Process
-
-LOCK_RETRY_SECONDS = 10
+from awaysim.scenario.queue_text import LOCK_RETRY_SECONDS
 
 
 class SharedQueue:

@@ -73,6 +73,7 @@ def record_of(world: World) -> NightRecord:
             for each in world.crontabs
         },
         survivors=sum(each.command.marker != MARKER for each in world.machine.running.values()),
+        untriggered=world.outside.untriggered,
         problems=problems,
     )
 

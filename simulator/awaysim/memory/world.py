@@ -23,7 +23,7 @@ from awaysim.fakes.notifier import MemoryNotifier
 from awaysim.fakes.processes import PROGRAM_FOLDER, MemoryProcesses
 from awaysim.memory.jobs import MARKER, Crontab
 from awaysim.memory.observer import Observer
-from awaysim.memory.outside import Outside
+from awaysim.memory.outside import MemoryOutside
 from awaysim.memory.programs import ClaudeHost, run_shell
 from awaysim.memory.queue_file import SharedQueue
 from awaysim.memory.repository import Repository
@@ -72,7 +72,7 @@ class World:
         self.disk.make_folder(self.settings.scratch)
         self.edit_scratch(setup.scratch_files(scenario))
         self.install_claude()
-        self.outside = Outside(self)
+        self.outside = MemoryOutside(self)
         self.crontabs = [Crontab(self, job) for job in scenario.jobs]
 
     @property

@@ -13,7 +13,7 @@ from awaysim.claude.script import FakeClaude
 from awaysim.memory.world import FIRING_SECONDS, OVERTIME_SECONDS
 from awaysim.real.cast import Cast
 from awaysim.real.conductor import Conductor, StallError
-from awaysim.real.outside import Outside
+from awaysim.real.outside import RealOutside
 from awaysim.real.stage import Stage
 from awaysim.stub.books import BOOKS_VARIABLE, Books
 from awaysim.stub.timing import CONDUCTOR_VARIABLE
@@ -35,7 +35,7 @@ class RealNight:
         self.survivors = 0
         self._conductor = Conductor(stage.calendar.start, self._hear)
         self.agenda = self._conductor.agenda
-        self.outside = Outside(self)
+        self.outside = RealOutside(self)
         self._env = stage.env | {
             BOOKS_VARIABLE: self.books.folder,
             CONDUCTOR_VARIABLE: str(self._conductor.port),
@@ -95,7 +95,7 @@ class RealNight:
         last = stage.settings.stop_at + steps + OVERTIME_SECONDS
         self._is_cut_short, firing = True, start
         for _ in range(MAX_STEPS):
-            may_go_on = bool(self.watchdogs or self.outside.pending) or self._needs_firing()
+            may_go_on = bool(self.watchdogs or self.outside.timed) or self._needs_firing()
             if self.problems or not (may_go_on or agenda.now < until):
                 return
             if self.watchdogs and agenda.now - agenda.origin > last - start:

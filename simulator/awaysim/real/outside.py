@@ -1,76 +1,49 @@
-"""The things that happen to a real night from outside, and when."""
+"""The things that happen from outside to a real night."""
 
 import os
 import shutil
 from collections.abc import Callable
+from datetime import tzinfo
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, cast
+from typing import TYPE_CHECKING
 
+from awayrun.core.breaker.state import Breaker
 from awayrun.core.text.times import format_moment
-from awayrun.ports.machine import Clock
 from awayrun.stores.circuit import Circuit
 from awayrun.stores.layout import STATE_FILE
+from awayrun.system.clock import SystemClock
 from awayrun.system.locks import SystemLocks
-from awaysim.memory.outside import describe
-from awaysim.memory.queue_file import LOCK_RETRY_SECONDS
+from awaysim.fakes.outside import Outside
 from awaysim.real.stage import commit_files, write_files
-from awaysim.scenario.model import Event, QueueRow
-from awaysim.scenario.queue_text import given_cells, with_cells, with_row, without_row
+from awaysim.scenario.model import Event
+from awaysim.scenario.queue_text import (
+    LOCK_RETRY_SECONDS,
+)
 from awaysim.stub.night import files, try_edit_queue
 
 if TYPE_CHECKING:
     from awaysim.real.night import RealNight
 
 
-class Outside:
-    """Each action of the format is the method of that name, with an underscore before it."""
-
+class RealOutside(Outside):
     def __init__(self, night: "RealNight") -> None:
-        self.pending = 0  # Things that have their time, and have not happened yet.
-        self.changes = 0
         self._night = night
         self._stage = stage = night.stage
-        self._places, self._zone = stage.places, stage.calendar.zone
-        self._by_line = [event for event in stage.scenario.events if event.after]
-        for event in stage.scenario.events:
-            if event.at is not None:
-                self._schedule(stage.calendar.moment(event.at), partial(self._do, event))
-
-    def on_line(self, line: str) -> None:
-        due = [event for event in self._by_line if event.after in line]
-        self._by_line = [event for event in self._by_line if event not in due]
-        for event in due:
-            if event.delay:
-                self._schedule(self._night.agenda.now + event.delay, partial(self._do, event))
-            else:
-                self._do(event)
+        self._places = stage.places
+        super().__init__(stage.scenario.events, stage.calendar, night.agenda)
 
     def circuit(self) -> Circuit:
         """The night's breaker, as the operator reaches it."""
         path = f"{self._stage.home}/{STATE_FILE}"
         operator = _Operator(self._night)
-        return Circuit(path, files, SystemLocks(), cast(Clock, operator), operator)
+        return Circuit(path, files, SystemLocks(), operator, operator)
 
-    def _schedule(self, when: float, action: Callable[[], object]) -> None:
-        def fall_due() -> None:
-            self.pending -= 1
-            self.changes += 1
-            action()
+    def _note(self, text: str) -> None:
+        self._night.note(text)
 
-        self.pending += 1
-        self._night.agenda.at(when, fall_due)
-
-    def _do(self, event: Event) -> None:
-        self.changes += 1
-        self._night.note(describe(event))
-        undo = getattr(self, f"_{event.do}")(event)
-        if undo and event.lasts is not None:
-            self._schedule(self._night.agenda.now + event.lasts, partial(self._end, event, undo))
-
-    def _end(self, event: Event, undo: Callable[[], object]) -> None:
-        self._night.note(f"{event.do} is over")
-        undo()
+    def _update_breaker(self, change: Callable[[Breaker], None]) -> None:
+        self.circuit().update(change)
 
     def _kill(self, event: Event) -> None:
         self._night.end_watchdogs(kill=True)
@@ -85,12 +58,6 @@ class Outside:
         self._kill(event)
         self._night.sweep()
         self._suspend(event)
-
-    def _suspend(self, event: Event) -> None:
-        self._night.agenda.suspend(event.lasts or 0)
-
-    def _step_clock(self, event: Event) -> None:
-        self._night.agenda.step_clock(event.by)
 
     def _hold_queue_lock(self, event: Event) -> Callable[[], None]:
         lock, now = self._places.queue_lock, self._night.wall_time
@@ -107,21 +74,11 @@ class Outside:
         Path(self._places.stop_now).touch()
         self._stop(event)
 
-    def _add_row(self, event: Event) -> None:
-        self._edit_queue(partial(with_row, row=event.row or QueueRow(), zone=self._zone))
-
-    def _edit_row(self, event: Event) -> None:
-        row = event.row or QueueRow()
-        self._edit_queue(lambda data: with_cells(data, row.id, given_cells(row), self._zone))
-
-    def _remove_row(self, event: Event) -> None:
-        self._edit_queue(partial(without_row, row_id=(event.row or QueueRow()).id, zone=self._zone))
-
-    def _edit_queue(self, change: Callable[[bytes], bytes]) -> None:
+    def _edit_queue(self, event: Event, change: Callable[[bytes], bytes]) -> None:
         if self._has_worktree() and not try_edit_queue(self._places, change):
             again = self._night.agenda.now + LOCK_RETRY_SECONDS
             if again < self._stage.settings.stop_at:
-                self._schedule(again, partial(self._edit_queue, change))
+                self._schedule(again, event, partial(self._edit_queue, event, change))
 
     def _edit_worktree(self, event: Event) -> None:
         if self._has_worktree():
@@ -160,22 +117,19 @@ class Outside:
         with self._night.books.edit() as state:
             state.claude.sessions.clear()
 
-    def _open_breaker(self, event: Event) -> None:
-        self.circuit().update(lambda breaker: breaker.open_by_hand(event.lasts or 0, "by hand"))
-
-    def _reset_breaker(self, event: Event) -> None:
-        self.circuit().update(lambda breaker: breaker.reset())
-
     def _has_worktree(self) -> bool:
         return os.path.isdir(self._stage.settings.worktree)
 
 
-class _Operator:
-    """As much of a Clock and a Notifier as the breaker's file needs."""
+class _Operator(SystemClock):
+    """The Clock and the Notifier of someone who changes the breaker."""
 
     def __init__(self, night: "RealNight") -> None:
         self._night = night
-        self.zone = night.stage.calendar.zone
+
+    @property
+    def zone(self) -> tzinfo:
+        return self._night.stage.calendar.zone
 
     def now(self) -> float:
         return self._night.wall_time

@@ -74,6 +74,7 @@ def record_of(night: RealNight) -> NightRecord:
         breaker_is_open=bool(night.outside.circuit().peek().holds),
         jobs={},
         survivors=night.survivors,
+        untriggered=night.outside.untriggered,
         problems=problems,
     )
 

@@ -92,11 +92,12 @@ class Model:
 
     def with_expectations(self, changes: Mapping[str, Any]) -> Scenario:
         """It expects what today's code makes of it."""
+        scenario, record = self.scenario(changes), self.estimate(changes).record
         rows = {
-            row.id: RowExpected(status=row.status, attempts=row.attempts)
-            for row in self.estimate(changes).record.rows
+            row.id: RowExpected(status=row.status, attempts=row.attempts) for row in record.rows
         }
-        return replace(self.scenario(changes), expect=Expect(rows=rows))
+        events = tuple(event for event in scenario.events if event not in record.untriggered)
+        return replace(scenario, events=events, expect=Expect(rows=rows))
 
     def rows_that_end_otherwise(self, ledger: Ledger) -> list[str]:
         """By their ids in the scenario."""

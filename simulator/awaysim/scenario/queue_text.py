@@ -17,6 +17,7 @@ from awaysim.scenario.model import QueueRow, Scenario
 from awaysim.scenario.shell import file_stem
 
 NAME = "queue.md"
+LOCK_RETRY_SECONDS = 10  # For an outsider who finds the queue locked.
 ROW_FIELDS = tuple(field.name for field in fields(QueueRow))
 
 

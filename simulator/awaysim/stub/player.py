@@ -14,14 +14,13 @@ from awaysim.claude.actions import Action, Commit, Edit, Exit, MarkRow, Orphan, 
 from awaysim.claude.launch import read_launch
 from awaysim.claude.run import Run
 from awaysim.claude.script import FakeClaude
-from awaysim.scenario.queue_text import with_marks
+from awaysim.scenario.queue_text import LOCK_RETRY_SECONDS, with_marks
 from awaysim.scenario.setup import Calendar
 from awaysim.stub.books import BOOKS_VARIABLE, Books
 from awaysim.stub.night import CallingNight, try_edit_queue
 from awaysim.stub.timing import DryRunTime, night_time
 
 FORCES: dict[str, Force] = {"SIGINT": "interrupt", "SIGBREAK": "interrupt", "SIGTERM": "terminate"}
-LOCK_RETRY_SECONDS = 10
 ORPHAN_SECONDS = 600  # Should nobody sweep it.
 
 
