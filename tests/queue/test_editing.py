@@ -201,7 +201,7 @@ def test_set_of_an_unknown_row_is_refused():
         parse(PLAIN).set("Q-09", status="done")
 
 
-def test_set_header():
+def test_a_header_line_is_set_in_place_or_added():
     queue = parse(PLAIN)
     queue.set_header("gates", "none")
     queue.set_header("hard-stop", "07:00")
@@ -213,7 +213,7 @@ def test_set_header():
     assert queue.to_bytes().decode() == f"gates: on\n\n{HEADING}{ROWS}"
 
 
-def test_new_queue():
+def test_a_new_queue_has_a_header_and_no_rows():
     queue = parse(new_queue("Shop |\ntonight", {"gates": "none"}))
     assert (meaning(queue), queue.header) == ([], {"gates": "none"})
 

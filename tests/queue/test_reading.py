@@ -159,11 +159,33 @@ def test_optional_columns():
     ("lease", "epoch"),
     [("1970-01-02 00:01", 86460), ("1970/1/2 0:01:05", 86465), ("soon", 0), ("07:00", 0), ("", 0)],
 )
-def test_leases(lease, epoch):
+def test_a_lease_that_cannot_be_read_has_expired(lease, epoch):
     assert only_row("x", f"| claimed | iter-001 | {lease} | many | |")[5:7] == (epoch, 0)
 
 
-def test_checklist():
+@pytest.mark.parametrize(
+    ("box", "status"),
+    [
+        ("[ ]", "pending"),
+        ("[x]", "done"),
+        ("- [  ]", "pending"),
+        ("- [ x]", "done"),
+        ("-[]", "pending"),
+    ],
+)
+def test_a_box_may_be_typed_loosely(box, status):
+    rows = parse(f"- [ ] First\n{box} Second\n\n[1] A footnote\n").rows
+    assert [(row.item, row.status) for row in rows] == [("First", "pending"), ("Second", status)]
+
+
+def test_a_listed_task_that_has_a_check_and_no_box_is_not_dropped_in_silence():
+    tasks = "- [ ] First\n  - check: `make a`\n- Second; check: `make b`\n- A note\n"
+    example = "\n```\n- An example; check: `make`\n```\n"
+    [(line, cause)] = problems(tasks + example)
+    assert (line, "no box" in cause) == (3, True)
+
+
+def test_each_box_of_a_checklist_is_a_row():
     queue = parse(
         "gates: none\n\n- [ ] First; check: `a | b`\n  - keep it short\n\n## More\n"
         "* [X] Q-07: Second\n1. [ ] Third\n   - [ ] Nested\n- [ ]\n- [a](link)\n"
@@ -187,7 +209,7 @@ def test_checklist():
         ("```\ngates: none\n```", False),
     ],
 )
-def test_gates(line, none):
+def test_gates_are_read_from_the_header_alone(line, none):
     assert parse(f"{line}\n\n{HEADING}{ROWS}").gates_none is none
 
 
@@ -238,7 +260,7 @@ def test_every_problem_is_listed_beside_the_sound_rows():
     assert [row.id for row in Reading(text.encode(), "q", UTC).rows] == ["B", "D"]
 
 
-def test_limits():
+def test_a_queue_past_its_limits_is_refused():
     chain = "".join(f"Q-{n} | x | Q-{n + 1}\n" for n in range(1, MAX_ROWS))
     full = f"id | item | after\n{chain}Q-{MAX_ROWS} | last\n"
     queue = parse(full)

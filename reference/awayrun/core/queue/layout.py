@@ -12,7 +12,10 @@ HEADER_LINE = re.compile(
     r"\s*(?:[-*] )?\*{0,2}(?P<key>[A-Za-z][\w-]*)\*{0,2} ?[:：](?:\*\*)?(?!//)[ \t]*"
 )
 NUMBERED_ID = re.compile(r"(\D*)\d+[a-z]?")
-CHECKBOX = re.compile(r"(?:[-*+]|\d+[.)])\s*\[(?P<mark>[^\]]?)\](?![(\[])\s*")
+BULLET = r"(?:[-*+]|\d+[.)])"
+CHECKBOX = re.compile(
+    rf"(?:{BULLET}\s*|(?=\[[ xX]+\]\s))\[ {{0,3}}(?P<mark>[^\]]?) {{0,3}}\](?![(\[])\s*"
+)
 RULE = re.compile(r"[-|:+=–—\s]*")
 NO_HEADING = "this looks like a row, but no heading with id and item is above it"
 

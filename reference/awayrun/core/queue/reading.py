@@ -9,11 +9,12 @@ from functools import lru_cache
 from awayrun.core.queue.cells import split_row
 from awayrun.core.queue.checklist import Task, read_tasks
 from awayrun.core.queue.escapes import has_escapes, read_cell
-from awayrun.core.queue.fields import bare, read_row
+from awayrun.core.queue.fields import bare, goal_of, read_row
 from awayrun.core.queue.ids import cycles
-from awayrun.core.queue.layout import HEADER_LINE, NO_HEADING, Layout
+from awayrun.core.queue.layout import BULLET, HEADER_LINE, NO_HEADING, Layout
 from awayrun.core.queue.lines import Lines
 from awayrun.core.queue.row import Row
+from awayrun.core.text.markdown import classify
 from awayrun.errors import OperatorError
 
 MAX_ROWS = 10_000
@@ -101,13 +102,17 @@ class Reading:
         self._complain(cause, self.layout.other_heading)
 
     def _refuse_strays(self) -> None:
-        """The first edit makes the checklist a table, which must gain no row from its notes."""
+        """No note may be meant as a task, or become a row when the first edit makes a table."""
         notes = list(self.lines.texts)
         for start, stop, _ in self.tasks:
             notes[start:stop] = [""] * (stop - start)
         notes[self.tasks[0].start] = "| id | item |"
         for index in Layout(notes, self._complain).rows:
             self._complain(NO_HEADING, index)
+        for index, (kind, text) in enumerate(classify(notes)):
+            if kind == "text" and re.match(rf"{BULLET}\s", text) and goal_of(text) != text:
+                cause = "this has a check but no box; add `[ ]`, or indent it under its task"
+                self._complain(cause, index)
 
     def _within_limit(self, indexes: list[int]) -> list[int]:
         if len(indexes) > MAX_ROWS:
