@@ -1,6 +1,6 @@
 import pytest
 
-from awayrun.core.text.shell_line import programs_of
+from awayrun.core.text.shell_line import only_shows_output, programs_of
 
 
 @pytest.mark.parametrize(
@@ -20,3 +20,20 @@ def test_the_programs_that_a_line_surely_needs_are_listed(line, programs):
 
 def test_cmd_exe_has_other_builtins():
     assert programs_of("MKDIR out && test -d out", for_cmd_exe=True) == ["test"]
+
+
+@pytest.mark.parametrize(
+    ("line", "hides"),
+    [
+        ("pytest -q 2>&1 | tail -5", True),
+        ("make |& tee log && ./run | cat", True),
+        ("pytest", False),
+        ("make | grep -q built", False),
+        ("yes | make | tail", False),
+        ("make | head -1", False),
+        ("grep -q 'a | tail' notes", False),
+        ("make | tail '", False),
+    ],
+)
+def test_a_pipe_that_only_shows_output_is_told_from_one_that_judges_it(line, hides):
+    assert only_shows_output(line) == hides

@@ -37,6 +37,11 @@ def test_a_check_writes_in_its_lane_and_in_a_cache_not_yet_made(confined, lane, 
     assert (lane / "made").read_text() + (cache / "made").read_text() == "a\nb\n"
 
 
+def test_the_sandboxs_own_process_is_not_counted_as_a_leftover(confined, nursery):
+    confined("sleep 60 &")
+    assert nursery.processes.sweep(nursery.prefix) == 1
+
+
 def test_a_check_reads_but_cannot_write_beside_its_lane(confined, tmp_path):
     (tmp_path / "theirs").write_text("original")
     exit_code, output = confined("cat ../theirs; echo changed > ../theirs")

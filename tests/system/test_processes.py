@@ -1,6 +1,7 @@
 import json
 import os
 import pickle
+import shutil
 import signal
 import sys
 
@@ -213,3 +214,9 @@ def test_a_process_whose_environment_macos_hides_does_not_stop_a_sweep(monkeypat
 
     monkeypatch.setattr(psutil.Process, "environ", refuse)
     assert psutil_table.marked(Selection("night/", ())) == {}
+
+
+@pytest.mark.skipif(os.name == "nt" or not shutil.which("bash"), reason="it needs bash")
+def test_a_failure_is_not_hidden_by_a_pipe_that_only_shows_its_output(nursery):
+    assert nursery.run("(echo 1 failed; exit 3) | tail -1") == (3, "1 failed\n")
+    assert nursery.run("yes | grep -q y")[0] == 0

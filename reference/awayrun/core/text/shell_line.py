@@ -1,7 +1,9 @@
-"""The programs that a shell line is sure to need."""
+"""What can be told of a shell line without running it."""
 
 import re
 import shlex
+from collections.abc import Iterable
+from itertools import pairwise
 
 
 def _words(text: str) -> frozenset[str]:
@@ -17,20 +19,18 @@ BUILTINS = _words(
 CMD_BUILTINS = _words("cls copy del dir echo erase exit md mkdir move rd rem ren rmdir type ver")
 SEPARATORS = frozenset(("&&", "||", "|", ";", "&", "(", ")", "|&"))
 
+# These read all their input and always succeed.
+VIEWERS = _words("tail tee cat")
 _ASSIGNMENT = re.compile(r"[A-Za-z_]\w*=")
 
 
 def programs_of(line: str, for_cmd_exe: bool = False) -> list[str]:
     """It errs toward naming too few. ValueError if a quote is never closed."""
-    words = shlex.shlex(line, posix=True, punctuation_chars=True)
-    words.whitespace_split, words.commenters = True, ""
-    if re.search(r"\w\\\w", line):
-        words.escape = ""  # A Windows path.
     programs: list[str] = []
     builtins = CMD_BUILTINS if for_cmd_exe else BUILTINS
     at_start = is_first = True
     previous = ""
-    for word in words:
+    for word in _split(line):
         if word in SEPARATORS:
             at_start, is_first = word != ")" and not previous.endswith("$"), False
         elif at_start and (word in OPAQUE or word.startswith("PATH=")):
@@ -44,3 +44,21 @@ def programs_of(line: str, for_cmd_exe: bool = False) -> list[str]:
                 programs.append(word)
         previous = word
     return programs
+
+
+def only_shows_output(line: str) -> bool:
+    """It has pipes, and each leads to a program such as `tail`, which would hide a failure."""
+    try:
+        pairs = pairwise(_split(line)) if "|" in line else ()
+        readers = {following for word, following in pairs if word in ("|", "|&")}
+    except ValueError:
+        return False
+    return bool(readers) and readers <= VIEWERS
+
+
+def _split(line: str) -> Iterable[str]:
+    words = shlex.shlex(line, posix=True, punctuation_chars=True)
+    words.whitespace_split, words.commenters = True, ""
+    if re.search(r"\w\\\w", line):
+        words.escape = ""  # A Windows path.
+    return words

@@ -10,6 +10,7 @@ from collections.abc import Collection
 from contextlib import ExitStack
 from typing import IO, NamedTuple
 
+from awayrun.core.text.shell_line import only_shows_output
 from awayrun.ports.processes import Child, Command
 from awayrun.system import confinement
 from awayrun.system.processes.child import AdoptedChild, Identity, OwnChild
@@ -24,6 +25,7 @@ class _Started(NamedTuple):
     marker: str
     process: subprocess.Popen[bytes]
     temp_folder: str
+    has_keeper: bool  # bubblewrap's own process, which outlasts the command.
 
 
 class SystemProcesses:
@@ -70,7 +72,8 @@ class SystemProcesses:
                 )
             except ValueError as error:  # A NUL in a row's check, for one.
                 raise OSError(errno.EINVAL, str(error)) from error
-        self._started.append(_Started(command.marker, process, temp_folder))
+        has_keeper = bool(command.confinement) and sys.platform == "linux"
+        self._started.append(_Started(command.marker, process, temp_folder, has_keeper))
         group = isinstance(command.argv, str) or command.confinement is not None
         return OwnChild(self._table, process, group)
 
@@ -97,8 +100,9 @@ class SystemProcesses:
             if not found and not any(entry.is_alive() for entry in killed.values()):
                 break
             time.sleep(SWEEP_RETRY_SECONDS)
+        keepers = sum(each.has_keeper for each in self._started if selection.among([each.marker]))
         self._reap(selection)
-        return len(killed)
+        return max(len(killed) - keepers, 0)
 
     def _reap(self, selection: Selection) -> None:
         for each in list(self._started):
@@ -137,7 +141,11 @@ def _argv(command: Command, env: dict[str, str]) -> list[str] | str:
     if sys.platform == "win32":
         return command.argv
     # Bash where there is one, since that is where the agent tried its check.
-    return [shutil.which("bash") or "/bin/sh", "-c", command.argv]
+    if not (bash := shutil.which("bash")):
+        return ["/bin/sh", "-c", command.argv]
+    # Not always: `grep -q` and `head` stop reading early, which fails whatever writes to them.
+    options = ("-o", "pipefail") if only_shows_output(command.argv) else ()
+    return [bash, *options, "-c", command.argv]
 
 
 def _fresh(path: str) -> IO[bytes]:
