@@ -229,6 +229,25 @@ def test_what_bootstrap_made_is_no_work_and_survives(world):
     assert world.lane_files() == TREE | made
 
 
+def test_a_lane_is_damaged_once_most_of_something_that_bootstrap_made_is_gone(world):
+    packages = {f"deps/{number}": "" for number in range(4)}
+    open_lane(world, 1, packages | {"local.env": ""})
+    for edits, is_damaged in [
+        ({"deps/0": None, "a.txt": None}, False),
+        ({"local.env": None}, True),
+        ({"local.env": ""}, False),
+        ({"deps/1": None, "deps/2": None}, True),
+    ]:
+        world.write(edits)
+        assert world.port.is_damaged(1) == is_damaged
+
+
+def test_the_ignored_files_that_a_check_does_not_see_are_listed(world, port):
+    assert port.set_aside(1) == []
+    staged(world, {"src/out.log": "x", "new.txt": "x"})
+    assert port.set_aside(1) == ["src/out.log"]
+
+
 def test_records_are_committed_alone_and_once(world, port):
     first = port.tip()
     world.edit_worktree({QUEUE: "done\n", "a.txt": "mine\n", "proposals/p.md": "p\n"})

@@ -242,3 +242,15 @@ def test_a_rows_turn_around_starts_few_processes(night, monkeypatch):
     monkeypatch.setattr(subprocess, "Popen", lambda *a, **k: started.append(a) or popen(*a, **k))
     night.land({"a.txt": "new\n"})
     assert 0 < len(started) <= 11
+
+
+def test_a_large_folder_of_bootstraps_may_be_emptied_but_a_cache_may_go(repo):
+    def install(lane):
+        repos.write(lane, {f"modules/{n}/index.js": "" for n in range(150)} | {"__pycache__/a": ""})
+
+    night = RealLane(repo, install)
+    shutil.rmtree(night.lane / "__pycache__")
+    assert not night.restart().is_damaged(1)
+    shutil.rmtree(night.lane / "modules")
+    (night.lane / "modules").mkdir()
+    assert night.port.is_damaged(1)

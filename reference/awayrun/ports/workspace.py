@@ -53,6 +53,9 @@ class Workspace(Protocol):
     def has_lane(self, lane: int) -> bool:
         """It has been created and sealed, and is still there."""
 
+    def is_damaged(self, lane: int) -> bool:
+        """Something that its bootstrap made, such as `node_modules`, is mostly gone."""
+
     def create_lane(self, lane: int, commit: str) -> None:
         """A shared clone with no remotes at `commit`, in place of any half-made one."""
 
@@ -78,6 +81,9 @@ class Workspace(Protocol):
     def check_out(self, lane: int, commit: str) -> None:
         """Make the lane exactly this tree. Ignored paths that appeared since it was sealed are
         set aside until the next `start`."""
+
+    def set_aside(self, lane: int) -> list[str]:
+        """The files that `check_out` has set aside, or some hundreds of them."""
 
     def land(self, candidate: Candidate) -> Landing:
         """Move the branch, and the index and files of the run's worktree, together."""

@@ -23,6 +23,7 @@ What = Literal[
     "halt",
     "refusal",
     "disk_full",
+    "lane_damaged",
     "output",  # An iteration, and how many of its bytes were read when they held news.
     "candidate",
     "has_landed",

@@ -93,7 +93,7 @@ def _spare_lane(night: Night) -> int:
     if night.halt or night.is_stopped() or night.is_refused():
         return 0
     lanes = {launch.lane or 1 for launch in night.ledger.launches.values()}
-    return min(filter(night.workspace.has_lane, lanes - night.ledger.retired_lanes), default=0)
+    return min(filter(night.has_sound_lane, lanes - night.ledger.retired_lanes), default=0)
 
 
 def _compare(night: Night) -> Task[None]:

@@ -105,6 +105,15 @@ class Night:
         self.seen.note_state("refusal", self.refusal)
         return bool(self.refusal)
 
+    def has_sound_lane(self, lane: int) -> bool:
+        """A lane that an agent has stripped would fail every later row, so it is made again."""
+        if not self.workspace.has_lane(lane):
+            return False
+        if lane in self.ledger.used_lanes and self.workspace.is_damaged(lane):
+            self.seen.note("lane_damaged", lane)
+            return False
+        return True
+
     def note_candidate(self, candidate: Candidate, scope: Sequence[str] = ()) -> None:
         changes = candidate.changes
         if len(changes) > MAX_CHANGES_NOTED:

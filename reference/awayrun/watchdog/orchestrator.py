@@ -150,8 +150,8 @@ def _objection(
     tip = night.workspace.tip()
     if commands:
         _observe(night, launch, row, None)
-        night.workspace.check_out(LANE, tip)
     for purpose, command, expect in commands:
+        night.workspace.check_out(LANE, tip)
         result = yield from run_check(night, LANE, purpose, command, tip, row.id, expect)
         if not result or not result.passed:
             return acceptance.failure_of(result)[0] if result else None

@@ -62,6 +62,8 @@ def _passes(night: Night, record: RowRecord, candidate: Candidate) -> Task[bool]
         if not check:
             return False
     if guards_suite(night, row.check) and candidate.changes and (not check or check.passed):
+        if check:
+            night.workspace.check_out(record.lane, candidate.commit)  # Undo what the check did.
         check = yield from run_check(
             night, record.lane, "suite", night.suite, candidate.commit, row.id
         )
@@ -69,7 +71,8 @@ def _passes(night: Night, record: RowRecord, candidate: Candidate) -> Task[bool]
             return False
     if check and not check.passed:
         raise_if_disk_is_full(night)
-        settle(night, record, _failed(night, record, *acceptance.failure_of(check)))
+        failure = acceptance.failure_of(check, night.workspace.set_aside(record.lane))
+        settle(night, record, _failed(night, record, *failure))
     elif why := acceptance.objection(record, bool(candidate.changes)):
         _reject(night, record, why)
     else:

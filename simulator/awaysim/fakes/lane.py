@@ -1,5 +1,7 @@
 """The files of one fake lane."""
 
+from collections import Counter
+
 from awaysim.fakes.trees import Commit, Tree, edited, is_ignored
 
 
@@ -25,12 +27,19 @@ class MemoryLane:
 
     def reset(self, tree: Tree) -> None:
         made = {
-            path: self.files.get(path, after) if before is None else after
+            path: self.files.get(path) if before is None else after
             for path, (before, after) in self.bootstrapped.items()
             if tree.get(path) == before
         }
         self.files.clear()
         self.files.update(edited(tree, made) if made else tree)
+
+    def is_damaged(self) -> bool:
+        balance: Counter[str] = Counter()  # By top folder: files that are there, less those gone.
+        for path, (before, _) in self.bootstrapped.items():
+            if before is None:
+                balance[path.partition("/")[0]] += 1 if path in self.files else -1
+        return min(balance.values(), default=0) < 0
 
     def is_bootstraps(self, path: str) -> bool:
         if path not in self.bootstrapped:

@@ -102,6 +102,9 @@ class MemoryWorkspace:
         found = self._lanes.get(self.lane_path(lane))
         return found is not None and found.sealed
 
+    def is_damaged(self, lane: int) -> bool:
+        return self._lane(lane).is_damaged()
+
     def create_lane(self, lane: int, commit: str) -> None:
         self._lanes[self.lane_path(lane)] = MemoryLane(self._find(commit))
 
@@ -157,6 +160,9 @@ class MemoryWorkspace:
         if state.staged_work is None:
             state.aside, state.staged_work = state.ignored(), ""
         state.reset(target.tree)
+
+    def set_aside(self, lane: int) -> list[str]:
+        return sorted(self._lane(lane).aside)
 
     def land(self, candidate: Candidate) -> Landing:
         if candidate.commit in self._landed:

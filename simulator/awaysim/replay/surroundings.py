@@ -134,6 +134,9 @@ class Surroundings:
     def _refusal(self, why: str) -> None:
         self._workspace.refused = why
 
+    def _lane_damaged(self, lane: int) -> None:
+        self._workspace.damaged.add(lane)
+
     def _disk_full(self, is_full: bool) -> None:
         self._disk.free_bytes = FULL_DISK_FREE_BYTES if is_full else USUAL_FREE_BYTES
 

@@ -24,6 +24,7 @@ class RecordedWorkspace:
         self.main_checkout = f"{settings.worktree}-main"
         self.answers: dict[str, deque[Any]] = defaultdict(deque)
         self.refused: str | None = None
+        self.damaged: set[int] = set()
         self._tip: str = start["base"]
         self._lanes: set[int] = set()
         self._scratch = settings.scratch
@@ -49,7 +50,11 @@ class RecordedWorkspace:
     def has_lane(self, lane: int) -> bool:
         return lane in self._lanes
 
+    def is_damaged(self, lane: int) -> bool:
+        return lane in self.damaged
+
     def create_lane(self, lane: int, commit: str) -> None:
+        self.damaged.discard(lane)
         self._disk.make_folder(self.lane_path(lane))
 
     def seal_lane(self, lane: int) -> None:
@@ -76,6 +81,9 @@ class RecordedWorkspace:
 
     def check_out(self, lane: int, commit: str) -> None:
         self._fail_as_recorded()
+
+    def set_aside(self, lane: int) -> list[str]:
+        return []
 
     def land(self, candidate: Candidate) -> Landing:
         if not self.answers["landing"]:

@@ -152,6 +152,8 @@ def wrong_output(night: Draft) -> None:
 
 def bootstrap(night: Draft) -> None:
     night.settings["BOOTSTRAP"] = night.pick(*["sleep 20 && touch built"] * 9, "false")
+    if night.chance(0.5):
+        night.on_some_rows(ends=night.pick("ok", "limit"), work="done", writes={"built": None})
 
 
 def night_cap(night: Draft) -> None:

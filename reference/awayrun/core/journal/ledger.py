@@ -54,6 +54,7 @@ class Ledger:
         self.crashes: list[tuple[float, float]] = []  # The last sign of life, and the revival.
         self.unchanged_rows: set[str] = set()  # In succession.
         self.retired_lanes: set[int] = set()  # They hold files that git could not save.
+        self.used_lanes: set[int] = set()  # By a launch, since they were made.
 
     def apply(self, event: Event) -> None:
         name = event["event"]
@@ -96,6 +97,9 @@ class Ledger:
     def _on_waiting(self, event: Event) -> None:
         self.wait = Wait(event["cause"], event["why"], event["t"], event["until"])
 
+    def _on_lane_ready(self, event: Event) -> None:
+        self.used_lanes.discard(event["lane"])
+
     def _on_lane_failed(self, event: Event) -> None:
         if event["retired"]:
             self.retired_lanes.add(event["lane"])
@@ -121,6 +125,7 @@ class Ledger:
         launch = Launch()
         vars(launch).update(event, started_at=event["t"])
         self.iteration = launch.iteration
+        self.used_lanes.add(launch.lane or 1)  # An orchestrator's rows are checked in the first.
         self.launches[launch.iteration] = self.running[launch.iteration] = launch
         if launch.row:
             record = self.rows[launch.row]

@@ -92,15 +92,22 @@ def evidence_of(record: RowRecord, commit: str) -> str:
     return "; ".join(parts)
 
 
-def failure_of(check: Check) -> tuple[str, str]:
+def failure_of(check: Check, set_aside: Sequence[str] = ()) -> tuple[str, str]:
     """For the row's evidence, and for the next attempt's prompt."""
+    said = f"{check.command}\n{check.output}"
+    missed = [path for path in set_aside if path in said and _names(said, path)]
+    hint = f"; git ignores {some_of(missed)}, so that cannot land" if missed else ""
     last_line = check.output.rstrip().rpartition("\n")[2]
     return (
-        f"{check.purpose} failed ({check.problem})" + (f": {last_line}" if last_line else ""),
+        f"{check.purpose} failed ({check.problem}{hint})" + (f": {last_line}" if last_line else ""),
         f"The watchdog ran the {check.purpose} `{check.command}` on your work, without the"
-        f" git-ignored files that you made. It failed ({check.problem}). Its output ends:\n\n"
+        f" git-ignored files that you made. It failed ({check.problem}{hint}). Its output ends:\n\n"
         f"{check.output}",
     )
+
+
+def _names(text: str, path: str) -> bool:
+    return bool(re.search(rf"(?<![\w.-]){re.escape(path)}(?![\w-])", text))
 
 
 def commit_message(record: RowRecord) -> str:

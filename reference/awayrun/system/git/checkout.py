@@ -23,7 +23,8 @@ from awayrun.system.git.repository import (
 GITLINK_MODE_BYTES = int(GITLINK_MODE, 8).to_bytes(4, "big")
 EXCLUDES_MAX_BYTES = 1 << 22
 # Merely running tests leaves these, so they are no work, unless the repository's rules say so.
-CACHE_RULES = b"__pycache__/\n.pytest_cache/\n.hypothesis/\n.coverage\n.DS_Store\n"
+CACHES = ("__pycache__/", ".pytest_cache/", ".hypothesis/", ".coverage", ".DS_Store")
+CACHE_RULES = "".join(f"{name}\n" for name in CACHES).encode()
 
 
 class Captured(NamedTuple):
@@ -137,6 +138,10 @@ class Checkout:
 
     def _is_repository(self, path: str) -> bool:
         return self.has_folder(path) and bool(disk.mode_of(f"{self.folder}/{path}/.git"))
+
+
+def is_cache(path: str) -> bool:
+    return any(name.rstrip("/") in path.split("/") for name in CACHES)
 
 
 def is_placeholder(lane: str, path: str) -> bool:

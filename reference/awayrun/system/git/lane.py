@@ -87,6 +87,12 @@ class Lane:
         agents_git.write(self._top, self.state.base, self._branch, self._seal.excludes)
         self._seal.save()
 
+    def is_damaged(self) -> bool:
+        return self._seal.is_damaged()
+
+    def set_aside(self) -> list[str]:
+        return self._strays.list_aside()
+
     def start(self, tip: str, work: str, tree: str, has_markers: bool) -> None:
         """Leave `tree` in the files, as uncommitted changes to `tip`."""
         self._take_back(work)

@@ -6,12 +6,15 @@ from collections.abc import Iterator
 from itertools import islice
 
 from awayrun.system.git import disk
-from awayrun.system.git.checkout import Checkout, rule_for
+from awayrun.system.git.checkout import Checkout, is_cache, rule_for
 from awayrun.system.git.command import decode, encode
 from awayrun.system.git.disk import files
 
 # A larger folder, such as node_modules, is bootstrap's as a whole: it is never looked through.
 LISTED_ENTRIES_MAX = 200
+# Whether it is all still there is asked before each row, so only a sample is looked at.
+SAMPLES_MAX = 50
+SAMPLE_ENTRIES_MAX = 20
 
 
 class Seal:
@@ -25,11 +28,15 @@ class Seal:
         self.patches: dict[str, list[str]] = saved.get("patches", {})
         # Ignore rules that hide from the agent's git what the repository's own do not.
         self.excludes = encode(saved.get("excludes", ""))
+        self._samples: list[list[str]] = saved.get("samples", [])  # One for each thing made.
 
     def add_untracked(self, checkout: Checkout) -> None:
         for extra in checkout.differences(with_ignored=True)[1]:
             top = checkout.prefix + extra
             entries = list(islice(disk.walk(self._lane, top), LISTED_ENTRIES_MAX + 1))
+            if not is_cache(top):
+                held = [entry for entry in entries if not entry.endswith("/")]
+                self._samples.append(held[:: len(held) // SAMPLE_ENTRIES_MAX + 1])
             if len(entries) > LISTED_ENTRIES_MAX or any("/.git/" in f"{e}/" for e in entries):
                 entries = [top]
             self._made.update(entry for entry in entries if not entry.endswith("/"))
@@ -38,11 +45,19 @@ class Seal:
             unignored = set(map(self.owner, checkout.differences(with_ignored=False)[1]))
             self.excludes = b"".join(map(rule_for, sorted(filter(None, unignored))))
 
+    def is_damaged(self) -> bool:
+        return any(
+            2 * sum(not disk.mode_of(f"{self._lane}/{path}") for path in sample) > len(sample)
+            for sample in self._samples
+        )
+
     def save(self) -> None:
+        self._samples = sorted(self._samples, key=len, reverse=True)[:SAMPLES_MAX]
         saved = {
             "made": sorted(self._made),
             "folders": sorted(self.folders),
             "patches": self.patches,
+            "samples": self._samples,
             "excludes": decode(self.excludes),
         }
         files.write(self._file, json.dumps(saved).encode())

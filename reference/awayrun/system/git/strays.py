@@ -1,14 +1,16 @@
 """Files in a lane that neither a tree nor bootstrap put there."""
 
 import os
+from itertools import islice
 
 from awayrun.system.git import disk
-from awayrun.system.git.checkout import Checkout
+from awayrun.system.git.checkout import Checkout, is_cache
 from awayrun.system.git.disk import files
 from awayrun.system.git.seal import Seal
 
 # A file that was committed against its line-ending rule differs however often it is written.
 PASSES_MAX = 6
+LISTED_MAX = 500
 
 
 class Strays:
@@ -30,6 +32,13 @@ class Strays:
             disk.move_into(self._aside, self._lane)
             files.remove(self._aside)
         self._clear(checkout, tree, for_check=False)
+
+    def list_aside(self) -> list[str]:
+        entries = (
+            each for name in files.names(self._aside) for each in disk.walk(self._aside, name)
+        )
+        listed = islice(entries, LISTED_MAX)
+        return [path for path in listed if not path.endswith("/") and not is_cache(path)]
 
     def shelve_history(self, nested: str) -> None:
         """A nested repository's files are work. Its .git goes to `<scratch>/nested-git/<n>`."""

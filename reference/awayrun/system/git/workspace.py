@@ -84,6 +84,10 @@ class GitWorkspace:
         return disk.is_folder(path) and os.path.exists(seal_file(path))
 
     @_port
+    def is_damaged(self, lane: int) -> bool:
+        return self._lane(lane).is_damaged()
+
+    @_port
     def create_lane(self, lane: int, commit: str) -> None:
         found = self._repository.find(commit)
         files.write(f"{self._private}/origin.json", json.dumps(self._origin).encode())
@@ -129,6 +133,10 @@ class GitWorkspace:
     @_port
     def check_out(self, lane: int, commit: str) -> None:
         self._lane(lane).check_out(self._repository.find(commit).id, None)
+
+    @_port
+    def set_aside(self, lane: int) -> list[str]:
+        return self._lane(lane).set_aside()
 
     @_port
     def land(self, candidate: Candidate) -> Landing:
