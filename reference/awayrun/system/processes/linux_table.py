@@ -25,7 +25,8 @@ assert sys.platform == "linux"
 RLIMIT_LOCKS = 10
 STAMP_FLOOR = 1 << 62
 # Positions in /proc/PID/stat, counted from the field after the name.
-STATE, THREADS, START_TICKS = 0, 17, 19
+STATE, FLAGS, THREADS, START_TICKS = 0, 6, 17, 19
+KERNEL_THREAD_FLAG = 0x200000
 
 _ASSIGNMENT = f"\0{MARKERS_VARIABLE}=".encode()
 _stamping = threading.Lock()
@@ -37,10 +38,7 @@ class LinuxEntry(NamedTuple):
 
     def is_alive(self) -> bool:
         status = _status(self.pid)
-        if not status or _birth(status) != self.birth:
-            return False
-        # A process whose first thread has left shows as a zombie while the others run.
-        return status[STATE] not in b"ZX" or int(status[THREADS]) > 1
+        return not _runs_no_program(status) and _birth(status) == self.birth
 
 
 class LinuxTable:
@@ -94,7 +92,9 @@ class LinuxTable:
             pid = int(name)
             environment = _read(f"/proc/{pid}/environ")
             markers, stamp = _markers_in(environment or b""), _stamp_on(pid)
-            if markers or stamp >= STAMP_FLOOR:
+            if not environment and _runs_no_program(_status(pid)):
+                self._outsiders.add((name, inode))
+            elif markers or stamp >= STAMP_FLOOR:
                 candidates.append((pid, markers, stamp))
             elif environment != b"":  # It reads as empty for a moment during exec.
                 self._outsiders.add((name, inode))
@@ -120,6 +120,14 @@ def _markers_in(environment: bytes) -> list[str]:
 
 def _status(pid: int) -> list[bytes]:
     return (_read(f"/proc/{pid}/stat") or b"").rpartition(b")")[2].split()
+
+
+def _runs_no_program(status: list[bytes]) -> bool:
+    """It is one of the kernel's threads, or has ended."""
+    if not status or int(status[FLAGS]) & KERNEL_THREAD_FLAG:
+        return True
+    # A process whose first thread has left shows as a zombie while the others run.
+    return status[STATE] in b"ZX" and int(status[THREADS]) <= 1
 
 
 def _birth(status: list[bytes]) -> str:
