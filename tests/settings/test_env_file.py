@@ -10,7 +10,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from awayrun.cli.night_options import load_settings
-from awayrun.core.config.env_file import SETTINGS, make_settings, parse_settings, render_settings
+from awayrun.core.config.env_file import make_settings, parse_settings, render_settings
+from awayrun.core.config.setting_table import SETTINGS
 from awayrun.core.config.settings import Settings
 from awayrun.errors import OperatorError
 

@@ -39,22 +39,20 @@ def run_check(
         return None
     if not problem and expect and not _output_holds(night, log, expect):
         problem = f"its output lacks “{expect}”"
-    tail = output_tail(night, log)
-    check = Check(
-        row,
-        purpose,
-        command,
-        commit,
-        not problem,
-        problem,
-        tail,
-        f"{name}.log",
-        lane,
-        started_at,
-        0,
+    night.journal.record(
+        "checked",
+        row=row,
+        purpose=purpose,
+        command=command,
+        commit=commit,
+        passed=not problem,
+        problem=problem,
+        output=output_tail(night, log),
+        log=f"{name}.log",
+        lane=lane,
+        started_at=started_at,
     )
-    night.journal.record("checked", **dict(zip(Check._fields[:-1], check, strict=False)))
-    return check
+    return night.ledger.last_check
 
 
 def guards_suite(night: Night, check: str) -> bool:

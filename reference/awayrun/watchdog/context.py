@@ -49,8 +49,8 @@ def choose_permissions(
 class Night:
     def __init__(self, settings: Settings, ports: Ports, log: Log) -> None:
         self.settings = settings
-        self.clock, self.files, _, self.processes, self.waiter, self.workspace = ports[:6]
-        self.notifier = ports.notifier
+        self.clock, self.files, self.notifier = ports.clock, ports.files, ports.notifier
+        self.processes, self.waiter, self.workspace = ports.processes, ports.waiter, ports.workspace
         self.log = log
         self.places = Places(settings)
         self.journal = Journal(self.files, self.clock, self.places, log)

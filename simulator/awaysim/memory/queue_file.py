@@ -10,7 +10,7 @@ from awayrun.core.queue.table import Queue
 from awayrun.errors import OperatorError
 from awayrun.stores.queue_file import STALE_AFTER_S
 from awaysim.fakes.machine import Machine, Process
-from awaysim.scenario.queue_text import LOCK_RETRY_SECONDS
+from awaysim.scenario.queue_text import LOCK_RETRY_SECONDS, sound_queue
 
 
 class SharedQueue:
@@ -21,12 +21,7 @@ class SharedQueue:
         self._armed = {row["id"]: row for row in cells}
 
     def parse(self) -> Queue | None:
-        """None if it is gone or unsound."""
-        path = self._places.queue
-        try:
-            return Queue.parse(self._machine.disk.read(path), path, self._machine.zone)
-        except OperatorError:
-            return None
+        return sound_queue(self._machine.disk.read(self._places.queue), self._machine.zone)
 
     def row(self, row_id: str) -> Row | None:
         """What the row asks for. Its state may be out of date."""

@@ -83,9 +83,8 @@ def story_of(night: RealNight) -> Story:
     places, zone = night.stage.places, night.stage.calendar.zone
     queue = read_queue(places, zone)
     ledger = read_ledger(files, places.journal)
-    return Story(
-        ledger, queue.rows if queue else (), night.wall_time, zone, settings=night.stage.settings
-    )
+    rows, settings = queue.rows if queue else (), night.stage.settings
+    return Story(ledger, rows, night.wall_time, zone, is_alive=False, settings=settings)
 
 
 def diffs_of(night: RealNight) -> ReadDiff:

@@ -4,9 +4,8 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from awayrun.core.config.env_file import SETTINGS
 from awayrun.core.config.places import LOG_NAME
-from awayrun.core.config.setting_table import Context
+from awayrun.core.config.setting_table import SETTINGS, Context
 from awayrun.core.journal.events import Event, describe
 from awayrun.core.journal.ledger import Ledger
 from awayrun.core.policy.acceptance import some_of

@@ -63,6 +63,14 @@ def _source(text: str) -> str:
     return write_cell(text, lambda _: True)
 
 
+def sound_queue(data: bytes, zone: tzinfo) -> Queue | None:
+    """None if it is empty or unsound."""
+    try:
+        return Queue.parse(data, NAME, zone)
+    except OperatorError:
+        return None
+
+
 def next_claimable(queue: Queue | None, now: float, max_attempts: int, model: str) -> Row | None:
     """An orchestrator that is given a model takes only mechanical rows."""
     for row in queue.rows if queue else ():

@@ -16,7 +16,7 @@ from awayrun.system.clock import SystemClock
 from awayrun.system.files import SystemFiles
 from awayrun.system.processes.markers import MARKERS_VARIABLE, markers_in
 from awaysim.claude.launch import Launch
-from awaysim.scenario.queue_text import next_claimable
+from awaysim.scenario.queue_text import next_claimable, sound_queue
 from awaysim.scenario.shell import parse
 from awaysim.stub.books import Start
 
@@ -53,11 +53,7 @@ class CallingNight:
 
 
 def read_queue(places: Places, zone: tzinfo) -> Queue | None:
-    """None if it is gone or unsound."""
-    try:
-        return Queue.parse(files.read(places.queue) or b"", places.queue, zone)
-    except OperatorError:
-        return None
+    return sound_queue(files.read(places.queue) or b"", zone)
 
 
 def try_edit_queue(places: Places, change: Callable[[bytes], bytes]) -> bool:

@@ -11,8 +11,6 @@ from awayrun.core.config.settings import Settings
 from awayrun.core.text.decoding import decode
 from awayrun.errors import OperatorError
 
-__all__ = ["REQUIRED_KEYS", "SETTINGS", "make_settings", "parse_settings", "render_settings"]
-
 KEYS = tuple(setting.key for setting in SETTINGS)
 REQUIRED_KEYS = ("WORKTREE", "RUN_DIR", "SCRATCH", "STOP_AT")
 IGNORED_KEYS = ("PY",)  # away-run's arming writes it.

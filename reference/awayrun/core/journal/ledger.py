@@ -36,6 +36,7 @@ class Ledger:
     lane_ceiling = 0  # Set when a further lane could not be made.
     unsettled: Launch | None = None  # An orchestrator's run whose rows are not yet checked.
 
+    last_check: Check | None = None
     baseline: Check | None = None
     final_suite: Check | None = None
     closeout: Launch | None = None
@@ -192,7 +193,7 @@ class Ledger:
         self.rows[event["row"]].kept = event["kept"]
 
     def _on_checked(self, event: Event) -> None:
-        check = Check._make((*map(event.get, Check._fields[:-1]), event["t"]))
+        check = self.last_check = Check._make((*map(event.get, Check._fields[:-1]), event["t"]))
         if check.row:
             self.rows[check.row].checks.append(check)
         elif check.purpose == "baseline suite":

@@ -33,28 +33,28 @@ def read_row(cells: Mapping[str, str], line: int, zone: tzinfo) -> Row:
     if not item:
         raise ValueError(f"{row_id} has no item; say what is to be done")
     # Most cells are empty, and cost nothing from here on.
-    given = {name: text for name, text in cells.items() if text and text.lower() not in NOTHING}.get
+    filled = {name: text for name, text in cells.items() if text and text.lower() not in NOTHING}
     agent, status = keyword(get("agent", "")), keyword(get("status", "")) or "pending"
     if agent and agent not in AGENTS:
         raise ValueError(_unknown(row_id, "agent", cells, AGENTS))
     if status not in STATUSES:
         raise ValueError(_unknown(row_id, "status", cells, STATUSES))
-    check, expect = _check(row_id, given("check", ""), item)
+    check, expect = _check(row_id, filled.get("check", ""), item)
     return Row(
         row_id,
         item,
         agent,
         cast(Status, status),
-        bare(text) if (text := given("claimed_by")) else "",
-        _lease(text, zone) if (text := given("lease_until")) else 0.0,
-        _count(given("attempts", "")),
+        bare(text) if (text := filled.get("claimed_by")) else "",
+        _lease(text, zone) if (text := filled.get("lease_until")) else 0.0,
+        _count(filled.get("attempts", "")),
         get("evidence", ""),
         check,
-        (_literal(text) if (text := given("expect")) else "") or expect,
-        _ids(text) if (text := given("after")) else (),
-        tuple(map("".join, GLOB.findall(text))) if (text := given("scope")) else (),
-        given("default") or _named_default(item),
-        bare(text) if (text := given("model")) else "",
+        (_literal(text) if (text := filled.get("expect")) else "") or expect,
+        _ids(text) if (text := filled.get("after")) else (),
+        tuple(map("".join, GLOB.findall(text))) if (text := filled.get("scope")) else (),
+        filled.get("default") or _named_default(item),
+        bare(text) if (text := filled.get("model")) else "",
         line,
     )
 

@@ -148,10 +148,8 @@ class CapsHold(Invariant):
             self._attempt_usd[key] = self._attempt_usd.get(key, 0) + agent.run.spent_usd
         week = self._week_of.pop(agent, None)
         if agent.run.refusal and agent.run.refusal.window == "seven_day":
-            self._week = (
-                0.0,
-                0,
-            )  # The limit is the later word, and the breaker holds the night to it.
+            # The limit is the later word, and the breaker holds the night to it.
+            self._week = 0.0, 0
         elif week and not agent.is_unheard and not self.books.has_disk_trouble:
             self._week = max(week, self._week, key=lambda each: each[::-1])
 
