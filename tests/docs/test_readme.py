@@ -30,7 +30,10 @@ def test_from_a_repository_to_a_merged_night(operator, fake_crontab):
 
 def test_a_guarded_job_is_scheduled_and_healthy(operator, fake_crontab):
     shell_program(operator.home / ".discord/notify.sh", "")
-    assert "digest" in shell(operator, JOBS)
+    shown = shell(operator, f"{JOBS.rstrip()} || test $? = 1")
+    assert "digest" in shown
+    # This machine may have no cron daemon.
+    assert set(re.findall(r"^warning +(\w+)", shown, re.M)) <= {"scheduler"}
     assert "digest" in fake_crontab.read_text()
 
 

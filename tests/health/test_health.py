@@ -16,6 +16,7 @@ from awayrun.stores.jobs import Event
 from awayrun.system.files import SystemFiles
 from awayrun.system.locks import SystemLocks
 from awayrun.system.notify.outbox import Message
+from awayrun.system.schedulers import cron
 from support.guarding import OK_RESULT
 from support.polling import eventually
 from support.real_processes import posix_only
@@ -223,3 +224,13 @@ def test_the_table_shows_each_fix_and_no_control_character(rig, health, capsys):
     table = capsys.readouterr().out
     assert "fix: Read its output" in table and table.endswith("health: warning\n")
     assert "\x1b" not in table
+
+
+def test_a_task_that_no_daemon_will_fire_is_a_warning(health, fake_crontab, monkeypatch, capsys):
+    monkeypatch.setattr(cron, "is_daemon_running", lambda: False)
+    assert health() == (0, {})
+    main(["job", "add", "digest", "--every", "1h", "--", "true"])
+    capsys.readouterr()
+    assert "no cron daemon" in health()[1]["scheduler"]
+    monkeypatch.setattr(cron, "is_daemon_running", lambda: True)
+    assert health() == (0, {})

@@ -48,6 +48,7 @@ def examine(machine: Machine, *, probing: bool) -> Checkup:
         "clock": lambda: host.check_clock(machine, checkup.jobs),
         "notifier": lambda: host.check_notifier(machine.home),
         "disk": lambda: host.check_disk(machine),
+        "scheduler": host.check_scheduler,
         "nights": lambda: host.check_nights(machine),
     }
     # The jobs are read first, for the clock's check, and shown last.

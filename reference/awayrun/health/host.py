@@ -16,6 +16,7 @@ from awayrun.stores.layout import NOTIFY_URLS_FILE
 from awayrun.stores.nights import put_off_until, read_settings
 from awayrun.system.notify.notifier import describe_channels
 from awayrun.system.notify.outbox import Outbox
+from awayrun.system.schedulers.choose import default_scheduler
 
 LOW_DISK_BYTES = 1 << 30
 FULL_DISK_BYTES = 100 << 20
@@ -53,6 +54,11 @@ def check_notifier(home: str) -> list[Finding]:
         fix = f"Mend this: {stuck[-1].trouble}. They are retried for a week."
         return [Finding("notifier", "warning", summary, fix)]
     return [Finding("notifier", "fine", summary)]
+
+
+def check_scheduler() -> list[Finding]:
+    summary, _, fix = default_scheduler().standstill().partition("; ")
+    return [Finding("scheduler", "warning", summary, fix)] if summary else []
 
 
 def check_disk(machine: Machine) -> list[Finding]:

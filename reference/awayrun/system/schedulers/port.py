@@ -3,6 +3,7 @@
 import os
 import sys
 import time
+import zlib
 from collections.abc import Callable
 from contextlib import AbstractContextManager, suppress
 from functools import cached_property
@@ -45,6 +46,22 @@ class SystemScheduler:
         if name not in BACKENDS:
             raise OperatorError(f"AWAY_SCHEDULER is {name!r}; use one of {', '.join(BACKENDS)}")
         return name
+
+    def name_for(self, usual: str, cwd: str) -> str:
+        """The name that the task of `cwd` has, or would get. It asks no other program."""
+        folder = os.path.realpath(cwd)
+        marked = f"{usual}-{zlib.crc32(os.fsencode(folder)):08x}"
+        holder = self._readable(key_of(usual))
+        is_taken = holder and os.path.realpath(holder.task.cwd) != folder
+        return marked if is_taken or self._readable(key_of(marked)) else usual
+
+    def standstill(self) -> str:
+        """Why installed tasks are sure not to fire, then `; ` and the fix. Empty if they may."""
+        for key in self._records.saved_keys():
+            # The other schedulers warn only of what may happen.
+            if (record := self._readable(key)) and record.scheduler == "cron":
+                return "".join(_backend("cron").warnings(record.task.cwd))
+        return ""
 
     def check(self, task: Task) -> list[str]:
         record = self._record_for(task)
