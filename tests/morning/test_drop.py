@@ -11,7 +11,7 @@ def test_drop_reverts_one_row_and_names_those_that_depend_on_it(operator):
     assert [name for name in operator.files_on(BRANCH) if ".txt" in name] == ["b.txt", "c.txt"]
     assert operator.rows()["Q-01"]["evidence"].startswith("dropped")
     assert git(operator.worktree(), "status", "--porcelain") == ""
-    assert "nothing to drop" in operator.away("drop", "Q-01", status=1)
+    assert "already dropped" in operator.away("drop", "Q-01", status=1)
 
 
 def test_drop_refuses_when_a_later_row_changed_the_same_lines(operator):

@@ -111,3 +111,9 @@ def test_a_job_deleted_from_the_crontab_is_shown_as_gone(job, table):
     table.write_text("")
     assert "gone from the scheduler" in job("list")[1]
     assert listed(job)["x"]["next_firing"] is None
+
+
+def test_a_script_that_is_not_executable_gets_the_fix_for_that(job, awkward):
+    (awkward / "n.sh").write_text("#!/bin/sh\n")
+    exit_code, shown = job("add d --at 6am -- ./n.sh")
+    assert exit_code == 1 and "chmod +x ./n.sh" in shown

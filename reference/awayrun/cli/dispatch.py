@@ -19,6 +19,12 @@ EXIT_INTERRUPTED = 130
 EXIT_READER_GONE = 141
 
 
+def _plainly(error: Exception) -> str:
+    if isinstance(error, OSError) and error.filename and error.strerror:
+        return f"{error.filename}: {error.strerror}"
+    return str(error)
+
+
 class Program(NamedTuple):
     name: str
     description: str
@@ -51,7 +57,7 @@ class Program(NamedTuple):
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
             return EXIT_READER_GONE
         except (OperatorError, WorkspaceError, OSError) as error:
-            print(f"{self.name} {name}: {error}", file=sys.stderr)
+            print(f"{self.name} {name}: {_plainly(error)}", file=sys.stderr)
             return EXIT_REFUSED
         except KeyboardInterrupt:
             return EXIT_INTERRUPTED

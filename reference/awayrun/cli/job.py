@@ -145,6 +145,9 @@ def _resolved(command: list[str]) -> list[str]:
     if command[0] == "claude":
         return command  # The guard answers to this name inside a job.
     program = shutil.which(command[0])
+    if not program and os.name == "posix" and os.path.isfile(command[0]):
+        path = shlex.quote(command[0] if "/" in command[0] else f"./{command[0]}")
+        raise OperatorError(f"to run that file, name it as {path}, after `chmod +x {path}`")
     if not program:
         raise OperatorError(
             f"{one_line(command[0], 40)!r} is not an executable program; "

@@ -1,7 +1,7 @@
 """Takes one row's change back out of the night."""
 
 from awayrun.core.policy.acceptance import some_of
-from awayrun.core.queue.leases import DROPPED
+from awayrun.core.queue.leases import DROPPED, is_dropped
 from awayrun.core.queue.row import Row
 from awayrun.errors import OperatorError
 from awayrun.morning.review import Review
@@ -11,6 +11,8 @@ def drop(review: Review, row_id: str) -> tuple[Row, list[str]]:
     """Returns the row as it was, and the rows that depend on it."""
     review.require_over()
     row, workspace = review.row(row_id), review.workspace
+    if is_dropped(row):
+        raise OperatorError(f"{row.id} is already dropped")
     commits = _commits(review, row)
     if not commits:
         raise OperatorError(f"{row.id} has nothing on {review.branch}, so there is nothing to drop")
