@@ -2,6 +2,9 @@
 
 import re
 
+import pytest
+
+from awayrun.guard.machine import Machine
 from support.repos import DATE, commit, files_in, git
 
 
@@ -76,3 +79,40 @@ def test_rows_added_in_any_folder_of_the_repository_make_one_queue(operator):
     assert len(operator.rows()) == 3
     assert "uncommitted" not in shown
     assert git(checkout, "status", "--porcelain") == ""
+
+
+def test_arming_twice_names_the_night_that_has_the_queue(operator):
+    again = ("arm", "--no-register", "--stop-at", "2h")
+    operator.away("add", "write a.txt", "--check", "true")
+    operator.away(*again, "--date", DATE)
+    assert f"night {DATE} is still armed" in operator.away(*again, status=1)
+    operator.away("disarm")
+    assert "--carry-over" in operator.away(*again, status=1)
+    command = re.search("away (arm .*)", operator.away("status"))[1]
+    assert "write a.txt" in operator.away(*command.split(), "--dry-run", "--no-register")
+
+
+def test_carry_over_keeps_ids_or_says_what_they_were(operator):
+    operator.work("write a.txt", ("write b.txt", "false", ""), "ask c.txt")
+    operator.away("merge")
+    plan = ("run", "--carry-over", "--stop-at", "2h", "--dry-run")
+    shown = operator.away(*plan)
+    assert "Q-02  write b.txt" in shown and "Q-03  ask c.txt" in shown
+    assert "still parked" in shown
+    for name in ("n.txt", "m.txt"):
+        operator.away("add", f"write {name}", "--check", "true")
+    assert "Q-04  (was Q-03) ask c.txt" in operator.away(*plan)
+
+
+def test_the_plan_names_what_the_queue_holds_in_vain(operator):
+    operator.queue.write_text("gate: none\ngates: on\n\nid | item | check | depends\nA | a | true")
+    notes = re.findall("Note .*not used: (.*)", operator.arm("--dry-run"))
+    assert notes == ["depends", "gate"]
+
+
+@pytest.mark.parametrize(("seconds", "outlasts"), [(600, False), (36_000, True)])
+def test_the_plan_tells_of_an_open_breaker(operator, seconds, outlasts):
+    Machine().circuit.update(lambda breaker: breaker.open_by_hand(seconds, "holiday"))
+    operator.write_queue("write a.txt")
+    (note,) = re.findall("Note +the breaker is open.*", operator.arm("--dry-run"))
+    assert ("too late" in note) == outlasts

@@ -1,15 +1,16 @@
 """What would waste the night is refused while the operator is still there."""
 
 import json
-import subprocess
+import re
 import sys
 
 import pytest
 
 from support.operator import STUB
+from support.polling import eventually
 from support.programs import put_on_path, python_program
-from support.real_processes import posix_only
-from support.repos import commit, git
+from support.real_processes import Nursery, posix_only
+from support.repos import DATE, commit, git
 
 
 @pytest.mark.parametrize(
@@ -26,6 +27,9 @@ from support.repos import commit, git
         ("write a.txt", ("--claude", "no-such-claude"), "no-such-claude"),
         ("write a.txt", ("--run-folder", "../outside"), "inside"),
         ("write a.txt", ("--fresh-at", "1h"), "FRESH_AT"),
+        ("write a.txt", ("--date", "2027-13-01"), "--date takes"),
+        ("write a.txt", ("--window-cap-usd", "-5"), "0 for no cap"),
+        ("write a.txt", ("--bootstrap", "nmp install"), "needs nmp"),
     ],
 )
 def test_what_would_waste_the_night_is_refused(operator, row, options, complaint):
@@ -106,9 +110,49 @@ def test_a_claude_that_cannot_start_or_log_in_is_refused(operator, tmp_path, pro
 
 
 @posix_only
-def test_a_failed_bootstrap_says_how_to_remove_what_it_left(operator):
+def test_clean_removes_what_a_failed_bootstrap_left(operator):
     operator.write_queue("write a.txt")
-    shown = operator.arm("--bootstrap", "exit 3", status=1)
-    subprocess.run(shown.splitlines()[-1], shell=True, cwd=operator.repo, check=True)
-    assert list(operator.worktree().parent.iterdir()) == []
+    command = operator.arm("--bootstrap", "exit 3", status=1).rpartition(": away ")[2].split()
+    (operator.worktree() / "notes.txt").touch()
+    assert "notes.txt" in operator.away(*command, status=1)
+    (operator.worktree() / "notes.txt").unlink()
+    operator.away(*command)
+    assert not operator.worktree().parent.exists()
     assert git(operator.repo, "branch", "--list", "away/*") == ""
+
+
+def test_clean_does_not_take_a_night_that_lost_its_settings_for_a_failed_arming(operator):
+    operator.work("write a.txt")
+    (operator.scratch() / "away.env").unlink()
+    assert "--force" in operator.away("clean", "--date", DATE, status=1)
+    assert operator.worktree().is_dir()
+
+
+@posix_only
+def test_ctrl_c_in_the_bootstrap_leaves_nothing(operator, tmp_path):
+    operator.write_queue("write a.txt")
+    options = operator.options("--bootstrap", "touch ~/began; exec sleep 60")
+    with Nursery(tmp_path) as nursery:
+        command = operator.command("run", "--claude", operator.claude, *options)
+        arming = nursery.spawn(command, cwd=str(operator.repo))
+        eventually((operator.home / "began").exists)
+        arming.signal("interrupt")
+        eventually(lambda: not arming.is_running())
+    assert not operator.worktree().parent.exists()
+    assert git(operator.repo, "branch", "--list", "away/*") == ""
+
+
+@posix_only
+def test_only_paths_that_plainly_miss_the_lane_are_refused(operator):
+    commit(operator.repo, {"check.sh": "true\n", "src/a.py": "", ".gitignore": ".venv\n"})
+    (operator.repo / ".venv/bin").mkdir(parents=True)
+    python_program(operator.repo / ".venv/bin/pytest", "")
+    wrong = ["test -f @/b", "cd @ && true", "grep x '@/README.md'", "PYTHONPATH=@/src true"]
+    right = ["@/.venv/bin/pytest", "sh @/check.sh", "PATH=@/.venv/bin:$PATH pytest", "ls @-data"]
+    lines = ["id | item | check | scope"]
+    lines += [f"W{n} | a | {check} | " for n, check in enumerate(wrong)]
+    lines += [f"R{n} | a | {check} | /src" for n, check in enumerate(right)]
+    lines += ["W4 | a | true | @/src"]
+    operator.queue.write_text("\n".join(lines).replace("@", str(operator.repo)))
+    refused = re.findall(r"the (?:check|scope) of (\w+)", operator.arm(status=1))
+    assert refused == ["W0", "W1", "W2", "W3", "W4"]

@@ -4,7 +4,7 @@ import pytest
 
 from support.polling import eventually
 from support.real_processes import Nursery
-from support.repos import files_in
+from support.repos import DATE, files_in
 
 
 def test_c18_no_secret_is_written_or_reaches_the_agent(operator):
@@ -42,3 +42,8 @@ def test_one_ctrl_c_finishes_the_row_and_two_stop_at_once(operator, tmp_path, pr
     assert night.exit_code == 0
     assert [row["status"] for row in operator.rows().values()] == [first_row, "pending"]
     assert (operator.run_dir() / "morning-report.md").exists()
+
+
+def test_disarming_a_night_that_is_over_says_only_that(operator):
+    operator.work("write a.txt")
+    assert operator.away("disarm") == f"Night {DATE} of {operator.repo.as_posix()} is over.\n"

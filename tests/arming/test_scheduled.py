@@ -1,10 +1,12 @@
 import json
 import os
+import re
 import signal
 
 import pytest
 
 from support.cron import FIRING_WAIT_SECONDS
+from support.operator import Operator
 from support.polling import eventually
 from support.programs import shell_program
 from support.repos import DATE, files_in, git
@@ -99,3 +101,53 @@ def test_c19_under_real_cron_a_night_survives_kill_9(operator, private_cron):
     assert [row["attempts"] for row in operator.rows().values()] == [1, 1]
     assert {"a.txt", "b.txt"} <= set(operator.files_on(f"away/{DATE}"))
     eventually(lambda: "revived" in files_in(operator.home).get("notified", ""))
+
+
+def test_repositories_of_one_name_each_keep_their_own_task(operator, fake_crontab, tmp_path):
+    def tasks():
+        return re.findall(r"# awayrun:(\S+)", fake_crontab.read_text())
+
+    (tmp_path / "other").mkdir()
+    other = Operator(tmp_path.resolve() / "other", operator.home)
+    try:
+        for each in (operator, other):
+            each.write_queue("write a.txt")
+            each.away("arm", *each.options("--first-run-in-min", "30"))
+        first, second = tasks()
+        assert first == f"away-shop-{DATE}" != second
+        for _ in range(2):
+            other.away("disarm")
+            assert tasks() == [first]
+        assert "Next firing" not in other.away("status")
+        other.away("arm", *other.options("--first-run-in-min", "30", "--date", "2027-03-04"))
+        operator.away("arm", *operator.options("--first-run-in-min", "30", "--date", "2027-03-04"))
+        other.away("disarm")
+        assert "Next firing" in operator.away("status")
+        operator.away("disarm")
+        assert tasks() == [first]
+    finally:
+        operator.away("disarm", "--all")
+
+
+@pytest.mark.parametrize("options", [(), ("--all",)])
+def test_a_typo_in_the_settings_does_not_keep_a_night_running(operator, fake_crontab, options):
+    arm_and_hold(operator)
+    env = operator.scratch() / "away.env"
+    env.write_text(env.read_text() + "LANE=2\n")
+    try:
+        assert "Disarmed" in operator.away("disarm", "--now", *options)
+        assert events(operator, "night_ended")
+        assert "away-shop" not in fake_crontab.read_text()
+    finally:
+        (operator.home / "hold").unlink()
+
+
+def test_a_dead_night_that_cannot_be_closed_is_stopped_and_says_why(operator, fake_crontab):
+    arm_and_hold(operator)
+    os.kill(events(operator, "watchdog_up")[0]["pid"], signal.SIGKILL)
+    (operator.home / "hold").unlink()
+    env = operator.scratch() / "away.env"
+    env.write_text(env.read_text() + "LANE=2\n")
+    shown = operator.away("disarm", "--all", "--now", status=1)
+    assert "LANE" in shown and "No night" not in shown
+    assert (operator.scratch() / "STOP").exists()

@@ -1,4 +1,3 @@
-import argparse
 import json
 import subprocess
 import sys
@@ -6,40 +5,18 @@ import sys
 import pytest
 
 from awayrun.cli.main import main
-from awayrun.cli.night_options import find_night, nights_of
-from awayrun.core.config.env_file import render_settings
-from awayrun.errors import OperatorError
 from awayrun.system.clock import SystemClock
-from support.queues import PLAIN, parse
+from support.night_folders import arm, enter_repository
+from support.queues import parse
 
 
 @pytest.fixture(autouse=True)
 def repo(tmp_path, monkeypatch):
-    folder = tmp_path / "shop"
-    (folder / ".git").mkdir(parents=True)
-    (folder / ".git/HEAD").touch()
-    monkeypatch.chdir(folder)
-    return folder
-
-
-def arm(repo, name, stop_at="8h"):
-    """A night's queue and scratch folder."""
-    worktree = repo.parent / f"shop-worktrees/away-{name}"
-    scratch = worktree.with_name(f"away-{name}-run")
-    (worktree / "run").mkdir(parents=True)
-    (worktree / "run/queue.md").write_text(PLAIN)
-    scratch.mkdir()
-    values = {"WORKTREE": worktree, "RUN_DIR": worktree / "run", "SCRATCH": scratch}
-    (scratch / "away.env").write_text(render_settings({**values, "STOP_AT": stop_at}), "utf-8")
-    return worktree / "run/queue.md", scratch
+    return enter_repository(tmp_path, monkeypatch)
 
 
 def ids(path):
     return [row.id for row in parse(path.read_bytes()).rows]
-
-
-def found(repo=None, date=None):
-    return find_night(argparse.Namespace(repo=repo, date=date)).name
 
 
 def test_queue_as_json(repo, capsys):
@@ -97,7 +74,7 @@ def test_a_refused_add_writes_nothing(repo, words):
 
 def test_add_goes_to_the_night_under_way_until_it_ends(repo):
     queue, scratch = arm(repo, "2027-01-02")
-    (scratch / "journal.jsonl").write_text('{"row":"Q-05"}\n')
+    (scratch / "journal.jsonl").write_text('{"v":1,"row":"Q-05"')
     main(["add", "tonight"])
     (scratch / "STOP").touch()
     main(["add", "another night"])
@@ -127,27 +104,38 @@ def test_adds_at_once_lose_no_row(repo):
     assert ids(repo / "queue.md") == [f"Q-0{n}" for n in range(1, 7)]
 
 
-def test_the_newest_night_is_found_from_anywhere(repo, monkeypatch):
-    names = ["2027-01-01-3", "2027-01-02", "2027-01-02-2", "2027-01-02-10"]
-    (queue, scratch), *_ = [arm(repo, name) for name in names]
-    linked = repo.with_name("feature")
-    for folder in (repo / "src/deep", scratch / "lane/.git", linked):
-        folder.mkdir(parents=True)
-    (scratch / "lane/.git/HEAD").touch()
-    (linked / ".git").write_text("gitdir: ../shop/.git/worktrees/feature\n")
-    for folder in (repo, repo / "src/deep", queue.parent, scratch / "lane", linked):
-        monkeypatch.chdir(folder)
-        assert found() == "2027-01-02-10"
-    assert found(str(repo), "2027-01-02") == "2027-01-02"
-    (scratch / "away.env").write_text("broken")
-    assert [night.name for night in nights_of(str(repo))] == names[1:]
+def test_add_leaves_a_night_that_can_start_nothing_more_alone(repo):
+    queue, _ = arm(repo, "2027-01-02", "20m")
+    main(["add", "x"])
+    assert (ids(queue), ids(repo / "queue.md")) == (["Q-01", "Q-02"], ["Q-01"])
 
 
-def test_no_night_is_explained(repo):
-    with pytest.raises(OperatorError, match="no night was armed"):
-        found()
-    with pytest.raises(OperatorError, match="no such folder"):
-        found("missing")
+def test_add_says_when_nothing_is_working_the_night(repo, capsys):
     arm(repo, "2027-01-02")
-    with pytest.raises(OperatorError, match="no night 2027-01-03; it has 2027-01-02"):
-        found(date="2027-01-03")
+    main(["add", "x", "--check", "true"])
+    assert "no watchdog and no task" in capsys.readouterr().err
+
+
+def test_add_makes_a_scope_in_the_repository_relative(repo):
+    assert main(["add", "x", "--scope", f"{repo}/sub/,{repo}/*.py", "--scope", "/docs"]) == 0
+    assert parse((repo / "queue.md").read_bytes()).rows[0].scope == ("sub/", "*.py", "/docs")
+
+
+@pytest.mark.parametrize("words", [("--scope", "{}-other/src"), ("--check", "test -f {}/new")])
+def test_add_refuses_a_path_that_no_lane_has(repo, words):
+    assert main(["add", "x", words[0], words[1].format(repo)]) == 1
+    assert not (repo / "queue.md").exists()
+
+
+def test_queue_with_no_file_shows_the_one_that_add_adds_to(repo, capsys):
+    main(["add", "for later"])
+    assert main(["queue"]) == 0
+    assert "for later" in capsys.readouterr().out
+    queue, _ = arm(repo, "2027-01-02")
+    assert main(["queue"]) == 0
+    assert queue.as_posix() in capsys.readouterr().out
+
+
+def test_a_path_that_cannot_be_read_is_named_plainly(repo, capsys):
+    assert main(["queue", ".git"]) == 1
+    assert capsys.readouterr().err.startswith("away queue: .git: ")

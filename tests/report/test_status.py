@@ -1,7 +1,5 @@
 """The status and the live screen, at moments of simulated nights."""
 
-from types import SimpleNamespace
-
 import pytest
 
 from awayrun.report.screen import Screen
@@ -39,8 +37,7 @@ def test_dead_in_mid_night_is_said_with_the_fix():
     assert "Not running: its watchdog was last heard at 23:00" in unscheduled
     assert "No task is scheduled to start it. To go on: away watchdog /" in unscheduled
     assert "working" not in unscheduled
-    firings = {"away-repo-2027-01-04": 1799104500}
-    (scheduled,) = glimpses(night, [5], text_of, SimpleNamespace(next_firing=firings.get))
+    (scheduled,) = glimpses(night, [5], text_of, lambda: 1799104500)
     assert "Its task next fires at 23:15. To go on now: away watchdog /" in scheduled
 
 

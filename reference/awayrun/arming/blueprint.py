@@ -5,6 +5,7 @@ import posixpath
 import re
 import shutil
 from collections.abc import Mapping
+from datetime import datetime
 from typing import NamedTuple
 
 from awayrun.arming.seed import Seed, Source, seed_queue
@@ -13,7 +14,7 @@ from awayrun.core.config.project import Project
 from awayrun.core.config.settings import Settings
 from awayrun.core.text.times import format_moment, write_stamp
 from awayrun.errors import OperatorError
-from awayrun.stores.nights import WORKTREES_SUFFIX, ArmedNight
+from awayrun.stores.nights import WORKTREES_SUFFIX, ArmedNight, worktree_of
 from awayrun.stores.project_files import read_project
 from awayrun.system.clock import SystemClock
 from awayrun.system.files import SystemFiles
@@ -60,7 +61,7 @@ def draw_up(request: Request) -> Blueprint:
     branches.require_recent_git()
     start, project = branches.default(), read_project(SystemFiles(), checkout)
     name = _free_name(branches, start, project, request.date or format_moment(now, clock.zone)[:10])
-    worktree = f"{checkout}{WORKTREES_SUFFIX}/away-{name}"
+    worktree = worktree_of(checkout, name)
     run_folder = _run_folder(request.run_folder or f"{project.projects_dir}/away/{name}")
     if branches.has_path(start, run_folder):
         raise OperatorError(f"{start} has {run_folder} already; choose another with --run-folder")
@@ -74,6 +75,8 @@ def draw_up(request: Request) -> Blueprint:
     if template := values.get("PROMPT_TEMPLATE"):
         values["PROMPT_TEMPLATE"] = os.path.abspath(os.path.expanduser(template))
     settings = make_settings(values, os.environ, now, clock.zone)
+    if settings.window_cap_usd < 0 and "WINDOW_CAP_USD" in request.values:
+        raise OperatorError("--window-cap-usd takes dollars, such as 40, or 0 for no cap")
     settings = settings._replace(stop_at=int(settings.stop_at))
     env: dict[str, object] = {key: f"{getattr(settings, key.lower()):g}" for key in USUAL_KEYS}
     env |= values | {"STOP_AT": write_stamp(settings.stop_at, clock.zone)}
@@ -83,8 +86,16 @@ def draw_up(request: Request) -> Blueprint:
     return Blueprint(branches, name, start, project, settings, env, seed)
 
 
+def is_night_name(name: str) -> bool:
+    try:
+        datetime.fromisoformat(name[:10])
+    except ValueError:
+        return False
+    return bool(re.fullmatch(r"\d{4}-\d\d-\d\d(-\d+)?", name))
+
+
 def _free_name(branches: Branches, start: str, project: Project, date: str) -> str:
-    if not re.fullmatch(r"\d{4}-\d\d-\d\d(-\d+)?", date):
+    if not is_night_name(date):
         raise OperatorError(f"--date takes a date such as 2027-01-02, not {date!r}")
     folder = f"{branches.checkout}{WORKTREES_SUFFIX}"
     taken = {ref.removeprefix("refs/heads/away/") for ref in branches.refs("refs/heads/away")}

@@ -2,14 +2,15 @@
 
 import os
 import subprocess
+from datetime import UTC, datetime
 
 from awayrun.arming.blueprint import Blueprint
 from awayrun.arming.rehearsal import missing_cache
 from awayrun.core.config import bootstrap
 from awayrun.core.config.env_file import render_settings
 from awayrun.core.config.places import Places
-from awayrun.core.text.pasting import quote
 from awayrun.errors import OperatorError
+from awayrun.stores.nights import ARMED_AT_NAME
 from awayrun.system.files import SystemFiles
 from awayrun.system.git.workspace import GitWorkspace
 
@@ -17,6 +18,20 @@ FIRST_LANE = 1
 
 
 def build(blueprint: Blueprint, is_sandboxed: bool) -> None:
+    try:
+        _build(blueprint, is_sandboxed)
+    except KeyboardInterrupt:
+        _take_back(blueprint)
+        print("Interrupted, so nothing is armed.")
+        raise
+
+
+def _take_back(blueprint: Blueprint) -> None:
+    settings = blueprint.settings
+    blueprint.branches.remove_night(settings.worktree, blueprint.branch, settings.scratch)
+
+
+def _build(blueprint: Blueprint, is_sandboxed: bool) -> None:
     settings, seed, files = blueprint.settings, blueprint.seed, SystemFiles()
     places = Places(settings)
     blueprint.branches.add_worktree(settings.worktree, blueprint.branch, blueprint.start)
@@ -32,6 +47,7 @@ def build(blueprint: Blueprint, is_sandboxed: bool) -> None:
         )
     if settings.bootstrap or is_sandboxed:
         _try_first_lane(blueprint, workspace, is_sandboxed)
+    files.write(f"{settings.scratch}/{ARMED_AT_NAME}", datetime.now(UTC).isoformat().encode())
     files.write(blueprint.night.env_path, render_settings(blueprint.env).encode())
 
 
@@ -45,8 +61,7 @@ def _try_first_lane(blueprint: Blueprint, workspace: GitWorkspace, is_sandboxed:
         workspace.seal_lane(FIRST_LANE)
         workspace.check_out(FIRST_LANE, workspace.tip())
     if is_sandboxed and (advice := missing_cache(blueprint, lane)):
-        blueprint.branches.remove_worktree(settings.worktree, blueprint.branch)
-        SystemFiles().remove(settings.scratch)
+        _take_back(blueprint)
         raise OperatorError(advice)
 
 
@@ -73,6 +88,6 @@ def _run(blueprint: Blueprint, command: bootstrap.Bootstrap) -> None:
         SystemFiles().remove(blueprint.settings.scratch)
         raise OperatorError(
             f"the bootstrap failed ({problem}), so nothing is armed. The worktree stays at"
-            f" {worktree} for you to look at; mend the cause and arm again. To remove it:\n"
-            f"git worktree remove --force {quote(worktree)}; git branch -D {blueprint.branch}"
+            f" {worktree} for you to look at; mend the cause and arm again. To remove it:"
+            f" away clean --date {blueprint.name}"
         )

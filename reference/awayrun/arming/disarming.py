@@ -1,32 +1,43 @@
 """Stops a night for good."""
 
+import os
 import time
 from collections.abc import Iterator
 
 from awayrun.arming.live import work_night
-from awayrun.arming.schedule import POLL_SECONDS, unregister
+from awayrun.arming.schedule import POLL_SECONDS, task_name, unregister
 from awayrun.core.config.places import Places
+from awayrun.core.config.settings import Settings
 from awayrun.core.text.times import format_moment
+from awayrun.errors import OperatorError
 from awayrun.stores.journal import last_lines, read_ledger
-from awayrun.stores.nights import ArmedNight
+from awayrun.stores.nights import ArmedNight, read_settings
 from awayrun.system.clock import SystemClock
 from awayrun.system.files import SystemFiles
 from awayrun.system.locks import SystemLocks
+from awayrun.system.schedulers.choose import default_scheduler
 
 EXIT_WAIT_SECONDS = 30
 LOG_LINES_SHOWN = 5
 
 
-def disarm(night: ArmedNight, now: bool) -> Iterator[str]:
+def disarm(env_path: str, now: bool) -> Iterator[str]:
     """Yields what there is to tell, as it goes."""
     files, clock, locks = SystemFiles(), SystemClock(), SystemLocks()
-    places = Places(night.settings)
-    if files.modified_at(places.stop) is None:
+    night = night_to_stop(env_path)
+    places, task = Places(night.settings), task_name(night)
+    was_stopped = files.modified_at(places.stop) is not None
+    if not was_stopped:
         stamp = format_moment(clock.now(), clock.zone)[:16]
         files.write(places.stop, f"disarmed {stamp}\n".encode())
-    if now:
+    was_over = was_stopped and read_ledger(files, places.journal).ended_at is not None
+    if now and not was_over:
         files.write(places.stop_now, b"")
+    task_fate = f"its task {task} is gone; " if default_scheduler().next_firing(task) else ""
     unregister(night)
+    if was_over and not task_fate:
+        yield f"Night {night.name} of {night.checkout} is over."
+        return
     deadline = time.monotonic() + (EXIT_WAIT_SECONDS if now else 0)
     while locks.is_held(places.instance_lock) and time.monotonic() < deadline:
         time.sleep(POLL_SECONDS)
@@ -35,6 +46,16 @@ def disarm(night: ArmedNight, now: bool) -> Iterator[str]:
         yield "The watchdog finishes the running row, then reports; --now interrupts the row."
     elif ledger.started_at and ledger.ended_at is None:
         yield "Its watchdog had died, so the night is closed from here (Ctrl-C interrupts a row)."
-        work_night(night, None)
+        settings = read_settings(files, clock, env_path, os.environ)
+        work_night(ArmedNight(env_path, settings), None)
     yield from last_lines(files, places.log, LOG_LINES_SHOWN)
-    yield f"Disarmed {night.task_name}: its task is gone; its branch and worktree stay."
+    yield f"Disarmed {night.name} of {night.checkout}: {task_fate}its branch and worktree stay."
+
+
+def night_to_stop(env_path: str) -> ArmedNight:
+    """Stopping needs only the scratch folder, so a typo in `away.env` must not prevent it."""
+    try:
+        settings = read_settings(SystemFiles(), SystemClock(), env_path, os.environ)
+    except (OperatorError, OSError):
+        settings = Settings(worktree="", run_dir="", scratch=os.path.dirname(env_path), stop_at=0)
+    return ArmedNight(env_path, settings)

@@ -5,6 +5,7 @@ import shutil
 from collections.abc import Iterator
 
 from awayrun.arming.blueprint import Blueprint
+from awayrun.arming.lane_paths import check_problem, scope_problem
 from awayrun.core.policy.admission import FRESH_MARGIN_SECONDS
 from awayrun.core.policy.money import LEAST_LAUNCH_USD, WINDOW_SECONDS
 from awayrun.core.queue.fields import goal_of
@@ -23,25 +24,30 @@ def open_rows(blueprint: Blueprint) -> list[Row]:
 
 def problems(blueprint: Blueprint, starts_in_seconds: float) -> list[OperatorError]:
     found = [*map(OperatorError, _of_settings(blueprint, starts_in_seconds))]
-    rows, seed = open_rows(blueprint), blueprint.seed
+    rows, seed, checkout = open_rows(blueprint), blueprint.seed, blueprint.branches.checkout
     if not rows:
         found.append(OperatorError("no row is left to work; add one with `away add`", seed.source))
     goals = " ".join(goal_of(row.item) for row in rows)
     verdicts: dict[str, str] = {}
     for row in rows:
         if row.check not in verdicts:
-            verdicts[row.check] = _missing_program(blueprint, row.check, goals)
+            verdicts[row.check] = _flaw(blueprint, row.check, goals)
         cause = verdicts[row.check] and f"the check of {row.id} {verdicts[row.check]}"
         if not row.check and row.agent not in AGENTS_WITHOUT_CHECK:
             cause = (
                 f"{row.id} has no check; add one, as in “…; check: `pytest -q`”, or make its"
                 " agent `researcher`"
             )
+        if not cause and (problem := scope_problem(row.scope, checkout)):
+            cause = f"the scope of {row.id} {problem}"
         if cause:
             line = seed.lines.get(row.id, 0)
             found.append(OperatorError(cause, seed.source if line else "", line))
-    if missing := _missing_program(blueprint, blueprint.project.suite(blueprint.settings), ""):
-        found.append(OperatorError(f"the suite (SUITE, or the profile's tests) {missing}"))
+    if flaw := _flaw(blueprint, blueprint.project.suite(blueprint.settings), ""):
+        found.append(OperatorError(f"the suite (SUITE, or the profile's tests) {flaw}"))
+    # Its first program may install the others.
+    if missing := _missing_program(blueprint, blueprint.settings.bootstrap, "", most=1):
+        found.append(OperatorError(f"the bootstrap {missing}"))
     return found
 
 
@@ -68,14 +74,19 @@ def _of_settings(blueprint: Blueprint, starts_in_seconds: float) -> Iterator[str
             )
 
 
-def _missing_program(blueprint: Blueprint, line: str, goals: str) -> str:
+def _flaw(blueprint: Blueprint, check: str, goals: str) -> str:
+    checkout = blueprint.branches.checkout
+    return _missing_program(blueprint, check, goals) or check_problem(check, checkout)
+
+
+def _missing_program(blueprint: Blueprint, line: str, goals: str, most: int | None = None) -> str:
     """The rest of a sentence about the line; empty if it can run."""
     try:
         programs = programs_of(line, for_cmd_exe=os.name == "nt")
     except ValueError:
         return "has a quote that is never closed" if os.name == "posix" else ""
     has_bootstrap = blueprint.settings.bootstrap or blueprint.project.bootstrap
-    for program in programs:
+    for program in programs[:most]:
         path = os.path.normpath(program).replace(os.sep, "/")
         if "/" not in program or os.path.isabs(program):
             if not shutil.which(program):

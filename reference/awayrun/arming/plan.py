@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from awayrun.arming.blueprint import Blueprint
-from awayrun.arming.inspection import open_rows
 from awayrun.core.config.settings import Permissions, Settings
 from awayrun.core.queue.fields import goal_of
+from awayrun.core.queue.leases import is_dropped, is_open
 from awayrun.core.text.one_line import one_line
 from awayrun.core.text.times import format_moment
 from awayrun.stores.layout import NOTIFY_URLS_FILE
@@ -15,7 +15,7 @@ from awayrun.system.notify.notifier import describe_channels
 from awayrun.system.wake_lock import try_wake_lock
 
 MAX_ITEM_CHARS = 68
-MAX_CHECK_CHARS = 2000
+MAX_LINE_CHARS = 2000
 
 
 class Findings(NamedTuple):
@@ -27,17 +27,12 @@ class Findings(NamedTuple):
 
 
 def plan_lines(blueprint: Blueprint, findings: Findings) -> Iterator[str]:
-    settings, clock, rows = blueprint.settings, SystemClock(), open_rows(blueprint)
+    settings, clock = blueprint.settings, SystemClock()
     hours = (settings.stop_at - clock.now()) / 3600
     stop = format_moment(settings.stop_at, clock.zone)[:16]
     yield f"{blueprint.branch}, from {blueprint.start}, until {stop} ({hours:.1f} h)"
     yield ""
-    width = max((len(row.id) for row in rows), default=0)
-    for row in rows:
-        yield f"  {row.id:{width}}  {one_line(goal_of(row.item), MAX_ITEM_CHARS)}"
-        check = f"check: {row.check}" if row.check else "no check: it will count as unverified"
-        expect = f"  (must print: {row.expect})" if row.expect else ""
-        yield f"  {'':{width}}    {one_line(check + expect, MAX_CHECK_CHARS)}"
+    yield from _row_lines(blueprint)
     yield ""
     suite = blueprint.project.suite(settings)
     facts = {
@@ -52,7 +47,22 @@ def plan_lines(blueprint: Blueprint, findings: Findings) -> Iterator[str]:
         "Notifier": ", ".join(describe_channels()) or f"none; put a URL in ~/{NOTIFY_URLS_FILE}",
     }
     yield from (f"{label:12} {text}" for label, text in facts.items() if text)
-    yield from (f"{'Note':12} {warning}" for warning in findings.warnings)
+    yield from (f"{'Note':12} {one_line(warning, MAX_LINE_CHARS)}" for warning in findings.warnings)
+
+
+def _row_lines(blueprint: Blueprint) -> Iterator[str]:
+    seed = blueprint.seed
+    rows = [row for row in seed.queue.rows if row.status != "done" and not is_dropped(row)]
+    width = max((len(row.id) for row in rows), default=0)
+    for row in rows:
+        old_id = seed.old_ids.get(row.id, row.id)
+        was = "" if old_id == row.id else f"(was {old_id}) "
+        yield f"  {row.id:{width}}  {was}{one_line(goal_of(row.item), MAX_ITEM_CHARS)}"
+        detail = f"check: {row.check}" if row.check else "no check: it will count as unverified"
+        detail += f"  (must print: {row.expect})" if row.expect else ""
+        if not is_open(row, blueprint.settings.max_attempts):
+            detail = f"still parked, until you run: away answer {row.id} ANSWER"
+        yield f"  {'':{width}}    {one_line(detail, MAX_LINE_CHARS)}"
 
 
 def _gates(blueprint: Blueprint) -> str:

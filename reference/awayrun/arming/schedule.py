@@ -9,7 +9,7 @@ from awayrun.core.config.places import Places
 from awayrun.errors import OperatorError
 from awayrun.ports.scheduler import Task
 from awayrun.stores.journal import last_lines, read_ledger
-from awayrun.stores.nights import ArmedNight, has_ended
+from awayrun.stores.nights import ArmedNight, must_stop
 from awayrun.system.clock import SystemClock
 from awayrun.system.files import SystemFiles
 from awayrun.system.locks import SystemLocks
@@ -26,21 +26,25 @@ OVERTIME_SECONDS = 6 * 3600
 PASSED = b"passed\n"
 
 
+def task_name(night: ArmedNight) -> str:
+    return default_scheduler().name_for(night.usual_task_name, night.folder)
+
+
 def task_for(
     night: ArmedNight, interval_min: float = INTERVAL_MIN, starts_in: float = 0, wake: bool = False
 ) -> Task:
     later = ("--not-before", f"{time.time() + starts_in:.0f}") if starts_in else ()
     return Task(
-        night.task_name,
+        task_name(night),
         [sys.executable, "-P", "-m", "awayrun", "watchdog", "--scheduled", *later, night.env_path],
-        night.settings.scratch,
+        night.folder,
         task_environment(),
         f"{night.settings.scratch}/task.log",
         every_seconds=interval_min * 60,
         until=night.settings.stop_at + OVERTIME_SECONDS,
         first_in_seconds=interval_min * 60,
         wake_machine=wake,
-        description=f"the watchdog of {night.task_name}",
+        description=f"the watchdog of {night.usual_task_name}",
     )
 
 
@@ -48,6 +52,7 @@ def register(night: ArmedNight, task: Task) -> None:
     """Returns once a firing has passed its preflight. If it has not, no task is left."""
     scheduler, files, path = default_scheduler(), SystemFiles(), Places(night.settings).preflight
     files.remove(path)
+    task = task._replace(name=task_name(night))  # It may have been taken during the bootstrap.
     scheduler.install(task)
     try:
         armed_nights().remember(night.env_path)
@@ -68,12 +73,12 @@ def register(night: ArmedNight, task: Task) -> None:
 
 def unregister(night: ArmedNight) -> None:
     armed_nights().forget(night.env_path)
-    default_scheduler().remove(night.task_name)
+    default_scheduler().remove(task_name(night))
 
 
 def fire(night: ArmedNight, not_before: float) -> int:
     files, settings, places = SystemFiles(), night.settings, Places(night.settings)
-    if files.read(places.preflight) != PASSED and not has_ended(files, SystemClock(), settings):
+    if files.read(places.preflight) != PASSED and not must_stop(files, SystemClock(), settings):
         try:
             check_login(settings)
         except OperatorError as error:
@@ -82,7 +87,7 @@ def fire(night: ArmedNight, not_before: float) -> int:
         files.write(places.preflight, PASSED)
     if time.time() < not_before:
         with keep_awake():
-            while time.time() < not_before and not has_ended(files, SystemClock(), settings):
+            while time.time() < not_before and not must_stop(files, SystemClock(), settings):
                 time.sleep(1)
     status = work_night(night, print_line)
     has_report = read_ledger(files, places.journal).ended_at is not None

@@ -1,17 +1,19 @@
 """The queue that a night starts with: the operator's, and what the last night left."""
 
 import os
+import re
 from typing import NamedTuple
 
+from awayrun.arming.unused import unused_parts
 from awayrun.core.config.places import Places
 from awayrun.core.journal.ledger import Ledger
 from awayrun.core.policy import discovery
 from awayrun.core.queue.fields import asked_cells
 from awayrun.core.queue.leases import is_dropped, kept_work, waits_for, with_kept_work
+from awayrun.core.queue.reading import Reading
 from awayrun.core.queue.row import Row
 from awayrun.core.queue.table import Queue, new_queue
 from awayrun.core.text.times import format_moment
-from awayrun.errors import OperatorError
 from awayrun.stores.journal import read_ledger
 from awayrun.stores.nights import ArmedNight
 from awayrun.stores.project_files import read_project
@@ -35,6 +37,8 @@ class Seed(NamedTuple):
     lines: dict[str, int]  # Each row's line in it.
     is_default: bool  # It is where `away add` collects rows, so the night takes it over.
     rulings: str
+    old_ids: dict[str, str]  # Of each carried row, by its new id.
+    notes: list[str]
 
 
 def seed_queue(
@@ -42,18 +46,14 @@ def seed_queue(
 ) -> Seed:
     files, clock = SystemFiles(), SystemClock()
     source = "" if wanted.is_default and not os.path.exists(wanted.path) else wanted.path
-    if not source and not carry_from:
-        raise OperatorError(
-            f'there is no {wanted.path}; start one with `away add "task" --check CMD` or'
-            " `away discover`, or name a file with --queue"
-        )
     data = read_queue_bytes(files, source) if source else new_queue(title).encode()
-    queue = Queue.parse(data, source or DEFAULT_QUEUE, clock.zone)
+    reading = Reading(data, source or DEFAULT_QUEUE, clock.zone)
+    queue, notes = Queue(reading, source or DEFAULT_QUEUE, clock.zone), list(unused_parts(reading))
     lines = {row.id: row.line for row in queue.rows}
     # Whoever armed an earlier run chose its gates for that run alone.
     is_reused = queue.header.get("armed-by") == ARMED_BY or any(row.attempts for row in queue.rows)
     gates = "none" if no_gates or (queue.gates_none and not is_reused) else "on"
-    rulings = _carry_over(queue, carry_from) if carry_from else ""
+    rulings, old_ids = _carry_over(queue, carry_from) if carry_from else ("", {})
     for key, value in {
         "started": format_moment(clock.now(), clock.zone)[:16],
         "hard-stop": format_moment(stop_at, clock.zone)[:16],
@@ -61,37 +61,44 @@ def seed_queue(
         "armed-by": ARMED_BY,
     }.items():
         queue.set_header(key, value)
-    return Seed(queue, source, data, lines, bool(source) and wanted.is_default, rulings)
+    is_default = bool(source) and wanted.is_default
+    return Seed(queue, source, data, lines, is_default, rulings, old_ids, notes)
 
 
-def _carry_over(queue: Queue, last: ArmedNight) -> str:
-    """Adds what the last night left, and returns its rulings."""
+def _carry_over(queue: Queue, last: ArmedNight) -> tuple[str, dict[str, str]]:
+    """Adds what the last night left. Returns its rulings, and the rows' old ids by their new."""
     files, places = SystemFiles(), Places(last.settings)
     old = Queue.parse(read_queue_bytes(files, places.queue), places.queue, SystemClock().zone)
     ledger = read_ledger(files, places.journal)
     queued = {row.item: row.id for row in queue.rows}
     left = [row for row in old.rows if row.status != "done" and not is_dropped(row)]
     ids: dict[str, str] = {}
-    while ready := [row for row in left if row.id not in ids and _can_follow(row, old, ids)]:
-        for row in ready:
+
+    def is_ready(row: Row) -> bool:
+        return row.id not in ids and all(earlier.id in ids for earlier in _unmet(row, old))
+
+    while any(map(is_ready, left)):
+        for row in filter(is_ready, left):
             after = [ids[earlier.id] for earlier in _unmet(row, old)]
-            ids[row.id] = queued.get(row.item) or queue.add(_cells(row, after, last.name))
+            cells = _cells(row, after, last.name)
+            ids[row.id] = queued.get(row.item) or queue.add(cells, history=_id_before(row.id))
             record = ledger.rows.get(row.id)
             is_open = record and record.settlement and record.settlement.question
             if row.status == "blocked" and is_open:
                 # It would only ask again.
                 queue.set(ids[row.id], status="blocked", evidence=row.evidence)
     _add_suggestions(queue, last, ledger)
-    return read_rulings(files, places.decisions)
+    return read_rulings(files, places.decisions), {new: was for was, new in ids.items()}
+
+
+def _id_before(row_id: str) -> str:
+    """Numbering goes on from this, so the row keeps its id unless the queue has passed it."""
+    return re.sub(r"[0-9]+$", lambda number: str(int(number[0]) - 1), row_id)
 
 
 def _unmet(row: Row, old: Queue) -> list[Row]:
     awaited = (waits_for(row._replace(after=(name,)), old.get) for name in row.after)
     return [earlier for earlier in awaited if earlier]
-
-
-def _can_follow(row: Row, old: Queue, ids: dict[str, str]) -> bool:
-    return all(earlier.id in ids for earlier in _unmet(row, old))
 
 
 def _cells(row: Row, after: list[str], night: str) -> dict[str, str]:

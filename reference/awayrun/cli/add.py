@@ -2,25 +2,29 @@
 
 import argparse
 import posixpath
+import re
 import sys
 
+from awayrun.arming.lane_paths import check_problem, relative_scope, scope_problem
 from awayrun.cli.night_options import (
     add_night_options,
     checkout_of,
     default_queue,
     find_night,
+    next_firing,
+    night_under_way,
     nights_of,
     real_path,
 )
 from awayrun.core.config.places import Places
-from awayrun.core.config.settings import Settings
 from awayrun.core.queue.row import AGENTS, AGENTS_WITHOUT_CHECK, Row
 from awayrun.core.queue.table import Queue, new_queue
 from awayrun.errors import OperatorError
-from awayrun.stores.nights import env_paths_of, has_ended
+from awayrun.stores.nights import ArmedNight, is_under_way
 from awayrun.stores.queue_file import DEFAULT_QUEUE, QueueFile
 from awayrun.system.clock import SystemClock
 from awayrun.system.files import SystemFiles
+from awayrun.system.locks import SystemLocks
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -46,8 +50,9 @@ def run(args: argparse.Namespace) -> int:
         raise OperatorError("the task is empty; say what is to be done")
     files, clock = SystemFiles(), SystemClock()
     path, night = _target(args)
+    checkout = night.checkout if night else checkout_of(args.repo)
     if night:
-        places = Places(night)
+        places = Places(night.settings)
         queue_file = QueueFile(files, clock, path, places.queue_lock)
         # It remembers the ids of rows that were worked and then deleted.
         history = (files.read(places.journal) or b"").decode(errors="replace")
@@ -56,7 +61,7 @@ def run(args: argparse.Namespace) -> int:
         history = ""
     cells = {name: getattr(args, name) for name in ("item", "agent", "check", "expect")}
     cells["after"] = ", ".join(args.after)
-    cells["scope"] = ", ".join(map(_scope_cell, args.scope))
+    cells["scope"] = ", ".join(_scope_cell(globs, checkout) for globs in args.scope)
     cells |= {"default": args.default, "model": args.model}
     added: list[Row] = []
 
@@ -65,6 +70,10 @@ def run(args: argparse.Namespace) -> int:
         added.append(queue.rows[-1])
         if added[-1].expect and not added[-1].check:
             raise OperatorError("--expect is text that the check prints, so it needs --check")
+        if checkout and (problem := scope_problem(added[-1].scope, checkout)):
+            raise OperatorError(f"the scope {problem}")
+        if checkout and (problem := check_problem(added[-1].check, checkout)):
+            raise OperatorError(f"the check {problem}")
 
     if not queue_file.try_edit("away-add", add):
         print(f"Waiting for the queue lock ({queue_file.lock_owner()})", file=sys.stderr)
@@ -73,30 +82,36 @@ def run(args: argparse.Namespace) -> int:
     print(f"Added {row.id} to {path}")
     if not row.check and row.agent not in AGENTS_WITHOUT_CHECK:
         print(f"{row.id} has no check, so nothing will prove it done.", file=sys.stderr)
-    if night and has_ended(files, clock, night):
-        print("That night has ended, so it will not work the row.", file=sys.stderr)
+    if night and (doubt := _doubt(night)):
+        print(doubt, file=sys.stderr)
     return 0
 
 
-def _target(args: argparse.Namespace) -> tuple[str, Settings | None]:
+def _target(args: argparse.Namespace) -> tuple[str, ArmedNight | None]:
     """The file, and the night whose queue it is."""
     if args.queue and args.date:
         raise OperatorError("--queue and --date each name a queue; give one of them")
-    files = SystemFiles()
-    if not args.queue:
-        checkout = checkout_of(args.repo)
-        if args.date or (checkout and env_paths_of(files, checkout)):
-            night = find_night(args).settings
-            if args.date or not has_ended(files, SystemClock(), night):
-                return real_path(Places(night).queue), night
+    if not args.queue and (night := find_night(args) if args.date else night_under_way(args.repo)):
+        return real_path(Places(night.settings).queue), night
     path = real_path(args.queue or default_queue(args.repo))
     folder = posixpath.dirname(path)
-    for _, night in nights_of(folder) if files.modified_at(folder) is not None else ():
-        if real_path(Places(night).queue) == path:
+    for night in nights_of(folder) if SystemFiles().modified_at(folder) is not None else ():
+        if real_path(Places(night.settings).queue) == path:
             return path, night
     return path, None
 
 
-def _scope_cell(globs: str) -> str:
+def _doubt(night: ArmedNight) -> str:
+    """Why the night may never work the row."""
+    if not is_under_way(SystemFiles(), SystemClock(), night.settings):
+        return "That night starts no more rows; `away arm --carry-over` takes them to the next."
+    if SystemLocks().is_held(Places(night.settings).instance_lock) or next_firing(night):
+        return ""
+    return f"That night has no watchdog and no task. To work it: {night.watchdog_command}"
+
+
+def _scope_cell(globs: str, checkout: str | None) -> str:
     """One option is one glob, spaces and all, or several with commas between them."""
+    if checkout:
+        globs = re.sub(r"[^,\s][^,]*", lambda glob: relative_scope(glob[0], checkout), globs)
     return f"`{globs}`" if " " in globs.strip() and "," not in globs else globs

@@ -6,7 +6,8 @@ from awayrun.arming.schedule import register, task_for
 from awayrun.cli.night_options import add_night_options, find_night
 from awayrun.morning.answering import answer, reopen_night
 from awayrun.morning.review import Review
-from awayrun.stores.nights import has_ended
+from awayrun.report.commands import CARRY_OVER
+from awayrun.stores.nights import is_under_way
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -22,10 +23,10 @@ def run(args: argparse.Namespace) -> int:
     if review.ledger.ended_at is not None and not review.is_running():
         review.commit_records(f"chore(away): record {row_id} answered")
     print(f"{row_id} is back in the queue, with your ruling.")
-    if not has_ended(review.files, review.clock, night.settings):
+    if is_under_way(review.files, review.clock, night.settings):
         return 0
     if not reopen_night(review):
-        print("That night is over. The next one takes the row with: away arm --carry-over")
+        print(f"That night is over. The next one takes the row with: {CARRY_OVER}")
     elif review.files.modified_at(review.places.preflight) is None:
         print(f"The night has time left. To go on: {night.watchdog_command}")
     else:

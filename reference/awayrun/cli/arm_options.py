@@ -1,10 +1,12 @@
 """What `away arm` and `away run` share: the options, and all that comes before the first row."""
 
 import argparse
+import os
 import sys
 
 from awayrun.arming.blueprint import PLACE_KEYS, Blueprint, Request, draw_up
 from awayrun.arming.building import build, take_over_default_queue
+from awayrun.arming.cautions import cautions
 from awayrun.arming.inspection import problems
 from awayrun.arming.live import armed_nights, refuse_real_claude
 from awayrun.arming.login import check_login
@@ -15,9 +17,10 @@ from awayrun.cli.night_options import default_queue, find_night, nights_of, requ
 from awayrun.core.config.places import Places
 from awayrun.core.config.setting_table import SETTINGS
 from awayrun.core.config.settings import Settings
+from awayrun.core.queue.leases import is_dropped
 from awayrun.errors import OperatorError
 from awayrun.morning.review import Review
-from awayrun.stores.nights import ArmedNight, has_ended
+from awayrun.stores.nights import ArmedNight, is_under_way
 from awayrun.system.clock import SystemClock
 from awayrun.system.files import SystemFiles
 from awayrun.system.processes.port import SystemProcesses
@@ -63,6 +66,8 @@ def draw_up_from(args: argparse.Namespace) -> Blueprint:
     checkout = require_checkout(args.repo)
     last = _last_night(checkout) if args.carry_over else None
     queue = Source(args.queue or default_queue(args.repo), is_default=not args.queue)
+    if queue.is_default and not last and not os.path.exists(queue.path):
+        raise OperatorError(_no_queue(queue.path, checkout))
     return draw_up(
         Request(checkout, queue, args.date, args.run_folder, args.no_gates, last, values)
     )
@@ -82,7 +87,7 @@ def prepare(
     _, self_claiming = read_entry_template(settings, SystemFiles())
     sandbox_problem = SystemProcesses().sandbox_problem()
     permissions = choose_permissions(settings, self_claiming, sandbox_problem)
-    warnings = [*warnings, *_cautions(blueprint)]
+    warnings = [*warnings, *cautions(blueprint, nights_of(blueprint.branches.checkout))]
     findings = Findings(permissions, sandbox_problem, check_login(settings), schedule, warnings)
     print(*plan_lines(blueprint, findings), "", sep="\n", flush=True)
     if dry_run:
@@ -100,19 +105,20 @@ def prepare(
     return True
 
 
-def _cautions(blueprint: Blueprint) -> list[str]:
-    branches, files, clock = blueprint.branches, SystemFiles(), SystemClock()
-    cautions = [
-        f"{night.name} is still armed too; end it with `away disarm --date {night.name}`"
-        for night in nights_of(branches.checkout)
-        if not has_ended(files, clock, night.settings)
-    ]
-    source = blueprint.seed.source
-    if unseen := [
-        path for path in branches.uncommitted(branches.checkout) if not source.endswith(path)
-    ]:
-        cautions.append(f"the night will not see your {len(unseen)} uncommitted path(s)")
-    return cautions
+def _no_queue(path: str, checkout: str) -> str:
+    cause = (
+        f'there is no {path}; start one with `away add "task" --check CMD` or `away discover`,'
+        " or name a file with --queue"
+    )
+    for night in nights_of(checkout)[-1:]:
+        if is_under_way(SystemFiles(), SystemClock(), night.settings):
+            return (
+                f"night {night.name} is still armed, and has the queue; see `away status`. To arm"
+                " its rows afresh, run `away disarm`, then arm with --carry-over"
+            )
+        if not all(map(is_dropped, Review(night).rows_left())):
+            return f"{cause}. For the rows that night {night.name} left, add --carry-over"
+    return cause
 
 
 def _last_night(checkout: str) -> ArmedNight:

@@ -4,10 +4,11 @@ import argparse
 import os
 
 from awayrun.arming.schedule import unregister
-from awayrun.cli.night_options import add_night_options, find_night
+from awayrun.cli.night_options import add_night_options, find_night, require_checkout
 from awayrun.core.text.pasting import quote
-from awayrun.morning.cleaning import clean
+from awayrun.morning.cleaning import clean, clean_failed_arming
 from awayrun.morning.review import Review
+from awayrun.stores.nights import worktree_of
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -16,13 +17,21 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    review = Review(find_night(args))
-    folder = os.getcwd()
-    staying = clean(review, args.force)
-    unregister(review.night)
-    print(f"Removed {review.branch}, with its worktree, lanes and scratch folder.")
-    for line in staying:
-        print(line)
+    checkout, folder = require_checkout(args.repo), os.getcwd()
+    if args.date and _never_armed(worktree_of(checkout, args.date)):
+        clean_failed_arming(checkout, args.date, args.force)
+        print(f"Removed away/{args.date}, with its worktree.")
+    else:
+        review = Review(find_night(args))
+        staying = clean(review, args.force)
+        unregister(review.night)
+        print(f"Removed {review.branch}, with its worktree, lanes and scratch folder.")
+        for line in staying:
+            print(line)
     if not os.path.isdir(folder):
-        print(f"The folder that you are in is gone too: cd {quote(review.night.checkout)}")
+        print(f"The folder that you are in is gone too: cd {quote(checkout)}")
     return 0
+
+
+def _never_armed(worktree: str) -> bool:
+    return os.path.exists(f"{worktree}/.git") and not os.path.exists(f"{worktree}-run/away.env")

@@ -1,14 +1,16 @@
 """`away disarm`."""
 
 import argparse
+import os
 import sys
 
-from awayrun.arming.disarming import disarm
+from awayrun.arming.disarming import disarm, night_to_stop
 from awayrun.arming.live import armed_nights
-from awayrun.cli.night_options import add_night_options, find_night, load_settings
+from awayrun.arming.schedule import task_name
+from awayrun.cli.dispatch import EXIT_REFUSED
+from awayrun.cli.night_options import add_night_options, find_env_path
 from awayrun.errors import OperatorError
 from awayrun.ports.scheduler import NIGHT_PREFIX
-from awayrun.stores.nights import ArmedNight
 from awayrun.system.schedulers.choose import default_scheduler
 
 
@@ -21,13 +23,18 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    scheduler = default_scheduler()
-    nights = _all_nights() if args.all else [find_night(args)]
+    scheduler, status = default_scheduler(), 0
+    paths = armed_nights().list() if args.all else [find_env_path(args)]
+    nights = [night for night in map(night_to_stop, paths) if os.path.isdir(night.folder)]
+    known = list(map(task_name, nights))
     for night in nights:
-        lines = [f"Would disarm {night.task_name}"] if args.dry_run else disarm(night, args.now)
-        for line in lines:
-            print(line, flush=True)
-    known = [night.task_name for night in nights]
+        rehearsal = [f"Would disarm {night.name} of {night.checkout}"]
+        try:
+            for line in rehearsal if args.dry_run else disarm(night.env_path, args.now):
+                print(line, flush=True)
+        except OperatorError as error:  # The other nights are still to be stopped.
+            print(f"{error}\nMend that, and disarm {night.name} again.", file=sys.stderr)
+            status = EXIT_REFUSED
     others = [
         name for name in scheduler.names() if name.startswith(NIGHT_PREFIX) and name not in known
     ]
@@ -39,14 +46,4 @@ def run(args: argparse.Namespace) -> int:
             print(f"Would remove {name}" if args.all else f"Still armed: {name}")
     if not nights and not others:
         print("No night is armed.")
-    return 0
-
-
-def _all_nights() -> list[ArmedNight]:
-    nights = []
-    for env_path in armed_nights().list():
-        try:
-            nights.append(ArmedNight(env_path, load_settings(env_path)))
-        except OperatorError as error:
-            print(f"No STOP can be written: {error}", file=sys.stderr)
-    return nights
+    return status

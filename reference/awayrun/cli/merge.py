@@ -7,6 +7,7 @@ from awayrun.cli.night_options import add_night_options, find_night
 from awayrun.core.queue.leases import is_dropped
 from awayrun.errors import OperatorError
 from awayrun.morning.review import Review
+from awayrun.report.commands import CARRY_OVER
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -33,5 +34,5 @@ def run(args: argparse.Namespace) -> int:
     print(f"Merged {branch} into {default}: {len(changed)} file(s) changed. Next: away clean")
     with suppress(OperatorError):  # A broken queue does not undo the merge.
         if not all(map(is_dropped, review.rows_left())):
-            print("Before that, to queue the rows that are not done: away arm --carry-over")
+            print(f"Before that, to queue the rows that are not done: {CARRY_OVER}")
     return 0

@@ -11,12 +11,14 @@ from awayrun.stores.nights import (
     ArmedNight,
     env_paths_of,
     find_checkout,
+    is_under_way,
     name_of,
     read_settings,
 )
 from awayrun.stores.queue_file import DEFAULT_QUEUE
 from awayrun.system.clock import SystemClock
 from awayrun.system.files import SystemFiles
+from awayrun.system.schedulers.choose import default_scheduler
 
 
 def add_night_options(parser: argparse.ArgumentParser) -> None:
@@ -27,6 +29,11 @@ def add_night_options(parser: argparse.ArgumentParser) -> None:
 
 
 def find_night(args: argparse.Namespace) -> ArmedNight:
+    env_path = find_env_path(args)
+    return ArmedNight(env_path, load_settings(env_path))
+
+
+def find_env_path(args: argparse.Namespace) -> str:
     checkout = require_checkout(args.repo)
     paths = env_paths_of(SystemFiles(), checkout)
     if not paths:
@@ -38,7 +45,21 @@ def find_night(args: argparse.Namespace) -> ArmedNight:
     if not wanted:
         names = ", ".join(map(name_of, paths))
         raise OperatorError(f"{checkout} has no night {args.date}; it has {names}")
-    return ArmedNight(wanted[-1], load_settings(wanted[-1]))
+    return wanted[-1]
+
+
+def night_under_way(repo: str | None) -> ArmedNight | None:
+    """The newest night, if it can still start a row."""
+    files, checkout = SystemFiles(), checkout_of(repo)
+    if not checkout or not (paths := env_paths_of(files, checkout)):
+        return None
+    night = ArmedNight(paths[-1], load_settings(paths[-1]))
+    return night if is_under_way(files, SystemClock(), night.settings) else None
+
+
+def next_firing(night: ArmedNight) -> float | None:
+    scheduler = default_scheduler()
+    return scheduler.next_firing(scheduler.name_for(night.usual_task_name, night.folder))
 
 
 def nights_of(repo: str | None) -> list[ArmedNight]:

@@ -4,7 +4,7 @@ import argparse
 import gc
 import json
 
-from awayrun.cli.night_options import add_night_options, find_night
+from awayrun.cli.night_options import add_night_options, find_night, next_firing
 from awayrun.errors import OperatorError, WorkspaceError
 from awayrun.report.lookout import Lookout
 from awayrun.report.status import status_lines, status_record
@@ -12,7 +12,6 @@ from awayrun.stores.nights import ArmedNight
 from awayrun.system.clock import SystemClock
 from awayrun.system.files import SystemFiles
 from awayrun.system.locks import SystemLocks
-from awayrun.system.schedulers.choose import default_scheduler
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -36,8 +35,8 @@ def run(args: argparse.Namespace) -> int:
 
 
 def lookout_on(night: ArmedNight) -> Lookout:
-    machine = SystemFiles(), SystemClock(), SystemLocks(), default_scheduler()
-    return Lookout(night, *machine, has_unmerged=lambda: _has_unmerged(night))
+    machine = SystemFiles(), SystemClock(), SystemLocks()
+    return Lookout(night, *machine, lambda: next_firing(night), lambda: _has_unmerged(night))
 
 
 def _has_unmerged(night: ArmedNight) -> bool | None:

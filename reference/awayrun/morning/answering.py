@@ -37,8 +37,9 @@ def answer(review: Review, row_id: str, text: str) -> str:
 
 def reopen_night(review: Review) -> bool:
     """Only a night that ended for want of rows, has time left, and was not stopped by hand."""
-    stop = (review.files.read(review.places.stop) or b"").decode(errors="replace").strip()
-    ran_dry = stop == review.ledger.closing and stop.startswith("queue empty")
+    closing, stop = review.ledger.closing, review.files.read(review.places.stop)
+    is_its_own = stop is None or stop.decode(errors="replace").strip() == closing
+    ran_dry = is_its_own and closing.startswith("queue empty")
     if not ran_dry or review.clock.now() >= review.night.settings.last_launch_at:
         return False
     review.files.remove(review.places.stop)

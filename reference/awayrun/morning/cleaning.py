@@ -1,14 +1,18 @@
 """Removes what a finished night leaves on the disk."""
 
 import os
-from contextlib import suppress
 
 from awayrun.core.policy.acceptance import some_of
 from awayrun.core.queue.row import Row
 from awayrun.core.text.pasting import quote
 from awayrun.errors import OperatorError
 from awayrun.morning.review import Review
+from awayrun.stores.nights import worktree_of
 from awayrun.system.git import names
+from awayrun.system.git.branches import Branches
+
+ARMING_COMMITS = 1
+REFUSAL = "Nothing was removed; --force discards it"
 
 
 def clean(review: Review, force: bool) -> list[str]:
@@ -17,7 +21,7 @@ def clean(review: Review, force: bool) -> list[str]:
     settings, git = review.night.settings, review.branches.git
     has_worktree = os.path.isdir(settings.worktree)
     if not force and (loss := _would_be_lost(review, has_worktree)):
-        raise OperatorError(f"{loss}. Nothing was removed; --force discards it")
+        raise OperatorError(f"{loss}. {REFUSAL}")
     # A row that is done has no use for its earlier attempts.
     left = [] if force else review.rows_left()
     kept = review.branches.refs(names.kept_refs(review.branch))
@@ -26,13 +30,22 @@ def clean(review: Review, force: bool) -> list[str]:
     if left:
         lines.append(_keep_queue(review, left))
     os.chdir(review.night.checkout)
-    review.branches.remove_worktree(settings.worktree, review.branch)
+    review.branches.remove_night(settings.worktree, review.branch, review.night.folder)
     for ref in set(kept) - set(staying):
         git.run("update-ref", "-d", ref)
-    review.files.remove(os.path.dirname(review.night.env_path))
-    with suppress(OSError):
-        os.rmdir(os.path.dirname(settings.worktree))
     return lines
+
+
+def clean_failed_arming(checkout: str, name: str, force: bool) -> None:
+    """A worktree and branch with no `away.env`, as a failed bootstrap leaves them."""
+    branches, worktree = Branches(checkout), worktree_of(checkout, name)
+    branch = names.BRANCH_PREFIX + name
+    if not force and branches.commits_ahead(branch, branches.default()) > ARMING_COMMITS:
+        raise OperatorError(f"{branch} has commits that arming did not make. {REFUSAL}")
+    if not force and (edits := branches.uncommitted(worktree)):
+        raise OperatorError(f"{worktree} has uncommitted edits to {some_of(edits)}. {REFUSAL}")
+    os.chdir(checkout)
+    branches.remove_night(worktree, branch, f"{worktree}-run")
 
 
 def _keep_queue(review: Review, left: list[Row]) -> str:

@@ -4,7 +4,7 @@ from awayrun.core.config.places import Places
 from awayrun.core.queue.row import Row
 from awayrun.errors import OperatorError
 from awayrun.stores.journal import read_ledger
-from awayrun.stores.nights import ArmedNight, has_ended
+from awayrun.stores.nights import ArmedNight, must_stop
 from awayrun.stores.project_files import read_project
 from awayrun.stores.queue_file import QueueFile
 from awayrun.stores.run_notes import proposals_folder
@@ -44,7 +44,7 @@ class Review:
 
     def require_over(self) -> None:
         ledger = self.ledger
-        never_ran = not ledger.started_at and has_ended(self.files, self.clock, self.night.settings)
+        never_ran = not ledger.started_at and must_stop(self.files, self.clock, self.night.settings)
         if self.is_running() or (ledger.ended_at is None and not never_ran):
             raise OperatorError(
                 f"{self.branch} is not over; wait for it, or end it with `away disarm`"

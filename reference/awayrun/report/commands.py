@@ -10,6 +10,7 @@ from awayrun.report.wording import plain
 from awayrun.stores.nights import WORKTREES_SUFFIX, ArmedNight
 
 SHORT_COMMIT_CHARS = 10
+CARRY_OVER = "away arm --carry-over --stop-at 8h"
 
 
 class Command(NamedTuple):

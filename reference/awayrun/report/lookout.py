@@ -1,7 +1,7 @@
 """Looks at a night from outside, once or again and again, and changes nothing."""
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import TYPE_CHECKING, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 from awayrun.core.claude.outcome import RunFacts
 from awayrun.core.config.places import Places
@@ -12,9 +12,6 @@ from awayrun.report.story import Story
 from awayrun.stores.journal import JournalFollower, last_lines
 from awayrun.stores.nights import ArmedNight, put_off_until
 from awayrun.stores.queue_file import QueueFile
-
-if TYPE_CHECKING:
-    from awayrun.ports.scheduler import Scheduler
 
 State = Literal["armed", "disarmed", "working", "waiting", "closing", "dead", "over"]
 Stop = Literal["STOP", "STOP_NOW"]
@@ -32,6 +29,7 @@ class Glance(NamedTuple):
     last_words: str  # The log's last line, where no watchdog is there to speak.
     report: str  # Its path, once the night is over.
     starts_at: float | None  # If its start was put off.
+    may_go_on: bool  # It is over, but its STOP is gone and it has time left.
 
 
 class Lookout:
@@ -41,12 +39,12 @@ class Lookout:
         files: Files,
         clock: Clock,
         locks: Locks,
-        scheduler: "Scheduler | None" = None,
+        next_firing: Callable[[], float | None] | None = None,
         has_unmerged: Callable[[], bool | None] = lambda: None,
     ) -> None:
-        self._has_unmerged = has_unmerged
+        self._next_firing, self._has_unmerged = next_firing, has_unmerged
         self.files, self.places = files, Places(night.settings)
-        self._night, self._clock, self._locks, self._scheduler = night, clock, locks, scheduler
+        self._night, self._clock, self._locks = night, clock, locks
         self._journal = JournalFollower(files, self.places.journal)
         self._queue_file = QueueFile(files, clock, self.places.queue, self.places.queue_lock)
         self._queue: Queue | None = None  # The last one that could be read.
@@ -100,10 +98,11 @@ class Lookout:
             None if state == "over" else stop,
             {iteration: facts.activity for iteration, (_, facts) in self._outputs.items()},
             {name: seen for name, seen in windows.items() if not 0 < seen[1] <= story.now},
-            self._scheduler.next_firing(self._night.task_name) if self._scheduler else None,
+            self._next_firing() if self._next_firing else None,
             "".join(last_lines(self.files, places.log, 1)) if state in ("armed", "dead") else "",
             max(filter(self._exists, reports), key=self._age_order, default=""),
             put_off_until(self.files, self._clock, story.settings) if state == "armed" else None,
+            state == "over" and not stop and story.now < story.settings.last_launch_at,
         )
 
     def _output_of(self, iteration: int) -> tuple[float | None, RunFacts]:

@@ -4,6 +4,7 @@ from typing import Any
 
 from awayrun.core.journal.records import POLLED_CAUSES, Launch
 from awayrun.core.text.times import duration
+from awayrun.report.commands import CARRY_OVER
 from awayrun.report.entries import MEANINGS
 from awayrun.report.lookout import Glance
 from awayrun.report.story import Note
@@ -59,7 +60,9 @@ def remedy(seen: Glance) -> str:
     """For a night with no watchdog."""
     story = seen.story
     if seen.state == "disarmed":
-        return "Start another night with: away arm"
+        return f"To arm its rows again: {CARRY_OVER}"
+    if seen.may_go_on:
+        return f"It has time left. To go on: {story.commands.watchdog.line}"
     if seen.state not in ("armed", "dead"):
         return ""
     command = story.commands.watchdog.line

@@ -14,7 +14,7 @@ from awayrun.core.journal.records import Launch, Wait
 from awayrun.core.policy.rulings import OWN_FAULT
 from awayrun.core.queue.row import Row
 from awayrun.core.text.times import duration
-from awayrun.report.commands import Command, Commands, is_findable
+from awayrun.report.commands import CARRY_OVER, Command, Commands, is_findable
 from awayrun.report.entries import FINISHED, MEANINGS, Entry, Standing, entries_of
 from awayrun.report.wording import counted, dollars, moment
 from awayrun.stores.nights import ArmedNight
@@ -161,7 +161,7 @@ class Story:
         elif landed and not left and not self.count("blocked"):
             steps.append(Note("", f"{branch} is merged.", [self.commands.clean]))
         if left:
-            carry = Command("Queue again", "away arm --carry-over")
+            carry = Command("Queue again", CARRY_OVER)
             steps.append(Note("", f"{counted(left, 'row')} left for another night.", [carry]))
         return steps
 

@@ -12,8 +12,10 @@ from awayrun.core.config.settings import Settings
 from awayrun.core.text.pasting import quote
 from awayrun.errors import OperatorError
 from awayrun.ports.machine import Clock, Files
+from awayrun.stores.journal import read_ledger
 
 WORKTREES_SUFFIX = "-worktrees"
+ARMED_AT_NAME = "armed-at"  # In the scratch folder: an ISO time in UTC.
 
 
 class ArmedNight(NamedTuple):
@@ -26,16 +28,25 @@ class ArmedNight(NamedTuple):
         return name_of(self.env_path)
 
     @property
+    def folder(self) -> str:
+        return posixpath.dirname(self.env_path)
+
+    @property
     def checkout(self) -> str:
         return self.env_path.rsplit("/", 2)[0].removesuffix(WORKTREES_SUFFIX)
 
     @property
-    def task_name(self) -> str:
+    def usual_task_name(self) -> str:
+        """Another repository of the same folder name may have taken it."""
         return f"away-{posixpath.basename(self.checkout)}-{self.name}"
 
     @property
     def watchdog_command(self) -> str:
         return f"away watchdog {quote(self.env_path)}"
+
+
+def worktree_of(checkout: str, name: str) -> str:
+    return f"{checkout}{WORKTREES_SUFFIX}/away-{name}"
 
 
 def name_of(env_path: str) -> str:
@@ -51,8 +62,15 @@ def read_settings(
     return parse_settings(data, env_path, environ, written_at, clock.zone)
 
 
-def has_ended(files: Files, clock: Clock, settings: Settings) -> bool:
+def must_stop(files: Files, clock: Clock, settings: Settings) -> bool:
     return clock.now() >= settings.stop_at or files.modified_at(Places(settings).stop) is not None
+
+
+def is_under_way(files: Files, clock: Clock, settings: Settings) -> bool:
+    """It can still start a row. One that has closed is over until a watchdog takes it up again."""
+    if must_stop(files, clock, settings) or clock.now() >= settings.last_launch_at:
+        return False
+    return not read_ledger(files, Places(settings).journal).closing
 
 
 def put_off_until(files: Files, clock: Clock, settings: Settings) -> int | None:
@@ -77,15 +95,18 @@ def find_checkout(files: Files, start: str) -> str | None:
 
 
 def env_paths_of(files: Files, checkout: str) -> list[str]:
-    """Oldest first."""
+    """In the order that they were armed."""
     folder = checkout + WORKTREES_SUFFIX
     names = (name for name in files.names(folder) if re.fullmatch(r"away-.+-run", name))
     paths = (f"{folder}/{name}/away.env" for name in names)
-    return sorted((path for path in paths if files.modified_at(path) is not None), key=_age_order)
+    found = (path for path in paths if files.modified_at(path) is not None)
+    return sorted(found, key=lambda path: _age_order(files, path))
 
 
-def _age_order(env_path: str) -> list[str]:
-    return [word.zfill(9) for word in name_of(env_path).split("-")]
+def _age_order(files: Files, env_path: str) -> tuple[bytes, list[str]]:
+    """A night that was made by hand has only its name to go by."""
+    name, armed_at = name_of(env_path), files.read(f"{posixpath.dirname(env_path)}/{ARMED_AT_NAME}")
+    return armed_at or os.fsencode(name[:10]), [word.zfill(9) for word in name.split("-")]
 
 
 def _upwards(folder: str) -> Iterator[str]:

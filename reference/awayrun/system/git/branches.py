@@ -2,8 +2,10 @@
 
 import os
 import re
+from contextlib import suppress
 
 from awayrun.errors import OperatorError, WorkspaceError
+from awayrun.system.files import SystemFiles
 from awayrun.system.git import names
 from awayrun.system.git.command import Git, encode
 from awayrun.system.git.replay import Replayed, replay
@@ -44,6 +46,9 @@ class Branches:
         heads = f"refs/heads/{branch}", f"refs/heads/{into}"
         return not self.git.attempt("merge-base", "--is-ancestor", *heads).code
 
+    def commits_ahead(self, branch: str, of: str) -> int:
+        return int(self.git.text("rev-list", "--count", f"refs/heads/{of}..refs/heads/{branch}"))
+
     def differences(self, branch: str, into: str) -> list[str]:
         """The paths that `branch` has changed since it last met `into`."""
         span = f"refs/heads/{into}...refs/heads/{branch}"
@@ -67,12 +72,15 @@ class Branches:
     def add_worktree(self, path: str, branch: str, start: str) -> None:
         self.git.run("worktree", "add", "--no-track", "-b", branch, path, f"refs/heads/{start}")
 
-    def remove_worktree(self, path: str, branch: str) -> None:
-        """And its branch, with all that they hold. Either may be gone already."""
-        remove = self.git.run if os.path.isdir(path) else self.git.attempt
-        remove("worktree", "remove", "--force", path)
+    def remove_night(self, worktree: str, branch: str, scratch: str) -> None:
+        """With all that they hold. Any of them may be gone already."""
+        remove = self.git.run if os.path.isdir(worktree) else self.git.attempt
+        remove("worktree", "remove", "--force", worktree)
         if self.refs(f"refs/heads/{branch}"):
             self.git.run("branch", "-D", branch)
+        SystemFiles().remove(scratch)
+        with suppress(OSError):
+            os.rmdir(os.path.dirname(worktree))
 
     def merge(self, branch: str, into: str, run_folder: str, keep: bool, private: str) -> None:
         """The result is made apart from any checkout, so a conflict leaves nothing half done."""
