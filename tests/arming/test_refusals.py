@@ -20,6 +20,7 @@ from support.repos import DATE, commit, git
         (("write a.txt", "true && CI=1 no-such-runner -q", ""), (), "no-such-runner"),
         (("write a.txt", ".venv/bin/pytest", ""), (), "BOOTSTRAP"),
         (("write a.txt", "true", "Q-01"), (), "Q-01"),
+        (("write a.txt", "test\u00a0-f a.txt", ""), (), "U+00A0"),
         ("write a.txt", ("--stop-at", "2020-01-01 07:00"), "has passed"),
         ("write a.txt", ("--stop-at", "20m"), "--reserve-min"),
         ("write a.txt", ("--billing", "api"), "NIGHT_CAP_USD"),

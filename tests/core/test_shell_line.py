@@ -1,6 +1,6 @@
 import pytest
 
-from awayrun.core.text.shell_line import only_shows_output, programs_of
+from awayrun.core.text.shell_line import odd_blank, only_shows_output, programs_of
 
 
 @pytest.mark.parametrize(
@@ -37,3 +37,11 @@ def test_cmd_exe_has_other_builtins():
 )
 def test_a_pipe_that_only_shows_output_is_told_from_one_that_judges_it(line, hides):
     assert only_shows_output(line) == hides
+
+
+@pytest.mark.parametrize(
+    ("line", "blank"),
+    [("make\u3000test", "\u3000"), ("grep -q 'a\u00a0b' notes", ""), ("make\ttest", "")],
+)
+def test_a_blank_that_divides_no_words_is_found_outside_quotes(line, blank):
+    assert odd_blank(line) == blank

@@ -185,6 +185,12 @@ def test_a_listed_task_that_has_a_check_and_no_box_is_not_dropped_in_silence():
     assert (line, "no box" in cause) == (3, True)
 
 
+@pytest.mark.parametrize("start", ["\x1b[32m- [ ]", "> - [ ]", "TODO [ ]"])
+def test_a_task_behind_other_marks_is_not_dropped_in_silence(start):
+    [(line, cause)] = problems(f"- [ ] First\n\n{start} Second; check: `make`\n")
+    assert (line, "start of its line" in cause) == (3, True)
+
+
 def test_each_box_of_a_checklist_is_a_row():
     queue = parse(
         "gates: none\n\n- [ ] First; check: `a | b`\n  - keep it short\n\n## More\n"

@@ -68,7 +68,7 @@ class Operator:
                 (row, f"test -f {row.split()[1]}", "") if isinstance(row, str) else row
             )
             lines.append(f"| Q-{number:02d} | {item} | {check} | {after} |")
-        self.queue.write_text("\n".join(lines) + "\n")
+        self.queue.write_text("\n".join(lines) + "\n", encoding="utf-8")
 
     def options(self, *more):
         return ["--queue", self.queue, "--stop-at", "2h", "--date", DATE, *more]

@@ -11,7 +11,7 @@ from awayrun.core.policy.money import LEAST_LAUNCH_USD, WINDOW_SECONDS
 from awayrun.core.queue.fields import goal_of
 from awayrun.core.queue.leases import is_open
 from awayrun.core.queue.row import AGENTS_WITHOUT_CHECK, Row
-from awayrun.core.text.shell_line import programs_of
+from awayrun.core.text.shell_line import odd_blank, programs_of
 from awayrun.core.text.times import format_moment, parse_moment
 from awayrun.errors import OperatorError
 from awayrun.system.clock import SystemClock
@@ -75,6 +75,8 @@ def _of_settings(blueprint: Blueprint, starts_in_seconds: float) -> Iterator[str
 
 
 def _flaw(blueprint: Blueprint, check: str, goals: str) -> str:
+    if blank := odd_blank(check):
+        return f"holds U+{ord(blank):04X}, which only looks like a space; type a plain one"
     checkout = blueprint.branches.checkout
     return _missing_program(blueprint, check, goals) or check_problem(check, checkout)
 

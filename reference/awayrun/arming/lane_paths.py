@@ -2,8 +2,9 @@
 
 import os
 import re
-import shlex
 from itertools import pairwise
+
+from awayrun.core.text.shell_line import words_of
 
 # What follows one of these is a script or a log, not what is tested.
 TAKES_ANY_PATH = re.compile(r"(?:.*/)?(?:(?:ba|z)?sh|python[\d.]*|node|ruby|perl|source|\.|&?>+)")
@@ -31,10 +32,8 @@ def check_problem(line: str, checkout: str) -> str:
     line = line.replace(os.sep, "/")
     if checkout not in line:
         return ""
-    lexer = shlex.shlex(line, posix=True, punctuation_chars=True)
-    lexer.whitespace_split = True
     try:
-        words = list(lexer)
+        words = list(words_of(line))
     except ValueError:
         return ""
     for before, word in pairwise(["", *words]):

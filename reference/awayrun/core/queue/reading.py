@@ -14,7 +14,7 @@ from awayrun.core.queue.ids import cycles
 from awayrun.core.queue.layout import BULLET, HEADER_LINE, NO_HEADING, Layout
 from awayrun.core.queue.lines import Lines
 from awayrun.core.queue.row import Row
-from awayrun.core.text.markdown import classify
+from awayrun.core.text.markdown import classify, split_code
 from awayrun.errors import OperatorError
 
 MAX_ROWS = 10_000
@@ -110,9 +110,12 @@ class Reading:
         for index in Layout(notes, self._complain).rows:
             self._complain(NO_HEADING, index)
         for index, (kind, text) in enumerate(classify(notes)):
-            if kind == "text" and re.match(rf"{BULLET}\s", text) and goal_of(text) != text:
-                cause = "this has a check but no box; add `[ ]`, or indent it under its task"
-                self._complain(cause, index)
+            if kind != "text" or goal_of(text) == text:
+                continue
+            if "[ ]" in split_code(text)[0]:
+                self._complain("move this task's box to the start of its line", index)
+            elif re.match(rf"{BULLET}\s", text):
+                self._complain("this has a check but no box; add `[ ]`, or indent it", index)
 
     def _within_limit(self, indexes: list[int]) -> list[int]:
         if len(indexes) > MAX_ROWS:

@@ -30,7 +30,7 @@ def programs_of(line: str, for_cmd_exe: bool = False) -> list[str]:
     builtins = CMD_BUILTINS if for_cmd_exe else BUILTINS
     at_start = is_first = True
     previous = ""
-    for word in _split(line):
+    for word in words_of(line):
         if word in SEPARATORS:
             at_start, is_first = word != ")" and not previous.endswith("$"), False
         elif at_start and (word in OPAQUE or word.startswith("PATH=")):
@@ -49,14 +49,21 @@ def programs_of(line: str, for_cmd_exe: bool = False) -> list[str]:
 def only_shows_output(line: str) -> bool:
     """It has pipes, and each leads to a program such as `tail`, which would hide a failure."""
     try:
-        pairs = pairwise(_split(line)) if "|" in line else ()
+        pairs = pairwise(words_of(line)) if "|" in line else ()
         readers = {following for word, following in pairs if word in ("|", "|&")}
     except ValueError:
         return False
     return bool(readers) and readers <= VIEWERS
 
 
-def _split(line: str) -> Iterable[str]:
+def odd_blank(line: str) -> str:
+    """A pasted blank outside quotes that looks like a space, and is none to the shell."""
+    found = re.search(r"[^\S \t\n]", re.sub(r"'[^']*'|\"[^\"]*\"", "", line))
+    return found[0] if found else ""
+
+
+def words_of(line: str) -> Iterable[str]:
+    """Going through them raises ValueError if a quote is never closed."""
     words = shlex.shlex(line, posix=True, punctuation_chars=True)
     words.whitespace_split, words.commenters = True, ""
     if re.search(r"\w\\\w", line):
