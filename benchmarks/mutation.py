@@ -144,7 +144,7 @@ class Campaign:
         self.trace_tests()
         self.order = sorted(range(len(self.tests)), key=self.seconds_of)
         forget_cached_results()
-        print(f"{len(self.tests)} tests\n{'module':20}", *(f"{name:>8}" for name in VERDICTS))
+        print(f"{len(self.tests)} tests\n{'module':24}", *(f"{name:>8}" for name in VERDICTS))
         with SURVIVORS.open("w", encoding="utf-8", buffering=1) as survivors:
             for path in self.paths:
                 self.judge_module(path, survivors)
@@ -237,12 +237,14 @@ def killed_pct(tally):
 
 def summary(name, tally):
     counts = " ".join(f"{tally[verdict]:8}" for verdict in VERDICTS)
-    return f"{name:20} {counts} {killed_pct(tally):6.1f}% of {tally.total()}"
+    return f"{name:24} {counts} {killed_pct(tally):6.1f}% of {tally.total()}"
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
-    parser.add_argument("modules", nargs="*", default=["*"], help="such as breaker or 'queue.*'")
+    parser.add_argument(
+        "modules", nargs="*", default=["*"], help="such as 'breaker.*' or text.times"
+    )
     parser.add_argument("--again", action="store_true", help="only the last run's survivors")
     parser.add_argument("--sample", type=float, default=100, metavar="PCT", help="a random share")
     parser.add_argument("--seed", type=int, default=1, help="of the sample (default: 1)")

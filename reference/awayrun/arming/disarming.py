@@ -10,7 +10,8 @@ from awayrun.core.config.places import Places
 from awayrun.core.config.settings import Settings
 from awayrun.core.text.times import format_moment
 from awayrun.errors import OperatorError
-from awayrun.stores.journal import last_lines, read_ledger
+from awayrun.stores.journal import read_ledger
+from awayrun.stores.log import last_lines
 from awayrun.stores.nights import ArmedNight, read_settings
 from awayrun.system.clock import SystemClock
 from awayrun.system.files import SystemFiles

@@ -20,6 +20,7 @@ from awayrun.core.config.project import Project
 from awayrun.core.output.reader import OutputReader
 from awayrun.core.queue.row import Row
 from awayrun.errors import OperatorError
+from awayrun.guard.gatekeeper import TERMINAL
 from awayrun.stores.circuit import Circuit
 from awayrun.system.clock import SystemClock
 from awayrun.system.files import SystemFiles
@@ -27,7 +28,6 @@ from awayrun.system.locks import SystemLocks
 from awayrun.system.notify.notifier import SystemNotifier
 from awayrun.watchdog.briefing import discovery_values
 
-CALLER = "terminal"
 MAX_TURNS = 80
 READING_TOOLS = "Read,Glob,Grep"
 
@@ -44,7 +44,7 @@ def ask_claude(
 ) -> Answer:
     clock = SystemClock()
     circuit = Circuit(shared_circuit_path(), SystemFiles(), SystemLocks(), clock, SystemNotifier())
-    if gate := circuit.current().gate(model, CALLER):
+    if gate := circuit.current().gate(model, TERMINAL):
         raise OperatorError(
             f"the breaker is open ({describe(gate.hold)}: {gate.hold.detail}); see `away health`"
         )
@@ -57,7 +57,7 @@ def ask_claude(
     ]
     env = {k: v for k, v in os.environ.items() if may_bill or k not in METERED_VARIABLES}
     env |= {**UNATTENDED_ENV, SUPERVISED_VARIABLE: "1"}
-    call, reader = Call(model, CALLER, clock.now()), OutputReader()
+    call, reader = Call(model, TERMINAL, clock.now()), OutputReader()
     code = _follow(argv, checkout, env, prompt, reader, may_bill)
     outcome = reader.finish(code, clock.now(), clock.zone)
     circuit.update(lambda breaker: breaker.record(call, outcome, reader.facts))

@@ -12,8 +12,9 @@ from awayrun.errors import OperatorError
 from awayrun.guard.program import is_guard
 from awayrun.ports.bundle import Ports
 from awayrun.stores.armed import ArmedNights
-from awayrun.stores.journal import Log, read_ledger
+from awayrun.stores.journal import read_ledger
 from awayrun.stores.layout import STATE_FILE
+from awayrun.stores.log import Log
 from awayrun.stores.nights import ArmedNight
 from awayrun.system.clock import SystemClock
 from awayrun.system.files import SystemFiles

@@ -8,7 +8,8 @@ from awayrun.arming.login import check_login
 from awayrun.core.config.places import Places
 from awayrun.errors import OperatorError
 from awayrun.ports.scheduler import Task
-from awayrun.stores.journal import last_lines, read_ledger
+from awayrun.stores.journal import read_ledger
+from awayrun.stores.log import last_lines
 from awayrun.stores.nights import ArmedNight, must_stop
 from awayrun.system.clock import SystemClock
 from awayrun.system.files import SystemFiles

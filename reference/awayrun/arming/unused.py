@@ -3,9 +3,8 @@
 from collections.abc import Iterator
 
 from awayrun.core.queue.reading import Reading
-from awayrun.core.queue.table import COLUMNS
+from awayrun.core.queue.table import COLUMNS, OPTIONAL_COLUMNS
 
-OPTIONAL_COLUMNS = ("check", "expect", "after", "scope", "default", "model")
 HEADER_KEYS = ("started", "hard-stop", "gates", "armed-by")
 
 

@@ -3,35 +3,30 @@
 import argparse
 import json
 import os
-import re
 import shlex
-import shutil
 import sys
-import sysconfig
-from contextlib import suppress
-from datetime import UTC, datetime
 from typing import Any
-from unicodedata import normalize
 
+from awayrun.arming.job_tasks import (
+    HEALTH_AT,
+    HEALTH_TASK,
+    health_task,
+    job_task,
+    labels_in,
+    log_of,
+    resolved,
+)
 from awayrun.core.text.one_line import one_line
-from awayrun.core.text.times import format_moment, parse_duration, parse_moment
+from awayrun.core.text.times import format_moment
 from awayrun.errors import OperatorError
-from awayrun.guard.program import NAME as GUARD_NAME
-from awayrun.guard.program import REAL_VARIABLE, find_claude
-from awayrun.ports.scheduler import JOB_PREFIX, Scheduler, Task
+from awayrun.ports.scheduler import JOB_PREFIX, Scheduler
 from awayrun.stores.jobs import Job, Jobs
-from awayrun.stores.layout import STATE_FOLDER
 from awayrun.system.clock import SystemClock
 from awayrun.system.files import SystemFiles
 from awayrun.system.locks import SystemLocks
 from awayrun.system.schedulers.choose import default_scheduler
-from awayrun.system.schedulers.environment import task_environment
-from awayrun.system.schedulers.records import key_of
 
-HEALTH_TASK = f"{JOB_PREFIX}-health"  # No label starts with a dash.
-HEALTH_AT = (9, 0)
 DAY_SECONDS = 86_400
-TIME_OF_DAY = r"\d\d?(:\d\d(:00)?)? ?([ap]\.?m\.?)?|noon|midnight"
 LINE_CHARACTERS_MAX = 300
 LOGIN_VARIABLES = ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN")
 
@@ -76,10 +71,8 @@ def _add(args: argparse.Namespace, scheduler: Scheduler, jobs: Jobs) -> None:
     label = args.label
     if not label or label != label.strip() or label.startswith("-") or not label.isprintable():
         raise OperatorError(f"{label!r} cannot be a label; use a name such as nightly-digest")
-    command = _resolved(args.command[1:] if args.command[0] == "--" else args.command)
-    argv = [_guard(), "--job", label, "--", *command]
-    task = _task(JOB_PREFIX + label, argv, os.getcwd(), f"{GUARD_NAME} --job {label}")
-    task, schedule = _timed(task, args.every, args.at)
+    command = resolved(args.command[1:] if args.command[0] == "--" else args.command)
+    task, schedule = job_task(label, command, args.every, args.at)
     warnings = scheduler.check(task) + [
         f"{name} is not passed to the job, which uses the login that claude has stored"
         for name in LOGIN_VARIABLES
@@ -95,9 +88,7 @@ def _add(args: argparse.Namespace, scheduler: Scheduler, jobs: Jobs) -> None:
         cwd=task.cwd,
         on_open=args.on_open,
     )
-    health = [sys.executable, "-P", "-m", "awayrun", "health", "--notify"]
-    daily = _task(HEALTH_TASK, health, os.path.expanduser("~"), "away health --notify")
-    scheduler.install(daily._replace(daily_at=HEALTH_AT))
+    scheduler.install(health_task())
     print(f"{verb} {label} in {scheduler.name}: {schedule}")
     _show(_facts(jobs.find(label) or Job(label), scheduler, [task.name], jobs))
     print(
@@ -109,7 +100,7 @@ def _add(args: argparse.Namespace, scheduler: Scheduler, jobs: Jobs) -> None:
 
 def _list(args: argparse.Namespace, scheduler: Scheduler, jobs: Jobs) -> None:
     names = scheduler.names()
-    known = {label: Job(label) for label in _labels_in(names)} | {j.label: j for j in jobs.list()}
+    known = {label: Job(label) for label in labels_in(names)} | {j.label: j for j in jobs.list()}
     listing = [_facts(known[label], scheduler, names, jobs) for label in sorted(known)]
     if args.json:
         print(json.dumps(listing, indent=2))
@@ -125,12 +116,12 @@ def _list(args: argparse.Namespace, scheduler: Scheduler, jobs: Jobs) -> None:
 
 
 def _remove(args: argparse.Namespace, scheduler: Scheduler, jobs: Jobs) -> None:
-    name, labels = JOB_PREFIX + args.label, _labels_in(scheduler.names())
+    name, labels = JOB_PREFIX + args.label, labels_in(scheduler.names())
     if args.label not in labels and not jobs.find(args.label):
         raise OperatorError(f"no job is called {args.label!r}; `away job list` shows them")
     scheduler.remove(name)
     jobs.forget(args.label)
-    for log in (_log_of(name), f"{_log_of(name)}.1"):
+    for log in (log_of(name), f"{log_of(name)}.1"):
         SystemFiles().remove(log)
     if not set(labels) - {args.label}:
         scheduler.remove(HEALTH_TASK)
@@ -140,64 +131,6 @@ def _remove(args: argparse.Namespace, scheduler: Scheduler, jobs: Jobs) -> None:
         print(f"Forgot {args.label}. If a task of your own starts it, remove that too.")
 
 
-def _resolved(command: list[str]) -> list[str]:
-    """A program that is missing now would fail on every firing."""
-    if command[0] == "claude":
-        return command  # The guard answers to this name inside a job.
-    program = shutil.which(command[0])
-    if not program and os.name == "posix" and os.path.isfile(command[0]):
-        path = shlex.quote(command[0] if "/" in command[0] else f"./{command[0]}")
-        raise OperatorError(f"to run that file, name it as {path}, after `chmod +x {path}`")
-    if not program:
-        raise OperatorError(
-            f"{one_line(command[0], 40)!r} is not an executable program; "
-            "for a line of shell, write `-- sh -c 'LINE'`"
-        )
-    return [os.path.abspath(program), *command[1:]]
-
-
-def _guard() -> str:
-    folders = [sysconfig.get_path("scripts"), os.path.dirname(os.path.realpath(sys.argv[0]))]
-    found = shutil.which(GUARD_NAME, path=os.pathsep.join([*folders, *os.get_exec_path()]))
-    if not found:
-        raise OperatorError(f"{GUARD_NAME} is not beside `away` or on PATH; install awayrun again")
-    return os.path.abspath(found)
-
-
-def _task(name: str, argv: list[str], cwd: str, description: str) -> Task:
-    env = task_environment() | {REAL_VARIABLE: find_claude(os.environ)}
-    return Task(name, argv, cwd, env, _log_of(name), description=description)
-
-
-def _timed(task: Task, every: str | None, at: str | None) -> tuple[Task, str]:
-    if every is not None:
-        try:
-            return task._replace(every_seconds=parse_duration(every)), f"every {every.strip()}"
-        except ValueError as error:
-            raise OperatorError(f"--every: {error}") from None
-    time = _time_of_day(at or "")
-    return task._replace(daily_at=time), "daily at {:02}:{:02}".format(*time)
-
-
-def _time_of_day(text: str) -> tuple[int, int]:
-    words = normalize("NFKC", text).strip().lower()
-    with suppress(ValueError):
-        # A moment may also name a day, a zone or a duration, which a daily job cannot keep.
-        if re.fullmatch(TIME_OF_DAY, words):
-            moment = datetime.fromtimestamp(parse_moment(words, 0, UTC), UTC)
-            return moment.hour, moment.minute
-    raise OperatorError(f"--at takes a local time of day, such as 06:00 or 6am, not {text!r}")
-
-
-def _log_of(name: str) -> str:
-    return os.path.normpath(os.path.expanduser(f"~/{STATE_FOLDER}/logs/{key_of(name)}.log"))
-
-
-def _labels_in(names: list[str]) -> list[str]:
-    ours = (name for name in names if name.startswith(JOB_PREFIX) and name != HEALTH_TASK)
-    return [name.removeprefix(JOB_PREFIX) for name in ours]
-
-
 def _facts(job: Job, scheduler: Scheduler, names: list[str], jobs: Jobs) -> dict[str, Any]:
     name = JOB_PREFIX + job.label
     last = jobs.events(job.label, since=float("inf"), at_least=1)
@@ -205,7 +138,7 @@ def _facts(job: Job, scheduler: Scheduler, names: list[str], jobs: Jobs) -> dict
         "scheduled": name in names,
         "next_firing": scheduler.next_firing(name) if name in names else None,
         "last_event": last[-1]._asdict() if last else None,
-        "log": _log_of(name) if name in names else None,
+        "log": log_of(name) if name in names else None,
     }
 
 

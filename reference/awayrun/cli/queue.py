@@ -6,12 +6,12 @@ import sys
 from collections import Counter
 from datetime import tzinfo
 
-from awayrun.arming.unused import OPTIONAL_COLUMNS, other_columns, unused_parts
+from awayrun.arming.unused import other_columns, unused_parts
 from awayrun.cli.dispatch import EXIT_REFUSED
 from awayrun.core.config.places import Places
 from awayrun.core.queue.reading import Reading
 from awayrun.core.queue.row import Row
-from awayrun.core.queue.table import COLUMNS
+from awayrun.core.queue.table import COLUMNS, OPTIONAL_COLUMNS
 from awayrun.core.text.one_line import spelled_out
 from awayrun.core.text.times import write_stamp
 from awayrun.stores.queue_file import read_queue_bytes

@@ -9,7 +9,7 @@ from awayrun.arming.live import print_line, work_night
 from awayrun.cli.night_options import load_settings, real_path
 from awayrun.core.config.places import LOG_NAME
 from awayrun.errors import OperatorError
-from awayrun.stores.journal import Log
+from awayrun.stores.log import Log
 from awayrun.stores.nights import ArmedNight
 from awayrun.system.clock import SystemClock
 from awayrun.system.files import SystemFiles

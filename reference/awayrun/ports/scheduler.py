@@ -30,6 +30,12 @@ class Scheduler(Protocol):
     def name(self) -> str:
         """The scheduler that `install` uses. OperatorError if the machine has none."""
 
+    def name_for(self, usual: str, cwd: str) -> str:
+        """The name that the task of `cwd` has, or would get. It asks no other program."""
+
+    def standstill(self) -> str:
+        """Why installed tasks are sure not to fire, then `; ` and the fix. Empty if they may."""
+
     def check(self, task: Task) -> list[str]:
         """Refuse what `install` would, changing nothing. Returns warnings, each with its fix."""
 

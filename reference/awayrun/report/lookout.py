@@ -9,7 +9,8 @@ from awayrun.core.queue.table import Queue
 from awayrun.errors import OperatorError
 from awayrun.ports.machine import Clock, Files, Locks
 from awayrun.report.story import Story
-from awayrun.stores.journal import JournalFollower, last_lines
+from awayrun.stores.journal import JournalFollower
+from awayrun.stores.log import last_lines
 from awayrun.stores.nights import ArmedNight, put_off_until
 from awayrun.stores.queue_file import QueueFile
 

@@ -1,17 +1,16 @@
-"""`journal.jsonl`, and `watchdog.log` as its rendering for people."""
+"""`journal.jsonl`: reading it, following it and writing it."""
 
 import json
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 from awayrun.core.config.places import Places
-from awayrun.core.journal.events import JOURNAL_VERSION, Event, describe, log_line
+from awayrun.core.journal.events import JOURNAL_VERSION, Event, describe
 from awayrun.core.journal.ledger import Ledger
 from awayrun.errors import OperatorError
 from awayrun.ports.machine import Clock, Files
+from awayrun.stores.log import Log
 from awayrun.stores.sightings import Sightings
-
-MAX_LOG_LINE_BYTES = 2048
 
 _decode = json.JSONDecoder().decode
 _encode = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
@@ -49,11 +48,6 @@ def _apply(ledger: Ledger, events: Iterator[tuple[int, Event]], path: str) -> No
             raise OperatorError(cause, path, number) from error
 
 
-def last_lines(files: Files, path: str, count: int) -> list[str]:
-    tail = files.read(path, -count * MAX_LOG_LINE_BYTES) or b""
-    return tail.decode(errors="replace").strip().splitlines()[-count:]
-
-
 class Tail:
     """Follows a file that someone else appends lines to."""
 
@@ -81,23 +75,6 @@ class JournalFollower:
             _apply(self.ledger, _parse(lines, self._path, self._next_line), self._path)
             self._next_line += lines.count(b"\n")
         return bool(lines)
-
-
-class Log:
-    def __init__(
-        self, files: Files, clock: Clock, path: str, echo: Callable[[str], None] | None = None
-    ) -> None:
-        self._files = files
-        self._zone = clock.zone
-        self._clock = clock
-        self._path = path
-        self._echo = echo
-
-    def say(self, message: str) -> None:
-        line = log_line(self._clock.now(), message, self._zone)
-        if self._echo:
-            self._echo(line)
-        self._files.append(self._path, f"{line}\n".encode())
 
 
 class Journal:

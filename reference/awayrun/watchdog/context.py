@@ -16,7 +16,8 @@ from awayrun.errors import OperatorError
 from awayrun.ports.bundle import Ports
 from awayrun.ports.workspace import Candidate, Landing
 from awayrun.stores.circuit import Circuit
-from awayrun.stores.journal import Journal, Log
+from awayrun.stores.journal import Journal
+from awayrun.stores.log import Log
 from awayrun.stores.project_files import read_project
 from awayrun.watchdog.briefing import Briefing
 from awayrun.watchdog.queue_keeper import QueueKeeper

@@ -10,7 +10,7 @@ from awayrun.core.policy.planner import most_lanes
 from awayrun.core.text.times import format_moment
 from awayrun.errors import OperatorError, WorkspaceError
 from awayrun.ports.bundle import Ports
-from awayrun.stores.journal import Log
+from awayrun.stores.log import Log
 from awayrun.watchdog.closing import close_out
 from awayrun.watchdog.context import Night, marker_prefix
 from awayrun.watchdog.loop import work_the_queue

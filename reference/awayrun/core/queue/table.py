@@ -22,6 +22,7 @@ from awayrun.errors import OperatorError
 
 STATE_COLUMNS = ("status", "claimed_by", "lease_until", "attempts", "evidence")
 COLUMNS = ("id", "item", "agent", *STATE_COLUMNS)
+OPTIONAL_COLUMNS = ("check", "expect", "after", "scope", "default", "model")
 FRESH_CELLS = {"status": "pending", "attempts": "0"}
 
 

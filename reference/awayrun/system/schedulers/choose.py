@@ -4,13 +4,14 @@ import os
 import shutil
 import sys
 
+from awayrun.ports.scheduler import Scheduler
 from awayrun.system.schedulers.port import SystemScheduler
 from awayrun.system.schedulers.records import Records, default_folder
 
 SCHEDULER_VARIABLE = "AWAY_SCHEDULER"
 
 
-def default_scheduler() -> SystemScheduler:
+def default_scheduler() -> Scheduler:
     """Cheap, and it never fails: the machine is asked only when a call needs it."""
     return SystemScheduler(Records(default_folder()), _choose)
 

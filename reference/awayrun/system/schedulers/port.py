@@ -48,7 +48,6 @@ class SystemScheduler:
         return name
 
     def name_for(self, usual: str, cwd: str) -> str:
-        """The name that the task of `cwd` has, or would get. It asks no other program."""
         folder = os.path.realpath(cwd)
         marked = f"{usual}-{zlib.crc32(os.fsencode(folder)):08x}"
         holder = self._readable(key_of(usual))
@@ -56,7 +55,6 @@ class SystemScheduler:
         return marked if is_taken or self._readable(key_of(marked)) else usual
 
     def standstill(self) -> str:
-        """Why installed tasks are sure not to fire, then `; ` and the fix. Empty if they may."""
         for key in self._records.saved_keys():
             # The other schedulers warn only of what may happen.
             if (record := self._readable(key)) and record.scheduler == "cron":
