@@ -226,3 +226,33 @@ def test_an_edit_parses_one_row_however_many_there_are(monkeypatch):
     queue.set("Q-150", status="done")
     queue.add({"item": "y"})
     assert len(lines) == 2
+
+
+def test_a_row_is_added_directly_below_the_one_named():
+    queue = parse(HEADING + "".join(f"| Q-0{n} | x |\n" for n in (1, 2, 3)))
+    queue.add({"item": "new"}, after="Q-02")
+    assert [row.id for row in queue.rows] == ["Q-01", "Q-02", "Q-04", "Q-03"]
+    assert_reads_back(queue)
+
+
+def test_a_checklist_becomes_one_table_where_it_began_apart_from_its_notes():
+    queue = parse("Above\n- [ ] a\n> Between\n\n- [x] b\n")
+    queue.set_header("gates", "none")
+    queue.set("Q-01", attempts=1)
+    table = (
+        HEADING + "| Q-01 | a |  | pending |  |  | 1 |  |\n| Q-02 | b |  | done |  |  | 0 |  |\n"
+    )
+    assert queue.to_bytes().decode() == f"Above\ngates: none\n\n{table}\n> Between\n\n"
+
+
+def test_a_stray_backtick_is_escaped_when_an_edit_would_pair_it():
+    queue = parse(HEADING + "| Q-01 | the ` key |  | pending |  |  | 0 |  |\n")
+    queue.set("Q-01", evidence="ran `make`")
+    assert (queue.rows[0].item, queue.rows[0].evidence) == ("the ` key", "ran `make`")
+    assert_reads_back(queue)
+
+
+def test_an_empty_cell_at_the_end_of_a_row_keeps_its_place_without_outer_pipes():
+    queue = parse("id | item | status | claimed_by | lease_until | attempts | evidence\nA | x\n")
+    queue.set("A", status="done")
+    assert queue.to_bytes().decode().splitlines()[1] == "A | x| done |  |  |  |  |"

@@ -4,7 +4,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from awayrun.core.text.times import format_moment, parse_duration, parse_moment, write_stamp
+from awayrun.core.text.times import (
+    duration,
+    format_moment,
+    parse_duration,
+    parse_moment,
+    write_stamp,
+)
 from support.output import at
 
 NEW_YORK = ZoneInfo("America/New_York")
@@ -83,3 +89,28 @@ def test_format_moment_never_rounds_up():
 def test_a10_stamps_read_back_around_clock_changes(seconds, change):
     epoch = at(change) + seconds
     assert parse_moment(write_stamp(epoch, NEW_YORK), 0, NEW_YORK) == epoch
+
+
+@pytest.mark.parametrize(
+    ("text", "hours_after_epoch"),
+    [("7:00 utc", 7), ("7am z", 7), ("07:00+02", 5), ("7:00 gmt+05:30", 1.5), ("7:00 -0330", 10.5)],
+)
+def test_a_time_may_state_its_own_offset(text, hours_after_epoch):
+    assert parse_moment(text, 0, ZoneInfo("Asia/Tokyo")) == hours_after_epoch * 3600
+
+
+@pytest.mark.parametrize(
+    ("seconds", "words"),
+    [
+        (-5, "0 s"),
+        (59, "59 s"),
+        (60, "1 min"),
+        (3590, "1 h"),
+        (3900, "1 h 05 min"),
+        (47 * 3600, "47 h"),
+        (48 * 3600, "2 d"),
+        (75 * 3600 + 60, "3 d 3 h"),
+    ],
+)
+def test_a_length_of_time_is_worded_in_its_two_largest_units(seconds, words):
+    assert duration(seconds) == words
