@@ -12,3 +12,4 @@ claude:
 expect:
   rows: {Q-01: blocked, all: done}
   events: {event: lane_ready, count: 2}
+  log: lane 1 was made again

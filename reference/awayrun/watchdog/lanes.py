@@ -2,6 +2,7 @@
 
 from awayrun.core.config import bootstrap
 from awayrun.errors import WorkspaceError
+from awayrun.stores.journal import present
 from awayrun.watchdog.checks import output_tail, run_check, run_command
 from awayrun.watchdog.context import Night
 from awayrun.watchdog.disk import raise_if_disk_is_full
@@ -26,7 +27,9 @@ def prepare_lane(night: Night, lane: int) -> Task[None]:
             "lane_failed", lane=lane, problem=problem, retired=False, others=others
         )
     elif problem is not None:
-        night.journal.record("lane_ready", lane=lane)
+        night.journal.record(
+            "lane_ready", lane=lane, **present(again=lane in night.ledger.used_lanes)
+        )
 
 
 def retire_lane(night: Night, lane: int, problem: str) -> None:

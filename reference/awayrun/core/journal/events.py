@@ -22,6 +22,11 @@ def _up(event: Event, zone: tzinfo) -> str:
     return f"watchdog up (pid {event['pid']}); branch {event['branch']}; hard stop {stop}"
 
 
+def _lane_ready(event: Event, _: tzinfo) -> str:
+    state = "was made again, since much of it had been deleted" if "again" in event else "ready"
+    return f"lane {event['lane']} {state}"
+
+
 def _launched(event: Event, _: tzinfo) -> str:
     words = [f"iteration {event['iteration']} starting: {event['role']}"]
     if "row" in event:
@@ -77,7 +82,7 @@ LINES: dict[str, str | Callable[[Event, tzinfo], str] | None] = {
     "adopted": "iteration {iteration} is still running; adopted",
     "swept": "ended {count} leftover process(es)",
     "lock_broken": "broke the queue lock left by {owner}",
-    "lane_ready": "lane {lane} ready",
+    "lane_ready": _lane_ready,
     "lane_failed": "lane {lane} is unusable: {problem}",
     "waiting": _waiting,
     "claimed": _claimed,
