@@ -122,3 +122,15 @@ def test_b6_memory_does_not_grow_with_the_output(start, unit):
 def test_text_on_either_side_of_an_event_stays_on_separate_lines(newline, chunk):
     output = newline.join(['{"not": "an event"}', compact(INIT), LIMIT])
     assert judge(output, 1, chunk=chunk) == LIMITED
+
+
+@pytest.mark.parametrize("punctuation", ["[]\n[]\n", "[\n", " \n", ",", "]\n,\n"])
+def test_punctuation_between_text_and_an_event_is_text_in_any_chunks(punctuation):
+    output = "Hello\n" + punctuation + stream({"type": "rate_limit_event"})
+    assert len({read(output, 0, chunk=chunk)[1].text for chunk in (None, 1, 2, 7)}) == 1
+
+
+@pytest.mark.parametrize("chunk", [None, 1])
+def test_text_after_an_array_of_odd_objects_and_events_starts_a_line(chunk):
+    output = '[{"not": "an event"},' + compact(INIT) + "\n" + LIMIT
+    assert judge(output, 1, chunk=chunk) == LIMITED

@@ -20,7 +20,8 @@ TOOL_RESULT = '{"type":"user"'
 _decode = json.JSONDecoder().raw_decode
 # A terminal's control sequence may be cut by the end of the chunk.
 _GAP = re.compile(r"[\s,\[\]\ufeff]*(?:\x1b(?:\[[\d;?]*(?:[A-Za-z]|\Z)|\Z)[\s\[]*){0,8}")
-_LINE_THAT_MAY_HOLD_EVENT = re.compile(r'\n(?=[ \t\[\ufeff]{0,64}(?:\{\s{0,64}(?:"|\Z)|\x1b|\Z))')
+_MAY_HOLD_EVENT = re.compile(r'[ \t\[\ufeff]{0,64}(?:\{\s{0,64}(?:"|\Z)|\x1b|\Z)')
+_LINE_THAT_MAY_HOLD_EVENT = re.compile(rf"\n(?={_MAY_HOLD_EVENT.pattern})")
 
 
 class Framer:
@@ -36,6 +37,7 @@ class Framer:
         self._pending = ""
         self._ended = False
         self._after_event = False
+        self._after_text = False
         self._in_text = False
         self._in_tool_result = False
         self._abridger: Abridger | None = None
@@ -66,6 +68,9 @@ class Framer:
         """Like the other steps, returns the position reached, or None to wait for more."""
         if not self._after_event and text.startswith(("\n", "\r\n"), at):
             return self._pass_text(text, at, at)
+        # The last chunk may have ended before this line showed what it is.
+        if self._after_text and not _MAY_HOLD_EVENT.match(text, at):
+            return self._pass_text(text, at, at)
         start = at
         if text[at] != "{" and (gap := _GAP.match(text, at)):
             start = gap.end()
@@ -95,11 +100,10 @@ class Framer:
         except (ValueError, RecursionError):
             return self._pass_text(text, at, start + MIN_UNREADABLE_CHARS)
         self._deliver(event, text[at:end], 0)
-        if text.startswith("\n", end) and self._after_event:
-            return end + 1
         return end
 
     def _deliver(self, event: Event, source: str, dropped_chars: int) -> None:
+        self._after_text = False
         try:
             self._after_event = self._on_event(encodable(event, source), dropped_chars)
         except RecursionError:
@@ -126,6 +130,7 @@ class Framer:
         """Most of a stream's bytes are these, and nothing in them is to be believed."""
         end = text.find("\n", at)
         self._in_tool_result = end < 0
+        self._after_text = False
         return len(text) if end < 0 else end + 1
 
     def _pass_text(self, text: str, at: int, search_from: int) -> int:
@@ -133,6 +138,7 @@ class Framer:
         end = found.end() if found else len(text)
         self._in_text = not found
         self._after_event = False
+        self._after_text = True
         self._on_text(text[at:end])
         return end
 
