@@ -29,10 +29,18 @@ def test_a_path_is_in_scope_by_folder_or_glob(scope, inside):
         ("ran 10", "ran 1", False),
         ("1ok2", "ok", True),
         ("", "ok", False),
+        # Only a digit beside a digit spoils a count.
+        ("a 9 passed", "9 passed", True),
+        ("ran 1 2", "ran 1", True),
+        ("1a9", "a9", True),
+        ("9a1", "9a", True),
+        ("119", "19", False),
+        ("ran 1\nran 10", "ran 1", True),
+        ("ran 10, ran 1, ran 11", "ran 1", True),
     ],
 )
 def test_expected_text_must_be_in_the_output(output, expect, holds):
-    assert holds_expected(output, expect) == holds
+    assert holds_expected(output, expect) is holds
 
 
 @pytest.mark.parametrize(
@@ -50,19 +58,3 @@ def test_weakened_tests_are_flagged(diff, flags):
 
 def test_a_long_list_is_cut():
     assert (some_of("abcde"), some_of("abcdef")) == ("a, b, c, d, e", "a, b, c, d, e and 1 more")
-
-
-@pytest.mark.parametrize(
-    ("output", "expect", "holds"),
-    [
-        ("a 9 passed", "9 passed", True),
-        ("ran 1 2", "ran 1", True),
-        ("1a9", "a9", True),
-        ("9a1", "9a", True),
-        ("119", "19", False),
-        ("ran 1\nran 10", "ran 1", True),
-        ("ran 10, ran 1, ran 11", "ran 1", True),
-    ],
-)
-def test_only_a_digit_beside_a_digit_spoils_a_count(output, expect, holds):
-    assert holds_expected(output, expect) is holds
