@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from awayrun.cli.night_options import load_settings
+from awayrun.cli.night_options import load_night
 from awayrun.core.config.env_file import make_settings, parse_settings, render_settings
 from awayrun.core.config.setting_table import SETTINGS
 from awayrun.core.config.settings import Settings
@@ -137,7 +137,7 @@ def test_a_relative_stop_does_not_drift(tmp_path):
     path = tmp_path / "away.env"
     path.write_text(BASE + "STOP_AT=8h\n")
     os.utime(path, (1_000_000, 1_000_000))
-    assert load_settings(str(path)).stop_at == 1_000_000 + 8 * 3600
+    assert load_night(str(path)).settings.stop_at == 1_000_000 + 8 * 3600
 
 
 @given(st.text(st.sampled_from("'\"\\$`#;\n ~é") | st.characters(codec="utf-8", min_codepoint=32)))

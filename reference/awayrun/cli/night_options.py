@@ -4,7 +4,6 @@ import argparse
 import os
 from contextlib import suppress
 
-from awayrun.core.config.settings import Settings
 from awayrun.errors import OperatorError
 from awayrun.stores.nights import (
     WORKTREES_SUFFIX,
@@ -29,8 +28,7 @@ def add_night_options(parser: argparse.ArgumentParser) -> None:
 
 
 def find_night(args: argparse.Namespace) -> ArmedNight:
-    env_path = find_env_path(args)
-    return ArmedNight(env_path, load_settings(env_path))
+    return load_night(find_env_path(args))
 
 
 def find_env_path(args: argparse.Namespace) -> str:
@@ -53,7 +51,7 @@ def night_under_way(repo: str | None) -> ArmedNight | None:
     files, checkout = SystemFiles(), checkout_of(repo)
     if not checkout or not (paths := env_paths_of(files, checkout)):
         return None
-    night = ArmedNight(paths[-1], load_settings(paths[-1]))
+    night = load_night(paths[-1])
     return night if is_under_way(files, SystemClock(), night.settings) else None
 
 
@@ -68,7 +66,7 @@ def nights_of(repo: str | None) -> list[ArmedNight]:
     nights = []
     for path in env_paths_of(SystemFiles(), checkout) if checkout else ():
         with suppress(OperatorError):
-            nights.append(ArmedNight(path, load_settings(path)))
+            nights.append(load_night(path))
     return nights
 
 
@@ -84,8 +82,8 @@ def _is_a_nights(path: str, checkout: str) -> bool:
     return path.startswith(f"{checkout}{WORKTREES_SUFFIX}/away-")
 
 
-def load_settings(env_path: str) -> Settings:
-    return read_settings(SystemFiles(), SystemClock(), env_path, os.environ)
+def load_night(env_path: str) -> ArmedNight:
+    return ArmedNight(env_path, read_settings(SystemFiles(), SystemClock(), env_path, os.environ))
 
 
 def require_checkout(repo: str | None) -> str:

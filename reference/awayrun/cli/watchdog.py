@@ -6,11 +6,10 @@ import posixpath
 from contextlib import suppress
 
 from awayrun.arming.live import print_line, work_night
-from awayrun.cli.night_options import load_settings, real_path
+from awayrun.cli.night_options import load_night, real_path
 from awayrun.core.config.places import LOG_NAME
 from awayrun.errors import OperatorError
 from awayrun.stores.log import Log
-from awayrun.stores.nights import ArmedNight
 from awayrun.system.clock import SystemClock
 from awayrun.system.files import SystemFiles
 
@@ -28,7 +27,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     env_path = real_path(args.env)
     try:
-        night = ArmedNight(env_path, load_settings(env_path))
+        night = load_night(env_path)
         if not args.scheduled:
             return work_night(night, print_line)
         from awayrun.arming.schedule import fire

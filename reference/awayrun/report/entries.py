@@ -193,13 +193,9 @@ def _unworked(ledger: Ledger, row: Row, lookup: leases.Lookup, max_attempts: int
 
 
 def _state_of(row: Row) -> str:
-    return (
-        "dropped"
-        if leases.is_dropped(row)
-        else "blocked"
-        if row.status == "blocked"
-        else "not done"
-    )
+    if leases.is_dropped(row):
+        return "dropped"
+    return "blocked" if row.status == "blocked" else "not done"
 
 
 def _by_the_operator(row: Row, record: RowRecord | None) -> Entry | None:

@@ -4,7 +4,7 @@
 def one_line(text: str, limit: int) -> str:
     if not text.isprintable():
         text = " ".join("".join(c if c.isprintable() else " " for c in text[: limit * 4]).split())
-    return text if len(text) <= limit else cut(text, limit)
+    return cut(text, limit)
 
 
 def cut(text: str, limit: int) -> str:
