@@ -46,7 +46,7 @@ def problems(blueprint: Blueprint, starts_in_seconds: float) -> list[OperatorErr
     if flaw := _flaw(blueprint, blueprint.project.suite(blueprint.settings), ""):
         found.append(OperatorError(f"the suite (SUITE, or the profile's tests) {flaw}"))
     # Its first program may install the others.
-    if missing := _missing_program(blueprint, blueprint.settings.bootstrap, "", most=1):
+    if missing := _missing_program(blueprint, blueprint.settings.bootstrap or "", "", most=1):
         found.append(OperatorError(f"the bootstrap {missing}"))
     return found
 

@@ -110,7 +110,7 @@ def _add_suggestions(queue: Queue, last: ArmedNight, ledger: Ledger) -> None:
     """The close-out's next rows. A model wrote their checks at night, so the night's rule holds."""
     if ledger.closeout:
         project = read_project(SystemFiles(), last.checkout)
-        commands = [*project.test_commands, last.settings.suite]
+        commands = [*project.test_commands, last.settings.suite or ""]
         known = [row.item for row in queue.rows]
         for cells in discovery.sort_suggestions(ledger.closeout.answer, known, commands).rows:
             queue.add(cells)

@@ -8,9 +8,11 @@ Force = Literal["interrupt", "terminate", "kill"]
 
 
 class Confinement(NamedTuple):
-    """The only places where a command may write, beside a temporary folder of its own."""
+    """All that a sandboxed command may write to and connect to."""
 
-    writable: tuple[str, ...]
+    writable: tuple[str, ...]  # It also gets a temporary folder of its own.
+    ports: tuple[int, ...] = ()  # Services on this machine's loopback.
+    hosts: tuple[str, ...] = ()
 
 
 class Command(NamedTuple):

@@ -30,7 +30,7 @@ def run_check(
     if row:
         name = f"{night.ledger.rows[row].last_work.tag}.{name}"
     log, cwd = f"{night.settings.scratch}/{name}.log", night.workspace.lane_path(lane)
-    confined = Confinement((cwd, *night.settings.writable))
+    confined = night.confinement(lane)
     started_at = night.clock.now()
     problem = yield from run_command(
         night, command, cwd, lane, log, confined if night.permissions == "sandbox" else None
@@ -73,7 +73,8 @@ def run_command(
     if night.halt:
         return None
     marker = night.marker(f"lane-{lane}")
-    command = Command(argv, cwd, marker, log, env=night.shell_env, confinement=confinement)
+    env = night.lane_environment(lane)
+    command = Command(argv, cwd, marker, log, env=env, confinement=confinement)
     try:
         child = night.processes.spawn(command)
     except (FileNotFoundError, PermissionError) as error:

@@ -14,6 +14,7 @@ from awayrun.core.policy.admission import ENDING_SECONDS, Admission
 from awayrun.core.text.times import parse_moment
 from awayrun.errors import OperatorError
 from awayrun.ports.bundle import Ports
+from awayrun.ports.processes import Confinement
 from awayrun.ports.workspace import Candidate, Landing
 from awayrun.stores.circuit import Circuit
 from awayrun.stores.journal import Journal
@@ -83,6 +84,16 @@ class Night:
     def marker(self, name: str) -> str:
         # Closed, so that sweeping iter-100 spares iter-1000.
         return f"{marker_prefix(self.settings)}{name}#"
+
+    def confinement(self, lane: int) -> Confinement:
+        """Return what the agent and the checks in this lane may reach under the sandbox."""
+        settings = self.settings
+        writable = (self.workspace.lane_path(lane), *settings.writable)
+        return Confinement(writable, settings.allow_port, settings.allow_host)
+
+    def lane_environment(self, lane: int) -> dict[str, str | None]:
+        """Return the changes to our environment for a command that runs in this lane."""
+        return self.shell_env
 
     def look_for_halt(self) -> None:
         if self.waiter.shutting_down:

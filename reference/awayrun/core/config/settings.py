@@ -33,8 +33,13 @@ class Settings(NamedTuple):
     fresh_at: str = ""  # As typed, such as "09:00": the first such time after the night starts.
     permissions: Permissions | None = None  # None: the sandbox where it works, else allowlist.
     writable: tuple[str, ...] = ()
-    suite: str = ""
-    bootstrap: str = ""  # A shell command, run once in each new lane.
+    allow_port: tuple[int, ...] = ()
+    allow_host: tuple[str, ...] = ()  # "registries" stands for those of the package managers.
+    # For these two, None leaves the command to detection, and an empty text turns the step off.
+    suite: str | None = None
+    bootstrap: str | None = None
+    copy: tuple[str, ...] = ()  # Paths in the checkout, from its top.
+    base: str = ""  # The branch that the night starts from and merges into.
     exported: Mapping[str, str] = MappingProxyType({})  # Other keys, which claude inherits.
 
     @property

@@ -47,7 +47,7 @@ class DoneOnlyAfterACheck(Invariant):
     def landed(self, row_id: str, candidate: Candidate) -> None:
         if not row_id:
             return
-        tree, suite = self.world.repository.tree(candidate.commit), self.settings.suite
+        tree, suite = self.world.repository.tree(candidate.commit), self.settings.suite or ""
         readings = self._asked.get(row_id, [])
         if not any(self._has_passed(row.check, row.expect, tree) for row in readings):
             self.fail(f"{row_id} has landed, but its check never passed on that tree")
