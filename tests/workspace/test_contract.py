@@ -242,6 +242,49 @@ def test_a_lane_is_damaged_once_most_of_something_that_bootstrap_made_is_gone(wo
         assert world.port.is_damaged(1) == is_damaged
 
 
+def test_changed_paths_are_those_that_differ_between_two_commits(world):
+    first = world.port.tip()
+    world.commit_in_worktree({"src/b.txt": None, "undone": ""}, "One")
+    last = world.commit_in_worktree({"a.txt": "new\n", "c/d": "", "undone": None}, "Two")
+    assert world.port.changed_paths(first, last) == ["a.txt", "c/d", "src/b.txt"]
+    assert world.port.changed_paths(last, last) == []
+
+
+def test_a_second_set_up_keeps_its_new_files_but_not_its_edits(world):
+    port, edit = world.port, {"a.txt": "needs more\n"}
+    open_lane(world, 1, {"deps/old": "", "deps/older": ""})
+    work = work_on(world, edit | {"agent.log": "mine"})
+    port.stage(1, work, "Row")
+    made = {"deps/new": "", "more/build.log": ""}
+    world.write(made | {"deps/old": None, "deps/older": None, "a.txt": "x", "src/b.txt": None})
+    port.seal_lane_again(1)
+    assert (world.lane_files(), port.is_damaged(1)) == (TREE | edit | made, False)
+    assert (port.set_aside(1), port.snapshot(1)) == (["agent.log"], work)
+    port.start(1, work)
+    assert world.lane_files() == TREE | edit | made | {"agent.log": "mine"}
+    assert staged(world, {"deps/old": "mine"}).changes == (("M", "a.txt"), ("A", "deps/old"))
+    assert made.keys() < world.lane_files().keys()
+
+
+def test_what_only_an_earlier_second_set_up_made_is_free_again(world, port):
+    for edits in ({"one": ""}, {"one": None, "two": ""}):
+        port.check_out(1, port.tip())
+        world.write(edits)
+        port.seal_lane_again(1)
+    port.start(1)
+    assert not port.is_damaged(1)
+    assert staged(world, {"one": "mine", "two": "mine"}).changes == (("A", "one"),)
+    world.write({"two": None})
+    assert port.is_damaged(1)
+
+
+def test_an_agents_files_are_never_sealed_as_the_set_ups(world, port):
+    world.write({"new.txt": ""})
+    with pytest.raises(WorkspaceError, match="an agent's files"):
+        port.seal_lane_again(1)
+    assert staged(world, {}).changes == (("A", "new.txt"),)
+
+
 def test_the_ignored_files_that_a_check_does_not_see_are_listed(world, port):
     assert port.set_aside(1) == []
     staged(world, {"src/out.log": "x", "new.txt": "x"})

@@ -120,6 +120,16 @@ def test_bootstraps_large_and_empty_folders_survive(repo):
     assert night.land({"generated.py": "edited"}) == {"generated.py": "M"}
 
 
+def test_what_was_set_aside_never_joins_a_folder_that_a_second_set_up_made(night):
+    night.stage({"modules/cheat.log": "", "new.txt": ""})
+    made = {f"modules/{number}": "" for number in range(LISTED_ENTRIES_MAX + 1)}
+    write(night.lane, made)
+    night.restart().seal_lane_again(1)
+    assert git(night.lane, "status", "--porcelain") == ""
+    night.restart().start(1)
+    assert files_in(night.lane) == TREE | made
+
+
 def test_bootstraps_edit_is_left_out_of_the_agents_edit_to_that_file(repo):
     night = RealLane(repo, lambda lane: write(lane, {"a.txt": f"bootstrap\n{LINES}"}))
     night.land({"a.txt": f"bootstrap\n{LINES}agent\n"})

@@ -48,6 +48,9 @@ class Workspace(Protocol):
 
     def has_landed(self, commit: str) -> bool: ...
 
+    def changed_paths(self, before: str, after: str) -> list[str]:
+        """Return the paths that differ between two commits, sorted."""
+
     def lane_path(self, lane: int) -> str: ...
 
     def has_lane(self, lane: int) -> bool:
@@ -57,10 +60,18 @@ class Workspace(Protocol):
         """Something that its bootstrap made, such as `node_modules`, is mostly gone."""
 
     def create_lane(self, lane: int, commit: str) -> None:
-        """A shared clone with no remotes at `commit`, in place of any half-made one."""
+        """A shared clone with no remotes at `commit`, in place of any half-made one.
+
+        It holds the untracked files that arming saved. They are never work, and `start` and
+        `check_out` put them back.
+        """
 
     def seal_lane(self, lane: int) -> None:
         """Bootstrap is over. What it made is no row's work, and checks may see it."""
+
+    def seal_lane_again(self, lane: int) -> None:
+        """Set-up has run again, after `check_out` or `stage`. The untracked files that are in the
+        lane now replace those of earlier set-ups, and its changes to tracked files are undone."""
 
     def start(self, lane: int, work: str = "") -> tuple[str, ...]:
         """Ready a lane for an agent: the tip, with `work` (a commit or ref) laid over it as

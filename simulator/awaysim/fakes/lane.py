@@ -9,6 +9,7 @@ class MemoryLane:
     def __init__(self, commit: Commit) -> None:
         self.base = commit
         self.files = dict(commit.tree)
+        self._tree = commit.tree  # What `reset` last put in the lane.
         self.sealed = False
         # For each path that bootstrap wrote: what the tree had, and what bootstrap left.
         self.bootstrapped: dict[str, tuple[str | None, str | None]] = {}
@@ -31,8 +32,15 @@ class MemoryLane:
             for path, (before, after) in self.bootstrapped.items()
             if tree.get(path) == before
         }
+        self._tree = tree
         self.files.clear()
         self.files.update(edited(tree, made) if made else tree)
+
+    def seal_again(self) -> None:
+        patches = {path: edit for path, edit in self.bootstrapped.items() if edit[0] is not None}
+        made = {path: (None, text) for path, text in self.files.items() if path not in self._tree}
+        self.bootstrapped = {**patches, **made}
+        self.reset(self._tree)
 
     def is_damaged(self) -> bool:
         balance: Counter[str] = Counter()  # By top folder: files that are there, less those gone.

@@ -95,6 +95,9 @@ class MemoryWorkspace:
     def has_landed(self, commit: str) -> bool:
         return commit in self._landed
 
+    def changed_paths(self, before: str, after: str) -> list[str]:
+        return sorted(difference(self.tree(before), self.tree(after)))
+
     def lane_path(self, lane: int) -> str:
         return f"{self._scratch}/lanes/{lane}"
 
@@ -114,6 +117,12 @@ class MemoryWorkspace:
             made = difference(state.base.tree, state.files)
             state.bootstrapped = {p: (state.base.tree.get(p), text) for p, text in made.items()}
             state.sealed = True
+
+    def seal_lane_again(self, lane: int) -> None:
+        state = self._lane(lane)
+        if state.staged_work is None:
+            raise WorkspaceError("a lane cannot be sealed again while it holds an agent's files")
+        state.seal_again()
 
     def start(self, lane: int, work: str = "") -> tuple[str, ...]:
         state, tip = self._lane(lane), self._history[-1]

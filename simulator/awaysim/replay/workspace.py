@@ -11,7 +11,15 @@ from awayrun.ports.workspace import Candidate, Change, Landing
 from awayrun.system.git import names
 from awaysim.fakes.disk import Disk
 
-ANSWERS = ("candidate", "has_landed", "landing", "git_failed", "commits", "wave_step")
+ANSWERS = (
+    "candidate",
+    "has_landed",
+    "landing",
+    "git_failed",
+    "commits",
+    "wave_step",
+    "changed_paths",
+)
 
 
 class RecordedWorkspace:
@@ -44,6 +52,9 @@ class RecordedWorkspace:
     def has_landed(self, commit: str) -> bool:
         return bool(self._answer("has_landed", False))
 
+    def changed_paths(self, before: str, after: str) -> list[str]:
+        return [] if before == after else list(self._answer("changed_paths", ()))
+
     def lane_path(self, lane: int) -> str:
         return f"{self._scratch}/lanes/{lane}"
 
@@ -60,6 +71,9 @@ class RecordedWorkspace:
     def seal_lane(self, lane: int) -> None:
         self.create_lane(lane, "")
         self._lanes.add(lane)
+
+    def seal_lane_again(self, lane: int) -> None:
+        self.damaged.discard(lane)
 
     def start(self, lane: int, work: str = "") -> tuple[str, ...]:
         self._fail_as_recorded()

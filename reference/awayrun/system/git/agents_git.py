@@ -39,12 +39,10 @@ def write(checkout: Checkout, commit: str, branch: str, excludes: bytes = b"") -
     for parent, kept in KEPT.items():
         for name in set(os.listdir(f"{folder}/{parent}")) - kept:
             files.remove(f"{folder}/{parent}/{name}")
-    operators_excludes = files.read(f"{source}/info/exclude") or b""
     contents = {
         "HEAD": encode(f"ref: refs/heads/{branch}\n" if branch else f"{commit}\n"),
         "config": _config(checkout.repository.config),
         "info/attributes": files.read(f"{source}/info/attributes") or b"",
-        "info/exclude": CACHE_RULES + operators_excludes + b"\n" + excludes,
         "objects/info/alternates": encode(f"{source}/objects\n".replace(os.sep, "/")),
         "packed-refs": _operators_refs(checkout),
     }
@@ -54,8 +52,15 @@ def write(checkout: Checkout, commit: str, branch: str, excludes: bytes = b"") -
         contents[f"refs/heads/{branch}"] = encode(f"{commit}\n")
     for path, content in contents.items():
         disk.put(folder, f".git/{path}", content)
+    write_excludes(checkout, excludes)
     files.remove(f"{folder}/.git/refs/heads/{branch}.lock")
     disk.copy_index(checkout.index, f"{folder}/.git/index")
+
+
+def write_excludes(checkout: Checkout, excludes: bytes) -> None:
+    """Make the lane's git ignore caches, what the operator's git ignores, and `excludes`."""
+    operators = files.read(f"{checkout.repository.git_dir}/info/exclude") or b""
+    disk.put(checkout.folder, ".git/info/exclude", CACHE_RULES + operators + b"\n" + excludes)
 
 
 def _operators_refs(checkout: Checkout) -> bytes:

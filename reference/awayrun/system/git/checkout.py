@@ -62,6 +62,10 @@ class Checkout:
         """Make the index and the tracked files `tree`. Other files stay unless in the way."""
         self.track(tree, "-u")
 
+    def undo_edits(self) -> None:
+        """Make the tracked files what the index says again."""
+        self.force(self._indexed or self.git.text("write-tree"))
+
     def head_for(self, tree: str) -> None:
         """Make the index `tree` by the cheapest way. The files are left for `differences`."""
         if tree == self._captured:

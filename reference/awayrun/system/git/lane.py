@@ -13,8 +13,9 @@ from typing import NamedTuple
 
 from awayrun.errors import WorkspaceError
 from awayrun.system.git import agents_git, disk
-from awayrun.system.git.checkout import Checkout, is_placeholder
+from awayrun.system.git.checkout import Checkout, is_placeholder, rule_for
 from awayrun.system.git.disk import files
+from awayrun.system.git.lane_copies import LaneCopies
 from awayrun.system.git.replay import replay
 from awayrun.system.git.repository import Entry, Repository
 from awayrun.system.git.seal import Seal
@@ -39,6 +40,7 @@ class Lane:
         branch: str,
         run_folder: str,
         operators_checkouts: Sequence[str],
+        saved_copies: str,
     ) -> None:
         self._repository = repository
         self._path = path
@@ -47,6 +49,7 @@ class Lane:
         self._private = path + PRIVATE_SUFFIX
         self._top = Checkout(repository, path, self._private)
         self._submodules = Submodules(self._top, operators_checkouts)
+        self._copies = LaneCopies(saved_copies, self._top)
 
     @cached_property
     def state(self) -> LaneState:
@@ -57,9 +60,9 @@ class Lane:
 
     @cached_property
     def _seal(self) -> Seal:
-        return Seal(seal_file(self._path), self._path)
+        return Seal(seal_file(self._path), self._path, self._copies)
 
-    @cached_property
+    @property
     def _strays(self) -> Strays:
         return Strays(self._path, self._private, self._seal)
 
@@ -69,13 +72,17 @@ class Lane:
         os.makedirs(self._path)
         self._top.force(commit)
         self._reset_submodules(self._strays.clear_for_check)
-        agents_git.write(self._top, commit, self._branch)
+        self._copies.restore()
+        agents_git.write(
+            self._top, commit, self._branch, b"".join(map(rule_for, self._copies.paths))
+        )
         self._save(LaneState(commit))
 
     def seal(self) -> None:
         self._require_folder()
         if os.path.exists(seal_file(self._path)):
             return
+        self._copies.keep_changes()
         for checkout, commit in chain([(self._top, self.state.base)], self._inner(self._top)):
             before = self._tree_of(checkout, commit)
             checkout.track(before)
@@ -86,6 +93,20 @@ class Lane:
                 checkout.track_captured()
         agents_git.write(self._top, self.state.base, self._branch, self._seal.excludes)
         self._seal.save()
+
+    def seal_again(self) -> None:
+        self._require_folder()
+        if self.state.work is None:
+            raise WorkspaceError("a lane cannot be sealed again while it holds an agent's files")
+        seal = Seal(seal_file(self._path), self._path, self._copies)
+        seal.forget_untracked()
+        for checkout in chain([self._top], (inner for inner, _ in self._inner(self._top))):
+            checkout.undo_edits()
+            seal.add_untracked(checkout)
+        seal.save()
+        self._seal = seal
+        self._copies.restore()
+        agents_git.write_excludes(self._top, seal.excludes)
 
     def is_damaged(self) -> bool:
         return self._seal.is_damaged()
@@ -99,6 +120,7 @@ class Lane:
         tip_tree = self._repository.find(tip).tree
         self._strays.clear_for_agent(self._top, self._patched(self._top, tree))
         self._reset_submodules(self._strays.clear_for_agent)
+        self._copies.restore()
         if tree != tip_tree:
             self._top.track(self._patched(self._top, tip_tree))
         agents_git.write(self._top, tip, self._branch, self._seal.excludes)
@@ -109,6 +131,7 @@ class Lane:
         self._take_back((self.state.work or "") if work is None else work)
         self._strays.clear_for_check(self._top, tree)
         self._reset_submodules(self._strays.clear_for_check)
+        self._copies.restore()
         agents_git.write(self._top, commit, self._branch, self._seal.excludes)
 
     def snapshot(self) -> str:

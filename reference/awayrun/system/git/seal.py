@@ -9,6 +9,7 @@ from awayrun.system.git import disk
 from awayrun.system.git.checkout import Checkout, is_cache, rule_for
 from awayrun.system.git.command import decode, encode
 from awayrun.system.git.disk import files
+from awayrun.system.git.lane_copies import LaneCopies
 
 # A larger folder, such as node_modules, is bootstrap's as a whole: it is never looked through.
 LISTED_ENTRIES_MAX = 200
@@ -18,17 +19,23 @@ SAMPLE_ENTRIES_MAX = 20
 
 
 class Seal:
-    def __init__(self, file: str, lane: str) -> None:
+    def __init__(self, file: str, lane: str, copies: LaneCopies) -> None:
         self._file = file
         self._lane = lane
+        self._copies = copies  # They count as made by set-up, and are put back if they go.
         saved = json.loads(files.read(file) or "{}")
-        self._made: set[str] = set(saved.get("made", ()))
-        self.folders: set[str] = set(saved.get("folders", ()))  # Each holds something made.
+        self.made: set[str] = {*saved.get("made", ()), *copies.paths}
+        # Each of these holds something made.
+        self.folders: set[str] = {*saved.get("folders", ()), *copies.folders}
         # By a checkout's prefix, where tracked files changed: its tree before and after.
         self.patches: dict[str, list[str]] = saved.get("patches", {})
         # Ignore rules that hide from the agent's git what the repository's own do not.
         self.excludes = encode(saved.get("excludes", ""))
         self._samples: list[list[str]] = saved.get("samples", [])  # One for each thing made.
+
+    def forget_untracked(self) -> None:
+        self.made, self.folders = set(self._copies.paths), set(self._copies.folders)
+        self._samples = []
 
     def add_untracked(self, checkout: Checkout) -> None:
         for extra in checkout.differences(with_ignored=True)[1]:
@@ -36,14 +43,17 @@ class Seal:
             entries = list(islice(disk.walk(self._lane, top), LISTED_ENTRIES_MAX + 1))
             if not is_cache(top):
                 held = [entry for entry in entries if not entry.endswith("/")]
+                held = [entry for entry in held if entry not in self._copies.paths]
                 self._samples.append(held[:: len(held) // SAMPLE_ENTRIES_MAX + 1])
             if len(entries) > LISTED_ENTRIES_MAX or any("/.git/" in f"{e}/" for e in entries):
                 entries = [top]
-            self._made.update(entry for entry in entries if not entry.endswith("/"))
+            self.made.update(entry for entry in entries if not entry.endswith("/"))
             self.folders.update(parent for entry in entries for parent in disk.parents(entry))
         if not checkout.prefix:
             unignored = set(map(self.owner, checkout.differences(with_ignored=False)[1]))
-            self.excludes = b"".join(map(rule_for, sorted(filter(None, unignored))))
+            # Copies may hold secrets, so they stay hidden whatever becomes of .gitignore.
+            hidden = unignored | set(map(self.owner, self._copies.paths))
+            self.excludes = b"".join(map(rule_for, sorted(filter(None, hidden))))
 
     def is_damaged(self) -> bool:
         return any(
@@ -54,7 +64,7 @@ class Seal:
     def save(self) -> None:
         self._samples = sorted(self._samples, key=len, reverse=True)[:SAMPLES_MAX]
         saved = {
-            "made": sorted(self._made),
+            "made": sorted(self.made),
             "folders": sorted(self.folders),
             "patches": self.patches,
             "samples": self._samples,
@@ -64,7 +74,7 @@ class Seal:
 
     def owner(self, path: str) -> str | None:
         """The file or whole folder of bootstrap's that `path` is, or is in."""
-        return next((each for each in (*disk.parents(path), path) if each in self._made), None)
+        return next((each for each in (*disk.parents(path), path) if each in self.made), None)
 
     def newer(self, path: str) -> Iterator[str]:
         """The outermost paths at or below an untracked one that bootstrap did not make."""

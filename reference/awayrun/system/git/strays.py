@@ -29,6 +29,10 @@ class Strays:
         """Leave `tree` in the checkout, with only the strays that are ignored, such as caches."""
         checkout.head_for(tree)
         if disk.is_folder(self._aside):
+            # Where set-up has since made the same path, its version is the one that stays.
+            for path in self._seal.made:
+                if disk.is_reachable(self._aside, path):
+                    files.remove(f"{self._aside}/{path}")
             disk.move_into(self._aside, self._lane)
             files.remove(self._aside)
         self._clear(checkout, tree, for_check=False)

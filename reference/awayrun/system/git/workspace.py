@@ -8,7 +8,7 @@ from typing import ParamSpec, TypeVar
 
 from awayrun.errors import WorkspaceError
 from awayrun.ports.workspace import Candidate, Change, Landing
-from awayrun.system.git import disk, history, location, names
+from awayrun.system.git import copies, disk, history, location, names
 from awayrun.system.git.disk import files
 from awayrun.system.git.lane import PRIVATE_SUFFIX, Lane, seal_file
 from awayrun.system.git.replay import MARKER_PATTERN, Replayed, replay
@@ -38,6 +38,7 @@ class GitWorkspace:
         self._worktree = os.path.abspath(worktree)
         self._run_folder = names.run_folder(os.path.realpath(worktree), os.path.realpath(run_dir))
         self._lanes_dir = f"{os.path.abspath(scratch)}/lanes"
+        self._copies = copies.saved_folder(os.path.abspath(scratch))
         self._private = f"{self._lanes_dir}/shared{PRIVATE_SUFFIX}"
         self._lanes: dict[int, Lane] = {}
 
@@ -75,6 +76,9 @@ class GitWorkspace:
     def has_landed(self, commit: str) -> bool:
         return self._repository.is_ancestor(commit, self.tip())
 
+    def changed_paths(self, before: str, after: str) -> list[str]:
+        return sorted(self._repository.edits(before, after))
+
     def lane_path(self, lane: int) -> str:
         return f"{self._lanes_dir}/{lane}"
 
@@ -97,6 +101,10 @@ class GitWorkspace:
     @_port
     def seal_lane(self, lane: int) -> None:
         self._lane(lane).seal()
+
+    @_port
+    def seal_lane_again(self, lane: int) -> None:
+        self._lane(lane).seal_again()
 
     @_port
     def start(self, lane: int, work: str = "") -> tuple[str, ...]:
@@ -203,7 +211,7 @@ class GitWorkspace:
             checkouts = (self._worktree, self.main_checkout)
             path = self.lane_path(lane)
             self._lanes[lane] = Lane(
-                self._repository, path, self.branch, self._run_folder, checkouts
+                self._repository, path, self.branch, self._run_folder, checkouts, self._copies
             )
         return self._lanes[lane]
 
