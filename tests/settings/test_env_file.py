@@ -58,6 +58,18 @@ def test_a15_line_endings_and_byte_order_marks(encoding, newline):
         ("CLAUDE=${OTHER:-stub}", "claude", "stub"),
         ("CLAUDE='~/bin/claude'", "claude", "/home/me/bin/claude"),
         ("WRITABLE='~/.npm; /a b/:/c'", "writable", ("/home/me/.npm", "/a b", "/c")),
+        ("ALLOW_PORT='5432, 6379;5432 80'", "allow_port", (5432, 6379, 80)),
+        (
+            "ALLOW_HOST='Registries,*.a.org b.io:8443'",
+            "allow_host",
+            ("registries", "*.a.org", "b.io:8443"),
+        ),
+        ("ALLOW_HOST='https://me:pw@Pkg.a.org./simple/?x=1'", "allow_host", ("pkg.a.org",)),
+        ("COPY='./.env, web\\my certs/'", "copy", (".env", "web/my certs")),
+        ("BASE=feature/labels", "base", "feature/labels"),
+        ("SUITE=", "suite", ""),
+        ("BOOTSTRAP=' '", "bootstrap", ""),
+        ("", "suite", None),
         ("CLAUDE_BIN=~/x\nLANG=C", "exported", {"CLAUDE_BIN": "/home/me/x", "LANG": "C"}),
     ],
 )
@@ -78,6 +90,17 @@ def test_a_line_sets_its_field(line, field, value):
         ("BILLING=api", "set NIGHT_CAP_USD"),
         ("FRESH_AT=breakfast", "FRESH_AT is wrong"),
         ("WRITABLE=cache", "absolute path"),
+        ("ALLOW_PORT=70000", "a port from 1 to 65535"),
+        ("ALLOW_PORT=postgres", "a port from 1 to 65535"),
+        ("ALLOW_HOST='*'", "would open too much"),
+        ("ALLOW_HOST='*.com'", "would open too much"),
+        ("ALLOW_HOST=10.0.0.0/8", "takes hosts"),
+        ("ALLOW_HOST=a.org:0", "takes hosts"),
+        ("ALLOW_HOST=5432", "use ALLOW_PORT"),
+        ("COPY=../.env", "inside the repository"),
+        ("COPY=.", "inside the repository"),
+        ("COPY=.git/config", "inside the repository"),
+        ("BASE='main..x'", "name of a branch"),
         ("NIGHT_CAP=5", "did you mean NIGHT_CAP_USD?"),
         ("MAX_TRUNS=5", "did you mean MAX_TURNS?"),
         ("lanes=2", "did you mean LANES?"),
@@ -113,6 +136,15 @@ def test_the_file_outranks_the_environment_except_for_claude():
     assert read("CLAUDE=real", CLAUDE="").claude == "real"
     with pytest.raises(OperatorError, match="the environment: LANES must be"):
         read(LANES="many")
+
+
+def test_variables_that_happen_to_be_exported_change_nothing():
+    assert read(BASE="dev", COPY="cp -r", ALLOW_PORT="80", ALLOW_HOST="*", SUITE="") == DEFAULTS
+
+
+def test_an_empty_value_beats_the_environment_where_it_means_none():
+    settings = read("SUITE=\nWRITABLE=\nLANES=", SUITE="make", WRITABLE="/a", LANES="2")
+    assert (settings.suite, settings.writable, settings.lanes) == ("", (), 2)
 
 
 def test_a_missing_required_key_is_named():

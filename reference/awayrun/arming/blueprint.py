@@ -9,8 +9,9 @@ from datetime import datetime
 from typing import NamedTuple
 
 from awayrun.arming.seed import Seed, Source, seed_queue
-from awayrun.core.config.env_file import KEYS, make_settings
+from awayrun.core.config.env_file import make_settings
 from awayrun.core.config.project import Project
+from awayrun.core.config.setting_table import ENVIRONMENT_KEYS
 from awayrun.core.config.settings import Settings
 from awayrun.core.text.times import format_moment, write_stamp
 from awayrun.errors import OperatorError
@@ -65,7 +66,10 @@ def draw_up(request: Request) -> Blueprint:
     run_folder = _run_folder(request.run_folder or f"{project.projects_dir}/away/{name}")
     if branches.has_path(start, run_folder):
         raise OperatorError(f"{start} has {run_folder} already; choose another with --run-folder")
-    values = {key: os.environ[key] for key in KEYS if os.environ.get(key)} | dict(request.values)
+    values = {key: os.environ[key] for key in ENVIRONMENT_KEYS if os.environ.get(key)}
+    if request.values.get("ALLOW_PORT"):
+        values["LANES"] = "1"
+    values |= request.values
     values |= zip(
         PLACE_KEYS, (worktree, f"{worktree}/{run_folder}", f"{worktree}-run"), strict=True
     )

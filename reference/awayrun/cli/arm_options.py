@@ -4,7 +4,7 @@ import argparse
 import os
 import sys
 
-from awayrun.arming.blueprint import PLACE_KEYS, Blueprint, Request, draw_up
+from awayrun.arming.blueprint import Blueprint, Request, draw_up
 from awayrun.arming.building import build, take_over_default_queue
 from awayrun.arming.cautions import cautions
 from awayrun.arming.inspection import problems
@@ -14,9 +14,8 @@ from awayrun.arming.plan import Findings, plan_lines
 from awayrun.arming.schedule import INTERVAL_MIN
 from awayrun.arming.seed import Source
 from awayrun.cli.night_options import default_queue, find_night, nights_of, require_checkout
+from awayrun.cli.setting_options import add_setting_options, given_settings
 from awayrun.core.config.places import Places
-from awayrun.core.config.setting_table import SETTINGS
-from awayrun.core.config.settings import Settings
 from awayrun.core.queue.leases import is_dropped
 from awayrun.errors import OperatorError
 from awayrun.morning.review import Review
@@ -26,8 +25,6 @@ from awayrun.system.files import SystemFiles
 from awayrun.system.processes.port import SystemProcesses
 from awayrun.watchdog.briefing import read_entry_template
 from awayrun.watchdog.context import choose_permissions
-
-OPTION_SETTINGS = [each for each in SETTINGS if each.key not in (*PLACE_KEYS, "AWAY_NO_SLEEP")]
 
 
 def add_arming_options(parser: argparse.ArgumentParser) -> None:
@@ -50,19 +47,11 @@ def add_arming_options(parser: argparse.ArgumentParser) -> None:
         help=f"how often a dead watchdog is revived (default: {INTERVAL_MIN})",
     )
     option("--wake-to-run", action="store_true", help="wake the machine for a firing (Windows)")
-    option = parser.add_argument_group("settings, as in away.env").add_argument
-    for key, _, summary in OPTION_SETTINGS:
-        default = Settings._field_defaults.get(key.lower())
-        text = summary[0].lower() + summary[1:] + (f" (default: {default})" if default else "")
-        flag = f"--{key.lower().replace('_', '-')}"
-        if isinstance(default, bool):
-            option(flag, dest=key, nargs="?", const="1", metavar="0|1", help=text)
-        else:
-            option(flag, dest=key, metavar=key.rpartition("_")[2], help=text)
+    add_setting_options(parser)
 
 
 def draw_up_from(args: argparse.Namespace) -> Blueprint:
-    values = {key: text for key, *_ in OPTION_SETTINGS if (text := getattr(args, key))}
+    values = given_settings(args)
     checkout = require_checkout(args.repo)
     last = _last_night(checkout) if args.carry_over else None
     queue = Source(args.queue or default_queue(args.repo), is_default=not args.queue)

@@ -9,7 +9,7 @@ from awayrun.cli.main import AWAY
 from awayrun.core.config.settings import Permissions
 
 # Both are by the name that an argument's value has in the help.
-PATHS = ("AWAY_ENV", "CLAUDE", "F", "FILE", "PATH", "TEMPLATE", "WRITABLE")
+PATHS = ("AWAY_ENV", "CLAUDE", "F", "FILE", "PATH", "TEMPLATE")
 WORDS = {"BILLING": ("subscription", "api"), "PERMISSIONS": get_args(Permissions)}
 
 

@@ -3,6 +3,7 @@
 import argparse
 import os
 from contextlib import suppress
+from pathlib import Path
 
 from awayrun.errors import OperatorError
 from awayrun.stores.nights import (
@@ -98,6 +99,21 @@ def checkout_of(repo: str | None) -> str | None:
     if repo and not os.path.isdir(real_path(repo)):
         raise OperatorError("there is no such folder; --repo takes a repository's path", repo)
     return find_checkout(SystemFiles(), real_path(repo or "."))
+
+
+def start_folder(repo: str | None) -> str:
+    """Return the current folder, or the one that `--repo` names if we are not inside that."""
+    here = real_path(".")
+    if not repo:
+        return here
+    named = real_path(repo)
+    return here if top_of(here) == top_of(named) == named else named
+
+
+def top_of(folder: str) -> str | None:
+    """Return the top of the working tree that holds the folder, which may be a linked worktree."""
+    tops = (path for path in (Path(folder), *Path(folder).parents) if (path / ".git").exists())
+    return next((path.as_posix() for path in tops), None)
 
 
 def real_path(path: str) -> str:

@@ -6,12 +6,18 @@ from datetime import tzinfo
 from typing import Any
 
 from awayrun.core.config.assignments import NAME, quote, read_assignments
-from awayrun.core.config.setting_table import SETTINGS, Context, is_absolute
+from awayrun.core.config.setting_table import (
+    EMPTIABLE_KEYS,
+    ENVIRONMENT_KEYS,
+    KEYS,
+    SETTINGS,
+    Context,
+    is_absolute,
+)
 from awayrun.core.config.settings import Settings
 from awayrun.core.text.decoding import decode
 from awayrun.errors import OperatorError
 
-KEYS = tuple(setting.key for setting in SETTINGS)
 REQUIRED_KEYS = ("WORKTREE", "RUN_DIR", "SCRATCH", "STOP_AT")
 IGNORED_KEYS = ("PY",)  # away-run's arming writes it.
 NEAR_MISS_RATIO = 0.82
@@ -22,11 +28,11 @@ def parse_settings(
 ) -> Settings:
     """`now` anchors a STOP_AT such as `8h`. Give the file's mtime, so that restarts agree."""
     assignments = read_assignments(decode(data, path), path, environ)
-    values = {key: environ[key] for key in KEYS if environ.get(key)}
+    values = {key: environ[key] for key in ENVIRONMENT_KEYS if environ.get(key)}
     places = dict.fromkeys(values, ("the environment", 0))
     for key, (value, line) in assignments.items():
         is_overridden = key == "CLAUDE" and key in values
-        if value.strip() and not is_overridden:
+        if (value.strip() or key in EMPTIABLE_KEYS) and not is_overridden:
             values[key] = value
             places[key] = (path, line)
         places.setdefault(key, (path, line))
@@ -64,7 +70,8 @@ def _make(
             raise refusal(key, f"is not a setting; did you mean {meant}?")
     fields: dict[str, Any] = {}
     for key, parse, summary in SETTINGS:
-        if text := values.get(key, "").strip():
+        text = values.get(key, "").strip()
+        if text or (key in values and key in EMPTIABLE_KEYS):
             try:
                 fields[key.lower()] = parse(text, context)
             except ValueError as error:

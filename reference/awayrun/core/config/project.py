@@ -5,6 +5,7 @@ import posixpath
 import re
 from typing import NamedTuple
 
+from awayrun.core.config.setting_table import stays_inside, tidy_path
 from awayrun.core.config.settings import Settings
 from awayrun.core.text.decoding import decode
 from awayrun.errors import OperatorError
@@ -23,7 +24,7 @@ class Project(NamedTuple):
     test_commands: tuple[str, ...] = ()
 
     def suite(self, settings: Settings) -> str:
-        return settings.suite or " && ".join(self.test_commands)
+        return " && ".join(self.test_commands) if settings.suite is None else settings.suite
 
 
 def parse_project(data: bytes, path: str) -> Project:
@@ -40,9 +41,9 @@ def parse_project(data: bytes, path: str) -> Project:
         value = values.get(key)
         if value is None:
             return posixpath.normpath(default)
-        if not isinstance(value, str) or not _stays_inside(value):
+        if not isinstance(value, str) or not stays_inside(value):
             raise refusal(key, "a path inside the repository, relative to its root")
-        return _tidy(value)
+        return tidy_path(value)
 
     bootstrap = values.get("bootstrap")
     words = bootstrap if isinstance(bootstrap, list) else []
@@ -72,12 +73,3 @@ def _load(text: str, path: str) -> dict[str, object]:
     if not isinstance(values, dict):
         raise OperatorError('must hold one object, such as {"projects_dir": "docs"}', path, 1)
     return values
-
-
-def _tidy(path: str) -> str:
-    return posixpath.normpath(path.strip().replace("\\", "/"))
-
-
-def _stays_inside(path: str) -> bool:
-    escapes = re.match(r"[/~]|[A-Za-z]:|(\.\.|\.git)(/|$)", _tidy(path), re.I)
-    return bool(path.strip()) and not re.search(r"[\0-\x1f]", path) and not escapes

@@ -1,6 +1,7 @@
 """Every setting: its key, how its text is read, and one line of help."""
 
 import math
+import posixpath
 import re
 import sys
 from collections.abc import Callable, Mapping
@@ -12,9 +13,12 @@ from awayrun.core.config.settings import Permissions
 from awayrun.core.text.times import parse_moment
 
 MAX_LANES = 64
+MAX_PORT = 65535
 MAX_MINUTES = 366 * 24 * 60
 SWITCH_WORDS = {"1": True, "true": True, "yes": True, "on": True}
 SWITCH_WORDS |= {"0": False, "false": False, "no": False, "off": False}
+# A name, or a wildcard in front of at least two labels, and then perhaps a port.
+HOST = r"(?:\*\.(?=.*\.))?[a-z0-9_][a-z0-9_-]*(?:\.[a-z0-9_][a-z0-9_-]*)*(?::(?P<port>[0-9]+))?"
 
 
 class Context(NamedTuple):
@@ -84,6 +88,63 @@ def _folders(text: str, context: Context) -> tuple[str, ...]:
     return tuple(_folder(part.strip(), context) for part in parts if part.strip())
 
 
+def _ports(text: str, context: Context) -> tuple[object, ...]:
+    return tuple(dict.fromkeys(_port(word, context) for word in re.findall(r"[^\s,;]+", text)))
+
+
+def _hosts(text: str, _: Context) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(map(_host, re.findall(r"[^\s,;]+", text))))
+
+
+def _host(word: str) -> str:
+    """Return the host, with its port if it has one. Of a URL, all else is dropped."""
+    address = re.split(r"[/?#]", word.lower().split("://", 1)[-1])[0]
+    host = re.sub(r"\.(?=:|$)", "", address.rpartition("@")[2])
+    found = re.fullmatch(HOST, host)
+    if not found and host.startswith("*"):
+        raise ValueError(
+            f"would open too much with {host!r}; name each host, or a domain such as *.example.com"
+        )
+    is_a_range = bool(re.fullmatch(r"[0-9.]+(/[0-9]+)", word))
+    if not found or is_a_range or not 1 <= int(found["port"] or 1) <= MAX_PORT:
+        # A URL may hold a password, so it is not repeated.
+        shown = "that URL" if "@" in word else repr(word)
+        raise ValueError(
+            "takes hosts such as example.com, example.com:8443 or *.example.com, or the word"
+            f" registries, not {shown}"
+        )
+    if host.isdigit():
+        raise ValueError(f"takes hosts, and {host} looks like a port; use ALLOW_PORT for that")
+    return host
+
+
+def split_paths(text: str) -> list[str]:
+    return [part.strip() for part in re.split(r"[,;\n]", text) if part.strip()]
+
+
+def tidy_path(path: str) -> str:
+    return posixpath.normpath(path.strip().replace("\\", "/"))
+
+
+def stays_inside(path: str) -> bool:
+    """Tell whether the path is relative to a repository's top, and stays in it and out of .git."""
+    escapes = re.match(r"[/~]|[A-Za-z]:|(\.\.|\.git)(/|$)", tidy_path(path), re.I)
+    return bool(path.strip()) and not re.search(r"[\0-\x1f]", path) and not escapes
+
+
+def _inner_paths(text: str, _: Context) -> tuple[str, ...]:
+    for path in split_paths(text):
+        if not stays_inside(path) or tidy_path(path) == ".":
+            raise ValueError(f"takes files or folders inside the repository, not {path!r}")
+    return tuple(dict.fromkeys(map(tidy_path, split_paths(text))))
+
+
+def _branch(text: str, _: Context) -> str:
+    if re.search(r"^[-/]|[\0- ~^:?*\[\\]|\.\.|@\{", text):
+        raise ValueError(f"must be the name of a branch, not {text!r}")
+    return text.removeprefix("refs/heads/")
+
+
 def _moment(text: str, context: Context) -> float:
     try:
         return parse_moment(text, context.now, context.zone)
@@ -98,6 +159,7 @@ def _moment_as_typed(text: str, context: Context) -> str:
 
 _count = _number("a whole number, 1 or more", lambda n: n >= 1, int)
 _lanes = _number(f"a whole number from 1 to {MAX_LANES}", lambda n: 1 <= n <= MAX_LANES, int)
+_port = _number("a port from 1 to 65535, such as 5432", lambda n: 1 <= n <= MAX_PORT, int)
 _dollars = _number("a number of dollars above 0, such as 25 or 2.50", lambda n: n > 0)
 _cap = _number("a number of dollars, such as 40, or 0 for no cap", lambda _: True)
 _minutes = _number("a number of minutes above 0, such as 90", lambda n: 0 < n <= MAX_MINUTES)
@@ -132,7 +194,18 @@ SETTINGS = (
     Setting("WEEKLY_RESERVE_PCT", _percent, "Percent of the weekly quota to leave unspent"),
     Setting("FRESH_AT", _moment_as_typed, "When you want a fresh 5-hour window, such as 09:00"),
     Setting("PERMISSIONS", _permissions, "What the agent may do: sandbox, allowlist or bypass"),
-    Setting("WRITABLE", _folders, "More paths that the sandbox may write to, separated by ;"),
-    Setting("SUITE", _text, "A command that must stay green for a row to land"),
-    Setting("BOOTSTRAP", _text, "A command to run once in each new lane"),
+    Setting("WRITABLE", _folders, "More paths that the sandbox may write to"),
+    Setting("ALLOW_PORT", _ports, "Ports of local services that the sandbox may reach"),
+    Setting("ALLOW_HOST", _hosts, "Hosts that the sandbox may reach, or the word registries"),
+    Setting("SUITE", _text, "A command that must stay green for a row to land; empty for none"),
+    Setting("BOOTSTRAP", _text, "A command that sets up each new lane; empty for none"),
+    Setting("COPY", _inner_paths, "Ignored files or folders to copy into each lane"),
+    Setting("BASE", _branch, "The branch that the night starts from and merges into"),
 )
+KEYS = tuple(setting.key for setting in SETTINGS)
+LIST_KEYS = ("WRITABLE", "ALLOW_PORT", "ALLOW_HOST", "COPY")
+LIST_SEPARATOR = ";"
+# For these, an empty value means "none". For any other key it is the same as no value.
+EMPTIABLE_KEYS = (*LIST_KEYS, "SUITE", "BOOTSTRAP")
+# A variable of one of the other names may be exported for quite another purpose.
+ENVIRONMENT_KEYS = tuple(k for k in KEYS if k not in ("ALLOW_PORT", "ALLOW_HOST", "COPY", "BASE"))
