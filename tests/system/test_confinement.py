@@ -7,7 +7,7 @@ import uuid
 import pytest
 
 from awayrun.ports.processes import Confinement
-from awayrun.system.confinement import sandbox_problem, seatbelt
+from awayrun.system.confinement import listening_ports_in, sandbox_problem, seatbelt
 from support.polling import eventually
 from support.programs import shell_program
 from support.real_processes import linux_only
@@ -120,3 +120,16 @@ def test_paths_never_enter_the_macos_profile():
     assert odd not in argv[2]
     assert argv[3:] == ["-D", f"PATH0={odd}", "-D", f"PATH1={temp_folder}", "make"]
     assert env["TMPDIR"] == temp_folder
+
+
+def test_the_macos_profile_closes_the_ports_of_running_services():
+    ports = listening_ports_in(
+        "Proto Recv-Q Send-Q  Local Address          Foreign Address        (state)\n"
+        "tcp4       0      0  127.0.0.1.5432         *.*                    LISTEN\n"
+        "tcp46      0      0  *.6379                 *.*                    LISTEN\n"
+        "tcp4       0      0  127.0.0.1.50000        127.0.0.1.5432         ESTABLISHED\n"
+    )
+    assert ports == {5432, 6379}
+    argv, _, temp_folder = seatbelt(["make"], {}, [], {6379})
+    shutil.rmtree(temp_folder)
+    assert argv[2].endswith('(deny network-outbound (remote ip "localhost:6379"))\n')

@@ -4,6 +4,8 @@ from collections.abc import Collection, Mapping, Sequence
 from types import MappingProxyType
 from typing import Literal, NamedTuple, Protocol
 
+from awayrun.core.config.reach import Reach
+
 Force = Literal["interrupt", "terminate", "kill"]
 
 
@@ -12,7 +14,11 @@ class Confinement(NamedTuple):
 
     writable: tuple[str, ...]  # It also gets a temporary folder of its own.
     ports: tuple[int, ...] = ()  # Services on this machine's loopback.
-    hosts: tuple[str, ...] = ()
+    hosts: tuple[str, ...] = ()  # These are reached through an HTTP proxy.
+
+    @property
+    def reach(self) -> Reach:
+        return Reach(self.ports, self.hosts)
 
 
 class Command(NamedTuple):

@@ -11,10 +11,12 @@ from contextlib import suppress
 from functools import cache
 from typing import NamedTuple
 
+from awayrun.core.config.reach import PROXY_VARIABLES
 from awayrun.ports.processes import Confinement
 
 TRIAL_SECONDS = 10
 SANDBOX_EXEC = "/usr/bin/sandbox-exec"
+NETSTAT = ("/usr/sbin/netstat", "-an", "-p", "tcp")
 LINUX_PACKAGES = {"bwrap": "bubblewrap", "socat": "socat"}
 TEMP_VARIABLES = ("TMPDIR", "TMP", "TEMP")
 
@@ -60,11 +62,24 @@ def confine(
     for path in writable:
         if not os.path.exists(path):
             os.makedirs(path)  # A build cache, before its first use.
-    if sys.platform == "linux":
-        return bubblewrap(argv, os.path.realpath(cwd), env, writable)
-    if sys.platform == "darwin":
-        return seatbelt(argv, env, writable)
-    raise OSError(errno.ENOTSUP, sandbox_problem())
+    reach = confinement.reach
+    if not reach.hosts:
+        # A tool would otherwise report the operator's proxy as the connection that it lacks.
+        env = {name: value for name, value in env.items() if name not in PROXY_VARIABLES}
+
+    def sandboxed(argv: Sequence[str]) -> Confined:
+        if sys.platform == "linux":
+            return bubblewrap(argv, os.path.realpath(cwd), env, writable)
+        if sys.platform == "darwin":
+            return seatbelt(argv, env, writable, _listening_ports() - set(reach.local_ports))
+        raise OSError(errno.ENOTSUP, sandbox_problem())
+
+    if sys.platform == "win32" or not (reach.hosts or reach.ports):
+        return sandboxed(argv)
+    from awayrun.system.network import gateway
+
+    confined = sandboxed(gateway.inside_argv(argv))
+    return confined._replace(argv=gateway.outside_argv(confined.argv, reach))
 
 
 @cache
@@ -105,17 +120,37 @@ def bubblewrap(
     return Confined([*words, "--chdir", cwd, "--", *argv], inside)
 
 
-def seatbelt(argv: Sequence[str], env: Mapping[str, str], writable: Sequence[str]) -> Confined:
+def seatbelt(
+    argv: Sequence[str], env: Mapping[str, str], writable: Sequence[str], closed: Iterable[int] = ()
+) -> Confined:
+    """Seatbelt has no loopback of its own, so the ports of this machine's services are `closed`."""
     import tempfile
 
     temp_folder = os.path.realpath(tempfile.mkdtemp(prefix="away-"))
     # As parameters, paths need no quoting in the profile's language.
     places = {f"PATH{index}": path for index, path in enumerate([*writable, temp_folder])}
     paths = " ".join(f'(subpath (param "{name}"))' for name in places)
-    words = [SANDBOX_EXEC, "-p", SEATBELT_PROFILE.format(paths=paths)]
+    denials = (
+        f'(deny network-outbound (remote ip "localhost:{port}"))\n' for port in sorted(closed)
+    )
+    words = [SANDBOX_EXEC, "-p", SEATBELT_PROFILE.format(paths=paths) + "".join(denials)]
     for name, path in places.items():
         words += ["-D", f"{name}={path}"]
     return Confined([*words, *argv], _inside(env, temp_folder), temp_folder)
+
+
+def listening_ports_in(netstat_output: str) -> set[int]:
+    """Return the ports that macOS's `netstat -an` shows as listening."""
+    found = re.findall(r"^tcp\S* +\d+ +\d+ +\S+\.(\d+) +\S+ +LISTEN", netstat_output, re.MULTILINE)
+    return set(map(int, found))
+
+
+def _listening_ports() -> set[int]:
+    try:
+        done = subprocess.run(NETSTAT, capture_output=True, timeout=TRIAL_SECONDS)
+    except (OSError, subprocess.TimeoutExpired):
+        return set()
+    return listening_ports_in(done.stdout.decode(errors="replace"))
 
 
 def _inside(env: Mapping[str, str], temp_folder: str) -> dict[str, str]:

@@ -1,0 +1,1 @@
+"""How a sandboxed command reaches the ports and hosts that the operator allows."""
