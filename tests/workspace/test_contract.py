@@ -13,7 +13,8 @@ from support import repos
 from support.repos import BRANCH, DATE, RUN_FOLDER
 
 QUEUE = f"{RUN_FOLDER}/queue.md"
-TREE = {".gitignore": "*.log\n", "a.txt": "a\n", "src/b.txt": "b\n", QUEUE: "queue\n"}
+VISIBLE = {".gitignore": "*.log\n", "a.txt": "a\n", "src/b.txt": "b\n"}  # What a lane holds.
+TREE = VISIBLE | {QUEUE: "queue\n"}
 
 
 class RealWorld:
@@ -98,7 +99,8 @@ def test_a_row_lands_as_one_commit(world, port):
     assert port.land(candidate) == Landing("landed")
     assert port.has_landed(candidate.commit)
     assert port.commits_since(first) == [(candidate.commit, "R1: do it")]
-    assert world.worktree_files() == world.lane_files() == edited(TREE, edits)
+    assert world.worktree_files() == edited(TREE, edits)
+    assert world.lane_files() == edited(VISIBLE, edits)
     assert (port.branch, port.refusal()) == (BRANCH, None)
 
 
@@ -115,7 +117,7 @@ def test_no_change_is_no_work_and_no_commit(world, port):
     tip = port.tip()
     assert work_on(world, {"x.log": "ignored", QUEUE: "done!", f"{RUN_FOLDER}/new": ""}) == ""
     assert port.stage(1, "", "Row") == Candidate(tip, tip)
-    assert world.lane_files() == TREE
+    assert world.lane_files() == VISIBLE
     assert (port.land(Candidate(tip, tip)), port.tip()) == (Landing("landed"), tip)
 
 
@@ -127,17 +129,21 @@ def test_a_lane_counts_only_once_sealed(world):
     world.write({"half-made": ""})
     assert not port.has_lane(1)
     open_lane(world, 1)
-    assert (port.has_lane(1), port.has_lane(2), world.lane_files()) == (True, False, TREE)
+    assert (port.has_lane(1), port.has_lane(2), world.lane_files()) == (True, False, VISIBLE)
 
 
 def test_c12_kept_work_comes_back_on_a_newer_tip(world, port):
     ref = port.keep("R1", work_on(world, {"a.txt": "half\n", "new.txt": "new\n"}))
     assert ref == f"refs/away/{DATE}/R1"
     port.start(1)
-    assert world.lane_files() == TREE
+    assert world.lane_files() == VISIBLE
     world.commit_in_worktree({"mine.txt": "mine\n"}, "Mine")
     assert port.start(1, ref) == ()
-    assert world.lane_files() == world.worktree_files() | {"a.txt": "half\n", "new.txt": "new\n"}
+    assert world.lane_files() == VISIBLE | {
+        "mine.txt": "mine\n",
+        "a.txt": "half\n",
+        "new.txt": "new\n",
+    }
     assert staged(world, {}).changes == (("M", "a.txt"), ("A", "new.txt"))
 
 
@@ -156,8 +162,8 @@ def test_two_lanes_land_in_turn_on_the_merged_tree(world, port):
     port.land(staged(world, {"a.txt": "one\n"}))
     assert port.land(stale) == Landing("tip_moved")
     assert port.land(port.stage(2, work, "Two")) == Landing("landed")
-    both = TREE | {"a.txt": "one\n", "src/b.txt": "two\n"}
-    assert world.lane_files(2) == world.worktree_files() == both
+    both = {"a.txt": "one\n", "src/b.txt": "two\n"}
+    assert (world.lane_files(2), world.worktree_files()) == (VISIBLE | both, TREE | both)
 
 
 def test_a_conflict_goes_back_until_its_markers_are_gone(world, port):
@@ -190,11 +196,11 @@ def test_ignored_paths_are_set_aside_for_the_check(world, port):
     ignored = {"src/x.log": "cache", "secret/answer": "42"}
     work = work_on(world, rules | ignored)
     assert port.stage(1, work, "Row").changes == (("M", ".gitignore"),)
-    assert world.lane_files() == TREE | rules
+    assert world.lane_files() == VISIBLE | rules
     port.start(1, work)
-    assert world.lane_files() == TREE | rules | ignored
+    assert world.lane_files() == VISIBLE | rules | ignored
     port.start(1)
-    assert world.lane_files() == TREE | {"src/x.log": "cache"}
+    assert world.lane_files() == VISIBLE | {"src/x.log": "cache"}
 
 
 def test_a_retry_can_ignore_what_the_first_try_left(world, port):
@@ -207,7 +213,7 @@ def test_what_a_check_leaves_is_never_work(world, port):
     port.stage(1, work, "Row")
     assert work_on(world, {"coverage.xml": "", "src/b.txt": "formatted\n"}) == work
     port.stage(1, work, "Row")
-    assert world.lane_files() == TREE | {"a.txt": "new\n"}
+    assert world.lane_files() == VISIBLE | {"a.txt": "new\n"}
     world.write({"coverage.xml": ""})
     port.start(1, work)
     assert staged(world, {}).changes == (("M", "a.txt"),)
@@ -220,13 +226,13 @@ def test_what_bootstrap_made_is_no_work_and_survives(world):
     assert port.snapshot(1) == ""
     candidate = staged(world, {"deps/mine": "mine", "deps/cheat.log": ""})
     assert candidate.changes == (("A", "deps/mine"),)
-    assert world.lane_files() == TREE | made | {"deps/mine": "mine"}
+    assert world.lane_files() == VISIBLE | made | {"deps/mine": "mine"}
     port.land(candidate)
     port.start(1)
     assert port.snapshot(1) == ""
     assert staged(world, {"src/b.txt": "by hand\n"}).changes == (("M", "src/b.txt"),)
     port.check_out(1, first)
-    assert world.lane_files() == TREE | made
+    assert world.lane_files() == VISIBLE | made
 
 
 def test_a_lane_is_damaged_once_most_of_something_that_bootstrap_made_is_gone(world):
@@ -258,10 +264,10 @@ def test_a_second_set_up_keeps_its_new_files_but_not_its_edits(world):
     made = {"deps/new": "", "more/build.log": ""}
     world.write(made | {"deps/old": None, "deps/older": None, "a.txt": "x", "src/b.txt": None})
     port.seal_lane_again(1)
-    assert (world.lane_files(), port.is_damaged(1)) == (TREE | edit | made, False)
+    assert (world.lane_files(), port.is_damaged(1)) == (VISIBLE | edit | made, False)
     assert (port.set_aside(1), port.snapshot(1)) == (["agent.log"], work)
     port.start(1, work)
-    assert world.lane_files() == TREE | edit | made | {"agent.log": "mine"}
+    assert world.lane_files() == VISIBLE | edit | made | {"agent.log": "mine"}
     assert staged(world, {"deps/old": "mine"}).changes == (("M", "a.txt"), ("A", "deps/old"))
     assert made.keys() < world.lane_files().keys()
 

@@ -247,11 +247,13 @@ def test_a_file_committed_against_its_line_ending_rule_is_no_work(repo):
     assert night.port.snapshot(1) == ""
 
 
-def test_a_rows_turn_around_starts_few_processes(night, monkeypatch):
+def test_a_rows_turn_around_starts_few_processes(repo, monkeypatch):
+    repos.commit(repo.worktree, {f"{repos.RUN_FOLDER}/queue.md": ""})
+    night = RealLane(repo)
     started, popen = [], subprocess.Popen
     monkeypatch.setattr(subprocess, "Popen", lambda *a, **k: started.append(a) or popen(*a, **k))
     night.land({"a.txt": "new\n"})
-    assert 0 < len(started) <= 11
+    assert 0 < len(started) <= 13
 
 
 def test_a_large_folder_of_bootstraps_may_be_emptied_but_a_cache_may_go(repo):

@@ -2,6 +2,7 @@
 
 *Work* is a commit whose one parent is the commit that its lane started from, so its diff is
 everything that a row has changed so far. Paths are relative to the repository, with `/`.
+A lane holds each tree without the run folder, and its work carries that folder unchanged.
 """
 
 from collections.abc import Sequence
@@ -67,7 +68,10 @@ class Workspace(Protocol):
         """
 
     def seal_lane(self, lane: int) -> None:
-        """Bootstrap is over. What it made is no row's work, and checks may see it."""
+        """Bootstrap is over. What it made is no row's work, and checks may see it.
+
+        Files that it hard-linked are replaced by copies, so that no edit reaches a cache.
+        """
 
     def seal_lane_again(self, lane: int) -> None:
         """Set-up has run again, after `check_out` or `stage`. The untracked files that are in the

@@ -6,16 +6,21 @@ from awaysim.fakes.trees import Commit, Tree, edited, is_ignored
 
 
 class MemoryLane:
-    def __init__(self, commit: Commit) -> None:
+    def __init__(self, commit: Commit, run_folder: str) -> None:
         self.base = commit
-        self.files = dict(commit.tree)
-        self._tree = commit.tree  # What `reset` last put in the lane.
+        self._run_folder = run_folder
+        self._tree = self.visible(commit.tree)  # What `reset` last put in the lane.
+        self.files = dict(self._tree)
         self.sealed = False
         # For each path that bootstrap wrote: what the tree had, and what bootstrap left.
         self.bootstrapped: dict[str, tuple[str | None, str | None]] = {}
         self.aside: dict[str, str] = {}
         # While a check has the lane, its files are not work: this is.
         self.staged_work: str | None = None
+
+    def visible(self, tree: Tree) -> Tree:
+        """Return the tree as a lane holds it, which is without the run folder."""
+        return {path: text for path, text in tree.items() if not path.startswith(self._run_folder)}
 
     def ignored(self) -> dict[str, str]:
         if not (rules := self.files.get(".gitignore")):
@@ -32,7 +37,7 @@ class MemoryLane:
             for path, (before, after) in self.bootstrapped.items()
             if tree.get(path) == before
         }
-        self._tree = tree
+        self._tree = tree = self.visible(tree)
         self.files.clear()
         self.files.update(edited(tree, made) if made else tree)
 

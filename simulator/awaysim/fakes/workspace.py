@@ -109,12 +109,12 @@ class MemoryWorkspace:
         return self._lane(lane).is_damaged()
 
     def create_lane(self, lane: int, commit: str) -> None:
-        self._lanes[self.lane_path(lane)] = MemoryLane(self._find(commit))
+        self._lanes[self.lane_path(lane)] = MemoryLane(self._find(commit), self._run_folder)
 
     def seal_lane(self, lane: int) -> None:
         state = self._lane(lane)
         if not state.sealed:
-            made = difference(state.base.tree, state.files)
+            made = difference(state.visible(state.base.tree), state.files)
             state.bootstrapped = {p: (state.base.tree.get(p), text) for p, text in made.items()}
             state.sealed = True
 

@@ -5,6 +5,7 @@ We only ever write it, and write it afresh each time that the lane changes hands
 
 import os
 import re
+from collections.abc import Mapping
 
 from awayrun.system.git import disk
 from awayrun.system.git.checkout import CACHE_RULES, Checkout
@@ -20,6 +21,7 @@ OWN_SETTINGS = {
     "core.repositoryformatversion": "1",
     "core.bare": "false",
     "core.longpaths": "true",
+    "core.usereplacerefs": "true",
     "commit.gpgsign": "false",
     "gc.auto": "0",
     "maintenance.auto": "false",
@@ -32,8 +34,18 @@ KEPT = {
 }
 
 
-def write(checkout: Checkout, commit: str, branch: str, excludes: bytes = b"") -> None:
-    """Put HEAD at `commit`, on `branch` unless that is empty."""
+def write(
+    checkout: Checkout,
+    commit: str,
+    branch: str,
+    excludes: bytes = b"",
+    replacements: Mapping[str, str] | None = None,
+) -> None:
+    """Put HEAD at `commit`, on `branch` unless that is empty.
+
+    The lane's git reads each object in `replacements` as the one that it maps to.
+    """
+    replaced = "".join(f"{new} refs/replace/{old}\n" for old, new in (replacements or {}).items())
     folder, source = checkout.folder, checkout.repository.git_dir
     disk.make_parents(folder, ".git/refs/heads/")
     for parent, kept in KEPT.items():
@@ -44,7 +56,7 @@ def write(checkout: Checkout, commit: str, branch: str, excludes: bytes = b"") -
         "config": _config(checkout.repository.config),
         "info/attributes": files.read(f"{source}/info/attributes") or b"",
         "objects/info/alternates": encode(f"{source}/objects\n".replace(os.sep, "/")),
-        "packed-refs": _operators_refs(checkout),
+        "packed-refs": _operators_refs(checkout) + encode(replaced),
     }
     if shallow := files.read(f"{source}/shallow"):
         contents["shallow"] = shallow

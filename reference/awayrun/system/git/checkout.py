@@ -73,11 +73,15 @@ class Checkout:
         elif tree != self._indexed:
             self.force(tree)
 
-    def differences(self, with_ignored: bool) -> tuple[bool, list[str]]:
+    def differences(self, with_ignored: bool, excludes: bytes = b"") -> tuple[bool, list[str]]:
         """Whether any tracked file differs from the index, and the untracked paths: either the
-        outermost of them all, with empty folders, or each file that is not ignored."""
-        which = "--directory" if with_ignored else "--exclude-standard"
-        listed = self.git.fields("ls-files", "-z", "-t", "--modified", "--others", which)
+        outermost of them all, with empty folders, or each file that neither git nor the rules
+        in `excludes` ignore."""
+        which = ["--directory" if with_ignored else "--exclude-standard"]
+        if excludes and not with_ignored:
+            disk.put(self.private, "excludes", excludes)
+            which.append(f"--exclude-from={self._excludes}")
+        listed = self.git.fields("ls-files", "-z", "-t", "--modified", "--others", *which)
         differs = any(line[0] != "?" and not self._is_submodule(line[2:]) for line in listed)
         return differs, [line[2:].rstrip("/") for line in listed if line[0] == "?"]
 
@@ -124,8 +128,8 @@ class Checkout:
             opened.update(nested)
         present = dict.fromkeys(path for path in paths if disk.has_file(self.folder, path))
         update_entries(git, list(present), [path for path in paths if path not in present])
-        self._captured = git.text("write-tree") if paths else indexed
-        return Captured(self._captured, sorted(opened))
+        self._captured = git.text("write-tree") if paths else self._indexed
+        return Captured(self._captured if paths else indexed, sorted(opened))
 
     def read_rules(self, path: str) -> bytes:
         """A file of ignore rules, unless something else has been put in its place."""

@@ -1,7 +1,8 @@
 """One lane: its files in `<scratch>/lanes/<n>`, and what we know of them in `<n>.private`.
 
-While an agent has the lane, our index holds the commit that it started from. Every other step
-can be cut short and repeated, because the work is recorded before any file is touched.
+While an agent has the lane, our index holds the commit that it started from, without the run
+folder. Every other step can be cut short and repeated, because the work is recorded before any
+file is touched.
 """
 
 import json
@@ -12,12 +13,13 @@ from itertools import chain
 from typing import NamedTuple
 
 from awayrun.errors import WorkspaceError
-from awayrun.system.git import agents_git, disk
-from awayrun.system.git.checkout import Checkout, is_placeholder, rule_for
+from awayrun.system.git import agents_git, disk, hard_links
+from awayrun.system.git.checkout import Checkout, is_placeholder
 from awayrun.system.git.disk import files
 from awayrun.system.git.lane_copies import LaneCopies
 from awayrun.system.git.replay import replay
 from awayrun.system.git.repository import Entry, Repository
+from awayrun.system.git.run_folder import RunFolder
 from awayrun.system.git.seal import Seal
 from awayrun.system.git.strays import Strays
 from awayrun.system.git.submodules import Submodules, as_patch_file
@@ -38,7 +40,7 @@ class Lane:
         repository: Repository,
         path: str,
         branch: str,
-        run_folder: str,
+        run_folder: RunFolder,
         operators_checkouts: Sequence[str],
         saved_copies: str,
     ) -> None:
@@ -70,18 +72,17 @@ class Lane:
         for path in (seal_file(self._path), self._private, self._path):
             files.remove(path)
         os.makedirs(self._path)
-        self._top.force(commit)
+        self._top.force(self._tree_of(self._top, commit))
         self._reset_submodules(self._strays.clear_for_check)
         self._copies.restore()
-        agents_git.write(
-            self._top, commit, self._branch, b"".join(map(rule_for, self._copies.paths))
-        )
+        self._write_git(commit)
         self._save(LaneState(commit))
 
     def seal(self) -> None:
         self._require_folder()
         if os.path.exists(seal_file(self._path)):
             return
+        hard_links.unshare(self._path)
         self._copies.keep_changes()
         for checkout, commit in chain([(self._top, self.state.base)], self._inner(self._top)):
             before = self._tree_of(checkout, commit)
@@ -91,13 +92,14 @@ class Lane:
             if after != before:
                 self._seal.patches[checkout.prefix] = [before, after]
                 checkout.track_captured()
-        agents_git.write(self._top, self.state.base, self._branch, self._seal.excludes)
+        self._write_git(self.state.base)
         self._seal.save()
 
     def seal_again(self) -> None:
         self._require_folder()
         if self.state.work is None:
             raise WorkspaceError("a lane cannot be sealed again while it holds an agent's files")
+        hard_links.unshare(self._path)
         seal = Seal(seal_file(self._path), self._path, self._copies)
         seal.forget_untracked()
         for checkout in chain([self._top], (inner for inner, _ in self._inner(self._top))):
@@ -117,40 +119,46 @@ class Lane:
     def start(self, tip: str, work: str, tree: str, has_markers: bool) -> None:
         """Leave `tree` in the files, as uncommitted changes to `tip`."""
         self._take_back(work)
-        tip_tree = self._repository.find(tip).tree
+        tree, tip_tree = self._run_folder.split(tree).rest, self._tree_of(self._top, tip)
         self._strays.clear_for_agent(self._top, self._patched(self._top, tree))
         self._reset_submodules(self._strays.clear_for_agent)
         self._copies.restore()
         if tree != tip_tree:
             self._top.track(self._patched(self._top, tip_tree))
-        agents_git.write(self._top, tip, self._branch, self._seal.excludes)
+        self._write_git(tip)
         self._save(LaneState(tip, has_markers=has_markers))
 
     def check_out(self, commit: str, work: str | None) -> None:
-        tree = self._patched(self._top, self._repository.find(commit).tree)
+        tree = self._patched(self._top, self._tree_of(self._top, commit))
         self._take_back((self.state.work or "") if work is None else work)
         self._strays.clear_for_check(self._top, tree)
         self._reset_submodules(self._strays.clear_for_check)
         self._copies.restore()
-        agents_git.write(self._top, commit, self._branch, self._seal.excludes)
+        self._write_git(commit)
 
     def snapshot(self) -> str:
         if self.state.work is not None:
             return self.state.work
         self._require_folder()
         base = self._repository.find(self.state.base)
-        tracked = self._patched(self._top, base.tree)
+        visible = self._tree_of(self._top, base.id)
+        tracked = self._patched(self._top, visible)
         excludes = self._top.read_rules(".git/info/exclude")
         captured, nested = self._top.capture(tracked, self._is_work, excludes)
         if nested:
             self._save(self.state._replace(nested=nested))
-        tree = replay(self._repository, tracked, captured, base.tree, "theirs").tree
+        tree = replay(self._repository, tracked, captured, visible, "theirs").tree
         tree = self._repository.edited(tree, self._submodule_patches())
+        tree = self._run_folder.graft(tree, base.tree)
         return "" if tree == base.tree else self._repository.commit(tree, base.id, "Unlanded work")
 
+    def _write_git(self, commit: str) -> None:
+        replacements = self._run_folder.replacements()
+        agents_git.write(self._top, commit, self._branch, self._seal.excludes, replacements)
+
     def _is_work(self, path: str, is_tracked: bool) -> bool:
-        folder = f"{path}/"
-        if folder.startswith(self._run_folder) or self._run_folder.startswith(folder):
+        folder, run_folder = f"{path}/", self._run_folder.path
+        if folder.startswith(run_folder) or run_folder.startswith(folder):
             return False
         if is_placeholder(self._path, path):
             return False
@@ -187,6 +195,9 @@ class Lane:
             yield from self._inner(checkout)
 
     def _tree_of(self, checkout: Checkout, commit: str) -> str:
+        """Return the tree that the checkout holds at this commit."""
+        if checkout is self._top:
+            return self._run_folder.split(self._repository.find(commit).tree).rest
         return checkout.repository.find(commit).tree if commit else checkout.repository.empty_tree
 
     def _patched(self, checkout: Checkout, tree: str) -> str:

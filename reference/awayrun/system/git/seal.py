@@ -8,11 +8,14 @@ from itertools import islice
 from awayrun.system.git import disk
 from awayrun.system.git.checkout import Checkout, is_cache, rule_for
 from awayrun.system.git.command import decode, encode
+from awayrun.system.git.copies import DEPENDENCY_FOLDERS
 from awayrun.system.git.disk import files
 from awayrun.system.git.lane_copies import LaneCopies
 
 # A larger folder, such as node_modules, is bootstrap's as a whole: it is never looked through.
 LISTED_ENTRIES_MAX = 200
+# So is a folder of any size with one of these in it, since tools add files there as they run.
+TOOLS_NAMES = DEPENDENCY_FOLDERS | {".git", "pyvenv.cfg"}
 # Whether it is all still there is asked before each row, so only a sample is looked at.
 SAMPLES_MAX = 50
 SAMPLE_ENTRIES_MAX = 20
@@ -30,7 +33,7 @@ class Seal:
         # By a checkout's prefix, where tracked files changed: its tree before and after.
         self.patches: dict[str, list[str]] = saved.get("patches", {})
         # Ignore rules that hide from the agent's git what the repository's own do not.
-        self.excludes = encode(saved.get("excludes", ""))
+        self.excludes = encode(saved.get("excludes", "")) or b"".join(map(rule_for, copies.paths))
         self._samples: list[list[str]] = saved.get("samples", [])  # One for each thing made.
 
     def forget_untracked(self) -> None:
@@ -41,11 +44,8 @@ class Seal:
         for extra in checkout.differences(with_ignored=True)[1]:
             top = checkout.prefix + extra
             entries = list(islice(disk.walk(self._lane, top), LISTED_ENTRIES_MAX + 1))
-            if not is_cache(top):
-                held = [entry for entry in entries if not entry.endswith("/")]
-                held = [entry for entry in held if entry not in self._copies.paths]
-                self._samples.append(held[:: len(held) // SAMPLE_ENTRIES_MAX + 1])
-            if len(entries) > LISTED_ENTRIES_MAX or any("/.git/" in f"{e}/" for e in entries):
+            self._samples.append(self._sample(top))
+            if len(entries) > LISTED_ENTRIES_MAX or any(map(_belongs_to_a_tool, entries)):
                 entries = [top]
             self.made.update(entry for entry in entries if not entry.endswith("/"))
             self.folders.update(parent for entry in entries for parent in disk.parents(entry))
@@ -85,3 +85,18 @@ class Seal:
                 yield from self.newer(f"{path}/{name}")
         else:
             yield path
+
+    def _sample(self, top: str) -> list[str]:
+        """Return some of the files at or below `top` that have no reason to go."""
+        lasting = (
+            entry
+            for entry in disk.walk(self._lane, top)
+            if not (entry.endswith("/") or is_cache(entry) or "/.cache/" in f"/{entry}")
+            and entry not in self._copies.paths
+        )
+        held = list(islice(lasting, LISTED_ENTRIES_MAX))
+        return held[:: len(held) // SAMPLE_ENTRIES_MAX + 1]
+
+
+def _belongs_to_a_tool(entry: str) -> bool:
+    return not TOOLS_NAMES.isdisjoint(entry.split("/"))

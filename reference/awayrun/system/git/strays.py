@@ -54,8 +54,10 @@ class Strays:
             disk.move(f"{self._lane}/{git_dir}", target)
 
     def _clear(self, checkout: Checkout, tree: str, for_check: bool) -> None:
+        # These spare git a walk through a large folder of set-up's that nothing ignores.
+        excludes = b"" if checkout.prefix else self._seal.excludes
         for _ in range(PASSES_MAX):
-            differs, untracked = checkout.differences(with_ignored=for_check)
+            differs, untracked = checkout.differences(for_check, excludes)
             strays = [new for path in untracked for new in self._seal.newer(checkout.prefix + path)]
             for path in strays:
                 # A link in a folder's place hides missing files, and a .gitignore other strays.

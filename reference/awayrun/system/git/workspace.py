@@ -13,6 +13,7 @@ from awayrun.system.git.disk import files
 from awayrun.system.git.lane import PRIVATE_SUFFIX, Lane, seal_file
 from awayrun.system.git.replay import MARKER_PATTERN, Replayed, replay
 from awayrun.system.git.repository import Repository
+from awayrun.system.git.run_folder import RunFolder
 from awayrun.system.git.submodules import UNLANDABLE_HEADING, UNLANDABLE_SUFFIX
 from awayrun.system.git.worktree import Worktree
 
@@ -202,6 +203,10 @@ class GitWorkspace:
             raise WorkspaceError(names.missing_refusal(self._worktree))
         return Repository(self._origin[0], self._private)
 
+    @cached_property
+    def _hidden(self) -> RunFolder:
+        return RunFolder(self._repository, self._run_folder)
+
     @property
     def _record_folders(self) -> list[str]:
         return [] if self._run_folder.startswith("../") else [self._run_folder]
@@ -211,7 +216,7 @@ class GitWorkspace:
             checkouts = (self._worktree, self.main_checkout)
             path = self.lane_path(lane)
             self._lanes[lane] = Lane(
-                self._repository, path, self.branch, self._run_folder, checkouts, self._copies
+                self._repository, path, self.branch, self._hidden, checkouts, self._copies
             )
         return self._lanes[lane]
 
