@@ -22,6 +22,7 @@ class DoneOnlyAfterACheck(Invariant):
         self._bootstrapped: set[str] = set()
         self._agents_word: set[str] = set()
         self._base = self.world.repository.history()[0].tree
+        self._run_folder = f"{setup.run_folder(self.world.calendar)}/"
 
     def passed(self, shell: Shell) -> None:
         self._passes.setdefault(shell.line, []).append(shell)
@@ -79,7 +80,8 @@ class DoneOnlyAfterACheck(Invariant):
         return self._has_passed(suite, "", self._base)
 
     def _is_same(self, checked: Tree, tree: Tree) -> bool:
-        return checked == tree or difference(checked, tree).keys() <= self._bootstrapped
+        differing = difference(checked, tree).keys() - self._bootstrapped
+        return all(path.startswith(self._run_folder) for path in differing)  # No lane holds it.
 
 
 def _is_in_scope(paths: Iterable[str], scope: Iterable[str]) -> bool:
