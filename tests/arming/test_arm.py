@@ -8,11 +8,11 @@ from awayrun.guard.machine import Machine
 from support.repos import DATE, commit, files_in, git
 
 
-def test_arming_cuts_the_night_from_the_default_branch(operator):
+def test_arming_cuts_the_night_from_the_base_branch(operator):
     git(operator.repo, "switch", "-qc", "feature")
     commit(operator.repo, {"unfinished.txt": "x"})
     operator.write_queue("write a.txt")
-    shown = operator.arm("--budget-usd", "7", "--lanes", "2")
+    shown = operator.arm("--budget-usd", "7", "--lanes", "2", "--base", "main")
     assert operator.files_on(f"away/{DATE}") == [
         "README.md",
         *(f"my-projects/away/{DATE}/{name}.md" for name in ("decisions", "log", "queue")),

@@ -7,7 +7,7 @@ from support.repos import commit, git
 
 @pytest.mark.parametrize("options", [(), ("--without-run-folder",)])
 @pytest.mark.parametrize("main_moved", [False, True])
-def test_merge_brings_the_night_into_the_default_branch(operator, options, main_moved):
+def test_merge_brings_the_night_into_its_base_branch(operator, options, main_moved):
     operator.work("write a.txt")
     if main_moved:
         commit(operator.repo, {"other.txt": "x"})

@@ -67,6 +67,8 @@ def test_a15_line_endings_and_byte_order_marks(encoding, newline):
         ("ALLOW_HOST='https://me:pw@Pkg.a.org./simple/?x=1'", "allow_host", ("pkg.a.org",)),
         ("COPY='./.env, web\\my certs/'", "copy", (".env", "web/my certs")),
         ("BASE=feature/labels", "base", "feature/labels"),
+        ("BASE=/src\nSCRATCH=$BASE/x", "exported", {"BASE": "/src"}),
+        ("ALLOWED_HOSTS='*'", "exported", {"ALLOWED_HOSTS": "*"}),
         ("SUITE=", "suite", ""),
         ("BOOTSTRAP=' '", "bootstrap", ""),
         ("", "suite", None),

@@ -36,7 +36,7 @@ def test_settings_and_profile_as_windows_saves_them(tmp_path):
         ('"profile": "a/../../b.md"', "inside the repository"),
         ('"backlog_file": "/etc/x"', "inside the repository"),
         ('"backlog_file": "C:\\\\x"', "inside the repository"),
-        ('"bootstrap": "npm ci"', "a program and its arguments"),
+        ('"bootstrap": 3', "a program and its arguments"),
         ('"bootstrap": []', "a program and its arguments"),
         ('"bootstrap": ["npm", ""]', "a program and its arguments"),
         ("// a comment", "not JSON"),

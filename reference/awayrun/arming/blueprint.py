@@ -1,5 +1,6 @@
 """A night that is about to be armed: its names, settings and queue. Nothing is written."""
 
+import json
 import os
 import posixpath
 import re
@@ -8,10 +9,13 @@ from collections.abc import Mapping
 from datetime import datetime
 from typing import NamedTuple
 
+from awayrun.arming.base_branch import choose_base
 from awayrun.arming.seed import Seed, Source, seed_queue
-from awayrun.core.config.env_file import make_settings
+from awayrun.arming.setting_sources import gather, repository_file, user_file
+from awayrun.core.config.env_file import settings_from
+from awayrun.core.config.layers import FILLED_IN, PORT_DEFAULT, Given, Layer, usual_defaults
 from awayrun.core.config.project import Project
-from awayrun.core.config.setting_table import ENVIRONMENT_KEYS
+from awayrun.core.config.setting_table import LIST_KEYS, LIST_SEPARATOR, PLACE_KEYS, Context
 from awayrun.core.config.settings import Settings
 from awayrun.core.text.times import format_moment, write_stamp
 from awayrun.errors import OperatorError
@@ -22,20 +26,19 @@ from awayrun.system.files import SystemFiles
 from awayrun.system.git import names
 from awayrun.system.git.branches import Branches
 
-PLACE_KEYS = ("WORKTREE", "RUN_DIR", "SCRATCH")
-# Always written, so that the operator finds them there to edit.
-USUAL_KEYS = ("MAX_TURNS", "BUDGET_USD", "RESERVE_MIN", "WINDOW_CAP_USD", "LEASE_MIN")
+TRIAL_LENGTH = "24h"
 MAX_RUNS_A_DAY = 99
 
 
 class Request(NamedTuple):
     checkout: str
-    queue: Source
+    queue: Source | None  # None for a trial, which has no rows.
     date: str | None
     run_folder: str | None
     no_gates: bool
     carry_from: ArmedNight | None
-    values: Mapping[str, str]  # Settings, by key.
+    values: Mapping[str, str]  # The settings that were given as options, by key.
+    top: str = ""  # The operator's own linked worktree, if they are in one.
 
 
 class Blueprint(NamedTuple):
@@ -46,6 +49,9 @@ class Blueprint(NamedTuple):
     settings: Settings
     env: dict[str, object]  # What `away.env` is to hold.
     seed: Seed
+    top: str  # The working tree that the operator is in: the checkout, or a worktree of theirs.
+    given: Layer  # The settings that were given anywhere, and where.
+    notes: list[str]
 
     @property
     def branch(self) -> str:
@@ -57,37 +63,59 @@ class Blueprint(NamedTuple):
 
 
 def draw_up(request: Request) -> Blueprint:
-    clock, checkout = SystemClock(), request.checkout
+    clock, checkout, top = SystemClock(), request.checkout, request.top or request.checkout
     branches, now = Branches(checkout), clock.now()
     branches.require_recent_git()
-    start, project = branches.default(), read_project(SystemFiles(), checkout)
+    project, shared_file = read_project(SystemFiles(), checkout), repository_file(checkout, top)
+    given = gather(request.values, request.carry_from, shared_file, project)
+    start, notes = choose_base(branches, top, given.get("BASE"))
     name = _free_name(branches, start, project, request.date or format_moment(now, clock.zone)[:10])
     worktree = worktree_of(checkout, name)
     run_folder = _run_folder(request.run_folder or f"{project.projects_dir}/away/{name}")
     if branches.has_path(start, run_folder):
         raise OperatorError(f"{start} has {run_folder} already; choose another with --run-folder")
-    values = {key: os.environ[key] for key in ENVIRONMENT_KEYS if os.environ.get(key)}
-    if request.values.get("ALLOW_PORT"):
-        values["LANES"] = "1"
-    values |= request.values
-    values |= zip(
-        PLACE_KEYS, (worktree, f"{worktree}/{run_folder}", f"{worktree}-run"), strict=True
-    )
-    if "STOP_AT" not in values:
+    places = (worktree, f"{worktree}/{run_folder}", f"{worktree}-run")
+    layer = given | dict(zip(PLACE_KEYS, map(Given, places), strict=True)) | {"BASE": Given(start)}
+    if not request.queue:
+        layer["STOP_AT"] = Given(TRIAL_LENGTH)
+    if "STOP_AT" not in layer:
         raise OperatorError("say when the night must end, such as --stop-at 07:00 or --stop-at 8h")
-    values["CLAUDE"] = _program(values.get("CLAUDE", "claude"))
-    if template := values.get("PROMPT_TEMPLATE"):
-        values["PROMPT_TEMPLATE"] = os.path.abspath(os.path.expanduser(template))
-    settings = make_settings(values, os.environ, now, clock.zone)
+    claude = layer.get("CLAUDE", Given("claude"))
+    layer["CLAUDE"] = claude._replace(text=_program(claude))
+    if claude.source == shared_file:
+        _require_installed_claude(layer["CLAUDE"], (checkout, top))
+    if template := layer.get("PROMPT_TEMPLATE"):
+        path = os.path.abspath(os.path.expanduser(template.text))
+        layer["PROMPT_TEMPLATE"] = template._replace(text=path)
+    settings = settings_from(layer, Context(os.environ, now, clock.zone))
     if settings.window_cap_usd < 0 and "WINDOW_CAP_USD" in request.values:
         raise OperatorError("--window-cap-usd takes dollars, such as 40, or 0 for no cap")
     settings = settings._replace(stop_at=int(settings.stop_at))
-    env: dict[str, object] = {key: f"{getattr(settings, key.lower()):g}" for key in USUAL_KEYS}
-    env |= values | {"STOP_AT": write_stamp(settings.stop_at, clock.zone)}
-    env.pop("AWAY_NO_SLEEP", None)  # It belongs to one run of the watchdog, not to the night.
+    not_chosen = (shared_file, user_file(), PORT_DEFAULT)
+    env = _env(layer, settings, {key for key in given if given[key].source not in not_chosen})
     title = f"Away queue — {posixpath.basename(checkout)}, {name}"
-    seed = seed_queue(request.queue, request.carry_from, request.no_gates, title, settings.stop_at)
-    return Blueprint(branches, name, start, project, settings, env, seed)
+    queue = request.queue or Source("", is_default=True)
+    seed = seed_queue(queue, request.carry_from, request.no_gates, title, settings.stop_at)
+    return Blueprint(branches, name, start, project, settings, env, seed, top, given, notes)
+
+
+def draw_up_trial(checkout: str, values: Mapping[str, str], top: str = "") -> Blueprint:
+    """Return a night with no rows, which needs no stop time, to try the project's set-up in."""
+    return draw_up(Request(checkout, None, None, None, False, None, values, top))
+
+
+def _env(layer: Layer, settings: Settings, chosen: set[str]) -> dict[str, object]:
+    """Return what `away.env` is to hold. `chosen` are the keys that `--carry-over` may keep."""
+    env = usual_defaults() | {key: given.text for key, given in layer.items()}
+    # A list is written as it was understood, since a pasted URL may hold a password.
+    for key in set(LIST_KEYS).intersection(env):
+        env[key] = LIST_SEPARATOR.join(map(str, getattr(settings, key.lower())))
+    env["STOP_AT"] = write_stamp(settings.stop_at, SystemClock().zone)
+    env.pop("AWAY_NO_SLEEP", None)  # It belongs to one run of the watchdog, not to the night.
+    filled_in = {
+        key: env[key] for key in env if key not in (*chosen, *PLACE_KEYS, "STOP_AT", "BASE")
+    }
+    return {**env, FILLED_IN: json.dumps(filled_in)}
 
 
 def is_night_name(name: str) -> bool:
@@ -122,11 +150,27 @@ def _run_folder(path: str) -> str:
     return folder
 
 
-def _program(name: str) -> str:
+def _program(given: Given) -> str:
     """Links are kept, since claude's own updates move what they point to."""
-    found = shutil.which(os.path.expanduser(name))
+    found = shutil.which(os.path.expanduser(given.text))
     if not found:
         raise OperatorError(
-            f"{name} is not a program here; install Claude Code, or name it with --claude PATH"
+            f"{given.text} is not a program here; install Claude Code, or name it with"
+            " --claude PATH",
+            given.source,
+            given.line,
         )
     return os.path.abspath(found).replace(os.sep, "/")
+
+
+def _require_installed_claude(claude: Given, trees: tuple[str, ...]) -> None:
+    """Refuse a repository's own code, since arming runs claude before it shows the plan."""
+    path = os.path.realpath(claude.text).replace(os.sep, "/")
+    is_inside = path.startswith(tuple(f"{tree}/" for tree in trees))
+    if is_inside or "claude" not in posixpath.basename(claude.text).lower():
+        raise OperatorError(
+            f"a repository may name only a claude that is installed outside it, not {claude.text};"
+            f" if you trust that program, give it with --claude or in {user_file()}",
+            claude.source,
+            claude.line,
+        )

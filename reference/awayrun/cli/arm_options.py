@@ -13,7 +13,13 @@ from awayrun.arming.login import check_login
 from awayrun.arming.plan import Findings, plan_lines
 from awayrun.arming.schedule import INTERVAL_MIN
 from awayrun.arming.seed import Source
-from awayrun.cli.night_options import default_queue, find_night, nights_of, require_checkout
+from awayrun.cli.night_options import (
+    default_queue,
+    find_night,
+    nights_of,
+    operators_top,
+    require_checkout,
+)
 from awayrun.cli.setting_options import add_setting_options, given_settings
 from awayrun.core.config.places import Places
 from awayrun.core.queue.leases import is_dropped
@@ -34,7 +40,11 @@ def add_arming_options(parser: argparse.ArgumentParser) -> None:
     option("--date", help="the night's name (default: today)")
     option("--run-folder", metavar="PATH", help="default: <projects_dir>/away/<date>")
     option("--no-gates", action="store_true", help="retry failed checks; take questions' defaults")
-    option("--carry-over", action="store_true", help="also queue what the last night left")
+    option(
+        "--carry-over",
+        action="store_true",
+        help="keep the last night's settings and unfinished rows",
+    )
     option("--dry-run", action="store_true", help="show the plan and change nothing")
     option = parser.add_argument_group("scheduling (away arm)").add_argument
     option("--no-register", action="store_true", help="prepare the night, with no task")
@@ -52,13 +62,15 @@ def add_arming_options(parser: argparse.ArgumentParser) -> None:
 
 def draw_up_from(args: argparse.Namespace) -> Blueprint:
     values = given_settings(args)
-    checkout = require_checkout(args.repo)
-    last = _last_night(checkout) if args.carry_over else None
+    checkout, top = require_checkout(args.repo), operators_top(args.repo)
+    last = None
+    if args.carry_over:
+        last, values["BASE"] = _last_night(checkout, values.get("BASE", ""))
     queue = Source(args.queue or default_queue(args.repo), is_default=not args.queue)
     if queue.is_default and not last and not os.path.exists(queue.path):
         raise OperatorError(_no_queue(queue.path, checkout))
     return draw_up(
-        Request(checkout, queue, args.date, args.run_folder, args.no_gates, last, values)
+        Request(checkout, queue, args.date, args.run_folder, args.no_gates, last, values, top)
     )
 
 
@@ -110,12 +122,18 @@ def _no_queue(path: str, checkout: str) -> str:
     return cause
 
 
-def _last_night(checkout: str) -> ArmedNight:
+def _last_night(checkout: str, named_base: str) -> tuple[ArmedNight, str]:
+    """Return the night to carry over, and the branch that the next one starts from."""
     night = find_night(argparse.Namespace(repo=checkout, date=None))
     review = Review(night)
     review.require_over()
-    if review.unmerged():
+    try:
+        base = review.base()
+    except OperatorError:
+        if review.branches.base_problem(base := named_base):
+            raise
+    if review.unmerged(base):
         raise OperatorError(
             f"{review.branch} has work that the next night would not see; run `away merge` first"
         )
-    return night
+    return night, named_base or base

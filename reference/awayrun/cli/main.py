@@ -17,7 +17,7 @@ AWAY = Program(
         "disarm": "Stop a night and remove its scheduled task",
         "report": "Show the morning report",
         "drop": "Revert one row's commit",
-        "merge": "Bring the night into the default branch",
+        "merge": "Bring the night into the branch that it started from",
         "clean": "Remove a finished night's lanes and scratch folder",
         "job": "Add, list or remove guarded scheduled jobs",
         "health": "Check that claude, the jobs and the armed nights are able to run",

@@ -110,6 +110,12 @@ def start_folder(repo: str | None) -> str:
     return here if top_of(here) == top_of(named) == named else named
 
 
+def operators_top(repo: str | None) -> str:
+    """Return the working tree that the operator is in. In a night's folders, it is the checkout."""
+    checkout, folder = require_checkout(repo), start_folder(repo)
+    return checkout if _is_a_nights(folder, checkout) else top_of(folder) or checkout
+
+
 def top_of(folder: str) -> str | None:
     """Return the top of the working tree that holds the folder, which may be a linked worktree."""
     tops = (path for path in (Path(folder), *Path(folder).parents) if (path / ".git").exists())

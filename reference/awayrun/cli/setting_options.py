@@ -3,19 +3,19 @@
 import argparse
 import os
 
-from awayrun.arming.blueprint import PLACE_KEYS
 from awayrun.cli.night_options import checkout_of, real_path, start_folder, top_of
 from awayrun.core.config.setting_table import (
     EMPTIABLE_KEYS,
     LIST_KEYS,
     LIST_SEPARATOR,
+    ONE_NIGHT_KEYS,
     SETTINGS,
     split_paths,
 )
 from awayrun.core.config.settings import Settings
 from awayrun.errors import OperatorError
 
-OPTION_SETTINGS = [each for each in SETTINGS if each.key not in (*PLACE_KEYS, "AWAY_NO_SLEEP")]
+OPTION_SETTINGS = [each for each in SETTINGS if each.key not in ONE_NIGHT_KEYS]
 METAVARS = {"COPY": "PATH", "WRITABLE": "PATH", "BASE": "BRANCH"}
 
 

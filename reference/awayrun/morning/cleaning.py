@@ -40,7 +40,7 @@ def clean_failed_arming(checkout: str, name: str, force: bool) -> None:
     """A worktree and branch with no `away.env`, as a failed bootstrap leaves them."""
     branches, worktree = Branches(checkout), worktree_of(checkout, name)
     branch = names.BRANCH_PREFIX + name
-    if not force and branches.commits_ahead(branch, branches.default()) > ARMING_COMMITS:
+    if not force and branches.own_commits(branch) > ARMING_COMMITS:
         raise OperatorError(f"{branch} has commits that arming did not make. {REFUSAL}")
     if not force and (edits := branches.uncommitted(worktree)):
         raise OperatorError(f"{worktree} has uncommitted edits to {some_of(edits)}. {REFUSAL}")
@@ -52,7 +52,7 @@ def _keep_queue(review: Review, left: list[Row]) -> str:
     """Arming may have moved the operator's only copy of these rows onto the branch."""
     branches, branch = review.branches, review.branch
     place = branches.git.text("rev-parse", "--short", f"refs/heads/{branch}")
-    if not branches.is_merged(branch, branches.default()):
+    if not branches.is_merged(branch, review.base()):
         branches.git.run("update-ref", ref := names.kept_ref(branch, "queue"), place)
         place = ref
     command = f"git show {quote(f'{place}:{review.run_folder}queue.md')}"

@@ -1,5 +1,8 @@
 """One night, opened for the operator's commands."""
 
+import os
+from contextlib import suppress
+
 from awayrun.core.config.places import Places
 from awayrun.core.queue.row import Row
 from awayrun.errors import OperatorError
@@ -55,9 +58,30 @@ class Review:
             project = read_project(self.files, self.night.checkout)
             self.workspace.commit_records([proposals_folder(project)], subject)
 
-    def unmerged(self) -> list[str]:
-        """The paths outside the run folder that the default branch has yet to take."""
+    def base(self) -> str:
+        """Return the branch that the night merges into, whichever is checked out now."""
+        branches, merged_into = self.branches, self.files.read(self.places.merged_into)
+        base = os.fsdecode(merged_into or b"") or self.night.settings.base or branches.default()
+        if base in branches.bases():
+            return base
+        if renamed := branches.renamed_to(base):
+            return renamed
+        # A feature branch is often deleted once it has been merged on, with the night in it.
+        has_branch = branches.refs(ref := f"refs/heads/{self.branch}")
+        if holders := branches.bases(f"--contains={ref}") if has_branch else []:
+            with suppress(OperatorError):
+                if (default := branches.default()) in holders:
+                    return default
+            return holders[0]
+        raise OperatorError(
+            f"{self.branch} started from {base}, and that branch is gone. Name the branch that"
+            f" should get the night, with the commits of {base} that it built on:"
+            f" away merge --base BRANCH --date {self.night.name}"
+        )
+
+    def unmerged(self, base: str = "") -> list[str]:
+        """Return the paths outside the run folder that the base branch has yet to take."""
         if not self.branches.refs(f"refs/heads/{self.branch}"):
             return []
-        changed = self.branches.differences(self.branch, self.branches.default())
+        changed = self.branches.differences(self.branch, base or self.base())
         return [path for path in changed if not path.startswith(self.run_folder)]

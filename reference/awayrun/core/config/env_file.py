@@ -5,45 +5,57 @@ from collections.abc import Mapping
 from datetime import tzinfo
 from typing import Any
 
-from awayrun.core.config.assignments import NAME, quote, read_assignments
+from awayrun.core.config.assignments import NAME, quote
+from awayrun.core.config.layers import (
+    FILLED_IN,
+    Given,
+    Layer,
+    counts_as_given,
+    environment_layer,
+    file_layer,
+)
 from awayrun.core.config.setting_table import (
-    EMPTIABLE_KEYS,
-    ENVIRONMENT_KEYS,
     KEYS,
+    PLACE_KEYS,
     SETTINGS,
     Context,
     is_absolute,
+    near_miss,
 )
 from awayrun.core.config.settings import Settings
-from awayrun.core.text.decoding import decode
 from awayrun.errors import OperatorError
 
-REQUIRED_KEYS = ("WORKTREE", "RUN_DIR", "SCRATCH", "STOP_AT")
-IGNORED_KEYS = ("PY",)  # away-run's arming writes it.
-NEAR_MISS_RATIO = 0.82
+REQUIRED_KEYS = (*PLACE_KEYS, "STOP_AT")
+IGNORED_KEYS = ("PY", FILLED_IN)  # away-run's arming writes PY.
+COMMON_VARIABLES = ("ALLOWED_HOSTS", "ALLOWED_HOST", "ALLOWED_PORTS")  # They only look misspelled.
+PARSERS = {setting.key: setting.parse for setting in SETTINGS}
 
 
 def parse_settings(
     data: bytes, path: str, environ: Mapping[str, str], now: float, zone: tzinfo
 ) -> Settings:
     """`now` anchors a STOP_AT such as `8h`. Give the file's mtime, so that restarts agree."""
-    assignments = read_assignments(decode(data, path), path, environ)
-    values = {key: environ[key] for key in ENVIRONMENT_KEYS if environ.get(key)}
-    places = dict.fromkeys(values, ("the environment", 0))
-    for key, (value, line) in assignments.items():
-        is_overridden = key == "CLAUDE" and key in values
-        if (value.strip() or key in EMPTIABLE_KEYS) and not is_overridden:
-            values[key] = value
-            places[key] = (path, line)
-        places.setdefault(key, (path, line))
-    return _make(values, Context(environ, now, zone), path, places)
+    layer = environment_layer(environ)
+    for key, given in file_layer(data, path, environ).items():
+        is_overridden = key == "CLAUDE" and key in layer
+        if counts_as_given(key, given.text) and not is_overridden:
+            layer[key] = given
+        elif key in REQUIRED_KEYS:
+            layer.setdefault(key, given)  # The error then names its line.
+    # A file that was written by hand may use BASE for the folder that its paths start with.
+    variables = {}
+    if "BASE" in layer and re.match(r"/|[A-Za-z]:", layer["BASE"].text):
+        variables["BASE"] = layer.pop("BASE").text
+    settings = settings_from(layer, Context(environ, now, zone), path)
+    return settings._replace(exported={**settings.exported, **variables})
 
 
 def make_settings(
     values: Mapping[str, str], environ: Mapping[str, str], now: float, zone: tzinfo
 ) -> Settings:
     """From key and text, as options or a scenario give them. `environ` only says where ~ is."""
-    return _make(values, Context(environ, now, zone), "", {})
+    layer = {key: Given(text) for key, text in values.items()}
+    return settings_from(layer, Context(environ, now, zone))
 
 
 def render_settings(values: Mapping[str, object]) -> str:
@@ -58,24 +70,29 @@ def render_settings(values: Mapping[str, object]) -> str:
     return "".join(lines)
 
 
-def _make(
-    values: Mapping[str, str], context: Context, path: str, places: Mapping[str, tuple[str, int]]
-) -> Settings:
-    def refusal(key: str, cause: str) -> OperatorError:
-        return OperatorError(f"{key} {cause}", *places.get(key, (path, 0)))
+def parse_value(key: str, given: Given, context: Context) -> object:
+    try:
+        return PARSERS[key](given.text.strip(), context)
+    except ValueError as error:
+        raise OperatorError(f"{key} {error}", given.source, given.line) from None
 
-    exported = {key: values[key] for key in values if key not in KEYS and key not in IGNORED_KEYS}
+
+def settings_from(layer: Layer, context: Context, path: str = "") -> Settings:
+    """Return the settings that these values give. `path` is blamed for a missing one."""
+
+    def refusal(key: str, cause: str) -> OperatorError:
+        given = layer.get(key, Given("", path))
+        return OperatorError(f"{key} {cause}", given.source, given.line)
+
+    exported = {key: layer[key].text for key in layer if key not in (*KEYS, *IGNORED_KEYS)}
     for key in exported:
-        if meant := _near_miss(key):
+        # Passed on to claude, a mistyped cap would cap nothing.
+        if key not in COMMON_VARIABLES and (meant := near_miss(key)):
             raise refusal(key, f"is not a setting; did you mean {meant}?")
     fields: dict[str, Any] = {}
-    for key, parse, summary in SETTINGS:
-        text = values.get(key, "").strip()
-        if text or (key in values and key in EMPTIABLE_KEYS):
-            try:
-                fields[key.lower()] = parse(text, context)
-            except ValueError as error:
-                raise refusal(key, str(error)) from None
+    for key, _, summary in SETTINGS:
+        if key in layer and counts_as_given(key, layer[key].text):
+            fields[key.lower()] = parse_value(key, layer[key], context)
         elif key in REQUIRED_KEYS:
             raise refusal(key, f"is missing; set it to {summary[0].lower()}{summary[1:]}")
     settings = Settings(**fields, exported=exported)
@@ -85,13 +102,3 @@ def _make(
         # A scheduler's working folder is nothing to rely on.
         return settings._replace(prompt_template=f"{settings.scratch}/{settings.prompt_template}")
     return settings
-
-
-def _near_miss(key: str) -> str:
-    """The setting that `key` misspells. Passed on to claude, a mistyped cap would cap nothing."""
-    from difflib import get_close_matches
-
-    typed = key.upper()
-    close = [k for k in KEYS if k.startswith(f"{typed}_") or sorted(k) == sorted(typed)]
-    close += get_close_matches(typed, KEYS, 1, NEAR_MISS_RATIO)
-    return close[0] if close else ""

@@ -31,6 +31,7 @@ class Places:
         self.entry_prompt = f"{scratch}/entry-prompt.md"
         self.preflight = f"{scratch}/preflight"  # The verdict of the first scheduled firing.
         self.starts_at = f"{scratch}/starts-at"  # Epoch seconds, if the start was put off.
+        self.merged_into = f"{scratch}/merged-into"  # The branch that `away merge --base` named.
         self.dry_run_circuit = f"{scratch}/dry-run-circuit.json"
         self.stop = f"{scratch}/STOP"
         # Beside STOP, this also interrupts what is running.

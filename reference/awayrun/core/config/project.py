@@ -2,12 +2,11 @@
 
 import json
 import posixpath
-import re
 from typing import NamedTuple
 
 from awayrun.core.config.setting_table import stays_inside, tidy_path
 from awayrun.core.config.settings import Settings
-from awayrun.core.text.decoding import decode
+from awayrun.core.config.settings_json import key_of, read_members
 from awayrun.errors import OperatorError
 
 SETTINGS_FILE = ".claude/project-workflow.json"
@@ -28,14 +27,13 @@ class Project(NamedTuple):
 
 
 def parse_project(data: bytes, path: str) -> Project:
-    """Everything but what the profile says. Keys that are not ours belong to other tools."""
-    text = decode(data, path)
-    values = _load(text, path)
+    """Return all but what the profile says. The file's settings are read only at arming."""
+    members = {key_of(member.name).lower(): member for member in read_members(data, path)}
+    values = {key: member.value for key, member in members.items()}
 
     def refusal(key: str, wanted: str) -> OperatorError:
-        named = re.search(rf'"{key}"\s*:', text)
-        line = text.count("\n", 0, named.start()) + 1 if named else 0
-        return OperatorError(f"{key} must be {wanted}, not {json.dumps(values[key])}", path, line)
+        cause = f"{key} must be {wanted}, not {json.dumps(values[key])}"
+        return OperatorError(cause, path, members[key].line)
 
     def inner_path(key: str, default: str) -> str:
         value = values.get(key)
@@ -47,8 +45,9 @@ def parse_project(data: bytes, path: str) -> Project:
 
     bootstrap = values.get("bootstrap")
     words = bootstrap if isinstance(bootstrap, list) else []
-    if bootstrap is not None and not (words and all(isinstance(w, str) and w for w in words)):
-        raise refusal("bootstrap", 'null, or a program and its arguments such as ["npm", "ci"]')
+    is_a_command = words and all(isinstance(word, str) and word for word in words)
+    if not (is_a_command or isinstance(bootstrap, str | None)):
+        raise refusal("bootstrap", 'a shell line, or a program and its arguments: ["npm", "ci"]')
     projects_dir = inner_path("projects_dir", Project().projects_dir)
     return Project(
         projects_dir,
@@ -56,20 +55,3 @@ def parse_project(data: bytes, path: str) -> Project:
         inner_path("backlog_file", f"{projects_dir}/backlog.md"),
         tuple(words),
     )
-
-
-def _load(text: str, path: str) -> dict[str, object]:
-    if not text.strip():
-        raise OperatorError("the file is empty; restore it, or delete it for the defaults", path)
-    try:
-        values = json.loads(text)
-    except json.JSONDecodeError as error:
-        raise OperatorError(
-            f"not JSON at column {error.colno}: {error.msg}; JSON has straight double quotes, "
-            "doubled backslashes, no comments and no comma before a closing bracket",
-            path,
-            error.lineno,
-        ) from None
-    if not isinstance(values, dict):
-        raise OperatorError('must hold one object, such as {"projects_dir": "docs"}', path, 1)
-    return values

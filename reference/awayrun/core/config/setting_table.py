@@ -4,7 +4,7 @@ import math
 import posixpath
 import re
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from datetime import tzinfo
 from typing import NamedTuple, get_args
 
@@ -13,6 +13,7 @@ from awayrun.core.config.settings import Permissions
 from awayrun.core.text.times import parse_moment
 
 MAX_LANES = 64
+NEAR_MISS_RATIO = 0.82
 MAX_PORT = 65535
 MAX_MINUTES = 366 * 24 * 60
 SWITCH_WORDS = {"1": True, "true": True, "yes": True, "on": True}
@@ -209,3 +210,19 @@ LIST_SEPARATOR = ";"
 EMPTIABLE_KEYS = (*LIST_KEYS, "SUITE", "BOOTSTRAP")
 # A variable of one of the other names may be exported for quite another purpose.
 ENVIRONMENT_KEYS = tuple(k for k in KEYS if k not in ("ALLOW_PORT", "ALLOW_HOST", "COPY", "BASE"))
+PLACE_KEYS = ("WORKTREE", "RUN_DIR", "SCRATCH")
+# These describe a single night, so they have no option and stand in no lasting file.
+ONE_NIGHT_KEYS = (*PLACE_KEYS, "AWAY_NO_SLEEP")
+# Arming always writes these, so that the operator finds them there to edit.
+USUAL_KEYS = ("MAX_TURNS", "BUDGET_USD", "RESERVE_MIN", "WINDOW_CAP_USD", "LEASE_MIN")
+
+
+def near_miss(key: str, known: Sequence[str] = KEYS, cut_short: bool = True) -> str:
+    """Return the known key that `key` misspells, or with `cut_short` abbreviates, if any."""
+    from difflib import get_close_matches
+
+    typed = key.upper()
+    close = [k for k in known if sorted(k) == sorted(typed)]
+    close += [k for k in known if cut_short and k.startswith(f"{typed}_")]
+    close += get_close_matches(typed, known, 1, NEAR_MISS_RATIO)
+    return close[0] if close else ""

@@ -4,6 +4,7 @@ import os
 import re
 from contextlib import suppress
 
+from awayrun.core.text.pasting import quote
 from awayrun.errors import OperatorError, WorkspaceError
 from awayrun.system.files import SystemFiles
 from awayrun.system.git import names
@@ -29,14 +30,67 @@ class Branches:
     def refs(self, prefix: str) -> list[str]:
         return self.git.text("for-each-ref", "--format=%(refname)", prefix).splitlines()
 
+    def bases(self, *filters: str) -> list[str]:
+        """Return the local branches, without the nights' own. `filters` are for-each-ref's."""
+        listed = self.git.text(
+            "for-each-ref", "--format=%(refname:lstrip=2)", *filters, "refs/heads"
+        )
+        return [name for name in listed.splitlines() if not name.startswith(names.BRANCH_PREFIX)]
+
+    def base_problem(self, name: str) -> str:
+        """Say why a night cannot start from this branch or merge into it. Empty if it can."""
+        local = self.bases()
+        if name in local:
+            return ""
+        if name.startswith(names.BRANCH_PREFIX):
+            return f"{name} is a night's own branch; name one of yours with --base"
+        for ref in self.refs("refs/remotes"):
+            remote = ref.removeprefix("refs/remotes/")
+            if name in (remote, short := remote.partition("/")[2]) and short != "HEAD":
+                making = (
+                    ""
+                    if short in local
+                    else f"run `git branch {quote(short)} {quote(remote)}` and "
+                )
+                return f"{name} is not a local branch; {making}give --base {quote(short)}"
+        return f"there is no branch {name}; name another with --base"
+
+    def checked_out(self, folder: str) -> str:
+        """Return the branch that this working tree is on. Empty if its HEAD is detached."""
+        return _target_of(Git(folder), "HEAD").removeprefix("refs/heads/")
+
+    def holds_head_of(self, folder: str, branch: str) -> bool:
+        question = ("merge-base", "--is-ancestor", "HEAD", f"refs/heads/{branch}")
+        return not Git(folder).attempt(*question).code
+
+    def behind_upstream(self, branch: str) -> tuple[str, int]:
+        """Return the branch's upstream, and how many of its fetched commits the branch lacks."""
+        ref = f"refs/heads/{branch}"
+        upstream = self.git.text("for-each-ref", "--format=%(upstream)", ref)
+        if not upstream or not self.refs(upstream):
+            return "", 0
+        count = self.git.text("rev-list", "--count", f"{ref}..{upstream}", "--")
+        return upstream.split("/", 2)[-1], int(count)
+
+    def renamed_to(self, old: str) -> str:
+        """Return the branch that once had this name, if the reflogs show exactly one."""
+        entry = f"--grep-reflog=Branch: renamed refs/heads/{old} to "
+        search = ("log", "--walk-reflogs", "--fixed-strings", entry, "--format=%gD", "--branches")
+        lines = os.fsdecode(self.git.attempt(*search).output).splitlines()
+        found = {line.rpartition("@{")[0].removeprefix("refs/heads/") for line in lines}
+        return found.pop() if len(found) == 1 and found <= set(self.bases()) else ""
+
     def default(self) -> str:
         """The remote's own default if we have it, else a usual name, else the current branch."""
-        local = {ref.removeprefix("refs/heads/") for ref in self.refs("refs/heads")}
-        remote = self._target_of("refs/remotes/origin/HEAD").removeprefix("refs/remotes/origin/")
-        current = self._target_of("HEAD").removeprefix("refs/heads/")
-        for name in (remote, "main", "master", "trunk", current):
-            if name in local and not name.startswith(names.BRANCH_PREFIX):
+        local = self.bases()
+        remote = _target_of(self.git, "refs/remotes/origin/HEAD").removeprefix(
+            "refs/remotes/origin/"
+        )
+        for name in (remote, "main", "master", "trunk", self.checked_out(self.checkout)):
+            if name in local:
                 return name
+        if local:
+            raise OperatorError("it is not clear which branch is meant; name one with --base")
         raise OperatorError("there is no branch to start from; make a first commit", self.checkout)
 
     def has_path(self, branch: str, path: str) -> bool:
@@ -46,8 +100,10 @@ class Branches:
         heads = f"refs/heads/{branch}", f"refs/heads/{into}"
         return not self.git.attempt("merge-base", "--is-ancestor", *heads).code
 
-    def commits_ahead(self, branch: str, of: str) -> int:
-        return int(self.git.text("rev-list", "--count", f"refs/heads/{of}..refs/heads/{branch}"))
+    def own_commits(self, branch: str) -> int:
+        """Count the commits of a night's branch that none of the operator's branches has."""
+        others = ("--not", f"--exclude={names.BRANCH_PREFIX}*", "--branches")
+        return int(self.git.text("rev-list", "--count", f"refs/heads/{branch}", *others))
 
     def differences(self, branch: str, into: str) -> list[str]:
         """The paths that `branch` has changed since it last met `into`."""
@@ -112,9 +168,9 @@ class Branches:
         if answer.code:
             raise WorkspaceError(f"nothing was changed in {folder}. Git says:\n{answer.complaint}")
 
-    def _target_of(self, symbolic_ref: str) -> str:
-        answer = self.git.attempt("symbolic-ref", "--quiet", symbolic_ref)
-        return answer.output.decode(errors="replace").strip()
+
+def _target_of(git: Git, symbolic_ref: str) -> str:
+    return os.fsdecode(git.attempt("symbolic-ref", "--quiet", symbolic_ref).output).strip()
 
 
 def _with_folder(repository: Repository, merged: Replayed, source: str, folder: str) -> Replayed:
