@@ -1,6 +1,7 @@
 """Rows are worked and checked in a lane, so paths into the operator's checkout miss their mark."""
 
 import os
+import posixpath
 import re
 from itertools import pairwise
 
@@ -10,15 +11,17 @@ from awayrun.core.text.shell_line import words_of
 TAKES_ANY_PATH = re.compile(r"(?:.*/)?(?:(?:ba|z)?sh|python[\d.]*|node|ruby|perl|source|\.|&?>+)")
 
 
-def relative_scope(glob: str, checkout: str) -> str:
-    """As it is, unless it lies in the checkout."""
+def relative_scope(glob: str, checkout: str, folder: str = "") -> str:
+    """Return a path in the checkout as seen from its `folder`, and any other unchanged."""
     path = os.path.expanduser(glob).replace(os.sep, "/")
-    return (path[len(checkout) + 1 :] or ".") if _is_inside(path, checkout) else glob
+    return _seen_from(folder, path[len(checkout) :]) if _is_inside(path, checkout) else glob
 
 
 def scope_problem(scope: tuple[str, ...], checkout: str) -> str:
     """The rest of a sentence about the scope; empty if it can match."""
     for glob in scope:
+        if glob.split("/")[0] == "..":
+            return f"has {glob}, which lies outside the repository"
         # As in .gitignore, `/src` is the repository's own.
         top = re.match(r"/[^/]+", glob)
         is_outside = top and os.path.exists(top[0]) and not os.path.exists(checkout + top[0])
@@ -27,7 +30,7 @@ def scope_problem(scope: tuple[str, ...], checkout: str) -> str:
     return ""
 
 
-def check_problem(line: str, checkout: str) -> str:
+def check_problem(line: str, checkout: str, folder: str = "") -> str:
     """The rest of a sentence about the shell line; empty unless it plainly tests the checkout."""
     line = line.replace(os.sep, "/")
     if checkout not in line:
@@ -41,8 +44,13 @@ def check_problem(line: str, checkout: str) -> str:
         if _is_inside(path, checkout) and not TAKES_ANY_PATH.fullmatch(before):
             inner = relative_scope(path, checkout).partition(":")[0]
             if _is_the_lanes(inner, checkout):
-                return f"names {path}, in your checkout and not in the row's lane; write {inner}"
+                better = _seen_from(folder, f"/{inner}")
+                return f"names {path}, in your checkout and not in the row's lane; write {better}"
     return ""
+
+
+def _seen_from(folder: str, path: str) -> str:
+    return posixpath.relpath(path or "/", f"/{folder}") if folder else path[1:] or "."
 
 
 def _is_inside(path: str, checkout: str) -> bool:

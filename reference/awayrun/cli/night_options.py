@@ -5,6 +5,7 @@ import os
 from contextlib import suppress
 from pathlib import Path
 
+from awayrun.core.queue.table import Queue
 from awayrun.errors import OperatorError
 from awayrun.stores.nights import (
     WORKTREES_SUFFIX,
@@ -15,7 +16,7 @@ from awayrun.stores.nights import (
     name_of,
     read_settings,
 )
-from awayrun.stores.queue_file import DEFAULT_QUEUE
+from awayrun.stores.queue_file import DEFAULT_QUEUE, read_queue_bytes
 from awayrun.system.clock import SystemClock
 from awayrun.system.files import SystemFiles
 from awayrun.system.schedulers.choose import default_scheduler
@@ -72,11 +73,28 @@ def nights_of(repo: str | None) -> list[ArmedNight]:
 
 
 def default_queue(repo: str | None) -> str:
-    """A repository has one, at its top, unless the current folder has its own."""
+    """Return the checkout's queue, unless the current folder or linked worktree has its own."""
     checkout, here = checkout_of(repo), real_path(DEFAULT_QUEUE)
-    if not checkout or (os.path.exists(here) and not _is_a_nights(here, checkout)):
+    if not checkout:
         return here
-    return f"{checkout}/{DEFAULT_QUEUE}"
+    shared = f"{checkout}/{DEFAULT_QUEUE}"
+    for path in (here, f"{operators_top(repo)}/{DEFAULT_QUEUE}"):
+        if path != shared and not _is_a_nights(path, checkout) and _is_a_queue(path):
+            return path
+    return shared
+
+
+def _is_a_queue(path: str) -> bool:
+    """A tracked file of that name that cannot be read as a queue is some page of the project's."""
+    if not os.path.exists(path):
+        return False
+    try:
+        Queue.parse(read_queue_bytes(SystemFiles(), path), path, SystemClock().zone)
+    except OperatorError:
+        from awayrun.system.git.command import Git
+
+        return not Git(os.path.dirname(path)).attempt("ls-files", DEFAULT_QUEUE).output
+    return True
 
 
 def _is_a_nights(path: str, checkout: str) -> bool:
