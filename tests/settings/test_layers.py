@@ -136,7 +136,8 @@ def test_the_plan_shows_what_each_file_set(operator):
     operator.write_queue("write a.txt")
     plan = operator.arm("--dry-run")
     assert re.search(f"from {SHARED}: .*PERMISSIONS=bypass", plan)
-    assert f"{OWN}: BUDGET_USD=5" in plan
+    assert f"from ~/{OWN}: BUDGET_USD=5" in plan
+    assert "uncommitted" not in plan
     assert f"turns the sandbox off ({SHARED}:3)" in plan
     assert f"allows paid extra usage ({SHARED}:4)" in plan
     assert "sandbox off" not in operator.arm("--dry-run", "--permissions", "allowlist")
@@ -172,7 +173,8 @@ def test_carry_over_keeps_what_was_chosen_and_reads_the_files_afresh(operator, h
     shared = {"fail_max": 8, "max_turns": 8, "budget_usd": 8, "lease_min": 8, "suite": "false"}
     write(operator.repo, {SHARED: json.dumps(shared)})
     assert "--stop-at" in operator.away("arm", "--no-register", "--carry-over", status=1)
-    operator.arm("--carry-over", "--idle-min", "6", BUDGET_USD="9")
+    plan = operator.arm("--carry-over", "--idle-min", "6", BUDGET_USD="9")
+    assert f"from night {DATE}: BUDGET_USD=7" in plan
     settings = load_night(str(operator.scratch(f"{DATE}-2") / "away.env")).settings
     assert (settings.budget_usd, settings.suite, settings.lease_min) == (7, "", 45)
     assert (settings.fail_max, settings.max_turns, settings.idle_min) == (8, 8, 6)

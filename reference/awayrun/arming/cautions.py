@@ -1,9 +1,11 @@
 """What the operator should know before arming, though the night can run."""
 
+import posixpath
 import shlex
 from collections.abc import Iterator, Sequence
 
 from awayrun.arming.blueprint import Blueprint
+from awayrun.arming.setting_sources import user_file
 from awayrun.core.breaker.notices import advice, describe, resumption
 from awayrun.core.config.layers import ENVIRONMENT, PORT_DEFAULT, Given
 from awayrun.core.config.project import SETTINGS_FILE
@@ -11,7 +13,8 @@ from awayrun.core.config.setting_table import LIST_KEYS
 from awayrun.core.config.settings import Settings
 from awayrun.core.text.one_line import one_line
 from awayrun.guard.machine import Machine
-from awayrun.stores.nights import ArmedNight, is_under_way
+from awayrun.stores.layout import USER_SETTINGS_FILE
+from awayrun.stores.nights import ArmedNight, is_under_way, name_of
 from awayrun.system.clock import SystemClock
 from awayrun.system.files import SystemFiles
 
@@ -26,14 +29,12 @@ OPENINGS = {
 
 
 def cautions(blueprint: Blueprint, others: Sequence[ArmedNight]) -> Iterator[str]:
-    branches, seed = blueprint.branches, blueprint.seed
-    yield from seed.notes
+    yield from blueprint.seed.notes
     yield from setting_notes(blueprint)
     for night in others:
         if is_under_way(SystemFiles(), SystemClock(), night.settings):
             yield f"{night.name} is still armed too; end it with `away disarm --date {night.name}`"
-    edits = branches.uncommitted(blueprint.top)
-    if unseen := [path for path in edits if not seed.source.endswith(path)]:
+    if unseen := _unseen_edits(blueprint):
         yield f"the night will not see your {len(unseen)} uncommitted path(s)"
     if not blueprint.settings.away_no_sleep:
         yield from _of_breaker(blueprint.settings)
@@ -51,16 +52,33 @@ def setting_notes(blueprint: Blueprint) -> Iterator[str]:
             shown = text if key in LIST_KEYS else one_line(text, MAX_VALUE_CHARS)
             by_source.setdefault(given.source, []).append(f"{key}={shlex.quote(shown)}")
     for source, assignments in by_source.items():
-        name = source.removeprefix(f"{blueprint.top}/")
         # One long value must not push another out of sight.
         is_short = sum(map(len, assignments)) <= MAX_NOTE_CHARS
         for part in [", ".join(assignments)] if is_short else assignments:
-            yield f"from {name}: {part}"
+            yield f"from {_name_of_source(source, blueprint.top)}: {part}"
     for key, effect in _risks(blueprint.settings):
         given = blueprint.given.get(key, Given(""))
         if given.source.endswith(SETTINGS_FILE):
             option = f"--{key.lower().replace('_', '-')}"
             yield f"THE REPOSITORY {effect} ({SETTINGS_FILE}:{given.line}); {option} overrides it"
+
+
+def _name_of_source(source: str, top: str) -> str:
+    if source == user_file():
+        return f"~/{USER_SETTINGS_FILE}"
+    if source.endswith("/away.env"):
+        return f"night {name_of(source)}"
+    return source.removeprefix(f"{top}/")
+
+
+def _unseen_edits(blueprint: Blueprint) -> list[str]:
+    """Return the uncommitted paths, without the queue and the settings, which arming has read."""
+    read = {SETTINGS_FILE}
+    folder, name = posixpath.split(SETTINGS_FILE)
+    if SystemFiles().names(f"{blueprint.top}/{folder}") == [name]:
+        read.add(f"{folder}/")  # Git names an untracked folder, and not the files in it.
+    edits = blueprint.branches.uncommitted(blueprint.top)
+    return [path for path in edits if path not in read and not blueprint.seed.source.endswith(path)]
 
 
 def _risks(settings: Settings) -> Iterator[tuple[str, str]]:
