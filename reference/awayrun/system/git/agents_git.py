@@ -7,15 +7,16 @@ import os
 import re
 from collections.abc import Mapping
 
-from awayrun.system.git import disk
+from awayrun.system.git import disk, filters
 from awayrun.system.git.checkout import CACHE_RULES, Checkout
 from awayrun.system.git.command import encode
 from awayrun.system.git.disk import files
 
-# What makes files and commits look as they do to the operator. No remotes or credentials.
+# What makes files and commits look as they do to the operator. No remotes or logins.
 SHARED_SETTINGS = re.compile(
     r"(user|author|committer)\.(name|email)|filter\..+|extensions\.objectformat|core\.(attributes"
     r"file|autocrlf|eol|excludesfile|filemode|ignorecase|precomposeunicode|symlinks)"
+    r"|diff\.git-crypt.*\.textconv"
 )
 OWN_SETTINGS = {
     "core.repositoryformatversion": "1",
@@ -65,6 +66,7 @@ def write(
     for path, content in contents.items():
         disk.put(folder, f".git/{path}", content)
     write_excludes(checkout, excludes)
+    filters.copy_keys(source, f"{folder}/.git")
     files.remove(f"{folder}/.git/refs/heads/{branch}.lock")
     disk.copy_index(checkout.index, f"{folder}/.git/index")
 
