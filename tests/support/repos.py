@@ -5,6 +5,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
 
+from awayrun.system.git.branches import Branches
+
 DATE = "2027-01-02"
 BRANCH = f"away/{DATE}"
 RUN_FOLDER = f"away-{DATE}-run"
@@ -71,7 +73,7 @@ def make_checkout(folder: Path, files: Edits, *init_options: str) -> Path:
 def add_worktree(main: Path) -> Repo:
     """The night's worktree, its empty run folder and its scratch folder, beside `main`."""
     worktree = main.parent / f"{main.name}-away"
-    git(main, "worktree", "add", "--quiet", "-b", BRANCH, str(worktree))
+    Branches(str(main)).add_worktree(str(worktree), BRANCH, git(main, "branch", "--show-current"))
     repo = Repo(main, worktree, worktree / RUN_FOLDER, main.parent / f"{main.name}-scratch")
     repo.run_dir.mkdir(exist_ok=True)
     repo.scratch.mkdir()

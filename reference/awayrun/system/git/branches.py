@@ -7,7 +7,7 @@ from contextlib import suppress
 from awayrun.core.text.pasting import quote
 from awayrun.errors import OperatorError, WorkspaceError
 from awayrun.system.files import SystemFiles
-from awayrun.system.git import names
+from awayrun.system.git import filters, location, names
 from awayrun.system.git.command import Git, encode
 from awayrun.system.git.replay import Replayed, replay
 from awayrun.system.git.repository import Repository
@@ -126,7 +126,24 @@ class Branches:
         return [entry[3:] for entry in Git(folder).fields(*status)]
 
     def add_worktree(self, path: str, branch: str, start: str) -> None:
-        self.git.run("worktree", "add", "--no-track", "-b", branch, path, f"refs/heads/{start}")
+        """Make the night's branch and worktree. If its files cannot be made, neither is left.
+
+        The worktree is never sparse, or git would take the run folder out of it. In a partial
+        clone this also fetches every file that lanes need, while the operator is there.
+        """
+        whole = ("core.sparseCheckout=false", "index.sparse=false")
+        adding = ("worktree", "add", "--no-checkout", "--no-track", "-b", branch)
+        self.git._replace(settings=whole).run(*adding, path, f"refs/heads/{start}")
+        try:
+            if found := location.locate(path):
+                filters.copy_keys(found.common_dir, found.git_dir)
+            Git(path, settings=whole).run("reset", "--hard", "--quiet")
+            filters.require_working(path)
+        except (OperatorError, WorkspaceError, OSError) as error:
+            self.remove_night(path, branch, "")
+            raise OperatorError(
+                f"{start} cannot be checked out for the night, so nothing is armed: {error}"
+            ) from error
 
     def remove_night(self, worktree: str, branch: str, scratch: str) -> None:
         """With all that they hold. Any of them may be gone already."""
@@ -134,7 +151,8 @@ class Branches:
         remove("worktree", "remove", "--force", worktree)
         if self.refs(f"refs/heads/{branch}"):
             self.git.run("branch", "-D", branch)
-        SystemFiles().remove(scratch)
+        if scratch:
+            SystemFiles().remove(scratch)
         with suppress(OSError):
             os.rmdir(os.path.dirname(worktree))
 
