@@ -67,7 +67,5 @@ def test_a_probe_is_one_turn_without_tools_or_retries(monkeypatch, platform, has
     ],
 )
 def test_rules_allow_no_more_than_the_check(check, rules):
-    allowed = json.loads(command_line.settings_json("allowlist", (), (check,)))["permissions"][
-        "allow"
-    ]
+    allowed = command_line.allowlist_settings([check])["permissions"]["allow"]
     assert allowed == [*command_line.READ_ONLY_GIT, *rules]

@@ -8,11 +8,11 @@ from socketserver import StreamRequestHandler
 
 
 class Greeter(StreamRequestHandler):
-    """Speaks first, as MySQL does, and answers only once the client has finished sending."""
+    """Speaks first, as MySQL does, and answers once the client has sent a line or has finished."""
 
     def handle(self):
         self.wfile.write(b"hello ")
-        self.wfile.write(self.rfile.read().upper())
+        self.wfile.write(self.rfile.readline().upper())
 
 
 class Web(BaseHTTPRequestHandler):
@@ -55,4 +55,4 @@ def listening(handler, host="127.0.0.1"):
 
 def greeting_command(host, port):
     """Return a shell line that prints "hello THERE" if it reaches a greeter."""
-    return f"echo there | socat -t 10 - 'TCP:{host}:{port}'"
+    return f"echo there | socat -t 10 - 'TCP:{host}:{port},shut-none'"

@@ -19,6 +19,7 @@ from awayrun.core.config.setting_table import LIST_KEYS, LIST_SEPARATOR, PLACE_K
 from awayrun.core.config.settings import Settings
 from awayrun.core.text.times import format_moment, write_stamp
 from awayrun.errors import OperatorError
+from awayrun.stores.local_settings import DenyRules
 from awayrun.stores.nights import WORKTREES_SUFFIX, ArmedNight, worktree_of
 from awayrun.stores.project_files import read_project
 from awayrun.system.clock import SystemClock
@@ -67,6 +68,7 @@ def draw_up(request: Request) -> Blueprint:
     branches, now = Branches(checkout), clock.now()
     branches.require_recent_git()
     project, shared_file = read_project(SystemFiles(), checkout), repository_file(checkout, top)
+    DenyRules(SystemFiles(), checkout)  # A broken file is refused now, and not in the night.
     given = gather(request.values, request.carry_from, shared_file, project)
     start, notes = choose_base(branches, top, given.get("BASE"))
     name = _free_name(branches, start, project, request.date or format_moment(now, clock.zone)[:10])

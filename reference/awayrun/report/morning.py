@@ -59,6 +59,7 @@ class Morning:
 def markdown_of(story: Story) -> str:
     ledger = story.ledger
     facts = sections.machine_state(story)
+    denied = _notes(sections.denied_connections(story))
     blocks = [
         "---\n"
         f"run: {_scalar(ledger.branch)}\n"
@@ -73,6 +74,7 @@ def markdown_of(story: Story) -> str:
         *(_groups(story, CHANGED) or ["Nothing."]),
         "## Blocked and unfinished",
         *(_groups(story, LEFT) or ["Nothing."]),
+        *(("## Denied connections", denied) if denied else ()),
         "## Found but not fixed",
         _notes(sections.findings(story)) or "Nothing.",
         "## Decisions I made for you",

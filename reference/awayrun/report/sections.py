@@ -4,8 +4,12 @@ import re
 from collections import defaultdict
 from typing import NamedTuple
 
+from awayrun.core.config.reach import Reach
 from awayrun.core.journal.records import Check, Launch
+from awayrun.core.policy.acceptance import some_of
+from awayrun.core.text.connections import option_for, refused_connections
 from awayrun.core.text.times import duration
+from awayrun.report.commands import Command
 from awayrun.report.entries import FINISHED, Entry
 from awayrun.report.story import Note, Story, has_crashed
 from awayrun.report.wording import counted, dollars, window_name
@@ -83,6 +87,37 @@ def findings(story: Story) -> list[Note]:
         for where, what in launch.answer.findings
     )
     return list(dict.fromkeys(found))
+
+
+def denied_connections(story: Story) -> list[Note]:
+    """Return each connection that the sandbox denied, with who tried it and how to allow it."""
+    ledger, settings = story.ledger, story.settings
+    if ledger.permissions != "sandbox":
+        return []
+    checks = [check for record in ledger.rows.values() for check in record.checks]
+    checks += filter(None, (ledger.baseline, ledger.final_suite))
+    attempts = [(_runner_of(check), refused_connections(check.output)) for check in checks]
+    attempts += [
+        (f"{launch.row}'s agent" if launch.row else "the close-out", list(launch.refused))
+        for launch in ledger.launches.values()
+    ]
+    reach = Reach(settings.allow_port, settings.allow_host)
+    tried_by: dict[str, dict[str, None]] = defaultdict(dict)
+    for who, connections in attempts:
+        for connection in reach.denied(connections):
+            tried_by[connection][who] = None
+    return [
+        Note(
+            connection,
+            f"was denied to {some_of(list(who))}",
+            [Command("To allow it, arm with", option_for(connection))],
+        )
+        for connection, who in tried_by.items()
+    ]
+
+
+def _runner_of(check: Check) -> str:
+    return "the suite" if "suite" in check.purpose else f"{check.row}'s check"
 
 
 def decisions(story: Story) -> list[Note]:

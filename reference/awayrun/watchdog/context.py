@@ -18,6 +18,7 @@ from awayrun.ports.processes import Confinement
 from awayrun.ports.workspace import Candidate, Landing
 from awayrun.stores.circuit import Circuit
 from awayrun.stores.journal import Journal
+from awayrun.stores.local_settings import DenyRules
 from awayrun.stores.log import Log
 from awayrun.stores.project_files import read_project
 from awayrun.watchdog.briefing import Briefing
@@ -71,6 +72,7 @@ class Night:
         self.queue = QueueKeeper(settings, ports, self.ledger, self.project, self.seen)
         self.tasks = Tasks(self.waiter)
         self.landing = Turnstile()
+        self.deny_rules = DenyRules(self.files, self.workspace.main_checkout)
         self.agent_env = command_line.agent_environment(settings)
         self.shell_env = command_line.shell_environment(settings)
         started_at = self.ledger.started_at or self.clock.now()

@@ -4,6 +4,7 @@ from math import inf
 
 from awayrun.core.breaker.state import PROBE_TIMEOUT_SECONDS, Breaker, Call
 from awayrun.core.claude.answers import MAX_TEXT_CHARS, bounded
+from awayrun.core.claude.command_line import command_seconds
 from awayrun.core.claude.outcome import Outcome, RunFacts
 from awayrun.core.journal.records import Cause, Launch
 from awayrun.core.output.reader import OutputReader
@@ -102,9 +103,12 @@ class Watch:
         night, facts = self._night, self.reader.facts
         elapsed = night.clock.elapsed()
         self._result_at = min(self._result_at, elapsed) if facts.has_result else inf
+        silence = night.settings.idle_min * 60
+        if facts.awaits_command:
+            silence += command_seconds(night.settings)
         deadlines: list[tuple[float, Cause]] = [
             (self._lease_ends - elapsed, "lease"),
-            (self._heard_at + night.settings.idle_min * 60 - elapsed, "idle"),
+            (self._heard_at + silence - elapsed, "idle"),
             (self._result_at + LINGER_SECONDS - elapsed, "linger"),
         ]
         if night.settings.fresh_at:
@@ -182,6 +186,8 @@ def _record_end(
         except WorkspaceError as error:
             raise_if_disk_is_full(night)
             problem = f"{night.workspace.lane_path(launch.lane)}: {error}"
+    is_confined = facts.refused and launch.lane and night.permissions == "sandbox"
+    refused = night.confinement(launch.lane).reach.denied(facts.refused) if is_confined else []
     earlier = night.ledger.rows[launch.row].session_cost_usd if launch.resumed else 0
     cost, estimated = money.cost_of(facts, earlier, night.ledger)
     night.journal.record(
@@ -209,6 +215,7 @@ def _record_end(
             and not facts.answer
             and storable(facts.text[:MAX_TEXT_CHARS]),
             denials=facts.denials,
+            refused=refused,
             windows=facts.windows,
             work=work,
             problem=problem,

@@ -1,15 +1,18 @@
 """Starts one run of claude."""
 
 import shlex
+import sys
+from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
-from awayrun.core.claude import command_line
+from awayrun.core.claude import command_line, shell_setup
 from awayrun.core.claude.answers import Role
 from awayrun.core.claude.invocation import (
     PROBE_ENV,
     PROBE_PROMPT,
     STREAM_ARGUMENTS,
+    UNATTENDED_ENV,
     is_batch,
     probe_arguments,
 )
@@ -20,6 +23,12 @@ from awayrun.stores.journal import present
 from awayrun.watchdog.context import Night
 from awayrun.watchdog.following import follow
 from awayrun.watchdog.tasks import Task
+
+ALLOWLIST_ADVICE = (
+    "\nIn the shell you may run only read-only git"
+    f" ({', '.join(command_line.GIT_VERBS)}), simple file commands such as ls, grep and mkdir,"
+    " and any command that is given below. Others are denied, so do not try variations.\n"
+)
 
 
 def run_agent(
@@ -34,9 +43,15 @@ def run_agent(
         **fields,
     )
     row = night.ledger.rows[launch.row].row if role == "work" else None
-    claude = night.settings.claude
-    is_shim = is_batch(night.processes.find(claude) or claude)
-    settings, advice = _settings(night, launch, row, as_file=is_shim)
+    cwd = night.workspace.lane_path(launch.lane) if launch.lane else night.settings.worktree
+    variables, script = _lane_shell(night, launch) if launch.lane else ({}, {})
+    fixed = UNATTENDED_ENV | command_line.timeout_variables(night.settings) | script
+    posture, advice = _posture(night, launch, row)
+    settings = command_line.settings_json(fixed, night.deny_rules.for_lane(cwd), posture)
+    if is_shim := is_batch(_claude(night)):
+        path = night.places.iteration(launch.iteration, "settings.json")
+        night.files.write(path, settings.encode())
+        settings = path
     arguments = [
         *STREAM_ARGUMENTS,
         *("--resume" if session else "--session-id", launch.session),
@@ -46,7 +61,7 @@ def run_agent(
     if not launch.lane:
         arguments += ["--agent", command_line.ORCHESTRATOR_AGENT]
         arguments += command_line.permission_arguments("bypass", "", may_edit=True)
-        return (yield from _run(night, launch, arguments, prompt, night.settings.worktree))
+        return (yield from _run(night, launch, arguments, prompt, cwd, fixed))
     agent = row.agent if row else ""
     schema = command_line.schema_for(role, agent)
     if is_shim:
@@ -56,44 +71,80 @@ def run_agent(
     arguments += command_line.permission_arguments(
         night.permissions, agent, may_edit=role == "work" and agent != "discover"
     )
-    cwd = night.workspace.lane_path(launch.lane)
-    return (yield from _run(night, launch, arguments, prompt + advice, cwd))
+    return (yield from _run(night, launch, arguments, prompt + advice, cwd, variables | fixed))
 
 
-def _settings(night: Night, launch: Launch, row: Row | None, as_file: bool) -> tuple[str, str]:
-    """The value of `--settings`, and what the prompt must say of it."""
-    commands: tuple[str, ...] = ()
-    advice = ""
-    if row and night.permissions == "allowlist":
-        commands, advice = _allowed(night, launch, {"check": row.check, "suite": night.suite})
-    elif night.permissions == "sandbox":
-        # The CLI's sandbox opens only what is there already.
-        for folder in night.settings.writable:
-            with suppress(PermissionError):  # The check will fail, and say why.
-                night.files.make_folder(folder)
-    settings = command_line.settings_json(night.permissions, night.settings.writable, commands)
-    if not as_file:
-        return settings, advice
-    path = night.places.iteration(launch.iteration, "settings.json")
-    night.files.write(path, settings.encode())
-    return path, advice
+def _claude(night: Night) -> str:
+    return night.processes.find(night.settings.claude) or night.settings.claude
 
 
-def _allowed(night: Night, launch: Launch, lines: dict[str, str]) -> tuple[tuple[str, ...], str]:
-    """The commands for an allowlist, and what the prompt must say of them."""
-    commands, advice = [line for line in lines.values() if line], ""
+def _posture(night: Night, launch: Launch, row: Row | None) -> tuple[dict[str, Any], str]:
+    """Return claude's settings for the night's permissions, and what the prompt says of them."""
+    if night.permissions == "allowlist":
+        lines = {"check": row.check, "suite": night.suite} if row else {}
+        commands, advice = _allowed(night, launch, lines)
+        return command_line.allowlist_settings(commands), advice
+    if night.permissions != "sandbox":
+        return {}, ""
+    confinement, lane = night.confinement(launch.lane), night.workspace.lane_path(launch.lane)
+    # The lane is open already. Of other folders, the CLI's sandbox opens only those that exist.
+    writable = [folder for folder in confinement.writable if folder != lane]
+    for folder in writable:
+        with suppress(PermissionError):  # The check will fail, and say why.
+            night.files.make_folder(folder)
+    return command_line.sandbox_settings(writable, confinement.reach), ""
+
+
+def _allowed(night: Night, launch: Launch, lines: Mapping[str, str]) -> tuple[list[str], str]:
+    """Return the commands for an allowlist, and what the prompt says of them."""
+    commands, advice = [line for line in lines.values() if line], ALLOWLIST_ADVICE
     for name, line in lines.items():
         if line and command_line.needs_script(line):
             script = night.places.iteration(launch.iteration, f"{name}.sh")
             night.files.write(script, f"{line}\n".encode(errors="replace"))
-            commands.append(f"bash {shlex.quote(script)}")
-            advice += f"\nTo run the {name}, use exactly this command: {commands[-1]}\n"
-    return tuple(commands), advice
+            line = f"bash {shlex.quote(script)}"
+            commands.append(line)
+        if line:
+            advice += f"\nTo run the {name}, use exactly this command: {line}\n"
+    return commands, advice
+
+
+def _lane_shell(night: Night, launch: Launch) -> tuple[dict[str, str | None], dict[str, str]]:
+    """Give the agent's commands the lane's environment, and their way to allowed ports and hosts.
+
+    Return the lane's variables for claude, and the variable that names the set-up script, if any.
+    """
+    # The rest is what claude has anyway. It may hold secrets, which do not belong in a script.
+    shared = night.shell_env.items()
+    variables = {
+        name: value
+        for name, value in night.lane_environment(launch.lane).items()
+        if name == "PATH" or (name, value) not in shared
+    }
+    if sys.platform == "win32" and night.permissions != "sandbox":
+        return variables, {}  # Git Bash writes paths in another way, so it only inherits them.
+    lines = shell_setup.variable_lines(variables)
+    variables = shell_setup.safe_for_claude(variables)
+    if night.permissions == "sandbox":
+        reach = night.confinement(launch.lane).reach
+        forwards = reach.local_ports and sys.platform == "linux"
+        socat = (night.processes.find("socat") or "socat") if forwards else None
+        lines += shell_setup.sandbox_lines(reach, socat)
+        variables[shell_setup.SANDBOX_VARIABLE] = None
+    if not lines:
+        return variables, {}
+    if users_own := night.settings.exported.get(shell_setup.SCRIPT_VARIABLE):
+        lines.insert(0, f". {shlex.quote(users_own)}")
+    script = night.places.iteration(launch.iteration, "env.sh")
+    night.files.append(script, "\n".join([*lines, ""]).encode(errors="replace"))
+    return variables, {shell_setup.SCRIPT_VARIABLE: script}
 
 
 def run_probe(night: Night, model: str) -> Task[None]:
     launch = _journal(night, "probe", model=model)
-    yield from _run(night, launch, probe_arguments(model), PROBE_PROMPT, night.settings.scratch)
+    yield from _run(
+        night, launch, probe_arguments(model), PROBE_PROMPT, night.settings.scratch, PROBE_ENV
+    )
 
 
 def _journal(night: Night, role: Role, **fields: Any) -> Launch:
@@ -105,20 +156,27 @@ def _journal(night: Night, role: Role, **fields: Any) -> Launch:
     return launch
 
 
-def _run(night: Night, launch: Launch, arguments: list[str], prompt: str, cwd: str) -> Task[Launch]:
+def _run(
+    night: Night,
+    launch: Launch,
+    arguments: list[str],
+    prompt: str,
+    cwd: str,
+    variables: Mapping[str, str | None],
+) -> Task[Launch]:
     prompt_file, stdout, stderr = (
         night.places.iteration(launch.iteration, ending) for ending in ("prompt.md", "json", "err")
     )
     # The file is new and is of no use after a crash, so it need not be synced to the disk.
     night.files.append(prompt_file, prompt.encode(errors="replace"))
     env = night.agent_env | {
+        **variables,
         "AWAY_ROLE": launch.role,
         "AWAY_TAG": launch.tag,
         "AWAY_ROW": launch.row or None,
     }
-    if launch.role == "probe":
-        env |= PROBE_ENV
-    argv = [night.settings.claude, *arguments]
+    # A lane's PATH may hold another claude.
+    argv = [_claude(night) if "PATH" in variables else night.settings.claude, *arguments]
     command = Command(argv, cwd, night.marker(launch.tag), stdout, stderr, prompt_file, env)
     child: Child | None = None
     failure = ""

@@ -2,11 +2,15 @@
 
 import json
 import re
+import sys
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cache
+from typing import Any
 
 from awayrun.core.claude import answers
 from awayrun.core.claude.answers import Role
 from awayrun.core.claude.invocation import METERED_VARIABLES, SUPERVISED_VARIABLE, UNATTENDED_ENV
+from awayrun.core.config.reach import Reach
 from awayrun.core.config.settings import Permissions, Settings
 
 SANDBOX = {
@@ -15,10 +19,14 @@ SANDBOX = {
     "allowUnsandboxedCommands": False,
     "failIfUnavailable": True,
 }
-READ_ONLY_GIT = tuple(f"Bash(git {verb} *)" for verb in ("status", "diff", "log", "show"))
+GIT_VERBS = ("status", "diff", "log", "show")
+READ_ONLY_GIT = tuple(f"Bash(git {verb} *)" for verb in GIT_VERBS)
 TOOLS_OF_AGENT = {"researcher": ("WebSearch", "WebFetch"), "project": ("Skill",)}
 EDITING_TOOLS = ("Edit", "Write", "NotebookEdit")
 ORCHESTRATOR_AGENT = "away-orchestrator"
+TIMEOUT_VARIABLES = ("BASH_DEFAULT_TIMEOUT_MS", "BASH_MAX_TIMEOUT_MS")
+CLI_COMMAND_SECONDS = 120  # The CLI's own default.
+MAX_TIMER_MS = 2**31 - 1  # A longer timer of JavaScript's fires at once.
 
 _COMMAND = re.compile(r"""(?:'[^']*'|"(?:\\.|[^"\\])*"|\\.|[<>]&|&>|[^;&|'"\\])+""")
 _REDIRECTIONS = re.compile(r"(?:\s[\d&]?[<>]+&?\s?[\w./-]+)+\s*$")
@@ -34,21 +42,43 @@ def schema_for(role: Role, agent: str) -> str:
     return json.dumps(schema, separators=(",", ":"))
 
 
-@cache
-def settings_json(
-    permissions: Permissions, writable: tuple[str, ...], commands: tuple[str, ...]
-) -> str:
-    """`commands` are those that an allowlist has beside read-only git."""
+def settings_json(env: Mapping[str, str], denied: Sequence[str], posture: Mapping[str, Any]) -> str:
+    """Return the value of `--settings`. `posture` is from one of the two functions below."""
     # An `env` block in the user's settings beats our environment, and this beats that.
-    settings: dict[str, object] = {"env": UNATTENDED_ENV}
-    if permissions == "sandbox":
-        more = {"filesystem": {"allowWrite": writable}} if writable else {}
-        settings["sandbox"] = SANDBOX | more
-    elif permissions == "allowlist":
-        # Not by --allowedTools, which would cut a rule in two at a parenthesis.
-        rules = [rule for line in commands for rule in _rules(line)]
-        settings["permissions"] = {"allow": [*READ_ONLY_GIT, *rules]}
+    settings = {"env": env, **posture}
+    if denied:
+        settings["permissions"] = {**posture.get("permissions", {}), "deny": denied}
     return json.dumps(settings, separators=(",", ":"))
+
+
+def sandbox_settings(writable: Sequence[str], reach: Reach) -> dict[str, Any]:
+    network: dict[str, object] = {}
+    if reach.ports or reach.hosts:
+        # On Linux a port is reached through the CLI's proxy, by way of `shell_setup`.
+        local = (f"localhost:{port}" for port in reach.local_ports)
+        network["allowedDomains"] = list(dict.fromkeys([*reach.hosts, *local]))
+    if reach.local_ports and sys.platform == "darwin":
+        network["allowLocalBinding"] = True  # There the CLI can open all local ports, or none.
+    sandbox = {**SANDBOX, "filesystem": {"allowWrite": writable}, "network": network}
+    # Without this rule the CLI denies each line that it cannot analyse, such as a `for` loop.
+    return {"sandbox": sandbox, "permissions": {"allow": ["Bash"]}}
+
+
+def allowlist_settings(commands: Iterable[str]) -> dict[str, Any]:
+    """Return settings that allow the commands and read-only git."""
+    # Not by --allowedTools, which would cut a rule in two at a parenthesis.
+    rules = [rule for line in commands for rule in _rules(line)]
+    return {"permissions": {"allow": [*READ_ONLY_GIT, *rules]}}
+
+
+def command_seconds(settings: Settings) -> float:
+    """Return how long one of the agent's commands may run."""
+    return max(settings.check_min * 60, CLI_COMMAND_SECONDS)
+
+
+def timeout_variables(settings: Settings) -> dict[str, str]:
+    milliseconds = str(min(round(command_seconds(settings) * 1000), MAX_TIMER_MS))
+    return {name: settings.exported.get(name, milliseconds) for name in TIMEOUT_VARIABLES}
 
 
 def permission_arguments(permissions: Permissions, agent: str, may_edit: bool) -> list[str]:

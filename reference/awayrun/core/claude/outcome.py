@@ -42,8 +42,10 @@ class RunFacts:
     using_overage = False  # A request was served on paid extra usage.
     overage_ends_at: int | None = None  # The latest reset of the windows that are spent.
     activity = ""  # What the agent did last, such as "Bash: pytest -q".
+    awaits_command = False  # A Bash command has started and has not ended.
 
     def __init__(self) -> None:
+        self.refused: list[str] = []  # Connections that its commands could not make.
         self.denials: list[str] = []  # Denied tool calls, worded like `activity`.
         # By name ("five_hour", "seven_day", ...): utilization from 0 to 1, and the reset.
         self.windows: dict[str, tuple[float, int]] = {}

@@ -1,7 +1,7 @@
 """Which connections a sandbox allows, and how programs in it are told of its proxy."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 LOOPBACK_NAMES = ("localhost", "127.0.0.1", "::1")
@@ -37,6 +37,15 @@ class Reach(NamedTuple):
             if is_named and (port is None or only_port in ("", str(port))):
                 return True
         return False
+
+    def denied(self, connections: Iterable[str]) -> list[str]:
+        """Return those of `refused_connections` that are not allowed."""
+        parts = {each: each.partition(":") for each in connections}
+        return [
+            each
+            for each, (host, _, port) in parts.items()
+            if not self.allows(host, int(port) if port else None)
+        ]
 
 
 def proxy_variables(port: str, user: str = "", password: str = "") -> dict[str, str]:

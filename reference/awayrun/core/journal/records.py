@@ -77,6 +77,7 @@ class Launch:
     answer = Answer()
     text = ""  # The final message, where there was no answer.
     denials: Sequence[str] = ()
+    refused: Sequence[str] = ()  # Connections that the sandbox denied to its commands.
     windows: Mapping[str, Sequence[float]] = {}
     work = ""
     problem = ""  # Why the lane's files could not be saved.

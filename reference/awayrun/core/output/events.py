@@ -4,6 +4,7 @@ import json
 
 from awayrun.core.claude.outcome import RunFacts
 from awayrun.core.output import quota
+from awayrun.core.output.commands import Commands
 from awayrun.core.output.fields import (
     Event,
     encodable,
@@ -25,6 +26,7 @@ TELLING_INPUTS = ("command", "file_path", "pattern", "url", "query", "descriptio
 class EventLog:
     def __init__(self, facts: RunFacts) -> None:
         self.facts = facts
+        self.commands = Commands(facts)
         self.has_started = False
         self.result: Event | None = None  # The latest, unless work has gone on since.
         self.api_error: Event = {}  # The main loop's latest message, if it reports an error.
@@ -109,6 +111,9 @@ class EventLog:
             self.facts.activity = _describe_call(block.get("name"), block.get("input"))
             self._tool_calls[short_line(block.get("id"))] = self.facts.activity
             _forget_oldest(self._tool_calls)
+            if block.get("name") == "Bash":
+                line = string(mapping(block.get("input")).get("command"))
+                self.commands.start(short_line(block.get("id")), line)
             return _count_chars(block.get("input"))
         text = string(block.get("text"))
         self.facts.activity = short_line(text) or self.facts.activity

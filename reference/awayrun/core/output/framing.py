@@ -26,14 +26,19 @@ _LINE_THAT_MAY_HOLD_EVENT = re.compile(rf"\n(?={_MAY_HOLD_EVENT.pattern})")
 
 class Framer:
     def __init__(
-        self, on_event: Callable[[Event, int], bool], on_text: Callable[[str], None]
+        self,
+        on_event: Callable[[Event, int], bool],
+        on_text: Callable[[str], None],
+        on_tool_result: Callable[[str], None],
     ) -> None:
         """`on_event` gets an object and how many characters were left out of it.
 
-        An object that it turns down goes to `on_text`.
+        An object that it turns down goes to `on_text`. `on_tool_result` gets a tool
+        result's line in parts, unparsed.
         """
         self._on_event = on_event
         self._on_text = on_text
+        self._on_tool_result = on_tool_result
         self._pending = ""
         self._ended = False
         self._after_event = False
@@ -127,11 +132,13 @@ class Framer:
         return reached
 
     def _skip_tool_result(self, text: str, at: int) -> int:
-        """Most of a stream's bytes are these, and nothing in them is to be believed."""
+        """Most of a stream's bytes are these, so they are not parsed, and decide no outcome."""
         end = text.find("\n", at)
         self._in_tool_result = end < 0
         self._after_text = False
-        return len(text) if end < 0 else end + 1
+        end = len(text) if end < 0 else end + 1
+        self._on_tool_result(text[at:end])
+        return end
 
     def _pass_text(self, text: str, at: int, search_from: int) -> int:
         found = _LINE_THAT_MAY_HOLD_EVENT.search(text, search_from)

@@ -23,7 +23,7 @@ class OutputReader:
         self._events = EventLog(self.facts)
         self._text = Excerpt()
         self._stderr = Excerpt()
-        self._framer = Framer(self._events.take, self._text.add)
+        self._framer = Framer(self._events.take, self._text.add, self._events.commands.take_result)
         self._stdout_decoder = _Decoder("replace")
         self._stderr_decoder = _Decoder("replace")
 

@@ -17,7 +17,8 @@ _PARTS = {
     "REFUSED": r"(?:connection refused|network is unreachable|operation not permitted)",
 }
 _WORDINGS = (
-    # Our own proxy.
+    # Our own proxy, and that of claude's sandbox.
+    r"deny network-outbound HOST:PORT",
     r"the sandbox denied a connection to HOST:PORT",
     # PostgreSQL's libpq, psycopg and JDBC.
     r'connection to server at "HOST"(?: \([\w:.]{2,45}\))?, port PORT failed: REFUSED',
@@ -51,7 +52,9 @@ _WORDINGS = (
     r"failed to open tcp connection to HOST:PORT",
 )
 # This is much quicker than the wordings, and rules out nearly every line.
-_HINT = re.compile(r"onnect|resol|getaddrinfo|dial tcp|nknown ?host|host name|forbidden|for url")
+_HINT = re.compile(
+    r"onnect|resol|getaddrinfo|dial tcp|nknown ?host|host name|forbidden|for url|outbound"
+)
 _NAME = re.compile(r"(?:[a-z\d](?:[a-z\d_-]{0,61}[a-z\d])?(?:\.|$))+")
 _LOOPBACK = re.compile(r"localhost|(?:::ffff:)?127\.0\.0\.1|::1?|0\.0\.0\.0")
 

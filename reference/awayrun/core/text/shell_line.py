@@ -21,6 +21,8 @@ SEPARATORS = frozenset(("&&", "||", "|", ";", "&", "(", ")", "|&"))
 
 # These read all their input and always succeed.
 VIEWERS = _words("tail tee cat")
+READERS = _words("awk cat cd cut echo find git grep head jq less ls nl rg sed sort tail uniq wc")
+GIT_NETWORK_VERBS = _words("clone fetch ls-remote pull push submodule")
 _ASSIGNMENT = re.compile(r"[A-Za-z_]\w*=")
 
 
@@ -54,6 +56,17 @@ def only_shows_output(line: str) -> bool:
     except ValueError:
         return False
     return bool(readers) and readers <= VIEWERS
+
+
+def only_reads_files(line: str) -> bool:
+    """Say whether each of its commands is one such as `cat` or `grep`, which only shows text."""
+    try:
+        words = [";", *words_of(line.strip().replace("\n", " ; "))]
+    except ValueError:
+        return False
+    programs = {following for word, following in pairwise(words) if word in SEPARATORS}
+    fetches = "git" in programs and not GIT_NETWORK_VERBS.isdisjoint(words)
+    return programs - SEPARATORS <= READERS and not fetches
 
 
 def odd_blank(line: str) -> str:
