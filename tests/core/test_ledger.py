@@ -9,6 +9,9 @@ CELLS = {"row": "Q-01", "attempt": 1, "cells": {"item": "Fix the cart"}}
 DONE = {"status": "done", "result": "verified", "evidence": "abc"}
 RETRY = {"status": "pending", "result": "retry", "evidence": "red"}
 
+CHECKED = {"row": "", "command": "make", "commit": "abc", "passed": True, "problem": ""}
+CHECKED |= {"output": "", "log": "a.log", "lane": 1, "started_at": 1}
+
 
 class Night(Ledger):
     """A ledger whose events come a second apart."""
@@ -43,10 +46,11 @@ def night():
 def test_a_restart_keeps_the_nights_origin_and_takes_the_new_settings(night):
     night.tell("watchdog_up", **UP)
     night.tell("lane_failed", lane=3, retired=False, others=[1, 2])
-    assert night.lane_ceiling == 2
+    assert (night.spare_lanes, night.lane_failed_at) == ([1, 2], 2)
     night.tell("watchdog_up", branch="b", base="def", settings={"lanes": 2}, permissions="bypass")
     assert (night.started_at, night.branch, night.base) == (1, "away/a", "abc")
-    assert (night.settings, night.permissions, night.lane_ceiling) == ({"lanes": 2}, "bypass", 0)
+    assert (night.settings, night.permissions) == ({"lanes": 2}, "bypass")
+    assert night.lane_failed_at < 0
     night.tell("watchdog_exit")
     night.tell("watchdog_up", **UP)
     assert night.crashes == [(2, 3)]
@@ -77,7 +81,7 @@ def test_resuming_forgets_the_ending_and_every_count_that_led_to_it(night):
     night.attempt(RETRY | {"failure": "error", "changed_nothing": True}, kind="usage_error")
     night.run("orchestrate", "usage_error")
     closeout = night.run("closeout")
-    night.tell("checked", purpose="final suite")
+    night.tell("checked", **CHECKED, purpose="final suite")
     night.tell("closing", reason="set-up", exit_status=1)
     night.tell("night_ended", t=50)
     night.tell("night_ended")
@@ -204,5 +208,5 @@ def test_a_claim_records_the_cells_that_define_the_work():
 
 def test_launches_and_checks_end_at_the_time_of_their_event(night):
     run = night.run("closeout")
-    night.tell("checked", purpose="baseline suite")
+    night.tell("checked", **CHECKED, purpose="baseline suite")
     assert (run.started_at, run.ended_at, night.baseline.ended_at) == (1, 2, 3)

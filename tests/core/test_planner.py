@@ -118,7 +118,12 @@ def test_each_lane_has_three_spares_and_a_retired_one_is_replaced():
     assert planned(FIRST, busy_lanes=[1, 2, 3, 4]) == Sleep(inf)
     assert planned(FIRST, busy_lanes=range(1, 8), limits=settings(lanes=2)).lane == 8
     assert planned(FIRST, busy_lanes=[1, 2, 3], night=ledger(retired_lanes={4})).lane == 5
-    assert planned(FIRST, busy_lanes=[1], night=ledger(lane_ceiling=1)) == Sleep(inf)
+
+
+def test_a_lane_that_could_not_be_made_is_tried_again_after_half_an_hour():
+    for seconds, lane in ((1799, 2), (1800, 1)):
+        night = ledger(spare_lanes=[2], lane_failed_at=NOW - seconds)
+        assert planned(FIRST, night=night).lane == lane
 
 
 def test_the_lane_and_then_the_baseline_come_before_the_first_launch():

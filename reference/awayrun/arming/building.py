@@ -1,37 +1,63 @@
 """Makes the branch, worktree, run folder and `away.env` of a blueprint."""
 
 import os
-import subprocess
 from datetime import UTC, datetime
 
 from awayrun.arming.blueprint import Blueprint
-from awayrun.arming.rehearsal import missing_cache
-from awayrun.core.config import bootstrap
+from awayrun.arming.detecting import Survey
+from awayrun.arming.inspection import open_rows
+from awayrun.arming.trial import SetupError, Trial
 from awayrun.core.config.env_file import render_settings
 from awayrun.core.config.places import Places
 from awayrun.errors import OperatorError
+from awayrun.project.plan import SetupPlan
 from awayrun.stores.nights import ARMED_AT_NAME
 from awayrun.system.files import SystemFiles
+from awayrun.system.git.copies import save_copies
 from awayrun.system.git.workspace import GitWorkspace
 
-FIRST_LANE = 1
 
+def build(
+    blueprint: Blueprint, plan: SetupPlan, survey: Survey, is_sandboxed: bool, suite_seconds: float
+) -> str:
+    """Make the night and prove its first lane. Return how the suite did, for the plan.
 
-def build(blueprint: Blueprint, is_sandboxed: bool) -> None:
+    The night is not armed until `write_settings` has been called.
+    """
+    settings = blueprint.settings
     try:
-        _build(blueprint, is_sandboxed)
-    except KeyboardInterrupt:
-        _take_back(blueprint)
-        print("Interrupted, so nothing is armed.")
+        trial = Trial(plan, _cut_branch(blueprint), is_sandboxed)
+        save_copies(blueprint.top, settings.copy, settings.scratch)
+        if blueprint.project.bootstrap and settings.bootstrap is None:
+            trial.run_setup([plan.repository_step(settings.worktree)])
+        trial.set_up(survey)
+        rows = open_rows(blueprint)
+        suites = survey.suites if plan.has_detected_suite else [plan.suite]
+        verdict = trial.try_suite(suites, rows, suite_seconds) if plan.suite else ""
+        trial.try_checks(rows)
+    except SetupError as error:
+        raise OperatorError(_after_failed_setup(blueprint, plan, str(error))) from None
+    except BaseException as error:
+        take_back(blueprint)
+        if isinstance(error, KeyboardInterrupt):
+            print("Interrupted, so nothing is armed.")
         raise
+    return verdict
 
 
-def _take_back(blueprint: Blueprint) -> None:
+def write_settings(blueprint: Blueprint, plan: SetupPlan) -> None:
+    settings, files = blueprint.settings, SystemFiles()
+    files.write(Places(settings).detected, plan.detected.to_bytes())
+    files.write(f"{settings.scratch}/{ARMED_AT_NAME}", datetime.now(UTC).isoformat().encode())
+    files.write(blueprint.night.env_path, render_settings(blueprint.env).encode())
+
+
+def take_back(blueprint: Blueprint) -> None:
     settings = blueprint.settings
     blueprint.branches.remove_night(settings.worktree, blueprint.branch, settings.scratch)
 
 
-def _build(blueprint: Blueprint, is_sandboxed: bool) -> None:
+def _cut_branch(blueprint: Blueprint) -> GitWorkspace:
     settings, seed, files = blueprint.settings, blueprint.seed, SystemFiles()
     places = Places(settings)
     blueprint.branches.add_worktree(settings.worktree, blueprint.branch, blueprint.start)
@@ -41,28 +67,23 @@ def _build(blueprint: Blueprint, is_sandboxed: bool) -> None:
     files.write(places.row_log, b"# Log\n\n")
     workspace = GitWorkspace(settings.worktree, settings.run_dir, settings.scratch)
     workspace.commit_records([], f"chore(away): arm {blueprint.name} run folder")
-    if argv := blueprint.project.bootstrap:
-        _run(
-            blueprint, bootstrap.from_project(argv, settings.worktree, blueprint.branches.checkout)
+    return workspace
+
+
+def _after_failed_setup(blueprint: Blueprint, plan: SetupPlan, problem: str) -> str:
+    """Remove what is of no use, and return what to tell the user."""
+    if plan.is_detected:
+        take_back(blueprint)
+        return (
+            f"the set-up failed ({problem}), so nothing is armed. Mend what it printed, give your"
+            " own with --bootstrap COMMAND, or do without one with --bootstrap ''"
         )
-    if settings.bootstrap or is_sandboxed:
-        _try_first_lane(blueprint, workspace, is_sandboxed)
-    files.write(f"{settings.scratch}/{ARMED_AT_NAME}", datetime.now(UTC).isoformat().encode())
-    files.write(blueprint.night.env_path, render_settings(blueprint.env).encode())
-
-
-def _try_first_lane(blueprint: Blueprint, workspace: GitWorkspace, is_sandboxed: bool) -> None:
-    settings, lane = blueprint.settings, workspace.lane_path(FIRST_LANE)
-    workspace.create_lane(FIRST_LANE, workspace.tip())
-    if settings.bootstrap:
-        _run(blueprint, bootstrap.from_setting(settings.bootstrap, lane))
-    # Sealed, it is the night's own first lane. Otherwise the watchdog makes it anew.
-    if settings.bootstrap or not blueprint.project.bootstrap:
-        workspace.seal_lane(FIRST_LANE)
-        workspace.check_out(FIRST_LANE, workspace.tip())
-    if is_sandboxed and (advice := missing_cache(blueprint, lane)):
-        _take_back(blueprint)
-        raise OperatorError(advice)
+    SystemFiles().remove(blueprint.settings.scratch)
+    return (
+        f"the bootstrap failed ({problem}), so nothing is armed. The worktree stays at"
+        f" {blueprint.settings.worktree} for you to look at; mend the cause and arm again. To"
+        f" remove it: away clean --date {blueprint.name}"
+    )
 
 
 def take_over_default_queue(blueprint: Blueprint) -> bool:
@@ -74,20 +95,3 @@ def take_over_default_queue(blueprint: Blueprint) -> bool:
         return False
     os.remove(path)
     return True
-
-
-def _run(blueprint: Blueprint, command: bootstrap.Bootstrap) -> None:
-    print("Running the bootstrap…", flush=True)
-    try:
-        code = subprocess.call(command.argv, cwd=command.cwd, shell=isinstance(command.argv, str))
-        problem = f"exit {code}" if code else ""
-    except OSError as error:
-        problem = str(error)
-    if problem:
-        worktree = blueprint.settings.worktree
-        SystemFiles().remove(blueprint.settings.scratch)
-        raise OperatorError(
-            f"the bootstrap failed ({problem}), so nothing is armed. The worktree stays at"
-            f" {worktree} for you to look at; mend the cause and arm again. To remove it:"
-            f" away clean --date {blueprint.name}"
-        )

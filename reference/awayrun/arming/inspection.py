@@ -5,6 +5,7 @@ import shutil
 from collections.abc import Iterator
 
 from awayrun.arming.blueprint import Blueprint
+from awayrun.arming.detecting import lacks_program
 from awayrun.arming.lane_paths import check_problem, scope_problem
 from awayrun.core.policy.admission import FRESH_MARGIN_SECONDS
 from awayrun.core.policy.money import LEAST_LAUNCH_USD, WINDOW_SECONDS
@@ -14,7 +15,10 @@ from awayrun.core.queue.row import AGENTS_WITHOUT_CHECK, Row
 from awayrun.core.text.shell_line import odd_blank, programs_of
 from awayrun.core.text.times import format_moment, parse_moment
 from awayrun.errors import OperatorError
+from awayrun.project.diagnosis import is_named
+from awayrun.project.plan import SetupPlan
 from awayrun.system.clock import SystemClock
+from awayrun.system.git.copies import DEPENDENCY_FOLDERS, find_copies
 
 
 def open_rows(blueprint: Blueprint) -> list[Row]:
@@ -22,7 +26,9 @@ def open_rows(blueprint: Blueprint) -> list[Row]:
     return [row for row in blueprint.seed.queue.rows if is_open(row, most)]
 
 
-def problems(blueprint: Blueprint, starts_in_seconds: float) -> list[OperatorError]:
+def problems(
+    blueprint: Blueprint, plan: SetupPlan, starts_in_seconds: float
+) -> list[OperatorError]:
     found = [*map(OperatorError, _of_settings(blueprint, starts_in_seconds))]
     rows, seed, checkout = open_rows(blueprint), blueprint.seed, blueprint.branches.checkout
     if not rows:
@@ -31,7 +37,7 @@ def problems(blueprint: Blueprint, starts_in_seconds: float) -> list[OperatorErr
     verdicts: dict[str, str] = {}
     for row in rows:
         if row.check not in verdicts:
-            verdicts[row.check] = _flaw(blueprint, row.check, goals)
+            verdicts[row.check] = _flaw(blueprint, plan, row.check, goals)
         cause = verdicts[row.check] and f"the check of {row.id} {verdicts[row.check]}"
         if not row.check and row.agent not in AGENTS_WITHOUT_CHECK:
             cause = (
@@ -43,12 +49,24 @@ def problems(blueprint: Blueprint, starts_in_seconds: float) -> list[OperatorErr
         if cause:
             line = seed.lines.get(row.id, 0)
             found.append(OperatorError(cause, seed.source if line else "", line))
-    if flaw := _flaw(blueprint, blueprint.project.suite(blueprint.settings), ""):
-        found.append(OperatorError(f"the suite (SUITE, or the profile's tests) {flaw}"))
+    return found + setup_problems(blueprint, plan)
+
+
+def setup_problems(blueprint: Blueprint, plan: SetupPlan) -> list[OperatorError]:
+    """Return what is plainly wrong with the set-up or the suite, before either is run."""
+    causes = []
+    if not plan.has_detected_suite and (flaw := _flaw(blueprint, plan, plan.suite, "")):
+        causes.append(f"the suite (SUITE, or the profile's tests) {flaw}")
     # Its first program may install the others.
     if missing := _missing_program(blueprint, blueprint.settings.bootstrap or "", "", most=1):
-        found.append(OperatorError(f"the bootstrap {missing}"))
-    return found
+        causes.append(f"the bootstrap {missing}")
+    for part in filter(lacks_program, plan.detected.parts if plan.is_detected else ()):
+        if part.setup:
+            causes.append(
+                f"this {part.name} project needs {part.ecosystem.program}, which is not on PATH;"
+                " install it, or give another set-up with --bootstrap COMMAND ('' for none)"
+            )
+    return list(map(OperatorError, causes))
 
 
 def _of_settings(blueprint: Blueprint, starts_in_seconds: float) -> Iterator[str]:
@@ -74,11 +92,13 @@ def _of_settings(blueprint: Blueprint, starts_in_seconds: float) -> Iterator[str
             )
 
 
-def _flaw(blueprint: Blueprint, check: str, goals: str) -> str:
+def _flaw(blueprint: Blueprint, plan: SetupPlan, check: str, goals: str) -> str:
     if blank := odd_blank(check):
         return f"holds U+{ord(blank):04X}, which only looks like a space; type a plain one"
     checkout = blueprint.branches.checkout
-    return _missing_program(blueprint, check, goals) or check_problem(check, checkout)
+    # A set-up may install any program, so then only the trial can tell what is missing.
+    most = 0 if plan.steps("") else None
+    return _missing_program(blueprint, check, goals, most) or check_problem(check, checkout)
 
 
 def _missing_program(blueprint: Blueprint, line: str, goals: str, most: int | None = None) -> str:
@@ -87,19 +107,26 @@ def _missing_program(blueprint: Blueprint, line: str, goals: str, most: int | No
         programs = programs_of(line, for_cmd_exe=os.name == "nt")
     except ValueError:
         return "has a quote that is never closed" if os.name == "posix" else ""
-    has_bootstrap = blueprint.settings.bootstrap or blueprint.project.bootstrap
     for program in programs[:most]:
         path = os.path.normpath(program).replace(os.sep, "/")
         if "/" not in program or os.path.isabs(program):
             if not shutil.which(program):
                 return f"needs {program}, which is not on PATH; install it, or mend the command"
-        elif not (
-            has_bootstrap or path in goals or blueprint.branches.has_path(blueprint.start, path)
-        ):
+        elif not is_named(path, goals) and _is_never_in_a_lane(blueprint, path):
             return (
                 f"needs {program}, which is not committed on {blueprint.start}, so no lane will"
-                " have it; commit it, or make it with --bootstrap (BOOTSTRAP)"
+                " have it; commit it, name it with --copy, or make it with --bootstrap (BOOTSTRAP)"
             )
         if os.name == "nt" and "/" in program and f'"{program}"' not in line:
             return f"runs {program}, but cmd.exe reads / as an option; write the path with \\"
     return ""
+
+
+def _is_never_in_a_lane(blueprint: Blueprint, path: str) -> bool:
+    """Return whether a path is the user's alone. One that exists nowhere may be a row's work."""
+    branches = blueprint.branches
+    if branches.has_path(blueprint.start, path):
+        return False
+    if os.path.exists(f"{blueprint.top}/{path}"):
+        return path not in find_copies(blueprint.top, blueprint.settings.copy)
+    return not DEPENDENCY_FOLDERS.isdisjoint(path.split("/"))

@@ -5,10 +5,12 @@ from typing import NamedTuple
 
 from awayrun.arming.blueprint import Blueprint
 from awayrun.core.config.settings import Permissions, Settings
+from awayrun.core.policy.acceptance import some_of
 from awayrun.core.queue.fields import goal_of
 from awayrun.core.queue.leases import is_dropped, is_open
 from awayrun.core.text.one_line import one_line
 from awayrun.core.text.times import format_moment
+from awayrun.project.plan import SetupPlan
 from awayrun.stores.layout import NOTIFY_URLS_FILE
 from awayrun.system.clock import SystemClock
 from awayrun.system.notify.notifier import describe_channels
@@ -24,6 +26,7 @@ class Findings(NamedTuple):
     login: str
     schedule: str
     warnings: list[str]
+    project: dict[str, str]  # See `project_facts`.
 
 
 def plan_lines(blueprint: Blueprint, findings: Findings) -> Iterator[str]:
@@ -34,11 +37,10 @@ def plan_lines(blueprint: Blueprint, findings: Findings) -> Iterator[str]:
     yield ""
     yield from _row_lines(blueprint)
     yield ""
-    suite = blueprint.project.suite(settings)
     facts = {
         "Gates": _gates(blueprint),
-        "Suite": suite and f"{suite} (must stay green)",
-        "Permissions": _posture(findings),
+        **findings.project,
+        "Permissions": posture(findings.permissions, findings.sandbox_problem),
         "Billed to": _billing(settings, findings.login),
         "Caps": _caps(settings),
         "Lanes": str(settings.lanes) if settings.lanes > 1 else "",
@@ -46,8 +48,28 @@ def plan_lines(blueprint: Blueprint, findings: Findings) -> Iterator[str]:
         "Wake lock": str(try_wake_lock()),
         "Notifier": ", ".join(describe_channels()) or f"none; put a URL in ~/{NOTIFY_URLS_FILE}",
     }
-    yield from (f"{label:12} {text}" for label, text in facts.items() if text)
-    yield from (f"{'Note':12} {one_line(warning, MAX_LINE_CHARS)}" for warning in findings.warnings)
+    yield from fact_lines(facts, findings.warnings)
+
+
+def fact_lines(facts: dict[str, str], warnings: list[str]) -> Iterator[str]:
+    for label, text in (*facts.items(), *(("Note", warning) for warning in warnings)):
+        if text:
+            yield f"{label:12} {one_line(text, MAX_LINE_CHARS)}"
+
+
+def project_facts(plan: SetupPlan, copied: list[str], suite_verdict: str) -> dict[str, str]:
+    """Return the plan's lines about the project, by their labels."""
+    _, ports, hosts = plan.confinement("")
+    reach = [*(f"localhost:{port}" for port in ports), *(hosts or plan.settings.allow_host)]
+    why = "it is turned off" if plan.settings.suite == "" else "none was found (--suite names one)"
+    no_suite = f"none: {why}, so only its own check judges a row"
+    return {
+        "Project": ", ".join(map(str, plan.detected.parts)),
+        "Set-up": plan.describe() or "none: a lane has only what is committed",
+        "Copied": some_of(copied),
+        "Suite": f"{plan.suite} ({suite_verdict or 'must stay green'})" if plan.suite else no_suite,
+        "May reach": ", ".join(reach),
+    }
 
 
 def _row_lines(blueprint: Blueprint) -> Iterator[str]:
@@ -71,12 +93,12 @@ def _gates(blueprint: Blueprint) -> str:
     return "on: a failed check or a question parks its row (--no-gates retries)"
 
 
-def _posture(findings: Findings) -> str:
-    if findings.permissions == "bypass":
+def posture(permissions: Permissions, sandbox_problem: str | None) -> str:
+    if permissions == "bypass":
         return "bypass: the agent may run ANY command as you, anywhere, with your credentials"
-    if findings.permissions == "sandbox":
+    if permissions == "sandbox":
         return "sandbox: the agent and the checks write only in their lane"
-    how = findings.sandbox_problem or "leave PERMISSIONS unset"
+    how = sandbox_problem or "leave PERMISSIONS unset"
     return (
         "allowlist: the agent may edit, and run its check. Checks run what it wrote UNCONFINED."
         f" For the sandbox: {how}"

@@ -5,14 +5,16 @@ import os
 import sys
 
 from awayrun.arming.blueprint import Blueprint, Request, draw_up
-from awayrun.arming.building import build, take_over_default_queue
+from awayrun.arming.building import build, take_over_default_queue, write_settings
 from awayrun.arming.cautions import cautions
+from awayrun.arming.detecting import Survey
 from awayrun.arming.inspection import problems
 from awayrun.arming.live import armed_nights, refuse_real_claude
 from awayrun.arming.login import check_login
-from awayrun.arming.plan import Findings, plan_lines
+from awayrun.arming.plan import Findings, plan_lines, project_facts
 from awayrun.arming.schedule import INTERVAL_MIN
 from awayrun.arming.seed import Source
+from awayrun.arming.trial import SUITE_SECONDS
 from awayrun.cli.night_options import (
     default_queue,
     find_night,
@@ -81,20 +83,23 @@ def prepare(
     settings = blueprint.settings
     if settings.away_no_sleep:
         refuse_real_claude(settings.claude)
-    if found := problems(blueprint, starts_in):
-        for problem in found:
-            print(problem, file=sys.stderr)
-        raise OperatorError(f"{len(found)} problem(s) would waste the night; nothing was armed")
+    survey = Survey(blueprint)
+    plan = survey.plan()
+    refuse(problems(blueprint, plan, starts_in))
     _, self_claiming = read_entry_template(settings, SystemFiles())
     sandbox_problem = SystemProcesses().sandbox_problem()
     permissions = choose_permissions(settings, self_claiming, sandbox_problem)
-    warnings = [*warnings, *cautions(blueprint, nights_of(blueprint.branches.checkout))]
-    findings = Findings(permissions, sandbox_problem, check_login(settings), schedule, warnings)
-    print(*plan_lines(blueprint, findings), "", sep="\n", flush=True)
+    warnings = [*warnings, *survey.notes(), *cautions(blueprint, nights_of(plan.checkout))]
+    login, verdict = check_login(settings), ""
+    if not dry_run:
+        verdict = build(blueprint, plan, survey, permissions == "sandbox", SUITE_SECONDS)
+        write_settings(blueprint, plan)
+    facts = project_facts(plan, survey.copied, verdict)
+    findings = Findings(permissions, sandbox_problem, login, schedule, warnings, facts)
+    print("", *plan_lines(blueprint, findings), "", sep="\n", flush=True)
     if dry_run:
-        print("This was a dry run: nothing was changed.")
+        print("This was a dry run: nothing was changed, and no command was tried.")
         return False
-    build(blueprint, permissions == "sandbox")
     if starts_in:
         stamp = f"{SystemClock().now() + starts_in:.0f}"
         SystemFiles().write(Places(settings).starts_at, stamp.encode())
@@ -104,6 +109,13 @@ def prepare(
             f"{blueprint.seed.source} has moved to {settings.run_dir}; `away add` adds there now."
         )
     return True
+
+
+def refuse(found: list[OperatorError]) -> None:
+    for problem in found:
+        print(problem, file=sys.stderr)
+    if found:
+        raise OperatorError(f"{len(found)} problem(s) would waste the night; nothing was armed")
 
 
 def _no_queue(path: str, checkout: str) -> str:

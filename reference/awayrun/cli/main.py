@@ -7,6 +7,7 @@ AWAY = Program(
     "Leave Claude Code a queue overnight and wake up to checked work.",
     "awayrun.cli",
     {
+        "init": "Show what was detected in the project, prove it, and save options",
         "add": "Add a row to a queue; safe while a night runs",
         "discover": "Build a queue from the backlog and the repository",
         "queue": "Show a queue's rows as understood, and every problem",

@@ -40,6 +40,13 @@ class Commands:
     def answer(self, row_id: str) -> Command:
         return Command("Answer", self._on_row("answer", row_id, ' "…"'))
 
+    def go_on(self, entry: Entry) -> Command:
+        """Return what a parked row needs: an answer, or another night with what it lacked."""
+        if not entry.missing:
+            return self.answer(entry.row.id)
+        label = "Arm again" if entry.missing.option else "Then arm again"
+        return Command(label, f"{CARRY_OVER} {plain(entry.missing.option)}".strip())
+
     def drop(self, row_id: str) -> Command:
         return Command("Undo", self._on_row("drop", row_id))
 
@@ -54,7 +61,7 @@ class Commands:
     def for_row(self, entry: Entry) -> list[Command]:
         row, found = entry.row, []
         if entry.standing == "blocked" or (entry.standing, row.status) == ("unfinished", "blocked"):
-            found.append(self.answer(row.id))
+            found.append(self.go_on(entry))
         if entry.commits:
             found.append(self.show(entry))
             if entry.standing in FINISHED:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
 from awayrun.core.journal.ledger import Ledger
-from awayrun.core.journal.records import Check, Launch, RowRecord, Settlement
+from awayrun.core.journal.records import Check, Launch, Missing, RowRecord, Settlement
 from awayrun.core.policy.projection import is_ours
 from awayrun.core.queue import leases
 from awayrun.core.queue.fields import goal_of
@@ -31,7 +31,7 @@ MEANINGS: dict[Standing, str] = {
     "no-op": "Done without changing anything.",
     "checkpoint": "A step of a project. Its work went on to the next row, not to the branch.",
     "in progress": "Claimed, and not settled yet.",
-    "blocked": "Parked until you answer.",
+    "blocked": "Parked until you answer, or supply what was missing.",
     "unfinished": "Started, and not done.",
     "answered": "You have put these back in the queue.",
     "untouched": "No agent worked on these.",
@@ -65,6 +65,12 @@ class Entry(NamedTuple):
     def settlement(self) -> Settlement | None:
         record = self.record
         return record.settlement if record and not record.is_held else None
+
+    @property
+    def missing(self) -> Missing | None:
+        """What the environment lacked, if that is why the row is parked."""
+        settlement = self.settlement
+        return Missing(*settlement.missing) if settlement and settlement.missing else None
 
     @property
     def launches(self) -> Sequence[Launch]:
@@ -125,7 +131,7 @@ class Entry(NamedTuple):
 
 
 def has_judged(check: Check, launch: Launch) -> bool:
-    return check.purpose in ("check", "suite") and check.log.startswith(f"{launch.tag}.")
+    return check.purpose in ("check", "suite", "set-up") and check.log.startswith(f"{launch.tag}.")
 
 
 def entries_of(ledger: Ledger, rows: Sequence[Row], max_attempts: int) -> list[Entry]:

@@ -136,7 +136,7 @@ class Story:
         """What only the operator can settle, the most pressing first."""
         commands = self.commands
         blocked = [
-            Note(entry.row.id, entry.why, [commands.answer(entry.row.id)], entry.goal)
+            Note(entry.row.id, entry.why, [commands.go_on(entry)], entry.goal)
             for entry in self.groups.get("blocked", ())
         ]
         flagged: list[Note] = []
@@ -179,6 +179,8 @@ class Story:
         if self.queue_problem:
             text = f"The queue cannot be read, so rows may be missing here: {self.queue_problem}"
             notes.append(Note("", text, [self.commands.read_queue]))
+        if ledger.baseline and (missing := ledger.baseline.missing):
+            notes.append(Note("", f"The suite could not run, so it protected no row: {missing}"))
         if self.suite_has_broken:
             text = "The suite passed at the start and fails on the night's result."
             notes.append(Note("", text))

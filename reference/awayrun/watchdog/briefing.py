@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from awayrun import prompts
 from awayrun.core.config.places import Places, tag_of
 from awayrun.core.config.project import Project
-from awayrun.core.config.settings import Settings
+from awayrun.core.config.settings import Permissions, Settings
 from awayrun.core.journal.records import RowRecord
 from awayrun.core.policy import waves
 from awayrun.core.policy.discovery import MAX_ROWS_AT_NIGHT
@@ -16,6 +16,7 @@ from awayrun.core.text.times import format_moment
 from awayrun.errors import OperatorError
 from awayrun.ports.bundle import Ports
 from awayrun.ports.machine import Files
+from awayrun.project.plan import SetupPlan
 from awayrun.prompts import fill, section
 from awayrun.stores.run_notes import read_rulings
 
@@ -57,14 +58,14 @@ def discovery_values(
 
 
 class Briefing:
-    def __init__(self, settings: Settings, ports: Ports, project: Project, suite: str) -> None:
+    def __init__(self, settings: Settings, ports: Ports, project: Project, plan: SetupPlan) -> None:
         self._ports = ports
         self._project = project
-        self._suite = suite
+        self._plan, self._suite = plan, plan.suite
         self._decisions = Places(settings).decisions
         self._entry, self.self_claiming = read_entry_template(settings, ports.files)
         self._templates: dict[str, str] = {}
-        self.test_commands = [*project.test_commands, *filter(None, [settings.suite])]
+        self.test_commands = list(dict.fromkeys(filter(None, [*project.test_commands, plan.suite])))
         self._common = {
             "WORKTREE": settings.worktree,
             "RUN_DIR": settings.run_dir,
@@ -81,7 +82,12 @@ class Briefing:
         }
 
     def work(
-        self, record: RowRecord, iteration: int, conflicts: Iterable[str], rows: Sequence[Row]
+        self,
+        record: RowRecord,
+        iteration: int,
+        conflicts: Iterable[str],
+        rows: Sequence[Row],
+        permissions: Permissions,
     ) -> str:
         row = record.row
         gates = self._template("gates-none" if record.gates_none else "gates-on")
@@ -89,6 +95,7 @@ class Briefing:
             gates += f"For an open question, the operator's default is: {row.default}"
         values = self._about(record, iteration) | {
             "GUIDE": section("How to work", self._guide(record, rows)),
+            "ENVIRONMENT": section("Your environment", self._environment(record, permissions)),
             "SCOPE": section("Change only these paths", "\n".join(row.scope)),
             "GATES": section("Open questions", gates),
             "FEEDBACK": section("Where things stand", _standing(record, conflicts)),
@@ -124,6 +131,30 @@ class Briefing:
             "CHECK": f"\n## The check\n\n{check}\n" if check else "",
             "RULINGS": section("Rulings so far, which bind you", self._rulings()),
         }
+
+    def _environment(self, record: RowRecord, permissions: Permissions) -> str:
+        """Return what is installed in the lane, and what its commands can reach."""
+        plan, lines = self._plan, []
+        if setup := plan.describe():
+            lines.append(f"The project's dependencies are installed already ({setup}).")
+        if plan.detected.virtualenvs:
+            lines.append("The checkout's own Python environment is on PATH.")
+        if plan.watches_manifests:
+            lines.append(
+                "If you change a manifest, update its lock file too. The set-up then runs again"
+                " before the check, so never edit an installed package."
+            )
+        lines.append(f"Run the suite with: {self._suite}" if self._suite else "There is no suite.")
+        if permissions == "sandbox":
+            _, ports, hosts = plan.confinement(self._ports.workspace.lane_path(record.lane))
+            reach = ", ".join([*(f"localhost:{port}" for port in ports), *hosts])
+            lines.append(
+                "Commands run in a sandbox. They can write only in the checkout, the package caches"
+                " and $TMPDIR, and connect only to servers that the same command starts"
+                + (f", and to: {reach}." if reach else ". There is no network.")
+            )
+        lines.append(f"A command may run for {plan.settings.check_min:g} minutes.")
+        return "\n".join(lines)
 
     def _guide(self, record: RowRecord, rows: Sequence[Row]) -> str:
         row = record.row

@@ -2,6 +2,7 @@
 
 from binascii import crc32
 from collections.abc import Sequence
+from contextlib import suppress
 from math import inf
 
 from awayrun.core.breaker.state import Patience
@@ -12,10 +13,11 @@ from awayrun.core.journal.records import Cause
 from awayrun.core.policy.acceptance import outside_scope
 from awayrun.core.policy.admission import ENDING_SECONDS, Admission
 from awayrun.core.text.times import parse_moment
-from awayrun.errors import OperatorError
+from awayrun.errors import OperatorError, WorkspaceError
 from awayrun.ports.bundle import Ports
 from awayrun.ports.processes import Confinement
 from awayrun.ports.workspace import Candidate, Landing
+from awayrun.project.plan import read_plan
 from awayrun.stores.circuit import Circuit
 from awayrun.stores.journal import Journal
 from awayrun.stores.local_settings import DenyRules
@@ -63,8 +65,9 @@ class Night:
         )
         self.circuit.on_news = self.seen.note_breaker
         self.project = read_project(self.files, self.workspace.main_checkout)
-        self.suite = self.project.suite(settings)
-        self.briefing = Briefing(settings, ports, self.project, self.suite)
+        self.plan = read_plan(settings, self.project, self.workspace.main_checkout, self.files)
+        self.suite = self.plan.suite
+        self.briefing = Briefing(settings, ports, self.project, self.plan)
         self.permissions = choose_permissions(
             settings, self.briefing.self_claiming, self.processes.sandbox_problem()
         )
@@ -74,7 +77,6 @@ class Night:
         self.landing = Turnstile()
         self.deny_rules = DenyRules(self.files, self.workspace.main_checkout)
         self.agent_env = command_line.agent_environment(settings)
-        self.shell_env = command_line.shell_environment(settings)
         started_at = self.ledger.started_at or self.clock.now()
         self.fresh_at = -inf
         if settings.fresh_at:
@@ -89,13 +91,11 @@ class Night:
 
     def confinement(self, lane: int) -> Confinement:
         """Return what the agent and the checks in this lane may reach under the sandbox."""
-        settings = self.settings
-        writable = (self.workspace.lane_path(lane), *settings.writable)
-        return Confinement(writable, settings.allow_port, settings.allow_host)
+        return self.plan.confinement(self.workspace.lane_path(lane))
 
     def lane_environment(self, lane: int) -> dict[str, str | None]:
         """Return the changes to our environment for a command that runs in this lane."""
-        return self.shell_env
+        return self.plan.environment(self.workspace.lane_path(lane), self.permissions == "sandbox")
 
     def look_for_halt(self) -> None:
         if self.waiter.shutting_down:
@@ -127,6 +127,19 @@ class Night:
             self.seen.note("lane_damaged", lane)
             return False
         return True
+
+    def is_set_up_for(self, lane: int, commit: str) -> bool:
+        """Return whether the lane's set-up ran on the same manifests as this commit has."""
+        if not self.plan.watches_manifests:
+            return True
+        done_for = self.ledger.set_up_for.get(lane, self.ledger.base)
+        with suppress(WorkspaceError):  # Git may have pruned a commit that never landed.
+            changed = self.workspace.changed_paths(done_for, commit) if done_for else None
+            return changed is not None and not self.plan.has_manifest(changed)
+        return False
+
+    def is_lane_ready(self, lane: int) -> bool:
+        return self.has_sound_lane(lane) and self.is_set_up_for(lane, self.workspace.tip())
 
     def note_candidate(self, candidate: Candidate, scope: Sequence[str] = ()) -> None:
         changes = candidate.changes

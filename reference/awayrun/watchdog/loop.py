@@ -108,7 +108,7 @@ def _plan(night: Night, queue: Queue) -> Action:
             night.admission(),
             free_lanes,
             night.tasks.lanes,
-            night.has_sound_lane,
+            night.is_lane_ready,
             bool(night.suite),
             night.briefing.self_claiming,
         )

@@ -17,7 +17,7 @@ from awayrun.watchdog.context import Night
 from awayrun.watchdog.disk import raise_if_disk_is_full
 from awayrun.watchdog.following import follow
 from awayrun.watchdog.lane_config import fill_for_claude
-from awayrun.watchdog.lanes import retire_lane
+from awayrun.watchdog.lanes import retire_lane, run_trial, trial_commands
 from awayrun.watchdog.launching import run_agent
 from awayrun.watchdog.projects import step_in
 from awayrun.watchdog.settling import pause, settle
@@ -47,6 +47,11 @@ def claim(night: Night, queue: Queue, start: Start) -> None:
 def launch_row(night: Night, start: Start) -> Task[None]:
     record = night.ledger.rows[start.row.id]
     with _parked_if_git_fails(night, record):
+        if trial_commands(night, record):
+            # Time passes, so the launch is planned anew afterwards.
+            if missing := (yield from run_trial(night, record)):
+                settle(night, record, rulings.lacking(missing))
+            return
         workspace, iteration = night.workspace, night.ledger.iteration + 1
         conflicts: tuple[str, ...] = ()
         if start.role == "review":
@@ -59,7 +64,7 @@ def launch_row(night: Night, start: Start) -> Task[None]:
             begin = partial(workspace.start, start.lane, record.work)
             conflicts = fill_for_claude(night, start.lane, begin)
             rows = night.queue.current.rows if night.queue.current else []
-            prompt = night.briefing.work(record, iteration, conflicts, rows)
+            prompt = night.briefing.work(record, iteration, conflicts, rows, night.permissions)
         yield from run_agent(
             night,
             start.role,

@@ -2,7 +2,7 @@
 
 from contextlib import suppress
 
-from awayrun.core.journal.records import RowRecord, Settlement
+from awayrun.core.journal.records import Missing, RowRecord, Settlement
 from awayrun.core.queue.leases import with_kept_work
 from awayrun.core.queue.row import Row
 from awayrun.core.text.one_line import one_line
@@ -28,7 +28,11 @@ def settle(night: Night, record: RowRecord, settlement: Settlement) -> None:
         (cells,) = settlement.new_rows
         handed_on = {**cells, "evidence": with_kept_work(f"continues {row.id}", kept)}
         settlement = settlement._replace(new_rows=[handed_on])
-    if settlement.status == "blocked":
+    if settlement.missing:
+        missing = Missing(*settlement.missing)
+        title, advice = f"awayrun: {missing.what} is missing", f"{row.id} is parked: {missing}"
+        night.notifier.send(title, advice, night.notice_key(missing.what))
+    elif settlement.status == "blocked":
         announce_parked(night, row, evidence)
     night.journal.record("settled", row=row.id, **present(**settlement._asdict()))
     night.queue.mark(record)

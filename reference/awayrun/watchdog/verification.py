@@ -6,7 +6,7 @@ from awayrun.core.policy.acceptance import some_of
 from awayrun.errors import WorktreeBusyError
 from awayrun.ports.workspace import Candidate, Landing
 from awayrun.stores.journal import present
-from awayrun.watchdog.checks import guards_suite, run_check
+from awayrun.watchdog.checks import guards_suite, run_check, update_setup
 from awayrun.watchdog.context import Night
 from awayrun.watchdog.disk import raise_if_disk_is_full
 from awayrun.watchdog.projects import follow_on
@@ -54,8 +54,10 @@ def _passes(night: Night, record: RowRecord, candidate: Candidate) -> Task[bool]
     if outside := acceptance.outside_scope([path for _, path in candidate.changes], row.scope):
         _reject(night, record, f"it changes paths outside its scope: {some_of(outside)}")
         return False
-    check = None
-    if row.check:
+    check = yield from update_setup(night, record.lane, candidate.commit, row.id)
+    if night.halt and not night.is_set_up_for(record.lane, candidate.commit):
+        return False
+    if row.check and not check:
         check = yield from run_check(
             night, record.lane, "check", row.check, candidate.commit, row.id, row.expect
         )
@@ -72,7 +74,8 @@ def _passes(night: Night, record: RowRecord, candidate: Candidate) -> Task[bool]
     if check and not check.passed:
         raise_if_disk_is_full(night)
         failure = acceptance.failure_of(check, night.workspace.set_aside(record.lane))
-        settle(night, record, _failed(night, record, *failure))
+        lacking = check.missing and rulings.lacking(check.missing)
+        settle(night, record, lacking or _failed(night, record, *failure))
     elif why := acceptance.objection(record, bool(candidate.changes)):
         _reject(night, record, why)
     else:

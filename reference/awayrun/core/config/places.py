@@ -29,6 +29,7 @@ class Places:
         self.queue_lock = f"{scratch}/queue.lock"
         self.instance_lock = f"{scratch}/watchdog.pidlock"
         self.entry_prompt = f"{scratch}/entry-prompt.md"
+        self.detected = f"{scratch}/detected.json"  # What arming found out about the project.
         self.preflight = f"{scratch}/preflight"  # The verdict of the first scheduled firing.
         self.starts_at = f"{scratch}/starts-at"  # Epoch seconds, if the start was put off.
         self.merged_into = f"{scratch}/merged-into"  # The branch that `away merge --base` named.

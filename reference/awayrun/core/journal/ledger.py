@@ -7,7 +7,7 @@ from awayrun.core.claude.answers import read_answer
 from awayrun.core.config.places import tag_of
 from awayrun.core.config.settings import Settings
 from awayrun.core.journal.events import Event
-from awayrun.core.journal.records import Check, Launch, RowRecord, Settlement, Wait
+from awayrun.core.journal.records import Check, Launch, Missing, RowRecord, Settlement, Wait
 from awayrun.core.journal.stages import MOVES, move
 from awayrun.core.queue.row import ASKING_COLUMNS, Row
 
@@ -33,7 +33,7 @@ class Ledger:
     usage_errors = 0  # In succession.
     doubts_setup = False  # A usage error awaits its probe.
     fatal = ""  # Why the night cannot go on.
-    lane_ceiling = 0  # Set when a further lane could not be made.
+    lane_failed_at = -inf  # When a lane last could not be made.
     unsettled: Launch | None = None  # An orchestrator's run whose rows are not yet checked.
 
     last_check: Check | None = None
@@ -55,6 +55,11 @@ class Ledger:
         self.crashes: list[tuple[float, float]] = []  # The last sign of life, and the revival.
         self.unchanged_rows: set[str] = set()  # In succession.
         self.retired_lanes: set[int] = set()  # They hold files that git could not save.
+        self.spare_lanes: list[int] = []  # Those that were left when one could not be made.
+        self.set_up_for: dict[int, str] = {}  # By lane, unless it is `base`. Empty if that failed.
+        self.missing: dict[
+            str, Check
+        ] = {}  # By what the environment lacks: the check that showed it.
         self.used_lanes: set[int] = set()  # By a launch, since they were made.
 
     def apply(self, event: Event) -> None:
@@ -78,7 +83,7 @@ class Ledger:
         self.base = self.base or event["base"]
         self.settings = event["settings"]
         self.permissions = event["permissions"]
-        self.lane_ceiling = 0
+        self.lane_failed_at = -inf
 
     def _on_watchdog_exit(self, event: Event) -> None:
         self.is_up = False
@@ -100,12 +105,13 @@ class Ledger:
 
     def _on_lane_ready(self, event: Event) -> None:
         self.used_lanes.discard(event["lane"])
+        self.set_up_for.pop(event["lane"], None)
 
     def _on_lane_failed(self, event: Event) -> None:
         if event["retired"]:
             self.retired_lanes.add(event["lane"])
         elif event["others"]:
-            self.lane_ceiling = max(event["others"])
+            self.spare_lanes, self.lane_failed_at = event["others"], event["t"]
         else:
             self.fatal = f"no lane could be made: {event['problem']}"
 
@@ -116,7 +122,7 @@ class Ledger:
         record.gates_none = event["gates_none"]
         record.step = event.get("step", 0)
         record.work = record.work or event.get("work", "")
-        record.settlement = None
+        record.settlement, record.had_trial = None, False
         if record.lane != event["lane"]:
             # Its session speaks of the other lane's paths.
             record.lane, record.session = event["lane"], ""
@@ -193,12 +199,22 @@ class Ledger:
         self.rows[event["row"]].kept = event["kept"]
 
     def _on_checked(self, event: Event) -> None:
-        check = self.last_check = Check._make((*map(event.get, Check._fields[:-1]), event["t"]))
+        known = {name: event[name] for name in event.keys() & Check._fields}
+        if "missing" in known:
+            known["missing"] = Missing(*known["missing"])
+        check = self.last_check = Check(**known, ended_at=event["t"])
+        if check.purpose == "set-up":
+            self.set_up_for[check.lane] = check.commit if check.passed else ""
+        if check.missing and check.purpose in ("check", "suite", "baseline suite"):
+            self.missing[check.missing.what] = check
+        elif check.passed:
+            self.missing = {k: v for k, v in self.missing.items() if v.command != check.command}
         if check.row:
             self.rows[check.row].checks.append(check)
+            self.rows[check.row].had_trial |= check.purpose == "trial"
         elif check.purpose == "baseline suite":
             self.baseline = check
-        else:
+        elif check.purpose == "final suite":
             self.final_suite = check
 
     def _on_review_wanted(self, event: Event) -> None:

@@ -20,7 +20,15 @@ Result = Literal[
     "unfinished",  # The night ended first.
     "withdrawn",  # The operator took the row away.
 ]
-Purpose = Literal["check", "suite", "baseline suite", "final suite", "check at arming"]
+Purpose = Literal[
+    "check",
+    "suite",
+    "baseline suite",
+    "final suite",
+    "check at arming",
+    "set-up",  # It ran again, because a manifest had changed.
+    "trial",  # A check or the suite, before a launch, to see whether the environment lets it run.
+]
 # Why the watchdog ended a process. "lost" is for one that died with the watchdog.
 Cause = Literal[
     "lease",
@@ -91,6 +99,17 @@ class Launch:
         return self.answer.summary or self.text
 
 
+class Missing(NamedTuple):
+    """Something that a command needed and that its lane did not have."""
+
+    what: str  # Such as "the program jq". Two failures with the same text have the same cause.
+    advice: str  # What the user can do, as a clause.
+    option: str = ""  # The option that mends it, where one does.
+
+    def __str__(self) -> str:
+        return f"{self.what} is missing; {self.advice}"
+
+
 class Check(NamedTuple):
     row: str
     purpose: Purpose
@@ -103,6 +122,8 @@ class Check(NamedTuple):
     lane: int
     started_at: float
     ended_at: float
+    refused: Sequence[str] = ()  # The connections that its output says were refused.
+    missing: Missing | None = None  # Set if the failure is the environment's.
 
 
 # Waits that are renewed every few seconds, and journalled once.
@@ -136,6 +157,7 @@ class Settlement(NamedTuple):
     failure: str = ""  # The kind of outcome, if it counts toward FAIL_MAX.
     changed_nothing: bool = False  # Counts toward NO_PROGRESS_MAX.
     yields: bool = False  # The other rows go first.
+    missing: Sequence[str] = ()  # The fields of Missing, if the environment stopped the row.
     flags: Sequence[str] = ()  # What the operator should look at, such as deleted tests.
     decisions: Sequence[Sequence[str]] = ()  # What, and how to undo it.
     proposals: Sequence[Sequence[str]] = ()  # Title and body.
@@ -160,6 +182,7 @@ class RowRecord:
     feedback = ""
     transients = 0
     default_taken = False
+    had_trial = False  # Since its claim.
     decisions: tuple[Sequence[str], ...] = ()  # Of every settlement so far.
     attempt_usd = 0.0
     attempt_turns = 0

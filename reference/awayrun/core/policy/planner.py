@@ -24,6 +24,8 @@ LONGEST_BACKOFF_SECONDS = 300
 STAGGER_SECONDS = 1.0
 # Paused rows keep their lanes, so rows on other models need further ones.
 SPARE_LANES_PER_LANE = 3
+# After a lane could not be made, the night makes do with the others for this long.
+LANE_RETRY_SECONDS = 1800
 
 
 class Start(NamedTuple):
@@ -169,9 +171,11 @@ def _toward_start(at: Situation, row: Row, model: str) -> Action | None:
 def _free_lane(at: Situation, record: RowRecord | None) -> int:
     ledger = at.ledger
     taken = {*at.busy_lanes, *ledger.retired_lanes, *[held.lane for held in ledger.held.values()]}
-    if record and record.lane and record.lane not in taken:
+    lanes: Sequence[int] = range(1, most_lanes(at.settings, ledger) + 1)
+    if at.now < ledger.lane_failed_at + LANE_RETRY_SECONDS:
+        lanes = ledger.spare_lanes
+    if record and record.lane in lanes and record.lane not in taken:
         return record.lane
-    lanes = range(1, (ledger.lane_ceiling or most_lanes(at.settings, ledger)) + 1)
     return next((lane for lane in lanes if lane not in taken), 0)
 
 

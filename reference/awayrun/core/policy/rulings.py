@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from awayrun.core.claude.outcome import Kind
 from awayrun.core.config.settings import Settings
-from awayrun.core.journal.records import Cause, Launch, RowRecord, Settlement
+from awayrun.core.journal.records import Cause, Launch, Missing, RowRecord, Settlement
 from awayrun.core.queue.leases import UNFINISHED
 
 MAX_TRANSIENTS_IN_TURN = 3
@@ -78,6 +78,11 @@ def rejected(record: RowRecord, settings: Settings, why: str, feedback: str) -> 
 def parked(why: str) -> Settlement:
     """For the operator, through no fault of the row."""
     return Settlement("blocked", "blocked", why, refund=True)
+
+
+def lacking(missing: Missing) -> Settlement:
+    """Park a row whose check could not run. Another launch would only meet the same lack."""
+    return parked(f"its check cannot run: {missing}")._replace(missing=missing)
 
 
 def unfinished(record: RowRecord) -> Settlement:

@@ -1,0 +1,1 @@
+"""What kind of project a repository holds, and what its lanes need. Nothing here does I/O."""

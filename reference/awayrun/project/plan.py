@@ -1,0 +1,241 @@
+"""The set-up plan: how a lane is set up, which variables its commands get, and the suite.
+
+Arming looks at the repository and the machine once, and saves what it found as `Detected`. The plan
+joins that with the user's settings, which win. Arming and the watchdog both work from the plan.
+"""
+
+import json
+import os.path
+import posixpath
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from string import Template
+from typing import NamedTuple
+
+from awayrun.core.claude.command_line import shell_environment
+from awayrun.core.config.places import Places
+from awayrun.core.config.project import Project
+from awayrun.core.config.settings import Settings
+from awayrun.core.text.pasting import quote
+from awayrun.ports.machine import Files
+from awayrun.ports.processes import Command, Confinement
+from awayrun.project.detection import Part, glob_pattern
+from awayrun.project.ecosystems import ECOSYSTEMS
+
+REGISTRIES = "registries"  # In ALLOW_HOST, this stands for the package managers' hosts.
+# This suffix names the Python environment beside a lane whose bootstrap is the user's own.
+SPARE_VIRTUALENV = ".venv"
+INSTALLER = "awayrun.system.install"
+SCRIPTS = "Scripts" if os.path.sep == "\\" else "bin"
+
+
+class Detected(NamedTuple):
+    """What arming found out. A night whose `away.env` was written by hand has none of it."""
+
+    parts: Sequence[Part] = ()
+    suite: str = ""
+    variables: Mapping[str, str] = {}  # The user's PATH and toolchain variables.
+    # By the folder of each Python part: how a check could name the user's environment.
+    virtualenvs: Mapping[str, Sequence[str]] = {}
+    copy_virtualenv: str = ""  # A command that copies the user's environment to a given folder.
+    cache_variables: Mapping[str, str] = {}  # These point tools at the night's caches.
+    registries: Sequence[str] = ()
+    dependencies: Sequence[str] = ()
+    modules: Sequence[str] = ()  # The names that the project's own code could be imported by.
+    left_out: Sequence[str] = ()  # Untracked and ignored paths of the checkout that no lane has.
+    services: Sequence[int] = ()  # Ports that were open on this machine and that the project names.
+    top: str = ""  # The working tree that the user armed from: the checkout, or their worktree.
+
+    def to_bytes(self) -> bytes:
+        return json.dumps(self._asdict(), indent=1).encode()
+
+    @classmethod
+    def from_bytes(cls, data: bytes | None) -> "Detected":
+        saved = cls(**json.loads(data or "{}"))
+        return saved._replace(parts=[Part(*part) for part in saved.parts])
+
+
+class Step(NamedTuple):
+    """One command of a set-up."""
+
+    argv: Sequence[str] | str  # A string is a line for the shell.
+    cwd: str
+    may_fail: bool = False
+
+
+class SetupPlan:
+    def __init__(
+        self,
+        settings: Settings,
+        project: Project,
+        detected: Detected,
+        checkout: str,
+        files: Files,
+    ) -> None:
+        self._files = files
+        self.settings, self.detected = settings, detected
+        self.checkout, self._main_checkout = detected.top or checkout, checkout
+        self.caches = caches_folder(settings.scratch)
+        self._project = project
+        self.is_detected = settings.bootstrap is None and not project.bootstrap
+        self.has_detected_suite = settings.suite is None and not project.test_commands
+        # The user's own command may serve any ecosystem, so any manifest may matter to it.
+        ecosystems = [part.ecosystem for part in detected.parts] if self.is_detected else ECOSYSTEMS
+        self._manifests = {f"**/{name}" for each in ecosystems for name in each.manifests}
+        self.watches_manifests = bool(self._manifests and self.steps("", again=True))
+
+    @property
+    def suite(self) -> str:
+        if self.has_detected_suite:
+            return self.detected.suite
+        given = self.settings.suite
+        return " && ".join(self._project.test_commands) if given is None else given
+
+    def steps(self, lane: str, again: bool = False) -> list[Step]:
+        """Return the commands that set a lane up, or set it up `again` after a manifest changed."""
+        if self.is_detected:
+            return [
+                Step(command.removeprefix("-"), _join(lane, part.folder), command.startswith("-"))
+                for part in self.detected.parts
+                for command in part.setup
+            ]
+        steps = []
+        if self.detected.copy_virtualenv and not again:
+            # The user's command, or a check, would otherwise use and alter the user's environment.
+            target = quote(lane + SPARE_VIRTUALENV)
+            steps.append(Step(f"{self.detected.copy_virtualenv} {target}", lane))
+        if line := self.settings.bootstrap:
+            folder = f'"{lane}"' if lane[1:2] == ":" else quote(lane)
+            steps.append(Step(line.replace("{worktree}", folder), lane))
+        elif self.settings.bootstrap is None:
+            steps.append(self.repository_step(lane))
+        return steps
+
+    def repository_step(self, folder: str) -> Step:
+        """Return the repository's `bootstrap` for a folder. It runs in the user's checkout."""
+        argv = [word.replace("{worktree}", folder) for word in self._project.bootstrap]
+        return Step(argv, self._main_checkout)
+
+    def describe(self) -> str:
+        """Return the set-up in words, or nothing if there is none."""
+        if not self.is_detected:
+            line = self.settings.bootstrap
+            return " ".join(self._project.bootstrap) if line is None else line
+        described = []
+        for part in self.detected.parts:
+            needed = [line for line in part.setup if line[0] != "-" and INSTALLER not in line]
+            where = f" in {part.folder}" if part.folder else ""
+            described += [f"{line}{where}" for line in needed]
+            if part.setup and not needed:
+                described.append(f"a .venv of its own{where}, by {part.name}")
+        return "; ".join(described)
+
+    def has_manifest(self, paths: Iterable[str]) -> bool:
+        patterns = list(map(glob_pattern, self._manifests))
+        return any(pattern.match(path) for path in paths for pattern in patterns)
+
+    def confinement(self, lane: str) -> Confinement:
+        """Return what the agent and the checks in this lane may reach under the sandbox."""
+        settings, detected = self.settings, self.detected
+        writable = [lane, *settings.writable]
+        if detected.cache_variables:
+            writable.append(self.caches)
+        if detected.copy_virtualenv and not self.is_detected:
+            writable.append(lane + SPARE_VIRTUALENV)
+        hosts = [host for host in settings.allow_host if host != REGISTRIES]
+        if REGISTRIES in settings.allow_host:
+            hosts += detected.registries
+        return Confinement(tuple(writable), settings.allow_port, tuple(hosts))
+
+    def command(self, step: Step, lane: str, is_sandboxed: bool, marker: str, log: str) -> Command:
+        """Return how to start a check, or a step of the set-up, for this lane."""
+        argv = self._in_own_virtualenv(step.argv, lane) if isinstance(step.argv, str) else step.argv
+        env = self.environment(lane, is_sandboxed)
+        confinement = self.confinement(lane) if is_sandboxed else None
+        return Command(argv, step.cwd, marker, log, env=env, confinement=confinement)
+
+    def environment(self, lane: str, is_sandboxed: bool) -> dict[str, str | None]:
+        """Return the changes to the environment for a command in this lane.
+
+        They put the lane's own code and programs in the place of the checkout's. A sandboxed
+        command also gets the night's caches, and is told when it cannot reach the registries.
+        """
+        detected = self.detected
+        given = {**detected.variables, **self.settings.exported}
+        env: dict[str, str | None] = {**detected.variables, **shell_environment(self.settings)}
+        env |= {name: self._in_lane(given[name], lane) for name in filter(is_search_path, given)}
+        for part in detected.parts:
+            env |= part.ecosystem.variables
+        own = [path for folder in detected.virtualenvs for path in _virtualenvs(lane, folder)]
+        own = list(filter(self._exists, own))
+        if len(detected.virtualenvs) > 1:
+            # Several projects have one each, so a command gets that of the folder that it runs in.
+            own, env["VIRTUAL_ENV"] = [".venv", *own], None
+        elif detected.virtualenvs:
+            env["VIRTUAL_ENV"] = own[0] if own else None
+        if "PATH" in detected.variables:
+            env["PATH"] = self._path(given["PATH"], lane, own)
+        if is_sandboxed:
+            env |= detected.cache_variables
+            values = defaultdict(str, given, CACHES=self.caches)
+            for part in () if self._reaches_registries(lane) else detected.parts:
+                for name, value in part.ecosystem.offline.items():
+                    env[name] = value and Template(value).substitute(values).strip()
+        return env
+
+    def _in_own_virtualenv(self, line: str, lane: str) -> str:
+        """Return a shell line with the paths of the user's environments turned to the lane's."""
+        if INSTALLER in line:
+            return line  # It names the user's environment in order to copy it.
+        for folder, spellings in self.detected.virtualenvs.items():
+            if own := next(filter(self._exists, _virtualenvs(lane, folder)), None):
+                for theirs in spellings:
+                    line = line.replace(f"{theirs}/", f"{own}/")
+        return line
+
+    def _exists(self, path: str) -> bool:
+        return self._files.modified_at(path) is not None
+
+    def _path(self, path: str, lane: str, virtualenvs: Sequence[str]) -> str:
+        folders = [f"{virtualenv}/{SCRIPTS}" for virtualenv in virtualenvs]
+        folders += [
+            _join(lane, part.folder, part.ecosystem.programs_in)
+            for part in self.detected.parts
+            if part.ecosystem.programs_in
+        ]
+        # A folder of the checkout stays behind the lane's, since it may hold untracked tools.
+        for folder in path.split(os.path.pathsep):
+            folders += [self._in_lane(folder, lane), folder]
+        return os.path.pathsep.join(dict.fromkeys(folders))
+
+    def _in_lane(self, paths: str, lane: str) -> str:
+        checkout = re.escape(os.path.normpath(self.checkout))
+        separator = os.path.pathsep
+        return re.sub(rf"(?<![^{separator}]){checkout}(?![^/\\{separator}])", lambda _: lane, paths)
+
+    def _reaches_registries(self, lane: str) -> bool:
+        hosts = self.confinement(lane).hosts
+        return any(host in hosts for host in self.detected.registries)
+
+
+def read_plan(settings: Settings, project: Project, checkout: str, files: Files) -> SetupPlan:
+    detected = Detected.from_bytes(files.read(Places(settings).detected))
+    return SetupPlan(settings, project, detected, checkout, files)
+
+
+def caches_folder(scratch: str) -> str:
+    return f"{scratch}/caches"
+
+
+def is_search_path(name: str) -> bool:
+    """Return whether a variable tells some language where to import code from."""
+    return name.endswith("PATH") or name in ("PERL5LIB", "RUBYLIB", "GOWORK", "UV_PROJECT")
+
+
+def _virtualenvs(lane: str, folder: str) -> list[str]:
+    return [_join(lane, folder, ".venv"), lane + SPARE_VIRTUALENV]
+
+
+def _join(*names: str) -> str:
+    return posixpath.join(*filter(None, names)) if any(names) else ""
