@@ -122,7 +122,7 @@ def test_each_lane_has_three_spares_and_a_retired_one_is_replaced():
 
 def test_a_lane_that_could_not_be_made_is_tried_again_after_half_an_hour():
     for seconds, lane in ((1799, 2), (1800, 1)):
-        night = ledger(spare_lanes=[2], lane_failed_at=NOW - seconds)
+        night = ledger(spare_lanes=[2], lane_failed_at=T - seconds)
         assert planned(FIRST, night=night).lane == lane
 
 

@@ -219,3 +219,12 @@ def test_the_prompt_says_what_the_lane_has_and_can_reach(operator):
     operator.work("write a.txt", options=("--bootstrap", "echo installed", "--suite", "echo fine"))
     prompt = operator.launches()[0]["prompt"]
     assert all(said in prompt for said in ("echo installed", "with: echo fine", "no network"))
+
+
+def test_the_plan_says_when_a_lane_will_lack_history(operator, tmp_path):
+    commit(operator.repo, {"README.md": "A better shop.\n"})
+    git(operator.repo, "config", "uploadpack.allowFilter", "true")
+    git(tmp_path, "clone", "-q", "--filter=blob:none", operator.repo.as_uri(), "partial")
+    operator.repo = tmp_path / "partial"
+    operator.write_queue("write a.txt")
+    assert "`git blame` will fail" in operator.arm("--dry-run")

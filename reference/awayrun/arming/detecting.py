@@ -25,6 +25,7 @@ from awayrun.project.plan import (
 )
 from awayrun.project.python import normalized
 from awayrun.system.files import SystemFiles
+from awayrun.system.git.clones import missing_history
 from awayrun.system.git.command import Git
 from awayrun.system.git.copies import find_copies
 from awayrun.system.install import Interpreter, python_in
@@ -54,10 +55,11 @@ class Survey:
         self._python_parts = [part for part in self.parts if part.ecosystem.language == "Python"]
 
     def notes(self) -> list[str]:
-        return [
+        skipped = [
             f"{part} is left out, since {part.ecosystem.program} is not on PATH"
             for part in self._skipped
         ]
+        return [*skipped, *filter(None, [missing_history(self._checkout, self._revision)])]
 
     def plan(self) -> SetupPlan:
         settings, project = self._blueprint.settings, self._blueprint.project

@@ -5,7 +5,6 @@ import posixpath
 from typing import NamedTuple
 
 from awayrun.core.config.setting_table import stays_inside, tidy_path
-from awayrun.core.config.settings import Settings
 from awayrun.core.config.settings_json import key_of, read_members
 from awayrun.errors import OperatorError
 
@@ -21,9 +20,6 @@ class Project(NamedTuple):
     bootstrap: tuple[str, ...] = ()  # A program and its arguments, with `{worktree}` left in.
     profile_text: str = ""  # The profile's "Away run" section.
     test_commands: tuple[str, ...] = ()
-
-    def suite(self, settings: Settings) -> str:
-        return " && ".join(self.test_commands) if settings.suite is None else settings.suite
 
 
 def parse_project(data: bytes, path: str) -> Project:
