@@ -115,7 +115,7 @@ def _lane_shell(night: Night, launch: Launch) -> tuple[dict[str, str | None], di
     Return the lane's variables for claude, and the variable that names the set-up script, if any.
     """
     # The rest is what claude has anyway. It may hold secrets, which do not belong in a script.
-    shared = night.shell_env.items()
+    shared = night.agent_env.items()
     variables = {
         name: value
         for name, value in night.lane_environment(launch.lane).items()
@@ -124,8 +124,8 @@ def _lane_shell(night: Night, launch: Launch) -> tuple[dict[str, str | None], di
     if sys.platform == "win32" and night.permissions != "sandbox":
         return variables, {}  # Git Bash writes paths in another way, so it only inherits them.
     lines = shell_setup.variable_lines(variables)
-    variables = shell_setup.safe_for_claude(variables)
     if night.permissions == "sandbox":
+        variables = shell_setup.safe_for_claude(variables)
         reach = night.confinement(launch.lane).reach
         forwards = reach.local_ports and sys.platform == "linux"
         socat = (night.processes.find("socat") or "socat") if forwards else None
