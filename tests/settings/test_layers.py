@@ -12,7 +12,7 @@ from awayrun.arming.setting_sources import save_settings
 from awayrun.cli.night_options import load_night
 from awayrun.errors import OperatorError
 from support.programs import python_program
-from support.repos import DATE, git, write
+from support.repos import DATE, commit, git, write
 
 SHARED = ".claude/project-workflow.json"
 OWN = ".config/awayrun/away.env"
@@ -58,7 +58,8 @@ def test_each_layer_beats_those_below_it(draw, monkeypatch):
         ({"bootstrap": ["npm", "ci"]}, "bootstrap", None),
     ],
 )
-def test_json_values_have_their_natural_types(draw, shared, field, value):
+def test_json_values_have_their_natural_types(draw, operator, shared, field, value):
+    write(operator.repo, {"web/.env": "", "my certs/a": ""})
     assert getattr(draw(shared, "ALLOW_PORT=80 SUITE=a BOOTSTRAP=b").settings, field) == value
 
 
@@ -83,6 +84,7 @@ def test_other_tools_keys_are_ignored(draw):
         ('"suite": "tools\\bin"', "control character"),
         ('"allow_host": ["*"]', "would open too much"),
         ('"copy": ["../x"]', "inside the repository"),
+        ('"copy": [".env"]', "COPY names .env"),
         ('"MAX-TURNS": 2', "on line 2 too"),
         ('"base": "gone"', "no branch gone"),
         ('"billing": "api"', "set NIGHT_CAP_USD"),
@@ -200,3 +202,25 @@ def test_nothing_is_saved_without_options_or_with_a_bad_one(operator):
     with pytest.raises(OperatorError, match="LANES must be"):
         save_settings(operator.repo.as_posix(), {"SUITE": "make", "LANES": "0"})
     assert not (operator.repo / ".claude").exists()
+
+
+def test_the_users_file_may_name_copies_that_this_repository_lacks(draw, operator):
+    write(operator.repo, {".env": "A=decoy"})
+    assert draw(own="COPY=.env,.envrc").settings.copy == (".env",)
+
+
+def test_an_opening_in_the_sandbox_stands_out_once_it_is_committed(draw, operator):
+    assert "THE REPOSITORY" not in str(list(setting_notes(draw({"allow_port": 80}))))
+    commit(operator.repo, {SHARED: '{"allow_port": 80}'})
+    assert "THE REPOSITORY lets the sandbox reach" in str(list(setting_notes(draw())))
+
+
+def test_init_in_a_linked_worktree_adds_to_the_file_that_it_reads(operator):
+    assert "STOP_AT is wrong" in operator.away("init", "--stop-at", "soon", status=1)
+    operator.away("init", "--max-turns", "9")
+    checkout, operator.repo = operator.repo, operator.repo.parent / "linked"
+    git(checkout, "worktree", "add", "-qb", "labels", str(operator.repo))
+    operator.away("init", "--stop-at", "3h")
+    assert json.loads((checkout / SHARED).read_text()) == {"max_turns": 9, "stop_at": "3h"}
+    operator.away("add", "write a.txt", "--check", "test -f a.txt")
+    assert "(3.0 h)" in operator.away("run", "--dry-run")

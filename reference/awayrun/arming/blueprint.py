@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from awayrun.arming.base_branch import choose_base
 from awayrun.arming.seed import Seed, Source, seed_queue
-from awayrun.arming.setting_sources import gather, repository_file, user_file
+from awayrun.arming.setting_sources import copies_at_hand, gather, repository_file, user_file
 from awayrun.core.config.env_file import settings_from
 from awayrun.core.config.layers import FILLED_IN, PORT_DEFAULT, Given, Layer, usual_defaults
 from awayrun.core.config.project import Project
@@ -27,7 +27,7 @@ from awayrun.system.files import SystemFiles
 from awayrun.system.git import names
 from awayrun.system.git.branches import Branches
 
-TRIAL_LENGTH = "24h"
+TRIAL_SECONDS = 24 * 3600
 MAX_RUNS_A_DAY = 99
 
 
@@ -70,6 +70,8 @@ def draw_up(request: Request) -> Blueprint:
     project, shared_file = read_project(SystemFiles(), checkout), repository_file(checkout, top)
     DenyRules(SystemFiles(), checkout)  # A broken file is refused now, and not in the night.
     given = gather(request.values, request.carry_from, shared_file, project)
+    if "COPY" in given:
+        given["COPY"] = copies_at_hand(given["COPY"], top)
     start, notes = choose_base(branches, top, given.get("BASE"))
     name = _free_name(branches, start, project, request.date or format_moment(now, clock.zone)[:10])
     worktree = worktree_of(checkout, name)
@@ -79,7 +81,7 @@ def draw_up(request: Request) -> Blueprint:
     places = (worktree, f"{worktree}/{run_folder}", f"{worktree}-run")
     layer = given | dict(zip(PLACE_KEYS, map(Given, places), strict=True)) | {"BASE": Given(start)}
     if not request.queue:
-        layer["STOP_AT"] = Given(TRIAL_LENGTH)
+        layer.setdefault("STOP_AT", Given("1h"))  # A trial checks a given one, and uses neither.
     if "STOP_AT" not in layer:
         raise OperatorError("say when the night must end, such as --stop-at 07:00 or --stop-at 8h")
     claude = layer.get("CLAUDE", Given("claude"))
@@ -92,7 +94,8 @@ def draw_up(request: Request) -> Blueprint:
     settings = settings_from(layer, Context(os.environ, now, clock.zone))
     if settings.window_cap_usd < 0 and "WINDOW_CAP_USD" in request.values:
         raise OperatorError("--window-cap-usd takes dollars, such as 40, or 0 for no cap")
-    settings = settings._replace(stop_at=int(settings.stop_at))
+    stop_at = settings.stop_at if request.queue else now + TRIAL_SECONDS
+    settings = settings._replace(stop_at=int(stop_at))
     not_chosen = (shared_file, user_file(), PORT_DEFAULT)
     env = _env(layer, settings, {key for key in given if given[key].source not in not_chosen})
     title = f"Away queue — {posixpath.basename(checkout)}, {name}"

@@ -1,5 +1,6 @@
 """What the operator should know before arming, though the night can run."""
 
+import os
 import posixpath
 import shlex
 from collections.abc import Iterator, Sequence
@@ -17,6 +18,7 @@ from awayrun.stores.layout import USER_SETTINGS_FILE
 from awayrun.stores.nights import ArmedNight, is_under_way, name_of
 from awayrun.system.clock import SystemClock
 from awayrun.system.files import SystemFiles
+from awayrun.system.git.command import Git
 
 MAX_VALUE_CHARS = 200
 MAX_NOTE_CHARS = 400
@@ -58,9 +60,17 @@ def setting_notes(blueprint: Blueprint) -> Iterator[str]:
             yield f"from {_name_of_source(source, blueprint.top)}: {part}"
     for key, effect in _risks(blueprint.settings):
         given = blueprint.given.get(key, Given(""))
-        if given.source.endswith(SETTINGS_FILE):
+        # What `away init` has just saved is the operator's own, until it is committed.
+        if given.source.endswith(SETTINGS_FILE) and (
+            key not in OPENINGS or _is_tracked(given.source)
+        ):
             option = f"--{key.lower().replace('_', '-')}"
             yield f"THE REPOSITORY {effect} ({SETTINGS_FILE}:{given.line}); {option} overrides it"
+
+
+def _is_tracked(path: str) -> bool:
+    folder, name = os.path.split(os.path.realpath(path))
+    return bool(Git(folder).attempt("ls-files", "--", f":(literal,icase){name}").output)
 
 
 def _name_of_source(source: str, top: str) -> str:

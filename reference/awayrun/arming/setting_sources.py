@@ -8,10 +8,18 @@ from awayrun.core.config import layers
 from awayrun.core.config.env_file import parse_value
 from awayrun.core.config.layers import Given, Layer
 from awayrun.core.config.project import SETTINGS_FILE, Project
-from awayrun.core.config.setting_table import Context, is_absolute
+from awayrun.core.config.setting_table import (
+    LIST_SEPARATOR,
+    Context,
+    is_absolute,
+    split_paths,
+    stays_inside,
+    tidy_path,
+)
 from awayrun.core.config.settings_json import repository_layer, with_settings
+from awayrun.errors import OperatorError
 from awayrun.stores.layout import USER_SETTINGS_FILE
-from awayrun.stores.nights import ArmedNight
+from awayrun.stores.nights import ArmedNight, find_checkout
 from awayrun.system.clock import SystemClock
 from awayrun.system.files import SystemFiles
 
@@ -49,12 +57,27 @@ def gather(
     return layers.combine([given, carried, layers.environment_layer(os.environ), repository, user])
 
 
-def save_settings(checkout: str, values: Mapping[str, str]) -> str:
-    """Put the options that were typed into the repository's settings, and return that file's path.
+def copies_at_hand(given: Given, top: str) -> Given:
+    """Return COPY with only the paths that exist. Only the user's own file may name others."""
+    paths = [tidy_path(path) for path in split_paths(given.text)]
+    # The setting's parser refuses a path that leaves the repository.
+    missing = [p for p in paths if stays_inside(p) and not os.path.lexists(f"{top}/{p}")]
+    if missing and given.source not in ("", user_file()):
+        cause = f"COPY names {missing[0]}, which {top} lacks; make it, or override it with --copy"
+        raise OperatorError(cause, given.source, given.line)
+    if missing and given.source:
+        return given._replace(text=LIST_SEPARATOR.join(p for p in paths if p not in missing))
+    return given
+
+
+def save_settings(top: str, values: Mapping[str, str]) -> str:
+    """Put the typed options into the settings file that `top` reads, and return that file's path.
 
     With no options, nothing is written.
     """
-    files, clock, path = SystemFiles(), SystemClock(), f"{checkout}/{SETTINGS_FILE}"
+    files, clock = SystemFiles(), SystemClock()
+    path = repository_file(find_checkout(files, top) or top, top)
+    checkout = path.removesuffix(f"/{SETTINGS_FILE}")
     context = Context(os.environ, clock.now(), clock.zone)
     stored = {key: _json_value(key, text, context, checkout) for key, text in values.items()}
     if stored:
