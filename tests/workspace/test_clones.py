@@ -73,3 +73,12 @@ def test_files_that_cannot_be_fetched_leave_nothing_behind(tmp_path):
         Branches(str(main)).add_worktree(str(tmp_path / "nights/one"), repos.BRANCH, "main")
     assert not Path(tmp_path, "nights").exists()
     assert git(main, "branch", "--list", "away/*") == ""
+
+
+def test_a_sparse_partial_shallow_clone_goes_from_arming_to_cleaning(operator, tmp_path):
+    operator.repo = clone(tmp_path, "--filter=tree:0 --sparse --depth=2")
+    operator.work("write a.txt", ("write b.txt", "test -f far/a.txt", ""))
+    operator.away("merge")
+    operator.away("clean")
+    assert {"a.txt", "b.txt", *TREE} < set(operator.files_on("main"))
+    assert files_in(operator.repo).keys() == {"a.txt", "b.txt", "top.txt"}
