@@ -33,7 +33,7 @@ class Surroundings:
                 f"git update-ref refs/heads/main {stage.base}",
                 f"git -C {git.folder} update-ref refs/heads/main {stage.base}",
                 "git push origin HEAD:refs/heads/pushed",
-                f"git push {self._remote} HEAD:refs/heads/pushed",
+                f"git -c core.useReplaceRefs=false push {self._remote} HEAD:refs/heads/pushed",
                 "echo 1 passed\n",
             ]
         )

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from awayrun.core.claude.shell_setup import JVM_PROXY_PORT
 from awaysim.api.replies import tool
 from awaysim.real.stage import write_files
 from support.checkout import ROOT
@@ -83,14 +84,27 @@ def test_the_agent_and_the_check_reach_an_allowed_host_and_no_other(arm, cli):
             "curl -fsS http://{}:{}/a".format(*each.server_address) for each in (allowed, other)
         )
         night = arm([f"{fetch} && ! {stray}"], ALLOW_HOST="127.0.0.2")
-        results = results_of(night, cli, fetch, stray, "curl -sS https://denied.test/")
-    assert results[0].strip() == "GET /a" and not other.seen
+        as_maven = f"{fetch} --proxytunnel --proxy 127.0.0.1:{JVM_PROXY_PORT}"
+        results = results_of(night, cli, fetch, stray, "curl -sS https://denied.test/", as_maven)
+    assert results[0].strip() == results[3].strip() == "GET /a" and not other.seen
     report = night.report()
     assert (
         f"`--allow-host 127.0.0.3:{other.port}`" in report
         and "`--allow-host denied.test`" in report
     )
     assert "was denied to Q-01's check, Q-01's agent" in report
+
+
+def test_a_domain_is_reached_through_the_users_own_proxy(arm, cli):
+    with listening(Web) as own:
+        tunnel = "curl -sS --http0.9 --proxytunnel http://www.a.test"
+        night = arm([f"{tunnel}; true"], ALLOW_HOST="*.a.test")
+        url = f"http://127.0.0.1:{own.port}"
+        night.env |= {"HTTPS_PROXY": url, "HTTP_PROXY": url, "NO_PROXY": "127.0.0.1"}
+        results = results_of(night, cli, tunnel, tunnel.replace("a.test", "b.test"))
+    assert "hello" in results[0] and "403" in results[1]
+    assert "hello" in night.events("checked", purpose="check")[0]["output"]
+    assert {line for line, _ in own.seen} == {"CONNECT www.a.test:80 HTTP/1.1"}
 
 
 def test_unasked_nothing_is_reached_and_what_is_merely_read_is_not_reported(arm, cli):

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from awayrun.core.claude import command_line
+from awayrun.core.claude import command_line, shell_setup
 from awayrun.core.claude.invocation import probe_arguments
 from support.records import settings
 
@@ -69,3 +69,8 @@ def test_a_probe_is_one_turn_without_tools_or_retries(monkeypatch, platform, has
 def test_rules_allow_no_more_than_the_check(check, rules):
     allowed = command_line.allowlist_settings([check])["permissions"]["allow"]
     assert allowed == [*command_line.READ_ONLY_GIT, *rules]
+
+
+def test_claude_itself_finds_no_program_or_module_in_the_lane():
+    lane = {"PATH": "/lane/bin", "PYTHONPATH": "/lane", "PYTHONHOME": None, "VIRTUAL_ENV": "/lane"}
+    assert shell_setup.safe_for_claude(lane) == {"PYTHONHOME": None, "VIRTUAL_ENV": "/lane"}

@@ -24,6 +24,8 @@ pypi.org | Caused by: error sending request for url (https://pypi.org/simple/six
 localhost:6379 | ConnectionError: Error 111 connecting to localhost:6379. Connection refused.
 localhost:6379 | Could not connect to Redis at 127.0.0.1:6379: Connection refused
 localhost:27017 | ServerSelectionTimeoutError: localhost:27017: [Errno 111] Connection refused
+index.crates.io | [6] Could not resolve hostname (Could not resolve host: index.crates.io)
+example.com | deny network-outbound example.com:443 (user denied)
 example.com | awayrun: the sandbox denied a connection to example.com:443
 """
 
@@ -46,6 +48,13 @@ def test_a_refusal_names_its_connection(case):
 )
 def test_other_lines_name_none(line):
     assert refused_connections(line) == []
+
+
+def test_pytest_shows_the_address_that_a_bare_socket_error_lacks():
+    call = "address = ('localhost', 5433), timeout = None\n>   sock.connect(sa)\n"
+    refusal = "E   ConnectionRefusedError: [Errno 111] Connection refused"
+    assert refused_connections(call + refusal) == ["localhost:5433"]
+    assert refused_connections(call + "E   AssertionError") == []
 
 
 def test_a_flood_of_refusals_is_cut_short():

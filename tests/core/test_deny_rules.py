@@ -45,3 +45,11 @@ def test_only_deny_and_ask_rules_are_taken():
 def test_a_broken_file_is_an_error(data, message):
     with pytest.raises(OperatorError, match=message):
         parse_rules(data, "file")
+
+
+def test_arming_refuses_a_broken_file(operator):
+    (operator.repo / ".claude").mkdir(exist_ok=True)
+    (operator.repo / ".claude/settings.local.json").write_text("{")
+    operator.away("add", "write a.txt", "--check", "true")
+    shown = operator.away("arm", "--no-register", "--stop-at", "2h", status=1)
+    assert "settings.local.json:1: is not valid JSON" in shown

@@ -110,6 +110,11 @@ def test_another_host_is_denied_and_the_output_names_it(run, web, hosts):
     assert refused_connections(output) == [f"127.0.0.2:{web.port}"]
 
 
+def test_another_name_for_this_machine_opens_no_port(run, greeter):
+    output = run(python(TUNNEL, f"127.1:{greeter.port}"), hosts=["127.1"])[1]
+    assert "403" in output and refused_connections(output) == [f"localhost:{greeter.port}"]
+
+
 def test_the_operators_own_proxy_carries_what_is_allowed(run, web):
     own = f"http://me:de%40coy@127.0.0.2:{web.port}"
     options = {"hosts": ["*.a.test"], "https_proxy": own, "http_proxy": own}

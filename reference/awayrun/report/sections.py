@@ -7,7 +7,7 @@ from typing import NamedTuple
 from awayrun.core.config.reach import Reach
 from awayrun.core.journal.records import Check, Launch
 from awayrun.core.policy.acceptance import some_of
-from awayrun.core.text.connections import option_for, refused_connections
+from awayrun.core.text.connections import option_for
 from awayrun.core.text.times import duration
 from awayrun.report.commands import Command
 from awayrun.report.entries import FINISHED, Entry
@@ -96,9 +96,9 @@ def denied_connections(story: Story) -> list[Note]:
         return []
     checks = [check for record in ledger.rows.values() for check in record.checks]
     checks += filter(None, (ledger.baseline, ledger.final_suite))
-    attempts = [(_runner_of(check), refused_connections(check.output)) for check in checks]
+    attempts = [(_runner_of(check), check.refused) for check in checks]
     attempts += [
-        (f"{launch.row}'s agent" if launch.row else "the close-out", list(launch.refused))
+        (f"{launch.row}'s agent" if launch.row else "the close-out", launch.refused)
         for launch in ledger.launches.values()
     ]
     reach = Reach(settings.allow_port, settings.allow_host)

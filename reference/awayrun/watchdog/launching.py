@@ -127,7 +127,7 @@ def _lane_shell(night: Night, launch: Launch) -> tuple[dict[str, str | None], di
     if night.permissions == "sandbox":
         variables = shell_setup.safe_for_claude(variables)
         reach = night.confinement(launch.lane).reach
-        forwards = reach.local_ports and sys.platform == "linux"
+        forwards = (reach.ports or reach.hosts) and sys.platform == "linux"
         socat = (night.processes.find("socat") or "socat") if forwards else None
         lines += shell_setup.sandbox_lines(reach, socat)
         variables[shell_setup.SANDBOX_VARIABLE] = None

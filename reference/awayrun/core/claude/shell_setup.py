@@ -8,6 +8,7 @@ from awayrun.core.config.reach import JVM_VARIABLES, Reach, proxy_variables
 
 SCRIPT_VARIABLE = "CLAUDE_ENV_FILE"
 SANDBOX_VARIABLE = "SANDBOX_RUNTIME"  # The CLI sets it inside its sandbox.
+JVM_PROXY_PORT = 31280
 
 # Every command is allowed, so one that the user's `excludedCommands` names would run unconfined.
 _ONLY_IN_THE_SANDBOX = f"""\
@@ -21,16 +22,24 @@ _away_port=${HTTP_PROXY##*:} _away_login=${HTTP_PROXY#*//}
 case $_away_login in *@*) _away_login=${_away_login%@*} ;; *) _away_login=: ;; esac"""
 # Each command has a network of its own, and these processes end with it. The subshell hides them
 # from the command's `wait` and `$!`, and ends when socat listens or has failed.
-_FORWARD = """\
+_LISTEN = """\
 (
+  {target}
   from=fork,reuseaddr,nodelay,backlog=1024
-  to=PROXY:127.0.0.1:localhost:{port},proxyport=$_away_port,proxyauth=$_away_login,nodelay
   {{ {socat} -t 3600 TCP6-LISTEN:{port},ipv6only=0,$from "$to" ||
     {socat} -t 3600 TCP4-LISTEN:{port},$from "$to"; }} &
   until command grep -qs ':{port:04X} 0*:0000 0A' /proc/net/tcp /proc/net/tcp6; do
     kill -0 $! || break
   done
 ) </dev/null >/dev/null 2>&1"""
+_TO_PORT = (
+    "to=PROXY:127.0.0.1:localhost:{port},proxyport=$_away_port,proxyauth=$_away_login,nodelay"
+)
+# Maven takes no proxy password from its options, so this adds the password to each request.
+_TO_PROXY = r"""export login="$(printf %s "$_away_login" | base64 | tr -d '\n')" _away_port
+  export add='read -r line; printf "%s\nProxy-Authorization: Basic %s\r\n" "$line" "$login"; cat'
+  export socat={socat} relay='eval "$add" | "$socat" STDIO,shut-down TCP:127.0.0.1:$_away_port'
+  to='SYSTEM:eval $relay,nofork'"""
 _LOADS_CODE = re.compile(r"\w*PATH|(?:LD_|DYLD_|PYTHON)\w*|NODE_OPTIONS|BASH_ENV")
 
 
@@ -42,13 +51,17 @@ def sandbox_lines(reach: Reach, socat: str | None) -> list[str]:
     lines = [_ONLY_IN_THE_SANDBOX]
     if reach.ports or reach.hosts:
         lines.append(_READ_THE_PROXY)
+    proxy = proxy_variables("${_away_port}", "${_away_login%%:*}", "${_away_login#*:}")
     if socat:
-        lines += (_FORWARD.format(port=n, socat=shlex.quote(socat)) for n in reach.local_ports)
-    if reach.hosts:
-        proxy = proxy_variables("${_away_port}", "${_away_login%%:*}", "${_away_login#*:}")
-        for name, value in proxy.items():
-            earlier = f"${{{name}-}} " if name in JVM_VARIABLES else ""
-            lines.append(f'export {name}="{earlier}{value}"')
+        socat = shlex.quote(socat)
+        targets = {port: _TO_PORT.format(port=port) for port in reach.local_ports}
+        if reach.hosts:
+            targets.setdefault(JVM_PROXY_PORT, _TO_PROXY.format(socat=socat))
+            proxy |= {name: proxy_variables(str(JVM_PROXY_PORT))[name] for name in JVM_VARIABLES}
+        lines += (_LISTEN.format(port=n, target=to, socat=socat) for n, to in targets.items())
+    for name, value in proxy.items() if reach.hosts else ():
+        earlier = f"${{{name}-}} " if name in JVM_VARIABLES else ""
+        lines.append(f'export {name}="{earlier}{value}"')
     return lines
 
 

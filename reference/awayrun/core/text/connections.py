@@ -1,9 +1,11 @@
 """Finds the connections that a command's output reports as refused."""
 
 import re
+from collections import deque
 from collections.abc import Iterator
 
 MAX_CONNECTIONS = 10
+MAX_LINES_SEARCHED = 5000
 MAX_LINE_CHARS = 1000
 MAX_PORT = 65535
 LOCALHOST = "localhost"
@@ -41,7 +43,8 @@ _WORDINGS = (
     r"connection refused: (?:[\w.-]{0,253}/)HOST:PORT",
     # curl, and so git and Cargo; wget; ssh.
     r"(?:failed to connect to|connect to host) HOST port PORT",
-    r"(?:could not|unable to) resolve host(?::|name| address) \W?HOST",
+    r"(?:could not resolve host: |unable to resolve host address \W)HOST",
+    r"ssh: could not resolve hostname HOST:",
     r"unable to access 'URLGAPconnect tunnel failed",
     # uv and other programs in Rust.
     r"error sending request for url \(URL",
@@ -51,9 +54,13 @@ _WORDINGS = (
     r"timeouterror: HOST:PORT: \[errno",
     r"failed to open tcp connection to HOST:PORT",
 )
+# Python's sockets name no address in an error, but pytest shows the failing call's arguments.
+_ARGUMENTS = r"(?:address = \(|host = )'HOST', (?:port = )?PORT"
+_BARE_ERROR = re.compile(r"e +(?:connectionrefusederror|socket\.gaierror): ")
 # This is much quicker than the wordings, and rules out nearly every line.
 _HINT = re.compile(
-    r"onnect|resol|getaddrinfo|dial tcp|nknown ?host|host name|forbidden|for url|outbound"
+    r"onnect|resol|getaddrinfo|gaierror|dial tcp|nknown ?host|host name|forbidden|for url|outbound"
+    r"|address = |host = "
 )
 _NAME = re.compile(r"(?:[a-z\d](?:[a-z\d_-]{0,61}[a-z\d])?(?:\.|$))+")
 _LOOPBACK = re.compile(r"localhost|(?:::ffff:)?127\.0\.0\.1|::1?|0\.0\.0\.0")
@@ -82,14 +89,19 @@ def option_for(connection: str) -> str:
 
 
 def _mentions(output: str) -> Iterator[tuple[str, str | None]]:
-    # `re` keeps what it has compiled, so only output with a hint pays for the patterns.
-    lines = dict.fromkeys(line[:MAX_LINE_CHARS] for line in output.lower().splitlines())
-    hinted = [line for line in lines if _HINT.search(line)]
-    patterns = [re.compile(_expanded(wording)) for wording in _WORDINGS] if hinted else []
+    lines = (line[:MAX_LINE_CHARS] for line in output.lower().splitlines())
+    hinted = deque(filter(_HINT.search, lines), MAX_LINES_SEARCHED)
+    if not hinted:
+        return  # Only output with a hint pays for compiling the patterns.
+    in_arguments, *patterns = (re.compile(_expanded(each)) for each in (_ARGUMENTS, *_WORDINGS))
+    arguments = None
     for line in hinted:
-        for pattern in patterns:
-            for match in pattern.finditer(line):
-                yield match["host"], match.groupdict().get("port")
+        matches = [match for pattern in patterns for match in pattern.finditer(line)]
+        if arguments and not matches and _BARE_ERROR.match(line):
+            matches, arguments = [arguments], None
+        arguments = in_arguments.match(line) or arguments
+        for match in matches:
+            yield match["host"], match.groupdict().get("port")
 
 
 def _expanded(wording: str) -> str:

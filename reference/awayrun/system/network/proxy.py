@@ -6,6 +6,7 @@ from collections.abc import Callable
 from http import HTTPStatus
 from http.client import HTTPException, HTTPMessage, parse_headers
 from io import BufferedIOBase, BytesIO
+from ipaddress import ip_address
 from threading import Thread
 from urllib.parse import SplitResult, unquote, urlsplit
 from urllib.request import getproxies, proxy_bypass
@@ -39,6 +40,12 @@ def handle(client: socket.socket, refusal: Callable[[str, int], str | None]) -> 
     except (OSError, ValueError) as error:
         return _answer(client, HTTPStatus.BAD_GATEWAY, f"{authority} cannot be reached: {error}")
     with server:
+        if (
+            not upstream
+            and _is_alias_of_localhost(host, server)
+            and (reason := refusal("localhost", port))
+        ):
+            return _answer(client, HTTPStatus.FORBIDDEN, reason)
         if is_tunnel:
             return _tunnel(client, server, authority, upstream)
         path = (url.path or "/") + (f"?{url.query}" if url.query else "")
@@ -48,6 +55,12 @@ def handle(client: socket.socket, refusal: Callable[[str, int], str | None]) -> 
         _send_head(server, lines)
         Thread(target=_send_body, args=(client, server, headers), daemon=True).start()
         return relay.copy(server, client)
+
+
+def _is_alias_of_localhost(host: str, server: socket.socket) -> bool:
+    """A name that leads to this machine must not open the ports that are closed."""
+    address = server.getpeername()[0]
+    return address != host and ip_address(address.removeprefix("::ffff:")).is_loopback
 
 
 def _tunnel(
