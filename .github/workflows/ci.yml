@@ -54,6 +54,18 @@ jobs:
           node-version: 22
       - run: tox -e ${{ matrix.environment }}
 
+  projects:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 45
+    steps:
+      - uses: actions/checkout@v5
+        with:
+          persist-credentials: false
+      - uses: ./.github/actions/setup
+        with:
+          python: "3.13"
+      - run: tox -e projects -- -k 'pip-active-venv or pnpm or uv'
+
   sweep:
     strategy:
       fail-fast: false
