@@ -82,8 +82,8 @@ def work(user, rows):
         assert green == {name for name, row in zip(scripts, rows, strict=True) if row.lands}
     else:
         agents.work_with_stub(user)
-    user.away("report")
-    return {row["id"]: row for row in json.loads(user.away("queue", "--json"))}
+    (queue,) = user.checkout.parent.glob("*-worktrees/*/my-projects/away/*/queue.md")
+    return {row["id"]: row for row in json.loads(user.away("queue", queue, "--json"))}
 
 
 def play(user):
@@ -102,6 +102,7 @@ def play(user):
             assert (result["status"], result["attempts"]) == ("done", 1), result
         else:
             assert result["status"] == "blocked" and "suite" in result["evidence"].lower(), result
+    assert f"{sum(row.lands for row in rows)} verified" in user.away("status")
 
     user.away("merge")
     assert user.run("git branch --show-current") == "main\n"
