@@ -11,16 +11,18 @@ from awaysim.api.server import serving
 from projects import toolchains
 from support.real_cli import Model, bash
 
-# Unlike the real CLI, the stub does not confine what it runs.
+# Like the real CLI, the stub gives a command the lane's variables. It has no sandbox, though.
 STUB = """#!{python}
-import json, re, subprocess, sys
+import json, os, re, subprocess, sys
 if sys.argv[1] == "--version":
     sys.exit(print("2.1.358 (Claude Code)"))
 if sys.argv[1:3] == ["auth", "status"]:
     sys.exit(print(json.dumps({{"loggedIn": True, "authMethod": "claude.ai"}})))
 answer = {{"status": "done", "summary": "Done."}}
 if row := re.search(r"# work (Q-\\d+)", sys.stdin.read()):
-    subprocess.run(["sh", "-ec", {scripts!r}[row[1]]], stdout=sys.stderr, check=True)
+    with open(os.environ.get("CLAUDE_ENV_FILE", os.devnull)) as file:
+        variables = "".join(line for line in file if line.startswith(("export ", "unset ")))
+    subprocess.run(["sh", "-ec", variables + {scripts!r}[row[1]]], stdout=sys.stderr, check=True)
 print(json.dumps({{"type": "result", "subtype": "success", "is_error": False, "result": "",
                   "total_cost_usd": 0.25, "structured_output": answer}}))
 """

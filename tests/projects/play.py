@@ -4,7 +4,7 @@ import argparse
 import sys
 from pathlib import Path
 
-sys.path[0] = str(Path(__file__).parents[1])
+sys.path.insert(0, str(Path(__file__).parents[1]))
 
 from projects.night import play, prepared
 from projects.table import NODE, PROJECTS, PYTHON, Project

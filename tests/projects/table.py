@@ -281,7 +281,9 @@ PROJECTS = (
         prepare=f"cd api && {VENV} -e . pytest && cd ../web && npm install --no-audit --no-fund",
         suite="(cd api && .venv/bin/pytest -q) && cd web && npm test",
         folder="api",
-        addition=python_addition("api/src/cachetools/keys.py", "cachetools.keys", ".venv/bin/python"),
+        addition=python_addition(
+            "api/src/cachetools/keys.py", "cachetools.keys", ".venv/bin/python"
+        ),
         breakage=f"(cd web && {replace(*XTEND_BREAKAGE)})",
         new_version=new_version("web/package.json", "4[.]0[.]2", "99.0.0"),
         dependency="web/node_modules/tape/index.js",

@@ -68,7 +68,9 @@ class User:
             **(account if toolchains.IS_ROOT else {}),
         )
         seconds = time.monotonic() - started
-        print(f"$ {line}\n{done.stdout[-6000:]}[exit {done.returncode}, {seconds:.1f} s]", flush=True)
+        print(
+            f"$ {line}\n{done.stdout[-6000:]}[exit {done.returncode}, {seconds:.1f} s]", flush=True
+        )
         assert done.returncode in statuses, f"`{line}` failed:\n{done.stdout[-6000:]}"
         return done.stdout
 
