@@ -43,6 +43,11 @@ def detect(files, installed=None):
         ({"package.json": PACKAGE, "pnpm-lock.yaml": ""}, "pnpm", "pnpm test"),
         ({"package.json": PACKAGE, "yarn.lock": "# yarn lockfile v1"}, "Yarn 1", "yarn test"),
         ({"package.json": PACKAGE, "yarn.lock": "\n__metadata:"}, "Yarn", "yarn test"),
+        (
+            {"package.json": PACKAGE, "yarn.lock": "\n__metadata:\n  version: 6\n"},
+            "Yarn, local cache",
+            "yarn test",
+        ),
         ({"go.mod": "", "a/a_test.go": ""}, "Go", "go test ./..."),
         ({"Cargo.toml": "", "src/lib.rs": ""}, "Cargo", "cargo test"),
         ({"pom.xml": "", "src/test/java/A.java": ""}, "Maven", "mvn "),

@@ -28,6 +28,8 @@ class Cache(NamedTuple):
     # Globs for entries that the tool never changes in place. They are linked, not copied.
     linked: tuple[str, ...] = ()
     skipped: tuple[str, ...] = ()
+    # The same as `linked`, for a tool that follows a link to a file but not one to a folder.
+    linked_files: tuple[str, ...] = ()
 
 
 class Registry(NamedTuple):
@@ -111,6 +113,23 @@ _NPM = Ecosystem(
     toolchain=r"(?i:npm_config|pnpm|yarn|corepack|volta|nvm)_\w+|NODE_(OPTIONS|PATH)",
 )
 
+_YARN = _NPM._replace(
+    name="Yarn",
+    marks=(".yarnrc.yml", r"yarn.lock::(?m)^__metadata:"),
+    program="yarn",
+    setup=("yarn install --no-immutable",),
+    suite="yarn test",
+    offline={"YARN_ENABLE_OFFLINE_MODE": "1", "YARN_ENABLE_NETWORK": "0"},
+    caches=(
+        Cache(
+            {"YARN_GLOBAL_FOLDER": "$MIRROR"},
+            "yarn config get globalFolder",
+            linked=("cache/*.zip",),
+        ),
+    ),
+    registries=(Registry("yarn config get npmRegistryServer"),),
+)
+
 _MAVEN = Ecosystem(
     name="Maven",
     language="Java",
@@ -155,7 +174,10 @@ _GRADLE = Ecosystem(
         Cache(
             {"GRADLE_USER_HOME": "$MIRROR"},
             "$GRADLE_USER_HOME:-~/.gradle",
-            linked=("caches/modules-*/files-*/*/*/*/*", "wrapper/dists/*/*/gradle-*", "jdks/*"),
+            linked=(
+                *("caches/modules-*/files-*/*/*/*/*", "jdks/*/*"),
+                "wrapper/dists/*/*/gradle-*[0-9]",  # The lock file beside it must be writable.
+            ),
             skipped=("daemon", "caches/[0-9]*", "caches/transforms-*", "caches/build-cache-*"),
         ),
     ),
@@ -179,8 +201,9 @@ ECOSYSTEMS = (
             Cache(
                 {"UV_CACHE_DIR": "$MIRROR"},
                 "uv cache dir",
-                linked=("archive-v*/*", "simple-v*/**/*.rkyv", "sdists-v*/**/src", "git-v*/*/*"),
+                linked=("simple-v*/**/*.rkyv", "sdists-v*/**/src", "git-v*/*/*"),
                 skipped=("builds-v*", "environments-v*", ".tmp*"),
+                linked_files=("archive-v*/**",),
             ),
         ),
         registries=(*_PYTHON.registries, Registry("file:uv.lock")),
@@ -216,12 +239,14 @@ ECOSYSTEMS = (
         name="pnpm",
         marks=("pnpm-lock.yaml", "pnpm-workspace.yaml", r'package.json::"packageManager": ?"pnpm'),
         program="pnpm",
-        setup=("pnpm install --prefer-offline --no-frozen-lockfile",),
+        # In the sandbox the store lies elsewhere, so pnpm would ask before it installs afresh.
+        setup=(
+            "pnpm install --prefer-offline --no-frozen-lockfile --config.confirmModulesPurge=false",
+        ),
         suite="pnpm test",
         variables={
             **_NPM.variables,
             **{f"{tool}_config_package_import_method": "clone-or-copy" for tool in ("npm", "pnpm")},
-            **{f"{tool}_config_confirm_modules_purge": "false" for tool in ("npm", "pnpm")},
         },
         offline={"npm_config_offline": "true", "pnpm_config_offline": "true"},
         caches=(
@@ -235,21 +260,19 @@ ECOSYSTEMS = (
         ),
         registries=(Registry("pnpm config get registry"),),
     ),
-    _NPM._replace(
-        name="Yarn",
-        marks=(".yarnrc.yml", r"yarn.lock::(?m)^__metadata:"),
-        program="yarn",
-        setup=("yarn install --no-immutable",),
-        suite="yarn test",
-        offline={"YARN_ENABLE_OFFLINE_MODE": "1", "YARN_ENABLE_NETWORK": "0"},
-        caches=(
-            Cache(
-                {"YARN_GLOBAL_FOLDER": "$MIRROR"},
-                "yarn config get globalFolder",
-                linked=("cache/*.zip",),
-            ),
+    _YARN._replace(
+        name="Yarn, local cache",
+        marks=(
+            r".yarnrc.yml::(?m)^enableGlobalCache: *false",
+            r"yarn.lock::(?m)^__metadata:\s+version: [4-7]\b",  # The default of Yarn 2 and 3.
         ),
-        registries=(Registry("yarn config get npmRegistryServer"),),
+    ),
+    # Plug'n'Play cannot load code from a linked archive, so Yarn is made to copy those it needs.
+    _YARN._replace(
+        caches=(
+            *_YARN.caches,
+            Cache({"YARN_CACHE_FOLDER": "$MIRROR", "YARN_ENABLE_GLOBAL_CACHE": "false"}),
+        )
     ),
     _NPM._replace(
         name="Yarn 1",
@@ -286,7 +309,7 @@ ECOSYSTEMS = (
             Cache(
                 {"GOMODCACHE": "$MIRROR"},
                 "go env GOMODCACHE",
-                linked=("cache/download/**/*.zip", "cache/vcs/*"),
+                linked=("**/?*@v[0-9]*", "cache/download/**/*.zip", "cache/vcs/*"),
             ),
         ),
         registries=(Registry("go env GOPROXY"), Registry("go env GOSUMDB", r"^([\w-]+\.[\w.-]+)")),

@@ -18,6 +18,7 @@ MAX_COPIED_BYTES = 4 << 20
 
 def mirror(source: str, target: str, cache: Cache) -> None:
     linked, skipped = _any_of(cache.linked), _any_of(cache.skipped)
+    linked_files = _any_of(cache.linked_files)
     folders = [""]
     while folders:
         folder = folders.pop()
@@ -35,6 +36,8 @@ def mirror(source: str, target: str, cache: Cache) -> None:
                     os.symlink(entry.path, f"{target}/{path}")
                 elif entry.is_dir(follow_symlinks=False):
                     folders.append(f"{path}/")
+                elif linked_files.match(path):
+                    os.symlink(entry.path, f"{target}/{path}")
                 else:
                     _copy(entry, f"{target}/{path}")
 
