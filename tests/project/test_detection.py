@@ -27,6 +27,7 @@ def detect(files, installed=None):
         ({"pyproject.toml": PYPROJECT, "uv.lock": "", **PYTESTS}, "uv", "uv run python -m pytest"),
         ({"pyproject.toml": "[tool.poetry]", **PYTESTS}, "Poetry", "poetry run python -m pytest"),
         ({"requirements/dev.txt": "pytest", **PYTESTS}, "pip", "python -m pytest"),
+        ({"requirements.txt": "pytest", "tests.py": ""}, "pip", "python -m pytest tests.py"),
         ({"setup.py": "", "test_a.py": "import unittest"}, "pip", "python -m unittest"),
         (
             {"setup.py": "", "tests/test_a.py": "import unittest"},

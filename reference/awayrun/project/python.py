@@ -99,17 +99,26 @@ class PythonProject:
         declared = " ".join([*map(self._read, settings), *self.requirements(), *installed])
         is_configured = any(path.endswith(("pytest.ini", "conftest.py")) for path in self._paths)
         if is_configured or "pytest" in declared:
-            return "-m pytest"
+            return self._pytest_arguments()
         if "manage.py" in self._paths:
             return "manage.py test"
         tests = sorted(path for path in self._paths if re.search(r"(^|/)test\w*\.py$", path))
         if not tests or "unittest" not in self._read(tests[0]):
-            return "-m pytest"
+            return self._pytest_arguments()
         folder = tests[0].rpartition("/")[0]
         is_found_from_the_top = not folder or f"{folder}/__init__.py" in self._paths
         if re.fullmatch(r"[\w/-]+", folder) and (not is_found_from_the_top or "src/" in folder):
             return f"-m unittest discover -s {folder}"
         return "-m unittest"
+
+    def _pytest_arguments(self) -> str:
+        """Return the arguments for pytest, with each `tests.py` if it would find no test itself."""
+        settings = ("pyproject.toml", "setup.cfg", "tox.ini", "pytest.ini")
+        finds_some = any("python_files" in self._read(path) for path in settings) or any(
+            re.search(r"(^|/)test_[^/]*\.py$|_test\.py$", path) for path in self._paths
+        )
+        files = [path for path in self._paths if re.fullmatch(r"(\w+/)*tests?\.py", path)]
+        return " ".join(["-m pytest", *(() if finds_some else sorted(files))])
 
     def _table(self, *keys: str) -> dict[str, Any]:
         table: Any = self._toml
