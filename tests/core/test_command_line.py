@@ -73,4 +73,8 @@ def test_rules_allow_no_more_than_the_check(check, rules):
 
 def test_claude_itself_finds_no_program_or_module_in_the_lane():
     lane = {"PATH": "/lane/bin", "PYTHONPATH": "/lane", "PYTHONHOME": None, "VIRTUAL_ENV": "/lane"}
-    assert shell_setup.safe_for_claude(lane) == {"PYTHONHOME": None, "VIRTUAL_ENV": "/lane"}
+    lane["npm_config_cache"] = "/run/caches/npm"
+    assert shell_setup.safe_for_claude(lane, "/run/caches") == {
+        "PYTHONHOME": None,
+        "VIRTUAL_ENV": "/lane",
+    }

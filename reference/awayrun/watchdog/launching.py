@@ -125,7 +125,7 @@ def _lane_shell(night: Night, launch: Launch) -> tuple[dict[str, str | None], di
         return variables, {}  # Git Bash writes paths in another way, so it only inherits them.
     lines = shell_setup.variable_lines(variables)
     if night.permissions == "sandbox":
-        variables = shell_setup.safe_for_claude(variables)
+        variables = shell_setup.safe_for_claude(variables, night.plan.caches)
         reach = night.confinement(launch.lane).reach
         forwards = (reach.ports or reach.hosts) and sys.platform == "linux"
         socat = (night.processes.find("socat") or "socat") if forwards else None

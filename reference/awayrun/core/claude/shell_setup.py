@@ -74,13 +74,14 @@ def variable_lines(variables: Mapping[str, str | None]) -> list[str]:
     ]
 
 
-def safe_for_claude(variables: Mapping[str, str | None]) -> dict[str, str | None]:
+def safe_for_claude(variables: Mapping[str, str | None], caches: str) -> dict[str, str | None]:
     """Return those of a lane's variables that claude itself may have.
 
     It runs outside the sandbox, and must not find a `bwrap` or a `git` that the agent has written.
+    Nor may it, or a server that it starts with `npx`, use the `caches` that the agent can write.
     """
     return {
         name: value
         for name, value in variables.items()
-        if value is None or not _LOADS_CODE.fullmatch(name)
+        if value is None or not (_LOADS_CODE.fullmatch(name) or caches in value)
     }
