@@ -24,7 +24,7 @@ from awayrun.errors import OperatorError
 from awayrun.project import diagnosis
 from awayrun.project.detection import Folder, Part
 from awayrun.project.diagnosis import Failure, find_missing, plain_output
-from awayrun.project.ecosystems import Cache, Registry
+from awayrun.project.ecosystems import HOME_CACHE, Cache, Registry
 from awayrun.project.plan import REGISTRIES, SetupPlan, Step
 from awayrun.system import caches
 from awayrun.system.files import SystemFiles
@@ -159,8 +159,9 @@ class Trial:
             if REGISTRIES in self._settings.allow_host:
                 for registry in part.ecosystem.registries:
                     hosts += self._hosts_of(registry, folder, part)
+        common = (HOME_CACHE,) if sys.platform == "linux" else ()
         for part in plan.detected.parts:
-            for cache in part.ecosystem.caches:
+            for cache in (*part.ecosystem.caches, *common):
                 if not cache.variables.keys() <= variables.keys():
                     variables |= self._mirror(cache, part)
         if REGISTRIES in self._settings.allow_host and not hosts:

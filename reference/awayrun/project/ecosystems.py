@@ -61,6 +61,15 @@ class Ecosystem(NamedTuple):
     toolchain: str = ""
 
 
+# On Linux, every project gets this. The user's browsers and other downloads stay readable in it,
+# and a tool that is new to it, or skipped, starts a cache of its own.
+HOME_CACHE = Cache(
+    {"XDG_CACHE_HOME": "$MIRROR"},
+    "$XDG_CACHE_HOME:-~/.cache",
+    linked=("*",),
+    skipped=("*standard", "black", "pylint", "golangci-lint", "staticcheck", "ccache", "zig"),
+)
+
 _PYTHON = Ecosystem(
     name="pip",
     language="Python",
