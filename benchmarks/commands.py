@@ -17,8 +17,7 @@ from rig import AWAY, GUARD, RESULT, TOOL_RESULT, Rig, peak_mib
 
 from awayrun.stores.jobs import Event, Jobs
 from awayrun.system.clock import SystemClock
-from awayrun.system.files import SystemFiles
-from awayrun.system.locks import SystemLocks
+from awayrun.system.files import SystemFiles, SystemLocks
 
 WAITING_SECONDS = 40
 WORK = f"""[ $AWAY_ROW ] && echo -n "$EPOCHREALTIME " >> ~/stamps

@@ -52,8 +52,8 @@ LEFT_OUT = (
         "test_corpus",
         "test_own_recordings and 7",
     ),
-    *("test_adds_at_once", "test_bash_reads", "test_a6_kill", "test_success_loads_no_wording"),
-    *("test_c15_events_far_over", "test_b6_memory"),
+    *("test_adds_at_once", "test_bash_reads", "test_kill", "test_success_loads_no_wording"),
+    *("test_events_far_over", "test_memory"),
 )
 TEST_CPU_SECONDS = 1
 MUTANT_WALL_SECONDS = 300

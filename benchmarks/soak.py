@@ -24,7 +24,7 @@ from awayrun.system.files import DRAFT_SUFFIX
 JOBS = 15
 TICK_SECONDS = 0.05
 LONGEST_SECONDS = 3600
-COURIER_SECONDS = 10  # For the last notification to be delivered.
+SENDER_SECONDS = 10  # For the last notification to be delivered.
 # Chances in each tick.
 JOB_FIRES, WATCHDOG_DIES, AGENT_DIES = 0.003, 0.01, 0.02
 # It notes a second agent on its row, and leaves a process behind.
@@ -105,7 +105,7 @@ def main() -> int:
         rig.stub(AGENT)
         rig.run(*rig.arming(args.rows, "--lanes", "2", "--max-attempts", "9", "--fail-max", "99"))
         descriptors = work(rig, random.Random(args.seed), counts)
-        psutil.wait_procs(list(processes_of(rig)), COURIER_SECONDS)
+        psutil.wait_procs(list(processes_of(rig)), SENDER_SECONDS)
         found = [*faults(rig, args.rows), *["a job failed"] * counts["failed jobs"]]
     half = len(descriptors) // 2
     early, late = max(descriptors[:half]), max(descriptors[half:])

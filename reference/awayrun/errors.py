@@ -1,4 +1,6 @@
-"""Failures that are expected. Anything else that is raised is a bug."""
+"""The failures that are expected, and printing them. Anything else that is raised is a bug."""
+
+import sys
 
 
 class OperatorError(Exception):
@@ -18,3 +20,13 @@ class WorkspaceError(Exception):
 
 class WorktreeBusyError(WorkspaceError):
     """Another git process holds the run's worktree. Nothing was changed, so try again."""
+
+
+def say(line: str) -> None:
+    """Print a line on stderr, and carry on if stderr is closed or full."""
+    try:
+        if sys.stderr:
+            sys.stderr.write(f"{line}\n")
+            sys.stderr.flush()
+    except (OSError, ValueError):
+        return

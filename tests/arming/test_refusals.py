@@ -68,7 +68,7 @@ def test_an_old_git_is_refused(operator, tmp_path, monkeypatch):
     assert "install 2.33 or later" in operator.arm(status=1)
 
 
-def test_c9_no_login_is_refused(operator):
+def test_no_login_is_refused(operator):
     operator.write_queue("write a.txt")
     (operator.home / "logged-out").touch()
     assert "claude auth login" in operator.arm(status=1)

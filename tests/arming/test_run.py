@@ -7,7 +7,7 @@ from support.real_processes import Nursery
 from support.repos import DATE, files_in
 
 
-def test_c18_no_secret_is_written_or_reaches_the_agent(operator):
+def test_no_secret_is_written_or_reaches_the_agent(operator):
     operator.write_queue("write a.txt")
     operator.away("run", *operator.options(), ANTHROPIC_API_KEY="sk-ant-dummy")
     assert operator.rows()["Q-01"]["status"] == "done"

@@ -32,7 +32,7 @@ def test_an_armed_night_starts_at_once_and_removes_its_task(operator, fake_cront
     assert {"a.txt", "b.txt"} <= set(operator.files_on(f"away/{DATE}"))
 
 
-def test_c9_a_login_that_fails_under_the_scheduler_is_seen_when_arming(operator, fake_crontab):
+def test_a_login_that_fails_under_the_scheduler_is_seen_when_arming(operator, fake_crontab):
     operator.write_queue("write a.txt")
     (operator.home / "logged-out").touch()
     assert "under cron" in operator.away("arm", *operator.options(), status=1, IN_TERMINAL="1")
@@ -92,7 +92,7 @@ def test_an_answer_takes_an_armed_night_up_again(operator, fake_crontab):
 
 
 @pytest.mark.machine
-def test_c19_under_real_cron_a_night_survives_kill_9(operator, private_cron):
+def test_under_real_cron_a_night_survives_kill_9(operator, private_cron):
     shell_program(operator.home / ".discord/notify.sh", 'echo "$2" >> "$HOME/notified"')
     arm_and_hold(operator, "--interval-min", "1")
     os.kill(events(operator, "watchdog_up")[0]["pid"], signal.SIGKILL)

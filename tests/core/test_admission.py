@@ -2,7 +2,7 @@ from math import inf
 
 import pytest
 
-from awayrun.core.breaker.state import Breaker
+from awayrun.core.breaker import Breaker
 from awayrun.core.claude.outcome import Outcome
 from awayrun.core.policy.admission import Admission, Obstacle, caller_of, usable_until
 from support.breakers import OK, limit, state_after

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from awayrun.core.breaker.state import Breaker, Patience
+from awayrun.core.breaker import Breaker, BreakerSettings
 from awayrun.core.claude.outcome import Outcome
 from support.breakers import AT_ONCE, DOWN, OK, breaker_after, limit
 from support.records import T
@@ -40,7 +40,7 @@ def test_a_stated_reset_closes_it_by_itself():
     assert state["open_until"] == 0
 
 
-def test_b9_calls_in_flight_open_it_once():
+def test_calls_in_flight_open_it_once():
     state = {}
     changes = [meet(state, limit(T + 600), T + n, started=T - 1) for n in range(15)]
     assert sum(map(len, changes)) == 1
@@ -60,7 +60,7 @@ def test_a_failure_from_before_a_success_does_not_reopen_it():
     assert gate(state, T + 11) is None
 
 
-def test_b3_a_manual_hold_is_never_probed_or_shortened():
+def test_a_manual_hold_is_never_probed_or_shortened():
     state = {}
     Breaker(state, T).open_by_hand(9000, "maintenance")
     meet(state, limit(T + 60), T + 1)
@@ -89,7 +89,7 @@ def test_an_expired_login_pauses_only_its_caller():
     assert state["open_until"] == 0
 
 
-def test_b9_one_expired_login_is_announced_once_for_all_jobs():
+def test_one_expired_login_is_announced_once_for_all_jobs():
     state, expired = {}, Outcome("auth", "Not logged in")
     changes = [meet(state, expired, T + n, caller=f"job {n}") for n in range(15)]
     assert sum(map(len, changes)) == 1
@@ -97,13 +97,13 @@ def test_b9_one_expired_login_is_announced_once_for_all_jobs():
     assert meet(state, Outcome("auth", "Revoked"), T + 20) == [(True, "auth")]
 
 
-def test_a23_an_outage_is_probed_after_15_s_doubling_to_5_min():
+def test_an_outage_is_probed_after_15_s_doubling_to_5_min():
     state = {}
-    meet(state, DOWN, patience=AT_ONCE)
+    meet(state, DOWN, settings=AT_ONCE)
     assert probe_delays(state, DOWN, 7) == [15, 30, 60, 120, 240, 300, 300]
 
 
-def test_c2_a_long_wait_is_probed_every_30_min_by_one_caller():
+def test_a_long_wait_is_probed_every_30_min_by_one_caller():
     state = {}
     meet(state, limit(T + 20_000))
     assert probe_delays(state, limit(T + 20_000), 2) == [1800, 1800]
@@ -112,13 +112,13 @@ def test_c2_a_long_wait_is_probed_every_30_min_by_one_caller():
     assert meet(state, OK, T + 5401, started=T + 5400, probe=True) == [(False, "limit")]
 
 
-def test_a8_a_reset_that_has_only_just_passed_is_retried_within_15_s_in_silence():
+def test_a_reset_that_has_only_just_passed_is_retried_within_15_s_in_silence():
     state = {}
     assert meet(state, limit(T - 5)) == []
     assert probe_delays(state, limit(T - 5), 5) == [10] * 5
 
 
-def test_a9_a_reset_long_past_is_no_relaunch_loop():
+def test_a_reset_long_past_is_no_relaunch_loop():
     state = {}
     meet(state, limit(T - 90_000))
     assert probe_delays(state, limit(T - 90_000), 5) == [300, 600, 1200, 1800, 1800]
@@ -132,7 +132,7 @@ def test_a_probe_served_on_overage_fails_and_is_not_repeated():
     assert gate(state, T + 20_000) is None
 
 
-def test_b5_only_repeated_failures_of_the_service_count():
+def test_only_repeated_failures_of_the_service_count():
     state = {}
     for kind in ("usage_error", "budget", "max_turns", "context", "killed") * 3:
         assert meet(state, Outcome(kind)) == []
@@ -167,6 +167,6 @@ def test_a_mangled_state_still_takes_a_limit(state):
 @pytest.mark.parametrize("outcome", [limit(), Outcome("billing"), Outcome("auth")])
 def test_without_a_stated_reset_the_cooldown_is_the_longest_wait(outcome):
     state = {}
-    meet(state, outcome, patience=Patience(cooldown_seconds=100))
+    meet(state, outcome, settings=BreakerSettings(cooldown_seconds=100))
     assert gate(state, T + 99)
     assert not gate(state, T + 100)

@@ -4,14 +4,13 @@ from functools import partial
 
 import pytest
 
-from awayrun.core.breaker.holds import Hold, moment, read_hold
-from awayrun.core.breaker.state import Breaker
+from awayrun.core.breaker import Breaker, Hold, read_hold, stored_time
 from awayrun.core.claude.outcome import Outcome
 from support.breakers import AT_ONCE, DOWN, OK, breaker_after, limit
 from support.records import HOUR, T
 
 DAY = 24 * HOUR
-meet = partial(breaker_after, patience=AT_ONCE)
+meet = partial(breaker_after, settings=AT_ONCE)
 
 
 @pytest.fixture
@@ -157,7 +156,7 @@ def test_quota_windows_are_known_until_they_reset(state):
 
 @pytest.mark.parametrize("stored", [None, "soon", -5, T * 1000, float("nan")])
 def test_an_implausible_time_is_no_time(stored):
-    assert moment(stored) == 0
+    assert stored_time(stored) == 0
 
 
 @pytest.mark.parametrize("stored", [None, {}, {"kind": "limit"}])

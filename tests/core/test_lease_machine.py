@@ -6,7 +6,7 @@ from hypothesis import settings as hypothesis_settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, rule
 
-from awayrun.core.breaker.state import Breaker
+from awayrun.core.breaker import Breaker
 from awayrun.core.config.settings import Settings
 from awayrun.core.journal.ledger import Ledger, cells_of
 from awayrun.core.journal.records import Settlement

@@ -4,9 +4,7 @@ from datetime import UTC
 
 import pytest
 
-from awayrun.core.breaker.holds import Hold
-from awayrun.core.breaker.notices import notice, silence_notice
-from awayrun.core.breaker.state import Transition
+from awayrun.core.breaker import Hold, Transition, notice, silence_notice
 from support.records import HOUR, T
 
 

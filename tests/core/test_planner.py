@@ -2,7 +2,7 @@ from math import inf
 
 import pytest
 
-from awayrun.core.breaker.state import Breaker
+from awayrun.core.breaker import Breaker
 from awayrun.core.journal.records import Settlement
 from awayrun.core.policy.admission import Admission
 from awayrun.core.policy.planner import (

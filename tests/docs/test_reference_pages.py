@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from awayrun.core.breaker.holds import PROBE_DELAYS_SECONDS
+from awayrun.core.breaker import PROBE_DELAYS_SECONDS
 from awayrun.core.config.setting_table import SETTINGS
 from awayrun.core.config.settings import Settings
 from awayrun.core.journal.stages import MOVES

@@ -13,7 +13,7 @@ import atheris
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
 with atheris.instrument_imports(include=["awayrun"]):
-    from awayrun.core.text.decoding import codec_of
+    from awayrun.core.text.characters import codec_of
     from awayrun.errors import OperatorError
     from support.queues import PLAIN, assert_edits_hold, parse
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from awayrun.guard.arguments import is_interactive, model_of, needs_model
+from awayrun.guard.program import is_interactive, model_of, needs_model
 
 
 @pytest.mark.parametrize(
@@ -21,7 +21,7 @@ from awayrun.guard.arguments import is_interactive, model_of, needs_model
         ("", True),
     ],
 )
-def test_b5_calls_that_need_no_model_are_known(line, needs):
+def test_calls_that_need_no_model_are_known(line, needs):
     assert needs_model(line.split()) is needs
 
 

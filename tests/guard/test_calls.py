@@ -11,14 +11,14 @@ from support.guarding import LIMIT, NOON, OK_RESULT, RESET
 DOWN = "API Error: Connection refused (ECONNREFUSED)"
 
 
-def test_b1_an_answer_that_quotes_a_limit_is_a_success(rig):
+def test_an_answer_that_quotes_a_limit_is_a_success(rig):
     rig.answer(f"{LIMIT}\nrate limit, usage limit, quota exceeded")
     rig.run("-p", "hi", now=NOON)
     status = rig.status(now=NOON)
     assert (status["is_open"], status["last_success"]) == (False, NOON)
 
 
-def test_b2_b3_todays_wording_opens_it_until_the_stated_reset(rig):
+def test_todays_wording_opens_it_until_the_stated_reset(rig):
     rig.hit_limit()
     refused = rig.run("-p", "again", now=NOON + 60)
     assert (refused.returncode, refused.stdout) == (75, "")
@@ -29,7 +29,7 @@ def test_b2_b3_todays_wording_opens_it_until_the_stated_reset(rig):
     assert rig.calls() == ["-p hi", "-p after"]
 
 
-def test_b3_a_hit_does_not_shorten_a_manual_hold(rig):
+def test_a_hit_does_not_shorten_a_manual_hold(rig):
     rig.claude(f"say('up\\n'); until('go'); say({LIMIT!r}); sys.exit(1)")
     with rig.start("-p", "hi", now=NOON) as guard:
         guard.stdout.readline()
@@ -40,7 +40,7 @@ def test_b3_a_hit_does_not_shorten_a_manual_hold(rig):
     assert (status["reason"], status["open_until"]) == ("on holiday", NOON + 86400)
 
 
-def test_b4_a_limit_is_seen_behind_much_other_output(rig):
+def test_a_limit_is_seen_behind_much_other_output(rig):
     rig.claude(f"say({LIMIT!r} + '\\n'); print('noise\\n' * 100_000); sys.exit(1)")
     rig.run("-p", "hi", now=NOON)
     assert rig.state()["open_until"] == RESET
@@ -49,13 +49,13 @@ def test_b4_a_limit_is_seen_behind_much_other_output(rig):
 @pytest.mark.parametrize(
     ("text", "stream"), [("error: unknown option '--x'", 2), ("Error: Reached max turns (2)", 1)]
 )
-def test_b5_the_callers_own_mistakes_and_caps_do_not_count(rig, text, stream):
+def test_the_callers_own_mistakes_and_caps_do_not_count(rig, text, stream):
     rig.answer(text, 1, stream)
     assert rig.run("-p", env={"CLAUDE_GUARD_FAILURE_THRESHOLD": "1"}).returncode == 1
     assert not rig.status()["is_open"]
 
 
-def test_b5_a_network_blip_opens_it_until_a_probe_passes(rig):
+def test_a_network_blip_opens_it_until_a_probe_passes(rig):
     rig.answer(DOWN, 1)
     assert [rig.run("-p", now=NOON + n).returncode for n in range(4)] == [1, 1, 1, 75]
     assert rig.state()["reason"] == "repeated-exit-1"

@@ -4,13 +4,13 @@ import json
 
 import pytest
 
-from awayrun.core.breaker.state import Breaker, Call
+from awayrun.core.breaker import Breaker, Call
 from awayrun.core.claude.outcome import Outcome, RunFacts
-from awayrun.guard.controls import status_of
+from awayrun.guard.commands import status_of
 from support.guarding import NOON, RESET
 
 
-def test_b11_status_with_a_future_clock_writes_nothing_and_says_so(rig):
+def test_status_with_a_future_clock_writes_nothing_and_says_so(rig):
     rig.hit_limit()
     before = rig.state_file.read_bytes()
     ended = rig.run("--status", now=RESET + 1)

@@ -11,7 +11,7 @@ from support.guarding import GUARD
 from support.real_processes import posix_only
 
 
-def test_b10_the_guard_is_never_taken_for_the_real_claude(rig):
+def test_the_guard_is_never_taken_for_the_real_claude(rig):
     ended = rig.run("-p", "hi", env={"CLAUDE_REAL_BIN": GUARD})
     assert ended.returncode == 127
     assert "CLAUDE_REAL_BIN names the guard itself" in ended.stderr
@@ -19,7 +19,7 @@ def test_b10_the_guard_is_never_taken_for_the_real_claude(rig):
 
 
 @posix_only
-def test_b10_a_script_that_calls_the_guard_again_is_stopped(rig):
+def test_a_script_that_calls_the_guard_again_is_stopped(rig):
     rig.script("real", f'echo >>~/calls; exec "{GUARD}" "$@"')
     ended = rig.run("--version")
     assert (ended.returncode, len(rig.calls())) == (127, 8)
@@ -27,7 +27,7 @@ def test_b10_a_script_that_calls_the_guard_again_is_stopped(rig):
 
 
 @posix_only
-def test_b10_the_search_passes_over_links_to_the_guard_and_copies_of_it(rig):
+def test_the_search_passes_over_links_to_the_guard_and_copies_of_it(rig):
     real = rig.script("bin/claude", "")
     for folder, make in ((".local/bin", os.symlink), ("copy", shutil.copy)):
         (rig.home / folder).mkdir(parents=True)

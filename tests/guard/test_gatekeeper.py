@@ -43,7 +43,7 @@ def test_a_person_may_try_again_right_after_logging_in(world):
     assert world.guard(caller="cron").ask().action == "skip"
 
 
-def test_b17_a_firing_at_the_reset_does_not_run_beside_the_waiter(world):
+def test_a_firing_at_the_reset_does_not_run_beside_the_waiter(world):
     world.limit(hours=1)
     waiter = world.guard(WAITER)
     assert waiter.ask().seconds == HOUR / 2
@@ -65,7 +65,7 @@ def test_a_waiter_gives_up_when_its_job_is_removed_or_after_eight_days(world):
     assert [job.label for job in world.jobs.list()] == ["b"]
 
 
-def test_b16_a_day_without_success_is_told_once_per_silence(world):
+def test_a_day_without_success_is_told_once_per_silence(world):
     for silences in (1, 2):
         world.meet(OK)
         for _ in range(47):

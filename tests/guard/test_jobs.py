@@ -6,7 +6,7 @@ import os
 import pytest
 
 from awayrun.stores.jobs import CALLS
-from awayrun.system.locks import SystemLocks
+from awayrun.system.files import SystemLocks
 from support.guarding import GUARD, LIMIT, NOON, RESET, python
 from support.polling import eventually
 from support.real_processes import posix_only
@@ -19,19 +19,19 @@ def log(rig, label):
 
 
 @pytest.mark.parametrize("words", [["a"], ["a", "--"], ["a", "echo", "--", "x"]])
-def test_b12_a_job_without_its_separator_fails_on_record(rig, words):
+def test_a_job_without_its_separator_fails_on_record(rig, words):
     ended = rig.run("--job", *words)
     assert ended.returncode == 2
     assert ended.stderr.strip() == "usage: claude-quota-guard.py --job LABEL -- COMMAND [ARG...]"
     assert log(rig, "a") == [("end", 2)]
 
 
-def test_b12_a_label_joined_to_its_option_is_not_passed_to_claude(rig):
+def test_a_label_joined_to_its_option_is_not_passed_to_claude(rig):
     assert rig.run("--job=a", "--", "echo").returncode == 2
     assert (log(rig, "a"), rig.calls()) == ([("end", 2)], [])
 
 
-def test_b13_b18_a_job_is_told_that_it_is_guarded_and_where_claude_is(rig):
+def test_a_job_is_told_that_it_is_guarded_and_where_claude_is(rig):
     code = "import json, os; print(json.dumps(dict(os.environ))); raise SystemExit(3)"
     ended = rig.run("--job", "a", "--", *python(code))
     env = json.loads(ended.stdout)
@@ -41,7 +41,7 @@ def test_b13_b18_a_job_is_told_that_it_is_guarded_and_where_claude_is(rig):
 
 
 @pytest.mark.parametrize("by_path", [False, True])
-def test_b13_a_jobs_claude_is_guarded_however_it_is_named(rig, by_path):
+def test_a_jobs_claude_is_guarded_however_it_is_named(rig, by_path):
     rig.answer(LIMIT, 1)
     ended = rig.run("--job", "a", "--", str(rig.real) if by_path else "claude", "-p", now=NOON)
     assert (ended.returncode, rig.state()["open_until"]) == (1, RESET)
@@ -72,7 +72,7 @@ def test_a_script_with_no_first_line_runs_as_under_cron(rig):
     assert rig.run("--job", "a", "--", rig.home / "job", "a b").stdout == "a b\n"
 
 
-def test_b17_a_skip_is_recorded_and_listed_on_closing(rig):
+def test_a_skip_is_recorded_and_listed_on_closing(rig):
     rig.hit_limit()
     ended = rig.run("--job", "digest", "--", *TALLY, now=NOON + 800)
     assert (ended.returncode, ended.stdout, log(rig, "digest")) == (0, "", [("skip", None)])
@@ -83,7 +83,7 @@ def test_b17_a_skip_is_recorded_and_listed_on_closing(rig):
     assert "digest ×1" in list(rig.outbox.messages().values())[-1].body
 
 
-def test_b17_a_job_may_wait_and_later_firings_do_not_pile_up(rig):
+def test_a_job_may_wait_and_later_firings_do_not_pile_up(rig):
     rig.run("--open", "600", "maintenance")
     options = {"env": {"CLAUDE_GUARD_ON_OPEN": "wait"}}
     with rig.start("--job", "a", "--", *TALLY, **options) as waiter:
@@ -96,7 +96,7 @@ def test_b17_a_job_may_wait_and_later_firings_do_not_pile_up(rig):
     assert (rig.home / "runs").read_text() == "x"
 
 
-def test_b17_a_skipped_job_is_made_up_once_when_it_closes(rig):
+def test_a_skipped_job_is_made_up_once_when_it_closes(rig):
     rig.jobs.declare("a", on_open="catch-up")
     rig.run("--open", "600", "maintenance")
     try:

@@ -6,7 +6,7 @@ from support.real_processes import posix_only
 
 
 @posix_only
-def test_b8_a_notifier_that_hangs_does_not_hold_the_call(rig):
+def test_a_notifier_that_hangs_does_not_hold_the_call(rig):
     rig.notify_script("until [ -e ~/go ]; do sleep 0.01; done")
     rig.answer(LIMIT, 1)
     ended = rig.run("-p", "hi", now=NOON)
@@ -19,7 +19,7 @@ def test_b8_a_notifier_that_hangs_does_not_hold_the_call(rig):
 
 
 @posix_only
-def test_b8_a_dead_notifier_is_reported_and_a_later_call_delivers(rig):
+def test_a_dead_notifier_is_reported_and_a_later_call_delivers(rig):
     rig.notify_script("exit 3")
     rig.hit_limit()
     eventually(lambda: "exited with 3" in rig.run("-p", now=NOON).stderr)
@@ -29,7 +29,7 @@ def test_b8_a_dead_notifier_is_reported_and_a_later_call_delivers(rig):
     assert ["OPEN" in notice for notice in rig.notices()] == [True, False]
 
 
-def test_b8_mistyped_settings_are_reported_and_take_their_defaults(rig):
+def test_mistyped_settings_are_reported_and_take_their_defaults(rig):
     rig.answer("You've hit your limit", 1)
     typos = {"CLAUDE_GUARD_COOLDOWN_SECONDS": "6h", "CLAUDE_GUARD_FAILURE_THRESHOLD": "-1"}
     ended = rig.run("-p", now=NOON, env=typos)
@@ -38,7 +38,7 @@ def test_b8_mistyped_settings_are_reported_and_take_their_defaults(rig):
     assert rig.state()["open_until"] == NOON + 21600
 
 
-def test_b8_corrupt_state_is_reported_and_kept(rig):
+def test_corrupt_state_is_reported_and_kept(rig):
     rig.state_file.write_text('{"open_until": 17')
     assert "unreadable" in rig.run("--status").stderr
     ended = rig.run("-p", "hi")
@@ -57,7 +57,7 @@ def test_state_that_cannot_be_written_changes_nothing_for_the_caller(rig):
         assert "cannot use its records" in ended.stderr and "Traceback" not in ended.stderr
 
 
-def test_b14_with_no_channel_an_opening_is_printed_and_kept(rig):
+def test_with_no_channel_an_opening_is_printed_and_kept(rig):
     rig.answer(LIMIT, 1)
     stderr = rig.run("-p", "hi", now=NOON).stderr
     assert "circuit OPEN" in stderr and "no notification channel is set up" in stderr

@@ -46,7 +46,7 @@ def release_and_kill_some(rig, output, seed, **options):
     return exit_codes[1]
 
 
-def test_b9_fifty_guards_meet_a_limit_and_one_notification_is_sent(rig):
+def test_fifty_guards_meet_a_limit_and_one_notification_is_sent(rig):
     rig.notify_script()
     survivors = release_and_kill_some(rig, LIMIT, seed=1)
     assert rig.state()["open_until"] == RESET
@@ -61,7 +61,7 @@ def test_fifty_guards_lose_no_update(rig):
 
 
 @pytest.mark.parametrize("sends", [False, True])
-def test_b9_a_guard_killed_around_its_notification_neither_loses_nor_doubles_it(rig, sends):
+def test_a_guard_killed_around_its_notification_neither_loses_nor_doubles_it(rig, sends):
     rig.notify_script()
     rig.answer(LIMIT, 1)
     code = DYING_GUARD.format(sends=sends)

@@ -12,7 +12,7 @@ from support.polling import eventually
 from support.programs import modules_loaded_by
 from support.real_processes import is_alive, linux_only, posix_only
 
-HEAVY = {"typing", "subprocess", "threading", "datetime", "argparse", "awayrun.core.breaker.state"}
+HEAVY = {"typing", "subprocess", "threading", "datetime", "argparse", "awayrun.core.breaker"}
 
 
 @pytest.fixture
@@ -43,7 +43,7 @@ def test_arguments_input_output_and_exit_code_pass_unchanged(rig):
     assert (ended.stderr, ended.returncode) == (ascii(arguments), 7)
 
 
-def test_b6_output_arrives_while_claude_runs(rig):
+def test_output_arrives_while_claude_runs(rig):
     rig.claude("say('out'); say('err', 2); say(sys.stdin.read())")
     with rig.start("-p", "hi") as guard:
         assert (guard.stdout.read(3), guard.stderr.read(3)) == (b"out", b"err")
@@ -51,7 +51,7 @@ def test_b6_output_arrives_while_claude_runs(rig):
 
 
 @posix_only
-def test_b6_memory_does_not_grow_with_the_output(rig):
+def test_memory_does_not_grow_with_the_output(rig):
     rig.claude("for _ in range(1000): sys.stdout.write('x' * 64_000)\nsys.stdout.flush(); input()")
     with rig.start("-p", "hi") as guard:
         assert sum(len(guard.stdout.read(64_000)) for _ in range(1000)) == 64_000_000
@@ -60,7 +60,7 @@ def test_b6_memory_does_not_grow_with_the_output(rig):
 
 
 @posix_only
-def test_b6_an_interactive_session_gets_the_terminal_and_is_never_refused(rig, terminal):
+def test_an_interactive_session_gets_the_terminal_and_is_never_refused(rig, terminal):
     rig.run("--open", "600", "maintenance")
     rig.claude("say(f'{os.getpid()} {os.ttyname(0)} {os.ttyname(1)}.')")
     ours, theirs = terminal
@@ -70,7 +70,7 @@ def test_b6_an_interactive_session_gets_the_terminal_and_is_never_refused(rig, t
 
 
 @posix_only
-def test_b6_a_print_call_on_a_terminal_sees_one_and_is_judged(rig, terminal):
+def test_a_print_call_on_a_terminal_sees_one_and_is_judged(rig, terminal):
     import termios
 
     rig.claude(f"say(f'{{os.get_terminal_size(1).columns}}\\n' + {LIMIT!r} + '\\n.'); sys.exit(1)")
@@ -84,7 +84,7 @@ def test_b6_a_print_call_on_a_terminal_sees_one_and_is_judged(rig, terminal):
 @posix_only
 @pytest.mark.parametrize("prefix", [(), ("--job", "a", "--", "claude")])
 @pytest.mark.parametrize("name", ["SIGTERM", "SIGKILL"])
-def test_b7_a_signal_ends_claude_too_and_shows_in_the_exit_code(rig, name, prefix):
+def test_a_signal_ends_claude_too_and_shows_in_the_exit_code(rig, name, prefix):
     rig.claude("say(f'{os.getpid()}\\n'); until('never')")
     with rig.start(*prefix, "-p", "hi") as guard:
         pid = int(guard.stdout.readline())
@@ -95,7 +95,7 @@ def test_b7_a_signal_ends_claude_too_and_shows_in_the_exit_code(rig, name, prefi
 
 @posix_only
 @pytest.mark.parametrize("name", ["SIGINT", "SIGHUP"])
-def test_b7_a_claude_that_handles_the_signal_has_the_last_word(rig, name):
+def test_a_claude_that_handles_the_signal_has_the_last_word(rig, name):
     rig.claude(f"""
         import signal
         signal.signal(signal.{name}, lambda *_: (say('bye'), sys.exit(0)))
@@ -108,7 +108,7 @@ def test_b7_a_claude_that_handles_the_signal_has_the_last_word(rig, name):
 
 
 @linux_only
-def test_b7_ctrl_c_reaches_claude_once(rig, terminal):
+def test_ctrl_c_reaches_claude_once(rig, terminal):
     import fcntl
     import termios
 

@@ -6,17 +6,16 @@ import time
 import pytest
 
 from awayrun.cli.main import main
-from awayrun.core.breaker.state import Call
+from awayrun.core.breaker import Call
 from awayrun.core.claude.outcome import Outcome, RunFacts
 from awayrun.core.config.env_file import render_settings
 from awayrun.guard.machine import Machine
 from awayrun.stores import layout
 from awayrun.stores.armed import ArmedNights
 from awayrun.stores.jobs import Event
-from awayrun.system.files import SystemFiles
-from awayrun.system.locks import SystemLocks
-from awayrun.system.notify.outbox import Message
-from awayrun.system.schedulers import cron
+from awayrun.system.files import SystemFiles, SystemLocks
+from awayrun.system.notify.notifier import Message
+from awayrun.system.schedulers import backends
 from support.guarding import OK_RESULT
 from support.polling import eventually
 from support.real_processes import posix_only
@@ -68,7 +67,7 @@ def health(rig, monkeypatch, capsys):
     return run
 
 
-def test_b15_it_needs_no_other_program_and_no_lock_stops_it(rig, health, monkeypatch):
+def test_it_needs_no_other_program_and_no_lock_stops_it(rig, health, monkeypatch):
     monkeypatch.setenv("PATH", "")
     assert health() == (0, {})
     claude(rig, login='{"loggedIn": false}')
@@ -88,13 +87,13 @@ def test_an_old_claude_is_not_sent_auth_status_as_a_prompt(rig, health):
     assert (health()[0], rig.calls()) == (0, ["--version"])
 
 
-def test_c7_a_stray_key_is_named_but_not_shown(health, monkeypatch):
+def test_a_stray_key_is_named_but_not_shown(health, monkeypatch):
     monkeypatch.setenv("ANTHROPIC_API_KEY", "dummy-key")
     assert "unset ANTHROPIC_API_KEY" in health()[1]["api keys"]
     assert "dummy-key" not in str(health.report)
 
 
-def test_b11_a_leftover_clock_is_noticed_here_and_in_a_job(rig, health, monkeypatch):
+def test_a_leftover_clock_is_noticed_here_and_in_a_job(rig, health, monkeypatch):
     meet(Outcome("limit", "spent", "all", int(time.time()) + HOUR))
     rig.run("--job", "digest", "--", "true", now=int(time.time()))
     assert "the job digest" in health()[1]["clock"]
@@ -112,7 +111,7 @@ def test_the_breaker_and_a_nearly_spent_window_are_warnings(health):
     assert health.report["breaker"]["is_open"]
 
 
-def test_b16_a_long_silence_is_a_warning_and_is_told_once(rig, health):
+def test_a_long_silence_is_a_warning_and_is_told_once(rig, health):
     rig.state_file.write_text(json.dumps({"last_success": int(time.time()) - 47 * HOUR}))
     for _ in range(2):
         assert "47 h ago" in health("--notify")[1]["last success"]
@@ -143,7 +142,7 @@ def test_a_declared_job_that_never_fires_is_overdue(rig, health, monkeypatch):
     assert "declared interval" in health()[1]["job a"]
 
 
-def test_b17_skips_and_failures_are_counted_and_repeated_failure_is_broken(rig, health):
+def test_skips_and_failures_are_counted_and_repeated_failure_is_broken(rig, health):
     fire(rig, "a", [30 * DAY, 40], exit_code=1)
     rig.jobs.record("a", Event(time.time() - 30, "skip"))
     assert health()[0] == 1
@@ -153,7 +152,7 @@ def test_b17_skips_and_failures_are_counted_and_repeated_failure_is_broken(rig, 
     assert [job[key] for key in ("runs", "skips", "failures", "last_exit_code")] == [2, 1, 2, 9]
 
 
-def test_c19_an_armed_night_is_alive_dead_or_over(rig, health):
+def test_an_armed_night_is_alive_dead_or_over(rig, health):
     env_path, locks = rig.home / "away.env", SystemLocks()
     places = dict.fromkeys(("WORKTREE", "RUN_DIR", "SCRATCH"), rig.home)
     env_path.write_text(render_settings(places | {"STOP_AT": "8h"}))
@@ -172,12 +171,12 @@ def test_c19_an_armed_night_is_alive_dead_or_over(rig, health):
 
 
 @pytest.mark.parametrize(("free", "exit_code"), [(500 << 20, 1), (1 << 20, 2)])
-def test_c16_a_filling_disk_is_noticed(health, monkeypatch, free, exit_code):
+def test_a_filling_disk_is_noticed(health, monkeypatch, free, exit_code):
     monkeypatch.setattr(SystemFiles, "free_bytes", lambda *_: free)
     assert health()[0] == exit_code
 
 
-def test_b14_having_no_channel_is_a_warning(rig, health, monkeypatch):
+def test_having_no_channel_is_a_warning(rig, health, monkeypatch):
     (rig.home / layout.NOTIFY_SCRIPT).unlink()
     monkeypatch.setenv("PATH", "")
     assert layout.NOTIFY_URLS_FILE in health()[1]["notifier"]
@@ -227,10 +226,10 @@ def test_the_table_shows_each_fix_and_no_control_character(rig, health, capsys):
 
 
 def test_a_task_that_no_daemon_will_fire_is_a_warning(health, fake_crontab, monkeypatch, capsys):
-    monkeypatch.setattr(cron, "is_daemon_running", lambda: False)
+    monkeypatch.setattr(backends, "is_cron_running", lambda: False)
     assert health() == (0, {})
     main(["job", "add", "digest", "--every", "1h", "--", "true"])
     capsys.readouterr()
     assert "no cron daemon" in health()[1]["scheduler"]
-    monkeypatch.setattr(cron, "is_daemon_running", lambda: True)
+    monkeypatch.setattr(backends, "is_cron_running", lambda: True)
     assert health() == (0, {})

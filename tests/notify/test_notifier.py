@@ -12,11 +12,10 @@ import pytest
 
 from awayrun.errors import OperatorError
 from awayrun.stores import layout
-from awayrun.system.notify import channels, notifier, outbox
-from awayrun.system.notify.courier import Round, as_text
-from awayrun.system.notify.desktop import desktop_call
-from awayrun.system.notify.notifier import SystemNotifier, describe_channels
-from awayrun.system.notify.outbox import Message
+from awayrun.system.notify import channels, notifier
+from awayrun.system.notify.channels import desktop_call
+from awayrun.system.notify.notifier import Message, SystemNotifier, describe_channels
+from awayrun.system.notify.sender import Sender, as_text
 from support.polling import eventually
 from support.real_processes import linux_only, posix_only
 
@@ -56,7 +55,7 @@ def configure(rig, text, encoding="utf-8"):
 def deliver(rig, *titles, age=0):
     for title in titles:
         rig.outbox.add(Message(title, "Body", time.time() - age))
-    Round(str(rig.home)).run()
+    Sender(str(rig.home)).run()
 
 
 def test_a_message_reaches_a_url_after_its_sender_has_gone(rig, server):
@@ -108,7 +107,7 @@ def test_a_bad_line_is_named_without_its_secret_and_stops_no_other(rig, server):
 
 
 def test_the_outbox_is_bounded_in_count_and_age(rig, monkeypatch):
-    monkeypatch.setattr(outbox, "MAX_MESSAGES", 3)
+    monkeypatch.setattr(notifier, "MAX_MESSAGES", 3)
     for title in "abcd":
         rig.outbox.add(Message(title, "", time.time()))
     rig.outbox.add(Message("stale", "", time.time() - 8 * 86_400))
@@ -132,7 +131,7 @@ def test_a_desktops_script_never_holds_the_text(platform):
 
 
 @linux_only
-def test_b14_with_nothing_set_up_the_desktop_and_stderr_get_it(rig, monkeypatch, capsys):
+def test_with_nothing_set_up_the_desktop_and_stderr_get_it(rig, monkeypatch, capsys):
     program = rig.script("bin/notify-send", "printf '%s\\n' \"$@\" >~/shown")
     monkeypatch.setenv("PATH", str(program.parent))
     SystemNotifier().send("-t", "a & b")
@@ -142,7 +141,7 @@ def test_b14_with_nothing_set_up_the_desktop_and_stderr_get_it(rig, monkeypatch,
 
 
 @posix_only
-def test_b8_a_script_that_hangs_is_ended_and_the_message_kept(rig, monkeypatch):
+def test_a_script_that_hangs_is_ended_and_the_message_kept(rig, monkeypatch):
     monkeypatch.setattr(channels, "PROGRAM_TIMEOUT_SECONDS", 0.05)
     rig.notify_script("sleep 60")
     deliver(rig, "one")
@@ -152,12 +151,12 @@ def test_b8_a_script_that_hangs_is_ended_and_the_message_kept(rig, monkeypatch):
 
 
 @posix_only
-def test_the_courier_has_no_marker_and_outlives_a_schedulers_sigterm(rig):
+def test_the_sender_has_no_marker_and_outlives_a_schedulers_sigterm(rig):
     wait = "until [ -e ~/go ]; do sleep 0.01; done"
-    rig.notify_script(f'echo "$PPID ${{AWAY_MARKERS-none}}" >~/new; mv ~/new ~/courier; {wait}')
+    rig.notify_script(f'echo "$PPID ${{AWAY_MARKERS-none}}" >~/new; mv ~/new ~/sender; {wait}')
     rig.run("-c", SEND, program=sys.executable, env={"AWAY_MARKERS": "night/iter-001"})
-    eventually((rig.home / "courier").exists)
-    pid, marker = (rig.home / "courier").read_text().split()
+    eventually((rig.home / "sender").exists)
+    pid, marker = (rig.home / "sender").read_text().split()
     os.kill(int(pid), signal.SIGTERM)
     (rig.home / "go").touch()
     assert (marker, rig.notices()) == ("none", ["alerts|Title\nBody"])
@@ -173,7 +172,7 @@ def test_a_sender_that_lives_on_keeps_trying(rig):
 
 
 @posix_only
-def test_c16_a_message_that_cannot_be_kept_is_still_tried(rig):
+def test_a_message_that_cannot_be_kept_is_still_tried(rig):
     rig.notify_script()
     (rig.home / layout.STATE_FOLDER).touch()
     assert "cannot keep" in rig.run("-c", SEND, program=sys.executable).stderr

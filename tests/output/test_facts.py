@@ -27,7 +27,7 @@ def test_facts_are_current_while_the_run_goes_on():
     assert not facts.has_result
 
 
-def test_c7_api_key_and_overage_are_seen():
+def test_api_key_and_overage_are_seen():
     assert recorded("ok-apikey-stream").api_key_source == "ANTHROPIC_API_KEY"
     login, overage = recorded("login-max-ok-stream"), recorded("ok-using-overage-stream")
     assert (login.api_key_source, login.using_overage) == ("", False)
@@ -87,12 +87,12 @@ def test_large_write_is_charged_in_full():
 
 
 @pytest.mark.parametrize("name", ["resume-unknown-session-stream", "resume-unknown-session-text"])
-def test_c17_dead_session(name):
+def test_dead_session(name):
     facts = recorded(name)
     assert (facts.session_is_gone, facts.session_id) == (True, "")
 
 
-def test_c11_denials_are_listed_once_and_bounded():
+def test_denials_are_listed_once_and_bounded():
     denials = recorded("perm-default-stream").denials
     assert [denial.split(":")[0] for denial in denials] == ["Write", "Bash", "Bash", "Bash"]
     many = result(permission_denials=[{"tool_name": "Bash"}] * 500)
@@ -134,7 +134,7 @@ VALUES = st.recursive(
 
 
 @given(st.dictionaries(KEYS, VALUES, max_size=6))
-def test_c15_wrongly_typed_fields(fields):
+def test_wrongly_typed_fields(fields):
     kinds = ("system", "assistant", "rate_limit_event", "result")
     outcome, facts = read(stream(*(fields | {"type": kind} for kind in kinds), result()))
     assert outcome.kind == "ok"

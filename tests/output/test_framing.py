@@ -41,7 +41,7 @@ JUNK = ["", "\ufeff", "Welcome!\n", "[info] up\n", '{"cut": "of\n', '{"a":\n', "
 
 @pytest.mark.parametrize("render", FORMATS.values(), ids=FORMATS)
 @pytest.mark.parametrize("chunk", [None, 1, 13])
-def test_a20_junk_before_the_events_changes_nothing(render, chunk):
+def test_junk_before_the_events_changes_nothing(render, chunk):
     for junk in JUNK:
         for newline in ("\n", "\r\n"):
             good = junk + render([INIT, tool_result(LIMIT), result("完了")])
@@ -56,13 +56,13 @@ def test_a20_junk_before_the_events_changes_nothing(render, chunk):
     [b"\xff\xfe\x00", b'{"type":"new"}', b'{"type":[]}', b"[1]", b'{"a":' + b"[" * 5000, b"null"],
     ids=range(6),
 )
-def test_c15_odd_lines_between_events(between):
+def test_odd_lines_between_events(between):
     output = stream(INIT).encode() + between + b"\n" + stream(failure(LIMIT)).encode()
     assert judge(output, 1) == LIMITED
 
 
 @pytest.mark.parametrize("render", FORMATS.values(), ids=FORMATS)
-def test_c15_events_far_over_a_megabyte(render):
+def test_events_far_over_a_megabyte(render):
     big = 'é\\"\n}' * (MB // 4)
     last = result(big, dense=[{}] * 100_000, structured_output={"status": "done"}, num_turns=1)
     events = [INIT, assistant(tool_use("Write", content=big)), tool_result(big), last]
@@ -86,7 +86,7 @@ def test_abridged_string_is_never_cut_inside_an_escape(ending, step):
 
 
 @pytest.mark.parametrize("before", [0, 10_000])
-def test_b4_limit_followed_by_much_other_output(before):
+def test_limit_followed_by_much_other_output(before):
     noise = "test 12: rate limit reached, as expected\n"
     assert judge(noise * before + LIMIT + "\n" + noise * 30_000, 1, chunk=4096) == LIMITED
 
@@ -103,7 +103,7 @@ def test_b4_limit_followed_by_much_other_output(before):
     ],
     ids=range(6),
 )
-def test_b6_memory_does_not_grow_with_the_output(start, unit):
+def test_memory_does_not_grow_with_the_output(start, unit):
     reader = OutputReader()
     chunk = (unit * (60_000 // len(unit))).encode()
     tracemalloc.start()

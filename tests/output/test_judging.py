@@ -26,7 +26,7 @@ HOUR, WEEK = NOW + 3600, NOW + 7 * 86400
 @pytest.mark.parametrize(
     ("after", "exit_code"), [([], 143), ([], -9), ([ABORTED], 0), ([INIT, ABORTED], None)]
 )
-def test_c3_ending_a_lingering_process_keeps_its_result(after, exit_code):
+def test_ending_a_lingering_process_keeps_its_result(after, exit_code):
     outcome, facts = read(stream(INIT, result("First."), *after), exit_code)
     assert (outcome.kind, facts.text) == ("ok", "First.")
     assert judge(stream(INIT, failure(LIMIT), *after), exit_code)[0] == "limit"
@@ -43,12 +43,12 @@ def test_minimal_result_is_enough(lone):
     assert (outcome.kind, facts.has_result) == ("ok", True)
 
 
-def test_b1_answer_that_quotes_a_failed_result():
+def test_answer_that_quotes_a_failed_result():
     assert judge(f"It printed:\n```json\n{stream(failure(LIMIT))}```\n", 0)[0] == "ok"
     assert judge(f"It printed:\n{stream(failure(LIMIT))}", 0)[0] == "ok"
 
 
-def test_a20_banner_does_not_hide_an_interruption():
+def test_banner_does_not_hide_an_interruption():
     assert judge(f"Welcome!\n{stream(ABORTED)}Goodbye!\n", 0)[0] == "killed"
 
 
@@ -105,7 +105,7 @@ def test_crash_gives_the_last_meaningful_line():
 
 
 @pytest.mark.parametrize("repeats", [1, 50_000])
-def test_a19_stderr_is_never_cut_inside_a_character(repeats):
+def test_stderr_is_never_cut_inside_a_character(repeats):
     reason = read("", 1, "予期しない失敗" * repeats, chunk=1000 if repeats > 1 else 1)[0].reason
     assert set(reason) - {"…"} == set("予期しない失敗")
 

@@ -77,7 +77,7 @@ def test_no_instant_is_guessed(phrase):
     assert read_reset(phrase, NOW, BERLIN) is None
 
 
-def test_a8_reset_that_has_just_passed_is_not_tomorrow():
+def test_reset_that_has_just_passed_is_not_tomorrow():
     assert read_reset("resets 11am", NOW + 5, UTC) == NOW
     assert read_reset("resets 11am", NOW + 240, UTC) == NOW
     assert read_reset("resets 11am", NOW + 1800, UTC) == NOW + 86400
@@ -85,7 +85,7 @@ def test_a8_reset_that_has_just_passed_is_not_tomorrow():
     assert read_reset("resets 11:59pm", at("2027-01-03T00:01Z"), UTC) == at("2027-01-02T23:59Z")
 
 
-def test_a9_dated_reset_in_the_past_is_not_next_year():
+def test_dated_reset_in_the_past_is_not_next_year():
     assert read_reset("resets Dec 31, 3pm", NOW, UTC) == at("2026-12-31T15:00Z")
 
 
@@ -99,11 +99,11 @@ def test_a9_dated_reset_in_the_past_is_not_next_year():
         ("resets 2:30am", "2027-03-28T00:00Z", "2027-03-28T01:30Z"),
     ],
 )
-def test_a10_repeated_and_skipped_hours(phrase, now, expected):
+def test_repeated_and_skipped_hours(phrase, now, expected):
     assert read_reset(phrase, at(now), BERLIN) == at(expected)
 
 
-def test_a11_zones_are_known_without_a_system_database():
+def test_zones_are_known_without_a_system_database():
     zoneinfo.reset_tzpath([])
     ZoneInfo.clear_cache(only_keys=["Asia/Calcutta"])
     try:

@@ -71,12 +71,12 @@ CASES = [(text, *verdict) for verdict, texts in FAILURES.items() for text in tex
 
 
 @pytest.mark.parametrize(("text", "kind", "scope"), CASES)
-def test_a12_b2_wording_of_a_failed_run(text, kind, scope):
+def test_wording_of_a_failed_run(text, kind, scope):
     assert judge(text + "\n", 1) == (kind, scope, None)
     assert judge(stream(failure(text)), 1) == (kind, scope, None)
 
 
-def test_b1_no_wording_counts_in_a_successful_run():
+def test_no_wording_counts_in_a_successful_run():
     assert {judge(text + "\n", 0)[0] for text, kind, _ in CASES if kind != "max_turns"} == {"ok"}
 
 

@@ -8,8 +8,7 @@ import pytest
 
 from awayrun.ports.processes import Command
 from awayrun.system.clock import SystemClock
-from awayrun.system.files import SystemFiles
-from awayrun.system.locks import SystemLocks
+from awayrun.system.files import SystemFiles, SystemLocks
 from awayrun.system.processes.port import SystemProcesses
 from awayrun.system.waiter import SystemWaiter
 from awaysim.fakes.clock import MemoryClock, MemoryWaiter
@@ -66,4 +65,4 @@ class Fake(Side):
 def side(request, tmp_path, default_signals):
     made = Real(tmp_path) if request.param == "real" else Fake()
     yield made
-    made.processes.sweep(made.prefix)
+    made.processes.kill_tree(made.prefix)

@@ -1,6 +1,6 @@
 import pytest
 
-from awayrun.system import locks
+from awayrun.system import files
 
 
 def test_what_is_missing_reads_as_nothing(side):
@@ -84,7 +84,7 @@ def test_a_lock_has_one_holder_until_it_is_released(side):
 
 
 def test_exclusive_holds_for_its_block_even_one_that_fails(side, monkeypatch):
-    monkeypatch.setattr(locks, "LOCK_WAIT_SECONDS", 0.01)
+    monkeypatch.setattr(files, "LOCK_WAIT_SECONDS", 0.01)
     path = f"{side.root}/lock"
     with pytest.raises(TimeoutError), side.locks.exclusive(path):
         assert side.other_locks.is_held(path)

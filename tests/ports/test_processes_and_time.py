@@ -62,10 +62,10 @@ def test_another_process_adopts_only_a_running_child_and_learns_no_exit_code(sid
 
 def test_sweep_ends_what_has_the_prefix_and_is_not_spared(side):
     children = [side.spawn(LONG, name) for name in ("a/1", "a/2", "b/1")]
-    assert side.processes.sweep(f"{side.prefix}a/", spare=[f"{side.prefix}a/2"]) in ONE_TREE
+    assert side.processes.kill_tree(f"{side.prefix}a/", spare=[f"{side.prefix}a/2"]) in ONE_TREE
     assert [child.is_running() for child in children] == [False, True, True]
     with pytest.raises(ValueError, match="empty prefix"):
-        side.processes.sweep("")
+        side.processes.kill_tree("")
 
 
 def test_session_ids_are_fresh_uuids(side):

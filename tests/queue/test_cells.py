@@ -2,8 +2,7 @@
 
 import pytest
 
-from awayrun.core.queue.cells import Cells, split_line, split_row
-from awayrun.core.queue.escapes import read_cell, write_cell
+from awayrun.core.queue.cells import Cells, read_cell, split_line, split_row, write_cell
 from awayrun.core.text.markdown import as_code, classify, code_of
 from support.queues import HEADING, PLAIN, ROWS, parse, problems
 

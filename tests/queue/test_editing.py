@@ -140,7 +140,7 @@ def test_a_checklist_becomes_a_table_and_keeps_its_notes():
         ("2026-11-01T01:30:00-05:00", "| 2026-11-01 01:30-05:00 |"),
     ],
 )
-def test_a10_leases_round_trip_in_the_repeated_hour(moment, written):
+def test_leases_round_trip_in_the_repeated_hour(moment, written):
     zone, epoch = ZoneInfo("America/New_York"), datetime.fromisoformat(moment).timestamp()
     queue = parse(PLAIN, zone)
     queue.set("Q-01", lease_until=epoch)

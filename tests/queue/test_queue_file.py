@@ -162,7 +162,7 @@ QueueFile(SystemFiles(), SystemClock(), *sys.argv[1:]).edit("watchdog", change)
 """
 
 
-def test_a6_kill_during_write_keeps_queue(store, path, lock):
+def test_kill_during_write_keeps_queue(store, path, lock):
     assert subprocess.run([sys.executable, "-c", DIES_IN_THE_WRITE, path, lock]).returncode == 9
     assert path.read_bytes() == PLAIN.encode()
     assert store.lock_owner().startswith("watchdog ")

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from awayrun.core.queue.reading import MAX_BYTES, MAX_ROWS, Reading
+from awayrun.core.queue.reading import MAX_BYTES, MAX_ROWS, ParsedQueue
 from awayrun.core.queue.row import Row
 from awayrun.errors import OperatorError
 from support.queues import HEADING, PLAIN, PREAMBLE, ROWS, markdown_rows, meaning, parse, problems
@@ -69,7 +69,7 @@ FORMS = {
 
 
 @pytest.mark.parametrize("text", FORMS.values(), ids=FORMS)
-def test_a13_every_form_gives_the_same_rows(text):
+def test_every_form_gives_the_same_rows(text):
     assert meaning(parse(text)) == meaning(parse(PLAIN))
 
 
@@ -85,11 +85,11 @@ def test_a13_every_form_gives_the_same_rows(text):
         ("Ã© is mojibake on purpose\u2028\x0c\x85.", "utf-8"),
     ],
 )
-def test_a14_encodings(item, encoding):
+def test_encodings(item, encoding):
     assert parse(PLAIN.replace("Compare carriers", item).encode(encoding)).rows[1].item == item
 
 
-def test_a14_what_is_not_text_is_refused():
+def test_what_is_not_text_is_refused():
     with pytest.raises(OperatorError, match=r"queue\.md:1: .*UTF-16 with no byte order mark"):
         parse(PLAIN.encode("utf-16-le"))
     with pytest.raises(OperatorError, match="save it as UTF-8"):
@@ -115,12 +115,12 @@ def test_a14_what_is_not_text_is_refused():
     ],
 )
 @pytest.mark.parametrize("rest", ["stream-worker | pending | | | 0 | |", "stream-worker |"])
-def test_a13_checks_in_the_item(typed, check, rest):
+def test_checks_in_the_item(typed, check, rest):
     row = only_row(typed, rest)
     assert (row.check, row.agent) == (check, "stream-worker")
 
 
-def test_a13_bare_pipes_stay_in_their_cell():
+def test_bare_pipes_stay_in_their_cell():
     assert only_row("Parse a | b || c").item == "Parse a | b || c"
     assert only_row("x", "| done | | | 1 | a | b |").evidence == "a | b"
     assert parse("id | item\nQ-1 | a | b\n").rows[0].item == "a | b"
@@ -247,7 +247,7 @@ def test_gates_are_read_from_the_header_alone(line, none):
         ("# Tonight\n\n- one\n", 0, "found no queue"),
     ],
 )
-def test_a13_a_problem_is_an_error_with_its_line(text, line, cause):
+def test_a_problem_is_an_error_with_its_line(text, line, cause):
     with pytest.raises(OperatorError) as raised:
         parse(text)
     assert (raised.value.file, raised.value.line) == ("queue.md", line)
@@ -255,7 +255,7 @@ def test_a13_a_problem_is_an_error_with_its_line(text, line, cause):
 
 
 @pytest.mark.parametrize("text", ["", "\n \n", "\ufeff"])
-def test_a6_an_empty_file_is_not_an_empty_queue(text):
+def test_an_empty_file_is_not_an_empty_queue(text):
     with pytest.raises(OperatorError, match="the file is empty"):
         parse(text)
 
@@ -263,7 +263,7 @@ def test_a6_an_empty_file_is_not_an_empty_queue(text):
 def test_every_problem_is_listed_beside_the_sound_rows():
     text = "id | item | status | after\nA | a | what\nB | b | | A\nB | c\nD | d | | Z\n"
     assert [line for line, _ in problems(text)] == [2, 4, 5]
-    assert [row.id for row in Reading(text.encode(), "q", UTC).rows] == ["B", "D"]
+    assert [row.id for row in ParsedQueue(text.encode(), "q", UTC).rows] == ["B", "D"]
 
 
 def test_a_queue_past_its_limits_is_refused():

@@ -2,8 +2,7 @@
 
 import pytest
 
-from awayrun.core.queue.fields import asked_cells, goal_of
-from awayrun.core.queue.row import Row
+from awayrun.core.queue.row import Row, asked_cells, goal_of
 from support.queues import PLAIN, parse
 
 

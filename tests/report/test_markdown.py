@@ -106,7 +106,7 @@ def test_in_mid_night_it_neither_ends_the_night_nor_offers_a_merge():
     assert "away merge" not in report
 
 
-def test_a18_a_failed_close_out_is_said_and_loses_nothing():
+def test_a_failed_close_out_is_said_and_loses_nothing():
     report = report_of(world_of("queue: 2\nclaude: {closeout: error}"))
     assert "The close-out failed (" in report
     assert "### Verified (2)" in report

@@ -3,7 +3,7 @@ import sys
 import pytest
 
 from awayrun.ports.scheduler import Task
-from awayrun.system.schedulers.environment import task_environment
+from awayrun.system.schedulers.records import task_environment
 
 AWKWARD = "a b 'c' %d $HOME 日本語" + ("" if sys.platform == "win32" else ' "e" \\\\f\\%')
 

@@ -3,9 +3,9 @@ import os
 import pytest
 
 from awayrun.errors import OperatorError
-from awayrun.system.schedulers import cron, systemd
-from awayrun.system.schedulers.choose import default_scheduler
-from awayrun.system.schedulers.environment import task_environment
+from awayrun.system.schedulers import backends
+from awayrun.system.schedulers.port import default_scheduler
+from awayrun.system.schedulers.records import task_environment
 from support.real_processes import linux_only
 
 
@@ -22,9 +22,9 @@ from support.real_processes import linux_only
 def test_the_scheduler_that_outlasts_a_logout_is_chosen(
     monkeypatch, make_task, has_systemd, lingers, cron_runs, chosen
 ):
-    monkeypatch.setattr(systemd, "is_available", lambda: has_systemd)
-    monkeypatch.setattr(systemd, "lingers", lambda: lingers)
-    monkeypatch.setattr(cron, "is_daemon_running", lambda: cron_runs)
+    monkeypatch.setattr(backends, "has_systemd", lambda: has_systemd)
+    monkeypatch.setattr(backends, "systemd_lingers", lambda: lingers)
+    monkeypatch.setattr(backends, "is_cron_running", lambda: cron_runs)
     scheduler = default_scheduler()
     assert scheduler.name == chosen
     assert bool(scheduler.check(make_task())) == (not lingers and not cron_runs)
@@ -47,7 +47,7 @@ def test_an_unknown_scheduler_is_refused(monkeypatch, make_task):
         default_scheduler().check(make_task())
 
 
-def test_c18_the_recorded_environment_holds_no_secret(tmp_path):
+def test_the_recorded_environment_holds_no_secret(tmp_path):
     environ = {
         "PATH": os.pathsep.join([str(tmp_path), ".", "", str(tmp_path)]),
         "USER": "me",
@@ -66,7 +66,7 @@ def test_c18_the_recorded_environment_holds_no_secret(tmp_path):
         {"argv": ["/bin/job", "--key", "sk-ant-dummy"]},
     ],
 )
-def test_c18_a_task_with_a_secret_is_refused_without_repeating_it(make_task, change):
+def test_a_task_with_a_secret_is_refused_without_repeating_it(make_task, change):
     with pytest.raises(OperatorError, match="secret") as refusal:
         default_scheduler().install(make_task(**change))
     assert "dummy" not in str(refusal.value)

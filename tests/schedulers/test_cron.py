@@ -5,7 +5,7 @@ import time
 import pytest
 
 from awayrun.errors import OperatorError
-from awayrun.system.schedulers.choose import default_scheduler
+from awayrun.system.schedulers.port import default_scheduler
 from support.cron import FIRING_WAIT_SECONDS
 from support.polling import eventually
 from support.programs import put_on_path
@@ -16,7 +16,7 @@ pytestmark = posix_only
 THEIRS = b"MAILTO=me\r\n\n# caf\xe9\n*/5 * * * *  backup # awayrun is nice\n"
 REPORT = "import os, sys; print(sys.argv[1], os.getcwd(), os.getenv('STRAY'), sep='|')"
 REMOVE_ITSELF = (
-    "from awayrun.system.schedulers.choose import default_scheduler\n"
+    "from awayrun.system.schedulers.port import default_scheduler\n"
     "default_scheduler().remove('away-repo-2027-01-02')\n"
 )
 
@@ -71,7 +71,7 @@ def test_a_removal_that_did_not_take_is_an_error(table, make_task, tmp_path, mon
 
 def test_installs_at_once_lose_no_line(table, make_task):
     code = (
-        "import sys; from awayrun.system.schedulers.choose import default_scheduler\n"
+        "import sys; from awayrun.system.schedulers.port import default_scheduler\n"
         "from awayrun.ports.scheduler import Task\n"
         "default_scheduler().install(Task(sys.argv[1], ['/bin/true'], '/', {}, '/dev/null', 60))"
     )

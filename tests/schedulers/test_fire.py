@@ -6,16 +6,15 @@ import time
 import pytest
 
 from awayrun.system.schedulers.fire import LOG_BYTES_MAX
-from awayrun.system.schedulers.records import Record, Records, default_folder
-from awayrun.system.schedulers.timetable import Timetable
+from awayrun.system.schedulers.records import TaskRecord, TaskRecords, Timetable, default_folder
 from support.polling import eventually
 
 
 @pytest.fixture
 def firing(awkward):
     def argv_for(task, not_before=0):
-        records = Records(default_folder())
-        records.save(Record(task, Timetable(15, 0, not_before), "cron"))
+        records = TaskRecords(default_folder())
+        records.save(TaskRecord(task, Timetable(15, 0, not_before), "cron"))
         return [sys.executable, "-m", "awayrun.system.schedulers.fire", records.path(task.name)]
 
     return argv_for

@@ -5,7 +5,7 @@ import shlex
 import pytest
 
 from awayrun.cli.main import main
-from awayrun.system.schedulers.choose import default_scheduler
+from awayrun.system.schedulers.port import default_scheduler
 from support.polling import eventually
 from support.programs import put_on_path
 from support.real_processes import posix_only
@@ -63,19 +63,19 @@ def test_jobs_are_added_listed_and_removed_with_one_health_check(job, table):
     "line",
     ["x --every 1h -- echo a -- -b", "--every 1h x -- echo a -- -b", "x --every 1h echo a -- -b"],
 )
-def test_b12_a_job_runs_its_whole_command_however_it_was_typed(job, line):
+def test_a_job_runs_its_whole_command_however_it_was_typed(job, line):
     assert job(f"add {line}")[0] == 0
     assert fire(job, "x") == "a -- -b\n"
 
 
-def test_b13_a_job_finds_claude_through_the_guard(job):
+def test_a_job_finds_claude_through_the_guard(job):
     job("""add x --every 1h -- sh -c '"$CLAUDE" --version; readlink "$(command -v claude)"'""")
     answer, bare_claude = fire(job, "x").splitlines()
     assert answer == "stub claude: --version"
     assert os.path.basename(bare_claude) == "claude-quota-guard"
 
 
-def test_c18_no_secret_is_written(job, awkward, table, monkeypatch):
+def test_no_secret_is_written(job, awkward, table, monkeypatch):
     monkeypatch.setenv("ANTHROPIC_API_KEY", "dummy-credential")
     assert "ANTHROPIC_API_KEY is not passed" in job("add x --every 1h -- claude -p hi")[1]
     assert job("add y --every 1h -- env GH_TOKEN=dummy-credential true")[0] == 1

@@ -3,7 +3,7 @@ import subprocess
 
 import pytest
 
-from awayrun.system.schedulers.choose import default_scheduler
+from awayrun.system.schedulers.port import default_scheduler
 from support.polling import eventually
 from support.programs import put_on_path
 from support.real_processes import posix_only

@@ -4,7 +4,7 @@ import subprocess
 import pytest
 
 from awayrun.errors import OperatorError
-from awayrun.system.schedulers.choose import default_scheduler
+from awayrun.system.schedulers.port import default_scheduler
 from support.programs import put_on_path
 from support.real_processes import linux_only
 

@@ -6,10 +6,9 @@ from xml.etree import ElementTree
 import pytest
 
 from awayrun.errors import OperatorError
-from awayrun.system.schedulers.backend import Entry
-from awayrun.system.schedulers.choose import default_scheduler
-from awayrun.system.schedulers.task_scheduler import task_xml
-from awayrun.system.schedulers.timetable import Timetable
+from awayrun.system.schedulers.backends import Registration, task_xml
+from awayrun.system.schedulers.port import default_scheduler
+from awayrun.system.schedulers.records import Timetable
 from support.programs import put_on_path
 from support.real_processes import posix_only
 
@@ -42,7 +41,7 @@ def fields(xml):
 
 def test_the_task_keeps_text_and_undoes_the_defaults():
     argv = ["C:\\R&D 日本\\pythonw.exe", "-m", "C:\\a b\\<x>.json"]
-    found = fields(task_xml(Entry("away-x", argv, Timetable(15, 0), "a <b> & {c}", True)))
+    found = fields(task_xml(Registration("away-x", argv, Timetable(15, 0), "a <b> & {c}", True)))
     expected = {
         "Command": '"C:\\R&D 日本\\pythonw.exe"',
         "Arguments": '-m "C:\\a b\\<x>.json"',
@@ -56,7 +55,7 @@ def test_the_task_keeps_text_and_undoes_the_defaults():
 
 
 def test_a_daily_task_does_not_repeat():
-    found = fields(task_xml(Entry("away-x", ["py"], Timetable(1440, 365), "", False)))
+    found = fields(task_xml(Registration("away-x", ["py"], Timetable(1440, 365), "", False)))
     assert "Repetition" not in found
     assert found["StartBoundary"].endswith("T06:05:00")
 

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from awayrun.errors import OperatorError
 from awayrun.ports.scheduler import Task
-from awayrun.system.schedulers.timetable import INTERVALS_MINUTES, timetable_of
+from awayrun.system.schedulers.records import INTERVALS_MINUTES, timetable_of
 
 ZONE = ZoneInfo("America/New_York")
 NOW = datetime(2027, 3, 13, 22, 3, 20, tzinfo=ZONE).timestamp()  # The clocks change tonight.

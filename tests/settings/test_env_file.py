@@ -31,7 +31,7 @@ def test_the_table_has_every_field():
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
 @pytest.mark.parametrize("newline", ["\n", "\r\n"])
-def test_a15_line_endings_and_byte_order_marks(encoding, newline):
+def test_line_endings_and_byte_order_marks(encoding, newline):
     data = f"{BASE}PY='/usr/bin/python3'\nSUITE='make café'\nLANES=2\n".replace("\n", newline)
     settings = parse_settings(data.encode(encoding), "away.env", {}, 0, UTC)
     assert settings == DEFAULTS._replace(suite="make café", lanes=2)
@@ -124,7 +124,7 @@ def test_refusals_name_the_line(line, cause):
     assert cause in raised.value.cause
 
 
-def test_c18_no_error_repeats_a_secret():
+def test_no_error_repeats_a_secret():
     for line in ("TOKEN='hunter2", "TOKEN hunter2", "TOKEN=hunter2&"):
         with pytest.raises(OperatorError) as raised:
             read(line)
@@ -154,7 +154,7 @@ def test_a_missing_required_key_is_named():
         make_settings(PLACES, {}, 0, UTC)
 
 
-def test_a10_a_hard_stop_in_the_spring_gap_is_a_time():
+def test_a_hard_stop_in_the_spring_gap_is_a_time():
     values = {**PLACES, "STOP_AT": "2027-03-14 02:30"}
     settings = make_settings(values, {}, 0, ZoneInfo("America/New_York"))
     assert settings.stop_at == 1805009400  # 03:30, summer time.

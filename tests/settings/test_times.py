@@ -49,7 +49,7 @@ def test_ways_to_say_seven_tomorrow(text):
         ("01:30", "2026-11-01 01:45-04:00", "2026-11-01 01:30-05:00"),
     ],
 )
-def test_a10_the_next_such_time_across_clock_changes(text, now, expected):
+def test_the_next_such_time_across_clock_changes(text, now, expected):
     assert parse_moment(text, at(now), NEW_YORK) == at(expected)
 
 
@@ -86,7 +86,7 @@ def test_format_moment_never_rounds_up():
 
 
 @given(st.integers(-7200, 7200), st.sampled_from(["2026-11-01 06:00Z", "2027-03-14 07:00Z"]))
-def test_a10_stamps_read_back_around_clock_changes(seconds, change):
+def test_stamps_read_back_around_clock_changes(seconds, change):
     epoch = at(change) + seconds
     assert parse_moment(write_stamp(epoch, NEW_YORK), 0, NEW_YORK) == epoch
 

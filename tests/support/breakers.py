@@ -1,12 +1,12 @@
 """Telling a breaker what came of a call."""
 
-from awayrun.core.breaker.state import Breaker, Call, Patience
+from awayrun.core.breaker import Breaker, BreakerSettings, Call
 from awayrun.core.claude.outcome import Outcome, RunFacts
 from support.records import T, having
 
 OK = Outcome("ok")
 DOWN = Outcome("transient", "API Error: 529")
-AT_ONCE = Patience(failure_threshold=1)
+AT_ONCE = BreakerSettings(failure_threshold=1)
 
 
 def limit(resets_at=None, scope="all"):
@@ -21,10 +21,10 @@ def breaker_after(
     model="",
     caller="cron",
     started=None,
-    patience=None,
+    settings=None,
     **facts,
 ):
-    breaker = Breaker(state, now, patience or Patience())
+    breaker = Breaker(state, now, settings or BreakerSettings())
     breaker.record(Call(model, caller, started or now, probe), outcome, having(RunFacts(), **facts))
     return breaker
 

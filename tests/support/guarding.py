@@ -14,9 +14,8 @@ import pytest
 from awayrun.stores import layout
 from awayrun.stores.jobs import Jobs
 from awayrun.system.clock import SystemClock
-from awayrun.system.files import SystemFiles
-from awayrun.system.locks import SystemLocks
-from awayrun.system.notify.outbox import Outbox
+from awayrun.system.files import SystemFiles, SystemLocks
+from awayrun.system.notify.notifier import Outbox
 from support.polling import eventually
 from support.programs import python_program, shell_program
 

@@ -94,7 +94,7 @@ class LiveNight:
 
     def sweep(self):
         """Ends what is left of the night's children, and says how many that was."""
-        return SystemProcesses().sweep(marker_prefix(self.stage.settings))
+        return SystemProcesses().kill_tree(marker_prefix(self.stage.settings))
 
     def close(self):
         for process in self._started:

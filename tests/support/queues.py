@@ -2,7 +2,7 @@
 
 from datetime import UTC
 
-from awayrun.core.queue.reading import Reading
+from awayrun.core.queue.reading import ParsedQueue
 from awayrun.core.queue.table import Queue
 from support.markdown import PARSER
 
@@ -27,7 +27,7 @@ def parse(text, zone=UTC):
 
 
 def problems(text):
-    return [(p.line, p.cause) for p in Reading(as_bytes(text), "queue.md", UTC).problems]
+    return [(p.line, p.cause) for p in ParsedQueue(as_bytes(text), "queue.md", UTC).problems]
 
 
 def meaning(queue):

@@ -74,7 +74,7 @@ class Nursery:
         for script in self._scripts:
             with script:
                 script.kill()
-        self.processes.sweep(self.prefix)
+        self.processes.kill_tree(self.prefix)
 
 
 @pytest.fixture

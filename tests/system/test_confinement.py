@@ -39,7 +39,7 @@ def test_a_check_writes_in_its_lane_and_in_a_cache_not_yet_made(confined, lane, 
 
 def test_the_sandboxs_own_process_is_not_counted_as_a_leftover(confined, nursery):
     confined("sleep 60 &")
-    assert nursery.processes.sweep(nursery.prefix) == 1
+    assert nursery.processes.kill_tree(nursery.prefix) == 1
 
 
 def test_a_check_reads_but_cannot_write_beside_its_lane(confined, tmp_path):
@@ -60,7 +60,7 @@ def test_a_shared_clone_reads_its_history_and_cannot_push(confined, lane, tmp_pa
 
 def test_the_temporary_folder_is_private(confined, nursery):
     exit_code, output = confined(f'cd "$TMPDIR" && touch {uuid.uuid4()} && ls -d "$PWD"/*-*-*-*-*')
-    nursery.processes.sweep(nursery.prefix)
+    nursery.processes.kill_tree(nursery.prefix)
     assert exit_code == 0
     assert not any(os.path.exists(path) for path in output.splitlines())
 
@@ -96,7 +96,7 @@ def test_a_confined_tree_is_signalled_and_swept(nursery, lane):
     nursery.first_line()
     child.signal("interrupt")
     eventually(lambda: not child.is_running())
-    assert nursery.processes.sweep(nursery.prefix) >= 1
+    assert nursery.processes.kill_tree(nursery.prefix) >= 1
 
 
 @linux_only

@@ -30,7 +30,7 @@ def test_write_keeps_the_mode_and_the_link(fs):
 
 
 @posix_only
-def test_c16_a_full_disk_keeps_the_old_file(fs):
+def test_a_full_disk_keeps_the_old_file(fs):
     files.write("/run/queue", b"old")
     fs.set_disk_usage(10)
     with pytest.raises(OSError, match="No space"):
@@ -66,13 +66,13 @@ def test_a_refused_replace_is_tried_again(tmp_path, monkeypatch):
             raise refusals.pop()
         replace(source, target)
 
-    monkeypatch.setattr(files_module, "REFUSALS_PASS", True)
+    monkeypatch.setattr(files_module, "RETRIES_REFUSALS", True)
     monkeypatch.setattr(os, "replace", refusing)
     files.write(str(tmp_path / "queue"), b"new")
     assert (tmp_path / "queue").read_bytes() == b"new"
 
 
-def test_a6_a_killed_write_keeps_the_file_and_the_next_leaves_no_draft(nursery, tmp_path):
+def test_a_killed_write_keeps_the_file_and_the_next_leaves_no_draft(nursery, tmp_path):
     queue = tmp_path / "run/queue"
     files.write(str(queue), b"old")
     writer = nursery.script(

@@ -2,11 +2,11 @@ import os
 
 import pytest
 
-from awayrun.system import locks as locks_module
-from awayrun.system.locks import SystemLocks
+from awayrun.system import files
+from awayrun.system.files import SystemLocks
 from support.real_processes import SLEEPER, posix_only
 
-PRELUDE = "import sys; from awayrun.system.locks import SystemLocks; locks = SystemLocks()\n"
+PRELUDE = "import sys; from awayrun.system.files import SystemLocks; locks = SystemLocks()\n"
 CONTENDER = PRELUDE + "print('ready')\nwhile name := input(): print(locks.try_hold(name))"
 
 
@@ -26,7 +26,7 @@ def takes(script, path):
     return script.stdout.readline() == "True\n"
 
 
-def test_a4_a_live_pid_in_the_file_holds_nothing(tmp_path):
+def test_a_live_pid_in_the_file_holds_nothing(tmp_path):
     lock = tmp_path / "lock"
     lock.write_text(str(os.getppid()))
     locks = SystemLocks()
@@ -35,7 +35,7 @@ def test_a4_a_live_pid_in_the_file_holds_nothing(tmp_path):
     locks.release(str(lock))
 
 
-def test_a5_of_simultaneous_starts_one_wins(nursery, path):
+def test_of_simultaneous_starts_one_wins(nursery, path):
     scripts = [contender(nursery) for _ in range(3)]
     for round_number in range(20):
         for script in scripts:
@@ -80,7 +80,7 @@ def test_asking_makes_no_file(path):
 
 
 def test_exclusive_gives_up(nursery, path, monkeypatch):
-    monkeypatch.setattr(locks_module, "LOCK_WAIT_SECONDS", 0.02)
+    monkeypatch.setattr(files, "LOCK_WAIT_SECONDS", 0.02)
     assert takes(contender(nursery), path)
     with pytest.raises(TimeoutError, match="pidlock"), SystemLocks().exclusive(path):
         pass

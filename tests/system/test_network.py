@@ -158,5 +158,5 @@ def test_what_a_killed_gateway_leaves_is_swept(nursery, tmp_path, greeter):
     gateway = psutil.Process(int(child.identity.partition(":")[0]))
     tree = gateway.children(recursive=True)
     os.kill(gateway.pid, signal.SIGKILL)
-    SystemProcesses().sweep(nursery.prefix)
+    SystemProcesses().kill_tree(nursery.prefix)
     assert tree and not any(is_alive(each.pid) for each in tree)

@@ -8,10 +8,9 @@ import sys
 import psutil
 import pytest
 
-from awayrun.system.processes import psutil_table
-from awayrun.system.processes.batch import batch_line
-from awayrun.system.processes.markers import Selection
+from awayrun.core.text.shell import batch_line
 from awayrun.system.processes.port import SystemProcesses
+from awayrun.system.processes.table import Selection, marked_pids
 from support.polling import eventually
 from support.real_processes import SLEEPER, Nursery, is_alive, linux_only, posix_only
 
@@ -42,7 +41,7 @@ def nursery(request, tmp_path):
     """On Linux, each test also runs on the table that macOS uses."""
     table = None
     if request.param == "session":
-        from awayrun.system.processes.session_table import SessionTable
+        from awayrun.system.processes.posix_table import SessionTable
 
         table = SessionTable()
     with Nursery(tmp_path, table) as made:
@@ -108,7 +107,7 @@ def test_a_signal_reaches_what_a_shell_line_is_waiting_for(nursery):
     eventually(lambda: not is_alive(sleeper))
 
 
-def test_a2_the_next_watchdog_adopts_the_child_of_a_dead_one(nursery):
+def test_the_next_watchdog_adopts_the_child_of_a_dead_one(nursery):
     old = nursery.script(WATCHDOG, *watchdog_arguments(nursery, nursery.prefix + "1", "child"))
     identity = old.stdout.readline().strip()
     nursery.first_line()
@@ -122,7 +121,7 @@ def test_a2_the_next_watchdog_adopts_the_child_of_a_dead_one(nursery):
     assert nursery.processes.adopt(identity) is None
 
 
-def test_a2_the_next_watchdog_sweeps_the_tree_of_a_dead_one(nursery):
+def test_the_next_watchdog_sweeps_the_tree_of_a_dead_one(nursery):
     bare = {name: os.environ[name] for name in ["SYSTEMROOT"] if name in os.environ}
     _, *rest = watchdog_arguments(nursery, nursery.prefix + "1", "child")
     old = nursery.script(WATCHDOG, leaves_behind(env=bare) + ".wait()", *rest)
@@ -130,7 +129,7 @@ def test_a2_the_next_watchdog_sweeps_the_tree_of_a_dead_one(nursery):
     server = int(nursery.first_line())
     old.kill()
     old.wait()
-    nursery.processes.sweep(nursery.prefix)
+    nursery.processes.kill_tree(nursery.prefix)
     assert not is_alive(server)
     assert nursery.processes.adopt(identity) is None
 
@@ -146,22 +145,22 @@ def test_a_reused_pid_is_not_adopted(nursery):
     [{}, {"start_new_session": True}, pytest.param({"env": {}}, marks=posix_only)],
     ids=["orphan", "own session", "no environment"],
 )
-def test_c5_sweep_ends_a_server_left_behind(nursery, options):
+def test_sweep_ends_a_server_left_behind(nursery, options):
     agent = nursery.python(leaves_behind(**options))
     server = int(nursery.first_line())
     eventually(lambda: not agent.is_running())
-    assert nursery.processes.sweep(nursery.prefix) >= 1
+    assert nursery.processes.kill_tree(nursery.prefix) >= 1
     assert not is_alive(server)
-    assert nursery.processes.sweep(nursery.prefix) == 0
+    assert nursery.processes.kill_tree(nursery.prefix) == 0
 
 
 @linux_only
-def test_c5_a_new_watchdog_ends_a_daemon_with_no_parent_session_or_environment(tmp_path):
+def test_a_new_watchdog_ends_a_daemon_with_no_parent_session_or_environment(tmp_path):
     with Nursery(tmp_path) as nursery:
         agent = nursery.python(leaves_behind(env={}, start_new_session=True))
         server = int(nursery.first_line())
         eventually(lambda: not agent.is_running())
-        assert SystemProcesses().sweep(nursery.prefix + "child") == 1
+        assert SystemProcesses().kill_tree(nursery.prefix + "child") == 1
         assert not is_alive(server)
 
 
@@ -169,7 +168,7 @@ def test_c5_a_new_watchdog_ends_a_daemon_with_no_parent_session_or_environment(t
 def test_sweep_outruns_a_tree_that_keeps_forking(nursery):
     nursery.spawn("for n in $(seq 200); do sleep 120 & echo $!; done; wait")
     nursery.first_line()
-    nursery.processes.sweep(nursery.prefix)
+    nursery.processes.kill_tree(nursery.prefix)
     assert not any(is_alive(int(pid)) for pid in nursery.output().split())
 
 
@@ -177,7 +176,7 @@ def test_sweep_leaves_the_spared_strangers_and_no_zombie(nursery):
     stranger = nursery.script(SLEEPER)
     spared, doomed = nursery.python(SLEEPER, "lane-10"), nursery.python(SLEEPER, "lane-1")
     pid = int(nursery.first_line("lane-1"))
-    nursery.processes.sweep(nursery.prefix, spare=[nursery.prefix + "lane-10"])
+    nursery.processes.kill_tree(nursery.prefix, spare=[nursery.prefix + "lane-10"])
     assert not psutil.pid_exists(pid)
     assert (doomed.is_running(), spared.is_running(), stranger.poll()) == (False, True, None)
 
@@ -187,7 +186,7 @@ def test_a_nested_night_stays_in_the_outer_tree(nursery):
     outer = nursery.spawn([sys.executable, "-c", WATCHDOG, *inner])
     agent = int(nursery.first_line("inner"))
     outer.signal("kill")
-    nursery.processes.sweep(nursery.prefix)
+    nursery.processes.kill_tree(nursery.prefix)
     assert not is_alive(agent)
 
 
@@ -213,7 +212,7 @@ def test_a_process_whose_environment_macos_hides_does_not_stop_a_sweep(monkeypat
         raise SystemError("returned a result with an exception set")
 
     monkeypatch.setattr(psutil.Process, "environ", refuse)
-    assert psutil_table.marked(Selection("night/", ())) == {}
+    assert marked_pids(Selection("night/", ())) == {}
 
 
 @pytest.mark.skipif(os.name == "nt" or not shutil.which("bash"), reason="it needs bash")

@@ -78,7 +78,7 @@ def test_first_output_is_looked_for_eagerly(nursery, monkeypatch):
 
 
 @pytest.mark.parametrize("step", [-600, 600])
-def test_c6_a_stepped_wall_clock_wakes_it(step):
+def test_a_stepped_wall_clock_wakes_it(step):
     class Stepping(SystemClock):
         offsets = iter([0])
 

@@ -13,7 +13,7 @@ def inhibit(tmp_path, monkeypatch):
     return lambda body: shell_program(tmp_path / "systemd-inhibit", body)
 
 
-def test_c6_the_lock_is_held_until_the_block_ends(inhibit, tmp_path):
+def test_the_lock_is_held_until_the_block_ends(inhibit, tmp_path):
     released = tmp_path / "released"
     inhibit(f'shift 3; "$@"; : > "{released}"')
     with keep_awake() as lock:

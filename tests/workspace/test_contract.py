@@ -132,7 +132,7 @@ def test_a_lane_counts_only_once_sealed(world):
     assert (port.has_lane(1), port.has_lane(2), world.lane_files()) == (True, False, VISIBLE)
 
 
-def test_c12_kept_work_comes_back_on_a_newer_tip(world, port):
+def test_kept_work_comes_back_on_a_newer_tip(world, port):
     ref = port.keep("R1", work_on(world, {"a.txt": "half\n", "new.txt": "new\n"}))
     assert ref == f"refs/away/{DATE}/R1"
     port.start(1)
@@ -341,7 +341,7 @@ def test_nothing_lands_off_the_branch(world, port, branch, wanted):
     assert (port.tip(), world.worktree_files()) == (candidate.base, TREE)
 
 
-def test_c13_work_is_kept_after_the_worktree_has_gone(world, port):
+def test_work_is_kept_after_the_worktree_has_gone(world, port):
     world.delete_worktree()
     assert port.refusal() == f"WORKTREE {world.worktree} missing"
     assert port.read(port.keep("R1", work_on(world, {"a.txt": "new\n"})), "a.txt") == "new\n"

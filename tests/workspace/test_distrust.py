@@ -73,7 +73,7 @@ def test_links_in_the_lanes_git_are_not_followed(repo, tmp_path, path):
     assert git(night.lane, "log", "-1", "--format=%s") == "Row"
 
 
-def test_c13_a_lane_without_its_git_does_not_reach_the_checkout_around_it(repo):
+def test_a_lane_without_its_git_does_not_reach_the_checkout_around_it(repo):
     night = RealLane(repo._replace(scratch=repo.main / "scratch"))
     shutil.rmtree(night.lane / ".git")
     assert night.land({"a.txt": "new\n"}) == {"a.txt": "M"}

@@ -96,7 +96,7 @@ def test_the_operators_lock_is_never_broken(night, repo, monkeypatch):
     assert night.port.land(candidate) == Landing("landed")
 
 
-def test_c13_a_new_watchdog_keeps_work_after_the_worktree_has_gone(night, repo):
+def test_a_new_watchdog_keeps_work_after_the_worktree_has_gone(night, repo):
     write(night.lane, {"a.txt": "new\n"})
     shutil.rmtree(repo.worktree)
     git(repo.main, "worktree", "prune")

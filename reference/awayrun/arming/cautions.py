@@ -7,12 +7,12 @@ from collections.abc import Iterator, Sequence
 
 from awayrun.arming.blueprint import Blueprint
 from awayrun.arming.setting_sources import user_file
-from awayrun.core.breaker.notices import advice, describe, resumption
+from awayrun.core.breaker import advice, describe, resumption
 from awayrun.core.config.layers import ENVIRONMENT, PORT_DEFAULT, Given
 from awayrun.core.config.project import SETTINGS_FILE
 from awayrun.core.config.setting_table import LIST_KEYS
 from awayrun.core.config.settings import Settings
-from awayrun.core.text.one_line import one_line
+from awayrun.core.text.characters import one_line
 from awayrun.guard.machine import Machine
 from awayrun.stores.layout import USER_SETTINGS_FILE
 from awayrun.stores.nights import ArmedNight, is_under_way, name_of

@@ -10,8 +10,8 @@ from contextlib import suppress
 from functools import cache
 
 from awayrun.arming.blueprint import Blueprint
-from awayrun.core.text.decoding import decode
-from awayrun.core.text.pasting import quote
+from awayrun.core.text.characters import decode
+from awayrun.core.text.shell import quote
 from awayrun.errors import OperatorError
 from awayrun.project import detection
 from awayrun.project.detection import Part, Source, is_within
@@ -29,7 +29,7 @@ from awayrun.system.git.clones import missing_history
 from awayrun.system.git.command import Git
 from awayrun.system.git.copies import find_copies
 from awayrun.system.install import Interpreter, python_in
-from awayrun.system.schedulers.environment import SECRET_NAME, SECRET_TEXT
+from awayrun.system.schedulers.records import SECRET_NAME, SECRET_TEXT
 
 VIRTUALENV_NAMES = (".venv", "venv", "env", ".env")
 MAX_LEFT_OUT = 2000

@@ -14,9 +14,8 @@ from awayrun.stores.journal import read_ledger
 from awayrun.stores.log import last_lines
 from awayrun.stores.nights import ArmedNight, read_settings
 from awayrun.system.clock import SystemClock
-from awayrun.system.files import SystemFiles
-from awayrun.system.locks import SystemLocks
-from awayrun.system.schedulers.choose import default_scheduler
+from awayrun.system.files import SystemFiles, SystemLocks
+from awayrun.system.schedulers.port import default_scheduler
 
 EXIT_WAIT_SECONDS = 30
 LOG_LINES_SHOWN = 5

@@ -6,8 +6,7 @@ from collections.abc import Sequence
 
 from awayrun import prompts
 from awayrun.arming.live import shared_circuit_path
-from awayrun.core.breaker.notices import describe
-from awayrun.core.breaker.state import Call
+from awayrun.core.breaker import Call, describe
 from awayrun.core.claude import command_line
 from awayrun.core.claude.answers import Answer, read_answer
 from awayrun.core.claude.invocation import (
@@ -23,8 +22,7 @@ from awayrun.errors import OperatorError
 from awayrun.guard.gatekeeper import TERMINAL
 from awayrun.stores.circuit import Circuit
 from awayrun.system.clock import SystemClock
-from awayrun.system.files import SystemFiles
-from awayrun.system.locks import SystemLocks
+from awayrun.system.files import SystemFiles, SystemLocks
 from awayrun.system.notify.notifier import SystemNotifier
 from awayrun.watchdog.briefing import discovery_values
 

@@ -9,10 +9,8 @@ from awayrun.arming.detecting import lacks_program
 from awayrun.arming.lane_paths import check_problem, scope_problem
 from awayrun.core.policy.admission import FRESH_MARGIN_SECONDS
 from awayrun.core.policy.money import LEAST_LAUNCH_USD, WINDOW_SECONDS
-from awayrun.core.queue.fields import goal_of
-from awayrun.core.queue.leases import is_open
-from awayrun.core.queue.row import AGENTS_WITHOUT_CHECK, Row
-from awayrun.core.text.shell_line import odd_blank, programs_of
+from awayrun.core.queue.row import AGENTS_WITHOUT_CHECK, Row, goal_of, is_open
+from awayrun.core.text.shell import odd_blank, programs_of
 from awayrun.core.text.times import format_moment, parse_moment
 from awayrun.errors import OperatorError
 from awayrun.project.diagnosis import is_named

@@ -5,7 +5,7 @@ import posixpath
 import re
 from itertools import pairwise
 
-from awayrun.core.text.shell_line import words_of
+from awayrun.core.text.shell import words_of
 
 # What follows one of these is a script or a log, not what is tested.
 TAKES_ANY_PATH = re.compile(r"(?:.*/)?(?:(?:ba|z)?sh|python[\d.]*|node|ruby|perl|source|\.|&?>+)")

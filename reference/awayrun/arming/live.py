@@ -17,9 +17,8 @@ from awayrun.stores.layout import STATE_FILE
 from awayrun.stores.log import Log
 from awayrun.stores.nights import ArmedNight
 from awayrun.system.clock import SystemClock
-from awayrun.system.files import SystemFiles
+from awayrun.system.files import SystemFiles, SystemLocks
 from awayrun.system.git.workspace import GitWorkspace
-from awayrun.system.locks import SystemLocks
 from awayrun.system.notify.notifier import SystemNotifier
 from awayrun.system.processes.port import SystemProcesses
 from awayrun.system.waiter import NoSleepClock, NoSleepWaiter, SystemWaiter

@@ -5,7 +5,7 @@ import os
 from awayrun.core.claude.command_line import agent_environment
 from awayrun.core.config.settings import Settings
 from awayrun.errors import OperatorError
-from awayrun.guard.login import ask_login
+from awayrun.guard.probe import ask_login
 
 
 def check_login(settings: Settings) -> str:

@@ -6,9 +6,8 @@ from typing import NamedTuple
 from awayrun.arming.blueprint import Blueprint
 from awayrun.core.config.settings import Permissions, Settings
 from awayrun.core.policy.acceptance import some_of
-from awayrun.core.queue.fields import goal_of
-from awayrun.core.queue.leases import is_dropped, is_open
-from awayrun.core.text.one_line import one_line
+from awayrun.core.queue.row import goal_of, is_dropped, is_open
+from awayrun.core.text.characters import one_line
 from awayrun.core.text.times import format_moment
 from awayrun.project.plan import SetupPlan
 from awayrun.stores.layout import NOTIFY_URLS_FILE

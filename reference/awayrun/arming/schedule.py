@@ -12,11 +12,10 @@ from awayrun.stores.journal import read_ledger
 from awayrun.stores.log import last_lines
 from awayrun.stores.nights import ArmedNight, must_stop
 from awayrun.system.clock import SystemClock
-from awayrun.system.files import SystemFiles
-from awayrun.system.locks import SystemLocks
+from awayrun.system.files import SystemFiles, SystemLocks
 from awayrun.system.notify.notifier import SystemNotifier
-from awayrun.system.schedulers.choose import default_scheduler
-from awayrun.system.schedulers.environment import task_environment
+from awayrun.system.schedulers.port import default_scheduler
+from awayrun.system.schedulers.records import task_environment
 from awayrun.system.wake_lock import keep_awake
 
 INTERVAL_MIN = 15

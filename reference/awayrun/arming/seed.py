@@ -8,10 +8,15 @@ from awayrun.arming.unused import unused_parts
 from awayrun.core.config.places import Places
 from awayrun.core.journal.ledger import Ledger
 from awayrun.core.policy import discovery
-from awayrun.core.queue.fields import asked_cells
-from awayrun.core.queue.leases import is_dropped, kept_work, waits_for, with_kept_work
-from awayrun.core.queue.reading import Reading
-from awayrun.core.queue.row import Row
+from awayrun.core.queue.reading import ParsedQueue
+from awayrun.core.queue.row import (
+    Row,
+    asked_cells,
+    is_dropped,
+    kept_work,
+    waits_for,
+    with_kept_work,
+)
 from awayrun.core.queue.table import Queue, new_queue
 from awayrun.core.text.times import format_moment
 from awayrun.stores.journal import read_ledger
@@ -47,7 +52,7 @@ def seed_queue(
     files, clock = SystemFiles(), SystemClock()
     source = "" if wanted.is_default and not os.path.exists(wanted.path) else wanted.path
     data = read_queue_bytes(files, source) if source else new_queue(title).encode()
-    reading = Reading(data, source or DEFAULT_QUEUE, clock.zone)
+    reading = ParsedQueue(data, source or DEFAULT_QUEUE, clock.zone)
     queue, notes = Queue(reading, source or DEFAULT_QUEUE, clock.zone), list(unused_parts(reading))
     lines = {row.id: row.line for row in queue.rows}
     # Whoever armed an earlier run chose its gates for that run alone.

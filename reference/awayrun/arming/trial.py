@@ -17,9 +17,8 @@ from typing import NamedTuple
 from awayrun.arming.detecting import TOOLS_FOLDER, Survey
 from awayrun.core.config.settings import Settings
 from awayrun.core.journal.records import Missing
-from awayrun.core.queue.fields import goal_of
-from awayrun.core.queue.row import Row
-from awayrun.core.text.shell_line import programs_of
+from awayrun.core.queue.row import Row, goal_of
+from awayrun.core.text.shell import programs_of
 from awayrun.errors import OperatorError
 from awayrun.project import diagnosis
 from awayrun.project.detection import Folder, Part
@@ -228,7 +227,7 @@ class Trial:
                     sys.stdout.write(news.decode(errors="replace"))
                     sys.stdout.flush()
         finally:
-            self._processes.sweep(log)
+            self._processes.kill_tree(log)
         output = plain_output(self._files.read(log, -diagnosis.MAX_OUTPUT_BYTES) or b"")
         self._files.remove(log)
         return Result(code, output)

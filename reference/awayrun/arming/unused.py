@@ -2,18 +2,18 @@
 
 from collections.abc import Iterator
 
-from awayrun.core.queue.reading import Reading
+from awayrun.core.queue.reading import ParsedQueue
 from awayrun.core.queue.table import COLUMNS, OPTIONAL_COLUMNS
 
 HEADER_KEYS = ("started", "hard-stop", "gates", "armed-by")
 
 
-def other_columns(reading: Reading) -> list[str]:
+def other_columns(reading: ParsedQueue) -> list[str]:
     known = (*COLUMNS, *OPTIONAL_COLUMNS)
     return [name for name in reading.layout.columns if name and name not in known]
 
 
-def unused_parts(reading: Reading) -> Iterator[str]:
+def unused_parts(reading: ParsedQueue) -> Iterator[str]:
     if columns := other_columns(reading):
         yield f"Columns that are kept but not used: {', '.join(columns)}"
     if keys := [key for key in reading.header if key not in HEADER_KEYS]:

@@ -21,17 +21,23 @@ from awayrun.cli.night_options import (
     top_of,
 )
 from awayrun.core.config.places import Places
-from awayrun.core.queue.fields import cell_text, goal_of, read_row, scope_text
-from awayrun.core.queue.row import AGENTS, AGENTS_WITHOUT_CHECK, Row
+from awayrun.core.queue.row import (
+    AGENTS,
+    AGENTS_WITHOUT_CHECK,
+    Row,
+    cell_text,
+    goal_of,
+    read_row,
+    scope_text,
+)
 from awayrun.core.queue.subfolder import check_in, glob_in
 from awayrun.core.queue.table import Queue, new_queue
-from awayrun.core.text.pasting import quote
+from awayrun.core.text.shell import quote
 from awayrun.errors import OperatorError
 from awayrun.stores.nights import ArmedNight, is_under_way
 from awayrun.stores.queue_file import DEFAULT_QUEUE, QueueFile
 from awayrun.system.clock import SystemClock
-from awayrun.system.files import SystemFiles
-from awayrun.system.locks import SystemLocks
+from awayrun.system.files import SystemFiles, SystemLocks
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

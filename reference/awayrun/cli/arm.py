@@ -5,7 +5,7 @@ import argparse
 from awayrun.arming.schedule import register, task_for
 from awayrun.cli.arm_options import add_arming_options, draw_up_from, prepare
 from awayrun.errors import OperatorError
-from awayrun.system.schedulers.choose import default_scheduler
+from awayrun.system.schedulers.port import default_scheduler
 
 configure = add_arming_options
 

@@ -24,7 +24,7 @@ from awayrun.cli.night_options import (
 )
 from awayrun.cli.setting_options import add_setting_options, given_settings
 from awayrun.core.config.places import Places
-from awayrun.core.queue.leases import is_dropped
+from awayrun.core.queue.row import is_dropped
 from awayrun.errors import OperatorError
 from awayrun.morning.review import Review
 from awayrun.stores.nights import ArmedNight, is_under_way

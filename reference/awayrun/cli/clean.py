@@ -5,7 +5,7 @@ import os
 
 from awayrun.arming.schedule import unregister
 from awayrun.cli.night_options import add_night_options, find_night, require_checkout
-from awayrun.core.text.pasting import quote
+from awayrun.core.text.shell import quote
 from awayrun.morning.cleaning import clean, clean_failed_arming
 from awayrun.morning.review import Review
 from awayrun.stores.nights import worktree_of

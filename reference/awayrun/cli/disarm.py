@@ -11,7 +11,7 @@ from awayrun.cli.dispatch import EXIT_REFUSED
 from awayrun.cli.night_options import add_night_options, find_env_path
 from awayrun.errors import OperatorError
 from awayrun.ports.scheduler import NIGHT_PREFIX
-from awayrun.system.schedulers.choose import default_scheduler
+from awayrun.system.schedulers.port import default_scheduler
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

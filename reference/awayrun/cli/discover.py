@@ -8,7 +8,7 @@ from awayrun.cli.night_options import default_queue, nights_of, real_path, requi
 from awayrun.core.config.places import Places
 from awayrun.core.policy import discovery
 from awayrun.core.queue.table import Queue, new_queue
-from awayrun.core.text.one_line import one_line
+from awayrun.core.text.characters import one_line
 from awayrun.errors import OperatorError
 from awayrun.stores.project_files import read_project
 from awayrun.stores.queue_file import DEFAULT_QUEUE, QueueFile

@@ -3,11 +3,10 @@
 import argparse
 import json
 
-from awayrun.core.text.one_line import one_line
+from awayrun.core.text.characters import one_line
 from awayrun.guard.machine import Machine
-from awayrun.health.checkup import examine, notify
-from awayrun.health.findings import LEVELS, Finding, worst
-from awayrun.health.trial import try_channels
+from awayrun.health.checks import LEVELS, Finding, worst
+from awayrun.health.checkup import examine, notify, try_channels
 
 MAX_NAME_COLUMNS = 24
 MAX_LINE_CHARACTERS = 2000

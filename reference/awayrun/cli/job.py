@@ -16,15 +16,14 @@ from awayrun.arming.job_tasks import (
     log_of,
     resolved,
 )
-from awayrun.core.text.one_line import one_line
+from awayrun.core.text.characters import one_line
 from awayrun.core.text.times import format_moment
 from awayrun.errors import OperatorError
 from awayrun.ports.scheduler import JOB_PREFIX, Scheduler
 from awayrun.stores.jobs import Job, Jobs
 from awayrun.system.clock import SystemClock
-from awayrun.system.files import SystemFiles
-from awayrun.system.locks import SystemLocks
-from awayrun.system.schedulers.choose import default_scheduler
+from awayrun.system.files import SystemFiles, SystemLocks
+from awayrun.system.schedulers.port import default_scheduler
 
 DAY_SECONDS = 86_400
 LINE_CHARACTERS_MAX = 300

@@ -5,7 +5,7 @@ import os
 from contextlib import suppress
 
 from awayrun.cli.night_options import add_night_options, find_night
-from awayrun.core.queue.leases import is_dropped
+from awayrun.core.queue.row import is_dropped
 from awayrun.errors import OperatorError
 from awayrun.morning.review import Review
 from awayrun.report.commands import CARRY_OVER

@@ -19,7 +19,7 @@ from awayrun.stores.nights import (
 from awayrun.stores.queue_file import DEFAULT_QUEUE, read_queue_bytes
 from awayrun.system.clock import SystemClock
 from awayrun.system.files import SystemFiles
-from awayrun.system.schedulers.choose import default_scheduler
+from awayrun.system.schedulers.port import default_scheduler
 
 
 def add_night_options(parser: argparse.ArgumentParser) -> None:

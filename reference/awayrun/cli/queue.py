@@ -9,10 +9,10 @@ from datetime import tzinfo
 from awayrun.arming.unused import other_columns, unused_parts
 from awayrun.cli.dispatch import EXIT_REFUSED
 from awayrun.core.config.places import Places
-from awayrun.core.queue.reading import Reading
+from awayrun.core.queue.reading import ParsedQueue
 from awayrun.core.queue.row import Row
 from awayrun.core.queue.table import COLUMNS, OPTIONAL_COLUMNS
-from awayrun.core.text.one_line import spelled_out
+from awayrun.core.text.characters import escape_unprintable
 from awayrun.core.text.times import write_stamp
 from awayrun.stores.queue_file import read_queue_bytes
 from awayrun.system.clock import SystemClock
@@ -34,15 +34,15 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     zone, path = SystemClock().zone, args.file or _current_queue()
-    reading = Reading(read_queue_bytes(SystemFiles(), path), path, zone)
+    reading = ParsedQueue(read_queue_bytes(SystemFiles(), path), path, zone)
     if args.json:
         print(json.dumps([_record(row, reading, zone) for row in reading.rows], indent=2))
     elif reading.rows or not reading.problems:
         title = [] if args.file else [path, ""]
-        print("\n".join(map(spelled_out, title + _listing(reading, zone))))
+        print("\n".join(map(escape_unprintable, title + _listing(reading, zone))))
     sys.stdout.flush()
     for problem in reading.problems:
-        print(spelled_out(str(problem)), file=sys.stderr)
+        print(escape_unprintable(str(problem)), file=sys.stderr)
     return EXIT_REFUSED if reading.problems else 0
 
 
@@ -53,7 +53,7 @@ def _current_queue() -> str:
     return Places(night.settings).queue if night else default_queue(None)
 
 
-def _record(row: Row, reading: Reading, zone: tzinfo) -> dict[str, object]:
+def _record(row: Row, reading: ParsedQueue, zone: tzinfo) -> dict[str, object]:
     fields = row._asdict() | {"check": row.check or None, "lease_until": _lease(row, zone)}
     columns = reading.layout.columns
     names = [*COLUMNS, *(n for n in OPTIONAL_COLUMNS if n == "check" or fields[n] or n in columns)]
@@ -64,7 +64,7 @@ def _record(row: Row, reading: Reading, zone: tzinfo) -> dict[str, object]:
     return record
 
 
-def _listing(reading: Reading, zone: tzinfo) -> list[str]:
+def _listing(reading: ParsedQueue, zone: tzinfo) -> list[str]:
     width = max((len(row.id) for row in reading.rows), default=0)
     lines = []
     for row in reading.rows:

@@ -10,8 +10,7 @@ from awayrun.report.lookout import Lookout
 from awayrun.report.status import status_lines, status_record
 from awayrun.stores.nights import ArmedNight
 from awayrun.system.clock import SystemClock
-from awayrun.system.files import SystemFiles
-from awayrun.system.locks import SystemLocks
+from awayrun.system.files import SystemFiles, SystemLocks
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

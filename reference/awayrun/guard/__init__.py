@@ -1,1 +1,1 @@
-"""The wrapper around claude for scheduled jobs."""
+"""`claude-quota-guard`, which wraps claude for scheduled jobs and obeys the breaker."""

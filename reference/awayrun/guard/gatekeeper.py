@@ -1,34 +1,33 @@
-"""Whether a call or a job may go ahead, and the record of what became of it. Ports only.
+"""Decides whether a call or a job may go ahead, and records how it ended. It uses only ports.
 
 Make one `Gatekeeper` per firing and call `ask` until it says "go" or "skip". No step blocks.
 
-- "probe": run `probe_arguments(verdict.model)`, then `report_probe`, and ask again.
-- "wait": ask again after `verdict.seconds`, or sooner.
-- "skip": it is on record; run nothing. With `verdict.catch_up`, start the same job again in the
+- "probe": run `probe_arguments(decision.model)`, then `report_probe`, and ask again.
+- "wait": ask again after `decision.seconds`, or sooner.
+- "skip": it is on record; run nothing. With `decision.catch_up`, start the same job again in the
   background with `on_open="wait"`.
 - "go": run it, then `report_call` for a call of claude or `report_job` for a job.
 
-A job's own calls of claude are admissions too, with the job's `caller` and `in_job=True`: they
-tell the breaker what claude said, while the job's gatekeeper keeps the job's log.
+Each call of claude inside a job has its own gatekeeper, with the job's `caller` and `in_job=True`.
+That one tells the breaker what claude said, while the job's gatekeeper keeps the job's log.
 """
 
 from collections.abc import Callable
 from math import ceil
 from typing import Literal, NamedTuple, TypeVar
 
-from awayrun.core.breaker.holds import HoldKind
-from awayrun.core.breaker.state import Breaker, Call, Gate
+from awayrun.core.breaker import Breaker, Call, Gate, HoldKind
 from awayrun.core.claude.outcome import Outcome, RunFacts
 from awayrun.ports.machine import Clock, Locks
 from awayrun.stores.circuit import Circuit
 from awayrun.stores.jobs import CALLS, Event, EventKind, Jobs, OnOpen
 
-TERMINAL = "terminal"  # The caller when a person is there.
+TERMINAL = "terminal"  # This is the caller's name when a person is there.
 ALREADY_WAITING = "already-waiting"
 # Jobs fire together on the hour. Those that did not get the probe wait this long for its answer.
 PROBE_ANSWER_SECONDS = 15
 PROBE_POLL_SECONDS = 0.25
-MAX_WAIT_SECONDS = 8 * 86_400  # Longer than a weekly limit.
+MAX_WAIT_SECONDS = 8 * 86_400  # This outlasts a weekly limit.
 
 Result = TypeVar("Result")
 
@@ -36,14 +35,14 @@ Result = TypeVar("Result")
 class Request(NamedTuple):
     caller: str  # Whose login it uses: `job_caller(label)`, a scheduler's name, or TERMINAL.
     model: str = ""
-    label: str = CALLS  # Set for a job.
+    label: str = CALLS  # Only a job has a label of its own.
     on_open: OnOpen = "skip"
     in_job: bool = False
     metered: bool = False  # It pays by API key, so its probe says nothing of the plan's limit.
     pinned: bool = False  # CLAUDE_GUARD_NOW is set.
 
 
-class Verdict(NamedTuple):
+class Decision(NamedTuple):
     action: Literal["go", "probe", "wait", "skip"]
     reason: str = ""
     remaining: int = 0  # Seconds until the breaker closes at the latest.
@@ -66,7 +65,7 @@ class Gatekeeper:
         clock: Clock,
         complain: Callable[[str], None],
     ) -> None:
-        """`complain` is told when a record cannot be read or kept; that stops nothing."""
+        """`complain` is called when a record cannot be read or written, and work goes on."""
         self._request = request
         self._circuit = circuit
         self._jobs = jobs
@@ -81,21 +80,21 @@ class Gatekeeper:
         self._has_probed = self._is_waiting = False
         self.started_at = clock.now()
 
-    def ask(self) -> Verdict:
+    def ask(self) -> Decision:
         request = self._request
         breaker = self._try(self._read_breaker) or self._try(self._circuit.peek)
         gate = breaker.gate(request.model, request.caller, self._ignored) if breaker else None
         self.started_at = self._clock.now()
         if self._is_waiting and self._try(lambda: self._jobs.find(request.label)) is None:
             self._locks.release(self._waiter_lock)
-            return Verdict("skip", "job-removed")
+            return Decision("skip", "job-removed")
         if gate:
             return self._seek_probe(gate) or self._wait(gate) or self._skip(gate)
         if self._another_waits():
             return self._skip(None)
         if request.label:
             self._log("start")
-        return Verdict("go")
+        return Decision("go")
 
     def report_probe(self, outcome: Outcome, facts: RunFacts) -> None:
         call = Call(self._request.model, self._request.caller, self.started_at, is_probe=True)
@@ -124,7 +123,7 @@ class Gatekeeper:
         self._complain(f"{self._circuit.path} is corrupt, so the breaker starts afresh, closed")
         return self._circuit.update(lambda afresh: afresh)
 
-    def _seek_probe(self, gate: Gate) -> Verdict | None:
+    def _seek_probe(self, gate: Gate) -> Decision | None:
         request, hold = self._request, gate.hold
         if gate.probe_at is None or (self._has_probed and not self._is_waiting):
             return None
@@ -134,13 +133,13 @@ class Gatekeeper:
             if taken:
                 self._has_probed = True
                 model = request.model or (hold.scope if hold.scope != "all" else "")
-                return Verdict("probe", model=model)
+                return Decision("probe", model=model)
             self._locks.release(self._probe_lock)
             overtaken = taken is False
         else:
             overtaken = may_probe or bool(self._try(lambda: self._locks.is_held(self._probe_lock)))
         if overtaken and self._clock.elapsed() - self._asked_at < PROBE_ANSWER_SECONDS:
-            return Verdict("wait", seconds=PROBE_POLL_SECONDS)
+            return Decision("wait", seconds=PROBE_POLL_SECONDS)
         return None
 
     def _cannot_test(self, gate: Gate) -> bool:
@@ -149,8 +148,11 @@ class Gatekeeper:
     def _take_probe(self, breaker: Breaker) -> bool:
         return breaker.take_probe(self._request.model, self._request.caller, self._ignored)
 
-    def _wait(self, gate: Gate) -> Verdict | None:
-        """The waiter keeps its lock through its run, which stands for the firings meanwhile."""
+    def _wait(self, gate: Gate) -> Decision | None:
+        """Return a wait if this firing is the job's one waiter, and None otherwise.
+
+        The waiter keeps its lock while it runs, so firings in the meantime are skipped.
+        """
         patient = self._clock.elapsed() - self._asked_at < MAX_WAIT_SECONDS
         if self._request.on_open != "wait" or not patient:
             return None
@@ -162,14 +164,14 @@ class Gatekeeper:
         probe_at = None if self._cannot_test(gate) else gate.probe_at
         seconds = min(gate.changes_at, probe_at or gate.changes_at) - self.started_at
         remaining = ceil(gate.hold.until - self.started_at)
-        return Verdict("wait", gate.hold.reason, remaining, max(seconds, PROBE_POLL_SECONDS))
+        return Decision("wait", gate.hold.reason, remaining, max(seconds, PROBE_POLL_SECONDS))
 
     def _another_waits(self) -> bool:
         if self._request.on_open == "skip" or self._is_waiting:
             return False
         return bool(self._try(lambda: self._locks.is_held(self._waiter_lock)))
 
-    def _skip(self, gate: Gate | None) -> Verdict:
+    def _skip(self, gate: Gate | None) -> Decision:
         request = self._request
         reason = gate.hold.reason if gate else ALREADY_WAITING
 
@@ -181,10 +183,10 @@ class Gatekeeper:
         self._log("skip", reason=reason)
         self._locks.release(self._waiter_lock)
         if not gate:
-            return Verdict("skip", reason)
+            return Decision("skip", reason)
         self._try(lambda: self._circuit.update(note))
         catch_up = request.on_open == "catch-up" and not self._another_waits()
-        return Verdict("skip", reason, ceil(gate.hold.until - self.started_at), catch_up=catch_up)
+        return Decision("skip", reason, ceil(gate.hold.until - self.started_at), catch_up=catch_up)
 
     def _log(self, kind: EventKind, exit_code: int | None = None, reason: str = "") -> None:
         event = Event(int(self._clock.now()), kind, exit_code, reason, self._request.pinned)

@@ -1,19 +1,94 @@
-"""The guard's decisions, connected to this machine."""
+"""Connects the guard to this machine: its variables, its real ports and its state files.
+
+A mistyped variable is reported and takes its default.
+"""
 
 import os
 from collections.abc import Callable
 
+from awayrun.core.breaker import BreakerSettings
 from awayrun.core.claude.invocation import METERED_VARIABLES
-from awayrun.guard.environment import PinnedClock, complain, read_clock, read_patience
-from awayrun.guard.gatekeeper import Gatekeeper, Request, Verdict
+from awayrun.errors import say
+from awayrun.guard.child import is_terminal
+from awayrun.guard.gatekeeper import TERMINAL, Decision, Gatekeeper, Request, job_caller
+from awayrun.guard.program import NAME
 from awayrun.stores.circuit import Circuit
-from awayrun.stores.jobs import Jobs
+from awayrun.stores.jobs import ON_OPEN_CHOICES, Jobs, OnOpen
 from awayrun.stores.layout import STATE_FILE
-from awayrun.system.files import SystemFiles
-from awayrun.system.locks import SystemLocks
+from awayrun.system.clock import SystemClock
+from awayrun.system.files import SystemFiles, SystemLocks
 from awayrun.system.notify.notifier import SystemNotifier
 
+NOW_VARIABLE = "CLAUDE_GUARD_NOW"
+JOB_VARIABLE = "CLAUDE_GUARD_JOB"
+ON_OPEN_VARIABLE = "CLAUDE_GUARD_ON_OPEN"
+SYSTEMD = "systemd"
+MAX_SETTING = 10_000_000_000  # Any date plus this many seconds can still be formatted.
 POLL_SECONDS = 1.0  # How soon a waiting job notices `--reset`, or the end of a suspend.
+
+
+class PinnedClock(SystemClock):
+    def __init__(self, now: int) -> None:
+        self._now = now
+
+    def now(self) -> float:
+        return self._now
+
+
+def complain(trouble: object) -> None:
+    say(f"{NAME}: {trouble}")
+
+
+def read_clock() -> SystemClock:
+    now = _setting(NOW_VARIABLE)
+    return PinnedClock(now) if now else SystemClock()
+
+
+def read_breaker_settings() -> BreakerSettings:
+    settings = {name: _setting(f"CLAUDE_GUARD_{name.upper()}") for name in BreakerSettings._fields}
+    return BreakerSettings(**{name: value for name, value in settings.items() if value})
+
+
+def take_on_open(declared: OnOpen) -> OnOpen:
+    """Return what the job does while the breaker is open, and unset the variable that says so.
+
+    The variable applies to this job alone, not to the jobs that it starts.
+    """
+    value = os.environ.pop(ON_OPEN_VARIABLE, "").strip().lower()
+    if value and value not in ON_OPEN_CHOICES:
+        complain(f"ignoring {ON_OPEN_VARIABLE}={value!r}: use {', '.join(ON_OPEN_CHOICES)}")
+    return next((choice for choice in ON_OPEN_CHOICES if choice == value), declared)
+
+
+def caller() -> str:
+    """Return the name under which this caller's login failures are recorded."""
+    label = os.environ.get(JOB_VARIABLE)
+    return job_caller(label) if label else started_by()
+
+
+def started_by() -> str:
+    """Return what started us. Each scheduler has its own environment, and so its own login."""
+    if any(map(is_terminal, (0, 1, 2))):
+        return TERMINAL
+    if os.environ.get("XPC_SERVICE_NAME", "0") != "0":
+        return "launchd"
+    return SYSTEMD if "INVOCATION_ID" in os.environ else "cron or a script"
+
+
+def positive_number(text: str) -> int | None:
+    try:
+        number = int(text)
+    except ValueError:
+        return None
+    return number if 0 < number <= MAX_SETTING else None
+
+
+def _setting(name: str) -> int | None:
+    text = os.environ.get(name, "")
+    number = positive_number(text)
+    if text and not number:
+        complain(f"ignoring {name}={text!r}: use a whole number from 1 to {MAX_SETTING}")
+    return number
 
 
 class Machine:
@@ -26,7 +101,9 @@ class Machine:
         self.notifier = SystemNotifier()
         self.jobs = Jobs(self.home, files, locks, self.clock)
         path = f"{self.home}/{STATE_FILE}"
-        self.circuit = Circuit(path, files, locks, self.clock, self.notifier, read_patience())
+        self.circuit = Circuit(
+            path, files, locks, self.clock, self.notifier, read_breaker_settings()
+        )
 
     def gatekeeper(self, request: Request) -> Gatekeeper:
         metered = any(os.environ.get(name) for name in METERED_VARIABLES)
@@ -34,18 +111,18 @@ class Machine:
         return Gatekeeper(request, self.circuit, self.jobs, self.locks, self.clock, complain)
 
     def decide(
-        self, gatekeeper: Gatekeeper, on_wait: Callable[[Verdict], None] | None = None
-    ) -> Verdict:
-        """Ask until the answer is "go" or "skip". `on_wait` hears of the start of a long wait."""
+        self, gatekeeper: Gatekeeper, on_wait: Callable[[Decision], None] | None = None
+    ) -> Decision:
+        """Ask until the answer is "go" or "skip". `on_wait` is called when a long wait begins."""
         self.notifier.retry()
-        while (verdict := gatekeeper.ask()).action in ("probe", "wait"):
-            if verdict.action == "probe":
+        while (decision := gatekeeper.ask()).action in ("probe", "wait"):
+            if decision.action == "probe":
                 from awayrun.guard.probe import run_probe
 
-                gatekeeper.report_probe(*run_probe(verdict.model, os.environ, self.clock))
+                gatekeeper.report_probe(*run_probe(decision.model, os.environ, self.clock))
                 continue
-            if verdict.reason and on_wait:
-                on_wait(verdict)
+            if decision.reason and on_wait:
+                on_wait(decision)
                 on_wait = None
-            self.clock.sleep(min(verdict.seconds, POLL_SECONDS))
-        return verdict
+            self.clock.sleep(min(decision.seconds, POLL_SECONDS))
+        return decision

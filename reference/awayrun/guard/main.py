@@ -1,7 +1,7 @@
 """The `claude-quota-guard` command.
 
-Every call pays for what is imported before claude starts, so that is as little as can tell that
-the breaker is closed. The rest is loaded while claude runs.
+Imports delay every call, so this module loads only enough to see that the breaker is closed and to
+start claude. The rest is loaded while claude runs.
 """
 
 import json
@@ -10,12 +10,23 @@ import sys
 import time
 
 from awayrun.core.claude.invocation import SUPERVISED_VARIABLE
-from awayrun.errors import OperatorError
-from awayrun.guard.arguments import is_interactive, needs_model
-from awayrun.guard.child import Child, hand_over, is_terminal, leave, open_standard_streams
-from awayrun.guard.program import EXIT_CANNOT_RUN, NAME, descend, find_claude
+from awayrun.errors import OperatorError, say
+from awayrun.guard.child import (
+    GuardedProcess,
+    exit_like_child,
+    is_terminal,
+    open_standard_streams,
+    replace_with,
+)
+from awayrun.guard.program import (
+    EXIT_CANNOT_RUN,
+    NAME,
+    count_nesting,
+    find_claude,
+    is_interactive,
+    needs_model,
+)
 from awayrun.stores.layout import STATE_FILE
-from awayrun.system.stderr import say
 
 CONTROLS = ("--status", "--reset", "--open")
 EXIT_INTERRUPTED = 130
@@ -24,31 +35,31 @@ EXIT_INTERRUPTED = 130
 def main() -> None:
     open_standard_streams()
     try:
-        leave(_run(sys.argv[1:]))
-    except KeyboardInterrupt:  # In a wait or a probe. A running child gets its own.
-        leave(EXIT_INTERRUPTED)
+        exit_like_child(_run(sys.argv[1:]))
+    except KeyboardInterrupt:  # We were waiting or probing. A running child gets Ctrl-C itself.
+        exit_like_child(EXIT_INTERRUPTED)
 
 
 def _run(arguments: list[str]) -> int:
     first = arguments[0] if arguments else ""
     option, is_joined, label = first.partition("=")
     if option == "--job":
-        from awayrun.guard.job import run_job
+        from awayrun.guard.commands import run_job
 
-        # `--job=LABEL` is refused like any other wrong form, and never left for claude to meet.
+        # `--job=LABEL` is refused like any other wrong form, and never passed on to claude.
         return run_job([label] if is_joined else arguments[1:])
     if first in CONTROLS:
-        from awayrun.guard.controls import run_control
+        from awayrun.guard.commands import run_control
 
         return run_control(first, arguments[1:])
     if first in ("-h", "--help") and is_terminal(1) and NAME in os.path.basename(sys.argv[0]):
-        from awayrun.guard.controls import USAGE
+        from awayrun.guard.commands import USAGE
 
         say(USAGE)
     supervised = os.environ.pop(SUPERVISED_VARIABLE, "")
     if supervised or not needs_model(arguments) or is_interactive(arguments, is_terminal(1)):
         try:
-            return hand_over(_command(arguments))
+            return replace_with(_command(arguments))
         except (OperatorError, OSError) as error:
             say(f"{NAME}: {error}")
             return EXIT_CANNOT_RUN
@@ -59,7 +70,7 @@ def _call(arguments: list[str]) -> int:
     started_at = time.time()
     try:
         argv = _command(arguments)
-        child = Child(argv, capture=True) if _is_plainly_closed() else None
+        child = GuardedProcess(argv, capture=True) if _has_no_holds() else None
     except (OperatorError, OSError) as error:
         from awayrun.guard.call import report_unstartable
 
@@ -70,11 +81,11 @@ def _call(arguments: list[str]) -> int:
 
 
 def _command(arguments: list[str]) -> list[str]:
-    descend()
+    count_nesting()
     return [find_claude(os.environ), *arguments]
 
 
-def _is_plainly_closed() -> bool:
+def _has_no_holds() -> bool:
     try:
         with open(f"{os.path.expanduser('~')}/{STATE_FILE}", "rb") as file:
             state = json.loads(file.read())

@@ -1,4 +1,7 @@
-"""Telling the real claude from the guard, which may be installed under claude's name."""
+"""Finds the real claude, and reads what the guard must know from its command line.
+
+The guard may be installed under claude's name, so it has to recognise itself.
+"""
 
 from __future__ import annotations
 
@@ -17,13 +20,25 @@ DEFAULT_FOLDER = "~/.local/bin"
 DEPTH_VARIABLE = "CLAUDE_GUARD_DEPTH"
 MAX_DEPTH = 8
 EXIT_CANNOT_RUN = 127
-# An installer's launcher names its entry point: a script throughout, an .exe near its end.
+# The guard's launcher, whether a script or an .exe, names this entry point near its end.
 ENTRY_POINT = b"awayrun.guard.main"
 LAUNCHER_TAIL_BYTES = 4096
+MODEL_FREE_OPTIONS = {"-h", "--help", "-v", "--version"}
+MODEL_FREE_COMMANDS = {
+    *("accept-program", "agents", "attach", "auth", "auto-mode", "config", "doctor", "gateway"),
+    *("import", "install", "kill", "logs", "mcp", "migrate-installer", "plugin", "plugins"),
+    *("purge", "respawn", "rm", "setup-token", "stop", "update", "upgrade"),
+}
+PRINT_OPTIONS = {"-p", "--print", "-cp", "-pc"}
+# The word after any other option is taken for its value, and so not for a command.
+SWITCHES = {
+    *("--allow-dangerously-skip-permissions", "--bare", "--chrome", "--no-chrome", "--safe-mode"),
+    *("--dangerously-skip-permissions", "--strict-mcp-config", "--verbose"),
+}
 
 
 def find_claude(environ: Mapping[str, str]) -> str:
-    """The absolute path of the real program, never the guard's. OperatorError if there is none."""
+    """Return the absolute path of the real claude, or raise OperatorError if there is none."""
     chosen = os.path.expanduser(environ.get(REAL_VARIABLE, ""))
     folder, name = os.path.split(chosen)
     on_path = os.get_exec_path(environ)
@@ -43,7 +58,7 @@ def find_claude(environ: Mapping[str, str]) -> str:
 
 
 def is_guard(path: str) -> bool:
-    """True for the guard, and for a link to it or a copy of it under any name."""
+    """Return whether the file is the guard, a link to it or a copy of it under any name."""
     if os.path.basename(os.path.realpath(path)).startswith(NAME):
         return True
     try:
@@ -54,8 +69,8 @@ def is_guard(path: str) -> bool:
         return False
 
 
-def descend() -> None:
-    """Count the guards above us: a script named as the real claude may call the guard again."""
+def count_nesting() -> None:
+    """Raise OperatorError if too many guards run inside each other, as in a loop of scripts."""
     above = os.environ.get(DEPTH_VARIABLE, "")
     depth = int(above) if above.isdecimal() else 0
     if depth >= MAX_DEPTH:
@@ -75,3 +90,39 @@ def _programs(name: str, folders: list[str]) -> Iterator[str]:
             path = os.path.abspath(os.path.join(os.path.expanduser(folder), name + ending))
             if os.path.isfile(path) and os.access(path, os.X_OK):
                 yield path
+
+
+def needs_model(arguments: list[str]) -> bool:
+    """Return whether this command line would call a model, unlike `--version` or `mcp list`."""
+    options = _before_separator(arguments)
+    if MODEL_FREE_OPTIONS.intersection(options):
+        return False
+    previous = ""
+    for word in options:
+        if word in PRINT_OPTIONS:
+            return True
+        is_value = previous.startswith("-") and "=" not in previous and previous not in SWITCHES
+        if not word.startswith("-") and not is_value:
+            return word not in MODEL_FREE_COMMANDS
+        previous = word
+    return True
+
+
+def is_interactive(arguments: list[str], stdout_is_terminal: bool) -> bool:
+    """Return whether claude would open its interface, which takes a terminal and no `-p`."""
+    return stdout_is_terminal and PRINT_OPTIONS.isdisjoint(_before_separator(arguments))
+
+
+def model_of(arguments: list[str]) -> str:
+    options = _before_separator(arguments)
+    model = ""
+    for word, following in zip(options, [*options[1:], ""], strict=False):
+        if word == "--model":
+            model = following
+        elif word.startswith("--model="):
+            model = word.removeprefix("--model=")
+    return model
+
+
+def _before_separator(arguments: list[str]) -> list[str]:
+    return arguments[: arguments.index("--")] if "--" in arguments else arguments

@@ -1,1 +1,1 @@
-"""Whether claude, the jobs and the armed nights are able to run."""
+"""`away health`: checks that claude, the jobs and the armed nights are able to run."""

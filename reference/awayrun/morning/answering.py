@@ -1,9 +1,9 @@
 """The operator's ruling on a parked row."""
 
 from awayrun.core.policy.notes import ruling_line
-from awayrun.core.queue.leases import ANSWERED, kept_work, with_kept_work
+from awayrun.core.queue.row import ANSWERED, kept_work, with_kept_work
 from awayrun.core.queue.table import Queue
-from awayrun.core.text.one_line import one_line
+from awayrun.core.text.characters import one_line
 from awayrun.errors import OperatorError
 from awayrun.morning.review import Review
 from awayrun.stores.run_notes import add_line

@@ -4,7 +4,7 @@ import os
 
 from awayrun.core.policy.acceptance import some_of
 from awayrun.core.queue.row import Row
-from awayrun.core.text.pasting import quote
+from awayrun.core.text.shell import quote
 from awayrun.errors import OperatorError
 from awayrun.morning.review import Review
 from awayrun.stores.nights import worktree_of

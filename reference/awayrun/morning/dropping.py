@@ -1,8 +1,7 @@
 """Takes one row's change back out of the night."""
 
 from awayrun.core.policy.acceptance import some_of
-from awayrun.core.queue.leases import DROPPED, is_dropped
-from awayrun.core.queue.row import Row
+from awayrun.core.queue.row import DROPPED, Row, is_dropped
 from awayrun.errors import OperatorError
 from awayrun.morning.review import Review
 

@@ -12,11 +12,10 @@ from awayrun.stores.project_files import read_project
 from awayrun.stores.queue_file import QueueFile
 from awayrun.stores.run_notes import proposals_folder
 from awayrun.system.clock import SystemClock
-from awayrun.system.files import SystemFiles
+from awayrun.system.files import SystemFiles, SystemLocks
 from awayrun.system.git import names
 from awayrun.system.git.branches import Branches
 from awayrun.system.git.workspace import GitWorkspace
-from awayrun.system.locks import SystemLocks
 
 
 class Review:

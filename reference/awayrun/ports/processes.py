@@ -66,7 +66,7 @@ class Processes(Protocol):
     def adopt(self, identity: str) -> Child | None:
         """An earlier process's child, if it is still running."""
 
-    def sweep(self, prefix: str, spare: Collection[str] = ()) -> int:
+    def kill_tree(self, prefix: str, spare: Collection[str] = ()) -> int:
         """Kill each process whose marker starts so and is not spared; return how many.
 
         They are gone when this returns.

@@ -14,7 +14,7 @@ from fnmatch import translate
 from functools import cache
 from typing import NamedTuple
 
-from awayrun.core.text.pasting import quote
+from awayrun.core.text.shell import quote
 from awayrun.project.ecosystems import BY_NAME, ECOSYSTEMS, Ecosystem
 from awayrun.project.python import PythonProject, names_in, normalized
 

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from awayrun.core.journal.records import Missing
 from awayrun.core.text.connections import refused_connections
-from awayrun.core.text.pasting import quote
+from awayrun.core.text.shell import quote
 from awayrun.ports.machine import Files
 from awayrun.project.detection import is_within
 from awayrun.project.plan import REGISTRIES, SetupPlan

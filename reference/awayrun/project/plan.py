@@ -17,7 +17,7 @@ from awayrun.core.claude.command_line import shell_environment
 from awayrun.core.config.places import Places
 from awayrun.core.config.project import Project
 from awayrun.core.config.settings import Settings
-from awayrun.core.text.pasting import quote
+from awayrun.core.text.shell import quote
 from awayrun.ports.machine import Files
 from awayrun.ports.processes import Command, Confinement
 from awayrun.project.detection import Part, glob_pattern

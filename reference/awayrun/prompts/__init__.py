@@ -5,7 +5,7 @@ import re
 from collections.abc import Mapping
 from functools import cache
 
-from awayrun.core.text.decoding import decode
+from awayrun.core.text.characters import decode
 from awayrun.ports.machine import Files
 
 OVERRIDES = ".claude/away/prompts"  # In the operator's checkout, where no agent writes.

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from awayrun.core.claude.answers import NewRow
 from awayrun.core.config.places import Places
-from awayrun.core.text.pasting import quote
+from awayrun.core.text.shell import quote
 from awayrun.report.entries import FINISHED, Entry
 from awayrun.report.wording import plain
 from awayrun.stores.nights import WORKTREES_SUFFIX, ArmedNight

@@ -6,9 +6,17 @@ from typing import Literal, NamedTuple
 from awayrun.core.journal.ledger import Ledger
 from awayrun.core.journal.records import Check, Launch, Missing, RowRecord, Settlement
 from awayrun.core.policy.projection import is_ours
-from awayrun.core.queue import leases
-from awayrun.core.queue.fields import goal_of
-from awayrun.core.queue.row import Row
+from awayrun.core.queue.row import (
+    ANSWERED,
+    UNFINISHED,
+    Lookup,
+    Row,
+    goal_of,
+    is_dropped,
+    kept_work,
+    waits_for,
+    with_kept_work,
+)
 
 Standing = Literal[
     "verified",
@@ -90,7 +98,7 @@ class Entry(NamedTuple):
         """The ref of work that did not land."""
         if self.commits:
             return ""
-        return self.record.kept if self.record else leases.kept_work(self.row)
+        return self.record.kept if self.record else kept_work(self.row)
 
     @property
     def cost_usd(self) -> float:
@@ -177,7 +185,7 @@ def _finished(row: Row | None, record: RowRecord, settlement: Settlement) -> Ent
     return Entry(record.row, standing, why, record)
 
 
-def _unworked(ledger: Ledger, row: Row, lookup: leases.Lookup, max_attempts: int) -> Entry:
+def _unworked(ledger: Ledger, row: Row, lookup: Lookup, max_attempts: int) -> Entry:
     orchestrator = ledger.unsettled
     if row.status == "done":
         if orchestrator and row.id not in orchestrator.done_rows:
@@ -193,21 +201,21 @@ def _unworked(ledger: Ledger, row: Row, lookup: leases.Lookup, max_attempts: int
         return Entry(row, standing, f"claimed by {row.claimed_by or 'someone'}")
     if row.attempts >= max_attempts:
         return Entry(row, "blocked", f"its attempts are used up ({row.attempts})")
-    if row.after and (earlier := leases.waits_for(row, lookup)):
+    if row.after and (earlier := waits_for(row, lookup)):
         return Entry(row, "untouched", f"waits for {earlier.id}, which is {_state_of(earlier)}")
     return Entry(row, "untouched")
 
 
 def _state_of(row: Row) -> str:
-    if leases.is_dropped(row):
+    if is_dropped(row):
         return "dropped"
     return "blocked" if row.status == "blocked" else "not done"
 
 
 def _by_the_operator(row: Row, record: RowRecord | None) -> Entry | None:
-    if leases.is_dropped(row):
+    if is_dropped(row):
         return Entry(row, "dropped", row.evidence, record)
-    if row.status == "pending" and row.evidence.startswith(leases.ANSWERED):
+    if row.status == "pending" and row.evidence.startswith(ANSWERED):
         return Entry(row, "answered", _reason(row.evidence, record), record)
     return None
 
@@ -218,7 +226,7 @@ def _unchecked(ledger: Ledger, row: Row, record: RowRecord | None) -> Entry:
 
 
 def _parked(row: Row, record: RowRecord | None) -> Entry:
-    is_cut_short = row.evidence.startswith(leases.UNFINISHED)
+    is_cut_short = row.evidence.startswith(UNFINISHED)
     why = _reason(row.evidence, record) or "no reason is given"
     settlement = record.settlement if record else None
     if settlement and settlement.question and settlement.evidence == row.evidence:
@@ -228,4 +236,4 @@ def _parked(row: Row, record: RowRecord | None) -> Entry:
 
 def _reason(evidence: str, record: RowRecord | None) -> str:
     """Kept work is shown apart, with its commands."""
-    return evidence.removesuffix(leases.with_kept_work("", record.kept)) if record else evidence
+    return evidence.removesuffix(with_kept_work("", record.kept)) if record else evidence

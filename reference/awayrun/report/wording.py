@@ -2,7 +2,7 @@
 
 from datetime import tzinfo
 
-from awayrun.core.text.one_line import one_line, spelled_out
+from awayrun.core.text.characters import escape_unprintable, one_line
 from awayrun.core.text.times import format_moment
 
 MAX_TEXT_CHARS = 4000
@@ -17,7 +17,9 @@ def plain(text: str, limit: int = MAX_TEXT_CHARS) -> str:
 
 def visible(block: str) -> str:
     """Lines of output or of a diff, with what is hidden in them spelled out."""
-    return "\n".join(spelled_out(line, "\t") for line in block.replace("\r\n", "\n").split("\n"))
+    return "\n".join(
+        escape_unprintable(line, "\t") for line in block.replace("\r\n", "\n").split("\n")
+    )
 
 
 def counted(count: int, noun: str, plural: str = "") -> str:

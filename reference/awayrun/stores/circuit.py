@@ -6,7 +6,14 @@ from collections.abc import Callable
 from functools import lru_cache
 from typing import Any, TypeVar
 
-from awayrun.core.breaker.state import STATE_VERSION, Breaker, Patience
+from awayrun.core.breaker import (
+    STATE_VERSION,
+    Breaker,
+    BreakerSettings,
+    corruption_notice,
+    notice,
+    silence_notice,
+)
 from awayrun.ports.machine import Clock, Files, Locks, Notifier
 
 UNTOLD = "untold"
@@ -24,21 +31,21 @@ class Circuit:
         locks: Locks,
         clock: Clock,
         notifier: Notifier,
-        patience: Patience | None = None,
+        settings: BreakerSettings | None = None,
     ) -> None:
         self.path = path
         self._files = files
         self._locks = locks
         self._clock = clock
         self._notifier = notifier
-        self._patience = patience
+        self._settings = settings
         # Called with the state whenever someone else has changed it.
         self.on_news: Callable[[dict[str, Any]], None] | None = None
         self._known: bytes | None = None
 
     def peek(self) -> Breaker:
         """The breaker as it stands now. Nothing is locked, written or announced."""
-        return Breaker(dict(_parse(self._read()) or {}), self._clock.now(), self._patience)
+        return Breaker(dict(_parse(self._read()) or {}), self._clock.now(), self._settings)
 
     def current(self) -> Breaker:
         """Like `peek`, but a hold that has run out is closed for everyone, and announced."""
@@ -52,7 +59,7 @@ class Circuit:
         with self._locks.exclusive(f"{self.path}.lock"):
             before = self._read()
             state = _parse(before)
-            breaker = Breaker(dict(state or {}), self._clock.now(), self._patience)
+            breaker = Breaker(dict(state or {}), self._clock.now(), self._settings)
             result = change(breaker)
             notices = self._notices(breaker, was_corrupt=state is None)
             if state is None and before:
@@ -85,8 +92,6 @@ class Circuit:
     def _notices(self, breaker: Breaker, was_corrupt: bool) -> list[tuple[str, str]]:
         if not (was_corrupt or breaker.transitions or breaker.silent_since):
             return []
-        from awayrun.core.breaker.notices import corruption_notice, notice, silence_notice
-
         zone = self._clock.zone
         notices = [corruption_notice(f"{self.path}.corrupt")] if was_corrupt else []
         notices += [notice(transition, zone) for transition in breaker.transitions]

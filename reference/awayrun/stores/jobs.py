@@ -5,7 +5,7 @@ import json
 from binascii import crc32
 from typing import Any, Literal, NamedTuple
 
-from awayrun.core.breaker.holds import moment
+from awayrun.core.breaker import stored_time
 from awayrun.ports.machine import Clock, Files, Locks
 from awayrun.stores.layout import JOBS_FOLDER
 
@@ -129,8 +129,8 @@ class Jobs:
             job = Job(**json.loads(self._files.read(path) or b""))
             return job._replace(
                 label=str(job.label),
-                declared_at=moment(job.declared_at) or None,
-                interval_seconds=moment(job.interval_seconds) or None,
+                declared_at=stored_time(job.declared_at) or None,
+                interval_seconds=stored_time(job.interval_seconds) or None,
                 command=tuple(job.command),
                 on_open=job.on_open if job.on_open in ON_OPEN_CHOICES else "skip",
             )
@@ -147,4 +147,4 @@ def _read_event(line: str) -> Event | None:
         event = Event(**json.loads(line))
     except (TypeError, ValueError):
         return None
-    return event if moment(event.at) else None
+    return event if stored_time(event.at) else None

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from awayrun.core.config.env_file import parse_settings
 from awayrun.core.config.places import Places
 from awayrun.core.config.settings import Settings
-from awayrun.core.text.pasting import quote
+from awayrun.core.text.shell import quote
 from awayrun.errors import OperatorError
 from awayrun.ports.machine import Clock, Files
 from awayrun.stores.journal import read_ledger

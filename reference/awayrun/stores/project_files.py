@@ -2,7 +2,7 @@
 
 from awayrun.core.config.profile import away_section, find_test_commands
 from awayrun.core.config.project import SETTINGS_FILE, Project, parse_project
-from awayrun.core.text.decoding import decode
+from awayrun.core.text.characters import decode
 from awayrun.ports.machine import Files
 
 

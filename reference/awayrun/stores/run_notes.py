@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 
 from awayrun.core.config.project import Project
 from awayrun.core.policy.notes import proposal
-from awayrun.core.text.decoding import codec_of, decode
+from awayrun.core.text.characters import codec_of, decode
 from awayrun.ports.machine import Files
 
 RECENT_BYTES = 65536

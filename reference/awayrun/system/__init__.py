@@ -1,1 +1,1 @@
-"""The real ports."""
+"""The real ports, which reach this machine."""

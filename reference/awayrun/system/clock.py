@@ -1,4 +1,4 @@
-"""The machine's clocks. The guard imports this on every call, so it imports little."""
+"""The real Clock port. The guard imports this on every call, so it imports little."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ INTERRUPT_TICKS_PER_SECOND = 10_000_000
 
 
 class SystemClock:
-    _known_zone: tuple[str, tzinfo] | None = None  # With the TZ that named it.
+    _known_zone: tuple[str, tzinfo] | None = None  # The first part is the value of TZ.
 
     @property
     def zone(self) -> tzinfo:
@@ -35,7 +35,7 @@ class SystemClock:
             ticks = ctypes.c_ulonglong()
             ctypes.windll.kernel32.QueryUnbiasedInterruptTime(ctypes.byref(ticks))
             return ticks.value / INTERRUPT_TICKS_PER_SECOND
-        # CLOCK_MONOTONIC on Linux and mach_absolute_time on macOS: both stop in suspend.
+        # On Linux and macOS this clock stops while the machine is suspended.
         return time.monotonic()
 
     def sleep(self, seconds: float) -> None:
@@ -43,7 +43,7 @@ class SystemClock:
 
 
 def machine_zone() -> tzinfo:
-    """The zone that schedulers fire in, whatever our own TZ says."""
+    """Return the zone that schedulers fire in, whatever our own TZ says."""
     return _zone("")
 
 

@@ -6,7 +6,7 @@ import sys
 from collections.abc import Mapping, Sequence
 from typing import IO
 
-from awayrun.system.processes.markers import MARKERS_VARIABLE
+from awayrun.system.processes.table import MARKERS_VARIABLE
 
 
 def start_detached(

@@ -20,7 +20,7 @@ from typing import NamedTuple
 from urllib.parse import urlparse
 from urllib.request import url2pathname
 
-from awayrun.core.text.decoding import decode
+from awayrun.core.text.characters import decode
 from awayrun.project.plan import SCRIPTS
 from awayrun.project.python import PythonProject, for_tests, normalized
 

@@ -1,16 +1,78 @@
-"""The real Waiter, and the pair that a dry run uses to skip its sleeps."""
+"""The real Waiter port, and the clock and waiter with which a dry run skips its sleeps."""
 
 import os
+import select
 import signal
+import sys
 import time
 from collections.abc import Sequence
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 
 from awayrun.ports.machine import Clock
 from awayrun.ports.processes import Child
 from awayrun.system.clock import SystemClock
 from awayrun.system.processes.child import Identity
-from awayrun.system.processes.exits import UNWATCHED_POLL_SECONDS, ExitWatch
+
+# We poll when the kernel cannot report an exit, as without pidfd_open.
+UNWATCHED_POLL_SECONDS = 0.05
+
+if sys.platform == "win32":
+    import _winapi
+
+    class ExitWatch(ExitStack):
+        def __init__(self, pids: Sequence[int]) -> None:
+            super().__init__()
+            self._handles: list[int] = []
+            for pid in pids:
+                with suppress(OSError):
+                    self._handles.append(_winapi.OpenProcess(_winapi.SYNCHRONIZE, False, pid))
+                    self.callback(_winapi.CloseHandle, self._handles[-1])
+            self.is_complete = len(self._handles) == len(pids)
+
+        def sleep(self, seconds: float) -> bool:
+            """Sleep until a process exits or the time is up, and return whether one exited."""
+            if not self._handles:
+                time.sleep(seconds)
+                return False
+            woken_by = _winapi.WaitForMultipleObjects(self._handles, False, int(seconds * 1000) + 1)
+            return woken_by != _winapi.WAIT_TIMEOUT
+
+        def interrupt(self) -> None:
+            """Do nothing: Windows runs a signal's handler only between two sleeps."""
+
+else:
+
+    class ExitWatch(ExitStack):
+        def __init__(self, pids: Sequence[int]) -> None:
+            super().__init__()
+            alarm, self._bell = os.pipe()
+            self.callback(os.close, alarm)
+            self.callback(os.close, self._bell)
+            self._descriptors = [alarm]
+            for pid in pids:
+                with suppress(OSError, AttributeError):
+                    self._descriptors.append(self._readable_at_exit(pid))
+            self.is_complete = len(self._descriptors) == len(pids) + 1
+
+        def sleep(self, seconds: float) -> bool:
+            """Sleep until the time is up, or return True sooner on an exit or `interrupt`."""
+            return bool(select.select(self._descriptors, [], [], seconds)[0])
+
+        def interrupt(self) -> None:
+            os.write(self._bell, b"!")
+
+        def _readable_at_exit(self, pid: int) -> int:
+            if sys.platform == "linux":
+                descriptor = os.pidfd_open(pid)
+                self.callback(os.close, descriptor)
+            else:
+                queue = select.kqueue()
+                self.callback(queue.close)
+                event = select.kevent(pid, select.KQ_FILTER_PROC, fflags=select.KQ_NOTE_EXIT)
+                queue.control([event], 0)
+                descriptor = queue.fileno()
+            return descriptor
+
 
 POLL_SECONDS = 0.5
 # Other lanes start on a child's first output, so a new and empty file is looked at more often.
@@ -21,12 +83,12 @@ FILE_TIME_LAG_SECONDS = 0.02  # The kernel stamps files from a coarser clock.
 OFFSET_VARIABLE = "AWAY_CLOCK_OFFSET"  # Tells a stub how far a dry run's clock is ahead.
 SHUTDOWN_SIGNALS = ("SIGTERM", "SIGHUP", "SIGBREAK")
 
-_Look = tuple[int, int, int] | None  # Size, modification time and inode; None if missing.
+_FileState = tuple[int, int, int] | None  # Size, modification time and inode; None if missing.
 
 
 class _PathWatch:
     def __init__(self) -> None:
-        self._seen: dict[str, _Look] = {}
+        self._seen: dict[str, _FileState] = {}
         self._seen_at = time.time()
         self._first_asked: dict[str, float] = {}
 
@@ -34,16 +96,16 @@ class _PathWatch:
         now = time.monotonic()
         self._first_asked = {path: self._first_asked.get(path, now) for path in paths}
         self._seen = {
-            path: self._seen[path] if path in self._seen else _look(path, as_of=self._seen_at)
+            path: self._seen[path] if path in self._seen else _file_state(path, as_of=self._seen_at)
             for path in paths
         }
 
     def end(self) -> None:
         self._seen_at = time.time() - FILE_TIME_LAG_SECONDS
-        self._seen = {path: _look(path) for path in self._seen}
+        self._seen = {path: _file_state(path) for path in self._seen}
 
     def has_changed(self) -> bool:
-        return any(_look(path) != seen for path, seen in self._seen.items())
+        return any(_file_state(path) != seen for path, seen in self._seen.items())
 
     def awaits_first_output(self) -> bool:
         recently = time.monotonic() - EAGER_FOR_SECONDS
@@ -53,8 +115,8 @@ class _PathWatch:
         )
 
 
-def _look(path: str, as_of: float = float("inf")) -> _Look:
-    """A file touched after `as_of` counts as missing then, so that it shows as a change."""
+def _file_state(path: str, as_of: float = float("inf")) -> _FileState:
+    """Return the file's state, or None if it is missing or was changed after `as_of`."""
     try:
         status = os.stat(path)
     except OSError:
@@ -65,7 +127,7 @@ def _look(path: str, as_of: float = float("inf")) -> _Look:
 
 
 class SystemWaiter:
-    """Making one takes over SIGTERM and SIGHUP, so it is for the main thread."""
+    """Takes over SIGTERM and SIGHUP when it is made, so it must be made in the main thread."""
 
     def __init__(self, clock: Clock) -> None:
         self._clock = clock
@@ -84,7 +146,7 @@ class SystemWaiter:
         with ExitWatch([each.pid for each in identities if each]) as exits:
             self._exits = exits
             try:
-                # Asked after the watch is set, so that no exit falls between the two.
+                # This is asked after the watch is set, so that no exit falls between the two.
                 if not self._has_news_of_shutdown() and all(
                     child.is_running() for child in children
                 ):
@@ -126,7 +188,7 @@ class SystemWaiter:
 
 
 class NoSleepClock(SystemClock):
-    """Real time, plus every wait that was skipped."""
+    """Tells the real time plus every wait that was skipped."""
 
     def __init__(self) -> None:
         self._skipped_seconds = 0.0

@@ -1,4 +1,4 @@
-"""Keeping the machine awake, and saying truthfully whether that worked."""
+"""Keeps the machine awake, and reports whether that worked."""
 
 import os
 import shutil
@@ -26,7 +26,7 @@ class WakeLock(NamedTuple):
 
 @contextmanager
 def keep_awake() -> Iterator[WakeLock]:
-    """A failure to take the lock is reported, never raised."""
+    """Hold a wake lock inside the block. A failure is described in the result, never raised."""
     methods = [_by_wakepy]
     if sys.platform == "linux":
         # wakepy asks the desktop, which a server or a cron job does not have.
@@ -43,7 +43,7 @@ def keep_awake() -> Iterator[WakeLock]:
 
 
 def try_wake_lock() -> WakeLock:
-    """Whether the lock can be had from here. It is given back at once."""
+    """Take a wake lock and release it at once, to see whether one can be had."""
     with keep_awake() as lock:
         return lock
 

@@ -11,7 +11,7 @@ from awayrun.core.journal.records import RowRecord
 from awayrun.core.policy import waves
 from awayrun.core.policy.discovery import MAX_ROWS_AT_NIGHT
 from awayrun.core.queue.row import Row
-from awayrun.core.text.decoding import decode
+from awayrun.core.text.characters import decode
 from awayrun.core.text.times import format_moment
 from awayrun.errors import OperatorError
 from awayrun.ports.bundle import Ports

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from awayrun.core.journal.records import Check, Missing, Purpose
 from awayrun.core.policy.acceptance import holds_expected
-from awayrun.core.queue.fields import goal_of
+from awayrun.core.queue.row import goal_of
 from awayrun.core.text.connections import refused_connections
 from awayrun.ports.processes import Command
 from awayrun.project.diagnosis import MAX_OUTPUT_BYTES, Failure, find_missing, plain_output

@@ -4,7 +4,7 @@ from contextlib import suppress
 
 from awayrun.core.policy import rulings
 from awayrun.core.policy.planner import MECHANICAL_MODEL
-from awayrun.core.queue.leases import UNFINISHED
+from awayrun.core.queue.row import UNFINISHED
 from awayrun.core.queue.table import Queue
 from awayrun.errors import WorkspaceError
 from awayrun.report.morning import Morning

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from math import inf
 
-from awayrun.core.breaker.state import Patience
+from awayrun.core.breaker import BreakerSettings
 from awayrun.core.claude import command_line
 from awayrun.core.config.places import Places
 from awayrun.core.config.settings import Permissions, Settings
@@ -28,7 +28,7 @@ from awayrun.watchdog.queue_keeper import QueueKeeper
 from awayrun.watchdog.tasks import Tasks, Turnstile
 
 # The CLI has retried for minutes before it reports an outage, so the night believes the first.
-PATIENCE = Patience(failure_threshold=1)
+BREAKER_SETTINGS = BreakerSettings(failure_threshold=1)
 MAX_CHANGES_NOTED = 20
 
 
@@ -61,7 +61,7 @@ class Night:
         self.journal = Journal(self.files, self.clock, self.places, log)
         self.ledger, self.seen = self.journal.ledger, self.journal.seen
         self.circuit = Circuit(
-            ports.circuit_path, self.files, ports.locks, self.clock, self.notifier, PATIENCE
+            ports.circuit_path, self.files, ports.locks, self.clock, self.notifier, BREAKER_SETTINGS
         )
         self.circuit.on_news = self.seen.note_breaker
         self.project = read_project(self.files, self.workspace.main_checkout)

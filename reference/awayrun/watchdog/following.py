@@ -2,7 +2,7 @@
 
 from math import inf
 
-from awayrun.core.breaker.state import PROBE_TIMEOUT_SECONDS, Breaker, Call
+from awayrun.core.breaker import PROBE_TIMEOUT_SECONDS, Breaker, Call
 from awayrun.core.claude.answers import MAX_TEXT_CHARS, bounded
 from awayrun.core.claude.command_line import command_seconds
 from awayrun.core.claude.outcome import Outcome, RunFacts
@@ -11,7 +11,7 @@ from awayrun.core.output.reader import OutputReader
 from awayrun.core.policy import money
 from awayrun.core.policy.admission import ENDING_SECONDS, caller_of, usable_until
 from awayrun.core.policy.rulings import MAX_TRANSIENTS_IN_TURN
-from awayrun.core.text.one_line import storable
+from awayrun.core.text.characters import storable
 from awayrun.errors import WorkspaceError
 from awayrun.ports.processes import Child
 from awayrun.stores.journal import present

@@ -36,7 +36,7 @@ def run_night(settings: Settings, ports: Ports, echo: Callable[[str], None] | No
         return EXIT_REFUSED
     except Exception:
         # No agent may run on with nobody to stop it.
-        ports.processes.sweep(marker_prefix(settings))
+        ports.processes.kill_tree(marker_prefix(settings))
         raise
     finally:
         ports.locks.release(places.instance_lock)
@@ -58,7 +58,7 @@ def _outlast_io_errors(settings: Settings, ports: Ports, log: Log) -> int:
             pause = FIRST_RETRY_SECONDS if failures == 1 else RETRY_SECONDS
             overdue = ports.clock.now() + pause >= settings.stop_at
             if failures > 1 or overdue:
-                ports.processes.sweep(marker_prefix(settings))
+                ports.processes.kill_tree(marker_prefix(settings))
             if ports.waiter.shutting_down or (failures > 1 and overdue):
                 return EXIT_REFUSED
             ports.waiter.wait(pause, (), ())

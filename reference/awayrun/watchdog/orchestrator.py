@@ -8,10 +8,9 @@ from awayrun.core.journal.records import Launch, Purpose, Result, Settlement
 from awayrun.core.policy import acceptance, rulings
 from awayrun.core.policy.planner import Start
 from awayrun.core.policy.projection import RELEASED
-from awayrun.core.queue.leases import with_kept_work
-from awayrun.core.queue.row import Row
+from awayrun.core.queue.row import Row, with_kept_work
 from awayrun.core.queue.table import Queue
-from awayrun.core.text.one_line import one_line
+from awayrun.core.text.characters import one_line
 from awayrun.ports.processes import Child
 from awayrun.stores.journal import present
 from awayrun.watchdog.checks import guards_suite, run_check

@@ -8,7 +8,7 @@ from awayrun.core.journal.ledger import cells_of
 from awayrun.core.journal.records import RowRecord
 from awayrun.core.policy import rulings, waves
 from awayrun.core.policy.planner import Start
-from awayrun.core.queue.leases import kept_work
+from awayrun.core.queue.row import kept_work
 from awayrun.core.queue.table import Queue
 from awayrun.errors import WorkspaceError
 from awayrun.ports.processes import Child

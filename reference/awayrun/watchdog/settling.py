@@ -3,10 +3,9 @@
 from contextlib import suppress
 
 from awayrun.core.journal.records import Missing, RowRecord, Settlement
-from awayrun.core.queue.leases import with_kept_work
-from awayrun.core.queue.row import Row
-from awayrun.core.text.one_line import one_line
-from awayrun.core.text.pasting import quote
+from awayrun.core.queue.row import Row, with_kept_work
+from awayrun.core.text.characters import one_line
+from awayrun.core.text.shell import quote
 from awayrun.errors import WorkspaceError
 from awayrun.stores.journal import present
 from awayrun.watchdog.context import Night

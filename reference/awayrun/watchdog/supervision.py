@@ -25,7 +25,7 @@ def supervise(
 
 
 def sweep(night: Night, prefix: str, spare: tuple[str, ...] = ()) -> None:
-    if count := night.processes.sweep(prefix, spare):
+    if count := night.processes.kill_tree(prefix, spare):
         night.journal.record("swept", count=count)
 
 

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from functools import partial
 
-from awayrun.core.breaker.state import Breaker
+from awayrun.core.breaker import Breaker
 from awaysim.fakes.agenda import Agenda
 from awaysim.scenario.forms import write_duration
 from awaysim.scenario.model import Event, QueueRow

@@ -68,7 +68,7 @@ class MemoryProcesses:
         process = self._machine.running.get(int(identity)) if identity.isdecimal() else None
         return MemoryChild(self._life, process, adopted=True) if process else None
 
-    def sweep(self, prefix: str, spare: Collection[str] = ()) -> int:
+    def kill_tree(self, prefix: str, spare: Collection[str] = ()) -> int:
         if not prefix:
             raise ValueError("an empty prefix would sweep every night on this machine")
         self._life.operate()

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from awayrun.core.claude.invocation import PROBE_ENV, STREAM_ARGUMENTS, probe_arguments
 from awayrun.core.claude.outcome import Outcome, RunFacts
 from awayrun.core.output.reader import OutputReader
-from awayrun.guard.gatekeeper import Gatekeeper, Request, Verdict, job_caller
+from awayrun.guard.gatekeeper import Decision, Gatekeeper, Request, job_caller
 from awayrun.ports.processes import Command
 from awayrun.stores.jobs import Jobs, OnOpen
 from awaysim.claude.launch import read_launch
@@ -84,7 +84,7 @@ class Crontab:
         jobs = Jobs(HOME, MemoryFiles(life), locks, clock)
         return Gatekeeper(request, self._world.circuit(life), jobs, locks, clock, lambda _: None)
 
-    def _admit(self, gatekeeper: Gatekeeper) -> Generator[Block, None, Verdict]:
+    def _admit(self, gatekeeper: Gatekeeper) -> Generator[Block, None, Decision]:
         while (verdict := gatekeeper.ask()).action in ("probe", "wait"):
             if verdict.action == "wait":
                 yield min(verdict.seconds, LONGEST_PAUSE_SECONDS)

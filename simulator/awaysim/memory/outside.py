@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING
 
-from awayrun.core.breaker.state import Breaker
+from awayrun.core.breaker import Breaker
 from awayrun.core.text.times import format_moment
 from awaysim.fakes.disk import USUAL_FREE_BYTES
 from awaysim.fakes.outside import Outside

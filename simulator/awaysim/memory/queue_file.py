@@ -4,8 +4,7 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from awayrun.core.config.places import Places
-from awayrun.core.queue.fields import read_row
-from awayrun.core.queue.row import Row
+from awayrun.core.queue.row import Row, read_row
 from awayrun.core.queue.table import Queue
 from awayrun.errors import OperatorError
 from awayrun.stores.queue_file import STALE_AFTER_S

@@ -4,7 +4,7 @@ import traceback
 from collections.abc import Callable, Mapping
 from functools import partial
 
-from awayrun.core.breaker.state import Breaker
+from awayrun.core.breaker import Breaker
 from awayrun.core.config.places import Places
 from awayrun.core.config.settings import Settings
 from awayrun.errors import OperatorError, WorkspaceError

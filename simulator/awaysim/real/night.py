@@ -82,7 +82,7 @@ class RealNight:
                 process.terminate()
 
     def sweep(self) -> int:
-        return SystemProcesses().sweep(marker_prefix(self.stage.settings))
+        return SystemProcesses().kill_tree(marker_prefix(self.stage.settings))
 
     def note(self, text: str) -> None:
         self.timeline.append(log_line(self.wall_time, f"* {text}", self.stage.calendar.zone))

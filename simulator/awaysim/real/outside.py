@@ -8,12 +8,12 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from awayrun.core.breaker.state import Breaker
+from awayrun.core.breaker import Breaker
 from awayrun.core.text.times import format_moment
 from awayrun.stores.circuit import Circuit
 from awayrun.stores.layout import STATE_FILE
 from awayrun.system.clock import SystemClock
-from awayrun.system.locks import SystemLocks
+from awayrun.system.files import SystemLocks
 from awaysim.fakes.outside import Outside
 from awaysim.real.stage import commit_files, write_files
 from awaysim.scenario.model import Event

@@ -14,9 +14,8 @@ from awayrun.ports.bundle import Ports
 from awayrun.ports.processes import Child, Command, Force
 from awayrun.stores.layout import STATE_FILE
 from awayrun.system.clock import SystemClock
-from awayrun.system.files import SystemFiles
+from awayrun.system.files import SystemFiles, SystemLocks
 from awayrun.system.git.workspace import GitWorkspace
-from awayrun.system.locks import SystemLocks
 from awayrun.system.processes.child import Identity
 from awayrun.system.processes.port import SystemProcesses, native_table
 from awayrun.system.processes.table import Table

@@ -19,11 +19,9 @@ from awayrun.core.journal.events import JOURNAL_VERSION, Event
 from awayrun.core.journal.ledger import Ledger, cells_of
 from awayrun.core.output.reader import OutputReader
 from awayrun.core.policy.planner import MECHANICAL_MODEL
-from awayrun.core.queue import leases
-from awayrun.core.queue.fields import ID
-from awayrun.core.queue.row import Row
+from awayrun.core.queue.row import ID, Row, free_at, is_open
 from awayrun.core.queue.table import Queue
-from awayrun.core.text.decoding import decode
+from awayrun.core.text.characters import decode
 from awayrun.ports.machine import Files
 from awayrun.stores.journal import present
 from awaysim.replay.away_run_log import Iteration, Log, read_log
@@ -153,9 +151,9 @@ class _Telling:
 
     def _claimable(self, each: Iteration) -> Row | None:
         for row in self._rows.values():
-            is_open = leases.is_open(row, self._settings.max_attempts)
+            is_claimable = is_open(row, self._settings.max_attempts)
             suits = not each.mechanical or row.agent == "mechanical-worker"
-            if is_open and suits and leases.free_at(row) <= each.started_at + 1:
+            if is_claimable and suits and free_at(row) <= each.started_at + 1:
                 return row
         return None
 

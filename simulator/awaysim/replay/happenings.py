@@ -5,7 +5,7 @@ from dataclasses import replace
 from itertools import pairwise
 from math import inf
 
-from awayrun.core.breaker.holds import read_hold
+from awayrun.core.breaker import read_hold
 from awayrun.core.journal import events as journal
 from awaysim.replay.cues import lives_in
 from awaysim.replay.decisions import TOLERANCE_SECONDS

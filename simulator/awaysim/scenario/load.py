@@ -8,7 +8,7 @@ from typing import Any, get_args, get_origin, get_type_hints
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
-from awayrun.core.text.decoding import decode
+from awayrun.core.text.characters import decode
 from awayrun.errors import OperatorError
 from awaysim.scenario.document import Document, Place
 from awaysim.scenario.mistakes import mistakes, suggestion

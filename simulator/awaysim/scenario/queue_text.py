@@ -4,12 +4,18 @@ from collections.abc import Iterable, Mapping
 from dataclasses import fields
 from datetime import tzinfo
 
-from awayrun.core.queue import leases
-from awayrun.core.queue.cells import split_row
-from awayrun.core.queue.escapes import write_cell
-from awayrun.core.queue.fields import CHECK_LABEL, cell_text, scope_text
-from awayrun.core.queue.reading import Reading
-from awayrun.core.queue.row import AGENTS_WITHOUT_CHECK, Row
+from awayrun.core.queue.cells import split_row, write_cell
+from awayrun.core.queue.reading import ParsedQueue
+from awayrun.core.queue.row import (
+    AGENTS_WITHOUT_CHECK,
+    CHECK_LABEL,
+    Row,
+    cell_text,
+    free_at,
+    is_open,
+    scope_text,
+    waits_for,
+)
 from awayrun.core.queue.table import COLUMNS, FRESH_CELLS, Queue
 from awayrun.core.text.times import write_stamp
 from awayrun.errors import OperatorError
@@ -76,8 +82,8 @@ def next_claimable(queue: Queue | None, now: float, max_attempts: int, model: st
     for row in queue.rows if queue else ():
         if model and row.agent != "mechanical-worker":
             continue
-        is_free = leases.is_open(row, max_attempts) and leases.free_at(row) <= now
-        if queue and is_free and not leases.waits_for(row, queue.get):
+        is_free = is_open(row, max_attempts) and free_at(row) <= now
+        if queue and is_free and not waits_for(row, queue.get):
             return row
     return None
 
@@ -115,12 +121,12 @@ def with_cells(data: bytes, row_id: str, cells: Mapping[str, str], zone: tzinfo)
     return reading.lines.to_bytes()
 
 
-def _find(data: bytes, row_id: str, zone: tzinfo) -> tuple[Reading, int]:
-    reading = Reading(data, NAME, zone)
+def _find(data: bytes, row_id: str, zone: tzinfo) -> tuple[ParsedQueue, int]:
+    reading = ParsedQueue(data, NAME, zone)
     queue = Queue(reading, NAME, zone)
     if not queue.get(row_id):
         raise OperatorError(f"no row has the id {row_id}", NAME)
     queue.set(row_id)  # Makes it a table with every state column.
     if (tabulated := queue.to_bytes()) != data:
-        reading = Reading(tabulated, NAME, zone)
+        reading = ParsedQueue(tabulated, NAME, zone)
     return reading, reading.rows[reading.places[row_id.lower()]].line - 1

@@ -6,8 +6,7 @@ from contextlib import contextmanager
 from typing import NamedTuple
 
 from awayrun.core.queue.row import Row
-from awayrun.system.files import SystemFiles
-from awayrun.system.locks import SystemLocks
+from awayrun.system.files import SystemFiles, SystemLocks
 from awaysim.claude.actions import Action, Spend
 from awaysim.claude.launch import Launch
 from awaysim.claude.script import FakeClaude

@@ -14,7 +14,7 @@ from awayrun.errors import OperatorError
 from awayrun.stores.journal import read_ledger
 from awayrun.system.clock import SystemClock
 from awayrun.system.files import SystemFiles
-from awayrun.system.processes.markers import MARKERS_VARIABLE, markers_in
+from awayrun.system.processes.table import MARKERS_VARIABLE, markers_in
 from awaysim.claude.launch import Launch
 from awaysim.scenario.queue_text import next_claimable, sound_queue
 from awaysim.scenario.shell import parse

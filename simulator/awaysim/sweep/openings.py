@@ -4,8 +4,7 @@ from collections.abc import Iterator
 from math import inf
 from typing import NamedTuple
 
-from awayrun.core.queue import leases
-from awayrun.core.queue.row import Row
+from awayrun.core.queue.row import Row, free_at, waits_for
 from awaysim.claude.stream import MODELS
 from awaysim.sweep.books import WINDOW_SECONDS, Books
 from awaysim.sweep.invariants.account import fresh_moment
@@ -35,9 +34,7 @@ class Openings:
                 continue
             last = books.last_agent.get(row.id) if row.status == "claimed" else None
             is_ours = last is not None and last.role != "orchestrate"
-            if row.attempts < most + is_ours and not (
-                row.after and leases.waits_for(row, rows.get)
-            ):
+            if row.attempts < most + is_ours and not (row.after and waits_for(row, rows.get)):
                 yield row
 
     def models_of(self, row: Row) -> tuple[str, ...]:
@@ -48,7 +45,7 @@ class Openings:
         return (row.model,) if row.model else mechanical or ("",)
 
     def foreign_claim(self, row: Row, now: float) -> Bar | None:
-        until = leases.free_at(row) - self._world.agenda.skew
+        until = free_at(row) - self._world.agenda.skew
         is_foreign = row.id not in self._books.last_agent or row.id in self._books.touched
         return Bar("a claim", until) if is_foreign and until > now else None
 

@@ -5,7 +5,7 @@ from datetime import tzinfo
 from itertools import compress, count
 from operator import ne
 
-from awayrun.core.queue.reading import Reading, row_in
+from awayrun.core.queue.reading import ParsedQueue, row_in
 from awayrun.core.queue.row import Row
 from awayrun.errors import OperatorError
 
@@ -17,7 +17,7 @@ class QueueWatch:
         self.rows: dict[str, Row] = {}  # As the last sound queue had them.
         self.is_sound = False
         self._zone = zone
-        self._reading: Reading | None = None
+        self._reading: ParsedQueue | None = None
         self._lines: list[bytes] = []
         self._id_at: dict[int, str] = {}  # By the index of its line.
 
@@ -48,7 +48,7 @@ class QueueWatch:
 
     def _read_whole(self, data: bytes) -> list[RowChange]:
         try:
-            self._reading = reading = Reading(data, "queue.md", self._zone)
+            self._reading = reading = ParsedQueue(data, "queue.md", self._zone)
             self.is_sound = not reading.problems
         except OperatorError:
             self.is_sound = False

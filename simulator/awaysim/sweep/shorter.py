@@ -1,6 +1,6 @@
 """Which prescribed waits the figures would support making shorter."""
 
-from awayrun.core.breaker.holds import LONG_WAIT_PROBE_SECONDS, PROBE_DELAYS_SECONDS
+from awayrun.core.breaker import LONG_WAIT_PROBE_SECONDS, PROBE_DELAYS_SECONDS
 from awayrun.core.config.settings import Settings
 
 # A wait that costs less of the night than this is not worth shortening.

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any, Literal, NamedTuple
 
-from awayrun.core.text.one_line import storable
+from awayrun.core.text.characters import storable
 
 Role = Literal["work", "review", "probe", "closeout", "orchestrate"]
 

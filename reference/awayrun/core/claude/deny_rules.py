@@ -5,7 +5,7 @@ import posixpath
 import re
 from collections.abc import Iterable
 
-from awayrun.core.text.decoding import decode
+from awayrun.core.text.characters import decode
 from awayrun.errors import OperatorError
 
 LOCAL_SETTINGS = ".claude/settings.local.json"

@@ -15,7 +15,7 @@ from awayrun.core.config.setting_table import (
     near_miss,
 )
 from awayrun.core.config.settings import Settings
-from awayrun.core.text.decoding import decode
+from awayrun.core.text.characters import decode
 from awayrun.errors import OperatorError
 
 ENVIRONMENT = "the environment"

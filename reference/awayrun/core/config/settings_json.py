@@ -13,7 +13,7 @@ from awayrun.core.config.setting_table import (
     ONE_NIGHT_KEYS,
     near_miss,
 )
-from awayrun.core.text.decoding import decode
+from awayrun.core.text.characters import decode
 from awayrun.errors import OperatorError
 
 SETTING_KEYS = tuple(key for key in KEYS if key not in ONE_NIGHT_KEYS)

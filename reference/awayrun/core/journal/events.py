@@ -8,7 +8,7 @@ from datetime import tzinfo
 from typing import Any
 
 from awayrun.core.config.places import tag_of
-from awayrun.core.text.one_line import one_line
+from awayrun.core.text.characters import one_line
 from awayrun.core.text.times import format_moment
 
 JOURNAL_VERSION = 1

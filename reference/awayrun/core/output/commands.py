@@ -4,7 +4,7 @@ import re
 
 from awayrun.core.claude.outcome import RunFacts
 from awayrun.core.text.connections import MAX_CONNECTIONS, refused_connections
-from awayrun.core.text.shell_line import only_reads_files
+from awayrun.core.text.shell import only_reads_files
 
 MAX_RUNNING = 256
 MAX_RESULT_CHARS = 128 * 1024  # The CLI shows the model much less of a command's output.

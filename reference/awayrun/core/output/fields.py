@@ -3,7 +3,7 @@
 import json
 from typing import Any
 
-from awayrun.core.text.one_line import one_line
+from awayrun.core.text.characters import one_line
 
 Event = dict[str, Any]
 

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from fnmatch import fnmatchcase
 
 from awayrun.core.journal.records import Check, Result, RowRecord
-from awayrun.core.queue.fields import goal_of
-from awayrun.core.text.one_line import one_line
+from awayrun.core.queue.row import goal_of
+from awayrun.core.text.characters import one_line
 
 MAX_PATHS_NAMED = 5
 MAX_SUBJECT_CHARS = 72

@@ -3,9 +3,7 @@
 from math import inf
 from typing import NamedTuple
 
-from awayrun.core.breaker.holds import HoldKind
-from awayrun.core.breaker.notices import describe
-from awayrun.core.breaker.state import Breaker
+from awayrun.core.breaker import Breaker, HoldKind, describe
 from awayrun.core.config.settings import Settings
 from awayrun.core.journal.ledger import Ledger
 from awayrun.core.policy import money

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Sequence
 from typing import NamedTuple
 
 from awayrun.core.claude.answers import Answer, NewRow
-from awayrun.core.queue.fields import goal_of, scope_text
+from awayrun.core.queue.row import goal_of, scope_text
 
 MAX_ROWS_AT_NIGHT = 5
 

@@ -6,7 +6,7 @@ from datetime import tzinfo
 from zlib import crc32
 
 from awayrun.core.journal.records import RowRecord
-from awayrun.core.text.one_line import one_line
+from awayrun.core.text.characters import one_line
 from awayrun.core.text.times import format_moment
 
 MAX_LINE_CHARS = 1000

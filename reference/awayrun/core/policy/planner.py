@@ -12,8 +12,7 @@ from awayrun.core.journal.records import RowRecord
 from awayrun.core.journal.stages import AWAITING_LAUNCH
 from awayrun.core.policy import money
 from awayrun.core.policy.admission import ENDING_SECONDS, Admission, Obstacle
-from awayrun.core.queue import leases
-from awayrun.core.queue.row import Row
+from awayrun.core.queue.row import Lookup, Row, free_at, is_open, waits_for
 
 MECHANICAL_MODEL = "sonnet"
 REVIEW_BUDGET_USD = 5.0
@@ -70,7 +69,7 @@ class Situation(NamedTuple):
     settings: Settings
     ledger: Ledger
     rows: Sequence[Row]
-    lookup: leases.Lookup
+    lookup: Lookup
     admission: Admission
     free_lanes: int
     busy_lanes: Collection[int]  # One entry for each running task; 0 if it has no lane.
@@ -119,12 +118,12 @@ def _candidates(at: Situation, obstacles: list[Obstacle]) -> Iterator[Row]:
             yield record.row
     yielding = []
     for row in at.rows:
-        if row.status == "done" or not leases.is_open(row, at.settings.max_attempts):
+        if row.status == "done" or not is_open(row, at.settings.max_attempts):
             continue
-        if row.id in ledger.held or (row.after and leases.waits_for(row, at.lookup)):
+        if row.id in ledger.held or (row.after and waits_for(row, at.lookup)):
             continue
         known = ledger.rows.get(row.id)
-        if leases.free_at(row) > at.now:
+        if free_at(row) > at.now:
             why, ending = "a live claim lapses then", f"{row.id}'s claim outlasts the night"
             obstacles.append(Obstacle("lease", f"no claimable row; {why}", row.lease_until, ending))
         elif known and known.settlement and known.settlement.yields:

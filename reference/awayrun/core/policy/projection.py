@@ -3,8 +3,7 @@
 from typing import Any
 
 from awayrun.core.journal.records import RowRecord, Settlement
-from awayrun.core.queue.leases import ANSWERED, with_follow_on
-from awayrun.core.queue.row import Row
+from awayrun.core.queue.row import ANSWERED, Row, with_follow_on
 from awayrun.core.queue.table import Queue
 
 # A lease is renewed when this share of it is left.

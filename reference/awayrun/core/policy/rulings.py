@@ -5,7 +5,7 @@ from typing import NamedTuple
 from awayrun.core.claude.outcome import Kind
 from awayrun.core.config.settings import Settings
 from awayrun.core.journal.records import Cause, Launch, Missing, RowRecord, Settlement
-from awayrun.core.queue.leases import UNFINISHED
+from awayrun.core.queue.row import UNFINISHED
 
 MAX_TRANSIENTS_IN_TURN = 3
 

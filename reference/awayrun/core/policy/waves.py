@@ -3,8 +3,7 @@
 import re
 from typing import NamedTuple
 
-from awayrun.core.queue.fields import asked_cells
-from awayrun.core.queue.row import Row
+from awayrun.core.queue.row import Row, asked_cells
 
 STEP_GROUPS = ((1, 1), (2, 3), (4, 7))
 BOUNDARY = 8  # The step after the last.

@@ -1,1 +1,1 @@
-"""The queue: its rows, its Markdown form and its leases."""
+"""The queue: its rows, and reading and editing them as Markdown."""

@@ -1,18 +1,94 @@
-"""Where the cells of a table line are, however its pipes were typed."""
+"""Splits a queue file into lines and cells, and escapes any text so that it fits in a cell."""
 
-from collections.abc import Iterator, Sequence
+import io
+import re
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property
 from typing import NamedTuple
 
-from awayrun.core.queue.escapes import BARE_PIPE
-from awayrun.core.queue.fields import CHECK_LABEL, is_plausible
+from awayrun.core.queue.row import CHECK_LABEL, is_plausible
+from awayrun.core.text.characters import BOM, decode_exactly
 from awayrun.core.text.markdown import split_code
 
 FREE_TEXT_COLUMNS = ("item", "evidence", "check", "expect", "default")
 HIDDEN_PIPE = "\0"  # No decoded file holds one.
+BARE_PIPE = re.compile(r"(?<!\\)\|")
+REFERENCE = re.compile(r"&#(?:([0-9]{1,7})|[xX]([0-9a-fA-F]{1,6}));")
+MARKS = frozenset("`&<|")
+SURROGATES = range(0xD800, 0xE000)
+
+
+class Lines:
+    """Holds a file's lines, so that a few can be changed while all other bytes stay the same."""
+
+    def __init__(self, data: bytes, path: str) -> None:
+        text, self.codec = decode_exactly(data, path)
+        self._bom = BOM.encode(self.codec) if text.startswith(BOM) else b""
+        self._data: bytes | None = data
+        self.size = len(data)
+        # The lines keep their endings. `str.splitlines` would also split at form feeds.
+        self.texts = io.StringIO(text.removeprefix(BOM), newline="").readlines()
+        self._newline = (self.texts and _ending(self.texts[0])) or "\n"
+
+    @cached_property
+    def _bytes(self) -> list[bytes]:
+        if self.codec.startswith("utf_16"):
+            return [text.encode(self.codec) for text in self.texts]
+        assert self._data is not None, "every edit reads the bytes before it drops them"
+        return self._data.removeprefix(self._bom).splitlines(keepends=True)
+
+    def __getitem__(self, index: int) -> str:
+        return self.texts[index].rstrip("\r\n")
+
+    def __setitem__(self, index: int, text: str) -> None:
+        self._put(index, text + _ending(self.texts[index]))
+
+    def splice(self, start: int, stop: int, texts: list[str]) -> None:
+        """Replace the lines from `start` up to `stop` with whole new lines."""
+        if start and not _ending(self.texts[start - 1]):
+            self._put(start - 1, self.texts[start - 1] + self._newline)
+        ended = [text + self._newline for text in texts]
+        encoded = [text.encode(self.codec) for text in ended]
+        self.size += sum(map(len, encoded)) - sum(map(len, self._bytes[start:stop]))
+        self._bytes[start:stop] = encoded
+        self.texts[start:stop] = ended
+        self._data = None
+        for seam in (start, start + len(texts)):
+            # In a file of mixed endings, a CR and a blank line's LF would become one CRLF.
+            if seam and self.texts[seam : seam + 1] == ["\n"] and self.texts[seam - 1][-1] == "\r":
+                self._put(seam, "\r\n")
+
+    def can_hold(self, text: str) -> bool:
+        """Return whether the file's encoding has every character of `text`."""
+        if text.isascii() or self.codec.startswith("utf"):
+            return True
+        return text.encode(self.codec, "replace").decode(self.codec) == text
+
+    def to_bytes(self) -> bytes:
+        if self._data is None:
+            self._data = self._bom + b"".join(self._bytes)
+        return self._data
+
+    def _put(self, index: int, text: str) -> None:
+        old_text, old = self.texts[index], self._bytes[index]
+        new = text.encode(self.codec)
+        if self.codec == "cp932" and old_text.encode(self.codec) != old:
+            # Shift-JIS has two codes for some characters: keep the ones that the line used.
+            source = io.BytesIO(old)
+            codes = {char: source.read(len(char.encode(self.codec))) for char in old_text}
+            new = b"".join(codes.get(char) or char.encode(self.codec) for char in text)
+        self.texts[index], self._bytes[index] = text, new
+        self.size += len(new) - len(old)
+        self._data = None
+
+
+def _ending(line: str) -> str:
+    return line[len(line.rstrip("\r\n")) :]
 
 
 class Cells(NamedTuple):
-    """A line in pieces, padding and all."""
+    """Holds a table line in pieces, with all its padding."""
 
     opening: str
     sources: list[str]
@@ -23,7 +99,7 @@ class Cells(NamedTuple):
 
 
 def split_line(line: str) -> Cells:
-    """As Markdown does: at each pipe that has no backslash before it."""
+    """Split a line as Markdown does, at each pipe that has no backslash before it."""
     comment = ""
     if "<!--" in line and line.rstrip().endswith("-->"):
         start = line.rindex("<!--")
@@ -36,7 +112,7 @@ def split_line(line: str) -> Cells:
 
 
 def split_row(line: str, columns: Sequence[str]) -> Cells:
-    """At most one cell per column. ValueError if the line can be read in several ways."""
+    """Split a row into at most one cell per column. Raise ValueError if that is ambiguous."""
     cells = split_line(line)
     if "`" in line and _may_divide_code(line, cells.sources):
         cells = cells._replace(sources=_join_code(cells.sources, columns))
@@ -59,7 +135,7 @@ def _may_divide_code(line: str, sources: list[str]) -> bool:
 
 
 def _join_code(sources: list[str], columns: Sequence[str]) -> list[str]:
-    """Pipes between backticks divide nothing, unless those backticks are strays."""
+    """Rejoin cells that were split at a pipe inside code, unless the backticks are strays."""
     parts = split_code("|".join(sources))
     divided = [n for n in range(1, len(parts), 2) if BARE_PIPE.search(parts[n])]
     for n in divided:
@@ -84,7 +160,7 @@ def _join_code(sources: list[str], columns: Sequence[str]) -> list[str]:
 
 
 def _spans_a_keyword(parts: list[str], sources: list[str], columns: Sequence[str]) -> bool:
-    """Whether what looks like code holds the row's own status or agent."""
+    """Return whether what looks like code holds the row's own status or agent."""
     return any(
         f"{HIDDEN_PIPE}{source}{HIDDEN_PIPE}" in span
         for column, source in zip(columns, sources, strict=False)
@@ -107,3 +183,50 @@ def _without_surplus(cells: Cells, columns: Sequence[str]) -> Iterator[Cells]:
 
 def _fits(sources: list[str], columns: Sequence[str]) -> bool:
     return all(map(is_plausible, columns, map(str.strip, sources)))
+
+
+def has_escapes(source: str) -> bool:
+    return "\\|" in source or "&#" in source
+
+
+def read_cell(source: str) -> str:
+    text = source.strip()
+    if not has_escapes(text):
+        return text
+    parts = split_code(text)
+    for index, part in enumerate(parts):
+        if index % 2 == 0:
+            parts[index] = REFERENCE.sub(_referred, part.replace("\\|", "|"))
+        elif not BARE_PIPE.search(part):
+            # Whoever left a pipe bare was typing shell, where `\|` has a meaning of its own.
+            parts[index] = part.replace("\\|", "|")
+    return "".join(parts).strip()
+
+
+def write_cell(text: str, can_hold: Callable[[str], bool], *, keep_code: bool = True) -> str:
+    """Return the source that `read_cell` turns back into the stripped `text`.
+
+    Without `keep_code` no backtick is left that could pair with one in another cell.
+    """
+    text = text.strip()
+    fits = text.isascii() or can_hold(text)
+    if fits and text.isprintable() and MARKS.isdisjoint(text):
+        return text
+    parts = split_code(text)
+    for index, part in enumerate(parts):
+        if not (index % 2 and keep_code and part.isprintable() and (fits or part.isascii())):
+            part = re.sub(r"`|&(?=#)|<(?=[A-Za-z/!?])", lambda mark: _reference(mark[0]), part)
+            parts[index] = "".join(
+                char if char.isprintable() and (fits or char.isascii()) else _reference(char)
+                for char in part
+            )
+    return "".join(parts).replace("|", "\\|")
+
+
+def _reference(char: str) -> str:
+    return f"&#{ord(char)};"
+
+
+def _referred(reference: re.Match[str]) -> str:
+    code = int(reference[1]) if reference[1] else int(reference[2], 16)
+    return chr(code) if 0 < code <= sys.maxunicode and code not in SURROGATES else "\ufffd"

@@ -6,7 +6,7 @@ import re
 import shlex
 from collections.abc import Callable
 
-from awayrun.core.text.shell_line import words_of
+from awayrun.core.text.shell import words_of
 
 QUOTED = r"""\\.|'[^']*'|"(?:\\.|[^"\\])*\""""
 QUOTED_FOR_CMD_EXE = r'\^.|"[^"]*"'

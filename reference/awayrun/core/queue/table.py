@@ -1,22 +1,19 @@
-"""A sound queue, and the edits that change only their own cells."""
+"""Edits a valid queue. Each edit changes only its own cells."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import tzinfo
 
-from awayrun.core.queue.cells import Cells, split_line, split_row
-from awayrun.core.queue.escapes import read_cell, write_cell
-from awayrun.core.queue.fields import cell_text, read_row
-from awayrun.core.queue.ids import Numbering
+from awayrun.core.queue.cells import Cells, read_cell, split_line, split_row, write_cell
 from awayrun.core.queue.reading import (
     MAX_BYTES,
     MAX_ROWS,
     TOO_LARGE,
     TOO_MANY_ROWS,
-    Reading,
+    ParsedQueue,
     header_parts,
     unknown_after,
 )
-from awayrun.core.queue.row import Row, Status
+from awayrun.core.queue.row import Numbering, Row, Status, cell_text, read_row
 from awayrun.core.text.times import write_stamp
 from awayrun.errors import OperatorError
 
@@ -27,21 +24,21 @@ FRESH_CELLS = {"status": "pending", "attempts": "0"}
 
 
 def new_queue(title: str = "Away queue", header: Mapping[str, str] | None = None) -> str:
-    """The text of a queue with no rows."""
+    """Return the text of a queue with no rows."""
     pairs = [f"{key}: {_header_value(value)}" for key, value in (header or {}).items()]
     blocks = [[f"# {' '.join(title.split())}"], pairs, _heading(COLUMNS)]
     return "\n\n".join("\n".join(block) for block in blocks if block) + "\n"
 
 
 class Queue:
-    def __init__(self, reading: Reading, path: str, zone: tzinfo) -> None:
+    def __init__(self, reading: ParsedQueue, path: str, zone: tzinfo) -> None:
         self._path, self._zone = path, zone
         self._adopt(reading)
 
     @classmethod
     def parse(cls, data: bytes, path: str, zone: tzinfo) -> "Queue":
-        """OperatorError for the first problem. `Reading` lists them all."""
-        return cls(Reading(data, path, zone), path, zone)
+        """Parse a queue, raising OperatorError for its first problem. `ParsedQueue` lists all."""
+        return cls(ParsedQueue(data, path, zone), path, zone)
 
     @property
     def gates_none(self) -> bool:
@@ -61,7 +58,7 @@ class Queue:
         attempts: int | None = None,
         evidence: str | None = None,
     ) -> None:
-        """A lease is kept to the second, rounded down; 0 empties it."""
+        """Change the given cells. A lease is rounded down to the second, and 0 empties it."""
         place = self._place(row_id)
         lease = write_stamp(lease_until, self._zone) if lease_until else ""
         values = {
@@ -82,7 +79,7 @@ class Queue:
     def add(self, cells: Mapping[str, str], after: str = "", history: str = "") -> str:
         """Add a row at the end, or below the row `after`, and return its id.
 
-        No id is given that the file mentions, or `history`, which may remember deleted rows.
+        The id is one that neither the file nor `history`, which may name deleted rows, mentions.
         """
         if len(self.rows) >= MAX_ROWS:
             raise OperatorError(TOO_MANY_ROWS, self._path)
@@ -127,7 +124,7 @@ class Queue:
             raise OperatorError(TOO_LARGE, self._path)
         return self._lines.to_bytes()
 
-    def _adopt(self, reading: Reading) -> None:
+    def _adopt(self, reading: ParsedQueue) -> None:
         if reading.problems:
             raise reading.problems[0]
         self._reading, self._lines, self._layout = reading, reading.lines, reading.layout
@@ -135,7 +132,7 @@ class Queue:
         self._numbering: Numbering | None = None
 
     def _read_again(self) -> None:
-        self._adopt(Reading(self.to_bytes(), self._path, self._zone))
+        self._adopt(ParsedQueue(self.to_bytes(), self._path, self._zone))
 
     def _place(self, row_id: str) -> int:
         if row_id.lower() not in self._reading.places:
@@ -189,7 +186,7 @@ class Queue:
         self._read_again()
 
     def _rewrite(self, cells: Cells, changes: Mapping[str, str]) -> str:
-        """The line with those cells changed, and the others read as before."""
+        """Return the line with those cells changed, such that the others read as before."""
         columns, can_hold = self._layout.columns, self._lines.can_hold
         sources = cells.sources + ["  "] * (len(columns) - len(cells.sources))
         for column, text in changes.items():
@@ -216,7 +213,7 @@ def _reads_as(line: str, sources: list[str], columns: Sequence[str]) -> bool:
 
 
 def _padded(text: str, old: str) -> str:
-    """`text` in the place of `old`, keeping the width of a column that was lined up."""
+    """Return `text` as a cell in place of `old`, keeping the width of a lined-up column."""
     if text == old.strip():
         return old
     is_lined_up = old.endswith("  ") and len(old) > 2

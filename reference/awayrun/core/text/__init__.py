@@ -1,1 +1,1 @@
-"""Text as people type it and as we show it."""
+"""Reads text as people type it, and writes it as we show it."""

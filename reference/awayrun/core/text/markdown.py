@@ -1,4 +1,4 @@
-"""The little of Markdown that queues and profiles are read by: code, fences and comments."""
+"""Reads the parts of Markdown that queues and profiles need: code, fences and comments."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -13,7 +13,7 @@ LineKind = Literal["text", "opening", "code", "comment", "closing"]
 
 
 def split_code(text: str) -> list[str]:
-    """Prose at the even places and code spans, with their backticks, at the odd ones."""
+    """Split the text into prose at even indexes and code spans, with backticks, at odd ones."""
     if "``" not in text:
         return SIMPLE_SPAN.split(text)
     runs = [run.span() for run in BACKTICKS.finditer(text)]
@@ -38,14 +38,14 @@ def code_of(span: str) -> str:
 
 
 def as_code(code: str) -> str:
-    """The span that `code_of` turns back into `code`."""
+    """Return the code span that `code_of` turns back into `code`."""
     fence = "`" * (max(map(len, BACKTICKS.findall(code)), default=0) + 1)
     padding = " " if code[0] in "` " or code[-1] in "` " else ""
     return f"{fence}{padding}{code}{padding}{fence}"
 
 
 def classify(lines: Iterable[str]) -> Iterator[tuple[LineKind, str]]:
-    """Each line stripped, and whether it belongs to a fenced block or an HTML comment."""
+    """Yield each line's kind, which tells fenced code and comments apart, and its stripped text."""
     fence = ""
     in_comment = False
     for line in lines:

@@ -1,4 +1,4 @@
-"""Moments and durations as people type them, and as we write them."""
+"""Parses times and durations as people type them, and formats them."""
 
 import re
 from datetime import UTC, date, datetime, time, timedelta, timezone, tzinfo
@@ -12,7 +12,7 @@ NAMED_DAYS = {"today": 0, "tomorrow": 1}
 DATE_FORMATS = ("%Y %m %d", "%b %d %Y", "%B %d %Y", "%d %b %Y", "%d %B %Y")
 EXAMPLES = "write it like 07:00, 8h, tomorrow 07:00 or 2027-01-03 07:00"
 
-# Left to the cache of `re`, so that a command that meets none of them does not compile them.
+# These are compiled on first use, since most commands need none of them.
 AMOUNT = r"(\d+(?:\.\d+)?) ?(s(?:ec(?:ond)?s?)?|m(?:in(?:ute)?s?)?|h(?:(?:ou)?rs?)?|d(?:ays?)?|w(?:eeks?)?) ?"  # noqa: E501
 TIME_OF_DAY = (
     r"(?<![\d:.])(?P<hour>\d\d?)(?=:\d\d| ?[ap]\.?m\b)"
@@ -23,7 +23,7 @@ TIME_OF_DAY = (
 
 
 def parse_duration(text: str) -> float:
-    """Seconds in `90m`, `1.5h`, `1h30m` or `2 days`."""
+    """Return the seconds in text such as `90m`, `1.5h`, `1h30m` or `2 days`."""
     words = _plain(text)
     if not re.fullmatch(f"(?:{AMOUNT})+", words):
         raise ValueError(f"{text!r} is not a duration; write it like 90m, 8h or 1h30m")
@@ -34,7 +34,7 @@ def parse_duration(text: str) -> float:
 
 
 def parse_moment(text: str, now: float, zone: tzinfo) -> float:
-    """Epoch seconds. A time with no date is the next such time after `now`.
+    """Return epoch seconds. A time with no date is the next such time after `now`.
 
     A time that the clocks skip falls as long after the change as it would have without it. A
     dated time that they repeat is the first of the two, unless it gives its offset.
@@ -49,7 +49,7 @@ def parse_moment(text: str, now: float, zone: tzinfo) -> float:
 
 
 def duration(seconds: float) -> str:
-    """For people, in its two largest units."""
+    """Format a duration for people, in its two largest units."""
     seconds = max(0, round(seconds))
     hours, minutes = divmod(round(seconds / 60), 60)
     if not hours:
@@ -62,12 +62,12 @@ def duration(seconds: float) -> str:
 
 @lru_cache(maxsize=8)  # The lines of a log come in bursts.
 def format_moment(epoch: float, zone: tzinfo) -> str:
-    """`YYYY-MM-DD HH:MM:SS`, local."""
+    """Return the local time as `YYYY-MM-DD HH:MM:SS`."""
     return datetime.fromtimestamp(epoch // 1, zone).isoformat(" ")[:19]
 
 
 def write_stamp(epoch: float, zone: tzinfo) -> str:
-    """The shortest local form that reads back as the same second.
+    """Return the shortest local form that reads back as the same second.
 
     Seconds appear unless they are 0, and the offset only in an hour that the clocks repeat.
     """
@@ -79,7 +79,7 @@ def write_stamp(epoch: float, zone: tzinfo) -> str:
 
 
 def _read_stamp(text: str, zone: tzinfo) -> float | None:
-    """An ISO date with its time, as `write_stamp` gives. None for anything else."""
+    """Parse an ISO date and time such as `write_stamp` gives, and return None for other text."""
     if text[13:14] != ":":
         return None
     try:

@@ -4,7 +4,7 @@ import os
 import re
 from contextlib import suppress
 
-from awayrun.core.text.pasting import quote
+from awayrun.core.text.shell import quote
 from awayrun.errors import OperatorError, WorkspaceError
 from awayrun.system.files import SystemFiles
 from awayrun.system.git import filters, location, names

@@ -1,1 +1,1 @@
-"""Notifications: spooled by the caller, delivered by a process of their own."""
+"""Notifications. The caller writes each to an outbox, and a separate process delivers it."""

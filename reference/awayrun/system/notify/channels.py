@@ -1,26 +1,44 @@
-"""The places that take messages: Apprise URLs, the notify script, and failing those the desktop."""
+"""The places that take messages: Apprise URLs, the notify script, or else the desktop."""
 
 import os
 import sys
 from typing import Any, NamedTuple, Protocol
 
-from awayrun.core.text.decoding import decode
+from awayrun.core.text.characters import decode
 from awayrun.errors import OperatorError
 from awayrun.stores.layout import NOTIFY_SCRIPT, NOTIFY_URLS_FILE
 
 PROGRAM_TIMEOUT_SECONDS = 10
+APPLE_SCRIPT = (
+    "on run argv",
+    "display notification (item 2 of argv) with title (item 1 of argv)",
+    "end run",
+)
+# A toast needs a registered application, and PowerShell is one on every machine.
+POWERSHELL_ID = r"{1AC14E77-02E7-4E5D-B744-2EB1AE5198B7}\WindowsPowerShell\v1.0\powershell.exe"
+TOAST_SCRIPT = (
+    "$ErrorActionPreference = 'Stop'; "
+    "$manager = [Windows.UI.Notifications.ToastNotificationManager, "
+    "Windows.UI.Notifications, ContentType = WindowsRuntime]; "
+    "$toast = $manager::GetTemplateContent('ToastText02'); "
+    "$texts = $toast.GetElementsByTagName('text'); "
+    "$texts.Item(0).InnerText = $env:AWAY_TITLE; "
+    "$texts.Item(1).InnerText = $env:AWAY_BODY; "
+    f"$manager::CreateToastNotifier('{POWERSHELL_ID}')"
+    ".Show([Windows.UI.Notifications.ToastNotification]::new($toast))"
+)
 
 
 class Channel(Protocol):
     @property
     def key(self) -> str:
-        """Stays the same between processes, and gives no secret away."""
+        """Return an id that is the same in every process and reveals no secret."""
 
     def describe(self) -> str:
-        """OperatorError if it is set up wrongly."""
+        """Return its name for people. Raise OperatorError if it is set up wrongly."""
 
     def deliver(self, title: str, body: str) -> None:
-        """OperatorError if the message was not taken."""
+        """Send the message. Raise OperatorError if it was not taken."""
 
 
 class Url(NamedTuple):
@@ -41,7 +59,7 @@ class Url(NamedTuple):
         from apprise import Apprise, NotifyFormat
 
         service = self._service()
-        # Declared as text, so that Apprise escapes it for services that read markup.
+        # The body is declared as text, so that Apprise escapes it for services that read markup.
         if not Apprise(service).notify(body, title, body_format=NotifyFormat.TEXT):
             cause = f"{service.service_name} could not be reached, or refused the message"
             raise OperatorError(cause, self.file, self.line)
@@ -95,7 +113,6 @@ class Desktop(NamedTuple):
         return "this machine's desktop only"
 
     def deliver(self, title: str, body: str) -> None:
-        from awayrun.system.notify.desktop import desktop_call
 
         arguments, env = desktop_call(sys.platform, title, body)
         _run(self.program, [self.program, *arguments], env)
@@ -165,3 +182,24 @@ def _run(name: str, argv: list[str], env: dict[str, str]) -> None:
         raise OperatorError(f"took longer than {PROGRAM_TIMEOUT_SECONDS} s", name) from None
     if process.returncode:
         raise OperatorError(f"exited with {process.returncode}", name)
+
+
+def desktop_call(platform: str, title: str, body: str) -> tuple[list[str], dict[str, str]]:
+    """Return the arguments and extra environment for the desktop's notification program.
+
+    The text is never part of a script.
+    """
+    if platform == "darwin":
+        return [*(word for line in APPLE_SCRIPT for word in ("-e", line)), "--", title, body], {}
+    if platform == "win32":
+        arguments = ["-NoProfile", "-NonInteractive", "-Command", TOAST_SCRIPT]
+        return arguments, {"AWAY_TITLE": title, "AWAY_BODY": body}
+    env: dict[str, str] = {}
+    if sys.platform != "win32" and "XDG_RUNTIME_DIR" not in os.environ:
+        # cron does not pass this on, and the session's bus is found through it.
+        env["XDG_RUNTIME_DIR"] = f"/run/user/{os.getuid()}"
+    from html import escape
+
+    # notify-send reads the body as markup, after expanding its backslashes.
+    markup = escape(body, quote=False).replace("\\", "\\\\")
+    return ["--app-name=awayrun", "--", title, markup], env

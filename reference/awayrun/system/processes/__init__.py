@@ -1,1 +1,1 @@
-"""Child processes: starting them, finding their whole trees, and ending them."""
+"""Starts child processes, finds their whole trees and ends them."""

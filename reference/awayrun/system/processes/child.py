@@ -4,7 +4,7 @@ from subprocess import Popen
 from typing import NamedTuple
 
 from awayrun.ports.processes import Force
-from awayrun.system.processes.table import Entry, Table
+from awayrun.system.processes.table import ProcessRef, Table
 
 
 class Identity(NamedTuple):
@@ -43,7 +43,7 @@ class _Signalled:
 
 class OwnChild(_Signalled):
     def __init__(self, table: Table, process: Popen[bytes], group: bool) -> None:
-        entry = table.entry(process.pid)
+        entry = table.find(process.pid)
         super().__init__(table, Identity(process.pid, group, entry.birth if entry else ""))
         self._process = process
 
@@ -56,7 +56,7 @@ class OwnChild(_Signalled):
 
 
 class AdoptedChild(_Signalled):
-    def __init__(self, table: Table, identity: Identity, entry: Entry) -> None:
+    def __init__(self, table: Table, identity: Identity, entry: ProcessRef) -> None:
         super().__init__(table, identity)
         self._entry = entry
 

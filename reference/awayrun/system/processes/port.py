@@ -10,12 +10,17 @@ from collections.abc import Collection
 from contextlib import ExitStack
 from typing import IO, NamedTuple
 
-from awayrun.core.text.shell_line import only_shows_output
+from awayrun.core.text.shell import only_shows_output
 from awayrun.ports.processes import Child, Command
 from awayrun.system import confinement
 from awayrun.system.processes.child import AdoptedChild, Identity, OwnChild
-from awayrun.system.processes.markers import MARKERS_VARIABLE, Selection, with_marker
-from awayrun.system.processes.table import Entry, Table
+from awayrun.system.processes.table import (
+    MARKERS_VARIABLE,
+    ProcessRef,
+    Selection,
+    Table,
+    markers_in,
+)
 
 SWEEP_WAIT_SECONDS = 5.0  # A process stuck in the kernel outlasts even SIGKILL.
 SWEEP_RETRY_SECONDS = 0.001
@@ -79,21 +84,22 @@ class SystemProcesses:
 
     def adopt(self, identity: str) -> Child | None:
         wanted = Identity.parse(identity)
-        entry = self._table.entry(wanted.pid) if wanted else None
+        entry = self._table.find(wanted.pid) if wanted else None
         if wanted and entry and entry.birth == wanted.birth and entry.is_alive():
             return AdoptedChild(self._table, wanted, entry)
         return None
 
-    def sweep(self, prefix: str, spare: Collection[str] = ()) -> int:
+    def kill_tree(self, prefix: str, spare: Collection[str] = ()) -> int:
         if not prefix:
             raise ValueError("an empty prefix would sweep every night on this machine")
         selection = Selection(prefix, spare)
         started = {each.process.pid: each.marker for each in self._started}
-        killed: dict[int, Entry] = {}
+        killed: dict[int, ProcessRef] = {}
         deadline = time.monotonic() + SWEEP_WAIT_SECONDS
         while time.monotonic() < deadline:
             # Each pass looks again, since a process may fork between being seen and being killed.
-            found = [e for e in self._table.members(selection, started) if e.pid != self.pid]
+            members = map(self._table.find, self._table.members(selection, started) - {self.pid})
+            found = [entry for entry in members if entry and entry.is_alive()]
             for entry in found:
                 self._table.signal(entry.pid, "kill")
                 killed[entry.pid] = entry
@@ -114,11 +120,11 @@ class SystemProcesses:
 
 def native_table() -> Table:
     if sys.platform == "linux":
-        from awayrun.system.processes.linux_table import LinuxTable as Native
+        from awayrun.system.processes.posix_table import LinuxTable as Native
     elif sys.platform == "win32":
         from awayrun.system.processes.windows_table import WindowsTable as Native
     else:
-        from awayrun.system.processes.session_table import SessionTable as Native
+        from awayrun.system.processes.posix_table import SessionTable as Native
     return Native()
 
 
@@ -128,7 +134,7 @@ def _which(program: str, path: str | None) -> str | None:
 
 
 def _environment(command: Command) -> dict[str, str]:
-    markers = with_marker(os.environ.get(MARKERS_VARIABLE, ""), command.marker)
+    markers = "\n".join([*markers_in(os.environ.get(MARKERS_VARIABLE, "")), command.marker])
     env = {**os.environ, "PWD": os.path.abspath(command.cwd), **command.env}
     env[MARKERS_VARIABLE] = markers
     return {name: value for name, value in env.items() if value is not None}

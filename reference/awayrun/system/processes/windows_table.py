@@ -1,4 +1,4 @@
-"""Trees on Windows: one named Job Object per marker."""
+"""Finds and signals process trees on Windows, with one named Job Object for each marker."""
 
 import ctypes
 import hashlib
@@ -13,11 +13,10 @@ from typing import Any
 import psutil
 
 from awayrun.core.claude.invocation import is_batch
+from awayrun.core.text.shell import batch_line
 from awayrun.ports.processes import Force
-from awayrun.system.processes import psutil_table
-from awayrun.system.processes.batch import batch_line
-from awayrun.system.processes.markers import Selection
-from awayrun.system.processes.table import Entry
+from awayrun.system.processes import table
+from awayrun.system.processes.table import ProcessRef, Selection
 
 assert sys.platform == "win32"
 
@@ -59,7 +58,7 @@ class WindowsTable:
         shell = isinstance(argv, str)
         if not shell and is_batch(argv[0]):
             argv = batch_line(os.environ.get("COMSPEC", "cmd.exe"), argv)
-        # Suspended, so that it starts nothing before it is in the job.
+        # It starts suspended, so that it starts nothing before it is in the job.
         flags = CREATE_SUSPENDED | subprocess.CREATE_NO_WINDOW
         process = subprocess.Popen(argv, shell=shell, creationflags=flags, **options)
         try:
@@ -71,11 +70,11 @@ class WindowsTable:
             raise OSError(f"cannot put the child in a Job Object: {error}") from error
         return process
 
-    def entry(self, pid: int) -> Entry | None:
-        return psutil_table.entry(pid)
+    def find(self, pid: int) -> ProcessRef | None:
+        return table.find_process(pid)
 
-    def members(self, selection: Selection, started: Mapping[int, str]) -> list[Entry]:
-        marked = psutil_table.marked(selection)
+    def members(self, selection: Selection, started: Mapping[int, str]) -> set[int]:
+        marked = table.marked_pids(selection)
         pids = set(marked)
         for marker in {selection.prefix, *self._jobs}.union(*marked.values()):
             if selection.among([marker]):
@@ -83,7 +82,7 @@ class WindowsTable:
                 pids.update(in_job)
                 if not in_job:
                     _kernel32.CloseHandle(self._jobs.pop(marker))
-        return psutil_table.living(pids)
+        return pids
 
     def signal(self, pid: int, force: Force, group: bool = False) -> None:
         if force == "interrupt":
@@ -98,7 +97,7 @@ class WindowsTable:
             psutil.Process(pid).kill()
 
     def _job(self, marker: str) -> wintypes.HANDLE:
-        """Creating a job whose name is taken opens it, as after a restart."""
+        """Create the marker's job, or open it if it exists, as it does after a restart."""
         if marker not in self._jobs:
             name = f"Local\\awayrun-{hashlib.sha256(os.fsencode(marker)).hexdigest()}"
             self._jobs[marker] = wintypes.HANDLE(_checked(_kernel32.CreateJobObjectW(None, name)))

@@ -1,4 +1,7 @@
-"""What every scheduler runs: `python -m awayrun.system.schedulers.fire RECORD`."""
+"""Runs one firing of a task: `python -m awayrun.system.schedulers.fire RECORD`.
+
+Installed tasks hold this module's name, so it must not move.
+"""
 
 import os
 import sys
@@ -8,11 +11,10 @@ from typing import BinaryIO
 
 from awayrun.errors import OperatorError
 from awayrun.ports.scheduler import Task
-from awayrun.system.files import SystemFiles
-from awayrun.system.locks import SystemLocks
+from awayrun.system.files import SystemFiles, SystemLocks
 from awayrun.system.processes.port import native_table
 from awayrun.system.schedulers.port import SystemScheduler
-from awayrun.system.schedulers.records import Records
+from awayrun.system.schedulers.records import TaskRecords
 
 LOG_BYTES_MAX = 5_000_000
 EARLY_FIRING_SECONDS = 5  # Task Scheduler may fire a moment before the minute.
@@ -20,7 +22,7 @@ EARLY_FIRING_SECONDS = 5  # Task Scheduler may fire a moment before the minute.
 
 def fire(record_path: str) -> int:
     folder, file_name = os.path.split(record_path)
-    records, key = Records(folder), file_name.removesuffix(".json")
+    records, key = TaskRecords(folder), file_name.removesuffix(".json")
     record = records.load(key)
     if record is None:
         raise OperatorError("this task's record is gone; remove the task", record_path)
@@ -41,16 +43,19 @@ def fire(record_path: str) -> int:
             return 1
 
 
-def _is_alone(records: Records, key: str) -> bool:
-    """Cron starts a firing beside the last one. A lock would not last through exec; a pid does."""
+def _is_alone(records: TaskRecords, key: str) -> bool:
+    """Return False if the last firing still runs, and otherwise record this one as running.
+
+    Cron would start them side by side. The pid is stored because a lock would not survive exec.
+    """
     table, files, path = native_table(), SystemFiles(), records.path(key, "running")
     # On a full disk the task runs all the same: it may be the one to report that.
     with suppress(OSError), SystemLocks().exclusive(os.path.join(records.folder, "firing.lock")):
         pid, _, birth = (files.read(path) or b"").decode(errors="replace").partition(" ")
-        last = table.entry(int(pid)) if pid.isdecimal() else None
+        last = table.find(int(pid)) if pid.isdecimal() else None
         if last and last.birth == birth and last.is_alive():
             return False
-        if ours := table.entry(os.getpid()):
+        if ours := table.find(os.getpid()):
             files.write(path, f"{ours.pid} {ours.birth}".encode())
     return True
 

@@ -1,42 +1,47 @@
 """The real Scheduler port. A task stays with the scheduler that it was installed in."""
 
 import os
+import shutil
 import sys
 import time
 import zlib
 from collections.abc import Callable
 from contextlib import AbstractContextManager, suppress
 from functools import cached_property
-from importlib import import_module
-from typing import TYPE_CHECKING, cast
+from typing import TYPE_CHECKING
 
 from awayrun.errors import OperatorError
-from awayrun.ports.scheduler import Task
+from awayrun.ports.scheduler import Scheduler, Task
 from awayrun.system.clock import machine_zone
-from awayrun.system.locks import SystemLocks
-from awayrun.system.schedulers.environment import refuse_secrets
-from awayrun.system.schedulers.records import LOCK_NAME, Record, Records, key_of
-from awayrun.system.schedulers.timetable import timetable_of
+from awayrun.system.files import SystemLocks
+from awayrun.system.schedulers.records import (
+    LOCK_NAME,
+    TaskRecord,
+    TaskRecords,
+    default_folder,
+    key_of,
+    refuse_secrets,
+    timetable_of,
+)
 
 if TYPE_CHECKING:
-    from awayrun.system.schedulers.backend import Backend, Entry
+    from awayrun.system.schedulers.backends import Backend, Registration
 
-BACKENDS = {
-    "systemd": ("systemd", "Systemd"),
-    "cron": ("cron", "Cron"),
-    "launchd": ("launchd", "Launchd"),
-    "task-scheduler": ("task_scheduler", "TaskScheduler"),
-}
 DESCRIPTION_LENGTH_MAX = 100
+SCHEDULER_VARIABLE = "AWAY_SCHEDULER"
 
 
 class SystemScheduler:
-    def __init__(self, records: Records, choose: Callable[[], str | None] = lambda: None) -> None:
+    def __init__(
+        self, records: TaskRecords, choose: Callable[[], str | None] = lambda: None
+    ) -> None:
         self._records = records
         self._choose = choose
 
     @cached_property
     def name(self) -> str:
+        from awayrun.system.schedulers.backends import BACKENDS
+
         name = self._choose()
         if name is None:
             raise OperatorError(
@@ -75,7 +80,7 @@ class SystemScheduler:
             before = self._readable(key)
             self._records.save(record)
             try:
-                backend.register(self._entry(record))
+                backend.register(self._registration(record))
             except (OperatorError, OSError):
                 self._undo(key, backend, before)
                 raise
@@ -91,7 +96,7 @@ class SystemScheduler:
                 self._records.save(
                     record._replace(timetable=record.timetable._replace(not_before=0))
                 )
-        _backend(record.scheduler).start(self._entry(record))
+        _backend(record.scheduler).start(self._registration(record))
 
     def remove(self, name: str) -> None:
         key = key_of(name)
@@ -118,14 +123,14 @@ class SystemScheduler:
         record = self._readable(key_of(name))
         return record.timetable.next_after(time.time(), machine_zone()) if record else None
 
-    def _record_for(self, task: Task) -> Record:
+    def _record_for(self, task: Task) -> TaskRecord:
         refuse_secrets(task)
         if not os.path.isabs(task.argv[0]):
             raise ValueError(f"a task's program needs an absolute path: {task.argv[0]}")
-        return Record(task, timetable_of(task, time.time(), machine_zone()), self.name)
+        return TaskRecord(task, timetable_of(task, time.time(), machine_zone()), self.name)
 
-    def _entry(self, record: Record) -> "Entry":
-        from awayrun.system.schedulers.backend import Entry
+    def _registration(self, record: TaskRecord) -> "Registration":
+        from awayrun.system.schedulers.backends import Registration
 
         task, key = record.task, key_of(record.task.name)
         argv = [_interpreter(), "-P", "-m", f"{__package__}.fire", self._records.path(key)]
@@ -133,26 +138,26 @@ class SystemScheduler:
             raise OperatorError("a scheduler cannot take a home folder with a line break in it")
         text = f"awayrun: {task.description or task.name}"[:DESCRIPTION_LENGTH_MAX]
         description = "".join(each if each.isprintable() else " " for each in text)
-        return Entry(key, argv, record.timetable, description, task.wake_machine)
+        return Registration(key, argv, record.timetable, description, task.wake_machine)
 
-    def _undo(self, key: str, backend: "Backend", before: Record | None) -> None:
-        """After a failed install, put back what was there."""
+    def _undo(self, key: str, backend: "Backend", before: TaskRecord | None) -> None:
+        """Put back the task that was there before a failed install."""
         with suppress(OperatorError, OSError):
             if before and before.scheduler == self.name:
                 self._records.save(before)
-                backend.register(self._entry(before))
+                backend.register(self._registration(before))
                 return
             self._records.save(before) if before else self._records.forget(key)
             backend.unregister(key)
 
-    def _readable(self, key: str) -> Record | None:
-        """A damaged record must not keep its task from being listed, replaced or removed."""
+    def _readable(self, key: str) -> TaskRecord | None:
+        """Return the record, or None if it is damaged, so that its task can still be removed."""
         with suppress(OperatorError):
             return self._records.load(key)
         return None
 
     def _held_by_default(self) -> list[str]:
-        """Finds tasks that have lost their record. With no working scheduler there are none."""
+        """Return the keys in the default scheduler, including tasks that have lost their record."""
         with suppress(OperatorError):
             return _backend(self.name).held_keys()
         return []
@@ -163,11 +168,31 @@ class SystemScheduler:
 
 
 def _backend(name: str) -> "Backend":
-    module, backend = BACKENDS[name]
-    return cast("Backend", getattr(import_module(f"{__package__}.{module}"), backend)())
+    from awayrun.system.schedulers.backends import BACKENDS  # `away status` needs none of them.
+
+    return BACKENDS[name]()
 
 
 def _interpreter() -> str:
-    """On Windows, the one with no console: closing a console window would end the run."""
+    """Return our Python, on Windows the one with no console window that could be closed."""
     windowless = os.path.join(os.path.dirname(sys.executable), "pythonw.exe")
     return windowless if sys.platform == "win32" and os.path.exists(windowless) else sys.executable
+
+
+def default_scheduler() -> Scheduler:
+    """Return this machine's scheduler. It is chosen on first use, so this never fails."""
+    return SystemScheduler(TaskRecords(default_folder()), _choose)
+
+
+def _choose() -> str | None:
+    native = {"darwin": "launchd", "win32": "task-scheduler"}.get(sys.platform)
+    if named := os.environ.get(SCHEDULER_VARIABLE) or native:
+        return named
+    from awayrun.system.schedulers import backends
+
+    has_cron = shutil.which("crontab") is not None
+    if not backends.has_systemd():
+        return "cron" if has_cron else None
+    # Without linger, closing an SSH session ends systemd's tasks, but not cron's.
+    stays = backends.systemd_lingers() or "DISPLAY" in os.environ or "WAYLAND_DISPLAY" in os.environ
+    return "cron" if not stays and has_cron and backends.is_cron_running() else "systemd"

@@ -1,6 +1,6 @@
 """How long anything may run."""
 
-from awayrun.core.breaker.state import PROBE_TIMEOUT_SECONDS
+from awayrun.core.breaker import PROBE_TIMEOUT_SECONDS
 from awaysim.claude.run import RETRY_SECONDS
 from awaysim.memory.jobs import MARKER
 from awaysim.sweep.books import TIMING_SLACK_SECONDS

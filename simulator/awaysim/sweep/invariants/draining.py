@@ -1,6 +1,6 @@
 """A night ends with work left only for a reason that the books bear out."""
 
-from awayrun.core.breaker.holds import LONG_WAIT_PROBE_SECONDS
+from awayrun.core.breaker import LONG_WAIT_PROBE_SECONDS
 from awayrun.core.queue.row import Row
 from awaysim.scenario.model import Event
 from awaysim.sweep.books import WINDOW_SECONDS, Books

@@ -1,9 +1,17 @@
-"""What can be told of a shell line without running it."""
+"""Reads shell command lines without running them, and quotes words for a shell."""
 
+import errno
 import re
 import shlex
-from collections.abc import Iterable
+import sys
+from collections.abc import Iterable, Sequence
 from itertools import pairwise
+
+SEPARATORS = frozenset(("&&", "||", "|", ";", "&", "(", ")", "|&"))
+# Between double quotes, these mean something to cmd.exe, PowerShell or Git Bash.
+SPECIAL_IN_DOUBLE_QUOTES = frozenset('"“”„$`%!\\\n')
+# cmd.exe has no escape for `%` here. An empty substring after it stops `%NAME%` from forming.
+LITERAL_PERCENT = "%%cd:~,%"
 
 
 def _words(text: str) -> frozenset[str]:
@@ -17,7 +25,6 @@ BUILTINS = _words(
     " ulimit time"
 )
 CMD_BUILTINS = _words("cls copy del dir echo erase exit md mkdir move rd rem ren rmdir type ver")
-SEPARATORS = frozenset(("&&", "||", "|", ";", "&", "(", ")", "|&"))
 
 # These read all their input and always succeed.
 VIEWERS = _words("tail tee cat")
@@ -27,7 +34,7 @@ _ASSIGNMENT = re.compile(r"[A-Za-z_]\w*=")
 
 
 def programs_of(line: str, for_cmd_exe: bool = False) -> list[str]:
-    """It errs toward naming too few. ValueError if a quote is never closed."""
+    """Return the programs that the line surely runs. Raise ValueError for an unclosed quote."""
     programs: list[str] = []
     builtins = CMD_BUILTINS if for_cmd_exe else BUILTINS
     at_start = is_first = True
@@ -49,7 +56,7 @@ def programs_of(line: str, for_cmd_exe: bool = False) -> list[str]:
 
 
 def only_shows_output(line: str) -> bool:
-    """It has pipes, and each leads to a program such as `tail`, which would hide a failure."""
+    """Return whether the line has pipes and each leads to a viewer such as `tail`."""
     try:
         pairs = pairwise(words_of(line)) if "|" in line else ()
         readers = {following for word, following in pairs if word in ("|", "|&")}
@@ -70,15 +77,41 @@ def only_reads_files(line: str) -> bool:
 
 
 def odd_blank(line: str) -> str:
-    """A pasted blank outside quotes that looks like a space, and is none to the shell."""
+    """Return the first unquoted character that looks like a space but is none to the shell."""
     found = re.search(r"[^\S \t\n]", re.sub(r"'[^']*'|\"[^\"]*\"", "", line))
     return found[0] if found else ""
 
 
 def words_of(line: str) -> Iterable[str]:
-    """Going through them raises ValueError if a quote is never closed."""
+    """Return the line's words. Iterating raises ValueError for an unclosed quote."""
     words = shlex.shlex(line, posix=True, punctuation_chars=True)
     words.whitespace_split, words.commenters = True, ""
     if re.search(r"\w\\\w", line):
-        words.escape = ""  # A Windows path.
+        words.escape = ""  # The line holds a Windows path.
     return words
+
+
+def quote(word: str, platform: str = sys.platform) -> str:
+    """Quote a word in a command that the operator will paste.
+
+    On Windows it suits cmd.exe, PowerShell and Git Bash where it can, and otherwise PowerShell.
+    """
+    if platform != "win32":
+        return shlex.quote(word)
+    if re.fullmatch(r"[\w:./][\w:./-]*", word):
+        return word
+    if SPECIAL_IN_DOUBLE_QUOTES.isdisjoint(word):
+        return f'"{word}"'
+    return "'" + re.sub("['‘’‚‛]", r"\g<0>\g<0>", word) + "'"
+
+
+def batch_line(interpreter: str, argv: Sequence[str]) -> str:
+    """Return the command line for a Windows .cmd file, quoted so that `&` runs nothing."""
+    return f'"{interpreter}" /d /e:on /v:off /s /c "{" ".join(map(_batch_quoted, argv))}"'
+
+
+def _batch_quoted(word: str) -> str:
+    if "\n" in word or "\r" in word:
+        raise OSError(errno.EINVAL, "a .cmd file cannot take an argument with a line break")
+    word = re.sub(r'(\\+)(?="|\Z)', r"\1\1", word)
+    return '"' + word.replace('"', '""').replace("%", LITERAL_PERCENT) + '"'

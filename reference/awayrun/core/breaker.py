@@ -1,19 +1,35 @@
-"""The account's circuit breaker: a function of its stored state and the time."""
+"""The account's circuit breaker, which is a function of its stored state and the time.
 
+The state is a list of holds. A call may go ahead when no hold applies to its model and caller. A
+hold ends when its time is up or a probe passes. The notices at the end tell the operator so.
+"""
+
+from datetime import datetime, tzinfo
 from math import ceil
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
-from awayrun.core.breaker.holds import JUST_PASSED_SECONDS, Hold, HoldKind, moment, read_hold
 from awayrun.core.claude.outcome import Kind, Outcome, RunFacts
 
+HoldKind = Literal["limit", "outage", "auth", "billing", "overage", "manual"]
+
+# Without a stated reset, the delay before a probe starts at the first and doubles up to the second.
+PROBE_DELAYS_SECONDS: dict[HoldKind, tuple[int, int]] = {
+    "outage": (15, 300),
+    "auth": (300, 300),
+    "limit": (300, 1800),
+    "billing": (1800, 1800),
+}
+LONG_WAIT_PROBE_SECONDS = 1800
+# A message drops the seconds of its reset, so a limit may outlast it by a minute.
+JUST_PASSED_SECONDS = 90
+JUST_PASSED_PROBE_SECONDS = 10
 STATE_VERSION = 1
 PROBE_TIMEOUT_SECONDS = 90
-# How long other callers leave a probe to the one that took it.
+# Other callers leave a probe this long to the one that took it.
 PROBE_LEASE_SECONDS = PROBE_TIMEOUT_SECONDS + 15
 MAX_SKIPPED_LABELS = 100
 SILENCE_SECONDS = 86_400
-
-# The service did the work, whatever became of the run.
+# These outcomes show that the service answered, whatever became of the run.
 SERVED: tuple[Kind, ...] = ("ok", "budget", "max_turns")
 HOLD_FOR: dict[Kind, tuple[HoldKind, str]] = {
     "limit": ("limit", "quota-message"),
@@ -23,26 +39,90 @@ HOLD_FOR: dict[Kind, tuple[HoldKind, str]] = {
     "error": ("outage", "repeated-exit-1"),
 }
 KIND_OF_REASON: dict[str, HoldKind] = {reason: kind for kind, reason in HOLD_FOR.values()}
+HOLD_NAMES = {"outage": "repeated failures", "billing": "billing stop", "overage": "paid overage"}
+TIME_FORMAT = "%a %Y-%m-%d %H:%M %Z"
+RECOVER = "away health --recover"
+ADVICE = {
+    "auth": f"Log in again with `claude auth login`, then run: {RECOVER}",
+    "billing": f"Mend the billing, then run: {RECOVER}",
+    "manual": "To end it now: claude-quota-guard --reset",
+    "overage": "To spend anyway: claude-quota-guard --reset",
+}
 
 
-class Patience(NamedTuple):
+class Hold(NamedTuple):
+    """A hold is one reason why the breaker is open, with the time at which to probe it."""
+
+    kind: HoldKind
+    scope: str  # "all", or a model family.
+    reason: str  # `--status` shows this.
+    detail: str  # This is what claude said.
+    opened_at: float
+    until: float
+    stated: bool = False  # `until` is a stated reset rather than the cooldown.
+    probe_at: float | None = None  # It is None for a hold that is never probed.
+    probes: int = 0
+    met_by: tuple[str, ...] = ()  # The models that were asked for; "" is the default model.
+    caller: str = ""  # It is set when only this caller is paused.
+    announced: bool = True
+
+    @property
+    def key(self) -> tuple[str, str, str]:
+        return self.kind, self.scope, self.caller
+
+    def blocks(self, model: str, caller: str) -> bool:
+        if self.caller and self.caller != caller:
+            return False
+        return self.scope == "all" or self.scope in model.lower() or model in self.met_by
+
+    def with_next_probe(self, now: float, just_passed: bool = False) -> "Hold":
+        if just_passed:
+            return self._replace(probe_at=now + JUST_PASSED_PROBE_SECONDS, probes=0)
+        if self.stated:
+            return self._replace(probe_at=now + LONG_WAIT_PROBE_SECONDS)
+        first, longest = PROBE_DELAYS_SECONDS[self.kind]
+        delay = min(first * 2 ** min(self.probes, 16), longest)
+        return self._replace(probe_at=now + delay, probes=self.probes + 1)
+
+
+def stored_time(value: object) -> float:
+    """Return a number from a file that people may edit, or 0 unless it is a plausible time."""
+    return value if isinstance(value, int | float) and 0 < value < 1e11 else 0
+
+
+def read_hold(stored: Any) -> Hold | None:
+    try:
+        hold = Hold(**{name: stored[name] for name in Hold._fields if name in stored})
+        return hold._replace(
+            scope=str(hold.scope),
+            opened_at=stored_time(hold.opened_at),
+            until=stored_time(hold.until),
+            probe_at=stored_time(hold.probe_at) or None,
+            probes=int(hold.probes),
+            met_by=tuple(hold.met_by),
+        )
+    except (TypeError, ValueError):
+        return None
+
+
+class BreakerSettings(NamedTuple):
     cooldown_seconds: int = 21600
     failure_window_seconds: int = 600
     failure_threshold: int = 3
 
 
 class Call(NamedTuple):
-    model: str  # As asked for; empty for the default.
+    model: str  # It is empty for the default model.
     caller: str  # Whose login it used.
     started_at: float
     is_probe: bool = False
 
 
 class Gate(NamedTuple):
-    """Why a call may not go ahead."""
+    """A gate says why a call may not go ahead."""
 
-    hold: Hold  # The one that ends last.
-    probe_at: float | None  # None while anything blocks that is never probed.
+    hold: Hold  # Of the holds that apply, this one ends last.
+    probe_at: float | None  # It is None if one of the holds is never probed.
     changes_at: float  # When the first of the holds ends.
 
 
@@ -53,22 +133,23 @@ class Transition(NamedTuple):
 
 
 class Breaker:
-    """A view at one instant. It changes `state` in place and lists its `transitions`."""
+    """This is the breaker at one instant. It changes `state` in place and lists `transitions`."""
 
-    def __init__(self, state: dict[str, Any], now: float, patience: Patience | None = None) -> None:
-        self.state = state
-        self.now = now
-        self.patience = patience or Patience()
+    def __init__(
+        self, state: dict[str, Any], now: float, settings: BreakerSettings | None = None
+    ) -> None:
+        self.state, self.now, self.settings = state, now, settings or BreakerSettings()
         self.transitions: list[Transition] = []
-        self.silent_since: float | None = None  # Set when `check_silence` has news.
+        self.silent_since: float | None = None  # `check_silence` sets this.
         self.holds = [hold for hold in map(read_hold, self._part("holds", list)) if hold]
         if not (self.holds or state.get("open_until")):
             return
-        if moment(state.get("open_until")) != self._open_until():
+        if stored_time(state.get("open_until")) != self._open_until():
             self._follow_outside_edit()
         self._close([hold for hold in self.holds if hold.until <= now])
 
     def gate(self, model: str, caller: str, ignore: HoldKind | None = None) -> Gate | None:
+        """Return why this call may not go ahead, or None if it may."""
         holds = self.holds and [
             each for each in self._blocking(model, caller) if each.kind != ignore
         ]
@@ -82,7 +163,7 @@ class Breaker:
         )
 
     def take_probe(self, model: str, caller: str, ignore: HoldKind | None = None) -> bool:
-        """True for the one caller who must now probe, and `record` the result."""
+        """Return True to the one caller who must now probe and `record` the result."""
         gate = self.gate(model, caller, ignore)
         if not gate or gate.probe_at is None or gate.probe_at > self.now:
             return False
@@ -114,13 +195,13 @@ class Breaker:
         stated = bool(ends_at and ends_at > self.now)
         # Overage just after its reset means that this machine's clock is a little fast.
         just_passed = self.now - (ends_at or 0) < JUST_PASSED_SECONDS
-        wait = JUST_PASSED_SECONDS if just_passed else self.patience.cooldown_seconds
+        wait = JUST_PASSED_SECONDS if just_passed else self.settings.cooldown_seconds
         until = ends_at if ends_at and stated else self.now + wait
         detail = "the plan's quota is spent, and further use would be billed"
         self._open(Hold("overage", "all", "paid-overage", detail, self.now, until, stated))
 
     def open_by_hand(self, seconds: float, reason: str) -> None:
-        until = int(self.now) + seconds  # Or `open_until`, being rounded up, would add a second.
+        until = int(self.now) + seconds  # `open_until` rounds up, so a fraction would add a second.
         self._open(Hold("manual", "all", reason, reason, self.now, until, True))
 
     def reset(self) -> None:
@@ -130,10 +211,10 @@ class Breaker:
     def note_skip(self, label: str) -> None:
         skipped = self._part("skipped", dict)
         if label in skipped or len(skipped) < MAX_SKIPPED_LABELS:
-            self.state["skipped"] = skipped | {label: int(moment(skipped.get(label))) + 1}
+            self.state["skipped"] = skipped | {label: int(stored_time(skipped.get(label))) + 1}
 
     def check_silence(self) -> None:
-        """Notice, once, that a day has gone by since the last success or the first call."""
+        """Set `silent_since`, once, when a day has passed since the last success or first call."""
         if not self.succeeded_or_began_at():
             self.state["first_call"] = int(self.now)
         since = self.succeeded_or_began_at()
@@ -141,29 +222,33 @@ class Breaker:
             self.silent_since = since
 
     def succeeded_or_began_at(self) -> float:
-        return moment(self.state.get("last_success")) or moment(self.state.get("first_call"))
+        return stored_time(self.state.get("last_success")) or stored_time(
+            self.state.get("first_call")
+        )
 
     def is_news(self, topic: str, news: str) -> bool:
-        """True for the first caller with this news on the topic, who then tells the operator."""
+        """Return True to the first caller with this news, who then tells the operator."""
         told = self._part("told", dict)
         self.state["told"] = told | {topic: news}
         return bool(told.get(topic) != news)
 
     def window(self, name: str) -> tuple[float, float] | None:
-        """Utilization and reset of a quota window that is known to be running."""
+        """Return a quota window's utilization and reset, or None unless it is running."""
         window = self._part("windows", dict).get(name)
-        if not isinstance(window, dict) or moment(window.get("resets_at")) <= self.now:
+        if not isinstance(window, dict) or stored_time(window.get("resets_at")) <= self.now:
             return None
-        return moment(window.get("utilization")), window["resets_at"]
+        return stored_time(window.get("utilization")), window["resets_at"]
 
     def running_windows(self) -> dict[str, tuple[float, float]]:
         names = self._part("windows", dict)
         return {name: window for name in names if (window := self.window(name))}
 
     def _knows_better(self, call: Call, name: str, used: float, resets_at: float) -> bool:
-        """A run that ends late may bring older figures than one that ended while it ran."""
+        """Return whether the stored figures are newer than those of this call, which ran long."""
         known = self.window(name)
-        if not known or moment(self.state["windows"][name].get("seen_at")) < int(call.started_at):
+        if not known or stored_time(self.state["windows"][name].get("seen_at")) < int(
+            call.started_at
+        ):
             return False
         return resets_at <= self.now or (resets_at == known[1] and used < known[0])
 
@@ -187,7 +272,7 @@ class Breaker:
         if kind is None or (kind == "outage" and not self._trips(outcome, probed)):
             return
         lasting = outcome.resets_at is not None and outcome.resets_at > self.now
-        overtaken = call.started_at < moment(self.state.get("last_served_start"))
+        overtaken = call.started_at < stored_time(self.state.get("last_served_start"))
         if kind == "limit" and outcome.resets_at and not lasting and overtaken:
             return
         self._open(self._hold_after(call, outcome), replace=call.is_probe)
@@ -198,10 +283,12 @@ class Breaker:
     def _trips(self, outcome: Outcome, probed: list[Hold]) -> bool:
         if probed:
             return any(hold.key[:2] == ("outage", outcome.scope or "all") for hold in probed)
-        earliest = self.now - self.patience.failure_window_seconds
-        failures = [at for at in self._part("consecutive_failures", list) if moment(at) >= earliest]
+        earliest = self.now - self.settings.failure_window_seconds
+        failures = [
+            at for at in self._part("consecutive_failures", list) if stored_time(at) >= earliest
+        ]
         self.state["consecutive_failures"] = [*failures, int(self.now)]
-        return len(failures) + 1 >= self.patience.failure_threshold
+        return len(failures) + 1 >= self.settings.failure_threshold
 
     def _hold_after(self, call: Call, outcome: Outcome) -> Hold:
         kind, reason = HOLD_FOR[outcome.kind]
@@ -214,7 +301,7 @@ class Breaker:
             reason,
             outcome.reason,
             opened_at=self.now,
-            until=reset if stated else self.now + self.patience.cooldown_seconds,
+            until=reset if stated else self.now + self.settings.cooldown_seconds,
             stated=stated,
             met_by=(call.model,),
             caller=call.caller if kind == "auth" else "",
@@ -228,12 +315,12 @@ class Breaker:
         return hold.with_next_probe(call.started_at if call.is_probe else self.now, just_passed)
 
     def _has_told_of_login(self, kind: HoldKind, outcome: Outcome) -> bool:
-        """One expired login fails each job in turn, and is one piece of news."""
+        """Return whether this login failure was already announced for another caller."""
         same = ("auth", outcome.reason, True)
         return kind == "auth" and any((h.kind, h.detail, h.announced) == same for h in self.holds)
 
     def _open(self, hold: Hold, replace: bool = False) -> None:
-        """Only a probe may bring the end of a hold forward: other news may be stale."""
+        """Add or update a hold. Only a probe may shorten one, as other results may be stale."""
         known = self._find(hold)
         if hold.announced and not (known and known.announced):
             self.transitions.append(Transition(True, hold, {}))
@@ -261,12 +348,15 @@ class Breaker:
                     self.state["skipped"] = {}
 
     def _follow_outside_edit(self) -> None:
-        """`open_until` is the documented key, so whoever changed it has the last word."""
-        until, reason = moment(self.state.get("open_until")), str(self.state.get("reason") or "")
+        """Make the holds agree with `open_until`, the documented key, after someone edited it."""
+        until, reason = (
+            stored_time(self.state.get("open_until")),
+            str(self.state.get("reason") or ""),
+        )
         self.holds = [hold for hold in self.holds if not hold.blocks("", "")]
         if until > self.now:
             kind = KIND_OF_REASON.get(reason, "manual")
-            opened_at = moment(self.state.get("opened_at")) or self.now
+            opened_at = stored_time(self.state.get("opened_at")) or self.now
             hold = Hold(kind, "all", reason, reason, opened_at, until, stated=kind == "manual")
             self.holds.append(hold if hold.stated else hold.with_next_probe(self.now))
         self._store()
@@ -297,3 +387,51 @@ class Breaker:
     def _part(self, key: str, shape: type) -> Any:
         part = self.state.get(key)
         return part if isinstance(part, shape) else shape()
+
+
+def describe(hold: Hold) -> str:
+    if hold.kind == "limit":
+        return "usage limit" if hold.scope == "all" else f"{hold.scope} limit"
+    if hold.kind == "auth":
+        return f"login failure ({hold.caller})"
+    return HOLD_NAMES.get(hold.kind, "manual hold")
+
+
+def corruption_notice(kept_as: str) -> tuple[str, str]:
+    return (
+        "claude-quota-guard: the breaker's state was unreadable",
+        f"It starts afresh, closed. The old file is kept as {kept_as}",
+    )
+
+
+def silence_notice(since: float, now: float, zone: tzinfo) -> tuple[str, str]:
+    when = datetime.fromtimestamp(since, zone).strftime(TIME_FORMAT)
+    return (
+        f"⚠️ claude-quota-guard: no success for {(now - since) / 3600:.0f} h",
+        f"No guarded call of claude has succeeded since {when}.\nTo see why: away health",
+    )
+
+
+def notice(transition: Transition, zone: tzinfo) -> tuple[str, str]:
+    """Return the title and body that announce an opening or a closing."""
+    hold = transition.hold
+    if not transition.opened:
+        counts = ", ".join(f"{job} ×{count}" for job, count in sorted(transition.skipped.items()))
+        skipped = f"Skipped: {counts}." if counts else "No job was skipped."
+        title = f"✅ claude-quota-guard circuit CLOSED (reason={hold.reason})"
+        return title, f"Cleared: {describe(hold)}. {skipped}"
+    hours = (hold.until - hold.opened_at) / 3600
+    return (
+        f"🚨 claude-quota-guard circuit OPEN (reason={hold.reason})",
+        f"Paused by {describe(hold)}: {hold.detail}\n"
+        f"Resumes {resumption(hold, zone)} ({hours:.1f} h).\n{advice(hold)}",
+    )
+
+
+def resumption(hold: Hold, zone: tzinfo) -> str:
+    until = datetime.fromtimestamp(hold.until, zone).strftime(TIME_FORMAT)
+    return f"at {until}" if hold.stated else f"when a probe passes, at the latest {until}"
+
+
+def advice(hold: Hold) -> str:
+    return ADVICE.get(hold.kind, f"To try now: {RECOVER} (or claude-quota-guard --reset)")

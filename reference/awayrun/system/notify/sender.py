@@ -1,4 +1,4 @@
-"""Delivers the outbox, as a process of its own so that no caller waits for a channel."""
+"""Delivers the outbox. It runs as a process of its own, so that no caller waits for a channel."""
 
 import os
 import re
@@ -9,23 +9,22 @@ import time
 from collections import Counter
 
 from awayrun.errors import OperatorError
-from awayrun.system.locks import SystemLocks
+from awayrun.system.files import SystemLocks
 from awayrun.system.notify.channels import Channel, find_channels
-from awayrun.system.notify.notifier import UNSPOOLED_VARIABLE
-from awayrun.system.notify.outbox import Message, Outbox, parse_message
+from awayrun.system.notify.notifier import UNSPOOLED_VARIABLE, Message, Outbox, parse_message
 
 MAX_LIFE_SECONDS = 300
-MAX_FAILURES_PER_CHANNEL = 3  # In one round. More than one, or a refused message blocks the rest.
+MAX_FAILURES_PER_CHANNEL = 3  # With only one, a refused message would block those after it.
 LATE_SECONDS = 120
 
-# Where a chat service would start a mention, a tag or a disguised link.
+# This matches where a chat service would start a mention, a tag or a disguised link.
 MARKUP = re.compile(r"(?<=@)(?=[^\s\u200b])|(?<=<)(?=[!#@/a-zA-Z])|(?<=\])(?=\()")
 UNPRINTABLE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 ZERO_WIDTH_SPACE = "\u200b"
 
 
-class Round:
-    """One try of each message on each channel that lacks it."""
+class Sender:
+    """Tries each message once on each channel that has not taken it yet."""
 
     def __init__(self, home: str) -> None:
         self._outbox = Outbox(home)
@@ -36,7 +35,7 @@ class Round:
 
     def run(self) -> None:
         locks = SystemLocks()
-        # Look again after letting go: a courier that found the lock taken has left its message.
+        # Look again after unlocking, as a sender that found the lock taken leaves its message.
         while self._channels and self._unseen() and locks.try_hold(self._outbox.lock):
             try:
                 for name, message in self._unseen().items():
@@ -54,7 +53,7 @@ class Round:
         return {name: message for name, message in messages.items() if name not in self._seen}
 
     def _deliver(self, name: str, message: Message) -> None:
-        # If this cannot be written, neither could a delivery be, and it would be repeated.
+        # The try is saved first: a delivery that could not be saved would be repeated for ever.
         message = message._replace(tries=message.tries + 1, tried_at=time.time())
         self._outbox.put(name, message)
         troubles = []
@@ -87,7 +86,7 @@ class Round:
 
 
 def as_text(text: str) -> str:
-    """Reads the same, but pings nobody and hides no link."""
+    """Return text that reads the same, but in a chat mentions nobody and hides no link."""
     return MARKUP.sub(ZERO_WIDTH_SPACE, UNPRINTABLE.sub("", text))
 
 
@@ -99,7 +98,7 @@ def main() -> None:
     limit = threading.Timer(MAX_LIFE_SECONDS, os._exit, [1])
     limit.daemon = True
     limit.start()
-    delivery = Round(os.path.expanduser("~"))
+    delivery = Sender(os.path.expanduser("~"))
     if unspooled := parse_message(os.environ.pop(UNSPOOLED_VARIABLE, "")):
         delivery.try_once(unspooled)
     delivery.run()

@@ -1,45 +1,99 @@
-"""`--job LABEL -- COMMAND`: a scheduled command that is skipped while the breaker is open."""
+"""The guard's own options: `--status`, `--reset`, `--open` and `--job`."""
 
+import json
 import os
 import sys
 from binascii import crc32
 from contextlib import suppress
+from math import ceil
+from typing import Any
 
-from awayrun.errors import OperatorError
-from awayrun.guard.child import Child, hand_over
-from awayrun.guard.environment import (
+from awayrun.core.breaker import STATE_VERSION, Breaker, stored_time
+from awayrun.errors import OperatorError, say
+from awayrun.guard.child import GuardedProcess, replace_with
+from awayrun.guard.gatekeeper import TERMINAL, Decision, Request, job_caller
+from awayrun.guard.machine import (
     JOB_VARIABLE,
+    NOW_VARIABLE,
     ON_OPEN_VARIABLE,
     SYSTEMD,
+    Machine,
     complain,
-    surroundings,
+    positive_number,
+    started_by,
     take_on_open,
 )
-from awayrun.guard.gatekeeper import TERMINAL, Request, Verdict, job_caller
-from awayrun.guard.machine import Machine
 from awayrun.guard.program import EXIT_CANNOT_RUN, find_claude
 from awayrun.stores.jobs import Event, OnOpen
 from awayrun.stores.layout import STATE_FOLDER
-from awayrun.system.stderr import say
 
-USAGE = "usage: claude-quota-guard.py --job LABEL -- COMMAND [ARG...]"
+USAGE = """\
+usage: claude-quota-guard CLAUDE_ARGUMENTS...              run claude unless the breaker is open
+       claude-quota-guard --job LABEL -- COMMAND [ARG...]  run a job unless the breaker is open
+       claude-quota-guard --status                         print the breaker's state as JSON
+       claude-quota-guard --reset                          close the breaker
+       claude-quota-guard --open SECONDS REASON            open it by hand
+"""
+JOB_USAGE = "usage: claude-quota-guard.py --job LABEL -- COMMAND [ARG...]"
 EXIT_USAGE = 2
 
 
+def run_control(option: str, words: list[str]) -> int:
+    seconds = positive_number(words[0]) if words else None
+    reason = " ".join(" ".join(words[1:]).split())
+    if not (seconds and reason) if option == "--open" else words:
+        say(USAGE.rstrip())
+        return EXIT_USAGE
+    machine = Machine()
+    try:
+        if seconds:
+            machine.circuit.update(lambda breaker: breaker.open_by_hand(seconds, reason))
+        elif option == "--reset":
+            machine.circuit.update(Breaker.reset)
+        elif machine.circuit.is_corrupt():
+            complain(f"{machine.circuit.path} is unreadable, so the breaker counts as closed")
+        if machine.is_pinned:
+            complain(f"{NOW_VARIABLE} is set, so this is not the state at the real time")
+        print(json.dumps(status_of(machine.circuit.peek()), indent=2, sort_keys=True), flush=True)
+    except OSError as error:
+        complain(error)
+        return 1
+    return 0
+
+
+def status_of(breaker: Breaker) -> dict[str, Any]:
+    """Return the breaker's state as `--status` prints it."""
+    until = stored_time(breaker.state.get("open_until"))
+    # `open_until` is rounded up already, so the time left is taken from the holds.
+    ends = [hold.until for hold in breaker.holds if hold.blocks("", "")]
+    return {
+        "version": STATE_VERSION,
+        "opened_at": None,
+        "reason": None,
+        "consecutive_failures": [],
+        "last_success": None,
+        **breaker.state,
+        "open_until": until,
+        "is_open": until > breaker.now,
+        "remaining_seconds": max(ceil(max(ends, default=0) - breaker.now), 0),
+    }
+
+
 def run_job(words: list[str]) -> int:
+    """Run `LABEL -- COMMAND` unless the breaker is open, and return the exit code."""
     machine = Machine()
     if len(words) < 3 or words[1] != "--" or not words[0].strip():
         return _refuse(machine, words[0].strip() if words else "")
     label, command = words[0], words[2:]
     if os.environ.get(JOB_VARIABLE) == label:
-        # A script that guards itself, started by a scheduler that guards it too.
+        # This job is already guarded: its script and its scheduler both call the guard.
         return _start(command, replace=True)
     request = Request(job_caller(label), label=label, on_open=_on_open(machine, label))
     gatekeeper = machine.gatekeeper(request)
-    verdict = machine.decide(gatekeeper, lambda waiting: _announce("WAITING", label, waiting))
-    if verdict.action == "skip":
-        _announce("SKIPPED", label, verdict)
-        if verdict.catch_up:
+    decision = machine.decide(gatekeeper, lambda waiting: _announce("WAITING", label, waiting))
+    if decision.action == "skip":
+        _announce("SKIPPED", label, decision)
+        if decision.catch_up:
             _catch_up_later(machine, label, command)
         return 0
     guard = _own_path()
@@ -54,9 +108,9 @@ def run_job(words: list[str]) -> int:
 
 
 def _refuse(machine: Machine, label: str) -> int:
-    say(USAGE)
+    say(JOB_USAGE)
     # Under a scheduler this happens on every firing, and `away health` is how it gets seen.
-    if label and not label.startswith("-") and surroundings() != TERMINAL:
+    if label and not label.startswith("-") and started_by() != TERMINAL:
         reason = "its command line is not --job LABEL -- COMMAND"
         with suppress(OSError):
             machine.jobs.record(label, Event(int(machine.clock.now()), "end", EXIT_USAGE, reason))
@@ -65,20 +119,20 @@ def _refuse(machine: Machine, label: str) -> int:
 
 def _on_open(machine: Machine, label: str) -> OnOpen:
     job = None
-    with suppress(OSError):  # Logging the run reports this.
+    with suppress(OSError):  # The error is reported when the run is logged.
         job = machine.jobs.find(label)
     choice = take_on_open(job.on_open if job else "skip")
     # systemd ends whatever a service leaves in the background, and starts no second one meanwhile.
-    return "wait" if choice == "catch-up" and surroundings() == SYSTEMD else choice
+    return "wait" if choice == "catch-up" and started_by() == SYSTEMD else choice
 
 
-def _announce(what: str, label: str, verdict: Verdict) -> None:
-    why = f"reason={verdict.reason} remaining={verdict.remaining}s"
+def _announce(what: str, label: str, decision: Decision) -> None:
+    why = f"reason={decision.reason} remaining={decision.remaining}s"
     say(f"CLAUDE_QUOTA_JOB_{what} job={label} {why}")
 
 
 def _catch_up_later(machine: Machine, label: str, command: list[str]) -> None:
-    """A process waits, and not a record, because the job's environment may hold secrets."""
+    """Start a process that waits to run the job. A file could expose the job's secrets."""
     from awayrun.system.detached import start_detached
 
     try:
@@ -95,7 +149,7 @@ def _open_privately(path: str, flags: int) -> int:
 
 def _start(command: list[str], replace: bool) -> int:
     try:
-        return hand_over(command) if replace else Child(command, capture=False).wait()
+        return replace_with(command) if replace else GuardedProcess(command, capture=False).wait()
     except (OSError, ValueError) as error:
         complain(f"cannot run {command[0]!r}: {error}")
         return EXIT_CANNOT_RUN
@@ -114,7 +168,7 @@ def _is_the_real_claude(program: str) -> bool:
 
 
 def _put_on_path(machine: Machine, guard: str) -> None:
-    """Make a bare `claude` mean this guard. Each installation has a folder of its own."""
+    """Make a bare `claude` run this guard, through a folder that belongs to this installation."""
     folder = os.path.normpath(f"{machine.home}/{STATE_FOLDER}/bin/{crc32(os.fsencode(guard)):08x}")
     try:
         if sys.platform == "win32":

@@ -1,4 +1,4 @@
-"""Bytes that people bring, as text."""
+"""Turns outside bytes into text, and outside text into what is safe to show or store."""
 
 from awayrun.errors import OperatorError
 
@@ -7,12 +7,12 @@ BOM = "\ufeff"
 
 
 def decode(data: bytes, path: str) -> str:
-    """Line endings are kept, a byte order mark is not."""
+    """Return the text with its line endings and without a byte order mark."""
     return decode_exactly(data, path)[0].removeprefix(BOM)
 
 
 def decode_exactly(data: bytes, path: str) -> tuple[str, str]:
-    """The text with its byte order mark, and the codec that writes it back."""
+    """Return the text with its byte order mark, and the codec that writes it back."""
     codec = codec_of(data)
     if not codec:
         cause = "is not in UTF-8, UTF-16 with a byte order mark, Shift-JIS or Windows-1252"
@@ -41,3 +41,27 @@ def codec_of(data: bytes) -> str | None:
             return "utf_16_be" if data[0] == 0xFE else "utf_16_le"
         return match.encoding if match else None
     return "utf_8"
+
+
+def one_line(text: str, limit: int) -> str:
+    """Return the text as one printable line of at most `limit` characters."""
+    if not text.isprintable():
+        text = " ".join("".join(c if c.isprintable() else " " for c in text[: limit * 4]).split())
+    return cut(text, limit)
+
+
+def cut(text: str, limit: int) -> str:
+    return text if len(text) <= limit else text[: limit - 1] + "…"
+
+
+def escape_unprintable(line: str, harmless: str = "") -> str:
+    """Escape the characters that are hidden or move the cursor, except the `harmless` ones."""
+    if line.isprintable():
+        return line
+    shown = f"\u00a0\u3000{harmless}"
+    return "".join(c if c.isprintable() or c in shown else repr(c)[1:-1] for c in line)
+
+
+def storable(text: str) -> str:
+    """Replace half surrogate pairs and drop NULs, which JSON can hold but files cannot."""
+    return text.encode(errors="replace").decode().replace("\0", "").strip()

@@ -1,0 +1,306 @@
+"""The health checks of the breaker, claude, the guarded jobs and this machine.
+
+Each check returns findings, and a finding that is not "fine" says how to fix it.
+"""
+
+import os
+from datetime import tzinfo
+from itertools import pairwise, takewhile
+from statistics import median
+from typing import Literal, NamedTuple
+
+from awayrun.core.breaker import (
+    SILENCE_SECONDS,
+    Breaker,
+    Hold,
+    advice,
+    describe,
+    resumption,
+    stored_time,
+)
+from awayrun.core.claude.invocation import METERED_VARIABLES
+from awayrun.core.config.places import Places
+from awayrun.core.text.shell import quote
+from awayrun.core.text.times import duration, format_moment
+from awayrun.errors import OperatorError
+from awayrun.guard.machine import NOW_VARIABLE, Machine
+from awayrun.guard.probe import Login, ask_login
+from awayrun.guard.program import REAL_VARIABLE, find_claude
+from awayrun.ports.machine import Locks
+from awayrun.stores.armed import ArmedNights
+from awayrun.stores.circuit import Circuit
+from awayrun.stores.jobs import CALLS, Event, Job, Jobs
+from awayrun.stores.layout import NOTIFY_URLS_FILE
+from awayrun.stores.nights import put_off_until, read_settings
+from awayrun.system.notify.notifier import Outbox, describe_channels
+from awayrun.system.schedulers.port import default_scheduler
+
+Level = Literal["fine", "warning", "broken"]
+LEVELS: tuple[Level, ...] = ("fine", "warning", "broken")  # The index is the exit code.
+LAST_SUCCESS = "last success"
+NEARLY_SPENT = 0.9
+REINSTALL = f"Install Claude Code, or set {REAL_VARIABLE} to one that works."
+COUNTED_SECONDS = 7 * 86_400
+OBSERVED_SECONDS = 15 * 86_400  # This always spans a whole weekend.
+OBSERVED_EVENTS = 40  # At least this many are read, for jobs that seldom fire.
+MIN_OBSERVED_FIRINGS = 3
+MIN_SCHEDULED_GAP_SECONDS = 55  # Anything quicker was someone trying the job by hand.
+OVERDUE_FACTOR = 1.5
+OVERDUE_GRACE_SECONDS = 300
+BROKEN_FAILURES = 3
+LOW_DISK_BYTES = 1 << 30
+FULL_DISK_BYTES = 100 << 20
+TEST_IT = "then run: away health --test-notification"
+
+
+class Finding(NamedTuple):
+    name: str
+    level: Level
+    summary: str
+    fix: str = ""
+
+
+def worst(findings: list[Finding]) -> Level:
+    return max((finding.level for finding in findings), key=LEVELS.index, default="fine")
+
+
+def check_breaker(circuit: Circuit, zone: tzinfo) -> list[Finding]:
+    if circuit.is_corrupt():
+        summary = f"{circuit.path} is corrupt, so the breaker counts as closed"
+        return [Finding("breaker", "warning", summary, "claude-quota-guard --reset")]
+    holds = circuit.peek().holds
+    return [_hold_finding(hold, zone) for hold in holds] or [Finding("breaker", "fine", "closed")]
+
+
+def _hold_finding(hold: Hold, zone: tzinfo) -> Finding:
+    level: Level = "broken" if hold.kind in ("auth", "billing") else "warning"
+    summary = f"open, {describe(hold)}: {hold.detail}. Resumes {resumption(hold, zone)}"
+    return Finding("breaker", level, summary, advice(hold))
+
+
+def check_windows(breaker: Breaker, zone: tzinfo) -> list[Finding]:
+    findings = []
+    for name, (used, resets_at) in breaker.running_windows().items():
+        summary = f"{used:.0%} used, resets {format_moment(resets_at, zone)}"
+        finding = Finding(f"quota {name}", "fine", summary)
+        if used >= NEARLY_SPENT:
+            finding = finding._replace(level="warning", fix="Run fewer jobs until the reset.")
+        findings.append(finding)
+    return findings or [Finding("quota", "fine", "unknown: only stream-json runs report it")]
+
+
+def check_success(breaker: Breaker, zone: tzinfo) -> list[Finding]:
+    since = breaker.succeeded_or_began_at()
+    if not since:
+        return [Finding(LAST_SUCCESS, "fine", "none yet")]
+    age = breaker.now - since
+    summary = f"{duration(age)} ago, {format_moment(since, zone)}"
+    if not stored_time(breaker.state.get("last_success")):
+        summary = f"none since the first call, {summary}"
+    if age <= SILENCE_SECONDS:
+        return [Finding(LAST_SUCCESS, "fine", summary)]
+    fix = "Test claude with `away health --recover`, and the schedule with `away job list`."
+    return [Finding(LAST_SUCCESS, "warning", summary, fix)]
+
+
+def check_claude() -> list[Finding]:
+    try:
+        path = find_claude(os.environ)
+        login = ask_login(path, os.environ)
+    except OperatorError as error:
+        return [Finding("claude", "broken", str(error), REINSTALL), _check_keys("")]
+    if login.trouble:
+        return [Finding("claude", "broken", login.trouble, REINSTALL), _check_keys("")]
+    found = Finding("claude", "fine", f"{path} ({login.version})" if login.version else path)
+    return [found, _check_login(login), _check_keys(login.api_key_source)]
+
+
+def _check_login(login: Login) -> Finding:
+    if login.logged_in is None:
+        return Finding("login", "fine", "unknown: this claude does not say")
+    if not login.logged_in:
+        return Finding("login", "broken", "not logged in", "claude auth login")
+    return Finding("login", "fine", f"logged in ({login.method})" if login.method else "logged in")
+
+
+def _check_keys(source: str) -> Finding:
+    if names := [name for name in METERED_VARIABLES if os.environ.get(name)]:
+        source, fix = " and ".join(names), f"Unless you mean that: unset {' '.join(names)}"
+    elif source:
+        fix = "Unless you mean that, remove it from claude's settings and run: claude auth login"
+    else:
+        return Finding("api keys", "fine", "none")
+    summary = f"with {source}, calls are billed per token instead of to a subscription"
+    return Finding("api keys", "warning", summary, fix)
+
+
+class JobRecord(NamedTuple):
+    """Sums up one guarded job's log."""
+
+    label: str
+    last_fired_at: float | None
+    last_run_at: float | None
+    last_exit_code: int | None
+    last_reason: str
+    runs: int  # This and the next two count the last 7 days, as far as the log reaches.
+    skips: int
+    failures: int
+    failures_in_a_row: int
+    interval_seconds: float | None
+    interval_is_declared: bool
+    state: str  # It is "waiting", "idle", or "started" if the last run has not ended.
+    overdue: bool
+    pinned: bool  # Its latest firing had CLAUDE_GUARD_NOW set.
+
+
+def read_record(job: Job, jobs: Jobs, locks: Locks, now: float) -> JobRecord:
+    events = jobs.events(job.label, now - OBSERVED_SECONDS, OBSERVED_EVENTS)
+    firings = [event.at for event in events if event.kind != "end"]
+    ends = [event for event in events if event.kind == "end"]
+    recent = [event for event in events if event.at >= now - COUNTED_SECONDS]
+    interval = job.interval_seconds or _observed_interval(firings)
+    state = _state(events, locks.is_held(jobs.path(job.label, "waiter")))
+    quiet_since = max([*firings[-1:], job.declared_at or 0])
+    return JobRecord(
+        job.label,
+        last_fired_at=firings[-1] if firings else None,
+        last_run_at=ends[-1].at if ends else None,
+        last_exit_code=ends[-1].exit_code if ends else None,
+        last_reason=ends[-1].reason if ends else "",
+        runs=sum(event.kind == "end" for event in recent),
+        skips=sum(event.kind == "skip" for event in recent),
+        failures=sum(bool(event.exit_code) for event in recent),
+        failures_in_a_row=len(list(takewhile(lambda end: end.exit_code, reversed(ends)))),
+        interval_seconds=interval,
+        interval_is_declared=bool(job.interval_seconds),
+        state=state,
+        overdue=bool(interval and state != "waiting" and _is_late(now - quiet_since, interval)),
+        pinned=bool(events) and events[-1].pinned,
+    )
+
+
+def check_job(record: JobRecord, now: float) -> Finding:
+    name, label = f"job {record.label}", quote(record.label)
+    summary = "never ran"
+    if record.last_run_at:
+        summary = f"last ran {duration(now - record.last_run_at)} ago, exit {record.last_exit_code}"
+        summary += f" ({record.last_reason})" if record.last_reason else ""
+    if record.state != "idle":
+        summary += "; waiting for the breaker" if record.state == "waiting" else "; started again"
+    summary += f"; in 7 days {record.runs} run, {record.skips} skipped, {record.failures} failed"
+    if record.overdue:
+        source = "declared" if record.interval_is_declared else "observed"
+        late = f"overdue against its {source} interval of {duration(record.interval_seconds or 0)}"
+        fix = (
+            "Its last run has not ended: see whether it hangs."
+            if record.state == "started"
+            else f"Check its scheduler entry. If it is retired: away job remove {label}"
+        )
+        return Finding(name, "warning", f"{late}; {summary}", fix)
+    if record.failures_in_a_row:
+        level: Level = "broken" if record.failures_in_a_row >= BROKEN_FAILURES else "warning"
+        fix = f"Read its output, or try it: claude-quota-guard --job {label} -- COMMAND"
+        return Finding(name, level, summary, fix)
+    return Finding(name, "fine", summary)
+
+
+def _observed_interval(firings: list[float]) -> float | None:
+    """Return the longest recent gap, so that a daytime job is not overdue every night."""
+    gaps = [later - earlier for earlier, later in pairwise(firings)]
+    if len(firings) < MIN_OBSERVED_FIRINGS or median(gaps) < MIN_SCHEDULED_GAP_SECONDS:
+        return None
+    return max(gaps)
+
+
+def _is_late(quiet_seconds: float, interval: float) -> bool:
+    return quiet_seconds > interval * OVERDUE_FACTOR + OVERDUE_GRACE_SECONDS
+
+
+def _state(events: list[Event], has_waiter: bool) -> str:
+    latest = next((event.kind for event in reversed(events) if event.kind != "skip"), "end")
+    if latest == "wait" and has_waiter:
+        return "waiting"
+    return "started" if latest == "start" else "idle"
+
+
+def check_clock(machine: Machine, records: list[JobRecord]) -> list[Finding]:
+    places = [f"the job {record.label}" for record in records if record.pinned]
+    if os.environ.get(NOW_VARIABLE):
+        places.append("this environment")
+    if not places and any(
+        call.pinned for call in machine.jobs.events(CALLS, float("inf"), at_least=1)
+    ):
+        places.append("the latest guarded call")
+    if not places:
+        return [Finding("clock", "fine", f"{NOW_VARIABLE} is not set")]
+    summary = f"{NOW_VARIABLE} stops the breaker's clock in {' and '.join(places)}"
+    return [Finding("clock", "warning", summary, f"It is for tests: unset {NOW_VARIABLE} there.")]
+
+
+def check_notifier(home: str) -> list[Finding]:
+    set_up = f"Put an Apprise URL in ~/{NOTIFY_URLS_FILE}, {TEST_IT}"
+    try:
+        channels = describe_channels()
+    except OperatorError as error:
+        return [Finding("notifier", "broken", str(error), f"Mend that, {TEST_IT}")]
+    waiting = list(Outbox(home).messages().values())
+    stuck = [message for message in waiting if message.trouble] if channels else waiting
+    summary = ", ".join(channels) or "nothing can deliver a notification"
+    if stuck:
+        summary += f"; {len(stuck)} undelivered, the latest: {stuck[-1].title}"
+    if not channels:
+        return [Finding("notifier", "warning", summary, set_up)]
+    if stuck:
+        fix = f"Mend this: {stuck[-1].trouble}. They are retried for a week."
+        return [Finding("notifier", "warning", summary, fix)]
+    return [Finding("notifier", "fine", summary)]
+
+
+def check_scheduler() -> list[Finding]:
+    summary, _, fix = default_scheduler().standstill().partition("; ")
+    return [Finding("scheduler", "warning", summary, fix)] if summary else []
+
+
+def check_disk(machine: Machine) -> list[Finding]:
+    free = machine.files.free_bytes(machine.circuit.path)
+    return [_disk_finding("disk", free, os.path.dirname(machine.circuit.path))]
+
+
+def check_nights(machine: Machine) -> list[Finding]:
+    armed = ArmedNights(machine.home, machine.files)
+    findings = []
+    for env_path in armed.list():
+        if machine.files.modified_at(env_path) is not None:
+            findings += _check_night(machine, env_path)
+    return findings or [Finding("nights", "fine", "none armed")]
+
+
+def _check_night(machine: Machine, env_path: str) -> list[Finding]:
+    name = f"night {os.path.dirname(env_path)}"
+    resume = f"away watchdog {quote(env_path)}"
+    try:
+        settings = read_settings(machine.files, machine.clock, env_path, os.environ)
+    except OperatorError as error:
+        return [Finding(name, "broken", str(error), f"Mend that, then run: {resume}")]
+    places = Places(settings)
+    if machine.files.modified_at(places.stop) is not None:
+        return []
+    stop = format_moment(settings.stop_at, machine.clock.zone)
+    if machine.locks.is_held(places.instance_lock):
+        finding = Finding(name, "fine", f"its watchdog is alive; hard stop {stop}")
+    elif start := put_off_until(machine.files, machine.clock, settings):
+        finding = Finding(name, "fine", f"starts at {format_moment(start, machine.clock.zone)}")
+    else:
+        purpose = "To resume" if machine.clock.now() < settings.stop_at else "To get its report"
+        summary = f"armed until {stop}, but its watchdog is dead"
+        finding = Finding(name, "broken", summary, f"{purpose}: {resume}")
+    disk = _disk_finding(name, machine.files.free_bytes(settings.scratch), settings.scratch)
+    return [finding] if disk.level == "fine" else [finding, disk]
+
+
+def _disk_finding(name: str, free: int, folder: str) -> Finding:
+    summary = f"{free / (1 << 30):.1f} GiB free"
+    if free >= LOW_DISK_BYTES:
+        return Finding(name, "fine", summary)
+    level: Level = "broken" if free < FULL_DISK_BYTES else "warning"
+    return Finding(name, level, summary, f"Free some space on the disk that holds {folder}")

@@ -1,0 +1,179 @@
+"""Finds and signals process trees on Linux, macOS and the BSDs."""
+
+import os
+import resource
+import signal
+import sys
+import threading
+import zlib
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from subprocess import Popen
+from typing import Any, NamedTuple
+
+import psutil
+
+from awayrun.ports.processes import Force
+from awayrun.system.processes.table import (
+    ProcessRef,
+    Selection,
+    find_process,
+    marked_pids,
+    markers_on,
+)
+
+assert sys.platform != "win32"
+
+SIGNALS = {"interrupt": signal.SIGINT, "terminate": signal.SIGTERM, "kill": signal.SIGKILL}
+OFTEN_IGNORED = (signal.SIGINT, signal.SIGQUIT, signal.SIGTERM, signal.SIGHUP)
+RLIMIT_LOCKS = 10
+STAMP_FLOOR = 1 << 62
+START_TICKS_FIELD = 19  # It is counted in /proc/PID/stat from the field after the name.
+
+_stamping = threading.Lock()
+
+
+class _PosixTable:
+    def start(self, argv: list[str] | str, marker: str, **options: Any) -> Popen[bytes]:
+        with _signals_not_ignored():
+            return Popen(argv, start_new_session=True, **options)
+
+    def signal(self, pid: int, force: Force, group: bool = False) -> None:
+        with suppress(ProcessLookupError, PermissionError):
+            (os.killpg if group else os.kill)(pid, SIGNALS[force])
+
+
+@contextmanager
+def _signals_not_ignored() -> Iterator[None]:
+    """Catch the signals that `nohup` or `&` made us ignore, or a child would ignore them too."""
+    caught = []
+    with suppress(ValueError):  # Only the main thread may set handlers.
+        for number in OFTEN_IGNORED:
+            if signal.getsignal(number) is signal.SIG_IGN:
+                signal.signal(number, lambda *_: None)
+                caught.append(number)
+    try:
+        yield
+    finally:
+        for number in caught:
+            signal.signal(number, signal.SIG_IGN)
+
+
+class SessionTable(_PosixTable):
+    """On macOS and the BSDs, a tree is its marked processes, their sessions and descendants."""
+
+    def __init__(self) -> None:
+        self._leaders: dict[int, ProcessRef | None] = {}
+
+    def start(self, argv: list[str] | str, marker: str, **options: Any) -> Popen[bytes]:
+        process = super().start(argv, marker, **options)
+        self._leaders[process.pid] = self.find(process.pid)
+        return process
+
+    def find(self, pid: int) -> ProcessRef | None:
+        return find_process(pid)
+
+    def members(self, selection: Selection, started: Mapping[int, str]) -> set[int]:
+        self._leaders = {pid: self._leaders[pid] for pid in started}
+        marked = set(marked_pids(selection)) - {os.getpid()}
+        sessions = {_session_of(pid) for pid in marked}
+        sessions.update(
+            pid
+            for pid, marker in started.items()
+            if selection.among([marker]) and not self._is_reused(pid)
+        )
+        sessions -= {None, os.getsid(0)}
+        marked.update(pid for pid in psutil.pids() if _session_of(pid) in sessions)
+        return _with_descendants(marked) if marked else marked
+
+    def _is_reused(self, pid: int) -> bool:
+        leader = self._leaders[pid]
+        return psutil.pid_exists(pid) and not (leader and leader.is_alive())
+
+
+def _session_of(pid: int) -> int | None:
+    try:
+        return os.getsid(pid) if pid else None  # To getsid, pid 0 means the caller.
+    except OSError:
+        return None
+
+
+def _with_descendants(family: set[int]) -> set[int]:
+    parents = {each.pid: each.info["ppid"] for each in psutil.process_iter(["ppid"])}
+    while more := {pid for pid, parent in parents.items() if parent in family} - family:
+        family |= more
+    return family
+
+
+class LinuxProcess(NamedTuple):
+    pid: int
+    birth: str
+
+    def is_alive(self) -> bool:
+        with suppress(psutil.Error):
+            process = psutil.Process(self.pid)
+            # A process whose first thread has exited shows as a zombie while the others run.
+            is_running = process.status() not in ("zombie", "dead") or process.num_threads() > 1
+            return is_running and _birth(self.pid) == self.birth
+        return False
+
+
+class LinuxTable(_PosixTable):
+    """On Linux, a tree is the processes that carry its marker or its stamp.
+
+    A process can lose the marker, by `env -i` or by overwriting its title as database servers do.
+    The stamp is a hash of the marker, kept in a resource limit that children inherit and that the
+    kernel has not enforced since 2.4.25.
+    """
+
+    def start(self, argv: list[str] | str, marker: str, **options: Any) -> Popen[bytes]:
+        with _stamping:
+            soft, hard = resource.getrlimit(RLIMIT_LOCKS)
+            if hard == resource.RLIM_INFINITY and sys.maxsize > STAMP_FLOOR:
+                resource.setrlimit(RLIMIT_LOCKS, (_stamp_of(marker), hard))
+            try:
+                return super().start(argv, marker, **options)
+            finally:
+                resource.setrlimit(RLIMIT_LOCKS, (soft, hard))
+
+    def find(self, pid: int) -> ProcessRef | None:
+        return LinuxProcess(pid, birth) if (birth := _birth(pid)) else None
+
+    def members(self, selection: Selection, started: Mapping[int, str]) -> set[int]:
+        carried = {pid: markers_on(pid) for pid in psutil.pids()}
+        known = [[marker] for marker in (selection.prefix, *started.values())]
+        # The markers after a selected one are those of nights nested in its tree.
+        stamps = {
+            _stamp_of(marker)
+            for markers in (*known, *carried.values())
+            for selected in selection.among(markers)
+            for marker in markers[markers.index(selected) :]
+        }
+        return {pid for pid in carried if selection.among(carried[pid]) or _stamp_on(pid) in stamps}
+
+
+def _stamp_of(marker: str) -> int:
+    text = os.fsencode(marker)
+    return STAMP_FLOOR | (zlib.crc32(text[::-1]) << 30 ^ zlib.crc32(text))
+
+
+def _stamp_on(pid: int) -> int:
+    with suppress(OSError):
+        if sys.platform == "linux":
+            return resource.prlimit(pid, RLIMIT_LOCKS)[0]
+    return 0
+
+
+def _birth(pid: int) -> str:
+    """Return the boot's id and the process's start in ticks, or "" if there is no such process.
+
+    psutil's `create_time` will not do on Linux, because it moves when the wall clock is set.
+    """
+    boot_id = ""
+    with suppress(OSError):
+        boot_id = Path("/proc/sys/kernel/random/boot_id").read_text().strip()
+    with suppress(OSError, IndexError):
+        fields = Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()
+        return f"{boot_id}:{fields[START_TICKS_FIELD].decode()}"
+    return ""
