@@ -10,7 +10,9 @@ import atheris
 
 with atheris.instrument_imports(include=["awayrun"]):
     from awayrun.core.claude.outcome import Kind
-    from awayrun.core.output import abridging, framing, messages, resets  # noqa: F401
+    from awayrun.core.output import (
+        framing,
+    )
     from awayrun.core.output.reader import OutputReader
 
 NOW = 1798887600
@@ -62,7 +64,7 @@ def check(data):
     step = choices.ConsumeIntInRange(16, 400)
     stderr = piece(choices) if choices.ConsumeBool() else b""
     stdout = b"".join(piece(choices) for _ in range(choices.ConsumeIntInRange(0, 8)))
-    framing.MAX_EVENT_CHARS = abridging.MAX_EVENT_CHARS
+    framing.MAX_EVENT_CHARS = framing.MAX_EVENT_CHARS
     whole = read(stdout, stderr, exit_code, len(stdout) + 1)
     assert read(stdout, stderr, exit_code, step).kind == whole.kind
     framing.MAX_EVENT_CHARS = 32  # So that small inputs are abridged too.

@@ -3,9 +3,8 @@
 import pytest
 
 from awayrun.core.claude.outcome import Outcome
-from awayrun.core.output import quota as windows
-from awayrun.core.output.excerpt import END_CHARS, Excerpt
-from awayrun.core.output.prices import message_usd
+from awayrun.core.output.events import latest_spent_reset, message_usd, utilizations
+from awayrun.core.output.reader import END_CHARS, Excerpt
 from support.output import (
     INIT,
     LIMIT,
@@ -132,10 +131,10 @@ def test_utilization_is_capped_and_only_spent_windows_give_a_reset():
             "unknown": {"resetsAt": LATER},
         }
     }
-    assert windows.utilizations(info) == {"five_hour": (1, SOON), "seven_day": (0.99, LATER)}
-    assert windows.latest_spent_reset(info) == SOON
-    assert windows.latest_spent_reset(REFUSED) == SOON
-    assert windows.latest_spent_reset(REFUSED, ("seven_day",)) is None
+    assert utilizations(info) == {"five_hour": (1, SOON), "seven_day": (0.99, LATER)}
+    assert latest_spent_reset(info) == SOON
+    assert latest_spent_reset(REFUSED) == SOON
+    assert latest_spent_reset(REFUSED, ("seven_day",)) is None
 
 
 @pytest.mark.parametrize(

@@ -119,4 +119,7 @@ def test_success_loads_no_wording():
         "from awayrun.core.output.reader import OutputReader; r = OutputReader();"
         f"r.feed({stream(INIT, result(LIMIT)).encode()!r}); r.finish(0, 0, None)"
     )
-    assert not {"zoneinfo", "datetime", "awayrun.core.output.families"} & loaded
+    assert (
+        not {"zoneinfo", "datetime", "awayrun.core.output.wording", "awayrun.core.output.resets"}
+        & loaded
+    )

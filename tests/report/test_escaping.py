@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from awayrun.report import escaping
+from awayrun.report import morning
 from awayrun.report.wording import plain
 from support.markdown import PARSER, inline
 
@@ -22,19 +22,18 @@ MARKUP = st.lists(st.sampled_from(PIECES), max_size=14).map("".join)
     ],
 )
 def test_ordinary_text_reads_as_it_was_written(words):
-    assert escaping.text(words) == words
+    assert morning.text(words) == words
 
 
 def test_an_address_is_shown_as_code_so_that_nothing_links_it():
     assert (
-        escaping.text("see https://a.org/x_y or me@a.org")
-        == "see `https://a.org/x_y` or `me@a.org`"
+        morning.text("see https://a.org/x_y or me@a.org") == "see `https://a.org/x_y` or `me@a.org`"
     )
 
 
 @given(MARKUP, MARKUP, MARKUP)
 def test_any_text_stays_text(first, second, third):
-    line = f"**x {escaping.text(first)} x** {escaping.text(second)} x {escaping.code(third)}"
+    line = f"**x {morning.text(first)} x** {morning.text(second)} x {morning.code(third)}"
     children = inline(PARSER.parse(line))
     kinds = [token.type for token in children if token.type not in ("text", "code_inline")]
     assert kinds == ["strong_open", "strong_close"]
@@ -48,7 +47,7 @@ def test_any_text_stays_text(first, second, third):
 
 @given(MARKUP)
 def test_a_quotation_holds_only_paragraphs(block):
-    tokens = PARSER.parse(escaping.quotation(f"x\n{block}"))
+    tokens = PARSER.parse(morning.quotation(f"x\n{block}"))
     kinds = {token.type.partition("_")[0] for token in (*tokens[1:-1], *inline(tokens))}
     assert tokens[-1].type == "blockquote_close"
     assert kinds <= {"paragraph", "inline", "text", "code"}
@@ -57,5 +56,5 @@ def test_a_quotation_holds_only_paragraphs(block):
 
 @given(MARKUP)
 def test_output_cannot_leave_its_fence(block):
-    tokens = PARSER.parse("\n".join(["- x", *escaping.fenced(block, "  ")]))
+    tokens = PARSER.parse("\n".join(["- x", *morning.fenced(block, "  ")]))
     assert [token.type for token in tokens[5:]] == ["fence", "list_item_close", "bullet_list_close"]

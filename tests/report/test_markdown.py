@@ -100,7 +100,7 @@ def test_every_ending_leads_with_its_reason_in_bold(night, reason):
 
 
 def test_in_mid_night_it_neither_ends_the_night_nor_offers_a_merge():
-    (report,) = glimpses("queue: 3", [15], lambda seen: markdown_of(seen.story))
+    (report,) = glimpses("queue: 3", [15], lambda seen: markdown_of(seen.report))
     assert "The night is **still running**" in report
     assert "Rows: 1 verified, 1 in progress, 1 untouched." in report
     assert "away merge" not in report

@@ -3,8 +3,7 @@
 from html.parser import HTMLParser
 
 from awayrun.errors import WorkspaceError
-from awayrun.report import patches
-from awayrun.report.page import report_page
+from awayrun.report.page import MAX_PAGE_BYTES, patches_of, report_page
 from awaysim.memory.story import story_of
 from support.stories import big_world, hostile_world, rough_world
 
@@ -65,7 +64,7 @@ def test_outside_text_adds_no_element_and_every_link_stays_in_the_page():
 
 def test_lines_that_look_like_headers_are_counted():
     entry = story_of(rough_world()).by_id["Q-01"]
-    patch = patches.patches_of([entry], lambda commit, limit: GIT_DIFF)["Q-01"]
+    patch = patches_of([entry], lambda commit, limit: GIT_DIFF)["Q-01"]
     assert (patch.added, patch.removed, patch.is_cut) == (1, 1, False)
     assert [lines for kind, lines in patch.runs if kind == "file"] == ["a.sql", "b.png"]
 
@@ -78,7 +77,7 @@ def test_huge_diffs_share_a_bounded_page():
         return (f"+{'x' * 98}\n" * (limit // 100 + 1))[:limit]
 
     source = report_page(story_of(big_world()), endless)
-    assert sum(asked) < patches.MAX_PAGE_BYTES * 1.01
+    assert sum(asked) < MAX_PAGE_BYTES * 1.01
     assert min(asked) > 1000
     assert source.count("cut short; git show has the rest") == len(asked)
 

@@ -2,10 +2,10 @@
 
 import pytest
 
-from awayrun.report.screen import Screen
+from awayrun.report.live import Screen
 from awayrun.report.status import status_lines, status_record
 from awaysim.memory.observer import Observer
-from support.stories import big_world, glimpses, hostile_world, lookout_on, world_of
+from support.stories import big_world, glimpses, hostile_world, status_reader_on, world_of
 
 LIMIT = "queue: 3\nclaude: {Q-02: {ends: limit, takes: 10m, lasts: 2h}}"
 
@@ -15,10 +15,10 @@ def text_of(seen):
 
 
 def screen_of(seen, width=80, height=24, ascii_only=False):
-    return Screen(width, height, ascii_only).lines(seen, is_own=True)
+    return Screen(width, height, ascii_only).lines(seen, is_watchdog=True)
 
 
-def test_one_lookout_follows_work_and_a_wait():
+def test_one_status_reader_follows_work_and_a_wait():
     working, waiting, resumed = glimpses(LIMIT, [8, 30, 142], status_record)
     assert (working["state"], working["alive"]) == ("working", True)
     assert [(run["row"], run["role"]) for run in working["running"]] == [("Q-01", "work")]
@@ -46,7 +46,7 @@ def test_armed_but_not_started():
 
     class Early(Observer):
         def began(self, world):
-            seen.append(status_record(lookout_on(world).look()))
+            seen.append(status_record(status_reader_on(world).status()))
 
     world_of("queue: 2", Early())
     assert (seen[0]["state"], seen[0]["counts"]["untouched"]) == ("armed", 2)
@@ -55,20 +55,20 @@ def test_armed_but_not_started():
 
 def test_a_night_that_is_over_gives_its_report():
     world = world_of("queue: 1")
-    record = status_record(lookout_on(world).look())
+    record = status_record(status_reader_on(world).status())
     assert (record["state"], record["report"]) == ("over", world.places.report)
     assert (record["fix"], record["stop_requested"]) == (None, None)
 
 
 def test_a_line_that_is_half_written_is_read_once_it_is_whole():
     world = world_of("queue: 1")
-    lookout, journal = lookout_on(world), world.places.journal
-    whole = lookout.files.read(journal)
+    status_reader, journal = status_reader_on(world), world.places.journal
+    whole = status_reader.files.read(journal)
     cut = whole.index(b'"night_ended"')
-    lookout.files.write(journal, whole[:cut])
-    assert lookout.look().state == "dead"
-    lookout.files.append(journal, whole[cut:])
-    assert lookout.look().state == "over"
+    status_reader.files.write(journal, whole[:cut])
+    assert status_reader.status().state == "dead"
+    status_reader.files.append(journal, whole[cut:])
+    assert status_reader.status().state == "over"
 
 
 def test_the_screen_shows_each_stop_that_is_asked_for():
@@ -88,7 +88,7 @@ def test_the_screen_shows_each_stop_that_is_asked_for():
 
 @pytest.mark.parametrize(("width", "height"), [(80, 24), (40, 12), (200, 60), (10, 3)])
 def test_the_screen_fits_with_500_rows(width, height):
-    lines = screen_of(lookout_on(big_world()).look(), width, height)
+    lines = screen_of(status_reader_on(big_world()).status(), width, height)
     assert height - 2 <= len(lines) <= height
     assert max(line.cell_len for line in lines) <= width
 
@@ -103,12 +103,12 @@ def test_a_long_queue_shows_what_runs_among_what_ended_and_comes():
 
 
 def test_outside_text_cannot_drive_the_terminal():
-    seen = lookout_on(hostile_world()).look()
+    seen = status_reader_on(hostile_world()).status()
     lines = [*status_lines(seen), *(line.plain for line in screen_of(seen, 300))]
     assert all(line.isprintable() for line in lines)
     assert sum("[red]rich[/red]" in line for line in lines) == 4
 
 
 def test_an_ascii_terminal_gets_only_ascii():
-    lines = screen_of(lookout_on(big_world()).look(), 40, ascii_only=True)
+    lines = screen_of(status_reader_on(big_world()).status(), 40, ascii_only=True)
     assert all(line.plain.isascii() for line in lines)

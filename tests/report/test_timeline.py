@@ -5,9 +5,8 @@ import io
 import pytest
 
 from awayrun.core.journal.ledger import Ledger
-from awayrun.report.axis import Axis
-from awayrun.report.drawing import draw, print_timelines
-from awayrun.report.timeline import timeline_of
+from awayrun.report.terminal import draw, print_timelines
+from awayrun.report.timeline import Axis, timeline_of
 from awaysim.memory.story import story_of
 from support.stories import big_world, rough_world, world_of
 

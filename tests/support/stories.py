@@ -2,8 +2,8 @@
 
 from functools import cache
 
-from awayrun.report.lookout import Lookout
-from awayrun.report.story import Story
+from awayrun.report.contents import Report
+from awayrun.report.status import StatusReader
 from awayrun.stores.nights import ArmedNight
 from awaysim.fakes.clock import MemoryClock
 from awaysim.fakes.files import MemoryFiles
@@ -81,24 +81,26 @@ def edited(world, **cells_by_row):
         row._replace(**cells_by_row.get(row.id.replace("-", "_"), {}))
         for row in world.queue.parse().rows
     ]
-    return Story(story.ledger, rows, story.now, story.zone)
+    return Report(story.ledger, rows, story.now, story.zone)
 
 
-def lookout_on(world, scheduler=None):
+def status_reader_on(world, scheduler=None):
     life = Life(world.machine, is_watchdog=False)
     night = ArmedNight(f"{world.settings.scratch}/away.env", world.settings)
-    return Lookout(night, MemoryFiles(life), MemoryClock(life), MemoryLocks(life), scheduler)
+    return StatusReader(night, MemoryFiles(life), MemoryClock(life), MemoryLocks(life), scheduler)
 
 
 def glimpses(text, minutes, see, scheduler=None):
-    """`see(sighting)` at each of these minutes of a night, through one lookout."""
+    """`see(status)` at each of these minutes of a night, through one reader."""
     seen = []
 
     class Visitor(Observer):
         def began(self, world):
-            lookout = lookout_on(world, scheduler)
+            status_reader = status_reader_on(world, scheduler)
             for minute in minutes:
-                world.machine.agenda.after(minute * 60, lambda: seen.append(see(lookout.look())))
+                world.machine.agenda.after(
+                    minute * 60, lambda: seen.append(see(status_reader.status()))
+                )
 
     world_of(text, Visitor())
     assert len(seen) == len(minutes)

@@ -6,7 +6,7 @@ from awayrun.arming.schedule import register, task_for
 from awayrun.cli.night_options import add_night_options, find_night
 from awayrun.morning.answering import answer, reopen_night
 from awayrun.morning.review import Review
-from awayrun.report.commands import CARRY_OVER
+from awayrun.report.rows import CARRY_OVER
 from awayrun.stores.nights import is_under_way
 
 

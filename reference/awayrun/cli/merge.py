@@ -8,7 +8,7 @@ from awayrun.cli.night_options import add_night_options, find_night
 from awayrun.core.queue.row import is_dropped
 from awayrun.errors import OperatorError
 from awayrun.morning.review import Review
-from awayrun.report.commands import CARRY_OVER
+from awayrun.report.rows import CARRY_OVER
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

@@ -5,10 +5,10 @@ import os
 from contextlib import suppress
 
 from awayrun.cli.night_options import add_night_options, find_night
-from awayrun.cli.status import lookout_on
+from awayrun.cli.status import status_reader_for
 from awayrun.errors import OperatorError, WorkspaceError
+from awayrun.report.contents import Report
 from awayrun.report.morning import markdown_of
-from awayrun.report.story import Story
 
 PAGE_NAME = "morning-report.html"
 
@@ -24,16 +24,16 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     night = find_night(args)
-    story = lookout_on(night).story()
-    if not story.ledger.started_at:
+    report = status_reader_for(night).report()
+    if not report.ledger.started_at:
         raise OperatorError(
             f"night {night.name} has not started, so has no report; see: away status"
         )
     if not (args.html or args.open):
-        print(markdown_of(story), end="")
+        print(markdown_of(report), end="")
         return 0
-    path = os.path.abspath(os.path.expanduser(args.html or f"{story.places.scratch}/{PAGE_NAME}"))
-    page = _page(story)
+    path = os.path.abspath(os.path.expanduser(args.html or f"{report.places.scratch}/{PAGE_NAME}"))
+    page = _page(report)
     with open(path, "w", encoding="utf-8", newline="\n") as file:
         file.write(page)
     print(path, flush=True)
@@ -42,23 +42,22 @@ def run(args: argparse.Namespace) -> int:
     return 0
 
 
-def _page(story: Story) -> str:
+def _page(report: Report) -> str:
     from tempfile import TemporaryDirectory
 
-    from awayrun.report.page import report_page
-    from awayrun.report.patches import MAX_ROW_BYTES
+    from awayrun.report.page import MAX_ROW_BYTES, report_page
     from awayrun.system.git.workspace import GitWorkspace
 
-    settings = story.settings
-    checkout = settings.worktree if os.path.isdir(settings.worktree) else story.repo
+    settings = report.settings
+    checkout = settings.worktree if os.path.isdir(settings.worktree) else report.repo
     # A folder of its own, since a live watchdog drafts its diffs in the night's.
     with TemporaryDirectory(prefix="away-report-") as drafts:
         workspace, landed = GitWorkspace(checkout, settings.run_dir, drafts), {}
         with suppress(WorkspaceError):  # Each row then says what git said.
-            commits = [commit for entry in story.entries for commit in entry.commits]
+            commits = [commit for summary in report.summaries for commit in summary.commits]
             landed = workspace.diffs(commits, 2 * MAX_ROW_BYTES)
         return report_page(
-            story, lambda commit, limit: landed.get(commit) or workspace.diff(commit, limit)
+            report, lambda commit, limit: landed.get(commit) or workspace.diff(commit, limit)
         )
 
 

@@ -5,7 +5,7 @@ import time
 
 from awayrun.arming.live import work_night
 from awayrun.cli.arm_options import add_arming_options, draw_up_from, prepare
-from awayrun.cli.status import lookout_on
+from awayrun.cli.status import status_reader_for
 from awayrun.report.live import live_view
 
 configure = add_arming_options
@@ -16,5 +16,5 @@ def run(args: argparse.Namespace) -> int:
     if not prepare(blueprint, args.dry_run, "none: keep this terminal open", [], starts_in):
         return 0
     time.sleep(starts_in)
-    with live_view(lookout_on(blueprint.night)):
+    with live_view(status_reader_for(blueprint.night)):
         return work_night(blueprint.night, None)

@@ -6,8 +6,7 @@ import json
 
 from awayrun.cli.night_options import add_night_options, find_night, next_firing
 from awayrun.errors import OperatorError, WorkspaceError
-from awayrun.report.lookout import Lookout
-from awayrun.report.status import status_lines, status_record
+from awayrun.report.status import StatusReader, status_lines, status_record
 from awayrun.stores.nights import ArmedNight
 from awayrun.system.clock import SystemClock
 from awayrun.system.files import SystemFiles, SystemLocks
@@ -21,21 +20,21 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    lookout = lookout_on(find_night(args))
+    reader = status_reader_for(find_night(args))
     if args.watch:
         from awayrun.report.live import watch
 
-        watch(lookout)
+        watch(reader)
         return 0
-    seen = lookout.look()
-    print(json.dumps(status_record(seen)) if args.json else "\n".join(status_lines(seen)))
+    status = reader.status()
+    print(json.dumps(status_record(status)) if args.json else "\n".join(status_lines(status)))
     gc.freeze()  # The collection at exit would take a tenth of this command's time.
     return 0
 
 
-def lookout_on(night: ArmedNight) -> Lookout:
+def status_reader_for(night: ArmedNight) -> StatusReader:
     machine = SystemFiles(), SystemClock(), SystemLocks()
-    return Lookout(night, *machine, lambda: next_firing(night), lambda: _has_unmerged(night))
+    return StatusReader(night, *machine, lambda: next_firing(night), lambda: _has_unmerged(night))
 
 
 def _has_unmerged(night: ArmedNight) -> bool | None:

@@ -1,4 +1,4 @@
-"""The guard's own options: `--status`, `--reset`, `--open` and `--job`."""
+"""Carries out the guard's own options: `--status`, `--reset`, `--open` and `--job`."""
 
 import json
 import os
@@ -133,7 +133,7 @@ def _announce(what: str, label: str, decision: Decision) -> None:
 
 def _catch_up_later(machine: Machine, label: str, command: list[str]) -> None:
     """Start a process that waits to run the job. A file could expose the job's secrets."""
-    from awayrun.system.detached import start_detached
+    from awayrun.system.processes.port import start_detached
 
     try:
         with open(machine.jobs.path(label, "out"), "wb", opener=_open_privately) as output:

@@ -1,4 +1,4 @@
-"""The `claude-quota-guard` command.
+"""Starts the `claude-quota-guard` command.
 
 Imports delay every call, so this module loads only enough to see that the breaker is closed and to
 start claude. The rest is loaded while claude runs.

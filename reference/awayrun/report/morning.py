@@ -1,89 +1,98 @@
-"""The morning report in Markdown. The watchdog writes it, so it runs no git and loads little."""
+"""Writes the morning report in Markdown. The watchdog calls it, so it runs no git."""
 
 import json
+import re
 from collections.abc import Iterable, Sequence
 from datetime import tzinfo
 
 from awayrun.core.journal.ledger import Ledger
 from awayrun.core.queue.row import Row
+from awayrun.core.text.markdown import BACKTICKS, as_code
 from awayrun.core.text.times import format_moment
-from awayrun.report import sections
-from awayrun.report.commands import Command
-from awayrun.report.entries import CHANGED, LEFT, MEANINGS, Entry, Standing
-from awayrun.report.escaping import code, fenced, quotation, text
-from awayrun.report.story import Note, Story
-from awayrun.report.wording import MAX_GOAL_CHARS, plain
+from awayrun.report import contents
+from awayrun.report.contents import Note, Report
+from awayrun.report.rows import CHANGED, LEFT, MEANINGS, RowSummary, Standing, Suggestion
+from awayrun.report.wording import MAX_GOAL_CHARS, plain, visible
 
 MAX_NEEDS_SHOWN = 12
 MAX_NEEDS_NOTIFIED = 3
 MAX_OUTPUT_LINES = 12
 MAX_FACT_CHARS = 400
 MAX_NOTICE_CHARS = 200
+_SUSPECT = re.compile(r"[\\`*_~<&\[\]@]|://|www\.")
+_MARKUP = re.compile(
+    r"(?P<code>(?<!`)`[^`]+`(?!`))"
+    # Renderers make links of bare addresses, but not in code.
+    r"|(?P<address>(?<!\S)(?=\S*?(?:://|www\.|\w@\w))[^\s`]++(?!\S))"
+    r"|[`*]|\\(?![^\W_])|(?<![^\W_])_|_(?![^\W_])|(?<=\S)~|~(?=~)|<(?! )|&(?=#?\w+;)"
+    r"|\[(?=\[)|\](?=[(\[:]|$)|:(?=//)|(?<=www)\.|(?<=\w)@"
+)
+_BLOCK_MARK = re.compile(r"^(\d*)([-+#>=|~.):\[])")
 
 
 class Morning:
     def __init__(
         self, ledger: Ledger, rows: Sequence[Row], now: float, zone: tzinfo, queue_problem: str = ""
     ) -> None:
-        self._story = Story(ledger, rows, now, zone, queue_problem)
+        self._report = Report(ledger, rows, now, zone, queue_problem)
 
     def markdown(self) -> bytes:
-        return markdown_of(self._story).encode(errors="replace")
+        return markdown_of(self._report).encode(errors="replace")
 
     def facts(self) -> str:
-        """For the close-out's prompt."""
-        story = self._story
-        lines = [f"The night ended: {story.reason}. Rows: {story.tally}."]
-        for entry in story.entries:
-            work = entry.last_work
+        """Return the night's facts as plain lines, for the close-out's prompt."""
+        report = self._report
+        lines = [f"The night ended: {report.reason}. Rows: {report.tally}."]
+        for summary in report.summaries:
+            work = summary.last_work
             said = f"agent: {work.summary}" if work and work.summary else ""
-            parts = filter(None, (entry.row.item, entry.why, *entry.warnings, said))
+            parts = filter(None, (summary.row.item, summary.why, *summary.warnings, said))
             about = " | ".join([plain(part, MAX_FACT_CHARS) for part in parts])
-            lines.append(f"- {plain(entry.row.id)} {entry.standing}: {about}")
-        lines += [f"- found: {plain(note.text)}" for note in sections.findings(story)]
-        lines.append(f"Suite: {plain(sections.suite_comparison(story))}")
+            lines.append(f"- {plain(summary.row.id)} {summary.standing}: {about}")
+        lines += [f"- found: {plain(note.text)}" for note in contents.findings(report)]
+        lines.append(f"Suite: {plain(contents.suite_comparison(report))}")
         return "\n".join(lines) + "\n"
 
     def notification(self) -> tuple[str, str]:
-        story = self._story
-        needs = story.needs()
-        lines = [story.reason, f"{story.tally}; {story.cost}"]
+        report = self._report
+        needs = report.needs()
+        lines = [report.reason, f"{report.tally}; {report.cost}"]
         lines += [f"{note.subject} {note.text}" for note in needs[:MAX_NEEDS_NOTIFIED]]
         if len(needs) > MAX_NEEDS_NOTIFIED:
             lines.append(f"and {len(needs) - MAX_NEEDS_NOTIFIED} more")
-        lines.append(f"{story.ledger.branch} of {story.repo.rpartition('/')[2]}. See: away report")
+        lines.append(f"{report.ledger.branch} of {report.repo_name}. See: away report")
         title = "awayrun: the night is over" + (", and needs you" if needs else "")
         return title, "\n".join(plain(line, MAX_NOTICE_CHARS) for line in lines)
 
 
-def markdown_of(story: Story) -> str:
-    ledger = story.ledger
-    facts = sections.machine_state(story)
-    denied = _notes(sections.denied_connections(story))
+def markdown_of(report: Report) -> str:
+    ledger = report.ledger
+    facts = contents.machine_state(report)
+    denied = _notes(contents.denied_connections(report))
     blocks = [
         "---\n"
         f"run: {_scalar(ledger.branch)}\n"
-        f"repo: {_scalar(story.repo)}\n"
-        f"report_for: {format_moment(story.until, story.zone)[:10]}\n"
-        f"generated: {format_moment(story.now, story.zone)}\n"
+        f"repo: {_scalar(report.repo)}\n"
+        f"report_for: {format_moment(report.until, report.zone)[:10]}\n"
+        f"generated: {format_moment(report.now, report.zone)}\n"
         "---",
-        f"# Morning report — away run {text(story.name)}",
+        f"# Morning report — away run {text(report.name)}",
         "## Bottom line",
-        *_bottom_line(story),
+        *_bottom_line(report),
         "## What changed",
-        *(_groups(story, CHANGED) or ["Nothing."]),
+        *(_groups(report, CHANGED) or ["Nothing."]),
         "## Blocked and unfinished",
-        *(_groups(story, LEFT) or ["Nothing."]),
+        *(_groups(report, LEFT) or ["Nothing."]),
         *(("## Denied connections", denied) if denied else ()),
         "## Found but not fixed",
-        _notes(sections.findings(story)) or "Nothing.",
+        _notes(contents.findings(report)) or "Nothing.",
         "## Decisions I made for you",
-        _notes(sections.decisions(story)) or "None.",
+        _notes(contents.decisions(report)) or "None.",
         "## Proposed, not done",
-        _notes(sections.proposals(story)) or "Nothing.",
+        _notes(contents.proposals(report)) or "Nothing.",
         "## Numbers",
         "| Metric | Before | After |\n|---|---|---|\n"
-        + "\n".join(f"| {' | '.join(number)} |" for number in sections.numbers(story)),
+        + "\n".join(f"| {' | '.join(number)} |" for number in contents.numbers(report)),
         "## Machine state",
         "\n".join(f"- {name}: {text(value)}" for name, value in facts),
     ]
@@ -91,60 +100,60 @@ def markdown_of(story: Story) -> str:
 
 
 def _scalar(value: str) -> str:
-    """A JSON string is a YAML one. Viewers that know no front matter must find no tag in it."""
+    """Quote a value for the YAML front matter, such that no viewer finds an HTML tag in it."""
     return json.dumps(plain(value), ensure_ascii=False).replace("<", "\\u003c")
 
 
-def _bottom_line(story: Story) -> list[str]:
-    lead = "The night ended:" if story.is_over else "The night is"
+def _bottom_line(report: Report) -> list[str]:
+    lead = "The night ended:" if report.is_over else "The night is"
     blocks = [
-        f"{lead} **{text(story.reason)}**",
-        f"Rows: {story.tally}. Time: {story.span}. Cost: {story.cost}.",
+        f"{lead} **{text(report.reason)}**",
+        f"Rows: {report.tally}. Time: {report.span}. Cost: {report.cost}.",
         "### What needs you",
     ]
-    needs = story.needs()
+    needs = report.needs()
     if len(needs) > MAX_NEEDS_SHOWN:
         more = Note("", f"And {len(needs) - MAX_NEEDS_SHOWN} more, each with its row below.")
         needs = [*needs[:MAX_NEEDS_SHOWN], more]
-    blocks.append(_notes([*needs, *story.next_steps()]) or "Nothing.")
-    if summary := sections.closeout_summary(story):
-        blocks += "### The close-out's summary", sections.MODELS_WORDS, quotation(summary)
-    elif trouble := sections.closeout_trouble(story):
+    blocks.append(_notes([*needs, *report.next_steps()]) or "Nothing.")
+    if summary := contents.closeout_summary(report):
+        blocks += "### The close-out's summary", contents.MODELS_WORDS, quotation(summary)
+    elif trouble := contents.closeout_trouble(report):
         blocks.append(text(trouble))
     return blocks
 
 
-def _groups(story: Story, standings: Iterable[Standing]) -> list[str]:
+def _groups(report: Report, standings: Iterable[Standing]) -> list[str]:
     blocks: list[str] = []
     for standing in standings:
-        if group := story.groups.get(standing):
-            rows = "\n".join([line for entry in group for line in _entry(story, entry)])
+        if group := report.groups.get(standing):
+            rows = "\n".join([line for summary in group for line in _row_lines(report, summary)])
             blocks += f"### {standing.capitalize()} ({len(group)})", MEANINGS[standing], rows
     return blocks
 
 
-def _entry(story: Story, entry: Entry) -> list[str]:
-    lines = [f"- **{text(entry.row.id)}** {text(entry.goal)}"]
-    if entry.why:
-        lines.append(f"  - Note: {text(entry.why)}")
-    for warning in entry.warnings:
+def _row_lines(report: Report, summary: RowSummary) -> list[str]:
+    lines = [f"- **{text(summary.row.id)}** {text(summary.goal)}"]
+    if summary.why:
+        lines.append(f"  - Note: {text(summary.why)}")
+    for warning in summary.warnings:
         lines.append(f"  - **Look:** {text(warning)}")
-    if check := entry.last_check:
-        verdict = text(sections.verdict(check))
+    if check := summary.last_check:
+        verdict = text(contents.describe_check(check))
         lines.append(f"  - The {check.purpose} {code(check.command)} {verdict}")
         if check.output and not check.passed:
             lines += fenced("\n".join(check.output.split("\n")[-MAX_OUTPUT_LINES:]), "    ")
-    if work := entry.last_work:
+    if work := summary.last_work:
         if work.summary:
             lines.append(f"  - The agent said: {text(work.summary)}")
         if work.answer.sources:
             lines.append(f"  - Sources: {', '.join(map(code, work.answer.sources))}")
-        if denials := entry.denials:
+        if denials := summary.denials:
             lines.append(f"  - Denied: {', '.join(map(code, denials))}")
-        lines.append(f"  - {', '.join(sections.effort(entry))}")
-    commands = story.commands.for_row(entry)
-    if entry.standing in LEFT:
-        return lines + _commands([*commands, *story.commands.resume(entry)])
+        lines.append(f"  - {', '.join(contents.effort(summary))}")
+    commands = report.commands.for_row(summary)
+    if summary.standing in LEFT:
+        return lines + _commands([*commands, *report.commands.resume(summary)])
     return lines + _commands(commands)
 
 
@@ -158,5 +167,33 @@ def _notes(notes: Iterable[Note]) -> str:
     return "\n".join(lines)
 
 
-def _commands(commands: Iterable[Command]) -> list[str]:
+def _commands(commands: Iterable[Suggestion]) -> list[str]:
     return [f"  - {label}: {code(line)}" for label, line in commands]
+
+
+def text(words: str) -> str:
+    """Escape outside text for the middle of a line, with as few backslashes as keep it text."""
+    words = plain(words)
+    return _MARKUP.sub(_escaped, words) if _SUSPECT.search(words) else words
+
+
+def _escaped(found: re.Match[str]) -> str:
+    if found["code"]:
+        return found[0]
+    return f"`{found[0]}`" if found["address"] else f"\\{found[0]}"
+
+
+def code(words: str) -> str:
+    words = plain(words, len(words))
+    return as_code(words or " ") if "`" in words or not words else f"`{words}`"
+
+
+def quotation(block: str) -> str:
+    """Return the paragraphs as a block quote that their text cannot break out of."""
+    lines = filter(None, map(text, block.splitlines()))
+    return "\n>\n".join("> " + _BLOCK_MARK.sub(r"\1\\\2", line) for line in lines)
+
+
+def fenced(block: str, indent: str) -> list[str]:
+    fence = "`" * max(3, 1 + max(map(len, BACKTICKS.findall(block)), default=0))
+    return [indent + line for line in (f"{fence}text", *visible(block).split("\n"), fence)]

@@ -1,15 +1,27 @@
-"""A sighting of a night, as lines and as JSON. It loads no terminal library, so it is quick."""
+"""Reads a night's status from outside, without loading rich, and gives it as lines or JSON."""
 
-from typing import Any
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, Literal, NamedTuple
 
+from awayrun.core.claude.outcome import RunFacts
+from awayrun.core.config.places import Places
 from awayrun.core.journal.records import POLLED_CAUSES, Launch
+from awayrun.core.queue.table import Queue
 from awayrun.core.text.times import duration
-from awayrun.report.commands import CARRY_OVER
-from awayrun.report.entries import MEANINGS
-from awayrun.report.lookout import Glance
-from awayrun.report.story import Note
+from awayrun.errors import OperatorError
+from awayrun.ports.machine import Clock, Files, Locks
+from awayrun.report.contents import Note, Report
+from awayrun.report.rows import CARRY_OVER, MEANINGS
 from awayrun.report.wording import counted, plain, window_name
+from awayrun.stores.journal import JournalFollower
+from awayrun.stores.log import last_lines
+from awayrun.stores.nights import ArmedNight, put_off_until
+from awayrun.stores.queue_file import QueueFile
 
+State = Literal["armed", "disarmed", "working", "waiting", "closing", "dead", "over"]
+Stop = Literal["STOP", "STOP_NOW"]
+
+OUTPUT_TAIL_BYTES = 256 * 1024
 MAX_NEEDS_SHOWN = 5
 MAX_PHRASE_CHARS = 300
 ROLE_WORDS = {
@@ -25,104 +37,224 @@ STOP_WORDS = {
 }
 
 
-def doing(seen: Glance) -> str:
-    """One sentence."""
-    story, ledger = seen.story, seen.story.ledger
-    if seen.state == "over":
-        return f"Over since {story.at(story.until)}: {story.reason}"
-    if seen.state == "closing":
-        return f"Closing out: {story.reason}"
-    if seen.state == "dead":
-        return f"Not running: its watchdog was last heard at {story.at(ledger.updated_at)}"
-    if seen.starts_at:
-        return f"Armed, to start at {story.at(seen.starts_at)}"
-    if seen.state in ("armed", "disarmed"):
-        return "Armed, but not started" if seen.state == "armed" else "Stopped before it started"
+class Status(NamedTuple):
+    report: Report
+    state: State
+    stop: Stop | None
+    activities: Mapping[int, str]  # It maps an iteration to what its running agent did last.
+    windows: Mapping[str, Sequence[float]]  # Those that have reset since are left out.
+    next_firing: float | None
+    last_log_line: str  # It is set only when no watchdog is running.
+    report_path: str  # It is set once the night is over.
+    starts_at: float | None  # It is set if the start was put off.
+    may_go_on: bool  # It is over, but its STOP is gone and it has time left.
+
+    @property
+    def spend(self) -> str:
+        report = self.report
+        cap = report.settings.night_cap_usd
+        of_cap = "" if cap is None else f" of ${cap:g}"
+        return f"{report.cost}{of_cap}{', plus what is running' if report.ledger.running else ''}"
+
+    @property
+    def utilization(self) -> str:
+        return ", ".join(
+            f"{window_name(name)} {used:.0%}" for name, (used, _) in self.windows.items()
+        )
+
+    @property
+    def hard_stop(self) -> str:
+        report, at = self.report, self.report.settings.stop_at
+        return (
+            f"{report.at(at)}, {f'in {duration(at - report.now)}' if at > report.now else 'passed'}"
+        )
+
+    def progress_of(self, launch: Launch) -> str:
+        lane = f" in lane {launch.lane}" if launch.lane and self.report.settings.lanes > 1 else ""
+        words = f"{ROLE_WORDS[launch.role]}{lane}, {duration(self.report.now - launch.started_at)}"
+        activity = self.activities.get(launch.iteration)
+        return f"{words}: {activity}" if activity else words
+
+
+class StatusReader:
+    def __init__(
+        self,
+        night: ArmedNight,
+        files: Files,
+        clock: Clock,
+        locks: Locks,
+        next_firing: Callable[[], float | None] | None = None,
+        has_unmerged: Callable[[], bool | None] = lambda: None,
+    ) -> None:
+        self._next_firing, self._has_unmerged = next_firing, has_unmerged
+        self.files, self.places = files, Places(night.settings)
+        self._night, self._clock, self._locks = night, clock, locks
+        self._journal = JournalFollower(files, self.places.journal)
+        self._queue_file = QueueFile(files, clock, self.places.queue, self.places.queue_lock)
+        self._queue: Queue | None = None  # The last one that could be read.
+        self._report: Report | None = None
+        self._outputs: dict[int, tuple[float | None, RunFacts]] = {}
+
+    def report(self, is_watchdog: bool = False) -> Report:
+        """Return the report so far. `is_watchdog` means that this process runs the night."""
+        # The lock is read first, so that a watchdog that ends meanwhile is never seen as dead.
+        is_alive = is_watchdog or self._locks.is_held(self.places.instance_lock)
+        has_news, ledger = self._journal.catch_up(), self._journal.ledger
+        queue, problem = self._queue, ""
+        try:
+            self._queue = self._queue_file.read()
+        except OperatorError as error:
+            problem = str(error)
+        # A dry run's clock is ahead of ours.
+        now, report = max(self._clock.now(), ledger.updated_at), self._report
+        is_same = report and (report.is_alive, report.queue_problem) == (is_alive, problem)
+        if report is None or not is_same or has_news or queue is not self._queue:
+            # A live watchdog keeps the settings that it started with.
+            is_ruled_by_journal = ledger.settings and (is_alive or ledger.closing)
+            self._report = report = Report(
+                ledger,
+                self._queue.rows if self._queue else (),
+                now,
+                self._clock.zone,
+                problem,
+                is_alive=is_alive,
+                settings=None if is_ruled_by_journal else self._night.settings,
+                has_unmerged=self._has_unmerged,
+            )
+        report.now = now
+        return report
+
+    def status(self, is_watchdog: bool = False) -> Status:
+        report, places = self.report(is_watchdog), self.places
+        stop: Stop | None = None
+        if self._exists(places.stop):
+            stop = "STOP_NOW" if self._exists(places.stop_now) else "STOP"
+        state = _state_of(report, stop)
+        running = report.ledger.running if report.is_alive else {}
+        self._outputs = {iteration: self._output_of(iteration) for iteration in running}
+        windows = dict(report.windows)
+        for _, facts in self._outputs.values():
+            windows.update(facts.windows)
+        paths = (places.report, places.stray_report) if state == "over" else ()
+        reports = {path: at for path in paths if (at := self.files.modified_at(path)) is not None}
+        return Status(
+            report,
+            state,
+            None if state == "over" else stop,
+            {iteration: facts.activity for iteration, (_, facts) in self._outputs.items()},
+            {name: seen for name, seen in windows.items() if not 0 < seen[1] <= report.now},
+            self._next_firing() if self._next_firing else None,
+            "".join(last_lines(self.files, places.log, 1)) if state in ("armed", "dead") else "",
+            max(reports, key=reports.__getitem__, default=""),
+            put_off_until(self.files, self._clock, report.settings) if state == "armed" else None,
+            state == "over" and not stop and report.now < report.settings.last_launch_at,
+        )
+
+    def _output_of(self, iteration: int) -> tuple[float | None, RunFacts]:
+        """Return when a running agent's output last changed, and the facts in its last part."""
+        path = self.places.iteration(iteration, "json")
+        seen_at, before = self._outputs.get(iteration, (None, RunFacts()))
+        if (changed_at := self.files.modified_at(path)) == seen_at:
+            return seen_at, before
+        from awayrun.core.output.reader import OutputReader
+
+        tail, reader = self.files.read(path, -OUTPUT_TAIL_BYTES) or b"", OutputReader()
+        reader.feed(tail.partition(b"\n")[2] if len(tail) == OUTPUT_TAIL_BYTES else tail)
+        facts = reader.facts
+        facts.activity = facts.activity or before.activity
+        facts.windows = before.windows | facts.windows
+        return changed_at, facts
+
+    def _exists(self, path: str) -> bool:
+        return self.files.modified_at(path) is not None
+
+
+def _state_of(report: Report, stop: Stop | None) -> State:
+    ledger = report.ledger
+    if ledger.ended_at is not None:
+        return "over"
+    if report.is_alive:
+        return "closing" if ledger.closing else "waiting" if ledger.wait else "working"
+    if ledger.started_at:
+        return "dead"
+    return "disarmed" if stop else "armed"
+
+
+def doing(status: Status) -> str:
+    """Say in one sentence what the night is doing."""
+    report, ledger = status.report, status.report.ledger
+    if status.state == "over":
+        return f"Over since {report.at(report.until)}: {report.reason}"
+    if status.state == "closing":
+        return f"Closing out: {report.reason}"
+    if status.state == "dead":
+        return f"Not running: its watchdog was last heard at {report.at(ledger.updated_at)}"
+    if status.starts_at:
+        return f"Armed, to start at {report.at(status.starts_at)}"
+    if status.state in ("armed", "disarmed"):
+        return "Armed, but not started" if status.state == "armed" else "Stopped before it started"
     if wait := ledger.wait:
-        until = waits_until(seen)
-        end = f" until {story.at(until)}, {duration(until - story.now)} from now" if until else ""
+        until = waits_until(status)
+        end = f" until {report.at(until)}, {duration(until - report.now)} from now" if until else ""
         return f"Waiting{end}: {wait.why}"
-    if busy := story.count("in progress"):
+    if busy := report.count("in progress"):
         return f"Working on {counted(busy, 'row')}"
     if ledger.running:
         return ROLE_WORDS[next(iter(ledger.running.values())).role].capitalize()
     return "Getting a lane ready"
 
 
-def waits_until(seen: Glance) -> float | None:
-    wait = seen.story.ledger.wait if seen.state == "waiting" else None
+def waits_until(status: Status) -> float | None:
+    wait = status.report.ledger.wait if status.state == "waiting" else None
     if not wait or wait.cause in POLLED_CAUSES:
         return None
-    return min(wait.until, seen.story.settings.stop_at)
+    return min(wait.until, status.report.settings.stop_at)
 
 
-def remedy(seen: Glance) -> str:
-    """For a night with no watchdog."""
-    story = seen.story
-    if seen.state == "disarmed":
+def remedy(status: Status) -> str:
+    """Say how to go on with a night that has no watchdog, or return "" if it needs nothing."""
+    report = status.report
+    if status.state == "disarmed":
         return f"To arm its rows again: {CARRY_OVER}"
-    if seen.may_go_on:
-        return f"It has time left. To go on: {story.commands.watchdog.line}"
-    if seen.state not in ("armed", "dead"):
+    if status.may_go_on:
+        return f"It has time left. To go on: {report.commands.watchdog.line}"
+    if status.state not in ("armed", "dead"):
         return ""
-    command = story.commands.watchdog.line
-    is_ending = seen.stop or story.now >= story.settings.stop_at
-    goal = "write the report" if is_ending else "go on" if seen.state == "dead" else "start"
-    if seen.starts_at:
+    command = report.commands.watchdog.line
+    is_ending = status.stop or report.now >= report.settings.stop_at
+    goal = "write the report" if is_ending else "go on" if status.state == "dead" else "start"
+    if status.starts_at:
         return f"To start now: {command}"
-    if seen.next_firing:
-        return f"Its task next fires at {story.at(seen.next_firing)}. To {goal} now: {command}"
+    if status.next_firing:
+        return f"Its task next fires at {report.at(status.next_firing)}. To {goal} now: {command}"
     return f"No task is scheduled to start it. To {goal}: {command}"
 
 
-def progress_of(seen: Glance, launch: Launch) -> str:
-    lane = f" in lane {launch.lane}" if launch.lane and seen.story.settings.lanes > 1 else ""
-    words = f"{ROLE_WORDS[launch.role]}{lane}, {duration(seen.story.now - launch.started_at)}"
-    activity = seen.activities.get(launch.iteration)
-    return f"{words}: {activity}" if activity else words
-
-
-def spend(seen: Glance) -> str:
-    story = seen.story
-    cap = story.settings.night_cap_usd
-    of_cap = "" if cap is None else f" of ${cap:g}"
-    return f"{story.cost}{of_cap}{', plus what is running' if story.ledger.running else ''}"
-
-
-def utilization(seen: Glance) -> str:
-    return ", ".join(f"{window_name(name)} {used:.0%}" for name, (used, _) in seen.windows.items())
-
-
-def hard_stop(seen: Glance) -> str:
-    story, at = seen.story, seen.story.settings.stop_at
-    return f"{story.at(at)}, {f'in {duration(at - story.now)}' if at > story.now else 'passed'}"
-
-
-def status_lines(seen: Glance) -> list[str]:
-    story, is_over = seen.story, seen.state == "over"
-    lines = [f"Night {story.night.name} of {story.repo}", doing(seen), remedy(seen)]
-    lines.append(STOP_WORDS[seen.stop] if seen.stop and story.is_alive else "")
+def status_lines(status: Status) -> list[str]:
+    report, is_over = status.report, status.state == "over"
+    lines = [f"Night {report.night.name} of {report.repo}", doing(status), remedy(status)]
+    lines.append(STOP_WORDS[status.stop] if status.stop and report.is_alive else "")
     lines = [plain(line) for line in lines if line]
-    for launch in story.ledger.running.values() if story.is_alive else ():
-        words = f"{launch.row or launch.tag} {progress_of(seen, launch)}"
+    for launch in report.ledger.running.values() if report.is_alive else ():
+        words = f"{launch.row or launch.tag} {status.progress_of(launch)}"
         lines.append(f"  {plain(words, MAX_PHRASE_CHARS)}")
     facts = {
-        "Watchdog": "" if is_over else "alive" if story.is_alive else "not running",
-        "Rows": story.tally,
-        "Spend": spend(seen),
-        "Utilization": utilization(seen),
-        "Hard stop": "" if is_over else hard_stop(seen),
-        "Next firing": story.at(seen.next_firing) if seen.next_firing else "",
-        "Last logged": seen.last_words,
-        "Report": seen.report,
+        "Watchdog": "" if is_over else "alive" if report.is_alive else "not running",
+        "Rows": report.tally,
+        "Spend": status.spend,
+        "Utilization": status.utilization,
+        "Hard stop": "" if is_over else status.hard_stop,
+        "Next firing": report.at(status.next_firing) if status.next_firing else "",
+        "Last logged": status.last_log_line,
+        "Report": status.report_path,
     }
     lines += ["", *(f"{name:13}{plain(value)}" for name, value in facts.items() if value)]
     # A missing watchdog has been told of above.
-    if needs := [note for note in story.needs() if story.commands.watchdog not in note.commands]:
+    if needs := [note for note in report.needs() if report.commands.watchdog not in note.commands]:
         lines += ["", "Needs you", *(line for n in needs[:MAX_NEEDS_SHOWN] for line in _lines(n))]
         if len(needs) > MAX_NEEDS_SHOWN:
             lines.append(f"  and {len(needs) - MAX_NEEDS_SHOWN} more; see: away report")
-    if steps := story.next_steps() if is_over else ():
+    if steps := report.next_steps() if is_over else ():
         lines += ["", "Next", *(line for step in steps for line in _lines(step))]
     return lines
 
@@ -132,25 +264,25 @@ def _lines(note: Note) -> list[str]:
     return [f"  {words}", *(f"    {plain(command.line)}" for command in note.commands)]
 
 
-def status_record(seen: Glance) -> dict[str, Any]:
-    """Times are epoch seconds."""
-    story, ledger = seen.story, seen.story.ledger
-    wait = ledger.wait if seen.state == "waiting" else None
+def status_record(status: Status) -> dict[str, Any]:
+    """Return what `away status --json` prints. Times are epoch seconds."""
+    report, ledger = status.report, status.report.ledger
+    wait = ledger.wait if status.state == "waiting" else None
     return {
-        "night": story.night.name,
-        "repo": story.repo,
+        "night": report.night.name,
+        "repo": report.repo,
         "branch": ledger.branch or None,
-        "state": seen.state,
-        "alive": story.is_alive,
-        "doing": doing(seen),
-        "fix": remedy(seen) or None,
+        "state": status.state,
+        "alive": report.is_alive,
+        "doing": doing(status),
+        "fix": remedy(status) or None,
         "reason": ledger.closing or None,
-        "stop_requested": seen.stop,
+        "stop_requested": status.stop,
         "started_at": ledger.started_at or None,
         "ended_at": ledger.ended_at,
-        "stop_at": story.settings.stop_at,
-        "next_firing": seen.next_firing,
-        "wait": wait and {"cause": wait.cause, "why": wait.why, "until": waits_until(seen)},
+        "stop_at": report.settings.stop_at,
+        "next_firing": status.next_firing,
+        "wait": wait and {"cause": wait.cause, "why": wait.why, "until": waits_until(status)},
         "running": [
             {
                 "iteration": launch.iteration,
@@ -158,21 +290,21 @@ def status_record(seen: Glance) -> dict[str, Any]:
                 "row": launch.row or None,
                 "lane": launch.lane or None,
                 "started_at": launch.started_at,
-                "activity": seen.activities[launch.iteration] or None,
+                "activity": status.activities[launch.iteration] or None,
             }
-            for launch in (ledger.running.values() if story.is_alive else ())
+            for launch in (ledger.running.values() if report.is_alive else ())
         ],
         "spend_usd": round(ledger.spent_usd, 6),
-        "spend_is_estimated": story.is_estimated,
+        "spend_is_estimated": report.is_estimated,
         "utilization": {
             name: {"used": used, "resets_at": resets_at or None}
-            for name, (used, resets_at) in seen.windows.items()
+            for name, (used, resets_at) in status.windows.items()
         },
-        "counts": {standing: story.count(standing) for standing in MEANINGS},
+        "counts": {standing: report.count(standing) for standing in MEANINGS},
         "rows": [
             {"id": row.id, "item": row.item, "standing": standing, "why": why or None}
-            for row, standing, why, _ in story.entries
+            for row, standing, why, _ in report.summaries
         ],
-        "queue_problem": story.queue_problem or None,
-        "report": seen.report or None,
+        "queue_problem": report.queue_problem or None,
+        "report": status.report_path or None,
     }

@@ -1,17 +1,23 @@
-"""A night against time: lanes, waits and crashes, with spend and utilization."""
+"""Lays a night out against time: its lanes, waits and crashes, with spend and utilization."""
 
 from collections import defaultdict
 from collections.abc import Sequence
-from datetime import tzinfo
+from datetime import datetime, tzinfo
 from itertools import accumulate
+from math import ceil
 from typing import Literal, NamedTuple
 
 from awayrun.core.journal.ledger import Ledger
 from awayrun.core.journal.records import Check, Launch, RowRecord, Wait
 from awayrun.core.text.times import duration
-from awayrun.report.entries import has_judged
-from awayrun.report.sections import account_of, verdict
-from awayrun.report.story import has_crashed, has_estimates, waits_of
+from awayrun.report.contents import (
+    describe_check,
+    describe_launch,
+    has_crashed,
+    has_estimates,
+    waits_of,
+)
+from awayrun.report.rows import is_check_of
 from awayrun.report.wording import dollars, plain, time_of_day, window_name
 
 BarKind = Literal["done", "work", "failed", "parked", "check", "limit", "wait", "silent"]
@@ -34,13 +40,20 @@ LONGEST_PROBE_GAP_SECONDS = 60  # A probe does not break a wait in two.
 MAX_LABEL_CHARS = 24
 MAX_DETAIL_CHARS = 200
 SHOWN_WINDOWS = ("five_hour", "seven_day")
+DAY_SECONDS = 86_400
+SHORTEST_AXIS_SECONDS = 5
+TICK_STEPS_SECONDS = (
+    *(1, 5, 15, 30),
+    *(minutes * 60 for minutes in (1, 2, 5, 10, 15, 30)),
+    *(hours * 3600 for hours in (1, 2, 3, 6, 12)),
+)
 
 
 class Bar(NamedTuple):
     kind: BarKind
     start: float
     end: float
-    label: str  # Like every text here, one printable line.
+    label: str  # Like every text here, it is one printable line.
     detail: str
 
 
@@ -59,7 +72,7 @@ class Track(NamedTuple):
 class Curve(NamedTuple):
     name: str
     points: Sequence[Point]  # Each value holds until the next.
-    is_money: bool = False  # Otherwise a share, from 0 to 1.
+    is_money: bool = False  # Other values are shares, from 0 to 1.
     is_estimated: bool = False
 
     @property
@@ -78,7 +91,7 @@ class Timeline(NamedTuple):
 
 
 def timeline_of(ledger: Ledger, zone: tzinfo, title: str = "", now: float = 0) -> Timeline:
-    """`now` carries a night that is under way beyond its last event."""
+    """Return the night's timeline, which reaches up to `now` if the night is under way."""
     end = ledger.ended_at or max(now, ledger.updated_at)
     tracks = [*_lanes(ledger, end), _waits(ledger, end), _crashes(ledger, zone)]
     curves = [_spend(ledger), *(_utilization(ledger, name, end) for name in SHOWN_WINDOWS)]
@@ -104,7 +117,7 @@ def _lanes(ledger: Ledger, end: float) -> list[Track]:
         record = records.get(launch.iteration)
         name = record.row.id if record else launch.tag
         label = name if launch.role in ("work", "orchestrate") else launch.role
-        detail = f"{launch.row} {account_of(launch)}"
+        detail = f"{launch.row} {describe_launch(launch)}"
         bars[lane].append(_bar(_kind_of(record, launch), launch.started_at, until, label, detail))
         if launch.kind == "limit" or has_crashed(launch):
             kind: MarkKind = "limit hit" if launch.kind == "limit" else "crash"
@@ -122,7 +135,7 @@ def _kind_of(record: RowRecord | None, launch: Launch) -> BarKind:
         return "failed"
     if not record or launch.ended_at is None:
         return "work"
-    if any(has_judged(check, launch) and not check.passed for check in record.checks):
+    if any(is_check_of(check, launch) and not check.passed for check in record.checks):
         return "failed"
     status = record.settlement.status if record.settlement and not record.is_held else ""
     if launch is not record.last_work:
@@ -131,7 +144,7 @@ def _kind_of(record: RowRecord | None, launch: Launch) -> BarKind:
 
 
 def _check_bar(check: Check) -> Bar:
-    detail = f"{check.row} {check.purpose} {verdict(check)}"
+    detail = f"{check.row} {check.purpose} {describe_check(check)}"
     return _bar("check", check.started_at, check.ended_at, "", detail)
 
 
@@ -193,3 +206,41 @@ def legend_of(nights: Sequence[Timeline]) -> dict[BarKind | MarkKind, str]:
     used = {bar.kind for track in tracks for bar in track.bars}
     marked = {mark.kind for track in tracks for mark in track.marks}
     return {kind: words for kind, words in LEGEND.items() if kind in used or kind in marked}
+
+
+class Axis:
+    """An axis is one scale for several nights. Different days line up by their time of day."""
+
+    def __init__(self, nights: Sequence[Timeline]) -> None:
+        self._first = nights[0]
+        self._start = min(night.start - self._shift(night) for night in nights)
+        end = max(night.end - self._shift(night) for night in nights)
+        self._seconds = max(end - self._start, SHORTEST_AXIS_SECONDS)
+        spends = (curve for night in nights for curve in night.curves if curve.is_money)
+        self._most_usd = max((curve.points[-1][1] for curve in spends), default=0) or 1
+
+    def across(self, night: Timeline, at: float) -> float:
+        """Return how far along the time axis `at` lies, from 0 to 1."""
+        return min(1, max(0, (at - self._shift(night) - self._start) / self._seconds))
+
+    def height(self, curve: Curve, value: float) -> float:
+        """Return how high the value lies, from 0 to 1."""
+        return min(1, max(0, value / self._most_usd if curve.is_money else value))
+
+    def ticks(self, most: int) -> list[tuple[float, str]]:
+        """Return how far across each round local time lies, with its label."""
+        least = self._seconds / most
+        days = ceil(least / DAY_SECONDS) * DAY_SECONDS
+        step = next((step for step in TICK_STEPS_SECONDS if step >= least), days)
+        form = "%H:%M:%S" if step < 60 else "%H:%M" if step < DAY_SECONDS else "%m-%d"
+        zone = self._first.zone
+        offset = datetime.fromtimestamp(self._start, zone).utcoffset()
+        first = self._start + -(self._start + (offset.total_seconds() if offset else 0)) % step
+        times = range(round(first), int(self._start + self._seconds) + 1, step)
+        return [
+            (self.across(self._first, at), datetime.fromtimestamp(at, zone).strftime(form))
+            for at in times
+        ]
+
+    def _shift(self, night: Timeline) -> float:
+        return round((night.start - self._first.start) / DAY_SECONDS) * DAY_SECONDS

@@ -1,4 +1,4 @@
-"""Figures and outside text, as every view words them."""
+"""Formats figures and outside text in the same way for every view."""
 
 from datetime import tzinfo
 
@@ -6,17 +6,17 @@ from awayrun.core.text.characters import escape_unprintable, one_line
 from awayrun.core.text.times import format_moment
 
 MAX_TEXT_CHARS = 4000
-MAX_GOAL_CHARS = 100  # Where a row is only referred to.
+MAX_GOAL_CHARS = 100  # This applies where a row is only referred to.
 NEAR_SECONDS = 18 * 3600  # Further off than this, a time of day needs its date.
 
 
 def plain(text: str, limit: int = MAX_TEXT_CHARS) -> str:
-    """One line that cannot drive a terminal or reverse its own reading order."""
+    """Return the text as one line that cannot drive a terminal or reverse its reading order."""
     return one_line(text, limit).strip()
 
 
 def visible(block: str) -> str:
-    """Lines of output or of a diff, with what is hidden in them spelled out."""
+    """Return lines of output or of a diff with their hidden characters escaped."""
     return "\n".join(
         escape_unprintable(line, "\t") for line in block.replace("\r\n", "\n").split("\n")
     )
@@ -34,7 +34,7 @@ def time_of_day(at: float, zone: tzinfo) -> str:
     return format_moment(at, zone)[11:16]
 
 
-def moment(at: float, now: float, zone: tzinfo) -> str:
+def short_time(at: float, now: float, zone: tzinfo) -> str:
     return format_moment(at, zone)[11 if abs(at - now) < NEAR_SECONDS else 0 : 16]
 
 

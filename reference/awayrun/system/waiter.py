@@ -11,7 +11,7 @@ from contextlib import ExitStack, suppress
 from awayrun.ports.machine import Clock
 from awayrun.ports.processes import Child
 from awayrun.system.clock import SystemClock
-from awayrun.system.processes.child import Identity
+from awayrun.system.processes.port import Identity
 
 # We poll when the kernel cannot report an exit, as without pidfd_open.
 UNWATCHED_POLL_SECONDS = 0.05

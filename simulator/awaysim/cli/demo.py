@@ -15,10 +15,9 @@ from rich.text import Text
 
 from awayrun.core.journal.events import Event
 from awayrun.errors import OperatorError
-from awayrun.report.drawing import WIDEST_CELLS, print_timelines
+from awayrun.report.contents import Report
 from awayrun.report.page import report_page
-from awayrun.report.story import Story
-from awayrun.report.terminal import open_console
+from awayrun.report.terminal import WIDEST_CELLS, open_console, print_timelines
 from awayrun.report.timeline import timeline_of
 from awayrun.system.clock import SystemClock
 from awaysim.judging.failure import explain
@@ -81,7 +80,7 @@ def _last_night(scenario: Scenario) -> Scenario:
     return replace(scenario, start=f"{day:%Y-%m-%d} {scenario.start.split()[1]}", zone=name)
 
 
-def _narrate(console: Console, events: Sequence[Event], story: Story) -> None:
+def _narrate(console: Console, events: Sequence[Event], story: Report) -> None:
     table = Table.grid(padding=(0, 2))
     for event in events:
         word, note = _told(event, story)
@@ -94,7 +93,7 @@ def _narrate(console: Console, events: Sequence[Event], story: Story) -> None:
     console.print()
 
 
-def _told(event: Event, story: Story) -> tuple[str, str]:
+def _told(event: Event, story: Report) -> tuple[str, str]:
     """A word and a note; no word if the event is too small a matter."""
     resets = [wait.until for wait in story.ledger.waits if wait.cause == "limit"]
     match event:

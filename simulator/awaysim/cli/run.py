@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from awayrun.errors import OperatorError, WorkspaceError
-from awayrun.report.patches import ReadDiff
-from awayrun.report.story import Story
+from awayrun.report.contents import Report
+from awayrun.report.rows import ReadDiff
 from awayrun.report.timeline import timeline_of
 from awaysim.judging.failure import explain, printable, section
 from awaysim.judging.judge import judge
@@ -32,7 +32,7 @@ class Played(NamedTuple):
     """A scenario that has been played, in whichever way."""
 
     record: NightRecord
-    story: Callable[[], Story]
+    story: Callable[[], Report]
     diff: ReadDiff
 
 
@@ -165,7 +165,7 @@ def _judge(
 
 
 def _draw(night: Played) -> None:
-    from awayrun.report.drawing import print_timelines
+    from awayrun.report.terminal import print_timelines
 
     # A damaged journal has been reported as the scenario's failure.
     with suppress(OperatorError):

@@ -4,8 +4,8 @@ import os
 from pathlib import Path
 
 from awayrun.errors import OperatorError
-from awayrun.report.patches import ReadDiff
-from awayrun.report.story import Story
+from awayrun.report.contents import Report
+from awayrun.report.rows import ReadDiff
 from awayrun.stores.journal import read_events, read_ledger
 from awayrun.system.git.names import kept_refs
 from awayrun.system.git.workspace import GitWorkspace
@@ -79,12 +79,12 @@ def record_of(night: RealNight) -> NightRecord:
     )
 
 
-def story_of(night: RealNight) -> Story:
+def story_of(night: RealNight) -> Report:
     places, zone = night.stage.places, night.stage.calendar.zone
     queue = read_queue(places, zone)
     ledger = read_ledger(files, places.journal)
     rows, settings = queue.rows if queue else (), night.stage.settings
-    return Story(ledger, rows, night.wall_time, zone, is_alive=False, settings=settings)
+    return Report(ledger, rows, night.wall_time, zone, is_alive=False, settings=settings)
 
 
 def diffs_of(night: RealNight) -> ReadDiff:

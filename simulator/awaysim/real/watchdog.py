@@ -16,8 +16,7 @@ from awayrun.stores.layout import STATE_FILE
 from awayrun.system.clock import SystemClock
 from awayrun.system.files import SystemFiles, SystemLocks
 from awayrun.system.git.workspace import GitWorkspace
-from awayrun.system.processes.child import Identity
-from awayrun.system.processes.port import SystemProcesses, native_table
+from awayrun.system.processes.port import Identity, SystemProcesses, native_table
 from awayrun.system.processes.table import Table
 from awayrun.system.waiter import SystemWaiter
 from awayrun.watchdog.night import run_night

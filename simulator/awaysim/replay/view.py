@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 
 from awayrun.core.journal.ledger import Ledger
 from awayrun.core.text.times import duration
-from awayrun.report.drawing import WIDEST_CELLS, print_timelines
-from awayrun.report.story import waits_of
+from awayrun.report.contents import waits_of
+from awayrun.report.terminal import WIDEST_CELLS, print_timelines
 from awayrun.report.timeline import Timeline, timeline_of
 from awayrun.report.wording import counted, dollars, plain, time_of_day
 from awaysim.replay.verdict import Verdict

@@ -1,1 +1,1 @@
-"""What one run of claude printed, and what that means."""
+"""Reads what one run of claude printed, and judges how the run ended. Start at `reader.py`."""

@@ -1,4 +1,4 @@
-"""Separate JSON events from other text, whatever the output format and the chunking.
+"""Separates JSON events from other text, whatever the output format and the chunking.
 
 An event is an object at the start of a line or after another event. Brackets and commas between
 objects count as white space, so one rule covers stream-json, json and the json array.
@@ -8,20 +8,110 @@ import json
 import re
 from collections.abc import Callable
 
-from awayrun.core.output.abridging import MAX_EVENT_CHARS, Abridger
-from awayrun.core.output.fields import Event, encodable
+from awayrun.core.output.events import Event, encodable
 
+MAX_EVENT_CHARS = 256 * 1024
+MAX_MEMBER_CHARS = 64 * 1024
+MAX_NESTED_STRING_CHARS = 4 * 1024
+MAX_MATCH_CHARS = 4 * 1024  # A match takes memory for each escape that it passes.
+LONGEST_ESCAPE_CHARS = len(r"\u0000")
+
+# These are compiled on first use, since most runs print nothing this large.
+_MARK = r'["{}\[\]]|\n(?=\{|\Z)'
+_STRING_BODY = r'[^"\\\n]*(?:\\.[^"\\\n]*)*'
 # The decoder reports a cut literal or escape at its start, up to this far from the end.
 MAX_CUT_TOKEN_CHARS = 12
 # Nesting or a number that the decoder refuses is longer than this, and holds no event.
 MIN_UNREADABLE_CHARS = 512
 TOOL_RESULT = '{"type":"user"'
-
 _decode = json.JSONDecoder().raw_decode
 # A terminal's control sequence may be cut by the end of the chunk.
 _GAP = re.compile(r"[\s,\[\]\ufeff]*(?:\x1b(?:\[[\d;?]*(?:[A-Za-z]|\Z)|\Z)[\s\[]*){0,8}")
 _MAY_HOLD_EVENT = re.compile(r'[ \t\[\ufeff]{0,64}(?:\{\s{0,64}(?:"|\Z)|\x1b|\Z)')
 _LINE_THAT_MAY_HOLD_EVENT = re.compile(rf"\n(?={_MAY_HOLD_EVENT.pattern})")
+
+
+class Abridger:
+    """Shrinks a JSON object of any size, as it arrives, to one that can be parsed.
+
+    Long strings keep their start, and a member that is still too large becomes null.
+    """
+
+    def __init__(self) -> None:
+        self.is_over = False  # The object has closed, or has proved to be no JSON.
+        self.read_chars = 0
+        self._find_mark = re.compile(_MARK).search
+        self._match_string_body = re.compile(_STRING_BODY).match
+        self._depth = 0
+        self._outer = ""
+        self._member = ""
+        self._string: str | None = None
+
+    def feed(self, text: str, start: int) -> int:
+        """Return the position reached. The rest must be fed again with more text."""
+        at = start
+        while not self.is_over:
+            was_in_string = self._string is not None
+            if self._string is None:
+                reached = self._read_structure(text, at)
+            else:
+                reached = self._read_string(self._string, text, at)
+            if reached == at and was_in_string == (self._string is not None):
+                break
+            at = reached
+        self.read_chars += at - start
+        return at
+
+    def text(self) -> str:
+        return self._outer
+
+    def _read_structure(self, text: str, at: int) -> int:
+        found = self._find_mark(text, at)
+        end = found.start() if found else len(text)
+        self._keep(text[at:end].strip())
+        if not found:
+            return end
+        mark = found[0]
+        if mark == "\n":
+            self.is_over |= found.end() < len(text)  # The next event has begun.
+            return end
+        if mark == '"':
+            self._string = ""
+        elif mark in "{[":
+            self._depth += 1
+            self._keep(mark)
+        else:
+            self._close(mark)
+        return end + 1
+
+    def _close(self, bracket: str) -> None:
+        self._keep(bracket)
+        self._depth -= 1
+        if self._depth == 1:
+            member, self._member = self._member, ""
+            self._keep(member if len(member) <= MAX_MEMBER_CHARS else "null")
+        self.is_over |= self._depth == 0
+
+    def _read_string(self, kept: str, text: str, at: int) -> int:
+        body = self._match_string_body(text, at, at + MAX_MATCH_CHARS)
+        end = body.end() if body else at
+        room = MAX_MEMBER_CHARS if self._depth == 1 else MAX_NESTED_STRING_CHARS
+        self._string = kept = kept + text[at : min(end, at + room - len(kept))]
+        if not text.startswith('"', end):
+            self.is_over |= "\n" in text[end : end + 2]
+            return end
+        if len(kept) == room and "\\" in kept[-LONGEST_ESCAPE_CHARS:]:
+            kept = kept[: kept.rfind("\\")].rstrip("\\")
+        self._string = None
+        self._keep(f'"{kept}"')
+        return end + 1
+
+    def _keep(self, text: str) -> None:
+        if self._depth <= 1:
+            self._outer += text
+            self.is_over |= len(self._outer) > MAX_EVENT_CHARS
+        elif len(self._member) <= MAX_MEMBER_CHARS:
+            self._member += text
 
 
 class Framer:
@@ -31,10 +121,10 @@ class Framer:
         on_text: Callable[[str], None],
         on_tool_result: Callable[[str], None],
     ) -> None:
-        """`on_event` gets an object and how many characters were left out of it.
+        """`on_event` gets each object and the number of characters that were left out of it.
 
-        An object that it turns down goes to `on_text`. `on_tool_result` gets a tool
-        result's line in parts, unparsed.
+        If it returns False, the object goes to `on_text` like any other text. `on_tool_result` gets
+        a tool result's line in parts, unparsed.
         """
         self._on_event = on_event
         self._on_text = on_text
@@ -70,7 +160,7 @@ class Framer:
         self.feed("")
 
     def _read_next(self, text: str, at: int) -> int | None:
-        """Like the other steps, returns the position reached, or None to wait for more."""
+        """Return the position reached, or None to wait for more, as the other steps do."""
         if not self._after_event and text.startswith(("\n", "\r\n"), at):
             return self._pass_text(text, at, at)
         # The last chunk may have ended before this line showed what it is.
@@ -132,7 +222,7 @@ class Framer:
         return reached
 
     def _skip_tool_result(self, text: str, at: int) -> int:
-        """Most of a stream's bytes are these, so they are not parsed, and decide no outcome."""
+        """Pass a tool's result on unparsed. These are most of a stream, and decide no outcome."""
         end = text.find("\n", at)
         self._in_tool_result = end < 0
         self._after_text = False

@@ -158,7 +158,7 @@ class SystemNotifier:
                 signal.pthread_sigmask(signal.SIG_SETMASK, mask)
 
     def _start_sender(self, env: dict[str, str]) -> None:
-        from awayrun.system.detached import start_detached
+        from awayrun.system.processes.port import start_detached
 
         if not find_channels(self._home):
             return

@@ -1,4 +1,4 @@
-"""The real Processes port."""
+"""The real Processes port: starts children, adopts those of an earlier watchdog, kills trees."""
 
 import errno
 import os
@@ -6,14 +6,14 @@ import shutil
 import subprocess
 import sys
 import time
-from collections.abc import Collection
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import ExitStack
+from subprocess import Popen
 from typing import IO, NamedTuple
 
 from awayrun.core.text.shell import only_shows_output
-from awayrun.ports.processes import Child, Command
+from awayrun.ports.processes import Child, Command, Force
 from awayrun.system import confinement
-from awayrun.system.processes.child import AdoptedChild, Identity, OwnChild
 from awayrun.system.processes.table import (
     MARKERS_VARIABLE,
     ProcessRef,
@@ -22,15 +22,15 @@ from awayrun.system.processes.table import (
     markers_in,
 )
 
-SWEEP_WAIT_SECONDS = 5.0  # A process stuck in the kernel outlasts even SIGKILL.
-SWEEP_RETRY_SECONDS = 0.001
+KILL_WAIT_SECONDS = 5.0  # A process stuck in the kernel outlasts even SIGKILL.
+KILL_RETRY_SECONDS = 0.001
 
 
 class _Started(NamedTuple):
     marker: str
     process: subprocess.Popen[bytes]
     temp_folder: str
-    has_keeper: bool  # bubblewrap's own process, which outlasts the command.
+    has_keeper: bool  # bubblewrap leaves a process of its own, which outlasts the command.
 
 
 class SystemProcesses:
@@ -75,7 +75,7 @@ class SystemProcesses:
                     stdout=stdout,
                     stderr=stderr,
                 )
-            except ValueError as error:  # A NUL in a row's check, for one.
+            except ValueError as error:  # A row's check may hold a NUL, for example.
                 raise OSError(errno.EINVAL, str(error)) from error
         has_keeper = bool(command.confinement) and sys.platform == "linux"
         self._started.append(_Started(command.marker, process, temp_folder, has_keeper))
@@ -84,28 +84,28 @@ class SystemProcesses:
 
     def adopt(self, identity: str) -> Child | None:
         wanted = Identity.parse(identity)
-        entry = self._table.find(wanted.pid) if wanted else None
-        if wanted and entry and entry.birth == wanted.birth and entry.is_alive():
-            return AdoptedChild(self._table, wanted, entry)
+        ref = self._table.find(wanted.pid) if wanted else None
+        if wanted and ref and ref.birth == wanted.birth and ref.is_alive():
+            return AdoptedChild(self._table, wanted, ref)
         return None
 
     def kill_tree(self, prefix: str, spare: Collection[str] = ()) -> int:
         if not prefix:
-            raise ValueError("an empty prefix would sweep every night on this machine")
+            raise ValueError("an empty prefix would kill every night on this machine")
         selection = Selection(prefix, spare)
         started = {each.process.pid: each.marker for each in self._started}
         killed: dict[int, ProcessRef] = {}
-        deadline = time.monotonic() + SWEEP_WAIT_SECONDS
+        deadline = time.monotonic() + KILL_WAIT_SECONDS
         while time.monotonic() < deadline:
             # Each pass looks again, since a process may fork between being seen and being killed.
             members = map(self._table.find, self._table.members(selection, started) - {self.pid})
-            found = [entry for entry in members if entry and entry.is_alive()]
-            for entry in found:
-                self._table.signal(entry.pid, "kill")
-                killed[entry.pid] = entry
-            if not found and not any(entry.is_alive() for entry in killed.values()):
+            found = [ref for ref in members if ref and ref.is_alive()]
+            for ref in found:
+                self._table.signal(ref.pid, "kill")
+                killed[ref.pid] = ref
+            if not found and not any(ref.is_alive() for ref in killed.values()):
                 break
-            time.sleep(SWEEP_RETRY_SECONDS)
+            time.sleep(KILL_RETRY_SECONDS)
         keepers = sum(each.has_keeper for each in self._started if selection.among([each.marker]))
         self._reap(selection)
         return max(len(killed) - keepers, 0)
@@ -146,10 +146,10 @@ def _argv(command: Command, env: dict[str, str]) -> list[str] | str:
         return [_which(program, env.get("PATH")) or program, *arguments]
     if sys.platform == "win32":
         return command.argv
-    # Bash where there is one, since that is where the agent tried its check.
+    # Bash is used where there is one, since that is where the agent tried its check.
     if not (bash := shutil.which("bash")):
         return ["/bin/sh", "-c", command.argv]
-    # Not always: `grep -q` and `head` stop reading early, which fails whatever writes to them.
+    # pipefail is not always set: `grep -q` and `head` stop reading early, which fails the writer.
     options = ("-o", "pipefail") if only_shows_output(command.argv) else ()
     return [bash, *options, "-c", command.argv]
 
@@ -157,3 +157,88 @@ def _argv(command: Command, env: dict[str, str]) -> list[str] | str:
 def _fresh(path: str) -> IO[bytes]:
     os.makedirs(os.path.dirname(path) or os.curdir, exist_ok=True)
     return open(path, "wb")
+
+
+class Identity(NamedTuple):
+    """Names a child in a form that the journal can store, so that it can be adopted later."""
+
+    pid: int
+    group: bool  # Signals go to its whole process group, as a shell does not pass them on.
+    birth: str
+
+    def __str__(self) -> str:
+        return f"{self.pid}:{'group' if self.group else 'alone'}:{self.birth}"
+
+    @classmethod
+    def parse(cls, text: str) -> "Identity | None":
+        try:
+            pid, reach, birth = text.split(":", 2)
+            return cls(int(pid), reach == "group", birth) if int(pid) > 0 else None
+        except ValueError:
+            return None
+
+
+class _BaseChild:
+    def __init__(self, table: Table, identity: Identity) -> None:
+        self._table = table
+        self._identity = identity
+
+    @property
+    def identity(self) -> str:
+        return str(self._identity)
+
+    def is_running(self) -> bool:
+        raise NotImplementedError
+
+    def signal(self, force: Force) -> None:
+        if self.is_running():
+            self._table.signal(self._identity.pid, force, self._identity.group)
+
+
+class OwnChild(_BaseChild):
+    def __init__(self, table: Table, process: Popen[bytes], group: bool) -> None:
+        ref = table.find(process.pid)
+        super().__init__(table, Identity(process.pid, group, ref.birth if ref else ""))
+        self._process = process
+
+    @property
+    def exit_code(self) -> int | None:
+        return self._process.poll()
+
+    def is_running(self) -> bool:
+        return self.exit_code is None
+
+
+class AdoptedChild(_BaseChild):
+    def __init__(self, table: Table, identity: Identity, ref: ProcessRef) -> None:
+        super().__init__(table, identity)
+        self._ref = ref
+
+    @property
+    def exit_code(self) -> None:
+        return None
+
+    def is_running(self) -> bool:
+        return self._ref.is_alive()
+
+
+def start_detached(
+    argv: Sequence[str],
+    env: Mapping[str, str],
+    cwd: str | None = None,
+    output: IO[bytes] | None = None,
+) -> "subprocess.Popen[bytes]":
+    """Start a process that outlives us, holds none of our pipes and belongs to no tree."""
+    flags = 0
+    if sys.platform == "win32":
+        flags = subprocess.CREATE_NO_WINDOW | subprocess.CREATE_NEW_PROCESS_GROUP
+    return subprocess.Popen(
+        argv,
+        stdin=subprocess.DEVNULL,
+        stdout=output or subprocess.DEVNULL,
+        stderr=subprocess.STDOUT,
+        cwd=cwd,
+        env={name: value for name, value in (os.environ | env).items() if name != MARKERS_VARIABLE},
+        start_new_session=True,
+        creationflags=flags,
+    )

@@ -4,15 +4,15 @@ import shlex
 
 import pytest
 
-from awayrun.report import sections
-from awayrun.report.story import Story
+from awayrun.report import contents
+from awayrun.report.contents import Report
 from awaysim.memory.story import story_of
 from support.real_processes import posix_only
 from support.stories import edited, glimpses, rough_world, world_of
 
 
 def standings(story):
-    return {entry.row.id: entry.standing for entry in story.entries}
+    return {entry.row.id: entry.standing for entry in story.summaries}
 
 
 def lines_of(notes):
@@ -33,7 +33,7 @@ def test_each_kind_of_row_is_kept_apart():
 def test_done_in_the_queue_is_not_verified():
     story = edited(rough_world(), Q_05={"status": "done"}, Q_10={"status": "done"})
     assert standings(story)["Q-05"] == standings(story)["Q-10"] == "done otherwise"
-    assert sections.headline(story) == "6 of 9 rows verified"
+    assert contents.headline(story) == "6 of 9 rows verified"
 
 
 def test_a_dropped_row_no_longer_counts_or_needs_a_look():
@@ -58,7 +58,7 @@ def test_what_was_verified_is_the_text_that_was_claimed():
 
 def test_without_a_queue_the_journal_still_speaks():
     whole = story_of(rough_world())
-    story = Story(whole.ledger, [], whole.now, whole.zone, "queue.md:3: duplicate id")
+    story = Report(whole.ledger, [], whole.now, whole.zone, "queue.md:3: duplicate id")
     assert standings(story) == {k: v for k, v in standings(whole).items() if k != "Q-05"}
     assert "duplicate id" in story.needs()[0].text
 
@@ -79,7 +79,7 @@ def test_a_check_that_passed_at_arming_and_a_review_with_no_verdict_are_told():
             """
         )
     )
-    first, second, third = (entry.warnings for entry in story.entries)
+    first, second, third = (entry.warnings for entry in story.summaries)
     assert "already passing at arming" in first[0]
     assert "review gave no verdict" in second[0]
     assert not third
@@ -95,7 +95,7 @@ def test_a_default_that_was_taken_outlasts_the_retry():
             """
         )
     )
-    (decision,) = sections.decisions(story)
+    (decision,) = contents.decisions(story)
     assert decision.text == "Tabs or spaces? Took the default: tabs"
     assert lines_of([decision]) == ["away drop Q-01 --date 2027-01-04"]
 
@@ -123,7 +123,7 @@ def test_a_checkpoint_is_not_said_to_have_landed():
             """
         )
     )
-    first = story.entries[0]
+    first = story.summaries[0]
     assert (first.standing, first.commits) == ("checkpoint", ())
     assert first.kept.startswith("refs/away/")
     assert "away merge --date 2027-01-04" not in lines_of(story.next_steps())
@@ -158,13 +158,13 @@ def test_a_session_is_offered_only_once_its_lane_is_free():
         f"cd {lane} && claude --resume {entry.last_work.session}"
     )
     assert glimpses(
-        "queue: 2", [15], lambda seen: seen.story.commands.resume(seen.story.entries[0])
+        "queue: 2", [15], lambda seen: seen.report.commands.resume(seen.report.summaries[0])
     ) == [[]]
 
 
 def test_a_suite_that_was_red_is_said_to_have_guarded_nothing():
     story = story_of(world_of("queue: 1\nsettings: {SUITE: 'false'}"))
-    assert "failed (exit 1), so no row was held to it" in sections.suite_comparison(story)
+    assert "failed (exit 1), so no row was held to it" in contents.suite_comparison(story)
     assert not story.needs()
 
 
@@ -190,10 +190,10 @@ def test_a_login_that_never_came_back_needs_the_operator():
 
 def test_a_limit_that_ended_the_night_is_given_its_reset():
     night = "queue: 1\nclaude: {Q-01: {ends: limit, takes: 1h, window: seven_day, lasts: 2d}}"
-    facts = dict(sections.machine_state(story_of(world_of(night))))
+    facts = dict(contents.machine_state(story_of(world_of(night))))
     assert facts["Limit"] == "resets at 2027-01-07 00:00"
 
 
 def test_a_wait_for_the_queue_lock_counts_in_full():
     story = story_of(world_of("queue: 2\nevents: [{do: hold_queue_lock, at: +5m, lasts: 9m}]"))
-    assert dict(sections.machine_state(story))["Waits"] == "queue lock 4 min"
+    assert dict(contents.machine_state(story))["Waits"] == "queue lock 4 min"

@@ -1,0 +1,464 @@
+"""Works out what the report says, for Markdown, HTML, the status and the live view alike.
+
+Its text is as people and models wrote it, and each view escapes that for its own medium.
+"""
+
+import re
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from datetime import tzinfo
+from typing import NamedTuple
+
+from awayrun.core.config.places import Places
+from awayrun.core.config.reach import Reach
+from awayrun.core.config.settings import Settings
+from awayrun.core.journal.ledger import Ledger, settings_of
+from awayrun.core.journal.records import Check, Launch, Wait
+from awayrun.core.policy.acceptance import some_of
+from awayrun.core.policy.rulings import OWN_FAULT
+from awayrun.core.queue.row import Row
+from awayrun.core.text.connections import option_for
+from awayrun.core.text.times import duration
+from awayrun.report.rows import (
+    CARRY_OVER,
+    FINISHED,
+    MEANINGS,
+    RowSummary,
+    Standing,
+    Suggestion,
+    Suggestions,
+    is_findable,
+    summarize_rows,
+)
+from awayrun.report.wording import counted, dollars, short_time, window_name
+from awayrun.stores.nights import ArmedNight
+
+ACCOUNT_FIXES = {
+    "auth": "claude cannot log in; run `claude auth login`.",
+    "billing": "claude is refused for billing; see to the account's credit or spending cap.",
+}
+PERMISSIONS = {
+    "sandbox": "sandbox: agents and checks could write only in their lanes and WRITABLE",
+    "allowlist": "allowlist: agents could run only listed commands; checks ran unconfined",
+    "bypass": "bypass: agents ran with no permission checks",
+}
+MODELS_WORDS = "A model wrote this. Nothing checked it, and it changes none of the facts."
+_PASSED = re.compile(r"\b(\d{1,9}) pass(?:ed|ing)\b")
+
+
+class Note(NamedTuple):
+    subject: str  # A row's id, or empty for the night as a whole.
+    text: str
+    commands: Sequence[Suggestion] = ()
+    goal: str = ""  # The row's goal is given where the text makes no sense without it.
+
+
+class Report:
+    def __init__(
+        self,
+        ledger: Ledger,
+        rows: Sequence[Row],
+        now: float,
+        zone: tzinfo,
+        queue_problem: str = "",
+        *,
+        is_alive: bool = True,
+        settings: Settings | None = None,
+        has_unmerged: Callable[[], bool | None] = lambda: None,
+    ) -> None:
+        """`settings` are needed only for a night whose journal has not begun.
+
+        `has_unmerged` asks git whether the branch has unmerged work, or returns None if it cannot.
+        """
+        self._has_unmerged = has_unmerged
+        self.ledger, self.now, self.zone = ledger, now, zone
+        self.queue_problem, self.is_alive = queue_problem, is_alive
+        self.settings = settings or settings_of(ledger)
+        self.places = Places(self.settings)
+        self.name = ledger.branch.removeprefix("away/")
+        self.is_over = bool(ledger.closing)
+        self.night = ArmedNight(f"{self.settings.scratch}/away.env", self.settings)
+        self.commands = Suggestions(self.night, self.is_over)
+        self.summaries = summarize_rows(ledger, rows, self.settings.max_attempts)
+        groups: dict[Standing, list[RowSummary]] = {standing: [] for standing in MEANINGS}
+        for summary in self.summaries:
+            groups[summary.standing].append(summary)
+        self.groups = {standing: group for standing, group in groups.items() if group}
+
+    @property
+    def by_id(self) -> dict[str, RowSummary]:
+        return {summary.row.id: summary for summary in self.summaries}
+
+    @property
+    def repo(self) -> str:
+        return self.night.checkout if is_findable(self.night) else self.settings.worktree
+
+    @property
+    def repo_name(self) -> str:
+        return self.repo.rpartition("/")[2]
+
+    @property
+    def until(self) -> float:
+        """Return the time that the night has reached."""
+        return self.ledger.ended_at or (self.now if self.is_alive else self.ledger.updated_at)
+
+    @property
+    def reason(self) -> str:
+        """Return why the night ended, or that it has not."""
+        if self.is_over:
+            return self.ledger.closing
+        return "still running" if self.is_alive else "not finished, and its watchdog is not running"
+
+    @property
+    def span(self) -> str:
+        began = self.ledger.started_at
+        ends = f"{self.at(began)} to {self.at(self.until)}"
+        return f"{ends} ({duration(self.until - began)}{'' if self.is_over else ' so far'})"
+
+    @property
+    def tally(self) -> str:
+        counts = (f"{len(group)} {standing}" for standing, group in self.groups.items())
+        return ", ".join(counts) or "no rows"
+
+    @property
+    def is_estimated(self) -> bool:
+        return has_estimates(self.ledger)
+
+    @property
+    def cost(self) -> str:
+        return dollars(self.ledger.spent_usd, self.is_estimated)
+
+    @property
+    def windows(self) -> dict[str, Sequence[float]]:
+        """Return the latest utilization and reset of each quota window."""
+        latest: dict[str, Sequence[float]] = {}
+        for launch in sorted(self.ledger.launches.values(), key=lambda run: run.ended_at or 0):
+            latest.update(launch.windows)
+        return latest
+
+    @property
+    def last_launch(self) -> Launch | None:
+        """Return the latest launch that has ended."""
+        launches = reversed(self.ledger.launches.values())
+        return next((launch for launch in launches if launch.ended_at is not None), None)
+
+    @property
+    def waits(self) -> list[Wait]:
+        return waits_of(self.ledger, self.until)
+
+    def at(self, when: float) -> str:
+        return short_time(when, self.now, self.zone)
+
+    def count(self, *standings: Standing) -> int:
+        return sum(len(self.groups.get(standing, ())) for standing in standings)
+
+    def needs(self) -> list[Note]:
+        """Return what only the operator can settle, the most pressing first."""
+        commands = self.commands
+        blocked = [
+            Note(summary.row.id, summary.why, [commands.go_on(summary)], summary.goal)
+            for summary in self.groups.get("blocked", ())
+        ]
+        flagged: list[Note] = []
+        doubtful: list[Note] = []
+        for summary in self.summaries:
+            if warnings := summary.warnings:
+                note = Note(
+                    summary.row.id, " ".join(warnings), commands.for_row(summary), summary.goal
+                )
+                (flagged if summary.settlement and summary.settlement.flags else doubtful).append(
+                    note
+                )
+        return [*self._troubles(), *flagged, *blocked, *doubtful]
+
+    def next_steps(self) -> list[Note]:
+        if not self.is_over:
+            return []
+        steps, branch, has_unmerged = [], self.ledger.branch, self._has_unmerged()
+        landed = sum(bool(each.commits) for each in self.summaries if each.standing in FINISHED)
+        left = self.count("unfinished", "answered", "untouched")
+        if landed and has_unmerged is not False:
+            text = f"{counted(landed, 'row')} landed on {branch}."
+            steps.append(Note("", text, [self.commands.merge]))
+        elif has_unmerged:
+            steps.append(Note("", f"{branch} has unmerged changes.", [self.commands.merge]))
+        elif landed and not left and not self.count("blocked"):
+            steps.append(Note("", f"{branch} is merged.", [self.commands.clean]))
+        if left:
+            carry = Suggestion("Queue again", CARRY_OVER)
+            steps.append(Note("", f"{counted(left, 'row')} left for another night.", [carry]))
+        return steps
+
+    def _troubles(self) -> list[Note]:
+        ledger, notes = self.ledger, []
+        if ledger.ended_at is None and not self.is_alive:
+            text = f"The watchdog was last heard at {self.at(ledger.updated_at)}."
+            notes.append(Note("", text, [self.commands.watchdog]))
+        is_failing = self.is_over and ledger.failures >= self.settings.fail_max
+        if ledger.fatal or ledger.exit_status or is_failing:
+            notes.append(Note("", self._breakdown()))
+        if (last := self.last_launch) and last.kind in ACCOUNT_FIXES:
+            fix = ACCOUNT_FIXES[last.kind]
+            notes.append(Note("", f"{fix} At {self.at(last.started_at)} it said: {last.reason}"))
+        if self.queue_problem:
+            text = f"The queue cannot be read, so rows may be missing here: {self.queue_problem}"
+            notes.append(Note("", text, [self.commands.read_queue]))
+        if ledger.baseline and (missing := ledger.baseline.missing):
+            notes.append(Note("", f"The suite could not run, so it protected no row: {missing}"))
+        before, after = ledger.baseline, ledger.final_suite
+        if before and before.passed and after and not after.passed:
+            text = "The suite passed at the start and fails on the night's result."
+            notes.append(Note("", text))
+        return notes
+
+    def _breakdown(self) -> str:
+        crashed = [launch for launch in self.ledger.launches.values() if has_crashed(launch)]
+        last = f" (last: {crashed[-1].reason})" if crashed and not self.ledger.fatal else ""
+        return f"The night could not go on{last}. Its log is {self.places.log}"
+
+
+def waits_of(ledger: Ledger, until: float) -> list[Wait]:
+    """Return the night's waits, with the current one cut off at `until`."""
+    return [*ledger.waits, ledger.wait.cut_at(until)] if ledger.wait else ledger.waits
+
+
+def has_estimates(ledger: Ledger) -> bool:
+    return any(launch.estimated for launch in ledger.launches.values())
+
+
+def has_crashed(launch: Launch) -> bool:
+    """Return whether the agent died or hung, as opposed to being stopped."""
+    is_dead = launch.ended_at is not None and launch.kind in ("killed", "error")
+    return is_dead and launch.cause in (*OWN_FAULT, "lost")
+
+
+def headline(report: Report) -> str:
+    """Say how many of the rows that were this night's to do are verified."""
+    total = len(report.summaries) - report.count("done otherwise")
+    if not total:
+        return "There was nothing to do"
+    return f"{report.count('verified')} of {counted(total, 'row')} verified"
+
+
+def describe_launch(launch: Launch) -> str:
+    what = f"{launch.tag} {launch.role}{', resumed' if launch.resumed else ''}"
+    if launch.ended_at is None:
+        return f"{what}: running"
+    cost = dollars(launch.cost_usd, launch.estimated)
+    ending = launch.reason or ("ended normally" if launch.kind == "ok" else launch.kind)
+    return f"{what}, {duration(launch.seconds)}, {cost}: {ending}"
+
+
+def effort(summary: RowSummary) -> list[str]:
+    record = summary.record
+    if not record or not record.launches:
+        return []
+    words = [
+        counted(record.row.attempts, "attempt"),
+        dollars(summary.cost_usd, summary.is_estimated),
+    ]
+    if record.review in ("approved", "sent back"):
+        words.append(f"{record.review} in review")
+    return words
+
+
+def describe_check(check: Check) -> str:
+    return "passed" if check.passed else f"failed ({check.problem})"
+
+
+def closeout_summary(report: Report) -> str:
+    launch = report.ledger.closeout
+    return launch.summary if launch and launch.kind == "ok" else ""
+
+
+def closeout_trouble(report: Report) -> str:
+    """Say why the close-out gave no summary, or return "" if nothing went wrong."""
+    launch = report.ledger.closeout
+    if not launch or launch.ended_at is None or closeout_summary(report):
+        return ""
+    what = "gave no summary" if launch.kind == "ok" else f"failed ({launch.reason or launch.kind})"
+    return f"The close-out {what}. The rest of this report comes from the journal and is whole."
+
+
+def findings(report: Report) -> list[Note]:
+    found = (
+        Note(launch.row or launch.tag, f"{where}: {what}" if where and what else where or what)
+        for launch in report.ledger.launches.values()
+        for where, what in launch.answer.findings
+    )
+    return list(dict.fromkeys(found))
+
+
+def denied_connections(report: Report) -> list[Note]:
+    """Return each connection that the sandbox denied, with who tried it and how to allow it."""
+    ledger, settings = report.ledger, report.settings
+    if ledger.permissions != "sandbox":
+        return []
+    checks = [check for record in ledger.rows.values() for check in record.checks]
+    checks += filter(None, (ledger.baseline, ledger.final_suite))
+    attempts = [(_runner_of(check), check.refused) for check in checks]
+    attempts += [
+        (f"{launch.row}'s agent" if launch.row else "the close-out", launch.refused)
+        for launch in ledger.launches.values()
+    ]
+    reach = Reach(settings.allow_port, settings.allow_host)
+    tried_by: dict[str, dict[str, None]] = defaultdict(dict)
+    for who, connections in attempts:
+        for connection in reach.denied(connections):
+            tried_by[connection][who] = None
+    return [
+        Note(
+            connection,
+            f"was denied to {some_of(list(who))}",
+            [Suggestion("To allow it, arm with", option_for(connection))],
+        )
+        for connection, who in tried_by.items()
+    ]
+
+
+def _runner_of(check: Check) -> str:
+    return "the suite" if "suite" in check.purpose else f"{check.row}'s check"
+
+
+def decisions(report: Report) -> list[Note]:
+    notes = []
+    for summary in report.summaries:
+        row_id = summary.row.id
+        for what, undo in summary.record.decisions if summary.record else ():
+            if summary.standing == "dropped":
+                notes.append(Note(row_id, f"{what} (undone: you dropped the row)"))
+            elif undo and undo != f"away drop {row_id}":
+                notes.append(Note(row_id, f"{what} (to undo: {undo})"))
+            elif summary.commits:
+                notes.append(Note(row_id, what, [report.commands.drop(row_id)]))
+            else:
+                notes.append(Note(row_id, f"{what} (nothing has landed, so nothing to undo)"))
+    return notes
+
+
+def proposals(report: Report) -> list[Note]:
+    notes = [
+        Note(summary.row.id, f"{title}: {body}")
+        for summary in report.summaries
+        if (settlement := summary.settlement)
+        for title, body in settlement.proposals
+    ]
+    if launch := report.ledger.closeout:
+        notes += [Note("close-out", f"{title}: {body}") for title, body in launch.answer.proposals]
+        for row in launch.answer.rows:
+            if row.item and row.check and row.tier == 1:
+                notes.append(Note("close-out", f"Next row: {row.item}", [report.commands.add(row)]))
+            elif row.item:
+                notes.append(Note("close-out", f"For your judgement: {row.item}"))
+    return notes
+
+
+def numbers(report: Report) -> list[tuple[str, str, str]]:
+    """Return each metric's name, its value before the night and its value after."""
+    ledger, earlier = report.ledger, report.count("done otherwise")
+    before, after = ledger.baseline, ledger.final_suite
+    table = [
+        ("Rows done", str(earlier), str(earlier + report.count(*FINISHED))),
+        ("Rows verified", "0", str(report.count("verified"))),
+    ]
+    if before:
+        table.append(("Suite", _suite_state(before), _suite_state(after)))
+    return [
+        *table,
+        ("Tests passed", _tests_passed(before), _tests_passed(after)),
+        ("Iterations", "0", str(ledger.iteration)),
+        ("Cost", dollars(0), report.cost),
+    ]
+
+
+def _suite_state(check: Check | None) -> str:
+    return "not run" if not check else "passed" if check.passed else "failed"
+
+
+def _tests_passed(check: Check | None) -> str:
+    """Return the count of passed tests in the check's last lines, or "unknown"."""
+    counts = _PASSED.findall(check.output) if check else []
+    return counts[-1] if counts else "unknown"
+
+
+def machine_state(report: Report) -> list[tuple[str, str]]:
+    ledger, settings = report.ledger, report.settings
+    rowless = (launch for launch in ledger.launches.values() if not launch.row)
+    facts = {
+        "Branch": f"{ledger.branch}, from {ledger.base[:7]}",
+        "Worktree": settings.worktree,
+        "Logs": settings.scratch,
+        "Permissions": PERMISSIONS.get(ledger.permissions, ledger.permissions),
+        "Billing": _billing(report),
+        "Suite": suite_comparison(report),
+        "Checks at arming": _uncompared(report),
+        "Waits": _waits(report),
+        "Crashes": _crashes(report),
+        "Utilization": _utilization(report),
+        "Limit": _limit(report),
+        "Denied outside rows": "; ".join(call for run in rowless for call in run.denials),
+        "Lanes with unsaved files": ", ".join(map(report.places.lane, ledger.retired_lanes)),
+    }
+    return [(name, value) for name, value in facts.items() if value]
+
+
+def _billing(report: Report) -> str:
+    settings = report.settings
+    if settings.billing == "api":
+        return "API key"
+    overage = ", paid overage allowed" if settings.allow_overage else ""
+    return f"subscription{overage}; costs are what the same use would cost at API prices"
+
+
+def suite_comparison(report: Report) -> str:
+    before, after = report.ledger.baseline, report.ledger.final_suite
+    if not before:
+        return "not run" if report.settings.suite else "none is set"
+    start = "passed" if before.passed else f"{describe_check(before)}, so no row was held to it,"
+    end = f"{describe_check(after)} at the end" if after else "has not run at the end"
+    return f"{before.command}: {start} at the start; {end}"
+
+
+def _uncompared(report: Report) -> str:
+    count = sum(
+        not summary.record.check_at_arming
+        for summary in report.summaries
+        if summary.record and summary.standing == "verified"
+    )
+    rows = counted(count, "verified row")
+    return f"not tried for {rows}, so those may have been passing already" if count else ""
+
+
+def _waits(report: Report) -> str:
+    seconds: dict[str, float] = defaultdict(float)
+    for wait in report.waits:
+        seconds[wait.cause] += wait.until - wait.started_at
+    longest_first = sorted(seconds.items(), key=lambda pair: -pair[1])
+    return ", ".join(f"{cause} {duration(total)}" for cause, total in longest_first) or "none"
+
+
+def _crashes(report: Report) -> str:
+    ledger, found = report.ledger, []
+    if ledger.crashes:
+        revivals = ", ".join(report.at(revived) for _, revived in ledger.crashes)
+        found.append(f"the watchdog died and was revived at {revivals}")
+    if died := sum(has_crashed(launch) for launch in ledger.launches.values()):
+        found.append(f"{counted(died, 'run')} of claude crashed or hung")
+    return "; ".join(found) or "none"
+
+
+def _limit(report: Report) -> str:
+    """Say when the limit resets, if one still stood when the night got this far."""
+    last = report.last_launch
+    if not last or last.kind != "limit" or not last.resets_at or last.resets_at <= report.until:
+        return ""
+    return f"resets at {report.at(last.resets_at)}"
+
+
+def _utilization(report: Report) -> str:
+    launches, found = report.ledger.launches.values(), []
+    for name, (used, _) in report.windows.items():
+        peak = max(launch.windows[name][0] for launch in launches if name in launch.windows)
+        higher = f" (peak {peak:.0%})" if peak > used else ""
+        found.append(f"{window_name(name)} {used:.0%}{higher}")
+    return f"{', '.join(found)}, as last seen" if found else "not reported"

@@ -1,0 +1,334 @@
+"""Sums up where each row stands, and suggests the commands that the operator may paste.
+
+The journal says what the night did, and the queue says what the operator has done since.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import Literal, NamedTuple
+
+from awayrun.core.claude.answers import NewRow
+from awayrun.core.config.places import Places
+from awayrun.core.journal.ledger import Ledger
+from awayrun.core.journal.records import Check, Launch, Missing, RowRecord, Settlement
+from awayrun.core.policy.projection import is_ours
+from awayrun.core.queue.row import (
+    ANSWERED,
+    UNFINISHED,
+    Lookup,
+    Row,
+    goal_of,
+    is_dropped,
+    kept_work,
+    waits_for,
+    with_kept_work,
+)
+from awayrun.core.text.shell import quote
+from awayrun.report.wording import plain
+from awayrun.stores.nights import WORKTREES_SUFFIX, ArmedNight
+
+ReadDiff = Callable[[str, int], str]  # It works like `Workspace.diff`, but may return more.
+Standing = Literal[
+    "verified",
+    "unverified",
+    "no-op",
+    "checkpoint",
+    "in progress",
+    "blocked",
+    "unfinished",
+    "answered",
+    "untouched",
+    "dropped",
+    "withdrawn",
+    "done otherwise",
+]
+# The standings are shown in this order.
+MEANINGS: dict[Standing, str] = {
+    "verified": "The watchdog ran the check on exactly what landed, and it passed.",
+    "unverified": "These have no check, so there is only the agent's word.",
+    "no-op": "Done without changing anything.",
+    "checkpoint": "A step of a project. Its work went on to the next row, not to the branch.",
+    "in progress": "Claimed, and not settled yet.",
+    "blocked": "Parked until you answer, or supply what was missing.",
+    "unfinished": "Started, and not done.",
+    "answered": "You have put these back in the queue.",
+    "untouched": "No agent worked on these.",
+    "dropped": "You have taken these out of the night.",
+    "withdrawn": "Changed or removed in the queue while the night had them.",
+    "done otherwise": "Marked done before the night or by hand. The watchdog did not check them.",
+}
+FINISHED: tuple[Standing, ...] = ("verified", "unverified", "no-op", "checkpoint")
+CHANGED: tuple[Standing, ...] = (*FINISHED, "dropped", "done otherwise")
+LEFT = tuple(standing for standing in MEANINGS if standing not in CHANGED)
+STAGE_WORDS = {
+    "ready": "waiting for its launch",
+    "working": "its agent is working",
+    "to_review": "waiting for its review",
+    "reviewing": "under review",
+    "landing": "landing",
+}
+SHORT_COMMIT_CHARS = 10
+CARRY_OVER = "away arm --carry-over --stop-at 8h"
+
+
+class RowSummary(NamedTuple):
+    row: Row  # A finished row is as it was claimed, and any other is as the queue has it.
+    standing: Standing
+    why: str = ""
+    record: RowRecord | None = None
+
+    @property
+    def goal(self) -> str:
+        return goal_of(self.row.item)
+
+    @property
+    def settlement(self) -> Settlement | None:
+        record = self.record
+        return record.settlement if record and not record.is_held else None
+
+    @property
+    def missing(self) -> Missing | None:
+        """Return what the environment lacked, if that is why the row is parked."""
+        settlement = self.settlement
+        return Missing(*settlement.missing) if settlement and settlement.missing else None
+
+    @property
+    def launches(self) -> Sequence[Launch]:
+        return self.record.launches if self.record else ()
+
+    @property
+    def last_work(self) -> Launch | None:
+        return self.record.last_work if self.record and self.record.launches else None
+
+    @property
+    def commits(self) -> Sequence[str]:
+        """Return the commits that landed."""
+        return self.settlement.landed if self.settlement else ()
+
+    @property
+    def kept(self) -> str:
+        """Return the ref of work that did not land, or ""."""
+        if self.commits:
+            return ""
+        return self.record.kept if self.record else kept_work(self.row)
+
+    @property
+    def cost_usd(self) -> float:
+        return self.record.cost_usd if self.record else 0.0
+
+    @property
+    def is_estimated(self) -> bool:
+        return any(launch.estimated for launch in self.launches)
+
+    @property
+    def last_check(self) -> Check | None:
+        """Return the check that its latest work failed, or else the row's own check."""
+        work = self.last_work
+        for check in reversed(self.record.checks if self.record and work else ()):
+            if work and is_check_of(check, work) and (check.purpose == "check" or not check.passed):
+                return check
+        return None
+
+    @property
+    def denials(self) -> list[str]:
+        return list(dict.fromkeys(call for launch in self.launches for call in launch.denials))
+
+    @property
+    def warnings(self) -> list[str]:
+        """Return the reasons to look at a finished row before trusting it."""
+        record, settlement = self.record, self.settlement
+        if not record or not settlement or self.standing not in FINISHED:
+            return []
+        found = [f"It {flag}." for flag in settlement.flags]
+        if (earlier := record.check_at_arming) and earlier.passed:
+            found.append(
+                "Its check was already passing at arming, so it does not prove the change."
+            )
+        if record.review == "no verdict":
+            notes = f": {record.review_notes.rstrip('.')}" if record.review_notes else ""
+            found.append(f"Its review gave no verdict{notes}.")
+        return found
+
+
+def is_check_of(check: Check, launch: Launch) -> bool:
+    return check.purpose in ("check", "suite", "set-up") and check.log.startswith(f"{launch.tag}.")
+
+
+def summarize_rows(ledger: Ledger, rows: Sequence[Row], max_attempts: int) -> list[RowSummary]:
+    """Sum up the queue's rows in order, and then those that only the journal has."""
+    by_id = {row.id: row for row in rows}
+    summaries = [
+        _worked(ledger, row, record)
+        if (record := ledger.rows.get(row.id))
+        else _unworked(ledger, row, by_id.get, max_attempts)
+        for row in rows
+    ]
+    gone = (record for name, record in ledger.rows.items() if name not in by_id)
+    return summaries + [_worked(ledger, None, record) for record in gone]
+
+
+def _worked(ledger: Ledger, row: Row | None, record: RowRecord) -> RowSummary:
+    settlement = record.settlement
+    if record.is_held:
+        return RowSummary(
+            record.row, "in progress", STAGE_WORDS.get(record.stage, "checking"), record
+        )
+    if row and (summary := _by_the_operator(row, record)):
+        return summary
+    if not settlement:
+        return _unchecked(ledger, record.row, record)
+    if settlement.status == "done":
+        return _finished(row, record, settlement)
+    # A queue that is missing or behind the journal has nothing to add.
+    if row is None or is_ours(row, record):
+        row = record.row._replace(status=settlement.status, evidence=settlement.evidence)
+    if row.status == "done":
+        return RowSummary(
+            row, "done otherwise", f"the night left it: {settlement.evidence}", record
+        )
+    if row.status == "blocked":
+        return _parked(row, record)
+    if settlement.result == "withdrawn":
+        return RowSummary(row, "withdrawn", "", record)
+    return RowSummary(row, "unfinished", _reason(settlement.evidence, record), record)
+
+
+def _finished(row: Row | None, record: RowRecord, settlement: Settlement) -> RowSummary:
+    standing = next(each for each in FINISHED if each == settlement.result)
+    why = settlement.evidence if record.row.agent == "discover" else ""
+    if row and row.status != "done" and not is_ours(row, record):
+        why = f"the queue now has it as {row.status}"
+    return RowSummary(record.row, standing, why, record)
+
+
+def _unworked(ledger: Ledger, row: Row, lookup: Lookup, max_attempts: int) -> RowSummary:
+    orchestrator = ledger.unsettled
+    if row.status == "done":
+        if orchestrator and row.id not in orchestrator.done_rows:
+            return _unchecked(ledger, row, None)
+        return RowSummary(row, "done otherwise", row.evidence)
+    if summary := _by_the_operator(row, None):
+        return summary
+    if row.status == "blocked":
+        return _parked(row, None)
+    if row.status == "claimed":
+        is_running = any(launch.tag == row.claimed_by for launch in ledger.running.values())
+        standing: Standing = "in progress" if is_running else "unfinished"
+        return RowSummary(row, standing, f"claimed by {row.claimed_by or 'someone'}")
+    if row.attempts >= max_attempts:
+        return RowSummary(row, "blocked", f"its attempts are used up ({row.attempts})")
+    if row.after and (earlier := waits_for(row, lookup)):
+        return RowSummary(
+            row, "untouched", f"waits for {earlier.id}, which is {_state_of(earlier)}"
+        )
+    return RowSummary(row, "untouched")
+
+
+def _state_of(row: Row) -> str:
+    if is_dropped(row):
+        return "dropped"
+    return "blocked" if row.status == "blocked" else "not done"
+
+
+def _by_the_operator(row: Row, record: RowRecord | None) -> RowSummary | None:
+    if is_dropped(row):
+        return RowSummary(row, "dropped", row.evidence, record)
+    if row.status == "pending" and row.evidence.startswith(ANSWERED):
+        return RowSummary(row, "answered", _reason(row.evidence, record), record)
+    return None
+
+
+def _unchecked(ledger: Ledger, row: Row, record: RowRecord | None) -> RowSummary:
+    standing: Standing = "unfinished" if ledger.closing else "in progress"
+    return RowSummary(row, standing, "reported done, but not checked", record)
+
+
+def _parked(row: Row, record: RowRecord | None) -> RowSummary:
+    is_cut_short = row.evidence.startswith(UNFINISHED)
+    why = _reason(row.evidence, record) or "no reason is given"
+    settlement = record.settlement if record else None
+    if settlement and settlement.question and settlement.evidence == row.evidence:
+        why = f"question: {settlement.question}"  # The evidence has only its start.
+    return RowSummary(row, "unfinished" if is_cut_short else "blocked", why, record)
+
+
+def _reason(evidence: str, record: RowRecord | None) -> str:
+    """Return the evidence without its note of kept work, which is shown separately."""
+    return evidence.removesuffix(with_kept_work("", record.kept)) if record else evidence
+
+
+class Suggestion(NamedTuple):
+    label: str
+    line: str
+
+
+def quoted(word: str) -> str:
+    return quote(word if word.isprintable() else plain(word))
+
+
+def is_findable(night: ArmedNight) -> bool:
+    """Return whether `--date` can find the night, which it cannot if it was set up by hand."""
+    return night.settings.scratch.endswith(f"{WORKTREES_SUFFIX}/away-{night.name}-run")
+
+
+class Suggestions:
+    """Builds commands that name their night, so that they stay right after the next is armed."""
+
+    def __init__(self, night: ArmedNight, is_over: bool) -> None:
+        settings = night.settings
+        self._worktree, self._places, self._is_over = settings.worktree, Places(settings), is_over
+        self._date = f" --date {quoted(night.name)}" if is_findable(night) else ""
+        self.merge = Suggestion("Merge", f"away merge{self._date}")
+        self.clean = Suggestion("Tidy up", f"away clean{self._date}")
+        self.watchdog = Suggestion("Start it now", night.watchdog_command)
+        self.read_queue = Suggestion("See why", f"away queue {quoted(self._places.queue)}")
+
+    def answer(self, row_id: str) -> Suggestion:
+        return Suggestion("Answer", self._on_row("answer", row_id, ' "…"'))
+
+    def go_on(self, summary: RowSummary) -> Suggestion:
+        """Return what a parked row needs: an answer, or another night with what it lacked."""
+        if not summary.missing:
+            return self.answer(summary.row.id)
+        label = "Arm again" if summary.missing.option else "Then arm again"
+        return Suggestion(label, f"{CARRY_OVER} {plain(summary.missing.option)}".strip())
+
+    def drop(self, row_id: str) -> Suggestion:
+        return Suggestion("Undo", self._on_row("drop", row_id))
+
+    def add(self, row: NewRow) -> Suggestion:
+        check = f" --check={quoted(row.check)}" if row.check else ""
+        return Suggestion("Queue it", f"away add{check} -- {quoted(row.item)}")
+
+    def show(self, summary: RowSummary) -> Suggestion:
+        commits = " ".join(commit[:SHORT_COMMIT_CHARS] for commit in summary.commits)
+        return Suggestion("See it", f"git show {commits}")
+
+    def for_row(self, summary: RowSummary) -> list[Suggestion]:
+        row, found = summary.row, []
+        if summary.standing == "blocked" or (summary.standing, row.status) == (
+            "unfinished",
+            "blocked",
+        ):
+            found.append(self.go_on(summary))
+        if summary.commits:
+            found.append(self.show(summary))
+            if summary.standing in FINISHED:
+                found.append(self.drop(row.id))
+        elif kept := summary.kept:
+            found.append(Suggestion("See the kept work", f"git show {quoted(kept)}"))
+            found.append(Suggestion("Fetch it", f"git cherry-pick --no-commit {quoted(kept)}"))
+        return found
+
+    def resume(self, summary: RowSummary) -> list[Suggestion]:
+        """Return how to resume the row's session, unless another agent may still use its lane."""
+        for launch in reversed(summary.launches if self._is_over else ()):
+            if launch.role != "review" and launch.has_session:
+                folder = self._places.lane(launch.lane) if launch.lane else self._worktree
+                line = f"cd {quoted(folder)} && claude --resume {quoted(launch.session)}"
+                return [Suggestion("Resume its session", line)]
+        return []
+
+    def _on_row(self, verb: str, row_id: str, rest: str = "") -> str:
+        if row_id.startswith("-"):
+            return f"away {verb}{self._date} -- {quoted(row_id)}{rest}"
+        return f"away {verb} {quoted(row_id)}{rest}{self._date}"
