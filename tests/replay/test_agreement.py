@@ -3,8 +3,8 @@
 import pytest
 
 from awayrun.core.policy import planner, rulings
-from awaysim.replay.decisions import COMPARED, is_slight
-from awaysim.replay.lockstep import compare
+from awaysim.replay.decisions import is_decision
+from awaysim.replay.fold import compare
 from awaysim.scenario import library
 from awaysim.scenario.load import load
 from awaysim.sweep.families import night_of
@@ -25,8 +25,8 @@ events: [{do: kill, at: +47m}]
 def disagreement(scenario):
     if not (recording := recording_of(scenario)):
         return None
-    agreed, difference, _ = compare(recording, {})
-    decisions = [e for e in recording.events if e["event"] in COMPARED and not is_slight(e)]
+    agreed, difference = compare(recording, {})
+    decisions = list(filter(is_decision, recording.events))
     return difference or (None if agreed == len(decisions) else (agreed, len(decisions)))
 
 
@@ -69,7 +69,7 @@ def test_no_recorded_command_is_run(tmp_path, capsys):
     ("name", "old", "new", "words"),
     [
         ("journal.jsonl", '"kind":"limit"', '"kind":"transient"', "kind=limit"),
-        ("journal.jsonl", '"passed":false', '"passed":true', "passed=False"),
+        ("journal.jsonl", '"passed":false', '"passed":true', "today 00:00:01 landing Q-02"),
         ("journal.jsonl", '"result":"retry"', '"result":"blocked"', "result=retry"),
         ("journal.jsonl", '"attempt":2', '"attempt":3', "attempt=2"),
         ("journal.jsonl", '"until":179', '"until":180', "sleeping until"),

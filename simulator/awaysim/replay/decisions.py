@@ -1,26 +1,31 @@
-"""Which events of a journal are decisions, and when two of them are the same."""
+"""Which events of a journal are decisions, and what today's rules decide about a claimed row.
 
-from typing import NamedTuple
+Each function here returns a decision in the shape of the event that would record it.
+"""
 
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from awayrun.core.config.settings import Settings
 from awayrun.core.journal.events import Event
-from awayrun.core.journal.records import POLLED_CAUSES
+from awayrun.core.journal.records import POLLED_CAUSES, Check, RowRecord, Settlement
+from awayrun.core.policy import acceptance, rulings
+from awayrun.ports.workspace import Candidate
+from awayrun.stores.journal import present
+from awayrun.watchdog.verification import MAX_CONFLICT_ROUNDS
 
-# Real git and real processes take time that a replay does not.
+# Time passes between a decision and its event, so times and sums need not match exactly.
 TOLERANCE_SECONDS = 10.0
 TOLERANCE_USD = 0.01
 
 _SETTLEMENT = ("row", "status", "result", "refund")
-# Wording, ids and paths are left out: they may change while the decision stands.
+# Wording, ids and paths are left out, because they may change while the decision stands.
 COMPARED: dict[str, tuple[str, ...]] = {
-    "watchdog_up": (),
-    "night_resumed": (),
-    "lane_ready": ("lane",),
-    "lane_failed": ("lane", "retired"),
     "waiting": ("cause", "until"),
     "claimed": ("row", "attempt", "lane"),
-    "launched": ("iteration", "role", "row", "lane", "model", "resumed", "budget_usd"),
+    "launched": ("role", "row", "lane", "model", "resumed", "budget_usd", "attempts_before"),
     "interrupted": ("iteration", "cause"),
-    "ended": ("iteration", "kind", "scope", "resets_at", "cost_usd"),
+    "ended": ("iteration", "kind", "scope", "resets_at", "cost_usd", "api_key_source"),
     "paused": ("row",),
     "checked": ("row", "purpose", "passed"),
     "review_wanted": ("row",),
@@ -28,11 +33,8 @@ COMPARED: dict[str, tuple[str, ...]] = {
     "sent_back": ("row",),
     "landing": ("row", "result"),
     "settled": _SETTLEMENT,
-    "reported": ("row",),
     "observed": _SETTLEMENT,
-    "orchestrated": ("iteration", "released", "progress", "failure"),
     "closing": ("exit_status",),
-    "night_ended": ("iterations",),
 }
 _TOLERANCES = {
     "until": TOLERANCE_SECONDS,
@@ -42,22 +44,33 @@ _TOLERANCES = {
 }
 
 
-class Difference(NamedTuple):
-    recorded: Event
-    today: Event | None  # None: today's code does nothing at that point.
+class Evidence(NamedTuple):
+    """What git and the checks have said about a row's work so far."""
+
+    candidate: Candidate
+    checks: Sequence[Check]  # The checks that have run on this candidate.
+    suite_is_green: bool  # The suite passed on the night's first commit.
+    wave_moved_on: bool  # The work takes a project's wave to a later step.
 
 
-def differing_fields(one: Event, other: Event) -> list[str]:
-    if one["event"] != other["event"]:
+def is_decision(event: Event) -> bool:
+    """Return whether a replay compares this event.
+
+    A short wait is left out, because it comes or goes with the speed of the machine.
+    """
+    if event["event"] == "waiting":
+        is_short = event["until"] - event["t"] < TOLERANCE_SECONDS
+        return not is_short and event["cause"] not in POLLED_CAUSES
+    return event["event"] in COMPARED
+
+
+def differing_fields(recorded: Event, today: Event) -> list[str]:
+    """Return the compared fields in which two decisions differ."""
+    if recorded["event"] != today["event"]:
         return ["event"]
-    return [name for name in COMPARED[one["event"]] if not _agree(name, one, other)]
-
-
-def is_slight(event: Event) -> bool:
-    """A wait that comes or goes with the speed of the machine."""
-    return event["event"] == "waiting" and (
-        event["cause"] in POLLED_CAUSES or event["until"] - event["t"] < TOLERANCE_SECONDS
-    )
+    # Not every journal holds the attempts that an orchestrator found.
+    today = today if "attempts_before" in recorded else today | {"attempts_before": None}
+    return [name for name in COMPARED[recorded["event"]] if not _agree(name, recorded, today)]
 
 
 def _agree(name: str, one: Event, other: Event) -> bool:
@@ -65,3 +78,69 @@ def _agree(name: str, one: Event, other: Event) -> bool:
     return bool(
         first == second or (name in _TOLERANCES and abs(first - second) <= _TOLERANCES[name])
     )
+
+
+def decision(name: str, /, **fields: Any) -> Event:
+    return {"event": name, **fields}
+
+
+def settled(settlement: Settlement) -> Event:
+    return decision("settled", **present(**settlement._asdict()))
+
+
+def after_review(record: RowRecord) -> Event:
+    """Return what follows the end of a reviewer's launch."""
+    launch = record.launches[-1]
+    if launch.kind not in ("budget", "transient") and (why := rulings.refund_reason(launch)):
+        return decision("paused", why=why)
+    verdict = launch.answer.verdict if launch.kind == "ok" else ""
+    if verdict == "send_back":
+        return decision("sent_back", why="review")
+    return decision("reviewed", verdict="approved" if verdict == "approve" else "no verdict")
+
+
+def after_work(record: RowRecord, settings: Settings) -> Event | None:
+    """Return what follows the end of an agent's launch, or None if its work is to be checked."""
+    ruling = rulings.after_work(record, settings)
+    if isinstance(ruling, rulings.Pause):
+        return decision("paused", why=ruling.why)
+    return settled(ruling) if ruling else None
+
+
+def next_step(record: RowRecord, evidence: Evidence, settings: Settings) -> Event:
+    """Return what follows from the evidence: a check, a review, a landing or the claim's end."""
+    row, candidate, changed = record.row, evidence.candidate, bool(evidence.candidate.changes)
+
+    def rejected(why: str) -> Event:
+        return settled(rulings.rejected(record, settings, why, ""))
+
+    if candidate.conflicts:
+        return _after_conflict(record, candidate, settings)
+    if not record.candidate or record.candidate[1] != candidate.base:
+        if acceptance.outside_scope([path for _, path in candidate.changes], row.scope):
+            return rejected("it changes paths outside its scope")
+        if failed := [check for check in evidence.checks if not check.passed]:
+            if evidence.wave_moved_on:
+                return settled(Settlement("done", "checkpoint", "checkpoint"))
+            return rejected(acceptance.failure_of(failed[0])[0])
+        guards_suite = changed and evidence.suite_is_green and settings.suite not in ("", row.check)
+        wanted = ["check"] * bool(row.check) + ["suite"] * guards_suite
+        if remaining := wanted[len(evidence.checks) :]:
+            return decision("checked", purpose=remaining[0])
+        if why := acceptance.objection(record, changed):
+            return rejected(why)
+    if row.agent == "stream-worker" and changed and not record.review:
+        return decision("review_wanted")
+    result = acceptance.result_of(record, changed)
+    if changed:
+        return decision("landing", result=result)
+    return settled(Settlement("done", result, acceptance.evidence_of(record, "")))
+
+
+def _after_conflict(record: RowRecord, candidate: Candidate, settings: Settings) -> Event:
+    why = "it conflicts with the branch"
+    if record.last_work.tip == candidate.base:
+        return settled(rulings.rejected(record, settings, "conflict markers remain", ""))
+    if record.conflict_rounds < MAX_CONFLICT_ROUNDS and record.attempt_usd < settings.budget_usd:
+        return decision("sent_back", why=why)
+    return settled(rulings.again(record, settings, why))

@@ -16,7 +16,7 @@ from awayrun.core.text.times import duration, format_moment
 from awayrun.report.wording import counted, dollars
 from awaysim.replay.decisions import TOLERANCE_SECONDS, TOLERANCE_USD
 from awaysim.replay.modelling import Estimate, Model
-from awaysim.replay.recording import Recording, sightings
+from awaysim.replay.recording import Recording, inputs
 from awaysim.replay.steps import Steps
 
 # What away-run calls each kind that today's reader knows.
@@ -90,7 +90,7 @@ class _Comparer:
                 f"passed a cap. This watchdog stops it {dollars(saved)} sooner, its row unfinished."
             )
             yield "capped", text
-        claims = sightings(self._recording.events, "queue")
+        claims = inputs(self._recording.events, "queue")
         has_claimed = any(row["claimed_by"] == launch.tag for _, n in claims for row in n["rows"])
         if has_claimed and twin.kind != "budget" and refund_reason(twin):
             what = TROUBLES.get(launch.kind, f"ended as {launch.kind}")

@@ -7,9 +7,8 @@ from math import inf
 
 from awayrun.core.breaker.holds import read_hold
 from awayrun.core.journal import events as journal
-from awaysim.replay.cues import lives_in
 from awaysim.replay.decisions import TOLERANCE_SECONDS
-from awaysim.replay.recording import Recording, sightings
+from awaysim.replay.recording import Recording, inputs, watchdogs_in
 from awaysim.scenario.model import Action, Event
 
 MOMENT_SECONDS = 0.01
@@ -24,11 +23,11 @@ def happenings(recording: Recording) -> list[Event]:
     """Their times are epoch seconds."""
     events = recording.events
     found = [*_restarts(events), *_orders(events), *_holds(recording)]
-    for at, by in sightings(events, "clock"):
+    for at, by in inputs(events, "clock"):
         jump = Event(do="suspend", lasts=round(by)) if by > 0 else Event(do="step_clock", by=by)
         found.append(replace(jump, at=at - by))
     for what, action in SPANS.items():
-        changes = [*sightings(events, what), (inf, False)]
+        changes = [*inputs(events, what), (inf, False)]
         for (at, is_on), (until, _) in pairwise(changes):
             if is_on:
                 lasts = round(max(until - at, 0), 2) if until < inf else None
@@ -38,9 +37,7 @@ def happenings(recording: Recording) -> list[Event]:
 
 def _restarts(events: Sequence[journal.Event]) -> Iterator[Event]:
     """When a watchdog died is not recorded. It was last heard at its last event."""
-    for earlier, life in lives_in(events):
-        if not earlier:
-            continue
+    for earlier, life in pairwise(watchdogs_in(events)):
         at, names = life[0]["t"], {event["event"] for event in life}
         if "revived" in names:
             yield Event(do="kill", at=min(earlier[-1]["t"] + MOMENT_SECONDS, at))
@@ -52,8 +49,8 @@ def _restarts(events: Sequence[journal.Event]) -> Iterator[Event]:
 
 
 def _orders(events: Sequence[journal.Event]) -> Iterator[Event]:
-    yield from (Event(do="stop", at=at) for at, is_there in sightings(events, "stop") if is_there)
-    for at, cause in sightings(events, "halt"):
+    yield from (Event(do="stop", at=at) for at, is_there in inputs(events, "stop") if is_there)
+    for at, cause in inputs(events, "halt"):
         if cause in ("operator", "shutdown"):
             yield Event(do="stop_now" if cause == "operator" else "terminate", at=at)
 
@@ -62,7 +59,7 @@ def _holds(recording: Recording) -> Iterator[Event]:
     """Those that the operator or a job put on the breaker."""
     known = [run.ended_at or 0 for run in recording.ledger.launches.values() if run.kind == "limit"]
     was_open = False
-    for at, state in sightings(recording.events, "breaker"):
+    for at, state in inputs(recording.events, "breaker"):
         holds = [hold for hold in map(read_hold, state.get("holds", ())) if hold]
         for hold in holds:
             is_new = all(abs(hold.opened_at - other) > TOLERANCE_SECONDS for other in known)

@@ -20,8 +20,8 @@ from awaysim.judging.record import NightRecord
 from awaysim.memory.programs import SHELL_START_SECONDS
 from awaysim.memory.runner import record_of, simulate
 from awaysim.replay.happenings import happenings
-from awaysim.replay.queue_history import history
-from awaysim.replay.recording import Recording, named_zone, settings_in, sightings
+from awaysim.replay.recorded_queue import history
+from awaysim.replay.recording import Recording, inputs, named_zone, settings_in
 from awaysim.replay.steps import Steps
 from awaysim.scenario.expect import Expect, RowExpected
 from awaysim.scenario.forms import write_duration
@@ -206,7 +206,7 @@ class Model:
 
 
 def _gates_are_off(recording: Recording) -> bool:
-    return next((news["gates_none"] for _, news in sightings(recording.events, "queue")), False)
+    return next((news["gates_none"] for _, news in inputs(recording.events, "queue")), False)
 
 
 def _lasting(checks: list[Check], command: str) -> str:

@@ -11,7 +11,6 @@ from awayrun.core.config.places import tag_of
 from awayrun.core.config.settings import Settings
 from awayrun.core.journal.events import Event
 from awayrun.core.journal.ledger import Ledger, settings_of
-from awayrun.core.queue.row import Row
 from awayrun.errors import OperatorError
 from awayrun.ports.machine import Files
 from awayrun.stores.journal import read_events, read_ledger
@@ -32,7 +31,19 @@ class Recording(NamedTuple):
 
     @property
     def self_claiming(self) -> bool:
-        return bool(first_seen(self.events[0], "start")["self_claiming"])
+        return is_self_claiming(self.events[0])
+
+
+def is_self_claiming(start: Event) -> bool:
+    """Return whether the watchdog that began with this event ran an orchestrator."""
+    return bool(first_input(start, "start")["self_claiming"])
+
+
+def watchdogs_in(events: Sequence[Event]) -> Iterator[Sequence[Event]]:
+    """Yield the events of each watchdog in turn."""
+    starts = [index for index, event in enumerate(events) if event["event"] == "watchdog_up"]
+    for start, end in zip(starts, [*starts[1:], len(events)], strict=True):
+        yield events[start:end]
 
 
 def read_journal(files: Files, folder: str) -> Recording:
@@ -64,13 +75,13 @@ def nights_in(folder: Path, is_night: Callable[[Path], bool]) -> list[Path]:
     return [folder] if is_night(folder) or not inside else inside
 
 
-def sightings(events: Sequence[Event], wanted: str) -> Iterator[tuple[float, Any]]:
+def inputs(events: Sequence[Event], wanted: str) -> Iterator[tuple[float, Any]]:
     for event in events:
         yield from ((at, value) for at, what, value in event.get("seen", ()) if what == wanted)
 
 
-def first_seen(event: Event, wanted: str) -> Any:
-    for _, value in sightings([event], wanted):
+def first_input(event: Event, wanted: str) -> Any:
+    for _, value in inputs([event], wanted):
         return value
     raise KeyError(wanted)
 
@@ -79,12 +90,6 @@ def settings_in(start: Event) -> Settings:
     ledger = Ledger()
     ledger.apply(start)
     return settings_of(ledger)._replace(writable=())
-
-
-def rows_after(rows: Sequence[Row], news: dict[str, Any]) -> list[Row]:
-    """The queue's rows once a `queue` sighting has changed them."""
-    by_id = {row.id: row for row in rows} | {cells["id"]: _row(cells) for cells in news["rows"]}
-    return [by_id[name] for name in news.get("order", by_id) if name in by_id]
 
 
 def fixed_zone(local_time: str, at: float) -> tzinfo:
@@ -101,10 +106,5 @@ def named_zone(name: str) -> tzinfo | None:
 
 
 def _zone_of(start: Event) -> tzinfo:
-    local_time = first_seen(start, "start")["local_time"]
+    local_time = first_input(start, "start")["local_time"]
     return named_zone(start["zone"]) or fixed_zone(local_time, start["t"])
-
-
-def _row(cells: dict[str, Any]) -> Row:
-    row = Row(**cells)
-    return row._replace(after=tuple(row.after), scope=tuple(row.scope))

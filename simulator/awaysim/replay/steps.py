@@ -10,7 +10,7 @@ from awayrun.core.journal.records import Launch
 from awayrun.core.policy.money import WINDOW_SECONDS
 from awayrun.core.policy.rulings import ACCOUNT_TROUBLE, CHECKED
 from awayrun.watchdog.following import LINGER_SECONDS
-from awaysim.replay.recording import Recording, settings_in, sightings
+from awaysim.replay.recording import Recording, inputs, settings_in
 from awaysim.scenario.steps import Answer, Step, Window
 
 # A run that was cut short and never taken up again is taken to have been half done.
@@ -26,7 +26,7 @@ class Steps:
         self._settings = settings_in(recording.events[0])
         self._resumes = not recording.self_claiming
         self._launches = [run for run in self._ledger.launches.values() if run.ended_at]
-        self._jumps = list(sightings(recording.events, "clock"))
+        self._jumps = list(inputs(recording.events, "clock"))
         self._rows = _rows_of_launches(recording)
         self._verdicts = _verdicts(recording)
         self._met_again: set[int] = set()  # Refused by a trouble that an earlier step began.
@@ -149,7 +149,7 @@ def _rows_of_launches(recording: Recording) -> dict[int, str]:
     ledger = recording.ledger
     claims = {
         cells.get("claimed_by"): cells["id"]
-        for _, news in sightings(recording.events, "queue")
+        for _, news in inputs(recording.events, "queue")
         for cells in news["rows"]
     }
     for name, record in ledger.rows.items():

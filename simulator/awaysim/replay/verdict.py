@@ -14,9 +14,9 @@ from awayrun.errors import OperatorError
 from awayrun.report.wording import dollars
 from awayrun.system.files import SystemFiles
 from awaysim.replay.away_run import read_away_run
-from awaysim.replay.decisions import Difference, differing_fields
+from awaysim.replay.decisions import differing_fields
 from awaysim.replay.findings import Finding, findings
-from awaysim.replay.lockstep import compare
+from awaysim.replay.fold import Difference, compare
 from awaysim.replay.modelling import SHARED_SETTINGS, Model
 from awaysim.replay.recording import JOURNAL_NAME, Recording, read_journal, settings_in
 
@@ -72,10 +72,10 @@ def judge(recording: Recording, changes: Mapping[str, Any]) -> Verdict:
     notes = [UNRECORDED[name] for name in changes if name in UNRECORDED]
     agreed, found = 0, []
     if not recording.by_away_run:
-        agreed, difference, today = compare(recording, changes)
+        agreed, difference = compare(recording, changes)
         found = [_finding(difference, recording)] if difference else _over_turns(recording, changes)
         if not found:
-            return Verdict(recording, today, agreed, (), notes, is_estimated=False)
+            return Verdict(recording, recording.ledger, agreed, (), notes, is_estimated=False)
     model = Model(recording)
     estimate = model.estimate(changes)
     if recording.by_away_run:
@@ -90,7 +90,9 @@ def _finding(difference: Difference, recording: Recording) -> Finding:
     fields = [] if fields == ["event"] else fields
 
     def told(event: Event) -> str:
-        line = describe(event, recording.zone) or f"{event['event']} {event.get('row', '')}"
+        is_unrun = event["event"] == "checked" and "passed" not in event
+        line = f"runs {event['row']}'s check" if is_unrun else describe(event, recording.zone)
+        line = line or f"{event['event']} {event.get('row', '')}"
         values = ", ".join(f"{name}={event.get(name)}" for name in fields)
         return f"{format_moment(event['t'], recording.zone)[11:]} {line}" + (
             f" [{values}]" if values else ""

@@ -1,0 +1,494 @@
+"""Walks a journal and asks today's rules what they would have decided at each point.
+
+The state is folded from what was recorded: the ledger from the events, and the queue, the breaker
+and git's answers from the inputs in each event's `seen`. Before a recorded decision is applied,
+the pure functions that the watchdog calls are asked for theirs. The first mismatch ends the walk.
+"""
+
+from collections import defaultdict, deque
+from collections.abc import Iterator, Mapping, Sequence
+from math import inf
+from typing import Any, NamedTuple
+
+from awayrun.core.breaker.state import PROBE_TIMEOUT_SECONDS, Breaker, Call
+from awayrun.core.claude.answers import bounded
+from awayrun.core.claude.outcome import Outcome, RunFacts
+from awayrun.core.journal.events import Event
+from awayrun.core.journal.ledger import Ledger
+from awayrun.core.journal.records import Cause, Check, Launch, RowRecord
+from awayrun.core.journal.stages import AWAITING_LAUNCH
+from awayrun.core.output.reader import OutputReader
+from awayrun.core.policy import money, planner, rulings, waves
+from awayrun.core.policy.admission import (
+    ENDING_SECONDS,
+    Admission,
+    caller_of,
+    ignored_hold,
+    usable_until,
+)
+from awayrun.core.policy.planner import Action, End, PrepareLane, Probe, RunBaseline, Sleep, Start
+from awayrun.core.text.times import parse_moment
+from awayrun.ports.workspace import Candidate, Change
+from awayrun.stores.journal import present
+from awayrun.watchdog.context import PATIENCE
+from awayrun.watchdog.following import STDERR_TAIL_BYTES
+from awaysim.replay import decisions
+from awaysim.replay.decisions import (
+    TOLERANCE_SECONDS,
+    Evidence,
+    decision,
+    differing_fields,
+    is_decision,
+    settled,
+)
+from awaysim.replay.recorded_queue import RecordedQueue
+from awaysim.replay.recording import Recording, inputs, is_self_claiming, settings_in, watchdogs_in
+
+# While one of these inputs is on, the watchdog starts nothing new.
+HOLD_UPS = ("stop", "halt", "refusal", "queue_broken", "queue_locked", "disk_full")
+# These events come only after the watchdog has waited for a process.
+AFTER_A_WAIT = ("ended", "interrupted", "checked", "swept")
+
+
+class Difference(NamedTuple):
+    recorded: Event
+    today: Event | None  # It is None if today's code does nothing at that point.
+
+
+class Comparison(NamedTuple):
+    agreed: int  # The number of decisions before the first difference.
+    difference: Difference | None
+
+
+def compare(recording: Recording, changes: Mapping[str, Any]) -> Comparison:
+    """Compare each recorded decision with today's. `changes` replaces fields of the settings."""
+    agreed, ledger, lanes = 0, Ledger(), _Lanes(recording.events)
+    for events in watchdogs_in(recording.events):
+        fold = _Fold(recording, events[0], changes, ledger, lanes)
+        for index, event in enumerate(events):
+            if missed := fold.advance_to(event):
+                following = next(filter(is_decision, events[index:]), event)
+                return Comparison(agreed, Difference(following, missed))
+            if is_decision(event):
+                today = fold.decide(event)
+                if not _is_same(event, today):
+                    return Comparison(
+                        agreed, Difference(event, today and {"t": event["t"]} | today)
+                    )
+                agreed += 1
+            fold.apply(event)
+    return Comparison(agreed, None)
+
+
+def _is_same(recorded: Event, today: Event | None) -> bool:
+    return today is not None and not differing_fields(recorded, today)
+
+
+class _Lanes:
+    """Says whether a lane exists, which the journal shows by what happens to the lane next."""
+
+    def __init__(self, events: Sequence[Event]) -> None:
+        self._made: set[int] = set()
+        self._to_come: dict[int, deque[Event]] = defaultdict(deque)
+        for event in events:
+            if lane := _lane_of(event):
+                self._to_come[lane].append(event)
+
+    def apply(self, event: Event) -> None:
+        if lane := _lane_of(event):
+            self._to_come[lane].popleft()
+            if event["event"] == "lane_failed":
+                self._made.discard(lane)
+            else:
+                self._made.add(lane)
+
+    def exists(self, lane: int) -> bool:
+        to_come = self._to_come[lane]
+        return not _ends_making(to_come[0]) if to_come else lane in self._made
+
+    def is_used_later(self, lane: int) -> bool:
+        return bool(self._to_come[lane])
+
+
+def _lane_of(event: Event) -> int:
+    return 1 if event.get("role") == "orchestrate" else int(event.get("lane", 0))
+
+
+def _ends_making(event: Event) -> bool:
+    return event["event"] in ("lane_ready", "lane_failed") and not event.get("retired")
+
+
+class _Fold:
+    """What one watchdog knew, from its start up to the event that was applied last."""
+
+    def __init__(
+        self,
+        recording: Recording,
+        start: Event,
+        changes: Mapping[str, Any],
+        ledger: Ledger,
+        lanes: _Lanes,
+    ) -> None:
+        self._recording, self._ledger, self._lanes = recording, ledger, lanes
+        self._recorded_settings = settings_in(start)
+        self._settings = settings = self._recorded_settings._replace(**changes)
+        self._self_claiming = is_self_claiming(start)
+        self._fresh_at = -inf
+        if settings.fresh_at:
+            began = ledger.started_at or start["t"]
+            self._fresh_at = parse_moment(settings.fresh_at, began, recording.zone)
+        self._queue = RecordedQueue(ledger, recording.zone, settings.lease_min * 60)
+        self._breaker: dict[str, Any] = {}
+        self._hold_ups: dict[str, Any] = {}
+        self._candidate: Candidate | None = None  # Rows are verified one at a time.
+        self._checks: list[Check] = []
+        self._setting_up: set[int] = set()  # These lanes are being made, or run the baseline.
+        self._action: Action | None = None  # The planner's answer for the latest decision.
+        self._facts = RunFacts()  # What the output said of the launch that has just ended.
+        self._outcome = Outcome("killed")
+        self._lease_starts: dict[int, float] = {}
+        self._last: Event = start
+        self._now: float = start["t"]
+
+    # Folding
+
+    def advance_to(self, event: Event) -> Event | None:
+        """Take in the inputs before an event. Return a decision that today's code makes sooner."""
+        for at, what, value in event.get("seen", ()):
+            if missed := self._wait_until(at - value if what == "clock" else at, event):
+                return missed
+            self._take_input(at, what, value)
+        return self._wait_until(event["t"], event)
+
+    def _take_input(self, at: float, what: str, value: Any) -> None:
+        if what == "queue":
+            self._queue.take_edit(value)
+        elif what == "breaker":
+            self._breaker = dict(value)
+        elif what == "candidate" and not self._self_claiming:
+            commit, base, changes, conflicts = value
+            changes = tuple(map(Change._make, changes))
+            self._candidate, self._checks = Candidate(commit, base, changes, tuple(conflicts)), []
+        elif what == "clock":
+            self._now = at
+            self._lease_starts = {n: since + value for n, since in self._lease_starts.items()}
+        elif what in HOLD_UPS and value != "hard stop":  # Today's settings decide the hard stop.
+            self._hold_ups[what] = value
+
+    def apply(self, event: Event) -> None:
+        """Fold a recorded event into the state."""
+        name, ledger = event["event"], self._ledger
+        if name == "ended":
+            self._tell_breaker(ledger.launches[event["iteration"]], event["t"])
+            facts = self._facts  # What follows is decided from today's reading of the output.
+            event = event | {"answer": bounded(facts.answer), "denials": facts.denials}
+            event |= {"turns": facts.turns, "session_is_gone": facts.session_is_gone}
+        elif name == "launched" and isinstance(self._action, Probe) and self._action.for_breaker:
+            who = self._action.model, caller_of(self._settings), ignored_hold(self._settings)
+            Breaker(self._breaker, max(self._now, event["t"]), PATIENCE).take_probe(*who)
+        ledger.apply(event)
+        self._lanes.apply(event)
+        self._queue.take_event(event)
+        if name == "claimed":
+            self._queue.catch_up(event["t"])
+        elif name == "spawned":
+            self._lease_starts[event["iteration"]] = event["t"]
+        elif name == "checked" and ledger.last_check and event["purpose"] in ("check", "suite"):
+            self._checks.append(ledger.last_check)
+        elif name == "checked" or _ends_making(event):
+            self._setting_up.discard(event["lane"])
+        elif name in ("reported", "observed"):
+            self._checks = []
+        self._last, self._now = event, event["t"]
+
+    def _tell_breaker(self, launch: Launch, now: float) -> None:
+        outcome, facts, record = self._outcome, self._facts, self._ledger.rows.get(launch.row)
+        is_persistent = record and record.transients >= rulings.MAX_TRANSIENTS_IN_TURN - 1
+        is_rows_own = outcome.kind == "error" or (outcome.kind == "transient" and is_persistent)
+        is_probe = launch.role == "probe"
+        breaker = Breaker(self._breaker, now, PATIENCE)
+        call = Call(launch.model, caller_of(self._settings), launch.started_at, is_probe)
+        breaker.record(call, Outcome("killed") if is_rows_own and not is_probe else outcome, facts)
+        has_reset = launch.started_at < (facts.overage_ends_at or 0) <= now
+        if facts.using_overage and not self._settings.allow_overage and not has_reset:
+            breaker.hold_for_overage(facts.overage_ends_at)
+
+    # The time between two events
+
+    def _wait_until(self, end: float, upcoming: Event) -> Event | None:
+        """Let time pass. Return what today's code would do while the recorded watchdog waited."""
+        now, name = self._now, self._last["event"]
+        self._now = max(now, end)
+        if upcoming["event"] == "watchdog_up" or name in ("claimed", "launched"):
+            return None
+        has_waited = upcoming["event"] in AFTER_A_WAIT
+        overdue = end - TOLERANCE_SECONDS
+        for launch in self._ledger.running.values() if has_waited else ():
+            at, cause = self._deadline(launch)
+            if not launch.cause and launch.identity and max(at, now) < overdue:
+                return decision("interrupted", t=at, iteration=launch.iteration, cause=cause)
+        # In any other gap the watchdog may have been busy with git, and not asked the planner.
+        is_idle = now < overdue or has_waited or name == "spawned"
+        while is_idle and now < end:
+            self._catch_up(now)
+            look_at = end
+            if not self._ledger.closing and not any(self._hold_ups.values()):
+                action = self._plan(now)
+                if isinstance(action, Sleep):
+                    look_at = min(action.until, action.look_at)
+                elif isinstance(action, PrepareLane) or (
+                    has_waited and now < overdue and not isinstance(action, End)
+                ):
+                    return {"t": now, **(self._as_decision(action) or {})}
+            now = min(at for at in (look_at, self._queue.renew_at, end) if at > now)
+        return None
+
+    def _catch_up(self, now: float) -> None:
+        if not (self._hold_ups.get("queue_locked") or self._hold_ups.get("queue_broken")):
+            self._queue.catch_up(now)
+
+    def _deadline(self, launch: Launch) -> tuple[float, Cause]:
+        """Return when a launch must be interrupted whatever it prints, and why."""
+        settings = self._settings
+        allowed = PROBE_TIMEOUT_SECONDS if launch.role == "probe" else settings.lease_min * 60
+        # An adopted launch's lease began under an earlier watchdog, whose clock is not known.
+        lease_ends = self._lease_starts.get(launch.iteration, inf) + allowed
+        deadlines: list[tuple[float, Cause]] = [
+            (lease_ends, "lease"),
+            (settings.stop_at - ENDING_SECONDS, "hard stop"),
+        ]
+        return min(deadlines)
+
+    # Recorded decisions
+
+    def decide(self, event: Event) -> Event | None:
+        """Return what today's code decides where the recorded watchdog wrote this event."""
+        name = event["event"]
+        if name == "ended":
+            return self._judge_output(event)
+        if name == "interrupted":
+            return self._judge_interruption(event)
+        if name == "observed":
+            return self._judge_orchestrated_row(event)
+        if event.get("role") == "closeout":
+            self._action = None
+            is_barred = self._admission(event["t"]).obstacle(event.get("model", ""))
+            return None if is_barred else event
+        if name in ("waiting", "claimed", "launched", "closing"):
+            return self._ask_planner(event)
+        today: Event | None = event
+        if record := self._ledger.held.get(event["row"]):
+            today = {"row": event["row"], **self._next_for_row(record, event)}
+        return self._timed(today, event) if today and today["event"] == "checked" else today
+
+    def _ask_planner(self, event: Event) -> Event | None:
+        if self._last["event"] == "claimed" and isinstance(self._action, Start):
+            return self._as_decision(self._action)
+        if event.get("cause") == "broken queue" and self._hold_ups.get("queue_broken"):
+            return event | {"until": self._settings.last_launch_at}
+        if event["event"] == "claimed":  # A claim is made under the queue's lock.
+            self._hold_ups["queue_locked"] = False
+        self._catch_up(event["t"])
+        today = self._plan_near(event["t"], event)
+        if self._setting_up and not _is_same(event, today):
+            # Lanes with no bootstrap are made one after another, so none was under way.
+            self._setting_up.clear()
+            today = self._plan_near(event["t"], event)
+        # The machine may have been suspended between the decision and its event.
+        for at, by in inputs([event], "clock"):
+            if at == event["t"] and not _is_same(event, today):
+                today = self._plan_near(at - by, event)
+        return today
+
+    def _plan_near(self, now: float, event: Event) -> Event | None:
+        """Return the planner's decision, after any wait that is within the tolerance."""
+        latest = now + TOLERANCE_SECONDS
+        while True:
+            action = self._action = self._plan(now)
+            today = self._as_decision(action)
+            look_at = min(action.until, action.look_at) if isinstance(action, Sleep) else inf
+            if _is_same(event, today) or not now < look_at <= latest:
+                return today
+            now = self._now = look_at
+
+    def _plan(self, now: float) -> Action:
+        """Return the planner's next action, after starting any that no event announces."""
+        settings, ledger, queue = self._settings, self._ledger, self._queue.current
+        is_stopped = any(map(self._hold_ups.get, ("stop", "halt", "refusal")))
+        if reason := "stopped" if is_stopped else planner.reason_to_end(settings, ledger, now):
+            return End(reason)
+        while True:
+            busy = list(self._busy_lanes())
+            free = (1 if self._self_claiming else settings.lanes) - len(busy)
+            if free <= 0:
+                return Sleep(inf)
+            action = planner.plan(
+                planner.Situation(
+                    now,
+                    settings,
+                    ledger,
+                    queue.rows,
+                    queue.get,
+                    self._admission(now),
+                    free,
+                    busy,
+                    self._lanes.exists,
+                    bool(settings.suite),
+                    self._self_claiming,
+                )
+            )
+            if not isinstance(action, PrepareLane | RunBaseline):
+                return action
+            has_more_lanes = settings.lanes > self._recorded_settings.lanes
+            if has_more_lanes and not self._lanes.is_used_later(action.lane):
+                return action
+            self._setting_up.add(action.lane)
+
+    def _admission(self, now: float) -> Admission:
+        breaker = Breaker(dict(self._breaker), now, PATIENCE)
+        return Admission(self._settings, self._ledger, breaker, self._fresh_at)
+
+    def _busy_lanes(self) -> Iterator[int]:
+        ledger = self._ledger
+        yield from self._setting_up
+        yield from (row.lane for row in ledger.held.values() if row.stage not in AWAITING_LAUNCH)
+        yield from (0 for launch in ledger.running.values() if launch.role == "probe")
+        if ledger.unsettled:
+            yield 1
+
+    def _as_decision(self, action: Action) -> Event | None:
+        ledger = self._ledger
+        if isinstance(action, Sleep):
+            if not action.cause or any(True for _ in self._busy_lanes()):
+                return None
+            return decision("waiting", cause=action.cause, why=action.why, until=action.until)
+        if isinstance(action, End):
+            is_refused = bool(self._hold_ups.get("refusal"))
+            return decision("closing", reason=action.reason, exit_status=int(is_refused))
+        if isinstance(action, PrepareLane | RunBaseline):
+            return decision("lane_ready", lane=action.lane)
+        launched = decision("launched", iteration=ledger.iteration + 1, role="probe")
+        launched |= present(model=action.model)
+        if isinstance(action, Probe):
+            return launched
+        row = action.row
+        launched |= {"role": action.role, "budget_usd": action.budget_usd}
+        if action.role == "orchestrate":
+            attempts = {
+                each.id: each.attempts for each in self._queue.current.rows if each.attempts
+            }
+            return launched | {"attempts_before": attempts}
+        launched |= {"row": row.id, "lane": action.lane}
+        if row.id not in ledger.held:
+            return launched | {"event": "claimed", "attempt": row.attempts + 1}
+        return launched | present(
+            resumed=action.role == "work" and bool(ledger.held[row.id].session)
+        )
+
+    def _read_output(self, iteration: int) -> OutputReader:
+        stdout, stderr = self._recording.outputs(iteration)
+        reader = OutputReader()
+        reader.feed(stdout)
+        reader.feed_stderr(stderr[-STDERR_TAIL_BYTES:])
+        return reader
+
+    def _judge_output(self, event: Event) -> Event:
+        launch, settings = self._ledger.launches[event["iteration"]], self._settings
+        reader = self._read_output(launch.iteration)
+        outcome = reader.finish(event.get("exit_code"), event["t"], self._recording.zone)
+        facts = reader.facts
+        if not facts.has_result and "cause" in event:
+            outcome = Outcome("killed", f"ended by the watchdog ({event['cause']})")
+        elif not facts.has_result and not launch.identity:
+            outcome = Outcome("transient", "it could not be started")
+        self._outcome, self._facts = outcome, facts
+        if facts.using_overage and self._recorded_settings.allow_overage > settings.allow_overage:
+            return decision("interrupted", iteration=launch.iteration, cause="overage")
+        earlier = self._ledger.rows[launch.row].session_cost_usd if launch.resumed else 0
+        return event | {
+            **outcome._asdict(),
+            "cost_usd": round(money.cost_of(facts, earlier, self._ledger)[0], 6),
+            "api_key_source": facts.api_key_source if settings.billing == "subscription" else "",
+        }
+
+    def _judge_interruption(self, event: Event) -> Event | None:
+        """Return the interruption if its cause holds today as well."""
+        launch, cause, now = self._ledger.launches[event["iteration"]], event["cause"], event["t"]
+        settings, recorded = self._settings, self._recorded_settings
+        soon = now + TOLERANCE_SECONDS
+        facts = self._read_output(launch.iteration).facts
+        if cause == "idle" and settings.idle_min < recorded.idle_min:
+            return None if soon < now + (recorded.idle_min - settings.idle_min) * 60 else event
+        window_ends_at = facts.windows.get("five_hour", (0, 0))[1]
+        is_adopted = launch.iteration not in self._lease_starts
+        holds = {
+            "lease": self._deadline(launch)[0] <= soon
+            or (is_adopted and settings.lease_min <= recorded.lease_min),
+            "hard stop": settings.stop_at - ENDING_SECONDS <= soon,
+            "idle": settings.idle_min == recorded.idle_min,
+            "linger": facts.has_result,
+            "api key": facts.api_key_source and settings.billing == "subscription",
+            "overage": facts.using_overage and not settings.allow_overage,
+            "fresh window": usable_until(self._fresh_at, window_ends_at, now) - ENDING_SECONDS
+            <= soon,
+            "withdrawn": launch.row and self._queue.is_lost(self._ledger.rows[launch.row]),
+        }
+        return event if holds.get(cause, True) else None
+
+    def _next_for_row(self, record: RowRecord, event: Event) -> Event:
+        """Return the next decision about a claimed row."""
+        stage, is_closing = record.stage, bool(self._ledger.closing)
+        if stage == "seen":
+            return decisions.after_review(record)
+        if stage == "to_review" and is_closing:
+            return decision("reviewed", verdict="no verdict")
+        if is_closing and (stage == "ready" or event.get("result") == "unfinished"):
+            return settled(rulings.unfinished(record))
+        # The watchdog looks for a withdrawal only at some steps, so it may finish a check first.
+        if event.get("result") == "withdrawn" and self._queue.is_lost(record):
+            return settled(rulings.withdrawn())
+        if stage == "worked" and (ruled := decisions.after_work(record, self._settings)):
+            return ruled
+        # Every further step needs git, and a row that git fails is parked with its attempt back.
+        if event.get("status") == "blocked" and event.get("refund"):
+            return settled(rulings.parked("git failed"))
+        if stage in AWAITING_LAUNCH:
+            role = "work" if stage == "ready" else "review"
+            return decision("launched", iteration=self._ledger.iteration + 1, role=role)
+        if not self._candidate:
+            is_landed = stage == "landing" and record.settlement
+            return settled(is_landed) if is_landed else decision("checked", purpose="check")
+        baseline = self._ledger.baseline
+        evidence = Evidence(
+            self._candidate,
+            self._checks,
+            suite_is_green=bool(baseline and baseline.passed),
+            wave_moved_on=bool(waves.wave_of(record.row) and event.get("new_rows")),
+        )
+        today = decisions.next_step(record, evidence, self._settings)
+        if today["event"] != "checked":
+            self._candidate = None
+        return today
+
+    def _timed(self, today: Event, event: Event) -> Event | None:
+        """Give a check its recorded result, unless today's CHECK_MIN ends it at another time."""
+        if event["event"] != "checked":
+            return today
+        seconds = event["t"] - event["started_at"]
+        allowed, was_allowed = self._settings.check_min, self._recorded_settings.check_min
+        if was_allowed < allowed and was_allowed * 60 <= seconds and not event["passed"]:
+            return None
+        if allowed < was_allowed and allowed * 60 < seconds:
+            return today | {"passed": False, "problem": f"still running after {allowed:g} min"}
+        return today | {"passed": event["passed"], "problem": event["problem"]}
+
+    def _judge_orchestrated_row(self, event: Event) -> Event:
+        """Return how a row ends that a self-claiming orchestrator has reported on."""
+        if all(check.passed for check in self._checks):
+            return event if event["status"] != "pending" else event | {"status": "done"}
+        attempt = event["attempt"]
+        # Below the cap, a row is parked only if git failed or the agent rewrote its check.
+        is_parked = event["status"] == "blocked" and attempt < self._recorded_settings.max_attempts
+        if is_parked or attempt >= self._settings.max_attempts:
+            return event | {"status": "blocked", "result": "blocked"}
+        return event | {"status": "pending", "result": "retry"}
