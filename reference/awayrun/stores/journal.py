@@ -9,8 +9,8 @@ from awayrun.core.journal.events import JOURNAL_VERSION, Event, describe
 from awayrun.core.journal.ledger import Ledger
 from awayrun.errors import OperatorError
 from awayrun.ports.machine import Clock, Files
+from awayrun.stores.inputs import RecordedInputs
 from awayrun.stores.log import Log
-from awayrun.stores.sightings import Sightings
 
 _decode = json.JSONDecoder().decode
 _encode = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
@@ -87,7 +87,7 @@ class Journal:
         self._path = places.journal
         self._log = log
         self.ledger = read_ledger(files, self._path)
-        self.seen = Sightings(clock)
+        self.inputs = RecordedInputs(clock)
         self._torn = files.read(self._path, -1) not in (None, b"", b"\n")
 
     def record(self, name: str, /, **fields: Any) -> None:
@@ -95,7 +95,7 @@ class Journal:
         # First, so that an impossible event never reaches the file. If the append fails, the
         # watchdog starts again from what the file holds.
         self.ledger.apply(event)
-        if seen := self.seen.take():
+        if seen := self.inputs.take():
             event["seen"] = seen
         line = f"{_encode(event)}\n".encode()
         self._files.append(self._path, b"\n" + line if self._torn else line)

@@ -1,7 +1,6 @@
 """What every part of one watchdog's night shares."""
 
 from binascii import crc32
-from collections.abc import Sequence
 from contextlib import suppress
 from math import inf
 
@@ -10,13 +9,11 @@ from awayrun.core.claude import command_line
 from awayrun.core.config.places import Places
 from awayrun.core.config.settings import Permissions, Settings
 from awayrun.core.journal.records import Cause
-from awayrun.core.policy.acceptance import outside_scope
 from awayrun.core.policy.admission import ENDING_SECONDS, Admission
 from awayrun.core.text.times import parse_moment
 from awayrun.errors import OperatorError, WorkspaceError
 from awayrun.ports.bundle import Ports
 from awayrun.ports.processes import Confinement
-from awayrun.ports.workspace import Candidate, Landing
 from awayrun.project.plan import read_plan
 from awayrun.stores.circuit import Circuit
 from awayrun.stores.journal import Journal
@@ -29,7 +26,6 @@ from awayrun.watchdog.tasks import Tasks, Turnstile
 
 # The CLI has retried for minutes before it reports an outage, so the night believes the first.
 PATIENCE = Patience(failure_threshold=1)
-MAX_CHANGES_NOTED = 20
 
 
 def marker_prefix(settings: Settings) -> str:
@@ -59,11 +55,10 @@ class Night:
         self.log = log
         self.places = Places(settings)
         self.journal = Journal(self.files, self.clock, self.places, log)
-        self.ledger, self.seen = self.journal.ledger, self.journal.seen
+        self.ledger, self.inputs = self.journal.ledger, self.journal.inputs
         self.circuit = Circuit(
             ports.circuit_path, self.files, ports.locks, self.clock, self.notifier, PATIENCE
         )
-        self.circuit.on_news = self.seen.note_breaker
         self.project = read_project(self.files, self.workspace.main_checkout)
         self.plan = read_plan(settings, self.project, self.workspace.main_checkout, self.files)
         self.suite = self.plan.suite
@@ -72,7 +67,9 @@ class Night:
             settings, self.briefing.self_claiming, self.processes.sandbox_problem()
         )
         self.lanes = 1 if self.briefing.self_claiming else settings.lanes
-        self.queue = QueueKeeper(settings, ports, self.ledger, self.project, self.seen)
+        self.queue = QueueKeeper(settings, ports, self.ledger, self.project)
+        self.circuit.on_news, self.queue.on_news = self.inputs.note_breaker, self.inputs.note_queue
+        self.inputs.note_start(self.briefing.self_claiming)
         self.tasks = Tasks(self.waiter)
         self.landing = Turnstile()
         self.deny_rules = DenyRules(self.files, self.workspace.main_checkout)
@@ -104,29 +101,22 @@ class Night:
             self.halt = "hard stop"
         elif self.files.modified_at(self.places.stop_now) is not None:
             self.halt = "operator"
-        self.seen.note_state("halt", self.halt)
 
     def seconds_to_halt(self) -> float:
         return self.settings.stop_at - ENDING_SECONDS - self.clock.now()
 
     def is_stopped(self) -> bool:
-        is_stopped = self.files.modified_at(self.places.stop) is not None
-        self.seen.note_state("stop", is_stopped)
-        return is_stopped
+        return self.files.modified_at(self.places.stop) is not None
 
     def is_refused(self) -> bool:
         self.refusal = self.refusal or self.workspace.refusal() or ""
-        self.seen.note_state("refusal", self.refusal)
         return bool(self.refusal)
 
     def has_sound_lane(self, lane: int) -> bool:
         """A lane that an agent has stripped would fail every later row, so it is made again."""
         if not self.workspace.has_lane(lane):
             return False
-        if lane in self.ledger.used_lanes and self.workspace.is_damaged(lane):
-            self.seen.note("lane_damaged", lane)
-            return False
-        return True
+        return not (lane in self.ledger.used_lanes and self.workspace.is_damaged(lane))
 
     def is_set_up_for(self, lane: int, commit: str) -> bool:
         """Return whether the lane's set-up ran on the same manifests as this commit has."""
@@ -140,19 +130,6 @@ class Night:
 
     def is_lane_ready(self, lane: int) -> bool:
         return self.has_sound_lane(lane) and self.is_set_up_for(lane, self.workspace.tip())
-
-    def note_candidate(self, candidate: Candidate, scope: Sequence[str] = ()) -> None:
-        changes = candidate.changes
-        if len(changes) > MAX_CHANGES_NOTED:
-            outside = set(outside_scope([path for _, path in changes], scope))
-            changes = tuple(sorted(changes, key=lambda change: change.path not in outside))
-        self.seen.note("candidate", candidate._replace(changes=changes[:MAX_CHANGES_NOTED]))
-
-    def land(self, candidate: Candidate) -> Landing:
-        landing = self.workspace.land(candidate)
-        if landing.result != "landed":
-            self.seen.note("landing", landing)
-        return landing
 
     def notice_key(self, subject: str) -> str:
         """The same if a crash makes us come here again before anything else is launched."""
@@ -181,7 +158,6 @@ class Night:
             self.landing.has_moved = False
         else:
             self.tasks.wait(seconds, (self.places.stop_now, self.places.queue, *paths))
-            self.seen.note("woke")
         self.look_for_halt()
         self.queue.refresh()
         self.tasks.advance()

@@ -8,9 +8,7 @@ LEAST_FREE_BYTES = 50 << 20
 
 
 def disk_is_full(night: Night) -> bool:
-    is_full = night.files.free_bytes(night.settings.scratch) < LEAST_FREE_BYTES
-    night.seen.note_state("disk_full", is_full)
-    return is_full
+    return night.files.free_bytes(night.settings.scratch) < LEAST_FREE_BYTES
 
 
 def raise_if_disk_is_full(night: Night) -> None:

@@ -41,7 +41,6 @@ class Watch:
         self._offset = 0
         self._heard_at = night.clock.elapsed()
         self._result_at = inf
-        self._news: object = (False, False, "", None, 0)
         settings = night.settings
         allowed = PROBE_TIMEOUT_SECONDS if launch.role == "probe" else settings.lease_min * 60
         self._lease_ends = min(self._heard_at, launch.elapsed) + allowed
@@ -63,7 +62,6 @@ class Watch:
     def patience(self) -> float:
         caught_up = self.read()
         self._date_cost()
-        self._note_news()
         seconds, cause = self._next_deadline()
         cause = self._launch.cause or self._reason_to_end_now() or (cause if seconds <= 0 else None)
         if not cause:
@@ -71,16 +69,6 @@ class Watch:
         if not self._launch.cause:
             self._night.journal.record("interrupted", iteration=self._launch.iteration, cause=cause)
         return 0
-
-    def _note_news(self) -> None:
-        """How far the output had come when it said something that a decision rests on."""
-        night, facts = self._night, self.reader.facts
-        window = facts.windows.get("five_hour") if night.settings.fresh_at else None
-        reset, parts = window and window[1], len(self.cost_by)
-        news = facts.has_result, facts.using_overage, facts.api_key_source, reset, parts
-        if news != self._news:
-            self._news = news
-            night.seen.note("output", (self._launch.iteration, self._offset))
 
     def _date_cost(self) -> None:
         now, seen = round(self._night.clock.now(), 3), self.reader.facts.token_cost_usd

@@ -19,6 +19,7 @@ from awayrun.watchdog.settling import settle
 
 LOCK_RETRY_SECONDS = 1.0
 DISK_RETRY_SECONDS = 15.0
+STOPPED = "STOP file"
 # The run folder is committed before a sleep this long, and never between two rows.
 LONG_SLEEP_SECONDS = 600
 
@@ -30,6 +31,7 @@ def work_the_queue(night: Night) -> str:
             night.wait(night.queue.renew_at - night.clock.now())
             continue
         action = _decide(night)
+        _note_hold_ups(night, action)
         if isinstance(action, End):
             if not night.tasks:
                 return action.reason
@@ -69,15 +71,27 @@ def _decide(night: Night) -> Action:
     return Sleep(now + LOCK_RETRY_SECONDS, "queue lock", "the queue is locked")
 
 
+def _note_hold_ups(night: Night, action: Action) -> None:
+    """Record for a replay whatever outside the night keeps it from starting work."""
+    cause = action.cause if isinstance(action, Sleep) else ""
+    night.inputs.note_hold_ups(
+        stop=action == End(STOPPED),
+        halt=night.halt,
+        refusal=night.refusal,
+        queue_broken=bool(night.queue.problem),
+        queue_locked=cause == "queue lock",
+        disk_full=cause == "disk",
+    )
+
+
 def _reason_to_end(night: Night, now: float) -> str:
     if night.refusal:
         return f"refusing: {night.refusal}"
     if night.waiter.shutting_down:
         night.halt = "shutdown"
-        night.seen.note_state("halt", night.halt)
         return night.halt
     if night.halt == "operator" or night.is_stopped():
-        return "STOP file"
+        return STOPPED
     if night.queue.problem and night.is_refused():
         return f"refusing: {night.refusal}"
     ledger = night.ledger

@@ -6,8 +6,6 @@ from math import inf
 
 from awayrun.core.config.places import Places
 from awayrun.core.config.settings import Settings
-from awayrun.core.policy.planner import most_lanes
-from awayrun.core.text.times import format_moment
 from awayrun.errors import OperatorError, WorkspaceError
 from awayrun.ports.bundle import Ports
 from awayrun.stores.log import Log
@@ -98,22 +96,8 @@ def _refuse_bad_start(night: Night) -> None:
         night.files.remove(night.places.stop_now)
 
 
-def _note_start(night: Night) -> None:
-    lanes = range(1, most_lanes(night.settings, night.ledger) + 1)
-    start = {
-        "self_claiming": night.briefing.self_claiming,
-        "test_commands": night.project.test_commands,
-        "lanes": list(filter(night.workspace.has_lane, lanes)),
-        "elapsed": round(night.clock.elapsed(), 3),
-        # For a zone that has no name.
-        "local_time": format_moment(night.clock.now(), night.clock.zone),
-    }
-    night.seen.note("start", start)
-
-
 def _announce(night: Night, revived: bool) -> None:
     ledger, workspace = night.ledger, night.workspace
-    _note_start(night)
     night.journal.record(
         "watchdog_up",
         pid=night.processes.pid,

@@ -160,7 +160,6 @@ def _objection(
 
 def _commits_of(night: Night, launch: Launch, row: Row, alone: bool) -> list[str]:
     commits = night.workspace.commits_since(launch.tip)
-    night.seen.note("commits", commits)
     named = re.compile(rf"(?<![\w-]){re.escape(row.id)}(?![\w-])")
     own = [id for id, subject in commits if id[:7] in row.evidence or named.search(subject)]
     return own if own and not alone else [id for id, _ in commits]
@@ -170,8 +169,7 @@ def _revert(night: Night, launch: Launch, row: Row, commits: list[str], why: str
     workspace, why = night.workspace, one_line(why, MAX_EVIDENCE_CHARS)
     kept = workspace.keep(f"{row.id}-{launch.tag}", commits[-1]) if commits else ""
     undoing = workspace.revert(commits, f"revert(away): {row.id} failed its check")
-    night.note_candidate(undoing)
-    if undoing.conflicts or (undoing.changes and night.land(undoing).result != "landed"):
+    if undoing.conflicts or (undoing.changes and workspace.land(undoing).result != "landed"):
         evidence = f"{why}; its commits could not be reverted and are still on the branch"
         return Settlement("blocked", "blocked", evidence, kept=kept)
     if row.attempts >= night.settings.max_attempts:

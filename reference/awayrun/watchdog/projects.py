@@ -13,9 +13,7 @@ def step_in(night: Night, work: str, wave: waves.Wave) -> int:
     with suppress(WorkspaceError):
         pattern = waves.status_glob(night.project.projects_dir, wave)
         status = night.workspace.read(work or night.workspace.tip(), pattern)
-        step = waves.next_step(status or "", wave)
-        night.seen.note("wave_step", step)
-        return step
+        return waves.next_step(status or "", wave)
     return 0
 
 

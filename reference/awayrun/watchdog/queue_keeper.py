@@ -14,16 +14,12 @@ from awayrun.errors import OperatorError
 from awayrun.ports.bundle import Ports
 from awayrun.stores.queue_file import QueueFile
 from awayrun.stores.run_notes import add_line, write_proposals
-from awayrun.stores.sightings import Sightings
 
 OWNER = "watchdog"
 
 
 class QueueKeeper:
-    def __init__(
-        self, settings: Settings, ports: Ports, ledger: Ledger, project: Project, seen: Sightings
-    ) -> None:
-        self._seen = seen
+    def __init__(self, settings: Settings, ports: Ports, ledger: Ledger, project: Project) -> None:
         self._places = Places(settings)
         self._clock, self._files = ports.clock, ports.files
         self._ledger = ledger
@@ -34,6 +30,8 @@ class QueueKeeper:
         self.current: Queue | None = None  # The last one that could be read.
         self.problem = ""  # Why it cannot be read now.
         self.renew_at = inf  # When the lease of a row that we hold must be written anew.
+        # Called with the old queue and the new one whenever someone else has changed it.
+        self.on_news: Callable[[Queue | None, Queue], None] = lambda before, after: None
         self._unwritten: dict[str, RowRecord] = {}
 
     def refresh(self) -> None:
@@ -41,7 +39,6 @@ class QueueKeeper:
             self._see(self.file.read())
         except OperatorError as error:
             self.problem = str(error)
-            self._seen.note_state("queue_broken", True)
 
     def mark(self, record: RowRecord) -> None:
         """The journal has news of this row."""
@@ -59,7 +56,6 @@ class QueueKeeper:
         """Under the lock: catch up, make the change, and catch up with what that journalled."""
 
         def edit(queue: Queue) -> None:
-            self._seen.note_state("queue_locked", False)
             self._see(queue)
             self._catch_up(queue)
             if change:
@@ -68,7 +64,6 @@ class QueueKeeper:
 
         try:
             written = self.file.try_edit(OWNER, edit)
-            self._seen.note_state("queue_locked", not written)
         except OperatorError as error:
             self.problem, written = str(error), False
         if not written:
@@ -79,11 +74,9 @@ class QueueKeeper:
         write_proposals(self._files, self._worktree, self._project, proposals, origin)
 
     def _see(self, queue: Queue) -> None:
-        if self.problem:
-            self.problem = ""
-            self._seen.note_state("queue_broken", False)
+        self.problem = ""
         if queue is not self.current:
-            self._seen.note_queue(self.current, queue)
+            self.on_news(self.current, queue)
             self.current = queue
             self._unwritten = dict(self._ledger.rows)
 

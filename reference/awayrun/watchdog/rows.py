@@ -130,7 +130,6 @@ def _parked_if_git_fails(night: Night, record: RowRecord) -> Iterator[None]:
     try:
         yield
     except WorkspaceError as error:
-        night.seen.note("git_failed", str(error))
         raise_if_disk_is_full(night)
         if not night.is_refused():
             settle(night, record, rulings.parked(f"git failed: {error}"))

@@ -23,7 +23,6 @@ def verify(night: Night, record: RowRecord) -> Task[None]:
     """One row at a time. If the night cuts it short, the row is left as it was."""
     workspace, pending = night.workspace, record.settlement
     if pending and workspace.has_landed(pending.commit):
-        night.seen.note("has_landed", pending.commit)
         settle(night, record, pending)
         return
     for _ in range(MAX_TIP_MOVES):
@@ -31,7 +30,7 @@ def verify(night: Night, record: RowRecord) -> Task[None]:
             return
         work = "" if record.row.agent == "discover" else record.work
         candidate = workspace.stage(record.lane, work, acceptance.commit_message(record))
-        night.note_candidate(candidate, record.row.scope)
+        night.inputs.note_candidate(candidate, record.row.scope)
         if candidate.conflicts:
             _send_back(night, record, candidate)
             return
@@ -132,7 +131,7 @@ def _land_when_free(night: Night, candidate: Candidate) -> Task[Landing | None]:
     """None if the night ends first."""
     while True:
         try:
-            return night.land(candidate)
+            return night.workspace.land(candidate)
         except WorktreeBusyError as error:
             night.notify_once("the night's worktree is locked", str(error))
         if night.halt or night.is_stopped():
