@@ -56,12 +56,13 @@ class Evidence(NamedTuple):
 def is_decision(event: Event) -> bool:
     """Return whether a replay compares this event.
 
-    A short wait is left out, because it comes or goes with the speed of the machine.
+    A short wait is left out, because it comes or goes with the speed of the machine. So is a
+    command that is run for another purpose than to judge a row's work.
     """
     if event["event"] == "waiting":
         is_short = event["until"] - event["t"] < TOLERANCE_SECONDS
         return not is_short and event["cause"] not in POLLED_CAUSES
-    return event["event"] in COMPARED
+    return event["event"] in COMPARED and event.get("purpose") in (None, "check", "suite")
 
 
 def differing_fields(recorded: Event, today: Event) -> list[str]:
@@ -119,13 +120,16 @@ def next_step(record: RowRecord, evidence: Evidence, settings: Settings) -> Even
     if not record.candidate or record.candidate[1] != candidate.base:
         if acceptance.outside_scope([path for _, path in candidate.changes], row.scope):
             return rejected("it changes paths outside its scope")
-        if failed := [check for check in evidence.checks if not check.passed]:
+        if evidence.checks and not (last := evidence.checks[-1]).passed:
+            if last.missing:
+                return settled(rulings.lacking(last.missing))
             if evidence.wave_moved_on:
                 return settled(Settlement("done", "checkpoint", "checkpoint"))
-            return rejected(acceptance.failure_of(failed[0])[0])
+            return rejected(acceptance.failure_of(last)[0])
+        passed = {check.purpose for check in evidence.checks}
         guards_suite = changed and evidence.suite_is_green and settings.suite not in ("", row.check)
         wanted = ["check"] * bool(row.check) + ["suite"] * guards_suite
-        if remaining := wanted[len(evidence.checks) :]:
+        if remaining := [each for each in wanted if each not in passed]:
             return decision("checked", purpose=remaining[0])
         if why := acceptance.objection(record, changed):
             return rejected(why)

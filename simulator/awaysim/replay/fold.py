@@ -15,7 +15,7 @@ from awayrun.core.claude.answers import bounded
 from awayrun.core.claude.outcome import Outcome, RunFacts
 from awayrun.core.journal.events import Event
 from awayrun.core.journal.ledger import Ledger
-from awayrun.core.journal.records import Cause, Check, Launch, RowRecord
+from awayrun.core.journal.records import Cause, Check, Launch, RowRecord, Settlement
 from awayrun.core.journal.stages import AWAITING_LAUNCH
 from awayrun.core.output.reader import OutputReader
 from awayrun.core.policy import money, planner, rulings, waves
@@ -35,6 +35,7 @@ from awayrun.watchdog.following import STDERR_TAIL_BYTES
 from awaysim.replay import decisions
 from awaysim.replay.decisions import (
     TOLERANCE_SECONDS,
+    TOLERANCE_USD,
     Evidence,
     decision,
     differing_fields,
@@ -46,6 +47,8 @@ from awaysim.replay.recording import Recording, inputs, is_self_claiming, settin
 
 # While one of these inputs is on, the watchdog starts nothing new.
 HOLD_UPS = ("stop", "halt", "refusal", "queue_broken", "queue_locked", "disk_full")
+# A run for one of these purposes says whether a row's work is sound.
+JUDGING = ("set-up", "check", "suite")
 # These events come only after the watchdog has waited for a process.
 AFTER_A_WAIT = ("ended", "interrupted", "checked", "swept")
 
@@ -85,7 +88,7 @@ def _is_same(recorded: Event, today: Event | None) -> bool:
 
 
 class _Lanes:
-    """Says whether a lane exists, which the journal shows by what happens to the lane next."""
+    """Says whether a lane is ready, which the journal shows by what happens to the lane next."""
 
     def __init__(self, events: Sequence[Event]) -> None:
         self._made: set[int] = set()
@@ -102,9 +105,9 @@ class _Lanes:
             else:
                 self._made.add(lane)
 
-    def exists(self, lane: int) -> bool:
+    def is_ready(self, lane: int) -> bool:
         to_come = self._to_come[lane]
-        return not _ends_making(to_come[0]) if to_come else lane in self._made
+        return not _is_preparation(to_come[0]) if to_come else lane in self._made
 
     def is_used_later(self, lane: int) -> bool:
         return bool(self._to_come[lane])
@@ -114,7 +117,12 @@ def _lane_of(event: Event) -> int:
     return 1 if event.get("role") == "orchestrate" else int(event.get("lane", 0))
 
 
-def _ends_making(event: Event) -> bool:
+def _is_preparation(event: Event) -> bool:
+    """Return whether the event ends a step that prepares a lane for a launch."""
+    if event["event"] == "checked":
+        return bool(
+            event["purpose"] == "trial" or (event["purpose"] == "set-up" and not event["row"])
+        )
     return event["event"] in ("lane_ready", "lane_failed") and not event.get("retired")
 
 
@@ -147,8 +155,10 @@ class _Fold:
         self._facts = RunFacts()  # What the output said of the launch that has just ended.
         self._outcome = Outcome("killed")
         self._lease_starts: dict[int, float] = {}
+        self._fresh_deadlines: dict[int, float] = {}
         self._last: Event = start
         self._now: float = start["t"]
+        self._awake_since = self._now
 
     # Folding
 
@@ -170,7 +180,7 @@ class _Fold:
             changes = tuple(map(Change._make, changes))
             self._candidate, self._checks = Candidate(commit, base, changes, tuple(conflicts)), []
         elif what == "clock":
-            self._now = at
+            self._now = self._awake_since = at
             self._lease_starts = {n: since + value for n, since in self._lease_starts.items()}
         elif what in HOLD_UPS and value != "hard stop":  # Today's settings decide the hard stop.
             self._hold_ups[what] = value
@@ -189,17 +199,29 @@ class _Fold:
         ledger.apply(event)
         self._lanes.apply(event)
         self._queue.take_event(event)
+        if name == "claimed" or _is_preparation(event) or event.get("purpose") == "baseline suite":
+            self._setting_up.discard(event["lane"])
+            if name != "lane_failed" and not self._lanes.is_ready(event["lane"]):
+                self._setting_up.add(event["lane"])
         if name == "claimed":
             self._queue.catch_up(event["t"])
         elif name == "spawned":
-            self._lease_starts[event["iteration"]] = event["t"]
-        elif name == "checked" and ledger.last_check and event["purpose"] in ("check", "suite"):
+            self._note_spawn(event["iteration"], event["t"])
+        elif (
+            name == "checked" and ledger.last_check and event["purpose"] in JUDGING and event["row"]
+        ):
             self._checks.append(ledger.last_check)
-        elif name == "checked" or _ends_making(event):
-            self._setting_up.discard(event["lane"])
         elif name in ("reported", "observed"):
             self._checks = []
         self._last, self._now = event, event["t"]
+
+    def _note_spawn(self, iteration: int, now: float) -> None:
+        self._lease_starts[iteration] = now
+        if now < self._fresh_at:
+            known = Breaker(dict(self._breaker), now).window("five_hour") or (0, 0)
+            told = self._read_output(iteration).facts.windows.get("five_hour", (0, 0))
+            ends_at = max((at for _, at in (known, told) if at <= self._fresh_at), default=0)
+            self._fresh_deadlines[iteration] = usable_until(self._fresh_at, ends_at, now)
 
     def _tell_breaker(self, launch: Launch, now: float) -> None:
         outcome, facts, record = self._outcome, self._facts, self._ledger.rows.get(launch.row)
@@ -219,16 +241,17 @@ class _Fold:
         """Let time pass. Return what today's code would do while the recorded watchdog waited."""
         now, name = self._now, self._last["event"]
         self._now = max(now, end)
-        if upcoming["event"] == "watchdog_up" or name in ("claimed", "launched"):
+        is_launching = name == "launched" or (name == "claimed" and not self._setting_up)
+        if is_launching or upcoming["event"] == "watchdog_up":
             return None
         has_waited = upcoming["event"] in AFTER_A_WAIT
         overdue = end - TOLERANCE_SECONDS
         for launch in self._ledger.running.values() if has_waited else ():
             at, cause = self._deadline(launch)
-            if not launch.cause and launch.identity and max(at, now) < overdue:
+            if not launch.cause and launch.identity and max(at, self._awake_since) < overdue:
                 return decision("interrupted", t=at, iteration=launch.iteration, cause=cause)
         # In any other gap the watchdog may have been busy with git, and not asked the planner.
-        is_idle = now < overdue or has_waited or name == "spawned"
+        is_idle = now < overdue or has_waited or name == "spawned" or _is_preparation(upcoming)
         while is_idle and now < end:
             self._catch_up(now)
             look_at = end
@@ -256,6 +279,7 @@ class _Fold:
         deadlines: list[tuple[float, Cause]] = [
             (lease_ends, "lease"),
             (settings.stop_at - ENDING_SECONDS, "hard stop"),
+            (self._fresh_deadlines.get(launch.iteration, inf) - ENDING_SECONDS, "fresh window"),
         ]
         return min(deadlines)
 
@@ -272,33 +296,46 @@ class _Fold:
             return self._judge_orchestrated_row(event)
         if event.get("role") == "closeout":
             self._action = None
+            is_broken = self._ledger.fatal or self._ledger.failures >= self._settings.fail_max
             is_barred = self._admission(event["t"]).obstacle(event.get("model", ""))
-            return None if is_barred else event
+            return None if is_broken or is_barred else event
         if name in ("waiting", "claimed", "launched", "closing"):
             return self._ask_planner(event)
-        today: Event | None = event
+        today = event
         if record := self._ledger.held.get(event["row"]):
             today = {"row": event["row"], **self._next_for_row(record, event)}
-        return self._timed(today, event) if today and today["event"] == "checked" else today
+        return self._timed(today, event) if today["event"] == "checked" else today
 
     def _ask_planner(self, event: Event) -> Event | None:
-        if self._last["event"] == "claimed" and isinstance(self._action, Start):
+        is_just_claimed = self._last["event"] == "claimed" and self._last["row"] == event.get("row")
+        if is_just_claimed and isinstance(self._action, Start):
             return self._as_decision(self._action)
         if event.get("cause") == "broken queue" and self._hold_ups.get("queue_broken"):
             return event | {"until": self._settings.last_launch_at}
         if event["event"] == "claimed":  # A claim is made under the queue's lock.
             self._hold_ups["queue_locked"] = False
         self._catch_up(event["t"])
-        today = self._plan_near(event["t"], event)
-        if self._setting_up and not _is_same(event, today):
-            # Lanes with no bootstrap are made one after another, so none was under way.
-            self._setting_up.clear()
-            today = self._plan_near(event["t"], event)
-        # The machine may have been suspended between the decision and its event.
-        for at, by in inputs([event], "clock"):
-            if at == event["t"] and not _is_same(event, today):
-                today = self._plan_near(at - by, event)
-        return today
+        now, under_way = event["t"], self._setting_up
+        # The journal leaves two things open. Lanes with no bootstrap are made one after another,
+        # so none may have been under way. A suspend may lie between a decision and its event.
+        readings = [(now, under_way), (now, set())]
+        readings += [(now - by, under_way) for at, by in inputs([event], "clock") if at == now]
+        for at, lanes in readings:
+            self._setting_up = set(lanes)
+            today = self._plan_near(at, event)
+            if today and _is_same(event, today) and self._fits_launch(today, event):
+                return today
+        self._setting_up = under_way
+        return self._plan_near(now, event)
+
+    def _fits_launch(self, today: Event, event: Event) -> bool:
+        """Return whether a claim has the budget of the launch that was recorded after it."""
+        if event["event"] != "claimed":
+            return True
+        launch = self._recording.ledger.launches.get(event["iteration"])
+        if not launch or launch.row != event["row"]:
+            return True
+        return bool(abs(launch.budget_usd - today["budget_usd"]) <= TOLERANCE_USD)
 
     def _plan_near(self, now: float, event: Event) -> Event | None:
         """Return the planner's decision, after any wait that is within the tolerance."""
@@ -332,7 +369,7 @@ class _Fold:
                     self._admission(now),
                     free,
                     busy,
-                    self._lanes.exists,
+                    self._lanes.is_ready,
                     bool(settings.suite),
                     self._self_claiming,
                 )
@@ -450,13 +487,23 @@ class _Fold:
         if stage == "worked" and (ruled := decisions.after_work(record, self._settings)):
             return ruled
         # Every further step needs git, and a row that git fails is parked with its attempt back.
-        if event.get("status") == "blocked" and event.get("refund"):
+        if event.get("status") == "blocked" and event.get("refund") and "missing" not in event:
             return settled(rulings.parked("git failed"))
-        if stage in AWAITING_LAUNCH:
-            role = "work" if stage == "ready" else "review"
-            return decision("launched", iteration=self._ledger.iteration + 1, role=role)
+        return (
+            self._before_launch(record) if stage in AWAITING_LAUNCH else self._verify(record, event)
+        )
+
+    def _before_launch(self, record: RowRecord) -> Event:
+        if record.had_trial and (missing := record.checks[-1].missing):
+            return settled(rulings.lacking(missing))
+        if self._last["event"] == "lane_failed":
+            return settled(Settlement("pending", "retry", "its lane is unusable", refund=True))
+        role = "work" if record.stage == "ready" else "review"
+        return decision("launched", iteration=self._ledger.iteration + 1, role=role)
+
+    def _verify(self, record: RowRecord, event: Event) -> Event:
         if not self._candidate:
-            is_landed = stage == "landing" and record.settlement
+            is_landed = record.stage == "landing" and record.settlement
             return settled(is_landed) if is_landed else decision("checked", purpose="check")
         baseline = self._ledger.baseline
         evidence = Evidence(
@@ -484,7 +531,7 @@ class _Fold:
 
     def _judge_orchestrated_row(self, event: Event) -> Event:
         """Return how a row ends that a self-claiming orchestrator has reported on."""
-        if all(check.passed for check in self._checks):
+        if not self._checks or self._checks[-1].passed:
             return event if event["status"] != "pending" else event | {"status": "done"}
         attempt = event["attempt"]
         # Below the cap, a row is parked only if git failed or the agent rewrote its check.
