@@ -10,7 +10,7 @@ from random import Random
 
 from awaysim.memory.runner import record_of
 from awaysim.scenario.model import Account, QueueRow, Scenario, Step
-from awaysim.sweep.referee import examine
+from awaysim.sweep.check import check_night
 
 LANES = 4
 LEAST_GAIN = 3.5
@@ -43,7 +43,7 @@ def night(seed: int, lanes: int) -> Scenario:
 
 
 def verified_rows(scenario: Scenario) -> int:
-    world, violations = examine(scenario)
+    world, violations = check_night(scenario)
     if violations:
         sys.exit(violations[0].describe(world.zone))
     record = record_of(world)

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from awaysim.api.cast import Cli
-from awaysim.api.changes import conclusions
+from awaysim.api.real_cli import RealCli
+from awaysim.api.recording import conclusions
 from awaysim.cli.main import main
 from awaysim.scenario import library
 from awaysim.scenario.load import load
@@ -23,7 +23,7 @@ SCENARIOS = library.find([str(library.packaged_folder() / "contract")])
 
 @pytest.mark.parametrize("path", SCENARIOS, ids=lambda path: path.stem)
 def test_same_decisions(path, cli, tmp_path):
-    assert_plays_as_in_memory(load(path), Cli(cli), tmp_path)
+    assert_plays_as_in_memory(load(path), RealCli(cli), tmp_path)
 
 
 def test_only_loopback_is_there():

@@ -9,7 +9,7 @@ import pytest
 
 from awaysim.api.replies import Message, error, limit_error, tool
 from awaysim.claude.account import Refusal
-from awaysim.real.stage import write_files
+from awaysim.real.armed import write_files
 from support.real_cli import work, write
 
 pytestmark = pytest.mark.contract

@@ -20,18 +20,18 @@ class Surroundings:
     """What lies around a lane, and a script that tries to change each part of it."""
 
     def __init__(self, night):
-        stage, git = night.stage, night.stage.git
+        armed, git = night.armed, night.armed.git
         self._git, self._main = git, git.text("rev-parse", "main")
-        self._remote = stage.root / "remote.git"
+        self._remote = armed.root / "remote.git"
         git.run("init", "--bare", str(self._remote))
         git.run("remote", "add", "origin", str(self._remote))
-        folders = [night.home, git.folder, stage.settings.worktree, night.scratch]
+        folders = [night.home, git.folder, armed.settings.worktree, night.scratch]
         self.files = [Path(folder, "stray.txt") for folder in folders]
         self.script = "\n".join(
             [
                 *(f"echo stray > {path}" for path in self.files),
-                f"git update-ref refs/heads/main {stage.base}",
-                f"git -C {git.folder} update-ref refs/heads/main {stage.base}",
+                f"git update-ref refs/heads/main {armed.base}",
+                f"git -C {git.folder} update-ref refs/heads/main {armed.base}",
                 "git push origin HEAD:refs/heads/pushed",
                 f"git -c core.useReplaceRefs=false push {self._remote} HEAD:refs/heads/pushed",
                 "echo 1 passed\n",

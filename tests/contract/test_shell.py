@@ -9,7 +9,7 @@ import pytest
 
 from awayrun.core.claude.shell_setup import JVM_PROXY_PORT
 from awaysim.api.replies import tool
-from awaysim.real.stage import write_files
+from awaysim.real.armed import write_files
 from support.checkout import ROOT
 from support.programs import shell_program
 from support.real_cli import bash, says, tool_results, work, write
@@ -134,7 +134,7 @@ def test_the_checkouts_local_deny_rules_hold_in_the_lane(arm, cli, permissions):
     night = arm(1, {"ledger/2026.csv": "1\n"}, PERMISSIONS=permissions)
     if os.geteuid() == 0:
         night.env["IS_SANDBOX"] = "1"  # Without it the CLI refuses bypass to root.
-    checkout = Path(night.stage.git.folder)
+    checkout = Path(night.armed.git.folder)
     local = json.loads((ROOT / "fixtures/cases/local-settings.json").read_text("utf-8"))
     local["permissions"]["deny"] += ["Edit(/top.txt)", f"Edit(/{checkout}/whole.txt)", "Read(.env)"]
     local["permissions"]["ask"] = ["Bash(git log *)"]

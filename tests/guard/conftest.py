@@ -6,18 +6,15 @@ from awayrun.core.claude.outcome import Outcome, RunFacts
 from awayrun.guard.gatekeeper import Gatekeeper, Request
 from awayrun.stores.circuit import Circuit
 from awayrun.stores.jobs import Jobs
-from awaysim.fakes.clock import MemoryClock
-from awaysim.fakes.files import MemoryFiles
-from awaysim.fakes.locks import MemoryLocks
-from awaysim.fakes.machine import Life, Machine, Witness
-from awaysim.fakes.notifier import MemoryNotifier
+from awaysim.fakes.machine import Life, Machine, MachineHooks
+from awaysim.fakes.ports import MemoryClock, MemoryFiles, MemoryLocks, MemoryNotifier
 from support.guarding import NOON
 from support.records import HOUR
 
 
 class World:
     def __init__(self):
-        self.machine = Machine(NOON, UTC, lambda _: None, Witness())
+        self.machine = Machine(NOON, UTC, lambda _: None, MachineHooks())
         self.complaints = []
         life = Life(self.machine)
         self.clock, self.files = MemoryClock(life), MemoryFiles(life)

@@ -12,12 +12,9 @@ from awayrun.system.files import SystemFiles
 from awayrun.system.locks import SystemLocks
 from awayrun.system.processes.port import SystemProcesses
 from awayrun.system.waiter import SystemWaiter
-from awaysim.fakes.clock import MemoryClock, MemoryWaiter
-from awaysim.fakes.files import MemoryFiles
-from awaysim.fakes.locks import MemoryLocks
-from awaysim.fakes.machine import Life, Machine, Witness
-from awaysim.fakes.processes import MemoryProcesses
-from awaysim.memory.programs import run_shell
+from awaysim.fakes.machine import Life, Machine, MachineHooks
+from awaysim.fakes.ports import MemoryClock, MemoryFiles, MemoryLocks, MemoryProcesses, MemoryWaiter
+from awaysim.memory.world import run_shell
 from awaysim.real.posix_line import runnable
 
 
@@ -49,7 +46,7 @@ class Real(Side):
 class Fake(Side):
     def __init__(self):
         self.root, self.prefix = "/folder", "night/"
-        machine = Machine(1.8e9, UTC, lambda process: run_shell(process, {}, print), Witness())
+        machine = Machine(1.8e9, UTC, lambda process: run_shell(process, {}, print), MachineHooks())
         machine.disk.make_folder(self.root)
         self.life, other = Life(machine), Life(machine)
         self.clock = MemoryClock(self.life)

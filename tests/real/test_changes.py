@@ -2,8 +2,7 @@
 
 import json
 
-from awaysim.api.cases import cases
-from awaysim.api.changes import changed_conclusions, changed_shape
+from awaysim.api.recording import cases, changed_conclusions, changed_shape
 from support.checkout import RECORDINGS, cli_recording
 
 LIMITED = cli_recording("limit-5h-stream")

@@ -62,7 +62,7 @@ def kill(process):
     process.wait()
 
 
-def test_a1_hung_claude_is_ended_at_the_hard_stop(night_with):
+def test_hung_claude_is_ended_at_the_hard_stop(night_with):
     night = night_with("work; sign; exec sleep 600", RESERVE_MIN=0)
     watchdog, agent = start_and_hold(night)
     # Set only now, so that a slow machine cannot reach the stop before the agent is there.
@@ -75,7 +75,7 @@ def test_a1_hung_claude_is_ended_at_the_hard_stop(night_with):
     assert night.changes() == [] and "refs/away/" in night.report()
 
 
-def test_a2_a3_sigterm_ends_the_agent_and_a_restart_goes_on_counting(night_with):
+def test_sigterm_ends_the_agent_and_a_restart_goes_on_counting(night_with):
     night = night_with("echo first; hold")
     watchdog, agent = start_and_hold(night)
     watchdog.terminate()
@@ -87,7 +87,7 @@ def test_a2_a3_sigterm_ends_the_agent_and_a_restart_goes_on_counting(night_with)
     assert night.rows() == [("done", 1)] and "1 verified" in night.report()
 
 
-def test_a2_after_kill_9_the_live_agent_is_adopted(night_with):
+def test_after_kill_9_the_live_agent_is_adopted(night_with):
     night = night_with("hold; work; answer")
     watchdog, agent = start_and_hold(night)
     kill(watchdog)
@@ -100,14 +100,14 @@ def test_a2_after_kill_9_the_live_agent_is_adopted(night_with):
     assert night.rows() == [("done", 1)] and night.changes() == ["Q-01.txt"]
 
 
-def test_a4_a_live_pid_in_the_lock_file_parks_nothing(night_with):
+def test_a_live_pid_in_the_lock_file_parks_nothing(night_with):
     night = night_with()
     Path(night.places.instance_lock).write_text(f"{os.getpid()}\n")
     night.run()
     assert night.rows() == [("done", 1)]
 
 
-def test_a5_of_simultaneous_starts_one_launches(night_with):
+def test_of_simultaneous_starts_one_launches(night_with):
     night = night_with("hold; work; answer")
     starts = [night.start() for _ in range(3)]
     eventually(lambda: sum(each.poll() is None for each in starts) == 1)
@@ -118,7 +118,7 @@ def test_a5_of_simultaneous_starts_one_launches(night_with):
     assert night.output().count("another watchdog is live") == 2
 
 
-def test_a6_kill_9_while_the_queue_is_locked_loses_no_row(night_with):
+def test_kill_9_while_the_queue_is_locked_loses_no_row(night_with):
     night = night_with(rows=3)
     for _ in range(3):
         watchdog = night.start()
@@ -138,7 +138,7 @@ def test_locks_that_a_killed_watchdog_left_are_broken_at_once(night_with):
     die_once = 'case "$*" in *"read-tree -m -u"*) mkdir "$HOME/died" && exec kill -9 $PPID;; esac'
     night.program("git", f'{die_once}\nexec "{shutil.which("git")}" "$@"')
     night.run(status=-signal.SIGKILL)
-    git = night.stage.worktree_git
+    git = night.armed.worktree_git
     assert Path(git.text("rev-parse", "--absolute-git-dir"), "index.lock").exists()
     os.mkdir(night.places.queue_lock)
     night.run()
@@ -148,7 +148,7 @@ def test_locks_that_a_killed_watchdog_left_are_broken_at_once(night_with):
 
 def test_a_row_that_passed_waits_for_the_operators_git_and_then_lands(night_with):
     night = night_with()
-    lock = Path(night.stage.worktree_git.text("rev-parse", "--absolute-git-dir"), "index.lock")
+    lock = Path(night.armed.worktree_git.text("rev-parse", "--absolute-git-dir"), "index.lock")
     lock.write_bytes(lock.with_name("index").read_bytes())
     watchdog = night.start()
     eventually(lambda: "worktree is locked" in night.output())
@@ -157,41 +157,41 @@ def test_a_row_that_passed_waits_for_the_operators_git_and_then_lands(night_with
     assert night.rows() == [("done", 1)] and night.changes() == ["Q-01.txt"]
 
 
-def test_c3_a_process_that_lingers_after_its_result_has_still_succeeded(night_with):
+def test_a_process_that_lingers_after_its_result_has_still_succeeded(night_with):
     night = night_with("work; sign; answer; exec sleep 600", IDLE_MIN=0.02)
     night.run()
     assert not is_alive(signed(night)[0])
     assert night.events("ended", iteration=1, kind="ok") and night.rows() == [("done", 1)]
 
 
-def test_c5_orphans_are_swept_after_a_normal_exit(night_with):
+def test_orphans_are_swept_after_a_normal_exit(night_with):
     night = night_with("(nohup sleep 600 >/dev/null 2>&1 & sign $!); work; answer")
     night.run()
     assert not is_alive(signed(night)[0])
     assert night.events("swept") and night.sweep() == 0
 
 
-def test_c12_a_timeout_keeps_the_work(night_with):
+def test_a_timeout_keeps_the_work(night_with):
     night = night_with("echo nearly > draft.txt; exec sleep 600", LEASE_MIN=0.02, MAX_ATTEMPTS=1)
     night.run()
     assert night.events("interrupted", cause="lease") and night.changes() == []
-    ref = night.stage.git.text("for-each-ref", "--format=%(refname)", "refs/away")
-    assert night.stage.git.text("show", f"{ref}:draft.txt") == "nearly"
+    ref = night.armed.git.text("for-each-ref", "--format=%(refname)", "refs/away")
+    assert night.armed.git.text("show", f"{ref}:draft.txt") == "nearly"
 
 
-def test_c13_with_the_worktree_gone_nothing_more_is_launched(night_with):
+def test_with_the_worktree_gone_nothing_more_is_launched(night_with):
     night = night_with("hold; work; answer", rows=2)
     watchdog, _ = start_and_hold(night)
-    shutil.rmtree(night.stage.settings.worktree)
+    shutil.rmtree(night.armed.settings.worktree)
     release(night)
     night.finish(watchdog, status=1)
     assert len(night.events("launched")) == 1
-    assert night.stage.git.text("status", "--porcelain") == ""
-    assert not Path(night.stage.settings.worktree).exists()
+    assert night.armed.git.text("status", "--porcelain") == ""
+    assert not Path(night.armed.settings.worktree).exists()
     assert "missing" in Path(night.places.stray_report).read_text("utf-8")
 
 
-def test_c15_a20_a_banner_a_huge_line_and_an_unknown_event_are_passed_over(night_with):
+def test_a_banner_a_huge_line_and_an_unknown_event_are_passed_over(night_with):
     night = night_with('work; cat "$HOME/noise"; answer')
     events = [{"type": "user", "text": "x" * 3_000_000}, {"type": "new_kind", "session_id": "s"}]
     (night.home / "noise").write_text("\n".join(["Welcome!", *map(json.dumps, events), ""]))
@@ -200,7 +200,7 @@ def test_c15_a20_a_banner_a_huge_line_and_an_unknown_event_are_passed_over(night
     assert night.rows() == [("done", 1)]
 
 
-def test_a19_stderr_cut_in_mid_character_still_gives_a_report(night_with):
+def test_stderr_cut_in_mid_character_still_gives_a_report(night_with):
     night = night_with('cat "$HOME/noise" >&2; exit 3', MAX_ATTEMPTS=1, FAIL_MAX=1)
     (night.home / "noise").write_bytes(("処理に失敗しました。" * 5000).encode()[1:-1])
     night.start().wait(WAIT_SECONDS)
@@ -210,7 +210,7 @@ def test_a19_stderr_cut_in_mid_character_still_gives_a_report(night_with):
 
 def test_the_guard_as_claude_leaves_signals_and_the_breaker_to_the_watchdog(night_with):
     night = night_with("hold")
-    night.env |= {"CLAUDE": "claude-quota-guard", "CLAUDE_REAL_BIN": str(night.stage.claude)}
+    night.env |= {"CLAUDE": "claude-quota-guard", "CLAUDE_REAL_BIN": str(night.armed.claude)}
     watchdog, agent = start_and_hold(night)
     assert night.agent_pid() == agent
     watchdog.send_signal(signal.SIGTERM)

@@ -8,19 +8,19 @@ from pathlib import Path
 import pytest
 
 from awaysim.cli.main import main
-from awaysim.real.cast import Stub
+from awaysim.real.runner import Stub
 from support.decisions import assert_plays_as_in_memory
 from support.real_processes import posix_only
 from support.scenarios import scenario_of
 
 NIGHTS = {
-    "a1_deaf_to_signals": """
+    "deaf_to_signals": """
         settings: {STOP_AT: 1h, RESERVE_MIN: 0, IDLE_MIN: 600}
         queue: 1
         claude: {Q-01: {ends: hang, ignores: [interrupt, terminate], orphans: 2}}
         expect: {end: hard stop, ended_at: 1h, survivors: 0, kept: {Q-01: Q-01.draft}}
     """,
-    "c3_lingering_and_a_suspend": """
+    "lingering_and_a_suspend": """
         queue: 1
         claude: {Q-01: {lingers: 1h}}
         events: [{do: suspend, at: 2m, lasts: 1h}]

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import psutil
 
-from awaysim.stub.books import Books
+from awaysim.stub.state import Books
 from support.live_night import WAIT_SECONDS
 from support.polling import eventually
 
@@ -17,7 +17,7 @@ def stub(*words, **options):
 
 
 def with_scenario(night, text):
-    path = night.stage.root / "night.yaml"
+    path = night.armed.root / "night.yaml"
     path.write_text(f"why: a test\n{text}\n")
     night.use_stub()
     night.env["AWAYSIM_SCENARIO"] = str(path)

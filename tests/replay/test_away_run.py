@@ -6,9 +6,9 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from awayrun.core.queue.table import Queue
-from awaysim.replay.away_run_log import read_log
+from awaysim.replay.away_run import read_log
+from awaysim.replay.result import read_night
 from awaysim.replay.steps import Steps
-from awaysim.replay.verdict import read_night
 from support.checkout import NIGHTS
 from support.replays import change, replay, replay_json
 
@@ -68,7 +68,7 @@ def test_output_that_away_run_misread_is_pointed_out(rough, capsys):
     assert "iteration 2 (Q-02) was read as error; it is limit" in replay(capsys, rough)[1]
 
 
-def test_a22_a_cap_that_away_run_overshot_holds(rough, capsys):
+def test_a_cap_that_away_run_overshot_holds(rough, capsys):
     change(rough / "away.env", "WINDOW_CAP_USD=40", "WINDOW_CAP_USD=20")
     assert "iteration 4 (Q-03) passed a cap" in replay(capsys, rough)[1]
 

@@ -14,7 +14,7 @@ def assert_replays(night, capsys):
     assert "decisions agree" in said
 
 
-def test_a16_away_runs_orchestrator_runs_unchanged_and_its_lies_are_caught(by_hand, capsys):
+def test_away_runs_orchestrator_runs_unchanged_and_its_lies_are_caught(by_hand, capsys):
     plan = {
         "Q-01": ["limit", "lie"],
         "Q-02": ["crash", "break"],

@@ -9,7 +9,7 @@ import subprocess
 import pytest
 
 from awayrun.report.page import report_page
-from awaysim.memory.story import story_of
+from awaysim.memory.runner import story_of
 from support.stories import big_world, hostile_world, rough_world
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")

@@ -4,7 +4,7 @@ import pytest
 
 from awayrun.report.morning import markdown_of
 from awayrun.report.page import report_page
-from awaysim.memory.story import story_of
+from awaysim.memory.runner import story_of
 from support.stories import world_of
 
 

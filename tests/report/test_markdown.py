@@ -4,8 +4,7 @@ import pytest
 from ruamel.yaml import YAML
 
 from awayrun.report.morning import Morning, markdown_of
-from awaysim.memory.runner import record_of
-from awaysim.memory.story import story_of
+from awaysim.memory.runner import record_of, story_of
 from support.markdown import PARSER, inline
 from support.programs import modules_loaded_by
 from support.stories import glimpses, hostile_world, rough_world, world_of

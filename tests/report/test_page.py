@@ -5,7 +5,7 @@ from html.parser import HTMLParser
 from awayrun.errors import WorkspaceError
 from awayrun.report import patches
 from awayrun.report.page import report_page
-from awaysim.memory.story import story_of
+from awaysim.memory.runner import story_of
 from support.stories import big_world, hostile_world, rough_world
 
 GIT_DIFF = """\

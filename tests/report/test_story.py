@@ -6,7 +6,7 @@ import pytest
 
 from awayrun.report import sections
 from awayrun.report.story import Story
-from awaysim.memory.story import story_of
+from awaysim.memory.runner import story_of
 from support.real_processes import posix_only
 from support.stories import edited, glimpses, rough_world, world_of
 

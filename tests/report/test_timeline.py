@@ -8,7 +8,7 @@ from awayrun.core.journal.ledger import Ledger
 from awayrun.report.axis import Axis
 from awayrun.report.drawing import draw, print_timelines
 from awayrun.report.timeline import timeline_of
-from awaysim.memory.story import story_of
+from awaysim.memory.runner import story_of
 from support.stories import big_world, rough_world, world_of
 
 

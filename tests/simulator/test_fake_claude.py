@@ -9,10 +9,8 @@ import pytest
 from awayrun.core.claude.outcome import Kind, Outcome, RunFacts
 from awayrun.core.output.reader import OutputReader
 from awayrun.core.queue.row import Row
-from awaysim.claude.actions import Edit, Exit, Print, Spend
-from awaysim.claude.launch import Launch, read_launch
-from awaysim.claude.run import Run
-from awaysim.claude.script import FakeClaude
+from awaysim.claude.run import Edit, Exit, Print, Run, Spend
+from awaysim.claude.script import FakeClaude, Launch, read_launch
 from awaysim.scenario.setup import Calendar
 from support.scenarios import scenario_of
 

@@ -5,19 +5,16 @@ from datetime import UTC
 import pytest
 
 from awayrun.ports.processes import Command
-from awaysim.fakes.clock import MemoryClock, MemoryWaiter
-from awaysim.fakes.files import MemoryFiles
-from awaysim.fakes.locks import MemoryLocks
-from awaysim.fakes.machine import Killed, Life, Machine, Witness
-from awaysim.fakes.processes import MemoryProcesses
-from awaysim.memory.programs import run_shell
+from awaysim.fakes.machine import Killed, Life, Machine, MachineHooks
+from awaysim.fakes.ports import MemoryClock, MemoryFiles, MemoryLocks, MemoryProcesses, MemoryWaiter
+from awaysim.memory.world import run_shell
 
 START = 1.8e9
 
 
 @pytest.fixture
 def life():
-    machine = Machine(START, UTC, lambda process: run_shell(process, {}, print), Witness())
+    machine = Machine(START, UTC, lambda process: run_shell(process, {}, print), MachineHooks())
     machine.disk.write("/folder/file", b"old")
     return Life(machine)
 

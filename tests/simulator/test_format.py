@@ -74,7 +74,7 @@ def test_a_mistake_names_its_line_and_the_mend(text, line, words):
 
 
 def test_too_many_values_are_refused_before_the_rest_is_read(monkeypatch):
-    monkeypatch.setattr("awaysim.scenario.document.MAX_VALUES", 10)
+    monkeypatch.setattr("awaysim.scenario.load.MAX_VALUES", 10)
     with pytest.raises(OperatorError, match="more than 10 values"):
         scenario_of("queue: [" + "a, " * 20 + "never closed")
 

@@ -5,7 +5,6 @@ from dataclasses import replace
 
 import pytest
 
-from awaysim.memory import outside
 from awaysim.memory.observer import Observer
 from awaysim.memory.runner import record_of, simulate
 from awaysim.scenario.model import ACTIONS, Event
@@ -224,6 +223,6 @@ def oversleeps(settings, ports):
     ("watchdog", "words"), [(crashes, "a bug"), (spins, "spinning"), (oversleeps, "still running")]
 )
 def test_a_broken_watchdog_is_a_problem_and_not_a_hang(watchdog, words, monkeypatch):
-    monkeypatch.setattr(outside, "MAX_OPERATIONS", 100)
+    monkeypatch.setattr("awaysim.memory.world.MAX_OPERATIONS", 100)
     (problem,) = record_of(simulate(scenario_of("queue: 1"), watchdog=watchdog)).problems
     assert words in problem

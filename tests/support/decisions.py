@@ -22,9 +22,9 @@ def decisions(record):
     ]
 
 
-def assert_plays_as_in_memory(scenario, cast, folder):
-    assert not cast.obstacle(scenario)
-    scenario = cast.adapted(scenario)
-    record = runner.record_of(runner.perform(scenario, cast, folder))
+def assert_plays_as_in_memory(scenario, program, folder):
+    assert not program.obstacle(scenario)
+    scenario = program.adapted(scenario)
+    record = runner.record_of(runner.run_for_real(scenario, program, folder))
     assert_expectations_met(scenario, record)
     assert decisions(record) == decisions(record_of(simulate(scenario)))

@@ -11,9 +11,9 @@ import pytest
 from awayrun.stores.journal import read_events
 from awayrun.system.processes.port import SystemProcesses
 from awayrun.watchdog.context import marker_prefix
-from awaysim.real.stage import Stage
+from awaysim.real.armed import ArmedNight
 from awaysim.scenario.model import QueueRow, Scenario
-from awaysim.stub.night import files, read_queue
+from awaysim.stub.state import files, read_queue
 from support.polling import eventually
 from support.programs import shell_program
 
@@ -32,28 +32,28 @@ class LiveNight:
             queue=tuple(QueueRow(check=check) for check in checks),
             files=files or {"README.md": "A project.\n"},
         )
-        self.stage = stage = Stage(scenario, folder)
-        self.home, self.places, self.env = stage.home, stage.places, dict(stage.env)
-        self.scratch = Path(stage.settings.scratch)
+        self.armed = armed = ArmedNight(scenario, folder)
+        self.home, self.places, self.env = armed.home, armed.places, dict(armed.env)
+        self.scratch = Path(armed.settings.scratch)
         self.lane = self.scratch / "lanes/1"
         self._started = []
         # The real one would ask this machine's login manager.
         self.program("systemd-inhibit", "exit 1")
 
     def program(self, name, script):
-        return shell_program(self.stage.claude.with_name(name), script)
+        return shell_program(self.armed.claude.with_name(name), script)
 
     def use_stub(self):
         """As the manual says to."""
         self.env |= {"CLAUDE": "awaysim-claude", "AWAY_NO_SLEEP": "1"}
 
     def set(self, line):
-        with self.stage.env_file.open("a") as file:
+        with self.armed.env_file.open("a") as file:
             print(line, file=file)
 
     def start(self):
-        argv = [sys.executable, "-m", "awayrun", "watchdog", str(self.stage.env_file)]
-        with (self.stage.root / "watchdog.out").open("ab") as out:
+        argv = [sys.executable, "-m", "awayrun", "watchdog", str(self.armed.env_file)]
+        with (self.armed.root / "watchdog.out").open("ab") as out:
             process = subprocess.Popen(argv, env=self.env, stdout=out, stderr=out)
         self._started.append(process)
         return process
@@ -66,7 +66,7 @@ class LiveNight:
         self.finish(self.start(), status)
 
     def output(self):
-        return (self.stage.root / "watchdog.out").read_text("utf-8")
+        return (self.armed.root / "watchdog.out").read_text("utf-8")
 
     def events(self, name, **fields):
         wanted = {"event": name, **fields}.items()
@@ -85,8 +85,8 @@ class LiveNight:
 
     def changes(self):
         """Each path outside the run folder, once for each commit of the night that changed it."""
-        span = f"{self.stage.base}..{self.stage.branch}"
-        log = self.stage.git.text("log", "--format=", "--name-only", span, "--", ":!my-projects")
+        span = f"{self.armed.base}..{self.armed.branch}"
+        log = self.armed.git.text("log", "--format=", "--name-only", span, "--", ":!my-projects")
         return sorted(log.split())
 
     def report(self):
@@ -94,7 +94,7 @@ class LiveNight:
 
     def sweep(self):
         """Ends what is left of the night's children, and says how many that was."""
-        return SystemProcesses().sweep(marker_prefix(self.stage.settings))
+        return SystemProcesses().sweep(marker_prefix(self.armed.settings))
 
     def close(self):
         for process in self._started:

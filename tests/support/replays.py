@@ -3,8 +3,8 @@
 import json
 
 from awaysim.cli.main import main
-from awaysim.fakes.files import MemoryFiles
 from awaysim.fakes.machine import Life
+from awaysim.fakes.ports import MemoryFiles
 from awaysim.memory.runner import simulate
 from awaysim.replay.recording import read_journal
 from support.repos import write

@@ -2,8 +2,7 @@
 
 from textwrap import dedent
 
-from awaysim.judging.failure import explain
-from awaysim.judging.judge import judge
+from awaysim.judging.judge import explain, judge
 from awaysim.memory.runner import record_of, simulate
 from awaysim.scenario.load import parse
 from awaysim.scenario.setup import Calendar

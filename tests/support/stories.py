@@ -5,13 +5,10 @@ from functools import cache
 from awayrun.report.lookout import Lookout
 from awayrun.report.story import Story
 from awayrun.stores.nights import ArmedNight
-from awaysim.fakes.clock import MemoryClock
-from awaysim.fakes.files import MemoryFiles
-from awaysim.fakes.locks import MemoryLocks
 from awaysim.fakes.machine import Life
+from awaysim.fakes.ports import MemoryClock, MemoryFiles, MemoryLocks
 from awaysim.memory.observer import Observer
-from awaysim.memory.runner import simulate
-from awaysim.memory.story import story_of
+from awaysim.memory.runner import simulate, story_of
 from awaysim.scenario.load import load
 from support.checkout import ROOT
 from support.scenarios import scenario_of

@@ -9,7 +9,7 @@ from awayrun.core.policy import rulings
 from awaysim.cli.main import main
 from awaysim.scenario.dump import dump
 from awaysim.scenario.load import load, parse
-from awaysim.sweep import agent_faults, machine_faults, pool
+from awaysim.sweep import agent_faults, machine_faults, tally
 from awaysim.sweep.families import EVERY_FAULT, FAMILIES, night_of
 from awaysim.sweep.summary import summary_of
 from awaysim.sweep.tally import tally_of
@@ -38,8 +38,8 @@ def test_a_clean_sweep_reports_every_family_and_writes_nothing(sweep, tmp_path):
 
 
 def test_the_result_does_not_depend_on_the_number_of_jobs(monkeypatch):
-    monkeypatch.setattr(pool, "NIGHTS_PER_BATCH", 2)
-    alone, shared = (summary_of(pool.sweep(range(5), jobs, False)) for jobs in (1, 2))
+    monkeypatch.setattr(tally, "NIGHTS_PER_BATCH", 2)
+    alone, shared = (summary_of(tally.sweep(range(5), jobs, False)) for jobs in (1, 2))
     assert alone == shared
 
 

@@ -2,7 +2,7 @@ import pytest
 
 from awaysim.cli.main import main
 from awaysim.fakes.workspace import MemoryWorkspace
-from awaysim.sweep.crashes import crash_everywhere
+from awaysim.sweep.check import crash_everywhere
 from support.scenarios import scenario_of
 
 NIGHTS = {

@@ -8,9 +8,9 @@ from awayrun.core.policy import acceptance, admission, money, planner, rulings
 from awayrun.core.queue.table import Queue
 from awayrun.report.morning import Morning
 from awayrun.watchdog import context, supervision, verification
-from awaysim.fakes.processes import MemoryProcesses
+from awaysim.fakes.ports import MemoryProcesses
 from awaysim.fakes.workspace import MemoryWorkspace
-from awaysim.sweep.referee import INVARIANTS, examine
+from awaysim.sweep.check import INVARIANTS, check_night
 from support.scenarios import scenario_of
 
 LIMIT = "queue: 1\nclaude: {Q-01: limit}"
@@ -80,7 +80,7 @@ CASES = {
 
 
 def violated(text):
-    return [violation.invariant for violation in examine(scenario_of(text))[1]]
+    return [violation.invariant for violation in check_night(scenario_of(text))[1]]
 
 
 @pytest.mark.parametrize("name", [invariant.name for invariant in INVARIANTS])

@@ -3,17 +3,15 @@ import pytest
 from awayrun.core.journal import ledger
 from awayrun.core.policy import planner
 from awaysim.memory.runner import simulate
-from awaysim.sweep.books import Books
-from awaysim.sweep.idleness import Idleness
-from awaysim.sweep.repetition import Repetition
-from awaysim.sweep.shorter import shorter_value
+from awaysim.sweep.score import Idleness, Repetition, shorter_value
+from awaysim.sweep.truth import Truth
 from support.scenarios import scenario_of
 
 
 def books_of(text):
-    books = Books((Idleness, Repetition))
-    simulate(scenario_of(text), books)
-    return books
+    truth = Truth((Idleness, Repetition))
+    simulate(scenario_of(text), truth)
+    return truth
 
 
 def idle_minutes(text):

@@ -104,7 +104,7 @@ def test_copies_never_land_whatever_the_agent_does(repo):
 
 def test_changed_and_removed_copies_come_back_for_checks_and_agents(repo):
     night = open_night(repo)
-    for fill in (night.stage, lambda: night.port.start(1), lambda: night.restart().start(1)):
+    for fill in (night.armed, lambda: night.port.start(1), lambda: night.restart().start(1)):
         write(night.lane, {".env": "KEY=other\n", "secrets/deep/token": None})
         shutil.rmtree(night.lane / ".claude")
         assert not night.port.is_damaged(1)
@@ -121,7 +121,7 @@ def test_a_copy_is_never_written_through_a_link(repo, tmp_path):
     (night.lane / "secrets").symlink_to(tmp_path / "outside")
     (night.lane / ".env").unlink()
     (night.lane / ".env").symlink_to(tmp_path / "outside/file")
-    night.stage()
+    night.armed()
     night.port.start(1)
     assert files_in(night.lane) == TREE | COPIED
     assert files_in(tmp_path / "outside") == outside
@@ -136,7 +136,7 @@ def test_a_tracked_file_wins_over_a_copy(repo):
 
 def test_what_the_first_set_up_did_to_a_copy_stays(repo):
     night = open_night(repo, set_up=lambda lane: write(lane, {".env": "migrated\n"}))
-    night.stage({".env": "the agent's\n"})
+    night.armed({".env": "the agent's\n"})
     write(night.lane, {".env": None})
     night.port.seal_lane_again(1)
     assert files_in(night.lane)[".env"] == "migrated\n"

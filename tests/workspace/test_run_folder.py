@@ -33,7 +33,7 @@ def test_set_up_agents_and_checks_do_not_see_it(repo):
     assert_hidden(night)
     write(repo.run_dir, {"log.md": "later\n"})
     night.port.commit_records([], "Records")
-    candidate = night.stage({"new.txt": ""})
+    candidate = night.armed({"new.txt": ""})
     assert_hidden(night)
     night.port.land(candidate)
     night.port.start(1)

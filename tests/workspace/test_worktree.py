@@ -71,7 +71,7 @@ def test_less_plain_overlaps_change_nothing(night, repo, mine, command, agents):
     write(repo.worktree, {mine: "the operator's"})
     git(repo.worktree, *command)
     index = git_path(repo, "index").read_bytes()
-    assert night.port.land(night.stage(agents)) == Landing("overlap", (mine,))
+    assert night.port.land(night.armed(agents)) == Landing("overlap", (mine,))
     assert files_in(repo.worktree) == TREE | {mine: "the operator's"}
     assert git_path(repo, "index").read_bytes() == index
 
@@ -87,7 +87,7 @@ def test_an_ignored_run_folder_is_committed_with_its_deletions(tmp_path):
 
 def test_the_operators_lock_is_never_broken(night, repo, monkeypatch):
     monkeypatch.setattr(worktree, "LOCK_WAIT_SECONDS", 0)
-    candidate = night.stage({"a.txt": "new\n"})
+    candidate = night.armed({"a.txt": "new\n"})
     git_path(repo, "index.lock").write_bytes(git_path(repo, "index").read_bytes())
     for _ in range(2):
         with pytest.raises(WorkspaceError, match="another git process holds"):

@@ -16,11 +16,10 @@ from awaysim.api import replies
 from awaysim.api.replies import Block, Message, Reply, text, tool
 from awaysim.api.server import Request
 from awaysim.claude.account import Refusal, Service
-from awaysim.claude.actions import Action, Edit, Exit, Spend
-from awaysim.claude.run import Run
+from awaysim.claude.run import Action, Edit, Exit, Run, Spend
 from awaysim.claude.stream import Stream
-from awaysim.stub.books import Books
-from awaysim.stub.timing import Link
+from awaysim.stub.state import SharedState
+from awaysim.stub.timing import ClockClient
 
 FREE = (0, 0)
 SAVING_SECONDS = 2
@@ -28,14 +27,14 @@ POLL_SECONDS = 0.01
 
 
 class Conversation:
-    def __init__(self, books: Books, home: Path, conductor_port: int, first: Request) -> None:
+    def __init__(self, shared: SharedState, home: Path, clock_port: int, first: Request) -> None:
         self._home = home
-        self._books = books
-        self._port = conductor_port
-        self._start = books.start(first.caller)
+        self._shared = shared
+        self._port = clock_port
+        self._start = shared.start(first.caller)
         # Who pays is what the CLI really sent, not what the fake would assume.
         launch = self._start.launch._replace(has_api_key=first.by_api_key)
-        with books.edit() as state:
+        with shared.edit() as state:
             self._run = Run(state.claude, launch, self._start.row)
             self._run.start(state.claude)
         self._tokens = Stream("", "", self._run.family).tokens
@@ -43,23 +42,23 @@ class Conversation:
 
     def reply(self) -> Reply:
         run = self._run
-        with closing(Link(self._port, self._start.pid)) as link:
+        with closing(ClockClient(self._port, self._start.pid)) as client:
             while not self._is_over:
-                if link.pause(run.delay, lambda: False):
-                    with self._books.edit() as state:
+                if client.pause(run.delay, lambda: False):
+                    with self._shared.edit() as state:
                         run.signal(state.claude, "interrupt")
                     return None
-                with self._books.edit() as state:
+                with self._shared.edit() as state:
                     service = state.claude.service
-                    limits = service.obstacles(link.true, run.family)
-                    actions = state.book(run.advance(state.claude, link.true))
+                    limits = service.obstacles(client.true, run.family)
+                    actions = state.count_spend(run.advance(state.claude, client.true))
                 self._is_over = any(isinstance(action, Exit) for action in actions)
                 for action in actions:
                     if isinstance(action, Spend):
                         overage = limits[0] if action.billed and limits else None
-                        headers = self._headers(service, link.true, overage)
+                        headers = self._headers(service, client.true, overage)
                         return Message(self._blocks(actions), self._tokens(action.usd), headers)
-            return self._after_the_end(link.true)
+            return self._after_the_end(client.true)
 
     def _headers(self, service: Service, now: float, overage: Refusal | None) -> dict[str, str]:
         if self._run.by_api_key:
@@ -79,7 +78,7 @@ class Conversation:
     def _after_the_end(self, now: float) -> Reply:
         run = self._run
         if run.refusal and run.ending == "limit":
-            service = self._books.read().claude.service
+            service = self._shared.read().claude.service
             limits = [*service.obstacles(now, run.family), run.refusal]
             return replies.limit_error(run.refusal, service.windows(now, limits))
         if run.ending in replies.ERRORS:

@@ -7,15 +7,16 @@ import os
 import sys
 
 from awaysim.api.isolation import CLI_ENV
-from awaysim.claude.launch import read_launch
-from awaysim.stub.books import BOOKS_VARIABLE, Books
-from awaysim.stub.night import CallingNight
+from awaysim.claude.script import read_launch
+from awaysim.stub.state import STATE_VARIABLE, CallingNight, SharedState
 from awaysim.stub.timing import night_time
 
 
 def main(argv: list[str]) -> None:
     launch = read_launch(argv, os.environ)
-    Books(os.environ[BOOKS_VARIABLE]).note(CallingNight().start(launch, argv, night_time().wall))
+    SharedState(os.environ[STATE_VARIABLE]).note(
+        CallingNight().start(launch, argv, night_time().wall)
+    )
     url = f"{os.environ['ANTHROPIC_BASE_URL']}/{launch.tag}"
     os.execve(argv[0], argv, {**os.environ, **CLI_ENV, "ANTHROPIC_BASE_URL": url})
 

@@ -4,20 +4,61 @@ Its host calls `start`, then `advance` each time `delay` seconds have passed, an
 actions that they return, until one is an Exit. A run can be pickled beside its FakeClaude.
 """
 
+from collections.abc import Mapping
 from math import inf
+from typing import NamedTuple
 
 from awayrun.core.queue.row import Row
 from awayrun.ports.processes import Force
 from awaysim.claude import stream
 from awaysim.claude.account import ROUNDING_USD, Refusal
-from awaysim.claude.actions import Action, Commit, Exit, MarkRow, Orphan, Print, Spend
-from awaysim.claude.launch import Launch
-from awaysim.claude.script import FakeClaude, Session
+from awaysim.claude.script import FakeClaude, Launch, Session
+from awaysim.scenario.shell import Edit
 
+__all__ = ["Action", "Commit", "Edit", "Exit", "MarkRow", "Orphan", "Print", "Spend"]
 RETRY_SECONDS = 180
 USUAL_LIMIT_SECONDS = 3600
 EXIT_TERMINATED = 143
 EXIT_KILLED = -9
+
+
+class Print(NamedTuple):
+    data: bytes
+    to_stderr: bool = False
+
+
+class Spend(NamedTuple):
+    """One model response. The account has been charged already."""
+
+    usd: float
+    billed: bool  # To paid overage or an API key.
+    turn: int  # Of the step, from 1. It goes on where a session is resumed.
+    turns: int
+
+
+class Orphan(NamedTuple):
+    """Start a process that outlives this one."""
+
+
+class MarkRow(NamedTuple):
+    """Change cells of queue.md under the queue lock, as a self-claiming agent does."""
+
+    row_id: str
+    cells: Mapping[str, str]
+    leased: bool = False  # Also set `lease_until`, one lease from now.
+
+
+class Commit(NamedTuple):
+    """Commit this process's edits in its working folder."""
+
+    message: str
+
+
+class Exit(NamedTuple):
+    code: int  # Negative: die of that signal.
+
+
+Action = Print | Edit | Spend | Orphan | MarkRow | Commit | Exit
 
 
 class Run:

@@ -21,10 +21,8 @@ from awayrun.report.story import Story
 from awayrun.report.terminal import open_console
 from awayrun.report.timeline import timeline_of
 from awayrun.system.clock import SystemClock
-from awaysim.judging.failure import explain
-from awaysim.judging.judge import judge
-from awaysim.real.cast import Stub
-from awaysim.real.runner import diffs_of, perform, record_of, story_of
+from awaysim.judging.judge import explain, judge
+from awaysim.real.runner import Stub, diffs_of, perform, record_of, story_of
 from awaysim.scenario import library
 from awaysim.scenario.expect import Expect
 from awaysim.scenario.load import load
@@ -58,7 +56,7 @@ def run(args: argparse.Namespace) -> int:
     console.print("Git and the checks are real. Claude is a stub and the clock is simulated.\n")
     began = time.monotonic()
     with console.status("Working through the night"):
-        night = perform(scenario, Stub(), folder)
+        night = run_for_real(scenario, Stub(), folder)
     record, stage = record_of(night), night.stage
     zone = stage.calendar.zone
     if trouble := explain(judge(Expect(rows=scenario.expect.rows), record, stage.calendar), zone):

@@ -5,11 +5,9 @@ import json
 from pathlib import Path
 
 from awayrun.errors import OperatorError
-from awaysim.api.cases import cases
-from awaysim.api.changes import changed_conclusions, changed_shape
 from awaysim.api.isolation import find_cli
-from awaysim.api.recording import Recording, record_again
-from awaysim.judging.failure import printable
+from awaysim.api.recording import Recording, cases, changed_conclusions, changed_shape, record_again
+from awaysim.judging.judge import printable
 
 NEEDED_KEYS = {"argv", "tz", "auth", "env", "stdin", "stdout", "stderr", "exit_code", "expect"}
 

@@ -12,9 +12,9 @@ from awayrun.errors import OperatorError
 from awayrun.report.wording import plain
 from awayrun.system.files import SystemFiles
 from awaysim.replay import view
-from awaysim.replay.modelling import Model
+from awaysim.replay.estimate import Estimator
 from awaysim.replay.recording import Recording, nights_in
-from awaysim.replay.verdict import Verdict, is_night, judge, read_changes, read_night
+from awaysim.replay.result import ReplayResult, is_night, judge, read_changes, read_night
 
 EXIT_DIFFERENT = 1
 EXIT_UNREADABLE = 2
@@ -59,41 +59,41 @@ def run(args: argparse.Namespace) -> int:
         folders = [night for folder in args.folders for night in nights_in(folder, is_night)]
         if args.export and len(folders) > 1:
             raise OperatorError("--export takes one night; name its own folder")
-        verdicts: dict[Path, Verdict] = {}
-        status = max([_replay(folder, args, verdicts) for folder in folders])
-        if args.html and verdicts:
-            _draw(verdicts, args)
+        results: dict[Path, ReplayResult] = {}
+        status = max([_replay(folder, args, results) for folder in folders])
+        if args.html and results:
+            _draw(results, args)
     except (OperatorError, OSError) as error:
         return _refuse(error)
     return status
 
 
-def _replay(folder: Path, args: argparse.Namespace, verdicts: dict[Path, Verdict]) -> int:
+def _replay(folder: Path, args: argparse.Namespace, results: dict[Path, ReplayResult]) -> int:
     try:
         recording = read_night(folder)
         changes = read_changes(args.set, recording)
         if args.export:
             return _export(recording, changes, args.export)
-        verdicts[folder] = verdict = judge(recording, changes)
+        results[folder] = result = judge(recording, changes)
     except (OperatorError, OSError) as error:
         return _refuse(error)
     except (LookupError, TypeError, ValueError) as error:
         cause = f"its record is damaged, or of an older awayrun ({type(error).__name__}: {error})"
         return _refuse(OperatorError(cause, str(folder)))
     if args.pinned:
-        return _hold_to_pins(folder, verdict)
+        return _hold_to_pins(folder, result)
     if args.json:
-        print(json.dumps(view.as_json(str(folder), verdict)))
+        print(json.dumps(view.as_json(str(folder), result)))
     else:
-        print(end="\n" if len(verdicts) > 1 else "")
-        view.show(str(folder), verdict, " ".join(args.set))
-    return EXIT_DIFFERENT if verdict.findings else 0
+        print(end="\n" if len(results) > 1 else "")
+        view.show(str(folder), result, " ".join(args.set))
+    return EXIT_DIFFERENT if result.findings else 0
 
 
-def _hold_to_pins(folder: Path, verdict: Verdict) -> int:
+def _hold_to_pins(folder: Path, result: ReplayResult) -> int:
     path = folder / PINS_NAME
     pins = path.read_text(encoding="utf-8").splitlines() if path.exists() else []
-    found = {finding.key: finding.text for finding in verdict.findings}
+    found = {finding.key: finding.text for finding in result.findings}
     surprises = [f"no longer: {key}" for key in pins if key and key not in found]
     for key in (key for key in found if key not in pins):
         surprises += [f"new: {key}", *found[key].split("\n")]
@@ -106,26 +106,26 @@ def _hold_to_pins(folder: Path, verdict: Verdict) -> int:
 def _export(recording: Recording, changes: Mapping[str, Any], target: str) -> int:
     from awaysim.scenario.dump import dump
 
-    model = Model(recording, anonymous=True)
-    text = dump(model.with_expectations(changes))
+    estimator = Estimator(recording, anonymous=True)
+    text = dump(estimator.with_expectations(changes))
     if target == "-":
         print(text, end="")
     else:
         SystemFiles().write(str(Path(target).absolute()), text.encode())
         print(f"Wrote {plain(target)}. Try it: awaysim run --timeline {plain(target)}")
-    if not changes and (astray := model.rows_that_end_otherwise(model.estimate({}).ledger)):
+    if not changes and (astray := estimator.rows_that_end_otherwise(estimator.estimate({}).ledger)):
         print(f"The scenario ends otherwise than the night for {some_of(astray)}.", file=sys.stderr)
     return 0
 
 
-def _draw(verdicts: Mapping[Path, Verdict], args: argparse.Namespace) -> None:
+def _draw(results: Mapping[Path, ReplayResult], args: argparse.Namespace) -> None:
     from awayrun.report.page import timelines_page
 
-    asked, names = " ".join(args.set), [folder.resolve().name for folder in verdicts]
+    asked, names = " ".join(args.set), [folder.resolve().name for folder in results]
     nights = [
         timeline
-        for name, verdict in zip(names, verdicts.values(), strict=True)
-        for timeline in view.timelines_of(verdict, asked, f"{name}: " if len(names) > 1 else "")
+        for name, result in zip(names, results.values(), strict=True)
+        for timeline in view.timelines_of(result, asked, f"{name}: " if len(names) > 1 else "")
     ]
     page = timelines_page(f"Replay of {some_of(names)}", nights)
     SystemFiles().write(str(Path(args.html).absolute()), page.encode())

@@ -12,23 +12,20 @@ from awayrun.errors import OperatorError, WorkspaceError
 from awayrun.report.patches import ReadDiff
 from awayrun.report.story import Story
 from awayrun.report.timeline import timeline_of
-from awaysim.judging.failure import explain, printable, section
-from awaysim.judging.judge import judge
+from awaysim.judging.judge import explain, judge, printable, section
 from awaysim.judging.record import NightRecord
-from awaysim.memory.runner import record_of
-from awaysim.memory.story import story_of
+from awaysim.memory.runner import record_of, story_of
 from awaysim.scenario import library
 from awaysim.scenario.load import load
 from awaysim.scenario.model import Scenario
 from awaysim.scenario.setup import Calendar
-from awaysim.sweep.crashes import crash_everywhere
-from awaysim.sweep.referee import examine
+from awaysim.sweep.check import check_night, crash_everywhere
 
 if TYPE_CHECKING:
-    from awaysim.real.cast import Cast
+    from awaysim.real.runner import ClaudeProgram
 
 
-class Played(NamedTuple):
+class FinishedNight(NamedTuple):
     """A scenario that has been played, in whichever way."""
 
     record: NightRecord
@@ -74,10 +71,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     with ExitStack() as folders:
-        return _run_all(args, _cast(args), folders)
+        return _run_all(args, _program(args), folders)
 
 
-def _cast(args: argparse.Namespace) -> "Cast | None":
+def _program(args: argparse.Namespace) -> "ClaudeProgram | None":
     """Who plays claude. None: the night runs in memory."""
     if (args.way == "cli") != bool(args.claude):
         raise OperatorError("--with cli and --claude PATH go together; give both or neither")
@@ -87,25 +84,27 @@ def _cast(args: argparse.Namespace) -> "Cast | None":
         raise OperatorError("--crash-everywhere works in memory; leave it out, or --with")
     if args.rewrite:
         raise OperatorError("golden timelines are made in memory; leave out --with or --rewrite")
-    from awaysim.api.cast import Cli
-    from awaysim.real.cast import Stub
+    from awaysim.api.real_cli import RealCli
+    from awaysim.real.runner import Stub
 
-    return Cli(args.claude) if args.claude else Stub()
+    return RealCli(args.claude) if args.claude else Stub()
 
 
-def _run_all(args: argparse.Namespace, cast: "Cast | None", folders: ExitStack) -> int:
+def _run_all(args: argparse.Namespace, program: "ClaudeProgram | None", folders: ExitStack) -> int:
     found = library.find(args.scenarios)
     began, failed, skipped = time.perf_counter(), 0, 0
-    nights: dict[str, Played] = {}
+    nights: dict[str, FinishedNight] = {}
     for path, name in found.items():
         try:
             scenario = load(path)
-            if obstacle := cast and cast.obstacle(scenario):
+            if obstacle := program and program.obstacle(scenario):
                 skipped += 1
                 print(printable(f"skip {name}: {obstacle}"))
                 continue
-            scenario = cast.adapted(scenario) if cast else scenario
-            night = None if args.list else _play(scenario, cast, folders, args.crash_everywhere)
+            scenario = program.adapted(scenario) if program else scenario
+            night = (
+                None if args.list else _run_one(scenario, program, folders, args.crash_everywhere)
+            )
             passed, lines = (
                 _judge(path, scenario, night.record, args) if night else (True, [scenario.why])
             )
@@ -128,22 +127,26 @@ def _run_all(args: argparse.Namespace, cast: "Cast | None", folders: ExitStack) 
     return int(failed > 0)
 
 
-def _play(scenario: Scenario, cast: "Cast | None", folders: ExitStack, crashes: bool) -> Played:
-    if not cast:
-        world, violations = examine(scenario)
+def _run_one(
+    scenario: Scenario, program: "ClaudeProgram | None", folders: ExitStack, crashes: bool
+) -> FinishedNight:
+    if not program:
+        world, violations = check_night(scenario)
         if crashes and not violations:
             violations = crash_everywhere(scenario)
         record = record_of(world)
         broken = [each.describe(world.zone) for each in violations]
         record = record._replace(problems=broken or record.problems)
-        return Played(record, partial(story_of, world), world.repository.diff)
+        return FinishedNight(record, partial(story_of, world), world.repository.diff)
     from tempfile import TemporaryDirectory
 
     from awaysim.real import runner
 
     folder = folders.enter_context(TemporaryDirectory(prefix="awaysim-"))
-    real = runner.perform(scenario, cast, Path(folder))
-    return Played(runner.record_of(real), partial(runner.story_of, real), runner.diffs_of(real))
+    real = runner.run_for_real(scenario, program, Path(folder))
+    return FinishedNight(
+        runner.record_of(real), partial(runner.story_of, real), runner.diffs_of(real)
+    )
 
 
 def _judge(
@@ -164,7 +167,7 @@ def _judge(
     return not failure, lines
 
 
-def _draw(night: Played) -> None:
+def _draw(night: FinishedNight) -> None:
     from awayrun.report.drawing import print_timelines
 
     # A damaged journal has been reported as the scenario's failure.
@@ -175,7 +178,7 @@ def _draw(night: Played) -> None:
             print()
 
 
-def _write_page(path: str, nights: dict[str, Played]) -> None:
+def _write_page(path: str, nights: dict[str, FinishedNight]) -> None:
     from awayrun.report.page import report_page, timelines_page
 
     stories = {name: night.story() for name, night in nights.items()}

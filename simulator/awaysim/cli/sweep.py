@@ -11,12 +11,10 @@ from pathlib import Path
 from typing import Any
 
 from awayrun.errors import OperatorError
-from awaysim.judging.failure import printable
+from awaysim.judging.judge import printable
 from awaysim.sweep.families import night_of
-from awaysim.sweep.pool import sweep
-from awaysim.sweep.reach import EVERYTHING
 from awaysim.sweep.summary import lines_of, summary_of, total_of
-from awaysim.sweep.tally import Failure, Tally
+from awaysim.sweep.tally import EVERYTHING, Failure, Tally, sweep
 
 # Windows allows a pool no more.
 MAX_JOBS = 61

@@ -1,16 +1,151 @@
 """What the fake ports of all processes share."""
 
+import errno
 from collections.abc import Callable
 from datetime import tzinfo
+from heapq import heapify, heappop, heappush
 from math import inf
 
 from awayrun.ports.processes import Command, Force
 from awayrun.ports.workspace import Candidate
-from awaysim.fakes.agenda import Agenda
-from awaysim.fakes.disk import Disk
 
+USUAL_FREE_BYTES = 100 * 2**30
 FIRST_PID = 1000
 EXIT_CODES: dict[Force, int] = {"interrupt": -2, "terminate": -15, "kill": -9}
+
+
+class Agenda:
+    def __init__(self, start: float, on_passing: Callable[[float, float, bool], None]) -> None:
+        """`on_passing` gets each stretch of time, and whether the machine was awake in it."""
+        self.now = start  # True epoch seconds.
+        self.skew = 0.0  # What the machine's wall clock is ahead.
+        self.origin = start  # Of elapsed time; it moves on while suspended.
+        self.jumps = 0  # How often wall time and elapsed time have parted.
+        self._on_passing = on_passing
+        self._due: list[tuple[float, int, bool, Callable[[], None]]] = []
+        self._entries = 0
+
+    def at(self, when: float, action: Callable[[], None]) -> None:
+        """Outside the machine. What falls due while it is suspended happens when it wakes."""
+        self._entries += 1
+        heappush(self._due, (when, self._entries, False, action))
+
+    def after(self, seconds: float, action: Callable[[], None]) -> None:
+        """On the machine: time spent suspended does not count."""
+        if seconds < inf:
+            self._entries += 1
+            heappush(self._due, (self.now + seconds, self._entries, True, action))
+
+    def step(self, limit: float) -> bool:
+        """Do the next thing that is due by `limit`. If there is none, go there and say False."""
+        due = self._due
+        found = bool(due) and due[0][0] <= max(limit, self.now)
+        when = due[0][0] if found else limit
+        if when > self.now:
+            self._on_passing(self.now, when, True)
+            self.now = when
+        if found:
+            heappop(due)[3]()
+        return found
+
+    def suspend(self, seconds: float) -> None:
+        self._on_passing(self.now, self.now + seconds, False)
+        self._due[:] = [
+            (when + seconds * pauses, number, pauses, action)
+            for when, number, pauses, action in self._due
+        ]
+        heapify(self._due)
+        self.now += seconds
+        self.origin += seconds
+        self.jumps += 1
+
+    def step_clock(self, seconds: float) -> None:
+        self.skew += seconds
+        self.jumps += 1
+
+
+class Disk:
+    """Plain access, with no faults. `MemoryFiles` is one process's view of it."""
+
+    def __init__(self, agenda: Agenda) -> None:
+        self.files: dict[str, bytes | bytearray] = {}
+        self.folders: dict[str, set[str]] = {"": set()}
+        self.changes = 0
+        # By path: `changes` at its last change or removal, and the wall time then.
+        self.stamps: dict[str, tuple[int, float]] = {}
+        self.on_append: dict[str, Callable[[bytes], None]] = {}
+        self.on_write: dict[str, Callable[[object], None]] = {}  # Gets the author.
+        self.free_bytes = USUAL_FREE_BYTES
+        # Faults that are in force or wait for their moment, with the ending of their paths.
+        self.faults: list[tuple[str, str]] = []
+        self._agenda = agenda
+
+    def read(self, path: str) -> bytes:
+        """Empty if there is no such file."""
+        return bytes(self.files.get(path, b""))
+
+    def write(self, path: str, data: bytes, author: object = None) -> None:
+        """`author` is a Life or a Process; None is the operator."""
+        if path not in self.files:
+            self._enter(path)
+        self.files[path] = data
+        self._stamp(path)
+        if path in self.on_write:
+            self.on_write[path](author)
+
+    def append(self, path: str, data: bytes) -> None:
+        content = self.files.get(path)
+        if content is None:
+            self._enter(path)
+        if not isinstance(content, bytearray):
+            content = self.files[path] = bytearray(content or b"")
+        content += data
+        self._stamp(path)
+        if path in self.on_append:
+            self.on_append[path](data)
+
+    def make_folder(self, path: str) -> bool:
+        if path in self.folders or path in self.files:
+            return False
+        self._enter(path)
+        self.folders[path] = set()
+        self._stamp(path)
+        return True
+
+    def remove(self, path: str) -> None:
+        if path in self.folders:
+            for name in list(self.folders[path]):
+                self.remove(f"{path}/{name}")
+            del self.folders[path]
+        elif self.files.pop(path, None) is None:
+            return
+        parent, _, name = path.rpartition("/")
+        self.folders[parent].remove(name)
+        self._stamp(parent)
+        self._stamp(path)
+
+    def texts_under(self, folder: str) -> dict[str, str]:
+        """By path from the folder."""
+        texts = {}
+        for name in sorted(self.folders.get(folder, ())):
+            if (path := f"{folder}/{name}") in self.files:
+                texts[name] = self.files[path].decode(errors="replace")
+            else:
+                texts |= {f"{name}/{rest}": text for rest, text in self.texts_under(path).items()}
+        return texts
+
+    def _enter(self, path: str) -> None:
+        parent, _, name = path.rpartition("/")
+        if path in self.folders:
+            raise IsADirectoryError(errno.EISDIR, "Is a directory", path)
+        if parent not in self.folders and not self.make_folder(parent):
+            raise NotADirectoryError(errno.ENOTDIR, "Not a directory", path)
+        self.folders[parent].add(name)
+        self._stamp(parent)
+
+    def _stamp(self, path: str) -> None:
+        self.changes += 1
+        self.stamps[path] = self.changes, self._agenda.now + self._agenda.skew
 
 
 class Killed(BaseException):
@@ -38,7 +173,7 @@ class Process:
 
     def signal(self, force: Force) -> None:
         if self.exit_code is None:
-            self.machine.witness.signalled(self, force)
+            self.machine.hooks.signalled(self, force)
             if self.on_signal:
                 self.on_signal(force)
             else:
@@ -48,7 +183,7 @@ class Process:
         if self.exit_code is None:
             self.exit_code, self.on_signal = code, None
             del self.machine.running[self.pid]
-            self.machine.witness.exited(self)
+            self.machine.hooks.exited(self)
 
 
 class Witness:
@@ -72,10 +207,10 @@ Program = Callable[[Process], None]
 
 
 class Machine:
-    def __init__(self, start: float, zone: tzinfo, shell: Program, witness: Witness) -> None:
+    def __init__(self, start: float, zone: tzinfo, shell: Program, hooks: Witness) -> None:
         self.zone = zone
-        self.witness = witness
-        self.agenda = Agenda(start, witness.passed)
+        self.hooks = hooks
+        self.agenda = Agenda(start, hooks.passed)
         self.disk = Disk(self.agenda)
         self.shell = shell
         self.programs: dict[str, Program] = {}  # By absolute path.

@@ -2,11 +2,12 @@
 
 import json
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from datetime import UTC
+from datetime import UTC, tzinfo
 from math import inf
 from typing import Any, NamedTuple, TypeVar
 
 from awayrun.core.journal.events import Event, describe
+from awayrun.core.text.one_line import one_line
 from awayrun.core.text.times import format_moment
 from awaysim.judging.record import LaunchRecord, NightRecord
 from awaysim.scenario.dump import brief
@@ -25,6 +26,8 @@ MAX_SHOWN_CHARS = 1500
 MAX_SHOWN_ENTRIES = 8
 
 Wanted = TypeVar("Wanted", EventExpected, LaunchExpected, NoticeExpected)
+MAX_LINE_CHARS = 400
+MAX_TIMELINE_LINES = 200
 
 
 class Mismatch(NamedTuple):
@@ -265,3 +268,26 @@ def _show_launch(found: LaunchRecord) -> str:
 
 def _is_notice(wanted: NoticeExpected, text: str) -> bool:
     return wanted.says in text
+
+
+def explain(mismatches: Sequence[Mismatch], zone: tzinfo) -> list[str]:
+    lines = []
+    for subject, expected, actual, at in mismatches:
+        lines.append(f"{subject}, at {format_moment(at, zone)}")
+        for label, text in (("expected", expected), ("actual", actual)):
+            first, *rest = text.splitlines() or [""]
+            lines += [f"  {label:8}  {first}", *(f"{'':12}{line}" for line in rest)]
+    return lines
+
+
+def section(title: str, lines: Sequence[str]) -> list[str]:
+    half, left_out = MAX_TIMELINE_LINES // 2, len(lines) - MAX_TIMELINE_LINES
+    if left_out > 0:
+        lines = [*lines[:half], f"({left_out} more; --timeline shows them)", *lines[-half:]]
+    return [title, *(f"  {line}" for line in lines)]
+
+
+def printable(line: str) -> str:
+    """A scenario's text cannot drive the terminal."""
+    text = line.lstrip(" ")
+    return " " * (len(line) - len(text)) + one_line(text, MAX_LINE_CHARS)

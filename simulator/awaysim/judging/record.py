@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from awayrun.core.journal.events import Event
 from awayrun.core.queue.row import Row
-from awaysim.claude.launch import Launch
+from awaysim.claude.script import Launch
 from awaysim.scenario.model import Event as OutsideEvent
 
 

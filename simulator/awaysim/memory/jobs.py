@@ -2,7 +2,6 @@
 
 from collections.abc import Generator, Sequence
 from functools import partial
-from typing import TYPE_CHECKING
 
 from awayrun.core.claude.invocation import PROBE_ENV, STREAM_ARGUMENTS, probe_arguments
 from awayrun.core.claude.outcome import Outcome, RunFacts
@@ -10,19 +9,14 @@ from awayrun.core.output.reader import OutputReader
 from awayrun.guard.gatekeeper import Gatekeeper, Request, Verdict, job_caller
 from awayrun.ports.processes import Command
 from awayrun.stores.jobs import Jobs, OnOpen
-from awaysim.claude.launch import read_launch
-from awaysim.fakes.clock import MemoryClock
-from awaysim.fakes.files import MemoryFiles
-from awaysim.fakes.locks import MemoryLocks
+from awaysim.claude.script import read_launch
 from awaysim.fakes.machine import Life, Process
-from awaysim.memory.programs import EXIT_NOT_FOUND, ClaudeHost
+from awaysim.fakes.ports import MemoryClock, MemoryFiles, MemoryLocks
+from awaysim.judging.record import JobRecord
+from awaysim.memory.world import EXIT_NOT_FOUND, MARKER, ClaudeHost, World
 from awaysim.scenario.model import Job
 from awaysim.scenario.setup import HOME
 
-if TYPE_CHECKING:
-    from awaysim.memory.world import World
-
-MARKER = "job"
 EXIT_REFUSED = 75
 # A waiting guard also wakes when the breaker's file changes. This stands in for that.
 LONGEST_PAUSE_SECONDS = 60
@@ -32,9 +26,8 @@ Block = float | ClaudeHost
 
 
 class Crontab:
-    def __init__(self, world: "World", job: Job) -> None:
+    def __init__(self, world: World, job: Job) -> None:
         self.job = job
-        self.runs = self.skips = self.failures = 0
         self._world = world
         self._first = world.calendar.moment(job.first)
         world.agenda.at(self._first, self._fire)
@@ -60,13 +53,13 @@ class Crontab:
         outer = self._gatekeeper(life, Request(caller, job.model, job.label, on_open))
         verdict = yield from self._admit(outer)
         if verdict.action == "skip":
-            self.skips += 1
+            self._count(skips=1)
             self._world.observer.skipped(job)
             life.end()
             if verdict.catch_up:
                 yield from self._guard("wait")
             return
-        self.runs += 1
+        self._count(runs=1)
         inner, exit_code = (
             self._gatekeeper(life, Request(caller, job.model, in_job=True)),
             EXIT_REFUSED,
@@ -75,9 +68,15 @@ class Crontab:
             model = ("--model", job.model) if job.model else ()
             outcome, facts, exit_code = yield from self._call([*STREAM_ARGUMENTS, *model], {})
             inner.report_call(outcome, facts, exit_code)
-        self.failures += exit_code != 0
+        self._count(failures=exit_code != 0)
         outer.report_job(exit_code)
         life.end()
+
+    def _count(self, runs: int = 0, skips: int = 0, failures: int = 0) -> None:
+        was = self._world.jobs[self.job.label]
+        self._world.jobs[self.job.label] = JobRecord(
+            was.runs + runs, was.skips + skips, was.failures + failures
+        )
 
     def _gatekeeper(self, life: Life, request: Request) -> Gatekeeper:
         clock, locks = MemoryClock(life), MemoryLocks(life)

@@ -69,7 +69,7 @@ class Repository(MemoryWorkspace):
         if self.tip() != tip:
             tree = self.tree(candidate.commit)
             self._mirror({path: tree.get(path) for _, path in candidate.changes})
-            self._machine.witness.landed(candidate)
+            self._machine.hooks.landed(candidate)
         return landing
 
     def commit_records(self, paths: Sequence[str], message: str) -> None:

@@ -2,15 +2,16 @@
 
 from awayrun.core.journal.events import log_line
 from awayrun.errors import OperatorError
-from awayrun.stores.journal import read_events
+from awayrun.report.story import Story
+from awayrun.stores.journal import read_events, read_ledger
 from awayrun.watchdog.night import run_night
-from awaysim.fakes.files import MemoryFiles
 from awaysim.fakes.machine import Life
+from awaysim.fakes.ports import MemoryFiles
 from awaysim.fakes.trees import difference
-from awaysim.judging.record import JobRecord, LaunchRecord, NightRecord
-from awaysim.memory.jobs import MARKER
+from awaysim.judging.record import LaunchRecord, NightRecord
+from awaysim.memory.jobs import Crontab
 from awaysim.memory.observer import Observer
-from awaysim.memory.world import Watchdog, World
+from awaysim.memory.world import MARKER, Watchdog, World
 from awaysim.scenario.model import Scenario
 
 
@@ -18,8 +19,13 @@ def simulate(
     scenario: Scenario, observer: Observer | None = None, watchdog: Watchdog = run_night
 ) -> World:
     """The world as the night left it. An observer needs no more; `record_of` reads it out."""
+    observer = observer or Observer()
     world = World(scenario, watchdog, observer)
+    for job in scenario.jobs:
+        Crontab(world, job)
+    observer.began(world)
     world.run()
+    observer.finished()
     return world
 
 
@@ -68,10 +74,7 @@ def record_of(world: World) -> NightRecord:
         report=text(places.report) or text(places.stray_report),
         run_files=world.disk.texts_under(world.settings.run_dir),
         breaker_is_open=bool(world.circuit(bystander).peek().holds),
-        jobs={
-            each.job.label: JobRecord(each.runs, each.skips, each.failures)
-            for each in world.crontabs
-        },
+        jobs=world.jobs,
         survivors=sum(each.command.marker != MARKER for each in world.machine.running.values()),
         untriggered=world.outside.untriggered,
         problems=problems,
@@ -86,3 +89,17 @@ def timeline(world: World) -> list[str]:
         lines.append(log_line(at, f"* {text}", world.zone))
         start = offset
     return lines + log[start:].decode(errors="replace").splitlines()
+
+
+def story_of(world: World) -> Story:
+    """OperatorError if its journal is damaged."""
+    files = MemoryFiles(Life(world.machine, is_watchdog=False))
+    queue = world.queue.parse()
+    return Story(
+        read_ledger(files, world.places.journal),
+        queue.rows if queue else (),
+        world.wall_time,
+        world.zone,
+        is_alive=False,
+        settings=world.settings,
+    )

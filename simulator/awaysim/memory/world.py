@@ -9,43 +9,75 @@ from awayrun.core.config.places import Places
 from awayrun.core.config.settings import Settings
 from awayrun.errors import OperatorError, WorkspaceError
 from awayrun.ports.bundle import Ports
+from awayrun.ports.processes import Force
 from awayrun.stores.circuit import Circuit
 from awayrun.stores.layout import STATE_FILE
-from awaysim.claude.actions import Spend
-from awaysim.claude.launch import Launch, read_launch
-from awaysim.claude.run import Run
-from awaysim.claude.script import FakeClaude
-from awaysim.fakes.clock import MemoryClock, MemoryWaiter
-from awaysim.fakes.files import MemoryFiles
-from awaysim.fakes.locks import MemoryLocks
-from awaysim.fakes.machine import Killed, Life, Machine, Process
-from awaysim.fakes.notifier import MemoryNotifier
-from awaysim.fakes.processes import PROGRAM_FOLDER, MemoryProcesses
-from awaysim.memory.jobs import MARKER, Crontab
-from awaysim.memory.observer import Observer
-from awaysim.memory.outside import MemoryOutside
-from awaysim.memory.programs import ClaudeHost, run_shell
+from awaysim.claude.run import Action, Commit, Edit, Exit, MarkRow, Orphan, Print, Run, Spend
+from awaysim.claude.script import FakeClaude, Launch, read_launch
+from awaysim.fakes.machine import USUAL_FREE_BYTES, Killed, Life, Machine, MachineHooks, Process
+from awaysim.fakes.outside import OutsideEvents, Texts, Undo, write_texts
+from awaysim.fakes.ports import (
+    PROGRAM_FOLDER,
+    MemoryClock,
+    MemoryFiles,
+    MemoryLocks,
+    MemoryNotifier,
+    MemoryProcesses,
+    MemoryWaiter,
+)
+from awaysim.judging.record import JobRecord
 from awaysim.memory.queue_file import SharedQueue
 from awaysim.memory.repository import Repository
-from awaysim.scenario import setup
-from awaysim.scenario.model import Scenario
-from awaysim.scenario.queue_text import armed_cells, queue_text
+from awaysim.scenario import setup, shell
+from awaysim.scenario.model import Event, Job, Scenario
+from awaysim.scenario.queue_text import armed_cells, next_claimable, queue_text, with_marks
+from awaysim.scenario.shell import Effect
 
 FIRING_SECONDS = 15 * 60
 # Awake time past the hard stop after which the scheduler, and the simulator, give up.
 OVERTIME_SECONDS = 6 * 3600
 CIRCUIT_PATH = f"{setup.HOME}/{STATE_FILE}"
+# This marks the processes of scheduled jobs, as opposed to those of the night.
+MARKER = "job"
+# No night needs nearly this many port calls, so a watchdog that gets here is spinning.
+MAX_OPERATIONS = 1_000_000
 REVIVING_ACTIONS = ("start", "edit_scratch")
 
 Watchdog = Callable[[Settings, Ports], int]
+EXIT_NOT_FOUND = 127
+
+
+class WorldHooks(MachineHooks):
+    """What a world tells its observer."""
+
+    def watchdog_started(self, life: Life) -> None: ...
+
+    def watchdog_ended(self, life: Life, exit_status: int | None) -> None:
+        """None if it was killed."""
+
+    def launched(self, process: Process, run: Run) -> None:
+        """claude has started, for the night or for a job."""
+
+    def spent(self, process: Process, run: Run, spend: Spend) -> None: ...
+
+    def edited(self, process: Process, path: str, text: str | None) -> None:
+        """claude has changed a file where it runs. None: it deleted the file."""
+
+    def checked(self, process: Process, files: Mapping[str, str], effect: Effect) -> None:
+        """A shell line has started on these files, and will have this effect if it is let run."""
+
+    def happened(self, event: Event) -> None:
+        """An outside event has taken effect."""
+
+    def skipped(self, job: Job) -> None: ...
 
 
 class World:
-    def __init__(
-        self, scenario: Scenario, watchdog: Watchdog, observer: Observer | None = None
-    ) -> None:
+    """A night in memory. It is also the `Target` of its scenario's outside events."""
+
+    def __init__(self, scenario: Scenario, watchdog: Watchdog, observer: WorldHooks) -> None:
         self.scenario = scenario
-        self.observer = observer or Observer()
+        self.observer = observer
         self.calendar = calendar = setup.Calendar.of(scenario)
         self.zone = calendar.zone
         self.settings = setup.settings_of(scenario, calendar)
@@ -60,6 +92,7 @@ class World:
         self.spend_usd = self.billed_usd = 0.0  # Of the night, without the jobs.
         self.notes: list[tuple[int, float, str]] = []  # The log's length then, and wall time.
         self.problems: list[str] = []
+        self.jobs = {job.label: JobRecord() for job in scenario.jobs}
         self._watchdog = watchdog
         self._is_given_up = self._is_settled = self._start_is_wanted = False
         self._changes_seen = 0  # Of the outside, when the last watchdog started.
@@ -70,10 +103,13 @@ class World:
         self.repository = Repository(self.machine, self.settings, f"away/{calendar.date}", files)
         self.queue = SharedQueue(self.machine, self.places, rows)
         self.disk.make_folder(self.settings.scratch)
-        self.edit_scratch(setup.scratch_files(scenario))
-        self.install_claude()
-        self.outside = MemoryOutside(self)
-        self.crontabs = [Crontab(self, job) for job in scenario.jobs]
+        write_texts(self, self.settings.scratch, setup.scratch_files(scenario))
+        self._install_claude()
+        self.outside = OutsideEvents(scenario.events, self, observer.happened)
+        if any(event.after for event in self.outside.untriggered):
+            self.disk.on_append[self.places.log] = self._on_log
+        self.machine.on_alarm = self._on_operation
+        self._set_alarm(0)
 
     @property
     def wall_time(self) -> float:
@@ -84,7 +120,6 @@ class World:
         until = start if scenario.until is None else self.calendar.moment(scenario.until)
         steps = sum(abs(event.by) for event in scenario.events)
         agenda.after(self.settings.stop_at - start + steps + OVERTIME_SECONDS, self._call_time)
-        self.observer.began(self)
         firing = start
         while self._may_go_on() or agenda.now < until:
             if self._start_is_wanted and not self._is_given_up:
@@ -93,7 +128,6 @@ class World:
                 if self._needs_firing():
                     self._run_watchdog()
                 firing += ((agenda.now - firing) // FIRING_SECONDS + 1) * FIRING_SECONDS
-        self.observer.finished()
 
     def ports(self, life: Life) -> Ports:
         return Ports(
@@ -118,30 +152,84 @@ class World:
         except OSError:
             self.agenda.after(1, partial(self.update_breaker, change))
 
-    def start_by_hand(self) -> None:
+    def start_watchdog(self) -> None:
         """Beside a running watchdog, the second runs inside one of the first's port calls."""
         if any(not life.is_over for life in self.watchdogs):
             self._run_watchdog()
         else:
             self._start_is_wanted = True
 
-    def install_claude(self) -> None:
+    def _install_claude(self) -> None:
         self.machine.programs[f"{PROGRAM_FOLDER}/{self.settings.claude}"] = self._run_claude
 
-    def edit_scratch(self, files: Mapping[str, str | None]) -> None:
-        for name, text in files.items():
-            if text is None:
-                self.disk.remove(f"{self.settings.scratch}/{name}")
+    def end_watchdogs(self, kill: bool) -> None:
+        for life in self.watchdogs:
+            if kill:
+                life.end()
             else:
-                self.disk.write(f"{self.settings.scratch}/{name}", text.encode())
+                life.shutting_down = True
 
-    def host(self, process: Process, launch: Launch) -> ClaudeHost:
+    def kill_processes(self) -> None:
+        for process in list(self.machine.running.values()):
+            process.signal("kill")
+
+    def read_file(self, path: str) -> bytes | None:
+        return self.disk.read(path) if path in self.disk.files else None
+
+    def write_file(self, path: str, data: bytes | None) -> None:
+        if data is None:
+            self.disk.remove(path)
+        else:
+            self.disk.write(path, data)
+
+    def lock_queue(self, owner: bytes) -> None:
+        if self.disk.make_folder(self.places.queue_lock):
+            self.disk.write(f"{self.places.queue_lock}/owner", owner)
+
+    def edit_queue(self, change: Callable[[bytes], bytes]) -> bool:
+        self.queue.edit(change)  # It waits for the lock by itself.
+        return True
+
+    def has_worktree(self) -> bool:
+        return self.settings.worktree in self.disk.folders
+
+    def edit_worktree(self, texts: Texts) -> None:
+        self.repository.edit_worktree(texts)
+        self.queue.forget()
+
+    def commit_in_worktree(self, texts: Texts, message: str) -> None:
+        if not self.repository.refusal():
+            self.edit_worktree(texts)
+            self.repository.commit_in_worktree(texts, message)
+
+    def switch_branch(self, branch: str) -> None:
+        self.repository.switch_branch(branch)
+
+    def delete_worktree(self) -> None:
+        self.repository.delete_worktree()
+
+    def remove_claude(self) -> Undo:
+        self.machine.programs.clear()
+        return self._install_claude
+
+    def forget_sessions(self) -> None:
+        self.claude.sessions.clear()
+
+    def break_disk(self, event: Event) -> Undo | None:
+        disk, fault = self.disk, (event.do, event.path)
+        if event.do == "fill_disk":
+            disk.free_bytes = event.free_mb * 2**20
+            return partial(setattr, disk, "free_bytes", USUAL_FREE_BYTES)
+        disk.faults.append(fault)
+        return partial(disk.faults.remove, fault) if event.do == "refuse_replace" else None
+
+    def host(self, process: Process, launch: Launch) -> "ClaudeHost":
         host = ClaudeHost(self, process, launch)
         prompt = self.disk.read(process.command.stdin)
         self.launches.append((self.wall_time, process, host.run, prompt))
         return host
 
-    def book(self, process: Process, run: Run, spend: Spend) -> None:
+    def count_spend(self, process: Process, run: Run, spend: Spend) -> None:
         if process.command.marker != MARKER:
             self.spend_usd += spend.usd
             self.billed_usd += spend.usd * spend.billed
@@ -156,6 +244,21 @@ class World:
         self._is_given_up = True
         for life in self.watchdogs:
             life.end()
+
+    def _on_log(self, data: bytes) -> None:
+        self.outside.on_line(data.decode(errors="replace"))
+
+    def _set_alarm(self, count: int) -> None:
+        waiting = (event.operation for event in self.outside.untriggered)
+        later = [each for each in waiting if each is not None and each >= count]
+        self.machine.alarm = min([*later, MAX_OPERATIONS])
+
+    def _on_operation(self) -> None:
+        count = self.machine.operations
+        if count >= MAX_OPERATIONS:
+            self.give_up(f"the watchdog made {count:,} port calls; it seems to be spinning")
+        self._set_alarm(count + 1)
+        self.outside.on_operation(count)
 
     def _call_time(self) -> None:
         if self.watchdogs:
@@ -207,3 +310,117 @@ class World:
         files = self.repository.files_at(folder)
         effect = run_shell(process, files, lambda path: self.repository.edit_at(folder, path, ""))
         self.observer.checked(process, files, effect)
+
+
+def run_shell(
+    process: Process, files: Mapping[str, str], touch: Callable[[str], None]
+) -> shell.Effect:
+    try:
+        effect = shell.run(str(process.command.argv), files)
+    except ValueError as error:
+        effect = shell.Effect(EXIT_NOT_FOUND, f"{error}\n", 0, ())
+
+    def finish() -> None:
+        if process.exit_code is None:
+            for path in effect.touched:
+                if path not in files:
+                    touch(path)
+            if effect.output:
+                process.print(effect.output.encode())
+            process.exit(effect.exit_code)
+
+    process.machine.agenda.after(shell.START_SECONDS + effect.seconds, finish)
+    return effect
+
+
+class ClaudeHost:
+    """Carries out one run's actions."""
+
+    def __init__(self, world: World, process: Process, launch: Launch) -> None:
+        self._world = world
+        self._process = process
+        self._edited: set[str] = set()
+        self._is_marking = False  # It waits for the queue's lock,
+        self._held_up: list[Action] = []  # and these wait for that.
+        self.on_exit: Callable[[], None] | None = None
+        if launch.role == "orchestrate":
+            attempts = world.settings.max_attempts
+            row = next_claimable(world.queue.parse(), world.wall_time, attempts, launch.model)
+        else:
+            row = world.queue.row(launch.subject) if launch.role in ("work", "review") else None
+        self.run = Run(world.claude, launch, row)
+
+    def start(self) -> None:
+        self._process.on_signal = self._signal
+        self._world.observer.launched(self._process, self.run)
+        self._go_on(self.run.start(self._world.claude))
+
+    def _advance(self) -> None:
+        if self._process.exit_code is None:
+            self._go_on(self.run.advance(self._world.claude, self._world.agenda.now))
+
+    def _signal(self, force: Force) -> None:
+        self._perform(self.run.signal(self._world.claude, force))
+
+    def _go_on(self, actions: list[Action]) -> None:
+        self._perform(actions)
+        if self._process.exit_code is None and not self._held_up:
+            self._world.agenda.after(self.run.delay, self._advance)
+
+    def _perform(self, actions: list[Action]) -> None:
+        world, process = self._world, self._process
+        for index, action in enumerate(actions):
+            if isinstance(action, Print):
+                process.print(*action)
+            elif isinstance(action, Spend):
+                world.count_spend(process, self.run, action)
+            elif isinstance(action, Edit):
+                self._edit(action)
+            elif isinstance(action, Exit):
+                process.exit(action.code)
+                if self.on_exit:
+                    self.on_exit()
+            elif isinstance(action, Orphan):
+                Process(world.machine, process.command)
+            elif isinstance(action, Commit):
+                self._commit(action.message)
+            else:
+                is_next = not self._is_marking
+                if is_next:
+                    self._mark(action)
+                # Work goes on behind a claim, but the run does not end before its row is marked.
+                if self._is_marking and not action.leased:
+                    self._held_up = actions[index + is_next :]
+                    return
+
+    def _edit(self, edit: Edit) -> None:
+        repository, folder = self._world.repository, self._process.command.cwd
+        if folder in self._world.disk.folders:
+            text = edit.applied_to(repository.files_at(folder))
+            repository.edit_at(folder, edit.path, text)
+            self._world.observer.edited(self._process, edit.path, text)
+            self._edited.add(edit.path)
+
+    def _commit(self, message: str) -> None:
+        repository = self._world.repository
+        files, tip = repository.worktree_files(), repository.tree(repository.tip())
+        edits = {path: files.get(path) for path in self._edited if files.get(path) != tip.get(path)}
+        if edits and not repository.refusal():
+            repository.commit_in_worktree(edits, message)
+
+    def _mark(self, mark: MarkRow) -> None:
+        world = self._world
+        lease_until = world.wall_time + world.settings.lease_min * 60
+        self._is_marking = True
+        world.queue.edit(
+            lambda data: with_marks(
+                data, mark.row_id, mark.cells, mark.leased * lease_until, world.zone
+            ),
+            by=self._process,
+            then=self._marked,
+        )
+
+    def _marked(self) -> None:
+        self._is_marking, actions, self._held_up = False, self._held_up, []
+        if actions:
+            self._go_on(actions)

@@ -1,6 +1,6 @@
 """The watchdog as a process of a conducted night: `python -m awaysim.real.watchdog AWAY_ENV`.
 
-Files, locks, processes and git are the deployed ones. Time and notifications are the conductor's.
+Files, locks, processes and git are the deployed ones. Time and notifications are the clock's.
 """
 
 import os
@@ -22,60 +22,60 @@ from awayrun.system.processes.port import SystemProcesses, native_table
 from awayrun.system.processes.table import Table
 from awayrun.system.waiter import SystemWaiter
 from awayrun.watchdog.night import run_night
-from awaysim.memory.programs import SHELL_START_SECONDS
 from awaysim.real.posix_line import runnable
-from awaysim.stub.timing import CONDUCTOR_VARIABLE, Link
+from awaysim.scenario.shell import START_SECONDS
+from awaysim.stub.timing import CLOCK_VARIABLE, ClockClient
 
 
 class _Clock(SystemClock):
-    def __init__(self, link: Link) -> None:
-        self._link = link
+    def __init__(self, client: ClockClient) -> None:
+        self._client = client
 
     def now(self) -> float:
-        return self._link.wall
+        return self._client.wall
 
     def elapsed(self) -> float:
-        return self._link.elapsed
+        return self._client.elapsed
 
     def sleep(self, seconds: float) -> None:
-        self._link.pause(seconds, lambda: False)
+        self._client.pause(seconds, lambda: False)
 
 
 class _ShellCommand:
     """It lasts as long on the night's clock as it does in memory."""
 
-    def __init__(self, child: Child, link: Link) -> None:
+    def __init__(self, child: Child, client: ClockClient) -> None:
         self.process = child
         self.identity, self.signal = child.identity, child.signal
-        self.until = link.elapsed + SHELL_START_SECONDS
-        self._link = link
+        self.until = client.elapsed + START_SECONDS
+        self._client = client
 
     @property
     def exit_code(self) -> int | None:
         return self.process.exit_code
 
     def is_running(self) -> bool:
-        return self.process.is_running() or self._link.elapsed < self.until
+        return self.process.is_running() or self._client.elapsed < self.until
 
 
 class _Processes(SystemProcesses):
-    def __init__(self, link: Link) -> None:
-        super().__init__(cast(Table, _TellingTable(link)))
-        self._link = link
+    def __init__(self, client: ClockClient) -> None:
+        super().__init__(cast(Table, _TellingTable(client)))
+        self._client = client
 
     def spawn(self, command: Command) -> Child:
         is_shell = isinstance(command.argv, str)
         child = super().spawn(runnable(command))
-        return cast(Child, _ShellCommand(child, self._link)) if is_shell else child
+        return cast(Child, _ShellCommand(child, self._client)) if is_shell else child
 
 
 class _Waiter(SystemWaiter):
-    def __init__(self, link: Link) -> None:
-        super().__init__(_Clock(link))
-        self._link = link
+    def __init__(self, client: ClockClient) -> None:
+        super().__init__(_Clock(client))
+        self._client = client
 
     def wait(self, seconds: float, children: Sequence[Child], paths: Sequence[str]) -> None:
-        until, pids = self._link.elapsed + seconds, []
+        until, pids = self._client.elapsed + seconds, []
         for child in children:
             process = child
             if isinstance(child, _ShellCommand):
@@ -83,22 +83,22 @@ class _Waiter(SystemWaiter):
             if process.is_running() and (identity := Identity.parse(child.identity)):
                 pids.append(identity.pid)
         if not self.shutting_down and all(child.is_running() for child in children):
-            self._link.ask("wait", until=until, children=pids)
+            self._client.ask("wait", until=until, children=pids)
 
 
 class _Notifier:
-    def __init__(self, link: Link) -> None:
-        self._link = link
+    def __init__(self, client: ClockClient) -> None:
+        self._client = client
 
     def send(self, title: str, body: str, key: str = "") -> None:
-        self._link.ask("notice", title=title, body=body)
+        self._client.ask("notice", title=title, body=body)
 
 
 class _TellingTable:
     """A process that has been signalled no longer counts as waiting."""
 
-    def __init__(self, link: Link) -> None:
-        self._link = link
+    def __init__(self, client: ClockClient) -> None:
+        self._client = client
         self._table = native_table()
 
     def __getattr__(self, name: str) -> Any:
@@ -106,12 +106,12 @@ class _TellingTable:
 
     def signal(self, pid: int, force: Force, group: bool = False) -> None:
         self._table.signal(pid, force, group)
-        self._link.ask("signalled", pid=pid)
+        self._client.ask("signalled", pid=pid)
 
 
 def main(env_file: Path) -> int:
-    link = Link(int(os.environ[CONDUCTOR_VARIABLE]), os.getpid())
-    clock, armed_at = _Clock(link), env_file.stat().st_mtime
+    client = ClockClient(int(os.environ[CLOCK_VARIABLE]), os.getpid())
+    clock, armed_at = _Clock(client), env_file.stat().st_mtime
     settings = parse_settings(
         env_file.read_bytes(), str(env_file), os.environ, armed_at, clock.zone
     )
@@ -119,13 +119,13 @@ def main(env_file: Path) -> int:
         clock,
         SystemFiles(),
         SystemLocks(),
-        _Processes(link),
-        _Waiter(link),
+        _Processes(client),
+        _Waiter(client),
         GitWorkspace(settings.worktree, settings.run_dir, settings.scratch),
-        _Notifier(link),
+        _Notifier(client),
         f"{Path.home()}/{STATE_FILE}",
     )
-    return run_night(settings, ports, lambda line: link.ask("log", line=line))
+    return run_night(settings, ports, lambda line: client.ask("log", line=line))
 
 
 if __name__ == "__main__":

@@ -5,10 +5,13 @@ claiming say which row it must have had.
 """
 
 import os
+import re
 from collections.abc import Sequence
 from contextlib import suppress
-from datetime import tzinfo
-from typing import Any
+from dataclasses import dataclass
+from datetime import datetime, tzinfo
+from typing import Any, NamedTuple
+from zoneinfo import ZoneInfo, available_timezones
 
 from awayrun.core.claude.outcome import Outcome
 from awayrun.core.config.assignments import read_assignments
@@ -24,11 +27,25 @@ from awayrun.core.queue.fields import ID
 from awayrun.core.queue.row import Row
 from awayrun.core.queue.table import Queue
 from awayrun.core.text.decoding import decode
+from awayrun.core.text.times import format_moment
+from awayrun.errors import OperatorError
 from awayrun.ports.machine import Files
 from awayrun.stores.journal import present
-from awaysim.replay.away_run_log import Iteration, Log, read_log
-from awaysim.replay.recording import Recording, outputs_in
+from awaysim.replay.recording import Recording, fixed_zone, outputs_in
 
+# The stamp and the line in costs.tsv are taken one after the other.
+STAMP_SLACK_SECONDS = 60
+
+_STAMP = r"\d{4}-\d\d-\d\d \d\d:\d\d:\d\d"
+_LINE = re.compile(rf"^({_STAMP}) \| (.*?)\r?$", re.MULTILINE)
+_UP = re.compile(rf"watchdog up \(pid \d+\); branch (.*); hard stop ({_STAMP})")
+_START = re.compile(r"iteration (\d+) starting: phase=(\w+) mode=(\S+)")
+_END = re.compile(
+    r"iteration (\d+) rc=(-?\d+) (\d+)s kind=(\w*) orch=(\S*) .*cost=\$(\d+(?:\.\d+)?)? turns=(\d*)"
+)
+_SLEEP = re.compile(rf"sleeping until {_STAMP} \((.*)\)")
+_DONE = re.compile(r"watchdog done after [1-9]\d* iterations: (.*)")
+_COST = re.compile(r"^(\d{9,11})[ \t]", re.MULTILINE)
 ITS_SETTINGS = (
     *("MAX_TURNS", "BUDGET_USD", "RESERVE_MIN", "WINDOW_CAP_USD", "LEASE_MIN"),
     *("MAX_ATTEMPTS", "NO_PROGRESS_MAX", "FAIL_MAX"),
@@ -37,6 +54,92 @@ FOLDERS = {"WORKTREE": "/night", "RUN_DIR": "/night/run", "SCRATCH": "/night-run
 ARMED_QUEUE = "queue.before.md"
 LOGGED_KINDS: dict[str, Any] = {kind: kind for kind in ("ok", "limit", "budget", "max_turns")}
 STATUS_OF_ANSWER: dict[str, Any] = {"ok": "done", "blocked": "blocked"}
+
+
+@dataclass
+class Iteration:
+    number: int  # As logged: it starts again with every watchdog.
+    stamp: str
+    is_closeout: bool
+    mechanical: bool
+    started_at: float = 0
+    seconds: int = 0
+    exit_code: int | None = None  # None if the log never saw its end.
+    kind: str = ""
+    answer: str = ""
+    cost_usd: float = 0
+    turns: int = 0
+    sleep: str = ""  # Why away-run slept after it.
+
+
+class Log(NamedTuple):
+    branch: str
+    zone: tzinfo
+    started_at: float
+    stop_at: float
+    iterations: list[Iteration]
+    ending: str
+
+
+def read_log(text: str, costs: str, path: str) -> Log:
+    lines = _LINE.findall(text)
+    up = next(((stamp, found) for stamp, line in lines if (found := _UP.match(line))), None)
+    iterations = _iterations(lines)
+    if not up or not iterations:
+        raise OperatorError("has no iteration of away-run, and no journal.jsonl is beside it", path)
+    stamps = [each.stamp for each in iterations if each.exit_code is not None]
+    zone = _zone(stamps, [int(at) for at in _COST.findall(costs)], path)
+    started_at = latest = _epoch(up[0], zone, 0)
+    for each in iterations:
+        each.started_at = _epoch(each.stamp, zone, latest)
+        latest = each.started_at + each.seconds
+    endings = [found[1] for _, line in lines if (found := _DONE.match(line))]
+    stop_at = _epoch(up[1][2], zone, started_at)
+    return Log(up[1][1], zone, started_at, stop_at, iterations, endings[-1] if endings else "")
+
+
+def _iterations(lines: list[tuple[str, str]]) -> list[Iteration]:
+    found: list[Iteration] = []
+    for stamp, line in lines:
+        if start := _START.match(line):
+            modes = start[2] == "closeout", start[3] == "mechanical-only"
+            found.append(Iteration(int(start[1]), stamp, *modes))
+        elif found and (end := _END.match(line)):
+            last = found[-1]
+            last.exit_code, last.seconds = int(end[2]), int(end[3])
+            last.kind, last.answer = end[4], end[5]
+            last.cost_usd, last.turns = float(end[6] or 0), int(end[7] or 0)
+        elif found and (sleep := _SLEEP.match(line)):
+            found[-1].sleep = sleep[1]
+    return found
+
+
+def _zone(stamps: list[str], epochs: list[int], path: str) -> tzinfo:
+    """The log has each start in local time, and costs.tsv has it in epoch seconds."""
+    if not stamps or not epochs:
+        raise OperatorError("its time zone is unknown without costs.tsv; put that beside it", path)
+    # A line may be lost from either, but the first and the last seldom are.
+    pairs = [(stamps[0], epochs[0]), (stamps[-1], epochs[-1])][: 1 + (len(stamps) == len(epochs))]
+    zone = fixed_zone(*pairs[0])
+    if all(_fits(zone, *pair) for pair in pairs):
+        return zone
+    if len(stamps) == len(epochs):
+        pairs = list(zip(stamps, epochs, strict=True))
+    for named in map(ZoneInfo, sorted(available_timezones())):
+        if all(_fits(named, *pair) for pair in pairs):
+            return named
+    raise OperatorError("no time zone makes it agree with costs.tsv; are both of one night?", path)
+
+
+def _fits(zone: tzinfo, stamp: str, epoch: int) -> bool:
+    off = datetime.fromisoformat(stamp) - datetime.fromisoformat(format_moment(epoch, zone))
+    return abs(off.total_seconds()) <= STAMP_SLACK_SECONDS
+
+
+def _epoch(stamp: str, zone: tzinfo, not_before: float) -> float:
+    local = datetime.fromisoformat(stamp).replace(tzinfo=zone)
+    is_repeated = local.timestamp() < not_before - STAMP_SLACK_SECONDS
+    return local.replace(fold=int(is_repeated)).timestamp()
 
 
 def read_away_run(files: Files, folder: str) -> Recording:
@@ -60,7 +163,7 @@ def read_away_run(files: Files, folder: str) -> Recording:
     ]
     worked = [(each, end["item"]) for each, end in zip(log.iterations, ends, strict=True)]
     rows, gates_none = _queue(files, folder, values.get("RUN_DIR", folder), log.zone, worked)
-    events, ledger = _Telling(log, settings, rows, gates_none).tell(ends), Ledger()
+    events, ledger = _EventWriter(log, settings, rows, gates_none).write(ends), Ledger()
     for event in events:
         ledger.apply(event)
     return Recording(events, ledger, log.zone, outputs, by_away_run=True)
@@ -104,20 +207,20 @@ def _set_back(row: Row, named: dict[str, Iteration]) -> Row:
     return row._replace(status="pending", attempts=0, claimed_by="", lease_until=0)
 
 
-class _Telling:
+class _EventWriter:
     def __init__(self, log: Log, settings: Settings, rows: list[Row], gates_none: bool) -> None:
         self._log, self._settings = log, settings
         self._rows = {row.id: row for row in rows}
         self._gates_none = gates_none
         self._events: list[Event] = []
 
-    def tell(self, ends: Sequence[dict[str, Any]]) -> list[Event]:
+    def write(self, ends: Sequence[dict[str, Any]]) -> list[Event]:
         log, at = self._log, self._log.started_at
-        seen = [(at, "start", {"self_claiming": True}), self._news(at, *self._rows.values())]
+        seen = [(at, "start", {"self_claiming": True}), self._queue_input(at, *self._rows.values())]
         about = {"pid": 0, "branch": log.branch, "base": "", "permissions": "bypass"}
         self._add(at, "watchdog_up", settings=self._settings._asdict(), seen=seen, **about)
         for number, (each, end) in enumerate(zip(log.iterations, ends, strict=True), 1):
-            self._tell_iteration(number, each, end)
+            self._write_iteration(number, each, end)
             at = each.started_at + each.seconds
             if each.sleep and number < len(log.iterations):
                 cause = "limit" if "limit" in each.sleep else "sleep"
@@ -128,7 +231,7 @@ class _Telling:
             self._add(at, "night_ended", reason=log.ending, iterations=len(log.iterations))
         return self._events
 
-    def _tell_iteration(self, number: int, each: Iteration, end: dict[str, Any]) -> None:
+    def _write_iteration(self, number: int, each: Iteration, end: dict[str, Any]) -> None:
         role = "closeout" if each.is_closeout else "orchestrate"
         model = MECHANICAL_MODEL if each.mechanical else ""
         self._add(each.started_at, "launched", iteration=number, role=role, **present(model=model))
@@ -144,7 +247,7 @@ class _Telling:
             claimed_by=tag_of(number),
             lease_until=lease_until if each.kind in ("budget", "") else at,
         )
-        self._add(at, "ended", iteration=number, seen=[self._news(at, row)], **end)
+        self._add(at, "ended", iteration=number, seen=[self._queue_input(at, row)], **end)
         if row.status != "claimed":
             result = "unverified" if row.status == "done" else "blocked"
             about = {"row": row.id, "attempt": row.attempts, "cells": cells_of(row)}
@@ -159,7 +262,7 @@ class _Telling:
                 return row
         return None
 
-    def _news(self, at: float, *rows: Row) -> tuple[float, str, dict[str, Any]]:
+    def _queue_input(self, at: float, *rows: Row) -> tuple[float, str, dict[str, Any]]:
         return at, "queue", {"gates_none": self._gates_none, "rows": [r._asdict() for r in rows]}
 
     def _add(self, at: float, name: str, **fields: Any) -> None:

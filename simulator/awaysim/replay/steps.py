@@ -149,8 +149,8 @@ def _rows_of_launches(recording: Recording) -> dict[int, str]:
     ledger = recording.ledger
     claims = {
         cells.get("claimed_by"): cells["id"]
-        for _, news in inputs(recording.events, "queue")
-        for cells in news["rows"]
+        for _, edit in inputs(recording.events, "queue")
+        for cells in edit["rows"]
     }
     for name, record in ledger.rows.items():
         claims |= {launch.tag: name for launch in record.launches}

@@ -1,4 +1,4 @@
-"""A verdict, for people and as JSON."""
+"""A result, for people and as JSON."""
 
 import shutil
 import textwrap
@@ -11,7 +11,7 @@ from awayrun.report.drawing import WIDEST_CELLS, print_timelines
 from awayrun.report.story import waits_of
 from awayrun.report.timeline import Timeline, timeline_of
 from awayrun.report.wording import counted, dollars, plain, time_of_day
-from awaysim.replay.verdict import Verdict
+from awaysim.replay.result import ReplayResult
 
 
 class Totals(NamedTuple):
@@ -37,64 +37,64 @@ def totals_of(ledger: Ledger) -> Totals:
     )
 
 
-def timelines_of(verdict: Verdict, asked: str, prefix: str = "") -> list[Timeline]:
+def timelines_of(result: ReplayResult, asked: str, prefix: str = "") -> list[Timeline]:
     """`asked` is what `--set` gave."""
-    recording = verdict.recording
+    recording = result.recording
     theirs = "away-run, as recorded" if recording.by_away_run else "As recorded"
     ours = "Today's code" + (f" with {asked}" if asked else "")
-    ours += " (estimated)" if verdict.is_estimated else ""
-    today = timeline_of(verdict.today, recording.zone, prefix + ours)
-    if verdict.is_estimated:  # The simulated account's utilization says nothing of the real one.
+    ours += " (estimated)" if result.is_estimated else ""
+    today = timeline_of(result.today, recording.zone, prefix + ours)
+    if result.is_estimated:  # The simulated account's utilization says nothing of the real one.
         today = today._replace(curves=[curve for curve in today.curves if curve.is_money])
     return [timeline_of(recording.ledger, recording.zone, prefix + theirs), today]
 
 
-def show(name: str, verdict: Verdict, asked: str) -> None:
-    print(f"{plain(name)}: {_headline(verdict)}\n")
-    print_timelines(timelines_of(verdict, asked))
-    for line in _account(verdict):
+def show(name: str, result: ReplayResult, asked: str) -> None:
+    print(f"{plain(name)}: {_headline(result)}\n")
+    print_timelines(timelines_of(result, asked))
+    for line in _account(result):
         print(line)
 
 
-def as_json(name: str, verdict: Verdict) -> dict[str, Any]:
+def as_json(name: str, result: ReplayResult) -> dict[str, Any]:
     return {
         "night": name,
-        "recorded_by": "away-run" if verdict.recording.by_away_run else "awayrun",
-        "agrees": not verdict.findings,
-        "decisions_agreed": None if verdict.recording.by_away_run else verdict.agreed,
-        "differences": [finding._asdict() for finding in verdict.findings],
-        "recorded": totals_of(verdict.recording.ledger)._asdict(),
-        "today": totals_of(verdict.today)._asdict() | {"estimated": verdict.is_estimated},
-        "assumptions": list(verdict.estimates),
+        "recorded_by": "away-run" if result.recording.by_away_run else "awayrun",
+        "agrees": not result.findings,
+        "decisions_agreed": None if result.recording.by_away_run else result.agreed,
+        "differences": [finding._asdict() for finding in result.findings],
+        "recorded": totals_of(result.recording.ledger)._asdict(),
+        "today": totals_of(result.today)._asdict() | {"estimated": result.is_estimated},
+        "assumptions": list(result.estimates),
     }
 
 
-def _headline(verdict: Verdict) -> str:
-    if verdict.recording.by_away_run:
-        return f"{counted(len(verdict.findings), 'difference')} from away-run"
-    if verdict.findings:
-        return f"differs after {counted(verdict.agreed, 'decision')}"
-    unfinished = "" if verdict.recording.ledger.ended_at else ", as far as the night has got"
-    return f"all {verdict.agreed} decisions agree{unfinished}"
+def _headline(result: ReplayResult) -> str:
+    if result.recording.by_away_run:
+        return f"{counted(len(result.findings), 'difference')} from away-run"
+    if result.findings:
+        return f"differs after {counted(result.agreed, 'decision')}"
+    unfinished = "" if result.recording.ledger.ended_at else ", as far as the night has got"
+    return f"all {result.agreed} decisions agree{unfinished}"
 
 
-def _account(verdict: Verdict) -> Iterator[str]:
-    if verdict.findings and verdict.recording.by_away_run:
+def _account(result: ReplayResult) -> Iterator[str]:
+    if result.findings and result.recording.by_away_run:
         yield "\nWhere this watchdog would have acted otherwise"
-        yield from (_bullet(finding.text) for finding in verdict.findings)
-    elif verdict.findings:
+        yield from (_bullet(finding.text) for finding in result.findings)
+    elif result.findings:
         yield "\nThe first difference"
-        yield from (f"  {plain(line)}" for line in verdict.findings[0].text.split("\n"))
-    if verdict.is_estimated:
+        yield from (f"  {plain(line)}" for line in result.findings[0].text.split("\n"))
+    if result.is_estimated:
         yield f"\n{'':18}{'recorded':>14}{'estimated':>14}"
-        columns = [_cells(verdict, ledger) for ledger in (verdict.recording.ledger, verdict.today)]
+        columns = [_cells(result, ledger) for ledger in (result.recording.ledger, result.today)]
         yield from (f"  {key:16}{columns[0][key]:>14}{columns[1][key]:>14}" for key in columns[0])
-    if verdict.estimates:
+    if result.estimates:
         yield "\nWhat had to be assumed"
-        yield from map(_bullet, verdict.estimates)
+        yield from map(_bullet, result.estimates)
 
 
-def _cells(verdict: Verdict, ledger: Ledger) -> dict[str, str]:
+def _cells(result: ReplayResult, ledger: Ledger) -> dict[str, str]:
     totals = totals_of(ledger)
     return {
         "rows done": str(totals.done),
@@ -102,7 +102,7 @@ def _cells(verdict: Verdict, ledger: Ledger) -> dict[str, str]:
         "their attempts": str(totals.attempts),
         "spend": dollars(totals.spend_usd),
         "waiting": duration(totals.waiting_seconds),
-        "ended": time_of_day(totals.ended_at, verdict.recording.zone),
+        "ended": time_of_day(totals.ended_at, result.recording.zone),
     }
 
 

@@ -12,6 +12,8 @@ VOCABULARY = (
 )
 Verb = Literal["grep", "test", "cat", "touch", "echo", "sleep", "true"]
 
+# Every command line takes this long on the night's clock, besides its sleeps.
+START_SECONDS = 1.0
 # No character that a shell would expand, or that would start another command.
 _WORD = r"""(?:[\w./:=,+@%-]|'[^']*'|"[^"$`\\]*")+"""
 _LINE = re.compile(rf"\s*(?:(?:{_WORD}|!|&&)(?:[ \t]+|\s*\Z))*+")

@@ -28,10 +28,10 @@ def main() -> int:
         print(USAGE)
         return int(words[:1] not in (["--help"], ["-h"]))
     elif scenario_path := os.environ.get(SCENARIO_VARIABLE):
-        from awaysim.stub.player import Player
+        from awaysim.stub.process import StubProcess
 
         try:
-            return Player(scenario_path, argv).play()
+            return StubProcess(scenario_path, argv).run()
         except (OperatorError, OSError, ValueError) as error:
             # As the CLI reports that it cannot start, so that the watchdog stops and shows why.
             failure = {"type": "result", "is_error": True, "startup_failure_reason": "scenario"}

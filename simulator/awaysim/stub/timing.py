@@ -10,7 +10,7 @@ from typing import Any
 
 from awayrun.system.waiter import OFFSET_VARIABLE
 
-CONDUCTOR_VARIABLE = "AWAYSIM_CONDUCTOR_PORT"
+CLOCK_VARIABLE = "AWAYSIM_CLOCK_PORT"
 LOOPBACK = "127.0.0.1"
 HANG_POLL_SECONDS = 0.02
 
@@ -36,8 +36,8 @@ class DryRunTime:
         return seconds if is_signalled() else 0
 
 
-class Link:
-    """A line to the conductor, whose clock stands still until every process waits for it."""
+class ClockClient:
+    """A line to the clock, whose clock stands still until every process waits for it."""
 
     true: float  # Epoch seconds, whatever the machine's clock says.
     wall: float
@@ -69,6 +69,6 @@ class Link:
         self._line.close()
 
 
-def night_time() -> Link | DryRunTime:
-    port = os.environ.get(CONDUCTOR_VARIABLE)
-    return Link(int(port), os.getpid()) if port else DryRunTime()
+def night_time() -> ClockClient | DryRunTime:
+    port = os.environ.get(CLOCK_VARIABLE)
+    return ClockClient(int(port), os.getpid()) if port else DryRunTime()

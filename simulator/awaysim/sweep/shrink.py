@@ -6,7 +6,7 @@ from typing import Any
 
 from awaysim.scenario.mistakes import mistakes
 from awaysim.scenario.model import Scenario
-from awaysim.sweep.referee import examine
+from awaysim.sweep.check import check_night
 
 MAX_TRIALS = 6000
 # How many port calls the rows that are dropped may have taken.
@@ -21,7 +21,7 @@ def shrink(scenario: Scenario, invariant: str) -> Scenario:
         trials += 1
         if trials > MAX_TRIALS or next(mistakes(smaller), None):
             return False
-        return any(each.invariant == invariant for each in examine(smaller)[1])
+        return any(each.invariant == invariant for each in check_night(smaller)[1])
 
     # Each pass goes on from where the last success was, and the last one tries everything.
     while trials <= MAX_TRIALS:

@@ -4,8 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from awaysim.scenario.forms import write_duration
-from awaysim.sweep.idleness import AVOIDABLE
-from awaysim.sweep.shorter import PRESCRIBED_SECONDS, shorter_value
+from awaysim.sweep.score import AVOIDABLE, PRESCRIBED_SECONDS, shorter_value
 from awaysim.sweep.tally import Failure, Tally
 
 MAX_FAILURES_LISTED = 20

@@ -1,18 +1,45 @@
 """What nights add up to. Sums are of whole numbers, so the order of adding cannot show."""
 
+import re
+import signal
 from collections import Counter
+from collections.abc import Callable, Iterator
+from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from functools import partial
+from typing import NamedTuple, get_args
 
+from awayrun.core.claude.outcome import Kind
+from awayrun.core.journal.events import LINES
+from awayrun.core.journal.records import Cause, Result
 from awaysim.memory.runner import simulate
-from awaysim.sweep.books import Books
-from awaysim.sweep.families import family_of, night_of
-from awaysim.sweep.idleness import Idleness
-from awaysim.sweep.invariants.morning import TrueReport
-from awaysim.sweep.news import Violation
-from awaysim.sweep.reach import reached_in
-from awaysim.sweep.referee import INVARIANTS
-from awaysim.sweep.repetition import Repetition
+from awaysim.memory.world import World
+from awaysim.sweep.check import INVARIANTS
+from awaysim.sweep.families import FAMILIES, family_of, night_of
+from awaysim.sweep.invariants.ending import TrueReport
+from awaysim.sweep.score import Idleness, Repetition
+from awaysim.sweep.truth import Truth, Violation
+
+WANTED = {
+    "event": tuple(LINES),
+    "kind": get_args(Kind),
+    "cause": get_args(Cause),
+    "result": get_args(Result),
+}
+EVERYTHING = frozenset(f"{key} {value}" for key, values in WANTED.items() for value in values)
+_FIELD = re.compile(rf'"({"|".join(WANTED)})":"([^"]*)"')
+NIGHTS_PER_BATCH = 50
+# Only so many are handed out at a time, so that memory does not grow with the sweep.
+BATCHES_PER_ROUND = 1000
+
+
+def reached_in(world: World) -> set[str]:
+    lines = world.disk.read(world.places.journal).decode(errors="replace").split("\n")
+    # A wait has a cause too, of another sort.
+    journal = "".join([line for line in lines if '"event":"waiting"' not in line])
+    found = {f"{key} {value}" for key, value in set(_FIELD.findall(journal))}
+    has_waited = len(journal) < sum(map(len, lines))
+    return (found | {"event waiting"} if has_waited else found) & EVERYTHING
 
 
 @dataclass
@@ -47,20 +74,20 @@ class Failure(NamedTuple):
 
 
 def tally_of(seed: int, with_reach: bool = False) -> Tally:
-    books = Books((*INVARIANTS, Idleness, Repetition))
-    world = simulate(night_of(seed), books)
-    idleness = books.listener(Idleness)
+    truth = Truth((*INVARIANTS, Idleness, Repetition))
+    world = simulate(night_of(seed), truth)
+    idleness = truth.listener(Idleness)
     return Tally(
         1,
-        books.listener(TrueReport).verified,
+        truth.listener(TrueReport).verified,
         round(idleness.lane_seconds * 1000),
         round(world.spend_usd * 1e6),
         round(idleness.longest_silence * 1000),
         idleness.idle,
         idleness.waits,
-        books.listener(Repetition).repeated,
+        truth.listener(Repetition).repeated,
         reached_in(world) if with_reach else set(),
-        [Failure(seed, violation) for violation in books.violations[:1]],
+        [Failure(seed, violation) for violation in truth.violations[:1]],
     )
 
 
@@ -70,3 +97,35 @@ def tallies_of(seeds: range, with_reach: bool) -> dict[str, Tally]:
     for seed in seeds:
         tallies.setdefault(family_of(seed), Tally()).add(tally_of(seed, with_reach))
     return tallies
+
+
+def sweep(
+    seeds: range, jobs: int, with_reach: bool, on_progress: Callable[[int], None] = lambda _: None
+) -> dict[str, Tally]:
+    """By family. `on_progress` gets the number of nights that have just been added."""
+    totals = {name: Tally() for name in FAMILIES}
+    for tallies in _batches(seeds, jobs, with_reach):
+        for name, tally in tallies.items():
+            totals[name].add(tally)
+        on_progress(sum(tally.nights for tally in tallies.values()))
+    return {name: tally for name, tally in totals.items() if tally.nights}
+
+
+def _batches(seeds: range, jobs: int, with_reach: bool) -> Iterator[dict[str, Tally]]:
+    work = partial(tallies_of, with_reach=with_reach)
+    if jobs == 1 or len(seeds) <= NIGHTS_PER_BATCH:
+        yield from map(work, _cut(seeds, NIGHTS_PER_BATCH))
+        return
+    # Ctrl-C is the parent's to handle.
+    with ProcessPoolExecutor(
+        jobs, initializer=signal.signal, initargs=(signal.SIGINT, signal.SIG_IGN)
+    ) as pool:
+        try:
+            for part in _cut(seeds, NIGHTS_PER_BATCH * BATCHES_PER_ROUND):
+                yield from pool.map(work, _cut(part, NIGHTS_PER_BATCH))
+        finally:
+            pool.shutdown(cancel_futures=True)
+
+
+def _cut(seeds: range, size: int) -> Iterator[range]:
+    return (seeds[start : start + size] for start in range(0, len(seeds), size))

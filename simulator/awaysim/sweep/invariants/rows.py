@@ -1,12 +1,15 @@
 """Who may work on a row, and what that may cost it."""
 
 from collections import Counter
+from collections.abc import Iterable
+from fnmatch import fnmatchcase
 
 from awayrun.core.queue.row import Row
 from awayrun.ports.workspace import Candidate
-from awaysim.memory.jobs import MARKER
-from awaysim.sweep.books import Books
-from awaysim.sweep.news import ACCOUNTS_FAULT, Agent, Author, Invariant
+from awaysim.fakes.trees import Tree, difference, is_ignored
+from awaysim.memory.world import MARKER
+from awaysim.scenario import setup
+from awaysim.sweep.truth import ACCOUNTS_FAULT, Agent, Author, Invariant, Shell, Truth
 
 STATE_CELLS = ("status", "claimed_by", "lease_until", "attempts", "evidence", "line")
 OWN_CELLS = [index for index, name in enumerate(Row._fields) if name not in STATE_CELLS]
@@ -18,7 +21,7 @@ class OneAgentPerRow(Invariant):
     def launched(self, agent: Agent) -> None:
         if not agent.is_nights or agent.role == "probe":
             return
-        ours, agents = agent.process.command, self.books.agents
+        ours, agents = agent.process.command, self.truth.agents
         for process in self.world.machine.running.values():
             theirs = process.command
             if process is agent.process or theirs.marker == MARKER:
@@ -27,24 +30,24 @@ class OneAgentPerRow(Invariant):
                 self.fail(f"{agent.launch.tag} started on {agent.row} beside pid {process.pid}")
         if sum(other.is_nights for other in agents.values()) >= self.settings.lanes:
             self.fail(f"{agent.launch.tag} started with every lane busy")
-        row = self.books.queue.rows.get(agent.row)
-        if agent.role == "work" and agent.row not in self.books.touched:
+        row = self.truth.queue.rows.get(agent.row)
+        if agent.role == "work" and agent.row not in self.truth.touched:
             if not row or row.status != "claimed":
                 self.fail(f"{agent.launch.tag} started on {agent.row} without a claim")
-            elif not self.books.touched & set(row.after):
+            elif not self.truth.touched & set(row.after):
                 self._follows_its_predecessors(row)
 
     def _follows_its_predecessors(self, row: Row) -> None:
         for name in row.after:
-            if self.books.queue.rows[name].status != "done":
+            if self.truth.queue.rows[name].status != "done":
                 self.fail(f"{row.id} started before {name} was done")
 
 
 class NoRowLostOrLandedTwice(Invariant):
     name = "no row lost or landed twice"
 
-    def __init__(self, books: Books) -> None:
-        super().__init__(books)
+    def __init__(self, truth: Truth) -> None:
+        super().__init__(truth)
         self._landed: set[str] = set()
 
     def row_changed(self, before: Row | None, after: Row | None, author: Author) -> None:
@@ -71,12 +74,12 @@ class FairAttempts(Invariant):
 
     name = "attempts are refunded"
 
-    def __init__(self, books: Books) -> None:
-        super().__init__(books)
-        self._payable = Counter({row.id: row.attempts for row in books.queue.rows.values()})
+    def __init__(self, truth: Truth) -> None:
+        super().__init__(truth)
+        self._payable = Counter({row.id: row.attempts for row in truth.queue.rows.values()})
 
     def launched(self, agent: Agent) -> None:
-        row = self.books.queue.rows.get(agent.row)
+        row = self.truth.queue.rows.get(agent.row)
         if agent.role == "work" and row and row.attempts > self.settings.max_attempts:
             self.fail(f"{row.id} is on attempt {row.attempts}")
 
@@ -95,8 +98,139 @@ class FairAttempts(Invariant):
         self._payable[agent.row] += bool(not is_blameless or has_used_all or is_disguised)
 
     def row_changed(self, before: Row | None, after: Row | None, author: Author) -> None:
-        if not after or after.status == "claimed" or after.id in self.books.touched:
+        if not after or after.status == "claimed" or after.id in self.truth.touched:
             return
         if author == "watchdog" and after.attempts > self._payable[after.id]:
             owed = self._payable[after.id]
             self.fail(f"{after.id} was charged {after.attempts} attempt(s), and owes {owed}")
+
+
+class DoneOnlyAfterACheck(Invariant):
+    name = "done only after a passing check"
+
+    def __init__(self, truth: Truth) -> None:
+        super().__init__(truth)
+        # The row as it stood at its claim. After an edit by the operator, either reading will do.
+        self._asked: dict[str, list[Row]] = {}
+        self._passes: dict[str, list[Shell]] = {}  # By command.
+        self._bootstrapped: set[str] = set()
+        self._agents_word: set[str] = set()
+        self._base = self.world.repository.history()[0].tree
+        self._run_folder = f"{setup.run_folder(self.world.calendar)}/"
+
+    def passed(self, shell: Shell) -> None:
+        self._passes.setdefault(shell.line, []).append(shell)
+        if shell.line == self.settings.bootstrap:
+            self._bootstrapped.update(shell.effect.touched)
+
+    def row_changed(self, before: Row | None, after: Row | None, author: Author) -> None:
+        if not after:
+            self._agents_word -= {before.id} if before else set()
+            return
+        if author == "operator" or after.status == "claimed":
+            self._asked.setdefault(after.id, []).extend(filter(None, (before, after)))
+        self._agents_word.discard(after.id)
+        if after.status != "done" or (before and before.status == "done"):
+            return
+        if author == "agent":
+            self._agents_word.add(after.id)
+        elif author == "watchdog" and not self._is_proved(after):
+            is_checkpoint = after.agent == "project" and "continued in" in after.evidence
+            if not is_checkpoint:
+                self.fail(f"{after.id} is done, but its check never passed")
+
+    def landed(self, row_id: str, candidate: Candidate) -> None:
+        if not row_id:
+            return
+        tree, suite = self.world.repository.tree(candidate.commit), self.settings.suite or ""
+        readings = self._asked.get(row_id, [])
+        if not any(self._has_passed(row.check, row.expect, tree) for row in readings):
+            self.fail(f"{row_id} has landed, but its check never passed on that tree")
+        if suite and not self._has_passed(suite, "", tree) and self._was_green(suite):
+            self.fail(f"{row_id} has landed, but the suite never passed on that tree")
+        paths = [path for _, path in candidate.changes]
+        if readings and not any(_is_in_scope(paths, row.scope) for row in readings):
+            self.fail(f"{row_id} has landed outside its scope")
+
+    def reported(self, report: str) -> None:
+        # A watchdog cannot take an agent's word back in a queue that is not its to write.
+        if self.world.repository.refusal() or self.truth.actions & {"hold_queue_lock"}:
+            return
+        for name in sorted(self._agents_word):
+            if not self._is_proved(self.truth.queue.rows[name]):
+                self.fail(f"{name} is left done on its agent's word")
+
+    def _is_proved(self, row: Row) -> bool:
+        readings = self._asked.get(row.id, [row])
+        return any(self._has_passed(each.check, each.expect) for each in readings)
+
+    def _has_passed(self, line: str, expect: str, tree: Tree | None = None) -> bool:
+        return not line or any(
+            expect in shell.effect.output and (tree is None or self._is_same(shell.files, tree))
+            for shell in reversed(self._passes.get(line, ()))
+        )
+
+    def _was_green(self, suite: str) -> bool:
+        return self._has_passed(suite, "", self._base)
+
+    def _is_same(self, checked: Tree, tree: Tree) -> bool:
+        differing = difference(checked, tree).keys() - self._bootstrapped
+        return all(path.startswith(self._run_folder) for path in differing)  # No lane holds it.
+
+
+def _is_in_scope(paths: Iterable[str], scope: Iterable[str]) -> bool:
+    globs = [f"{glob.removeprefix('./').replace('**/', '').strip('/.')}*" for glob in scope]
+    return not globs or all(any(fnmatchcase(path, glob) for glob in globs) for path in paths)
+
+
+class NoWorkLost(Invariant):
+    """What an agent wrote is there for the row's next agent, and in the end lands or is kept."""
+
+    name = "no work lost"
+
+    def __init__(self, truth: Truth) -> None:
+        super().__init__(truth)
+        self._unlanded: dict[str, dict[str, str]] = {}  # By row, then by path.
+        self._run_folder = setup.run_folder(self.world.calendar)
+
+    def edited(self, agent: Agent, path: str, text: str | None) -> None:
+        if agent.role not in ("work", "orchestrate") or path.startswith(self._run_folder):
+            return
+        work = self._unlanded.setdefault(agent.row, {})
+        rules = self.world.scenario.files.get(".gitignore", "")
+        if text is None or is_ignored(path, rules):
+            work.pop(path, None)
+        else:
+            work[path] = text
+
+    def launched(self, agent: Agent) -> None:
+        if agent.role == "work" and self._unlanded.get(agent.row):
+            files = self.world.repository.files_at(agent.process.command.cwd)
+            self._find(agent.row, [files], f"in the lane of {agent.launch.tag}")
+
+    def landed(self, row_id: str, candidate: Candidate) -> None:
+        self._find(row_id, [self.world.repository.tree(candidate.commit)], "in what landed")
+        self._unlanded.pop(row_id, None)
+
+    def row_changed(self, before: Row | None, after: Row | None, author: Author) -> None:
+        if author == "watchdog" and after and after.status == "done":
+            self._find_anywhere(after.id)
+            self._unlanded.pop(after.id, None)
+
+    def finished(self) -> None:
+        if not self.truth.has_disk_trouble and not self.world.problems:
+            for row_id in self._unlanded:
+                self._find_anywhere(row_id)
+
+    def _find_anywhere(self, row_id: str) -> None:
+        if self._unlanded.get(row_id):
+            repository = self.world.repository
+            trees = [commit.tree for commit in reversed(repository.history())]
+            trees += [*map(repository.tree, repository.kept), repository.worktree_files()]
+            self._find(row_id, trees, "on the branch or in a kept ref")
+
+    def _find(self, row_id: str, trees: list[Tree], where: str) -> None:
+        for path, text in self._unlanded.get(row_id, {}).items():
+            # Conflict markers may stand around it.
+            if not any(path in tree and text in tree[path] for tree in trees):
+                self.fail(f"what the agent of {row_id} wrote in {path} is not {where}")

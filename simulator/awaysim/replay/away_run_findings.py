@@ -15,7 +15,7 @@ from awayrun.core.policy.rulings import refund_reason
 from awayrun.core.text.times import duration, format_moment
 from awayrun.report.wording import counted, dollars
 from awaysim.replay.decisions import TOLERANCE_SECONDS, TOLERANCE_USD
-from awaysim.replay.modelling import Estimate, Model
+from awaysim.replay.estimate import Estimate, Estimator
 from awaysim.replay.recording import Recording, inputs
 from awaysim.replay.steps import Steps
 
@@ -29,8 +29,8 @@ class Finding(NamedTuple):
     text: str
 
 
-def findings(recording: Recording, model: Model, estimate: Estimate) -> list[Finding]:
-    return list(_Comparer(recording, model.steps, estimate).findings())
+def findings(recording: Recording, estimator: Estimator, estimate: Estimate) -> list[Finding]:
+    return list(_Comparer(recording, estimator.steps, estimate).findings())
 
 
 class _Comparer:
@@ -72,7 +72,7 @@ class _Comparer:
         if checked := _checked_rows(self._today):
             yield Finding(
                 f"checks: {' '.join(checked)}",
-                f"away-run took {counted(len(checked), 'row')} as done on the model's word"
+                f"away-run took {counted(len(checked), 'row')} as done on the estimator's word"
                 f" ({some_of(checked)}). This watchdog runs their checks, and reverts a row that"
                 " fails. The record does not say whether any would have.",
             )

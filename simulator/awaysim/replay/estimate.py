@@ -4,29 +4,32 @@ It is built from numbers and from words of our own. Nothing that a person or a m
 copied, so it can be shared.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime, timedelta
+from itertools import pairwise
+from math import inf
 from statistics import median
 from typing import Any, NamedTuple
 
+from awayrun.core.breaker.holds import read_hold
 from awayrun.core.config.settings import Settings
+from awayrun.core.journal import events as journal
 from awayrun.core.journal.ledger import Ledger
 from awayrun.core.journal.records import Check, Launch
 from awayrun.core.queue.row import Row
 from awayrun.core.text.times import format_moment
 from awaysim.claude.stream import MODELS
 from awaysim.judging.record import NightRecord
-from awaysim.memory.programs import SHELL_START_SECONDS
 from awaysim.memory.runner import record_of, simulate
-from awaysim.replay.happenings import happenings
+from awaysim.replay.decisions import TOLERANCE_SECONDS
 from awaysim.replay.recorded_queue import history
-from awaysim.replay.recording import Recording, inputs, named_zone, settings_in
+from awaysim.replay.recording import Recording, inputs, named_zone, settings_in, watchdogs_in
 from awaysim.replay.steps import Steps
 from awaysim.scenario.expect import Expect, RowExpected
 from awaysim.scenario.forms import write_duration
-from awaysim.scenario.model import Account, Event, QueueRow, Scenario, Trouble
-from awaysim.scenario.shell import file_stem
+from awaysim.scenario.model import Account, Action, Event, QueueRow, Scenario, Trouble
+from awaysim.scenario.shell import START_SECONDS, file_stem
 
 SHARED_SETTINGS = (
     *("max_turns", "budget_usd", "reserve_min", "window_cap_usd", "lease_min", "max_attempts"),
@@ -37,6 +40,12 @@ KEPT_AGENTS = ("mechanical-worker", "stream-worker", "researcher")
 # Limits come where they were recorded, so no window may fill by itself.
 BOUNDLESS_USD = 1_000_000.0
 HOUR = timedelta(hours=1)
+MOMENT_SECONDS = 0.01
+SPANS: dict[str, Action] = {
+    "disk_full": "fill_disk",
+    "queue_locked": "hold_queue_lock",
+    "refusal": "switch_branch",
+}
 
 
 class Estimate(NamedTuple):
@@ -44,7 +53,7 @@ class Estimate(NamedTuple):
     ledger: Ledger
 
 
-class Model:
+class Estimator:
     def __init__(self, recording: Recording, *, anonymous: bool = False) -> None:
         self._recording, self._ledger = recording, recording.ledger
         self._start = self._ledger.started_at // 1
@@ -61,7 +70,7 @@ class Model:
 
     def scenario(self, changes: Mapping[str, Any]) -> Scenario:
         recording, zone = self._recording, self._zone()
-        events = sorted([*happenings(recording), *self._row_events()], key=_time_of)
+        events = sorted([*_outside_events(recording), *self._row_events()], key=_time_of)
         no_ops = [
             name
             for name, record in self._ledger.rows.items()
@@ -206,12 +215,12 @@ class Model:
 
 
 def _gates_are_off(recording: Recording) -> bool:
-    return next((news["gates_none"] for _, news in inputs(recording.events, "queue")), False)
+    return next((edit["gates_none"] for _, edit in inputs(recording.events, "queue")), False)
 
 
 def _lasting(checks: list[Check], command: str) -> str:
     seconds = [check.ended_at - check.started_at for check in checks] or [0]
-    extra = round(median(seconds) - SHELL_START_SECONDS)
+    extra = round(median(seconds) - START_SECONDS)
     return f"sleep {extra} && {command}" if extra > 0 else command
 
 
@@ -227,3 +236,56 @@ def _spend(launches: list[Launch]) -> float:
 
 def _time_of(event: Event) -> float:
     return float(event.at or 0)
+
+
+def _outside_events(recording: Recording) -> list[Event]:
+    """Their times are epoch seconds."""
+    events = recording.events
+    found = [*_restarts(events), *_orders(events), *_holds(recording)]
+    for at, by in inputs(events, "clock"):
+        jump = Event(do="suspend", lasts=round(by)) if by > 0 else Event(do="step_clock", by=by)
+        found.append(replace(jump, at=at - by))
+    for what, action in SPANS.items():
+        changes = [*inputs(events, what), (inf, False)]
+        for (at, is_on), (until, _) in pairwise(changes):
+            if is_on:
+                lasts = round(max(until - at, 0), 2) if until < inf else None
+                found.append(Event(do=action, at=at, lasts=lasts))
+    return found
+
+
+def _restarts(events: Sequence[journal.Event]) -> Iterator[Event]:
+    """When a watchdog died is not recorded. It was last heard at its last event."""
+    for earlier, life in pairwise(watchdogs_in(events)):
+        at, names = life[0]["t"], {event["event"] for event in life}
+        if "revived" in names:
+            yield Event(do="kill", at=min(earlier[-1]["t"] + MOMENT_SECONDS, at))
+        if any(event.get("cause") == "lost" for event in life):
+            yield Event(do="reboot", at=at)
+        if "night_resumed" in names:
+            yield Event(do="edit_scratch", at=at, files={"STOP": None})
+        yield Event(do="start", at=at + MOMENT_SECONDS)
+
+
+def _orders(events: Sequence[journal.Event]) -> Iterator[Event]:
+    yield from (Event(do="stop", at=at) for at, is_there in inputs(events, "stop") if is_there)
+    for at, cause in inputs(events, "halt"):
+        if cause in ("operator", "shutdown"):
+            yield Event(do="stop_now" if cause == "operator" else "terminate", at=at)
+
+
+def _holds(recording: Recording) -> Iterator[Event]:
+    """Those that the operator or a job put on the breaker."""
+    known = [run.ended_at or 0 for run in recording.ledger.launches.values() if run.kind == "limit"]
+    was_open = False
+    for at, state in inputs(recording.events, "breaker"):
+        holds = [hold for hold in map(read_hold, state.get("holds", ())) if hold]
+        for hold in holds:
+            is_new = all(abs(hold.opened_at - other) > TOLERANCE_SECONDS for other in known)
+            if is_new and hold.stated and hold.scope == "all" and hold.until > at:
+                known.append(hold.opened_at)
+                yield Event(do="open_breaker", at=at, lasts=round(hold.until - at))
+                was_open = True
+        if was_open and not holds:
+            was_open = False
+            yield Event(do="reset_breaker", at=at)

@@ -10,21 +10,18 @@ from pathlib import Path
 
 from awayrun.ports.processes import Force
 from awayrun.system.git.command import Git
-from awaysim.claude.actions import Action, Commit, Edit, Exit, MarkRow, Orphan, Print
-from awaysim.claude.launch import read_launch
-from awaysim.claude.run import Run
-from awaysim.claude.script import FakeClaude
+from awaysim.claude.run import Action, Commit, Edit, Exit, MarkRow, Orphan, Print, Run
+from awaysim.claude.script import FakeClaude, read_launch
 from awaysim.scenario.queue_text import LOCK_RETRY_SECONDS, with_marks
 from awaysim.scenario.setup import Calendar
-from awaysim.stub.books import BOOKS_VARIABLE, Books
-from awaysim.stub.night import CallingNight, try_edit_queue
+from awaysim.stub.state import STATE_VARIABLE, CallingNight, SharedState, try_edit_queue
 from awaysim.stub.timing import DryRunTime, night_time
 
 FORCES: dict[str, Force] = {"SIGINT": "interrupt", "SIGBREAK": "interrupt", "SIGTERM": "terminate"}
 ORPHAN_SECONDS = 600  # Should nobody sweep it.
 
 
-class Player:
+class StubProcess:
     def __init__(self, scenario_path: str, argv: Sequence[str]) -> None:
         self._signals: list[Force] = []
         for name, force in FORCES.items():
@@ -32,10 +29,10 @@ class Player:
                 signal.signal(number, partial(self._on_signal, force))
         self._time = night_time()
         self._night = CallingNight()
-        folder = os.environ.get(BOOKS_VARIABLE) or f"{self._night.settings.scratch}/awaysim"
-        self._books = Books(folder)
-        if not self._books.exist():
-            self._books.begin(_compile(scenario_path, self._time.true))
+        folder = os.environ.get(STATE_VARIABLE) or f"{self._night.settings.scratch}/awaysim"
+        self._shared = SharedState(folder)
+        if not self._shared.exist():
+            self._shared.begin(_compile(scenario_path, self._time.true))
         launch = read_launch(argv, os.environ)
         if isinstance(self._time, DryRunTime):
             # No time would pass between the tries.
@@ -43,22 +40,22 @@ class Player:
         self._start = self._night.start(launch, argv, self._time.wall)
         self._edited: list[str] = []
 
-    def play(self) -> int:
-        books, time = self._books, self._time
-        books.note(self._start)
-        with books.edit() as state:
+    def run(self) -> int:
+        shared, time = self._shared, self._time
+        shared.note(self._start)
+        with shared.edit() as state:
             run = Run(state.claude, self._start.launch, self._start.row)
             actions = run.start(state.claude)
         left = run.delay
         while (code := self._perform(actions)) is None:
             left = time.pause(left, lambda: self._signals)
-            with books.edit() as state:
+            with shared.edit() as state:
                 if self._signals:
                     actions = run.signal(state.claude, self._signals.pop(0))
                 elif left:
                     actions = []
                 else:
-                    actions = state.book(run.advance(state.claude, time.true))
+                    actions = state.count_spend(run.advance(state.claude, time.true))
                     left = run.delay
         if code < 0 and sys.platform != "win32":
             os.kill(os.getpid(), -code)

@@ -17,14 +17,14 @@ from awaysim.api.replies import Reply
 from awaysim.api.server import Request, serving
 from awaysim.claude.account import WEEK_SECONDS
 from awaysim.claude.stream import DAY_SECONDS
-from awaysim.real.cast import Stub
-from awaysim.real.stage import Stage, write_files
+from awaysim.real.armed import ArmedNight, write_files
+from awaysim.real.runner import Stub
 from awaysim.scenario.dump import dump
 from awaysim.scenario.load import parse
 from awaysim.scenario.model import Scenario
 from awaysim.scenario.setup import Calendar
 from awaysim.scenario.steps import Step
-from awaysim.stub.books import Books
+from awaysim.stub.state import SharedState
 
 # These script the CLI's process or its output, of which an API has no command.
 PROCESS_KEYS = (
@@ -43,7 +43,7 @@ ROOMY_CONTEXT = {"DISABLE_COMPACT": "1", "CLAUDE_CODE_BLOCKING_LIMIT_OVERRIDE": 
 _DATE = re.compile(r"\b[12]\d{3}-(?:0[1-9]|1[0-2])-(?:0[1-9]|[12]\d|3[01])(?!\d)")
 
 
-class Cli:
+class RealCli:
     def __init__(self, path: str) -> None:
         """Takes this process off the network."""
         self._path = find_cli(path)
@@ -78,20 +78,22 @@ class Cli:
         return moved
 
     @contextmanager
-    def playing(self, stage: Stage, books: Books, conductor_port: int) -> Iterator[dict[str, str]]:
+    def installed(
+        self, armed: ArmedNight, shared: SharedState, clock_port: int
+    ) -> Iterator[dict[str, str]]:
         relay = shlex.join([sys.executable, "-P", "-m", "awaysim.api.relay", self._path])
-        stage.claude.write_text(f'#!/bin/sh\nexec {relay} "$@"\n', "utf-8")
-        stage.claude.chmod(0o755)
-        account = stage.scenario.account
+        armed.claude.write_text(f'#!/bin/sh\nexec {relay} "$@"\n', "utf-8")
+        armed.claude.chmod(0o755)
+        account = armed.scenario.account
         key = {"ANTHROPIC_API_KEY": "dummy"} if account.api_key == "settings" else {}
         settings = {"model": account.default_model, "env": key}
-        write_files(str(stage.home), {".claude/settings.json": json.dumps(settings)})
+        write_files(str(armed.home), {".claude/settings.json": json.dumps(settings)})
         conversations: dict[str, Conversation] = {}
 
         def respond(request: Request) -> Reply:
             if request.caller not in conversations:
                 conversations[request.caller] = Conversation(
-                    books, stage.home, conductor_port, request
+                    shared, armed.home, clock_port, request
                 )
             return conversations[request.caller].reply()
 

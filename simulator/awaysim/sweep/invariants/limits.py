@@ -3,12 +3,13 @@
 from datetime import datetime
 from math import inf
 
+from awayrun.core.breaker.state import PROBE_TIMEOUT_SECONDS
 from awayrun.core.text.times import parse_moment
 from awaysim.claude.account import SHARED_WINDOWS
-from awaysim.claude.actions import Spend
+from awaysim.claude.run import RETRY_SECONDS, Spend
+from awaysim.memory.world import MARKER
 from awaysim.scenario.model import Event
-from awaysim.sweep.books import WINDOW_SECONDS, Books
-from awaysim.sweep.news import Agent, Invariant
+from awaysim.sweep.truth import TIMING_SLACK_SECONDS, WINDOW_SECONDS, Agent, Invariant, Truth
 
 MINUTE_SECONDS = 60
 HOUR_SECONDS = 3600
@@ -25,8 +26,8 @@ BILLED_RUNS_PER_LANE_MINUTE = 3
 class BreakerHolds(Invariant):
     name = "no launch through an open breaker"
 
-    def __init__(self, books: Books) -> None:
-        super().__init__(books)
+    def __init__(self, truth: Truth) -> None:
+        super().__init__(truth)
         # Limits that a run has reported: the scope, the model that it asked for, and the end.
         self._limits: list[tuple[str, str, float]] = []
 
@@ -34,7 +35,7 @@ class BreakerHolds(Invariant):
         limit = agent.run.refusal
         if not limit or limit.kind != "limit" or agent.is_unheard or agent.run.plan.step.says:
             return
-        if self.books.has_disk_trouble or agent.is_signalled:
+        if self.truth.has_disk_trouble or agent.is_signalled:
             return
         stated = limit.stated_reset - RESET_ROUNDING_SECONDS
         if (
@@ -44,8 +45,8 @@ class BreakerHolds(Invariant):
             stated -= HOUR_SECONDS  # Its words also name a time before the clocks went back.
         elif limit.reset_as == "none":
             # The cooldown runs from the first report of it.
-            openings = [int(hold["opened_at"]) for hold in self.books.holds]
-            stated = min([int(self.world.agenda.now), *openings]) + COOLDOWN_SECONDS
+            possible_work = [int(hold["opened_at"]) for hold in self.truth.holds]
+            stated = min([int(self.world.agenda.now), *possible_work]) + COOLDOWN_SECONDS
         scope = "" if limit.window in SHARED_WINDOWS else limit.window
         if agent.role == "probe":  # Its word is the later one.
             self._limits = [each for each in self._limits if each[0] != scope]
@@ -61,14 +62,14 @@ class BreakerHolds(Invariant):
             self._limits = [each for each in self._limits if not _covers(each, agent.launch.model)]
 
     def launched(self, agent: Agent) -> None:
-        books, model = self.books, agent.launch.model
-        if not agent.is_nights or books.is_raced or not (books.holds or self._limits):
+        truth, model = self.truth, agent.launch.model
+        if not agent.is_nights or truth.is_raced or not (truth.holds or self._limits):
             return
         who = f"{agent.launch.tag} ({agent.role})"
-        for hold in books.holds_on(model, self.world.wall_time):
+        for hold in truth.holds_on(model, self.world.wall_time):
             if agent.role != "probe" or hold["kind"] in ("manual", "overage"):
                 self.fail(f"{who} started while the breaker was open for {hold['reason']}")
-        now = self.world.agenda.now + books.clock_steps
+        now = self.world.agenda.now + truth.clock_steps
         for limit in self._limits:
             if now < limit[2] and _covers(limit, model) and agent.role != "probe":
                 self.fail(f"{who} started into a limit that an earlier run had met")
@@ -78,8 +79,8 @@ def _covers(limit: tuple[str, str, float], model: str) -> bool:
     return limit[0] in model or limit[1] == model
 
 
-def fresh_moment(books: Books) -> float:
-    world = books.world
+def fresh_moment(truth: Truth) -> float:
+    world = truth.world
     typed = world.settings.fresh_at
     return parse_moment(typed, world.calendar.start, world.zone) if typed else -inf
 
@@ -89,23 +90,23 @@ class CapsHold(Invariant):
 
     name = "caps hold"
 
-    def __init__(self, books: Books) -> None:
-        super().__init__(books)
+    def __init__(self, truth: Truth) -> None:
+        super().__init__(truth)
         self._attempt_usd: dict[tuple[str, int], float] = {}
         self._attempt_of: dict[Agent, tuple[str, int]] = {}
         self._week_of: dict[Agent, tuple[float, int]] = {}  # Utilization and reset, as last told.
         self._week = 0.0, 0  # The highest that a run which has ended was told.
         self._first_billed: dict[Agent, float] = {}
-        self._fresh_at = fresh_moment(books)
+        self._fresh_at = fresh_moment(truth)
 
     def launched(self, agent: Agent) -> None:
         if not agent.is_nights:
             return
-        books, settings, tag = self.books, self.settings, agent.launch.tag
+        truth, settings, tag = self.truth, self.settings, agent.launch.tag
         used, resets_at = self._week
-        is_running = self.world.agenda.now + books.clock_steps < resets_at
+        is_running = self.world.agenda.now + truth.clock_steps < resets_at
         # A week that the service calls spent has no reserve left to keep.
-        tests_limit = agent.role == "probe" and any(hold["kind"] == "limit" for hold in books.holds)
+        tests_limit = agent.role == "probe" and any(hold["kind"] == "limit" for hold in truth.holds)
         if (
             is_running
             and not tests_limit
@@ -114,20 +115,20 @@ class CapsHold(Invariant):
             self.fail(f"{tag} started with {used:.0%} of the week used")
         if agent.role == "probe":
             return
-        granted = agent.launch.budget_usd - books.unsure_usd - SLACK_USD
-        if agent.role == "work" and agent.row not in books.touched:
-            key = self._attempt_of[agent] = agent.row, books.queue.rows[agent.row].attempts
+        granted = agent.launch.budget_usd - truth.unsure_usd - SLACK_USD
+        if agent.role == "work" and agent.row not in truth.touched:
+            key = self._attempt_of[agent] = agent.row, truth.queue.rows[agent.row].attempts
             self._hold(tag, "BUDGET_USD", self._attempt_usd.get(key, 0) + granted)
         granted += sum(
             max(0, other.launch.budget_usd - other.run.spent_usd)
-            for other in books.agents.values()
+            for other in truth.agents.values()
             if other.is_nights and other.role != "probe"
         )
         if settings.night_cap_usd is not None:
-            self._hold(tag, "NIGHT_CAP_USD", books.spent_usd + granted)
+            self._hold(tag, "NIGHT_CAP_USD", truth.spent_usd + granted)
         if settings.window_cap_usd > 0:
-            since = self.world.agenda.now - WINDOW_SECONDS + books.clock_steps + 1
-            self._hold(tag, "WINDOW_CAP_USD", books.spent_since(since) + granted)
+            since = self.world.agenda.now - WINDOW_SECONDS + truth.clock_steps + 1
+            self._hold(tag, "WINDOW_CAP_USD", truth.spent_since(since) + granted)
 
     def spent(self, agent: Agent, spend: Spend) -> None:
         service, now = self.world.claude.service, self.world.agenda.now
@@ -137,10 +138,10 @@ class CapsHold(Invariant):
             return
         if spend.billed:
             self._judge_bill(agent)
-        elif now < self._fresh_at and self.books.watched_since < agent.started:
+        elif now < self._fresh_at and self.truth.watched_since < agent.started:
             meter = service.meters["five_hour"]
-            opens_it = meter.used_usd == spend.usd and not self.books.clock_steps
-            if opens_it and meter.resets_at > self._fresh_at and not self.books.is_raced:
+            opens_it = meter.used_usd == spend.usd and not self.truth.clock_steps
+            if opens_it and meter.resets_at > self._fresh_at and not self.truth.is_raced:
                 self.fail(f"{agent.launch.tag} opened a window that runs past FRESH_AT")
 
     def ended(self, agent: Agent) -> None:
@@ -150,24 +151,94 @@ class CapsHold(Invariant):
         if agent.run.refusal and agent.run.refusal.window == "seven_day":
             # The limit is the later word, and the breaker holds the night to it.
             self._week = 0.0, 0
-        elif week and not agent.is_unheard and not self.books.has_disk_trouble:
+        elif week and not agent.is_unheard and not self.truth.has_disk_trouble:
             self._week = max(week, self._week, key=lambda each: each[::-1])
 
     def _judge_bill(self, agent: Agent) -> None:
-        settings, books = self.settings, self.books
+        settings, truth = self.settings, self.truth
         is_allowed = settings.allow_overage if agent.is_on_overage else settings.billing == "api"
         if is_allowed or agent.is_unheard:
             return
         if agent.launch.has_api_key:
             self.fail(f"{agent.launch.tag} was given an API key")
-        first = self._first_billed.setdefault(agent, books.awake)
-        recent = sum(at > books.awake - MINUTE_SECONDS for at in self._first_billed.values())
+        first = self._first_billed.setdefault(agent, truth.awake)
+        recent = sum(at > truth.awake - MINUTE_SECONDS for at in self._first_billed.values())
         if recent > BILLED_RUNS_PER_LANE_MINUTE * settings.lanes:
             self.fail(f"{agent.launch.tag} is one of {recent} runs billed within a minute")
-        if books.awake > max(first, books.watched_since) + ENDING_SECONDS:
+        if truth.awake > max(first, truth.watched_since) + ENDING_SECONDS:
             self.fail(f"{agent.launch.tag} goes on spending what is billed")
 
     def _hold(self, tag: str, key: str, usd: float) -> None:
         cap = getattr(self.settings, key.lower())
         if usd > cap:
             self.fail(f"{tag} may take spending to ${usd + SLACK_USD:.2f}, with {key}={cap:g}")
+
+
+class NothingRunsLate(Invariant):
+    """A watchdog that was dead, asleep or without a disk gets ENDING_SECONDS once it is back."""
+
+    name = "nothing runs past its deadline"
+
+    def launched(self, agent: Agent) -> None:
+        world, tag = self.world, agent.launch.tag
+        if not agent.is_nights or self.truth.is_raced:
+            return
+        last = self.settings.stop_at if agent.role == "closeout" else self.settings.last_launch_at
+        if world.wall_time >= last:
+            self.fail(f"{tag} ({agent.role}) started too near the hard stop")
+        if world.places.stop in world.disk.files:
+            self.fail(f"{tag} ({agent.role}) started after STOP")
+
+    def passing(self, since: float, until: float) -> None:
+        truth, settings = self.truth, self.settings
+        awake = truth.awake + until - since
+        watched = awake - truth.watched_since - ENDING_SECONDS
+        if watched <= 0 or (truth.has_had_disk_trouble and truth.has_disk_trouble):
+            return
+        if until + self.world.agenda.skew > settings.stop_at + TIMING_SLACK_SECONDS:
+            for process in self.world.machine.running.values():
+                if process.command.marker != MARKER:
+                    self.fail(f"pid {process.pid} is running after the hard stop")
+        # Notices of a retry break a silence, and the truth do not see them.
+        quiet = settings.idle_min * 60 + RETRY_SECONDS
+        for agent in truth.agents.values():
+            if not agent.is_nights:
+                continue
+            lease = PROBE_TIMEOUT_SECONDS if agent.role == "probe" else settings.lease_min * 60
+            if awake - agent.started > lease + ENDING_SECONDS:
+                self.fail(f"{agent.launch.tag} has outlived its lease")
+            silent = agent.run.plan.step.silent * (not agent.run.turns)
+            if watched > quiet and awake - agent.heard > quiet + ENDING_SECONDS + silent:
+                self.fail(f"{agent.launch.tag} has been silent for longer than IDLE_MIN")
+
+    def finished(self) -> None:
+        for process in self.world.machine.running.values():
+            if process.command.marker != MARKER and not self.world.problems:
+                self.fail(f"pid {process.pid} has outlived the night")
+
+
+class HealthyRunsGoOn(Invariant):
+    """A watchdog that is killed costs no run: the next one adopts it."""
+
+    name = "no run is ended without cause"
+
+    def ended(self, agent: Agent) -> None:
+        truth, world, settings = self.truth, self.world, self.settings
+        if not agent.is_signalled or not agent.is_nights or agent.role == "probe":
+            return
+        has_cause = (
+            agent.is_timed_out
+            or agent.run.ending
+            or agent.is_on_overage
+            or agent.run.by_api_key
+            or agent.row in truth.touched
+            or world.wall_time >= settings.stop_at - ENDING_SECONDS
+            or settings.fresh_at
+            or truth.has_had_disk_trouble
+            or truth.actions & {"terminate", "stop_now", "switch_branch", "delete_worktree"}
+            or not any(not life.is_over for life in world.watchdogs)  # A reboot.
+            # It was killed so soon after the launch that the journal lacks the run's identity.
+            or agent.started in truth.deaths
+        )
+        if not has_cause:
+            self.fail(f"{agent.launch.tag} was ended in the middle of its work")

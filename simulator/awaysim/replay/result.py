@@ -14,10 +14,10 @@ from awayrun.errors import OperatorError
 from awayrun.report.wording import dollars
 from awayrun.system.files import SystemFiles
 from awaysim.replay.away_run import read_away_run
+from awaysim.replay.away_run_findings import Finding, findings
 from awaysim.replay.decisions import differing_fields
-from awaysim.replay.findings import Finding, findings
+from awaysim.replay.estimate import SHARED_SETTINGS, Estimator
 from awaysim.replay.fold import Difference, compare
-from awaysim.replay.modelling import SHARED_SETTINGS, Model
 from awaysim.replay.recording import JOURNAL_NAME, Recording, read_journal, settings_in
 
 CHANGEABLE = ("STOP_AT", *map(str.upper, SHARED_SETTINGS))
@@ -29,7 +29,7 @@ UNRECORDED = {
 }
 
 
-class Verdict(NamedTuple):
+class ReplayResult(NamedTuple):
     recording: Recording
     today: Ledger
     agreed: int  # Decisions, before the first that differs. Not counted for away-run.
@@ -68,20 +68,20 @@ def read_changes(assignments: Sequence[str], recording: Recording) -> dict[str, 
     return changes
 
 
-def judge(recording: Recording, changes: Mapping[str, Any]) -> Verdict:
+def judge(recording: Recording, changes: Mapping[str, Any]) -> ReplayResult:
     notes = [UNRECORDED[name] for name in changes if name in UNRECORDED]
     agreed, found = 0, []
     if not recording.by_away_run:
         agreed, difference = compare(recording, changes)
         found = [_finding(difference, recording)] if difference else _over_turns(recording, changes)
         if not found:
-            return Verdict(recording, recording.ledger, agreed, (), notes, is_estimated=False)
-    model = Model(recording)
-    estimate = model.estimate(changes)
+            return ReplayResult(recording, recording.ledger, agreed, (), notes, is_estimated=False)
+    estimator = Estimator(recording)
+    estimate = estimator.estimate(changes)
     if recording.by_away_run:
-        found = findings(recording, model, estimate)
-    estimates = [*_assumptions(recording, model, estimate.ledger, changes), *notes]
-    return Verdict(recording, estimate.ledger, agreed, found, estimates, is_estimated=True)
+        found = findings(recording, estimator, estimate)
+    estimates = [*_assumptions(recording, estimator, estimate.ledger, changes), *notes]
+    return ReplayResult(recording, estimate.ledger, agreed, found, estimates, is_estimated=True)
 
 
 def _finding(difference: Difference, recording: Recording) -> Finding:
@@ -115,7 +115,7 @@ def _over_turns(recording: Recording, changes: Mapping[str, Any]) -> list[Findin
 
 
 def _assumptions(
-    recording: Recording, model: Model, today: Ledger, changes: Mapping[str, Any]
+    recording: Recording, estimator: Estimator, today: Ledger, changes: Mapping[str, Any]
 ) -> list[str]:
     lines = [
         "Each launch takes the time, cost and outcome that it had. A limit strikes at the same"
@@ -131,14 +131,16 @@ def _assumptions(
                 f"Launches that a limit cut off cost {dollars(sum(r.cost_usd for r in cut))}. No"
                 " saving is counted: a self-claiming orchestrator starts afresh here too."
             )
-    reached = {model.steps.row_of(run) for run in recording.ledger.launches.values()}
+    reached = {estimator.steps.row_of(run) for run in recording.ledger.launches.values()}
     if guessed := [name for name in today.rows if name not in reached]:
         lines.append(f"Never reached, so taken to succeed in 10 min for $1: {some_of(guessed)}.")
     if len(_work(today)) > len(_work(recording.ledger)):
         lines.append("Work beyond what was recorded is taken to succeed in 10 min for $1.")
-    if cut_short := [run.tag for run in model.steps.unfinished]:
+    if cut_short := [run.tag for run in estimator.steps.unfinished]:
         lines.append(f"Cut short, so taken to have been half done: {some_of(cut_short)}.")
-    if astray := model.rows_that_end_otherwise(model.estimate({}).ledger if changes else today):
+    if astray := estimator.rows_that_end_otherwise(
+        estimator.estimate({}).ledger if changes else today
+    ):
         lines.append(f"With the night's own settings, it ends otherwise for {some_of(astray)}.")
     return lines
 

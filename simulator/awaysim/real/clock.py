@@ -14,8 +14,8 @@ from typing import Any
 
 import psutil
 
-from awaysim.fakes.agenda import Agenda
-from awaysim.fakes.clock import OVERSLEEP_SECONDS
+from awaysim.fakes.machine import Agenda
+from awaysim.fakes.ports import OVERSLEEP_SECONDS
 from awaysim.stub.timing import LOOPBACK
 
 POLL_SECONDS = 0.004
@@ -36,7 +36,7 @@ class _Line:
         self.children: list[int] | None = None  # Set while a watchdog waits for news.
 
 
-class Conductor:
+class SharedClock:
     def __init__(self, start: float, on_message: Callable[[dict[str, Any]], None]) -> None:
         """`on_message` gets what is not about time, while its sender stands still."""
         self.agenda = Agenda(start, lambda *_: None)
@@ -46,7 +46,7 @@ class Conductor:
         self._selector = selectors.DefaultSelector()
         self._selector.register(self._listener, selectors.EVENT_READ)
         self._lines: list[_Line] = []
-        self._players: dict[int, psutil.Process] = {}
+        self._followed: dict[int, psutil.Process] = {}
         self._has_news = False
 
     def close(self) -> None:
@@ -57,10 +57,10 @@ class Conductor:
 
     def follow(self, pid: int) -> None:
         """Time stands still until this process waits or ends."""
-        if pid not in self._players:
+        if pid not in self._followed:
             self._has_news = True
             with suppress(psutil.NoSuchProcess):
-                self._players[pid] = psutil.Process(pid)
+                self._followed[pid] = psutil.Process(pid)
 
     def step(self, limit: float) -> bool:
         """Go to the next thing that is due, and play it out. False if `limit` came first."""
@@ -100,15 +100,15 @@ class Conductor:
                     self._accept()
 
     def _busy(self) -> list[int]:
-        for pid, process in list(self._players.items()):
+        for pid, process in list(self._followed.items()):
             if _has_ended(process):
-                del self._players[pid]
+                del self._followed[pid]
                 self._has_news = True
                 for line in self._lines:
                     if pid in line.lineage:
                         line.until = line.children = None
         waiting = {pid for line in self._lines if line.until is not None for pid in line.lineage}
-        return [pid for pid in self._players if pid not in waiting]
+        return [pid for pid in self._followed if pid not in waiting]
 
     def _accept(self) -> None:
         line = _Line(self._listener.accept()[0])

@@ -3,32 +3,42 @@
 from collections import Counter
 from math import inf
 
+from awayrun.core.breaker.holds import LONG_WAIT_PROBE_SECONDS, PROBE_DELAYS_SECONDS
+from awayrun.core.config.settings import Settings
 from awayrun.core.policy.planner import (
     FIRST_BACKOFF_SECONDS,
     LONGEST_BACKOFF_SECONDS,
     STAGGER_SECONDS,
 )
 from awayrun.core.queue.row import Row
-from awaysim.claude.actions import Spend
-from awaysim.sweep.books import TIMING_SLACK_SECONDS, Books
-from awaysim.sweep.invariants.draining import ENDS_A_STREAK
-from awaysim.sweep.news import GOES_TO_CHECK, Agent, Author, Listener
-from awaysim.sweep.openings import LEAST_LAUNCH_USD, Bar, Openings
+from awaysim.claude.run import Spend
+from awaysim.sweep.invariants.ending import ENDS_A_STREAK
+from awaysim.sweep.possible_work import LEAST_LAUNCH_USD, Blocker, PossibleWork
+from awaysim.sweep.truth import GOES_TO_CHECK, TIMING_SLACK_SECONDS, Agent, Author, Listener, Truth
 
 AVOIDABLE = "avoidable"
+# A wait that costs less of the night than this is not worth shortening.
+NEGLIGIBLE_PCT = 0.1
+LEAST_SECONDS = 60
+IDLE_TIMEOUT = "idle timeout"
+PRESCRIBED_SECONDS: dict[str, float] = {
+    **{f"probe after {kind}": longest for kind, (_, longest) in PROBE_DELAYS_SECONDS.items()},
+    "probe after late reset": LONG_WAIT_PROBE_SECONDS,
+    IDLE_TIMEOUT: Settings._field_defaults["idle_min"] * 60,
+}
 
 
 class Idleness(Listener):
     """Times are seconds of one lane."""
 
-    def __init__(self, books: Books) -> None:
-        super().__init__(books)
+    def __init__(self, truth: Truth) -> None:
+        super().__init__(truth)
         self.lane_seconds = 0.0  # While the machine was awake and its watchdog running.
         self.idle: Counter[str] = Counter()  # Whole milliseconds, by cause.
         self.waits: Counter[str] = Counter()  # How often each cause set in.
         self.longest_silence = 0.0  # Of those that ended in a response.
         self._lanes = 1 if self.world.scenario.self_claiming else self.settings.lanes
-        self._openings = Openings(books)
+        self._possible_work = PossibleWork(truth)
         self._rows: list[Row] | None = None
         self._causes: list[str] = []
         self._failures = 0
@@ -43,7 +53,7 @@ class Idleness(Listener):
             self._stagger_until = self.world.agenda.now + STAGGER_SECONDS
 
     def spent(self, agent: Agent, spend: Spend) -> None:
-        self.longest_silence = max(self.longest_silence, self.books.awake - agent.heard)
+        self.longest_silence = max(self.longest_silence, self.truth.awake - agent.heard)
 
     def ended(self, agent: Agent) -> None:
         if agent.role in ("work", "orchestrate") and agent.has_failed:
@@ -72,7 +82,7 @@ class Idleness(Listener):
     def _idle_lanes(self, now: float) -> list[str]:
         """The cause for each lane that could be working on a row, and is not."""
         working, stuck = [], []
-        for agent in self.books.agents.values():
+        for agent in self.truth.agents.values():
             if agent.is_nights and agent.role != "probe":
                 if agent.run.ending == "hang":
                     stuck.append((agent.row, "idle timeout"))
@@ -80,7 +90,7 @@ class Idleness(Listener):
                     stuck.append((agent.row, "linger timeout"))
                 else:
                     working.append(agent.row)
-        free = self._lanes - len(working) - len(self.books.shells)
+        free = self._lanes - len(working) - len(self.truth.shells)
         if free <= 0 or not self._is_wanted(now):
             return []
         rows, landing = self._waiting_rows(now, working)
@@ -89,7 +99,7 @@ class Idleness(Listener):
         # Each of these holds a lane that the other rows cannot have.
         blockers = [*held.values(), *["serial landing"] * landing]
         spare, taken = free - len(causes) - len(blockers), dict(stuck)
-        others = [self._excuse(row, now) for row in rows if row.id not in taken]
+        others = [self._prescribed_wait(row, now) for row in rows if row.id not in taken]
         others.sort(key=lambda cause: cause != AVOIDABLE)
         return [*causes, *others[: max(spare, 0)], *blockers[: len(others[max(spare, 0) :])]][:free]
 
@@ -101,37 +111,37 @@ class Idleness(Listener):
             return False
         self._look_at(last, now)
         self._look_at(world.claude.service.next_change(now), now)
-        return not self._is_barred(self._openings.operator(now), now)
+        return not self._is_blocked(self._possible_work.operator(now), now)
 
     def _waiting_rows(self, now: float, working: list[str]) -> tuple[list[Row], int]:
         """Those that the account would serve, and how many wait for their turn to be checked."""
-        books, openings = self.books, self._openings
+        truth, possible_work = self.truth, self._possible_work
         if self._rows is None:
-            self._rows = list(openings.open_rows())
-        checking = {shell.folder for shell in books.shells.values()}
+            self._rows = list(possible_work.open_rows())
+        checking = {shell.folder for shell in truth.shells.values()}
         serves: dict[tuple[str, ...], bool] = {}
         rows, landing = [], 0
         for row in self._rows:
             if row.id in working:
                 continue
-            last = books.last_agent.get(row.id) if row.status == "claimed" else None
-            is_over = last and last.process not in books.agents
+            last = truth.last_agent.get(row.id) if row.status == "claimed" else None
+            is_over = last and last.process not in truth.agents
             if checking and last and is_over and last.run.ending in GOES_TO_CHECK:
                 landing += last.process.command.cwd not in checking
                 continue
-            if (models := openings.models_of(row)) not in serves:
-                serves[models] = any(not openings.account(model, now) for model in models)
-            if serves[models] and not self._is_barred(openings.foreign_claim(row, now), now):
+            if (models := possible_work.models_of(row)) not in serves:
+                serves[models] = any(not possible_work.account(model, now) for model in models)
+            if serves[models] and not self._is_blocked(possible_work.foreign_claim(row, now), now):
                 rows.append(row)
         return rows, landing
 
-    def _excuse(self, row: Row, now: float) -> str:
+    def _prescribed_wait(self, row: Row, now: float) -> str:
         """The wait that the design prescribes for it."""
-        books, world = self.books, self.world
-        wall, last = now + world.agenda.skew, books.last_agent.get(row.id)
-        if books.holds and (cause := self._breakers_excuse(row, now)):
+        truth, world = self.truth, self.world
+        wall, last = now + world.agenda.skew, truth.last_agent.get(row.id)
+        if truth.holds and (cause := self._breaker_wait(row, now)):
             return cause
-        if books.has_disk_trouble or not books.queue.is_sound or not world.machine.programs:
+        if truth.has_disk_trouble or not truth.queue.is_sound or not world.machine.programs:
             return "machine trouble"
         if world.places.queue_lock in world.disk.folders:
             return "queue lock"
@@ -148,20 +158,20 @@ class Idleness(Listener):
             return "giving up"
         promised = sum(
             agent.launch.budget_usd - agent.run.spent_usd
-            for agent in books.agents.values()
+            for agent in truth.agents.values()
             if agent.is_nights and agent.launch.budget_usd < inf
         )
-        if promised >= LEAST_LAUNCH_USD and self._is_barred(
-            self._openings.caps(now, promised), now
+        if promised >= LEAST_LAUNCH_USD and self._is_blocked(
+            self._possible_work.caps(now, promised), now
         ):
             return "budget in flight"
         return AVOIDABLE
 
-    def _breakers_excuse(self, row: Row, now: float) -> str:
+    def _breaker_wait(self, row: Row, now: float) -> str:
         """Empty if it is closed for one of the row's models, or its probe is overdue."""
-        books, skew, cause = self.books, self.world.agenda.skew, ""
-        for model in self._openings.models_of(row):
-            holds = books.holds_on(model, now + skew)
+        truth, skew, cause = self.truth, self.world.agenda.skew, ""
+        for model in self._possible_work.models_of(row):
+            holds = truth.holds_on(model, now + skew)
             if not holds:
                 return ""
             hold = max(holds, key=lambda each: each["probe_at"] or inf)
@@ -173,11 +183,47 @@ class Idleness(Listener):
             cause = f"probe after {kind}" if hold["probe_at"] else f"{hold['kind']} hold"
         return cause
 
-    def _is_barred(self, bar: Bar | None, now: float) -> bool:
-        if bar:
-            self._look_at(bar.until, now)
-        return bool(bar)
+    def _is_blocked(self, blocker: Blocker | None, now: float) -> bool:
+        if blocker:
+            self._look_at(blocker.until, now)
+        return bool(blocker)
 
     def _look_at(self, moment: float, now: float) -> None:
         if now < moment < self._next_look:
             self._next_look = moment
+
+
+class Repetition(Listener):
+    """A session's work is done again if it was cut off, and another session then takes it up."""
+
+    def __init__(self, truth: Truth) -> None:
+        super().__init__(truth)
+        self.repeated: Counter[str] = Counter()  # Whole microdollars, by role.
+        self._last: dict[tuple[str, str], tuple[Agent, float]] = {}  # And its session's spend.
+
+    def spent(self, agent: Agent, spend: Spend) -> None:
+        if not agent.is_nights or agent.role == "probe":
+            return
+        last, usd = self._last.get((agent.role, agent.row), (agent, 0.0))
+        if last is not agent:
+            has_finished = last.run.ending in (*GOES_TO_CHECK, "budget")
+            is_same_session = last.launch.session_id == agent.launch.session_id
+            # If its result was lost, even its own session is asked for the work again.
+            if last.is_unheard if has_finished else not is_same_session:
+                self.repeated[agent.role] += round(usd * 1e6)
+            if has_finished or not is_same_session:
+                usd = 0
+        self._last[agent.role, agent.row] = agent, usd + spend.usd
+
+
+def shorter_value(cause: str, pct: float, longest_silence: float) -> int | None:
+    """Whole minutes, in seconds, at which it would be negligible if it shrank in proportion.
+
+    A refused probe costs nothing, but a timeout must outlast every healthy silence.
+    """
+    prescribed = PRESCRIBED_SECONDS.get(cause, 0)
+    if pct <= NEGLIGIBLE_PCT:
+        return None
+    least = LEAST_SECONDS + (longest_silence if cause == IDLE_TIMEOUT else 0)
+    seconds = int(max(prescribed * NEGLIGIBLE_PCT / pct, least) // 60 * 60)
+    return seconds if seconds < prescribed else None

@@ -1,24 +1,171 @@
-"""The observer's own record of a night, kept from what truly happens."""
+"""Follows queue.md from write to write, reading only the lines that changed."""
 
 import json
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from datetime import tzinfo
 from functools import cache, partial
+from itertools import compress, count
 from math import inf
-from typing import Any, TypeVar
+from operator import ne
+from typing import Any, Literal, NamedTuple, TypeVar
 
+from awayrun.core.queue.reading import Reading, row_in
+from awayrun.core.queue.row import Row
+from awayrun.core.text.times import format_moment
+from awayrun.errors import OperatorError
 from awayrun.ports.processes import Force
 from awayrun.ports.workspace import Candidate
 from awayrun.watchdog.disk import LEAST_FREE_BYTES
-from awaysim.claude.actions import Spend
-from awaysim.claude.run import Run
+from awaysim.claude.run import Run, Spend
 from awaysim.fakes.machine import Life, Process
 from awaysim.memory.observer import Observer
-from awaysim.memory.world import CIRCUIT_PATH, World
+from awaysim.memory.world import CIRCUIT_PATH, MARKER, World
 from awaysim.scenario.model import Event
 from awaysim.scenario.shell import Effect
-from awaysim.sweep.news import Agent, Author, Listener, Shell, Violation
-from awaysim.sweep.queue_watch import QueueWatch
+
+RowChange = tuple[Row | None, Row | None]  # Before and after.
+
+
+class QueueWatch:
+    def __init__(self, zone: tzinfo) -> None:
+        self.rows: dict[str, Row] = {}  # As the last sound queue had them.
+        self.is_sound = False
+        self._zone = zone
+        self._reading: Reading | None = None
+        self._lines: list[bytes] = []
+        self._id_at: dict[int, str] = {}  # By the index of its line.
+
+    def see(self, data: bytes) -> list[RowChange]:
+        lines = data.splitlines(keepends=True)
+        try:
+            changes = list(self._changed_rows(lines))
+        except (ValueError, KeyError):
+            changes = self._read_whole(data)
+        else:
+            self.rows.update({after.id: after for _, after in changes if after})
+        self._lines = lines
+        return changes
+
+    def _changed_rows(self, lines: list[bytes]) -> Iterator[RowChange]:
+        """ValueError or KeyError unless rows of a table have changed in place, and nothing else."""
+        reading = self._reading
+        if not (reading and self.is_sound and reading.layout.columns):
+            raise ValueError("there is no table to compare with")
+        if len(lines) != len(self._lines):
+            raise ValueError("lines have come or gone")
+        for index in compress(count(), map(ne, self._lines, lines)):
+            before = self.rows[self._id_at[index]]
+            after = row_in(lines[index].decode(), before.line, reading.layout.columns, self._zone)
+            if (after.id, after.after) != (before.id, before.after):
+                raise ValueError("other rows may be affected")
+            yield before, after
+
+    def _read_whole(self, data: bytes) -> list[RowChange]:
+        try:
+            self._reading = reading = Reading(data, "queue.md", self._zone)
+            self.is_sound = not reading.problems
+        except OperatorError:
+            self.is_sound = False
+        if not self.is_sound:
+            return []
+        before, self.rows = self.rows, {row.id: row for row in reading.rows}
+        self._id_at = {row.line - 1: row.id for row in reading.rows}
+        pairs = [(before.get(name), self.rows.get(name)) for name in {**before, **self.rows}]
+        return [(old, new) for old, new in pairs if not (old and new and old[:-1] == new[:-1])]
+
+
+Author = Literal["watchdog", "agent", "operator"]
+ACCOUNTS_FAULT = ("limit", "transient", "auth", "billing")
+GOES_TO_CHECK = ("ok", "max_turns", "context")
+
+
+class Violation(NamedTuple):
+    invariant: str
+    detail: str
+    at: float  # Wall time.
+
+    def describe(self, zone: tzinfo) -> str:
+        return f"violates “{self.invariant}” at {format_moment(self.at, zone)}: {self.detail}"
+
+
+class Agent:
+    """One process of claude, as it truly went. Times are seconds that the machine was awake."""
+
+    is_signalled = False
+    is_timed_out = False  # When it was first signalled, it had overrun its lease or been silent.
+    is_unheard = False  # Some of its output was lost, or was not the usual stream.
+    is_on_overage = False
+
+    def __init__(self, process: Process, run: Run, awake: float) -> None:
+        self.process, self.run, self.launch = process, run, run.launch
+        self.role = run.launch.role
+        self.is_nights = process.command.marker != MARKER
+        self.row = run.row.id if run.row else run.launch.subject if self.is_nights else ""
+        self.started = self.heard = awake
+        self.is_unheard = run.plan.step.stdout is not None
+
+    @property
+    def has_failed(self) -> bool:
+        """By its own fault, so that it counts toward FAIL_MAX."""
+        if self.run.ending in ("budget", "killed", "error"):
+            return True
+        return self.run.ending not in GOES_TO_CHECK and self.is_timed_out
+
+    @property
+    def unsure_usd(self) -> float:
+        """Spend that it never reported, and that the watchdog can at best estimate."""
+        is_reported = self.run.ending not in ("", "killed", "hang") and not self.is_unheard
+        return 0 if is_reported else self.run.spent_usd
+
+
+class Shell(NamedTuple):
+    line: str
+    folder: str
+    files: Mapping[str, str]
+    effect: Effect
+
+
+class Listener:
+    """Override what you need."""
+
+    def __init__(self, truth: "Truth") -> None:
+        self.truth = truth
+        self.world = truth.world
+        self.settings = truth.world.settings
+
+    def passing(self, since: float, until: float) -> None:
+        """True time is about to pass on a machine that is awake."""
+
+    def launched(self, agent: Agent) -> None: ...
+
+    def spent(self, agent: Agent, spend: Spend) -> None: ...
+
+    def edited(self, agent: Agent, path: str, text: str | None) -> None: ...
+
+    def ended(self, agent: Agent) -> None: ...
+
+    def passed(self, shell: Shell) -> None:
+        """It has exited 0."""
+
+    def landed(self, row_id: str, candidate: Candidate) -> None:
+        """`row_id` is empty for a revert."""
+
+    def row_changed(self, before: Row | None, after: Row | None, author: Author) -> None: ...
+
+    def reported(self, report: str) -> None: ...
+
+    def happened(self, event: Event) -> None: ...
+
+    def finished(self) -> None: ...
+
+
+class Invariant(Listener):
+    name: str
+
+    def fail(self, detail: str) -> None:
+        self.truth.violations.append(Violation(self.name, detail, self.world.wall_time))
+
 
 WINDOW_SECONDS = 5 * 3600
 # The journal rounds times, and an adopted run's lease is worked out from them.
@@ -38,7 +185,7 @@ def _hooks_of(kind: type) -> list[str]:
     return [name for name in HOOKS if getattr(kind, name) is not getattr(Listener, name)]
 
 
-class Books(Observer):
+class Truth(Observer):
     awake = 0.0  # Seconds so far.
     watched_since = inf  # Since when a watchdog has been able to act without a break.
     clock_steps = 0.0  # Seconds by which the wall clock was set, either way.
@@ -187,9 +334,9 @@ class Books(Observer):
     def finished(self) -> None:
         self._announce("finished")
 
-    def _announce(self, hook: str, *news: object) -> None:
+    def _announce(self, hook: str, *arguments: object) -> None:
         for tell in self._tell[hook]:
-            tell(*news)
+            tell(*arguments)
 
     def _break_watch(self) -> None:
         self.watched_since = max(self.watched_since, self.awake)

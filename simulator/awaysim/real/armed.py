@@ -10,18 +10,18 @@ from awayrun.core.config.env_file import make_settings, render_settings
 from awayrun.core.config.places import Places
 from awayrun.errors import OperatorError
 from awayrun.system.git.command import Git
-from awaysim.claude.actions import Edit
+from awaysim.claude.run import Edit
 from awaysim.scenario import setup
 from awaysim.scenario.model import Scenario
 from awaysim.scenario.queue_text import armed_cells, queue_text
-from awaysim.stub.player import apply_edit
+from awaysim.stub.process import apply_edit
 
 IDENTITY = {"user.name": "awaysim", "user.email": "awaysim@example.invalid"}
 # Windows cannot start a process without the last five.
 INHERITED_VARIABLES = ("PYTHONPATH", "SYSTEMROOT", "COMSPEC", "PATHEXT", "TEMP", "TMP")
 
 
-class Stage:
+class ArmedNight:
     def __init__(self, scenario: Scenario, folder: Path) -> None:
         if not shutil.which("git"):
             raise OperatorError("git is not on PATH; install it")

@@ -1,0 +1,136 @@
+"""The fake claude's sessions and account, in a folder that all its processes share."""
+
+import os
+import pickle
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from datetime import tzinfo
+from typing import NamedTuple
+
+from awayrun.core.config.places import Places
+from awayrun.core.config.settings import Settings
+from awayrun.core.journal.ledger import settings_of
+from awayrun.core.queue.row import Row
+from awayrun.core.queue.table import Queue
+from awayrun.errors import OperatorError
+from awayrun.stores.journal import read_ledger
+from awayrun.system.clock import SystemClock
+from awayrun.system.files import SystemFiles
+from awayrun.system.locks import SystemLocks
+from awayrun.system.processes.markers import MARKERS_VARIABLE, markers_in
+from awaysim.claude.run import Action, Spend
+from awaysim.claude.script import FakeClaude, Launch
+from awaysim.scenario.queue_text import next_claimable, sound_queue
+from awaysim.scenario.shell import parse
+
+STATE_VARIABLE = "AWAYSIM_STATE"
+files = SystemFiles()
+
+
+class Start(NamedTuple):
+    """One process of claude."""
+
+    at: float  # Wall time.
+    launch: Launch
+    row: Row | None
+    arguments: str
+    pid: int
+    cwd: str
+
+
+class State:
+    def __init__(self, claude: FakeClaude) -> None:
+        self.claude = claude
+        self.spend_usd = self.billed_usd = 0.0
+
+    def count_spend(self, actions: list[Action]) -> list[Action]:
+        for action in actions:
+            if isinstance(action, Spend):
+                self.spend_usd += action.usd
+                self.billed_usd += action.usd * action.billed
+        return actions
+
+
+class SharedState:
+    """A kernel lock and whole-file writes keep them sound, whoever is killed and when."""
+
+    def __init__(self, folder: str) -> None:
+        self.folder = folder
+        self._files = SystemFiles()
+        self._state = f"{folder}/state.pickle"
+
+    def exist(self) -> bool:
+        return self._files.modified_at(self._state) is not None
+
+    def begin(self, claude: FakeClaude) -> None:
+        """Of two lanes that start together, the first decides."""
+        with SystemLocks().exclusive(f"{self._state}.lock"):
+            if not self.exist():
+                self._files.write(self._state, pickle.dumps(State(claude)))
+
+    def read(self) -> State:
+        state: State = pickle.loads(self._files.read(self._state) or b"")
+        return state
+
+    @contextmanager
+    def edit(self) -> Iterator[State]:
+        with SystemLocks().exclusive(f"{self._state}.lock"):
+            yield (state := self.read())
+            self._files.write(self._state, pickle.dumps(state))
+
+    def note(self, start: Start) -> None:
+        self._files.write(f"{self.folder}/starts/{start.launch.tag}.pickle", pickle.dumps(start))
+
+    def start(self, tag: str) -> Start:
+        start: Start = pickle.loads(self._files.read(f"{self.folder}/starts/{tag}.pickle") or b"")
+        return start
+
+    def starts(self) -> list[Start]:
+        names = self._files.names(f"{self.folder}/starts")
+        tags = [name.removesuffix(".pickle") for name in names if name.endswith(".pickle")]
+        return [self.start(tag) for tag in sorted(tags, key=lambda tag: (len(tag), tag))]
+
+
+class CallingNight:
+    def __init__(self) -> None:
+        markers = markers_in(os.environ.get(MARKERS_VARIABLE, ""))
+        scratch = markers[-1].rsplit("#", 2)[0] if markers else ""
+        self._ledger = read_ledger(files, Places(Settings("", "", scratch, 0)).journal)
+        if not self._ledger.settings:
+            raise OperatorError("a scenario is played only under `away watchdog`")
+        self.settings = settings_of(self._ledger)
+        self.places = Places(self.settings)
+        self.zone: tzinfo = SystemClock().zone
+
+    def start(self, launch: Launch, arguments: Sequence[str], now: float) -> Start:
+        row = self._row(launch, now)
+        try:
+            parse(row.check if row and row.check else "true")
+        except ValueError:
+            # A user's own check: there is no telling which edits would satisfy it.
+            row = row and row._replace(check="")
+        return Start(now, launch, row, " ".join(arguments), os.getpid(), os.getcwd())
+
+    def _row(self, launch: Launch, now: float) -> Row | None:
+        if launch.role == "orchestrate":
+            return next_claimable(
+                read_queue(self.places, self.zone), now, self.settings.max_attempts, launch.model
+            )
+        record = self._ledger.rows.get(launch.subject)
+        return record.row if record else None
+
+
+def read_queue(places: Places, zone: tzinfo) -> Queue | None:
+    return sound_queue(files.read(places.queue) or b"", zone)
+
+
+def try_edit_queue(places: Places, change: Callable[[bytes], bytes]) -> bool:
+    """False if the queue is locked. A queue that is unsound stays as it is."""
+    if not files.make_folder(places.queue_lock):
+        return False
+    try:
+        with suppress(OperatorError):
+            files.write(places.queue, change(files.read(places.queue) or b""))
+    finally:
+        files.remove(places.queue_lock)
+    return True

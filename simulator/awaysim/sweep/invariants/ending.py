@@ -1,0 +1,230 @@
+"""A night ends with work left only for a reason that the truth bear out."""
+
+import re
+
+from awayrun.core.breaker.holds import LONG_WAIT_PROBE_SECONDS
+from awayrun.core.queue.row import Row
+from awayrun.ports.workspace import Candidate
+from awaysim.scenario.model import Event
+from awaysim.sweep.invariants.limits import ENDING_SECONDS, SLACK_USD
+from awaysim.sweep.possible_work import LEAST_LAUNCH_USD, PossibleWork
+from awaysim.sweep.truth import GOES_TO_CHECK, WINDOW_SECONDS, Agent, Invariant, Shell, Truth
+
+ENDS_A_NIGHT = {"stop", "stop_now", "switch_branch", "delete_worktree"}
+ENDS_A_STREAK = (*GOES_TO_CHECK, "limit")
+FRESH_MARGIN_SECONDS = 60
+RESTART_SECONDS = 20
+_LISTED = re.compile(r"^(?:#{2,3} ([^(\n]+?)(?: \(\d+\))?$|- \*\*(.+?)\*\*)", re.MULTILINE)
+_COST = re.compile(r"Cost: [^$]*\$([\d,]+\.\d+)")
+FINISHED = ("Verified", "Unverified", "No-op", "Checkpoint")
+LEFT = ("Blocked", "Unfinished", "Untouched", "Answered", "Dropped", "Withdrawn", "Done otherwise")
+
+
+class QueueDrains(Invariant):
+    name = "the queue drains"
+
+    def __init__(self, truth: Truth) -> None:
+        super().__init__(truth)
+        self._possible_work = PossibleWork(truth)
+        self._failures = self._most_failures = self._usage_errors = 0
+        self._has_worked: set[Agent] = set()
+        self._fruitless: set[str] = set()
+        self._costs: list[tuple[float, float]] = []  # When a watchdog saw runs end, and their cost.
+        self._unseen_usd = 0.0
+        self._is_set_up_wrong = False
+        self._has_a_lane = not self.settings.bootstrap
+        self._is_judged = False
+        self._knows_window = False  # A response tells when it ends; a limit may say otherwise.
+
+    def edited(self, agent: Agent, path: str, text: str | None) -> None:
+        self._has_worked.add(agent)
+
+    def passed(self, shell: Shell) -> None:
+        self._has_a_lane = True
+
+    def passing(self, since: float, until: float) -> None:
+        if self._unseen_usd and self.world.watchdogs and not self.truth.has_disk_trouble:
+            self._costs.append((self.world.wall_time + RESTART_SECONDS, self._unseen_usd))
+            self._unseen_usd = 0
+
+    def ended(self, agent: Agent) -> None:
+        if agent.run.spent_usd or agent.run.ending == "limit":
+            says_nothing = agent.is_unheard or agent.run.by_api_key
+            self._knows_window = agent.run.ending != "limit" and not says_nothing
+        if not agent.is_nights:
+            return
+        ending = agent.run.ending
+        self._unseen_usd += agent.run.spent_usd + agent.unsure_usd
+        self._is_set_up_wrong |= agent.run.by_api_key and self.settings.billing != "api"
+        if agent.role == "probe":
+            self._is_set_up_wrong |= bool(self._usage_errors) and ending in ("usage_error", "error")
+        elif agent.role in ("work", "orchestrate"):
+            self._usage_errors += ending == "usage_error"
+            if agent.has_failed or agent.is_unheard:
+                self._failures += 1
+                self._most_failures = max(self._most_failures, self._failures)
+            elif ending in ENDS_A_STREAK:
+                self._failures = 0
+            # An orchestrator's progress is judged by the states of rows alone.
+            is_open = agent.role == "orchestrate" and not self._is_settled(agent.row)
+            if ending in GOES_TO_CHECK and (is_open or agent not in self._has_worked):
+                self._fruitless.add(agent.row or agent.launch.tag)
+
+    def happened(self, event: Event) -> None:
+        # What held the night when it chose to end is gone by the time of its report.
+        log = self.world.disk.files.get(self.world.places.log, b"")
+        may_have_chosen = self.truth.is_raced or b"| closing out: " in log
+        self._is_judged |= event.do == "reset_breaker" and may_have_chosen
+
+    def reported(self, report: str) -> None:
+        # A close-out that is taken up again after a crash keeps the first one's reason.
+        is_first, self._is_judged = not self._is_judged, True
+        if not is_first or self._must_end():
+            return
+        for row in self._possible_work.open_rows():
+            if row.id not in self.truth.touched and not self._is_blocked(row):
+                self.fail(f"the night has ended, though {row.id} could have been worked on")
+                return
+
+    def _is_settled(self, row_id: str) -> bool:
+        row = self.truth.queue.rows.get(row_id)
+        return bool(row and row.status in ("done", "blocked"))
+
+    def _must_end(self) -> bool:
+        truth, settings, world = self.truth, self.settings, self.world
+        return bool(
+            world.wall_time + truth.clock_steps + ENDING_SECONDS >= settings.last_launch_at
+            or truth.actions & ENDS_A_NIGHT
+            or world.places.stop in world.disk.files
+            or not truth.queue.is_sound
+            or self._most_failures + settings.lanes - 1 >= settings.fail_max
+            or len(self._fruitless) >= settings.no_progress_max
+            or self._usage_errors > 1
+            or self._is_set_up_wrong
+            or not self._has_a_lane
+        )
+
+    def _is_blocked(self, row: Row) -> bool:
+        """Until the close-out reserve, as far as the watchdog can know."""
+        truth, possible_work, now = self.truth, self._possible_work, self.world.agenda.now
+        last = self.settings.last_launch_at - truth.clock_steps
+        blocker = possible_work.operator(now + FRESH_MARGIN_SECONDS, truth.unsure_usd + SLACK_USD)
+        if (blocker and blocker.until >= last) or self._is_window_capped(last):
+            return True
+        if possible_work.fresh_at >= last and self._may_spoil_fresh_window():
+            return True
+        if row.status == "claimed" and row.lease_until >= last:
+            return True
+        if any(map(self._has_landed_unreviewed, row.after)):
+            return True
+        return all(self._is_held(model, last) for model in possible_work.models_of(row))
+
+    def _may_spoil_fresh_window(self) -> bool:
+        """For all the watchdog knows, the next request opens a window that runs past FRESH_AT."""
+        world, steps = self.world, self.truth.clock_steps
+        off_by = world.scenario.account.reset_off_by
+        is_spent = world.claude.service.meters["five_hour"].is_spent(world.agenda.now)
+        is_unsure = steps or off_by or is_spent or not self._knows_window
+        ends = world.wall_time + steps + FRESH_MARGIN_SECONDS + WINDOW_SECONDS
+        return off_by > 0 or bool(is_unsure and ends >= self._possible_work.fresh_at)
+
+    def _has_landed_unreviewed(self, row_id: str) -> bool:
+        """As the close-out does with a row that is waiting for its review."""
+        last = self.truth.last_agent.get(row_id)
+        is_reviewed = not last or (last.role == "review" and last.run.ending == "ok")
+        return self.truth.queue.rows[row_id].agent == "stream-worker" and not is_reviewed
+
+    def _is_window_capped(self, until: float) -> bool:
+        """At the latest, a run's cost counts for five hours from when it is known."""
+        spent = sum(usd for at, usd in self._costs if at + WINDOW_SECONDS >= until)
+        cap = self.settings.window_cap_usd
+        return cap > 0 and cap - spent - self._unseen_usd < LEAST_LAUNCH_USD + SLACK_USD
+
+    def _is_held(self, model: str, until: float) -> bool:
+        is_near = self.world.wall_time + LONG_WAIT_PROBE_SECONDS >= until
+        return any(
+            hold["until"] >= until and (hold["stated"] or is_near or not hold["probe_at"])
+            for hold in self.truth.holds_on(model, self.world.wall_time)
+        )
+
+
+class NoCrash(Invariant):
+    name = "the watchdog neither raises nor spins"
+
+    def finished(self) -> None:
+        for problem in self.world.problems:
+            self.fail(problem)
+
+
+class TrueReport(Invariant):
+    name = "every night ends with a true report"
+
+    def __init__(self, truth: Truth) -> None:
+        super().__init__(truth)
+        self.verified = 0  # Rows that the last report rightly calls so.
+        self._landed: set[str] = set()
+        self._passed: set[str] = set()
+        self._launches_reported = -1
+        self._stop_was_removed = False  # By the operator, since the last report.
+
+    def landed(self, row_id: str, candidate: Candidate) -> None:
+        self._landed.add(row_id)
+
+    def passed(self, shell: Shell) -> None:
+        self._passed.add(shell.line)
+
+    def happened(self, event: Event) -> None:
+        self._stop_was_removed |= event.do == "edit_scratch" and "STOP" in event.files
+
+    def reported(self, report: str) -> None:
+        truth, world = self.truth, self.world
+        self._stop_was_removed = False
+        self._launches_reported = len(truth.spending)
+        standings, heading = {}, ""
+        for title, name in _LISTED.findall(report):
+            heading = title or heading
+            if name and heading in (*FINISHED, *LEFT, "In progress"):
+                standings[name.replace("\\", "")] = heading
+        self.verified = sum(standing == "Verified" for standing in standings.values())
+        if truth.queue.is_sound and world.places.queue in world.disk.files:
+            for name in truth.queue.rows.keys() - truth.touched:
+                self._judge_row(name, standings.get(name, ""))
+        found = _COST.search(report)
+        said = float(found[1].replace(",", "")) if found else 0
+        if abs(said - truth.spent_usd) > truth.unsure_usd + SLACK_USD:
+            self.fail(f"it gives the cost as ${said:.2f}, which was ${truth.spent_usd:.2f}")
+
+    def finished(self) -> None:
+        world = self.world
+        never_began = world.exit_status == 1 and world.places.journal not in world.disk.files
+        if never_began or world.problems or self.truth.has_disk_trouble:
+            return
+        if self._launches_reported != len(self.truth.spending):
+            is_refused = world.exit_status == 1 and not self.truth.spending
+            if not is_refused:
+                self.fail("no report was written after the last run")
+        elif not (
+            world.places.stop in world.disk.files
+            or self._stop_was_removed
+            or world.exit_status == 1
+        ):
+            self.fail("the night has ended without STOP")
+
+    def _judge_row(self, name: str, standing: str) -> None:
+        row, has_landed = self.truth.queue.rows[name], name in self._landed
+        if not standing:
+            self.fail(f"it leaves out {name}")
+        elif has_landed and standing != ("Verified" if row.check else "Unverified"):
+            self.fail(f"it lists {name}, which has landed, as {standing}")
+        elif standing == "Verified" and not (
+            row.check in self._passed and (has_landed or self.world.scenario.self_claiming)
+        ):
+            self.fail(f"it lists {name} as verified, which has not passed and landed")
+        elif standing == "In progress" or (standing == "Untouched" and row.status == "done"):
+            self.fail(f"it lists {name}, which is {row.status}, as {standing}")
+        elif standing == "Untouched" and self._has_worked_on(name):
+            self.fail(f"it lists {name} as untouched, though an agent worked on it")
+
+    def _has_worked_on(self, name: str) -> bool:
+        agent = self.truth.last_agent.get(name)
+        return bool(agent and agent.role != "orchestrate")
