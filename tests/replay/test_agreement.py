@@ -2,7 +2,8 @@
 
 import pytest
 
-from awayrun.core.policy import planner, rulings
+from awayrun.core.breaker import holds
+from awayrun.core.policy import acceptance, planner, rulings
 from awaysim.replay.decisions import is_decision
 from awaysim.replay.fold import compare
 from awaysim.scenario import library
@@ -11,6 +12,7 @@ from awaysim.sweep.families import night_of
 from support.checkout import NIGHTS
 from support.replays import change, recording_of, replay, replay_json, save_night
 from support.repos import files_in
+from support.scenarios import scenario_of
 
 ROUGH = """
 gates: none
@@ -90,6 +92,9 @@ def test_a_tampered_record_differs(tmp_path, capsys, name, old, new, words):
         (rulings, "ACCOUNT_TROUBLE", (), "paused"),
         (planner, "FIRST_BACKOFF_SECONDS", 60, "claimed"),
         (planner, "REVIEW_BUDGET_USD", 3, "launched"),
+        (acceptance, "objection", lambda *_: "it is not good enough", "landing"),
+        (acceptance, "outside_scope", lambda paths, _: paths, "checked"),
+        (holds, "LONG_WAIT_PROBE_SECONDS", 60, "launched"),
     ],
 )
 def test_a_changed_rule_differs(tmp_path, capsys, monkeypatch, module, name, value, key):
@@ -99,6 +104,27 @@ def test_a_changed_rule_differs(tmp_path, capsys, monkeypatch, module, name, val
     assert (status, said["agrees"], said["today"]["estimated"]) == (1, False, True)
     assert said["differences"][0]["key"].startswith(key)
     assert replay(capsys, "--pinned", tmp_path)[0] == 1
+
+
+@pytest.mark.parametrize(
+    ("night", "changes", "recorded", "today"),
+    [
+        ("queue: 2", {"lanes": 2}, "launched", "launched"),
+        ("queue: 2\nsettings: {WINDOW_CAP_USD: 0}", {"lanes": 2}, "ended", "lane_ready"),
+        ("queue: 2\nsettings: {WINDOW_CAP_USD: 0, LANES: 2}", {"lanes": 1}, "claimed", None),
+        ("queue: 1", {"lease_min": 5}, "ended", "interrupted"),
+        ("queue: 1\nclaude: {Q-01: hang}", {"idle_min": 60}, "interrupted", None),
+        ("queue: 1\nclaude: {Q-01: killed}", {"max_attempts": 1}, "settled", "settled"),
+        ("queue: 2\nclaude: {Q-01: killed}", {"fail_max": 1}, "claimed", "closing"),
+        ("queue: [{check: sleep 300}]", {"check_min": 1}, "checked", "checked"),
+    ],
+)
+def test_a_changed_setting_is_found_at_the_first_event_that_it_touches(
+    night, changes, recorded, today
+):
+    difference = compare(recording_of(scenario_of(night)), changes).difference
+    assert difference.recorded["event"] == recorded
+    assert (difference.today and difference.today["event"]) == today
 
 
 def test_a_night_under_way_agrees_as_far_as_it_has_got(tmp_path, capsys):

@@ -32,7 +32,7 @@ class Conversation:
         self._shared = shared
         self._port = clock_port
         self._start = shared.start(first.caller)
-        # Who pays is what the CLI really sent, not what the fake would assume.
+        # The request shows which credential the CLI really sent, so that decides who pays.
         launch = self._start.launch._replace(has_api_key=first.by_api_key)
         with shared.edit() as state:
             self._run = Run(state.claude, launch, self._start.row)
@@ -91,7 +91,7 @@ class Conversation:
         return Message([text(run.plan.step.says or "Done.")], FREE)
 
     def _crash(self) -> None:
-        """The CLI saves its session a moment after it begins. A crash minutes in comes later."""
+        """Kill the CLI once it has saved its session, as it would have before a real crash."""
         pattern = f".claude/projects/*/{self._run.launch.session_id}.jsonl"
         deadline = time.monotonic() + SAVING_SECONDS
         while time.monotonic() < deadline and not any(

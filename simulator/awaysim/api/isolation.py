@@ -18,7 +18,7 @@ CLI_ENV = {
 
 
 def find_cli(path: str) -> str:
-    """Only by its path: the `claude` on PATH may be a wrapper that brings its own login."""
+    """Return the CLI at this path. PATH is not searched, as a wrapper there may bring a login."""
     found = shutil.which(os.path.abspath(path))
     if not found:
         raise OperatorError(
@@ -31,7 +31,7 @@ def find_cli(path: str) -> str:
 
 @cache
 def leave_network() -> None:
-    """For good: for the calling thread, and every thread and process that it starts later."""
+    """Cut this thread, and every thread and process that it starts later, off the network."""
     if sys.platform != "linux":
         raise OperatorError(
             "the real CLI is run only in a network namespace, which needs Linux; use a Linux"

@@ -1,4 +1,4 @@
-"""The real CLI in claude's part."""
+"""Runs the real CLI as a scenario's claude, against the fake API."""
 
 import json
 import os
@@ -26,7 +26,7 @@ from awaysim.scenario.setup import Calendar
 from awaysim.scenario.steps import Step
 from awaysim.stub.state import SharedState
 
-# These script the CLI's process or its output, of which an API has no command.
+# These keys script the CLI's process or its output, which an API cannot control.
 PROCESS_KEYS = (
     "stdout",
     "stderr",
@@ -45,7 +45,7 @@ _DATE = re.compile(r"\b[12]\d{3}-(?:0[1-9]|1[0-2])-(?:0[1-9]|[12]\d|3[01])(?!\d)
 
 class RealCli:
     def __init__(self, path: str) -> None:
-        """Takes this process off the network."""
+        """Find the CLI, and take this process off the network."""
         self._path = find_cli(path)
         leave_network()
 
@@ -71,7 +71,7 @@ class RealCli:
         return Stub().obstacle(scenario)
 
     def adapted(self, scenario: Scenario) -> Scenario:
-        """Moved to next week, since the CLI drops any window that has reset by its own clock."""
+        """Return the scenario moved to next week, since the CLI drops windows in its past."""
         weeks = ceil((time.time() - Calendar.of(scenario).start) / WEEK_SECONDS)
         while _clocks_change(moved := _moved(scenario, weeks)):
             weeks += 1

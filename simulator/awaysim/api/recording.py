@@ -1,4 +1,4 @@
-"""Makes a recording of the real CLI again, with the command line of the old one."""
+"""Records the real CLI again with a fixture's command line, and compares the two recordings."""
 
 import json
 import re
@@ -34,16 +34,18 @@ HOUR_SECONDS = 3600
 _UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _RESET = re.compile(r"(?:[A-Z][a-z]{2} \d+, )?(?:\d{4}, )?\d+(?::\d+)?[ap]m")
 _MODEL = re.compile(r"claude-[a-z]+[-\d]*")
-_AMOUNT = re.compile(r"(?:(?<=127\.0\.0\.1:)|(?<=~))\d+")  # A port, or a count of tokens.
+# This matches a port or a count of tokens.
+_AMOUNT = re.compile(r"(?:(?<=127\.0\.0\.1:)|(?<=~))\d+")
 
 
 class Case(NamedTuple):
-    replies: Sequence[Reply]  # The last goes on for ever. At a None, the CLI is interrupted.
-    resets_at: int | None = None  # What a reader should conclude.
+    # The last reply is repeated for ever. At a None, the CLI is interrupted.
+    replies: Sequence[Reply]
+    resets_at: int | None = None  # This is the reset that a reader should find.
 
 
 def cases(now: float, project: str) -> dict[str, Case]:
-    """By the name of the fixture, which holds the command line."""
+    """Return what the API answers in each recording, by the name of its fixture."""
     hour = int(now // HOUR_SECONDS * HOUR_SECONDS)
     soon, later = hour + 3 * HOUR_SECONDS, hour + 96 * HOUR_SECONDS
     usual: Windows = {"five_hour": (0.42, soon), "seven_day": (0.17, later)}
@@ -155,7 +157,7 @@ def record_again(cli: str, name: str, old: Recording) -> Recording:
 
 
 def _public(output: str, home: Path) -> str:
-    """The CLI also spells a folder with dashes, as the name of its sessions' folder."""
+    """Replace this machine's paths, also where the CLI spells them with dashes."""
     dashed = "".join(each if each.isalnum() else "-" for each in str(home))
     return output.replace(str(home), PUBLIC_HOME).replace(dashed, PUBLIC_HOME.replace("/", "-"))
 
@@ -171,7 +173,7 @@ def _cut(line: str) -> str:
 
 
 def conclusions(run: Recording) -> dict[str, object]:
-    """What the watchdog would act on."""
+    """Return what the watchdog would conclude from a recording."""
     reader = OutputReader()
     reader.feed(run["stdout"].encode())
     reader.feed_stderr(run["stderr"].encode())

@@ -1,6 +1,7 @@
-"""Stands at CLAUDE, notes the launch, and becomes the real CLI.
+"""Records a launch, and then replaces itself with the real CLI.
 
-`python -m awaysim.api.relay CLI ARGUMENT...`. The base URL then tells the API whose request it is.
+It is run as `python -m awaysim.api.relay CLI ARGUMENT...`. It adds the launch's id to the base URL,
+which tells the API whose request it is.
 """
 
 import os

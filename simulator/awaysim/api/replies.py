@@ -13,7 +13,7 @@ Windows = Mapping[Window, tuple[float, int]]
 
 UNIFIED = "anthropic-ratelimit-unified-"
 WINDOW_PREFIXES: dict[Window, str] = {"five_hour": "5h", "seven_day": "7d"}
-# Status, type and wording, by the kind of outcome that each leads to.
+# Each kind of outcome is caused by this status, error type and wording.
 ERRORS = {
     "limit": (429, "rate_limit_error", "This request would exceed your account's rate limit."),
     "transient": (529, "overloaded_error", "Overloaded"),
@@ -34,7 +34,7 @@ ERRORS = {
 
 class Message(NamedTuple):
     blocks: Sequence[Block]
-    tokens: tuple[int, int] = (1000, 200)  # In and out.
+    tokens: tuple[int, int] = (1000, 200)  # These are the input and output tokens.
     headers: Mapping[str, str] = MappingProxyType({})
 
 
@@ -45,7 +45,7 @@ class Error(NamedTuple):
     headers: Mapping[str, str] = MappingProxyType({})
 
 
-# None: the request is never answered.
+# A reply of None means that the request is never answered.
 Reply = Message | Error | None
 
 

@@ -16,14 +16,14 @@ SHUTDOWN_POLL_SECONDS = 0.01
 
 
 class Request(NamedTuple):
-    caller: str  # What the base URL holds after the port.
+    caller: str  # This is the part of the base URL after the port.
     body: dict[str, Any]
     by_api_key: bool
 
 
 @contextmanager
 def serving(respond: Callable[[Request], Reply]) -> Iterator[str]:
-    """Gives the base URL. Each request has a thread of its own."""
+    """Serve the API and yield its base URL. Each request has a thread of its own."""
 
     class Handler(_Handler):
         def reply_to(self, request: Request) -> Reply:
@@ -42,7 +42,7 @@ class _Handler(BaseHTTPRequestHandler):
         raise NotImplementedError
 
     def log_message(self, format: str, *args: Any) -> None:
-        """The CLI's output is the record."""
+        """Log nothing, since only the CLI's output matters."""
 
     def do_POST(self) -> None:
         with suppress(ConnectionError):
@@ -54,7 +54,7 @@ class _Handler(BaseHTTPRequestHandler):
             body = json.loads(data)
             reply = self.reply_to(Request(caller.strip("/"), body, "x-api-key" in self.headers))
             if reply is None:
-                self.rfile.read()  # Until the CLI hangs up.
+                self.rfile.read()  # This blocks until the CLI hangs up.
             elif isinstance(reply, Error):
                 cause = {"type": "error", "error": {"type": reply.type, "message": reply.message}}
                 self._send(reply.status, "application/json", json.dumps(cause), reply.headers)

@@ -1,4 +1,4 @@
-"""The service's side of an account: its windows, its troubles and its books."""
+"""The service's side of an account: its quota windows, its outages and its spend."""
 
 from collections.abc import Callable
 from math import ceil, inf
@@ -18,7 +18,7 @@ ROUNDING_USD = 1e-9
 class Refusal(NamedTuple):
     kind: TroubleKind
     since: float
-    until: float  # When it truly ends.
+    until: float  # This is when the refusal truly ends.
     window: Window = "five_hour"
     reset_as: ResetAs = "epoch"
     reset_off_by: float = 0
@@ -41,7 +41,7 @@ class Meter:
         return (self.used_usd if now < self.resets_at else 0) >= self.size_usd - ROUNDING_USD
 
     def end(self, now: float) -> float:
-        """Of the window that a request would fall in."""
+        """Return the end of the window that a request at this time would fall in."""
         if now < self.resets_at:
             return self.resets_at
         if self.name == "five_hour":
@@ -49,7 +49,7 @@ class Meter:
         return self.resets_at + ((now - self.resets_at) // WEEK_SECONDS + 1) * WEEK_SECONDS
 
     def stated(self, now: float) -> tuple[float, int]:
-        """Utilization and reset, as a response's headers state them."""
+        """Return the utilization and the reset, as a response's headers state them."""
         used = self.used_usd if now < self.resets_at else 0
         share = int(used * 100 / self.size_usd + ROUNDING_USD) / 100 if self.size_usd else 1
         return min(share, 1), ceil(self.end(now))
@@ -61,7 +61,7 @@ class Meter:
 
 
 class Service:
-    """Times are true epoch seconds, whatever the machine's clock says."""
+    """Serves or refuses requests. Times are true epoch seconds, whatever the machine says."""
 
     def __init__(self, account: Account, moment: Callable[[float | str], float]) -> None:
         self.account = account
@@ -95,7 +95,7 @@ class Service:
         return refusal
 
     def obstacles(self, now: float, family: str) -> list[Refusal]:
-        """Everything that stands against a request on the plan, whether or not overage is on."""
+        """Return every reason to refuse a request on the plan, whether or not overage is on."""
         found = [
             each
             for each in self.troubles
@@ -109,7 +109,7 @@ class Service:
         return found
 
     def refusal(self, now: float, family: str, by_api_key: bool = False) -> Refusal | None:
-        """What a request would meet. Asking changes nothing."""
+        """Return the refusal that a request would meet, without changing anything."""
         found = self.obstacles(now, family)
         if not found:
             return None
@@ -129,7 +129,7 @@ class Service:
         return None
 
     def windows(self, now: float, limits: list[Refusal]) -> dict[Window, tuple[float, int]]:
-        """As stated, for the shared windows."""
+        """Return the utilization and reset of each window that all models share."""
         stated = {name: self.meters[name].stated(now) for name in SHARED_WINDOWS}
         for each in limits:
             if each.kind == "limit" and each.window in stated:
@@ -137,7 +137,7 @@ class Service:
         return stated
 
     def next_change(self, now: float) -> float:
-        """The next time at which `refusal` may answer otherwise though nothing is spent."""
+        """Return the next time at which `refusal` may change although nothing is spent."""
         edges = [edge for each in self.troubles for edge in (each.since, each.until)]
         edges += [meter.resets_at for meter in self.meters.values()]
         return min((edge for edge in edges if edge > now), default=inf)

@@ -31,8 +31,8 @@ class Spend(NamedTuple):
     """One model response. The account has been charged already."""
 
     usd: float
-    billed: bool  # To paid overage or an API key.
-    turn: int  # Of the step, from 1. It goes on where a session is resumed.
+    billed: bool  # It was billed to paid overage or an API key.
+    turn: int  # Turns count from 1 within the step, and go on across a resume.
     turns: int
 
 
@@ -45,7 +45,7 @@ class MarkRow(NamedTuple):
 
     row_id: str
     cells: Mapping[str, str]
-    leased: bool = False  # Also set `lease_until`, one lease from now.
+    leased: bool = False  # If this is set, `lease_until` is set to one lease from now.
 
 
 class Commit(NamedTuple):
@@ -55,7 +55,7 @@ class Commit(NamedTuple):
 
 
 class Exit(NamedTuple):
-    code: int  # Negative: die of that signal.
+    code: int  # A negative code means that the process dies of that signal.
 
 
 Action = Print | Edit | Spend | Orphan | MarkRow | Commit | Exit
@@ -63,15 +63,15 @@ Action = Print | Edit | Spend | Orphan | MarkRow | Commit | Exit
 
 class Run:
     def __init__(self, claude: FakeClaude, launch: Launch, row: Row | None) -> None:
-        """`row` is the one to work on; for an orchestrator, the one that it will claim."""
+        """Prepare a run on `row`, which for an orchestrator is the row that it will claim."""
         account = claude.service.account
         known = claude.sessions.get(launch.session_id)
         self.launch = launch
         self.row = row
         self.delay = 0.0
         self.spent_usd = 0.0
-        self.ending = ""  # The kind of outcome that it came to, "hang" or "session_gone".
-        self.refusal: Refusal | None = None  # What the service ended it with.
+        self.ending = ""  # This becomes a kind of outcome, "hang" or "session_gone".
+        self.refusal: Refusal | None = None  # This is set if the service ended the run.
         self.by_api_key = launch.has_api_key or account.api_key == "settings"
         model = launch.model or (known.model if known else account.default_model)
         self.family = next((name for name in stream.MODELS if name in model.lower()), "")
@@ -83,7 +83,7 @@ class Run:
         self.turns = 0
         self._retry_until: float | None = None
         self._quota_line = ""
-        self._exit_code: int | None = None  # Set once the result is out.
+        self._exit_code: int | None = None  # This is set once the result is printed.
 
     def start(self, claude: FakeClaude) -> list[Action]:
         launch, step = self.launch, self.plan.step
@@ -131,12 +131,12 @@ class Run:
         return actions
 
     def signal(self, claude: FakeClaude, force: Force) -> list[Action]:
-        """Empty if the signal is ignored."""
+        """Return the actions that follow a signal, which are none if it is ignored."""
         self._session = claude.sessions.get(self.launch.session_id, self._session)
         if force in self.plan.step.ignores:
             return []
         if not self._continues and self._retry_until is None and self._exit_code is None:
-            self._begin(claude)  # Or the next launch would fall as silent.
+            self._begin(claude)  # Otherwise the next launch would take the same step and hang too.
         if force == "kill":
             return [Exit(EXIT_KILLED)]
         if self._exit_code is not None:
@@ -147,7 +147,7 @@ class Run:
         return [*self._result(self._stream.failure(stream.FAILURES["interrupted"])), Exit(0)]
 
     def _begin(self, claude: FakeClaude) -> list[Action]:
-        """Uses the step up, which a launch that the service refuses outright does not."""
+        """Use up the step. A launch that the service refuses at once does not get this far."""
         claude.take(self.launch, self.row)
         self._continues = True
         self._session.plan, self._session.turns_done = self.plan, 0
@@ -230,7 +230,7 @@ class Run:
         return actions + self._fail(step.ends, step.says)
 
     def _record(self) -> list[Action]:
-        """An orchestrator commits its own work and marks its own row."""
+        """Return the actions with which an orchestrator commits its work and marks its row."""
         if self.launch.role != "orchestrate" or not self.row:
             return []
         answer = self.plan.answer or {"status": "done", "summary": ""}

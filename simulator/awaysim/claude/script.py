@@ -1,4 +1,8 @@
-"""Which step each launch takes, and the sessions that let work go on where it stopped."""
+"""Reads a launch's command line, and works out which step of the scenario it takes.
+
+A `Plan` is a step with its defaults filled in. `FakeClaude` hands plans out, and keeps the sessions
+that let work go on where it stopped.
+"""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import asdict
@@ -19,7 +23,7 @@ FIRST_RESPONSE_SECONDS = 1.0
 MAX_RESPONSE_GAP_SECONDS = 300
 MAX_RESPONSE_USD = 1.0
 OVER_BUDGET_USD = 0.01
-# Seconds and dollars.
+# Each pair is the usual duration in seconds and the usual cost in dollars.
 USUAL: dict[Caller, tuple[float, float]] = {
     "work": (600, 1.0),
     "orchestrate": (600, 1.0),
@@ -35,11 +39,11 @@ USUAL_STEP = Step()
 
 class Launch(NamedTuple):
     role: Caller
-    subject: str = ""  # A row's id or a job's label.
+    subject: str = ""  # This is a row's id or a job's label.
     tag: str = ""
     session_id: str = ""
     resumed: bool = False
-    model: str = ""  # As asked for.
+    model: str = ""  # This is the model that was asked for.
     max_turns: float = inf
     budget_usd: float = inf
     wants_answer: bool = False
@@ -49,7 +53,10 @@ class Launch(NamedTuple):
 
 
 def read_launch(argv: Sequence[str], env: Mapping[str, str | None]) -> Launch:
-    """`env` is the child's whole environment. A call with no AWAY_ROLE is a probe or a job."""
+    """Read a launch from its command line and its whole environment.
+
+    A call with no AWAY_ROLE is a probe or a job.
+    """
     after = dict(pairwise(argv))
     persists = "--no-session-persistence" not in argv
     return Launch(
@@ -70,17 +77,18 @@ def read_launch(argv: Sequence[str], env: Mapping[str, str | None]) -> Launch:
 
 class Plan(NamedTuple):
     step: Step
-    turns: int  # Model responses before the step's ending.
+    turns: int  # The model responds this often before the step ends.
     turn_usd: float
-    first_seconds: float  # Before the first response of each launch, or the ending if it has none.
+    # This long passes before each launch's first response, or before its end if it has none.
+    first_seconds: float
     gap_seconds: float
-    first_edits: tuple[Edit, ...]  # Made by the first response.
-    last_edits: tuple[Edit, ...]  # Made by the last.
+    first_edits: tuple[Edit, ...]  # The first response makes these.
+    last_edits: tuple[Edit, ...]  # The last response makes these.
     answer: dict[str, Any] | None
 
 
 def make_plan(step: Step, launch: Launch, row: Row | None, paths: Iterable[str]) -> Plan:
-    """`paths` are the repository's files at the start."""
+    """Fill in a step's defaults. `paths` are the repository's files at the start."""
     seconds, usd = USUAL[launch.role]
     if step.ends in FAIL_AT_ONCE or (step.ends != "ok" and launch.role == "probe"):
         seconds, usd = FIRST_RESPONSE_SECONDS, 0
@@ -166,13 +174,14 @@ def _resume_note(row: Row, next_step: int, paths: Iterable[str]) -> Edit:
 class Session:
     def __init__(self, model: str) -> None:
         self.model = model
-        self.cost_usd = 0.0  # As the CLI has saved it: a killed process adds nothing.
-        self.plan: Plan | None = None  # A step that was cut short, which a resume goes on with.
+        # This is the cost that the CLI has saved, to which a killed process adds nothing.
+        self.cost_usd = 0.0
+        self.plan: Plan | None = None  # A resume goes on with this step, which was cut short.
         self.turns_done = 0
 
 
 class FakeClaude:
-    """All that outlives one process. It can be pickled."""
+    """Holds all that outlives one process of claude. It can be pickled."""
 
     def __init__(
         self, scenario: Scenario, zone: tzinfo, moment: Callable[[float | str], float]
@@ -191,7 +200,7 @@ class FakeClaude:
         self._taken: dict[str, int] = {}
 
     def next_plan(self, launch: Launch, row: Row | None) -> Plan:
-        """The step that this launch would take. `take` uses it up."""
+        """Return the step that this launch would take, without using it up."""
         key = self._key(launch, row)
         left = self._taken.get(key, 0)
         for step in self._steps.get(key, ()):

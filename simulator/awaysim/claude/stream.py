@@ -14,14 +14,14 @@ DAY_SECONDS = 86400
 # The stream shows a response's input tokens, but not how many it went on to put out.
 INPUT_SHARE_OF_COST = 0.8
 OUTPUT_PRICE_FACTOR = 5
-# The full name, and dollars per million input tokens. Fable's price is made up.
+# Each model has a full name and a price per million input tokens. Fable's price is made up.
 MODELS = {
     "opus": ("claude-opus-5-6", 4),
     "sonnet": ("claude-sonnet-5-6", 2),
     "haiku": ("claude-haiku-4-5", 1),
     "fable": ("claude-fable-5-2", 15),
 }
-# `rateLimitType`, and the name in the message.
+# Each window has a `rateLimitType` and a name that messages use.
 CLAIMS: dict[Window, tuple[str, str]] = {
     "five_hour": ("five_hour", "5-hour"),
     "seven_day": ("seven_day", "weekly"),
@@ -33,7 +33,7 @@ CLAIMS: dict[Window, tuple[str, str]] = {
 
 class Failure(NamedTuple):
     text: str
-    error: str = ""  # Of the synthetic message, which only API errors have.
+    error: str = ""  # Only an API error has a synthetic message, and this is its error.
     status: int | None = None
     api_error: str = ""
     terminal_reason: str = "api_error"
@@ -67,7 +67,7 @@ _quote = lru_cache(maxsize=1024)(json.dumps)
 
 
 class Stream:
-    """The lines of one process."""
+    """Writes the output lines of one process."""
 
     def __init__(self, session_id: str, model: str, family: str) -> None:
         name, self._usd_per_million = MODELS.get(family, (model, 1))
@@ -90,7 +90,7 @@ class Stream:
         )
 
     def tokens(self, usd: float) -> tuple[int, int]:
-        """Input and output tokens that cost this much."""
+        """Return the numbers of input and output tokens that cost this much."""
         as_input = usd * 1e6 / self._usd_per_million
         given = as_input * INPUT_SHARE_OF_COST
         return round(given), round((as_input - given) / OUTPUT_PRICE_FACTOR)
@@ -102,7 +102,7 @@ class Stream:
         )
 
     def success(self, text: str, answer: Mapping[str, Any] | None) -> str:
-        """The start of a result, which `totals` ends."""
+        """Return the start of a successful result, which `totals` completes."""
         given = json.dumps(answer) if answer else ""
         structured = f'"structured_output":{given},' if given else ""
         return (
@@ -111,7 +111,7 @@ class Stream:
         )
 
     def failure(self, failure: Failure) -> str:
-        """The synthetic message, if any, and the start of a result, which `totals` ends."""
+        """Return any synthetic message and the start of a result, which `totals` completes."""
         text = _quote(failure.text)
         head = (
             f'{{"is_error":true,"subtype":"{failure.subtype}",'

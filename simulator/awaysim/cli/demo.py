@@ -22,7 +22,7 @@ from awayrun.report.terminal import open_console
 from awayrun.report.timeline import timeline_of
 from awayrun.system.clock import SystemClock
 from awaysim.judging.judge import explain, judge
-from awaysim.real.runner import Stub, diffs_of, perform, record_of, story_of
+from awaysim.real.runner import Stub, diffs_of, record_of, run_for_real, story_of
 from awaysim.scenario import library
 from awaysim.scenario.expect import Expect
 from awaysim.scenario.load import load
@@ -57,22 +57,22 @@ def run(args: argparse.Namespace) -> int:
     began = time.monotonic()
     with console.status("Working through the night"):
         night = run_for_real(scenario, Stub(), folder)
-    record, stage = record_of(night), night.stage
-    zone = stage.calendar.zone
-    if trouble := explain(judge(Expect(rows=scenario.expect.rows), record, stage.calendar), zone):
-        raise OperatorError("\n".join(["the night went wrong:", *trouble]), stage.places.log)
-    story, page = story_of(night), Path(stage.settings.scratch, "morning-report.html")
+    record, armed = record_of(night), night.armed
+    zone = armed.calendar.zone
+    if trouble := explain(judge(Expect(rows=scenario.expect.rows), record, armed.calendar), zone):
+        raise OperatorError("\n".join(["the night went wrong:", *trouble]), armed.places.log)
+    story, page = story_of(night), Path(armed.settings.scratch, "morning-report.html")
     page.write_bytes(report_page(story, diffs_of(night)).encode())
 
     _narrate(console, record.events, story)
     print_timelines([timeline_of(story.ledger, zone)])
     console.print(f"\n{story.tally}. That took {time.monotonic() - began:.1f} s.\n", style="bold")
-    print(f"The report:   {stage.places.report}\nIn a browser: {page}")
+    print(f"The report:   {armed.places.report}\nIn a browser: {page}")
     return 0
 
 
 def _last_night(scenario: Scenario) -> Scenario:
-    """By the user's own calendar."""
+    """Return the demo's scenario, moved to last night in the user's own time zone."""
     zone = SystemClock().zone
     day = datetime.now(zone) - timedelta(days=1)
     name = str(zone) if str(zone) in available_timezones() else scenario.zone
@@ -93,7 +93,7 @@ def _narrate(console: Console, events: Sequence[Event], story: Story) -> None:
 
 
 def _told(event: Event, story: Story) -> tuple[str, str]:
-    """A word and a note; no word if the event is too small a matter."""
+    """Return a word and a note for an event. The word is empty if the event is not shown."""
     resets = [wait.until for wait in story.ledger.waits if wait.cause == "limit"]
     match event:
         case {"event": "settled", "result": "verified"}:

@@ -28,7 +28,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    """Exits 1 if the reader concludes anything else than before."""
+    """Record the fixtures again. Return 1 if the output reader now concludes something else."""
     cli, known = find_cli(args.claude), list(cases(0, ""))
     for word in args.names:
         if not any(word in name for name in known):

@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 
 
 class FinishedNight(NamedTuple):
-    """A scenario that has been played, in whichever way."""
+    """A night that has been run, in memory or for real."""
 
     record: NightRecord
     story: Callable[[], Story]
@@ -75,7 +75,7 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _program(args: argparse.Namespace) -> "ClaudeProgram | None":
-    """Who plays claude. None: the night runs in memory."""
+    """Return the program that stands in for claude, or None if the night runs in memory."""
     if (args.way == "cli") != bool(args.claude):
         raise OperatorError("--with cli and --claude PATH go together; give both or neither")
     if args.way == "memory":

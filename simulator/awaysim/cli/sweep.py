@@ -16,7 +16,7 @@ from awaysim.sweep.families import night_of
 from awaysim.sweep.summary import lines_of, summary_of, total_of
 from awaysim.sweep.tally import EVERYTHING, Failure, Tally, sweep
 
-# Windows allows a pool no more.
+# Windows allows no more processes in a pool.
 MAX_JOBS = 61
 MAX_NIGHTS = 10**9
 
@@ -85,7 +85,7 @@ def _sweep_with_progress(seeds: range, jobs: int, with_reach: bool) -> dict[str,
     from rich.progress import MofNCompleteColumn, Progress
 
     columns = *Progress.get_default_columns(), MofNCompleteColumn()
-    # No thread of its own, since the workers may be forked.
+    # The progress bar gets no thread of its own, since the workers may be forked.
     with Progress(
         *columns, console=Console(stderr=True), transient=True, auto_refresh=False
     ) as progress:
@@ -96,7 +96,7 @@ def _sweep_with_progress(seeds: range, jobs: int, with_reach: bool) -> dict[str,
 
 
 def _write_shrunk(failure: Failure, folder: Path) -> str:
-    """Its path; empty if it cannot be written, which must not cost the sweep's result."""
+    """Write the shrunk scenario and return its path, or an empty text if that fails."""
     from awaysim.scenario.dump import dump
     from awaysim.sweep.shrink import shrink
 

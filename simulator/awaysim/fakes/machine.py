@@ -1,4 +1,8 @@
-"""What the fake ports of all processes share."""
+"""The simulated machine, which the fake ports of all processes share.
+
+It has an `Agenda` for virtual time, a `Disk` in dictionaries, and child processes. A `Life` is one
+process that runs deployed code on it.
+"""
 
 import errno
 from collections.abc import Callable
@@ -15,29 +19,33 @@ EXIT_CODES: dict[Force, int] = {"interrupt": -2, "terminate": -15, "kill": -9}
 
 
 class Agenda:
+    """Virtual time, which moves only by jumping to the next thing that is due."""
+
     def __init__(self, start: float, on_passing: Callable[[float, float, bool], None]) -> None:
-        """`on_passing` gets each stretch of time, and whether the machine was awake in it."""
-        self.now = start  # True epoch seconds.
-        self.skew = 0.0  # What the machine's wall clock is ahead.
-        self.origin = start  # Of elapsed time; it moves on while suspended.
-        self.jumps = 0  # How often wall time and elapsed time have parted.
+        """Start the clock. `on_passing` gets each stretch of time, and whether the machine was
+        awake.
+        """
+        self.now = start  # This is the true time, in epoch seconds.
+        self.skew = 0.0  # The machine's wall clock is ahead by this much.
+        self.origin = start  # Elapsed time counts from here, so a suspend moves it on.
+        self.jumps = 0  # This counts the suspends and the steps of the wall clock.
         self._on_passing = on_passing
         self._due: list[tuple[float, int, bool, Callable[[], None]]] = []
         self._entries = 0
 
     def at(self, when: float, action: Callable[[], None]) -> None:
-        """Outside the machine. What falls due while it is suspended happens when it wakes."""
+        """Schedule an action for a true time. After a suspend, it runs on waking."""
         self._entries += 1
         heappush(self._due, (when, self._entries, False, action))
 
     def after(self, seconds: float, action: Callable[[], None]) -> None:
-        """On the machine: time spent suspended does not count."""
+        """Schedule an action after a delay, in which time spent suspended does not count."""
         if seconds < inf:
             self._entries += 1
             heappush(self._due, (self.now + seconds, self._entries, True, action))
 
     def step(self, limit: float) -> bool:
-        """Do the next thing that is due by `limit`. If there is none, go there and say False."""
+        """Do the next thing that is due by `limit`. If there is none, go there and return False."""
         due = self._due
         found = bool(due) and due[0][0] <= max(limit, self.now)
         when = due[0][0] if found else limit
@@ -65,27 +73,28 @@ class Agenda:
 
 
 class Disk:
-    """Plain access, with no faults. `MemoryFiles` is one process's view of it."""
+    """A file system in dictionaries, with no faults. `MemoryFiles` is one process's view of it."""
 
     def __init__(self, agenda: Agenda) -> None:
         self.files: dict[str, bytes | bytearray] = {}
         self.folders: dict[str, set[str]] = {"": set()}
         self.changes = 0
-        # By path: `changes` at its last change or removal, and the wall time then.
+        # Each path has the count of `changes` and the wall time at its last change or removal.
         self.stamps: dict[str, tuple[int, float]] = {}
         self.on_append: dict[str, Callable[[bytes], None]] = {}
-        self.on_write: dict[str, Callable[[object], None]] = {}  # Gets the author.
+        self.on_write: dict[str, Callable[[object], None]] = {}  # Each is called with the author.
         self.free_bytes = USUAL_FREE_BYTES
-        # Faults that are in force or wait for their moment, with the ending of their paths.
+        # Each fault that is in force or pending has a kind, and the ending of the paths that it
+        # hits.
         self.faults: list[tuple[str, str]] = []
         self._agenda = agenda
 
     def read(self, path: str) -> bytes:
-        """Empty if there is no such file."""
+        """Return the file's content, which is empty if there is no such file."""
         return bytes(self.files.get(path, b""))
 
     def write(self, path: str, data: bytes, author: object = None) -> None:
-        """`author` is a Life or a Process; None is the operator."""
+        """Write a file. `author` is a Life, a Process, or None for the operator."""
         if path not in self.files:
             self._enter(path)
         self.files[path] = data
@@ -125,7 +134,7 @@ class Disk:
         self._stamp(path)
 
     def texts_under(self, folder: str) -> dict[str, str]:
-        """By path from the folder."""
+        """Return the text of each file under the folder, by its relative path."""
         texts = {}
         for name in sorted(self.folders.get(folder, ())):
             if (path := f"{folder}/{name}") in self.files:
@@ -149,11 +158,11 @@ class Disk:
 
 
 class Killed(BaseException):
-    """kill -9, as the process that suffers it sees it: from each port call, from then on."""
+    """Is raised by every port call of a process that has been killed."""
 
 
 class Process:
-    """A child, or one of its orphans."""
+    """A child process, or an orphan that one has left."""
 
     exit_code: int | None = None
     # A program sets this to handle signals itself.
@@ -186,8 +195,8 @@ class Process:
             self.machine.hooks.exited(self)
 
 
-class Witness:
-    """Is told what truly happens on the machine. Override what you need."""
+class MachineHooks:
+    """Is told what truly happens on the machine. Override the hooks that you need."""
 
     def passed(self, since: float, until: float, awake: bool) -> None:
         """True time is about to pass, and nothing on the machine changes in between."""
@@ -200,23 +209,23 @@ class Witness:
     def exited(self, process: Process) -> None: ...
 
     def landed(self, candidate: Candidate) -> None:
-        """The branch has moved to it."""
+        """The branch has moved to this candidate."""
 
 
 Program = Callable[[Process], None]
 
 
 class Machine:
-    def __init__(self, start: float, zone: tzinfo, shell: Program, hooks: Witness) -> None:
+    def __init__(self, start: float, zone: tzinfo, shell: Program, hooks: MachineHooks) -> None:
         self.zone = zone
         self.hooks = hooks
         self.agenda = Agenda(start, hooks.passed)
         self.disk = Disk(self.agenda)
         self.shell = shell
-        self.programs: dict[str, Program] = {}  # By absolute path.
+        self.programs: dict[str, Program] = {}  # The keys are absolute paths.
         self.running: dict[int, Process] = {}
         self.locks: dict[str, Life] = {}
-        self.notices: list[tuple[float, str, str]] = []  # Wall time, title and body.
+        self.notices: list[tuple[float, str, str]] = []  # Each has a wall time, a title and a body.
         self.notice_keys: set[str] = set()
         self.sessions_named = 0
         self.operations = 0
@@ -241,7 +250,8 @@ class Life:
         self.is_watchdog = is_watchdog  # Only its calls are counted, and only it dies of faults.
 
     def operate(self) -> None:
-        """Comes first in each port call that waits or changes anything.
+        """Count a port call that waits or changes anything, and raise Killed if the process is
+        dead.
 
         A kill before any other call would leave the same world as one before the next of these.
         """
@@ -254,7 +264,7 @@ class Life:
             raise Killed
 
     def end(self) -> None:
-        """Its locks are freed, and its children run on."""
+        """End the process. Its locks are freed, and its children run on."""
         self.is_over = True
         locks = self.machine.locks
         for path in [path for path, holder in locks.items() if holder is self]:

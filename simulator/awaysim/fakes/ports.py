@@ -1,4 +1,16 @@
-"""The fake Clock and Waiter. Waiting is what moves the world."""
+"""The fake Clock, Waiter, Files, Locks, Notifier and Processes. Time passes only while one waits.
+
+The files can suffer these faults:
+
+| Fault                 | Strikes                      | Leaves                                |
+|-----------------------|------------------------------|---------------------------------------|
+| `crash_before_rename` | the watchdog's next `write`  | the old file, and the watchdog dead   |
+| `tear_append`         | the watchdog's next `append` | half the data, and the watchdog dead  |
+| `refuse_replace`      | every `write`                | the old file; raises PermissionError  |
+| a full disk           | every change but `remove`    | the old file; raises OSError (ENOSPC) |
+
+Data that was written is never lost or altered afterwards.
+"""
 
 import errno
 from collections.abc import Collection, Iterator, Sequence
@@ -9,9 +21,9 @@ from typing import NoReturn
 from awayrun.ports.processes import Child, Command, Force
 from awaysim.fakes.machine import Killed, Life, Process
 
-# The real Waiter polls paths.
+# The real Waiter polls paths, so it notices a change this much later.
 PATH_DELAY_SECONDS = 0.5
-# More than epoch seconds lose to rounding, so that a deadline that was waited for has passed.
+# A wait overshoots by more than rounding loses, so that its deadline has surely passed.
 OVERSLEEP_SECONDS = 1e-6
 
 _is_running = methodcaller("is_running")

@@ -46,19 +46,19 @@ class MemoryWorkspace:
     # Plain access, for the simulator.
 
     def lane_files(self, lane_path: str) -> dict[str, str]:
-        """What fake agents write and fake checks read. It stays the same object."""
+        """Return the files that fake agents and checks use, always as the same object."""
         return self._lanes[lane_path].files
 
     def worktree_files(self) -> dict[str, str]:
-        """A copy of the tip with the uncommitted edits."""
+        """Return a copy of the tip with the uncommitted edits."""
         return edited(self._history[-1].tree, self._uncommitted)
 
     def history(self) -> list[Commit]:
-        """The branch, oldest first, from the commit that holds the initial tree."""
+        """Return the branch's commits, oldest first, from the one that holds the initial tree."""
         return list(self._history)
 
     def tree(self, commit: str) -> Tree:
-        """Of a commit or a kept ref."""
+        """Return the files of a commit or a kept ref."""
         return self._find(commit).tree
 
     # Outside events.

@@ -1,4 +1,4 @@
-"""Holds the record of a night to its scenario's expectations."""
+"""Compares the record of a night with its scenario's expectations, and explains any mismatch."""
 
 import json
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -34,7 +34,7 @@ class Mismatch(NamedTuple):
     subject: str
     expected: str
     actual: str
-    at: float  # The wall time that it concerns.
+    at: float  # This is the wall time that the mismatch concerns.
 
 
 def judge(expect: Expect, record: NightRecord, calendar: Calendar) -> list[Mismatch]:
@@ -47,7 +47,7 @@ class _Judge:
         self._expect, self._record, self._calendar = expect, record, calendar
         for problem in record.problems:
             self._fail("the run", "no failure", problem)
-        # Expectations that were met without the event say nothing about it.
+        # An event that never happened is a failure, since the scenario then did not test it.
         for event in record.untriggered if expect != Expect() else ():
             self._fail(f"the event {brief(event)}", "it happens", "its trigger never came")
         self._judge_rows()
@@ -137,7 +137,8 @@ class _Judge:
                 last = later[0]
             else:
                 since = actual[last][0] if last >= 0 else self._calendar.start
-                # What would fit but for its time or its place says the most.
+                # The most useful thing to show is an entry that fits except for its time or its
+                # place.
                 near = [each for each in actual if fits(wanted, each[1])] or actual[last + 1 :]
                 lines = [f"{self._time(at)} {show(each)}" for at, each in near[:MAX_SHOWN_ENTRIES]]
                 expectation = f"{brief(wanted)}, from {self._time(since)} on"
@@ -193,7 +194,7 @@ class _Judge:
 
 
 def _spread(wanted: Mapping[str, Any], names: list[str]) -> Iterator[tuple[str, Any]]:
-    """`all` stands for each name that is not given."""
+    """Return the expectation for each name, where `all` stands for those that are not given."""
     for name, value in wanted.items():
         others = [other for other in names if other not in wanted]
         yield from ((each, value) for each in (others if name == "all" and names else [name]))
@@ -288,6 +289,6 @@ def section(title: str, lines: Sequence[str]) -> list[str]:
 
 
 def printable(line: str) -> str:
-    """A scenario's text cannot drive the terminal."""
+    """Return the line without control characters, so that a scenario cannot drive the terminal."""
     text = line.lstrip(" ")
     return " " * (len(line) - len(text)) + one_line(text, MAX_LINE_CHARS)

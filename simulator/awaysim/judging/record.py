@@ -10,9 +10,9 @@ from awaysim.scenario.model import Event as OutsideEvent
 
 
 class LaunchRecord(NamedTuple):
-    at: float  # Wall time, as every time here.
+    at: float  # This is wall time, as is every time here.
     launch: Launch
-    row: str  # For an orchestrator, the one that it claimed.
+    row: str  # For an orchestrator, this is the row that it claimed.
     prompt: str
     arguments: str
 
@@ -20,28 +20,28 @@ class LaunchRecord(NamedTuple):
 class JobRecord(NamedTuple):
     runs: int = 0
     skips: int = 0
-    failures: int = 0  # Among the runs.
+    failures: int = 0  # These are counted among the runs too.
 
 
 class NightRecord(NamedTuple):
     finished_at: float
-    exit_status: int | None  # Of the last watchdog; None if it was killed.
-    stop: str | None  # What STOP holds.
+    exit_status: int | None  # This is the last watchdog's, or None if it was killed.
+    stop: str | None  # This is the text of the STOP file.
     rows: Sequence[Row]
     events: Sequence[Event]
     log: str
-    timeline: Sequence[str]  # The log's lines, with the outside events among them.
+    timeline: Sequence[str]  # These are the log's lines, with the outside events among them.
     launches: Sequence[LaunchRecord]
-    notifications: Sequence[tuple[float, str, str]]  # Time, title and body.
+    notifications: Sequence[tuple[float, str, str]]  # Each has a time, a title and a body.
     spend_usd: float
     billed_usd: float
-    files: Mapping[str, str]  # At the tip of the branch.
+    files: Mapping[str, str]  # These are the files at the tip of the branch.
     commits: int
-    kept: Mapping[str, Sequence[str]]  # By ref: the paths that its commit changes.
+    kept: Mapping[str, Sequence[str]]  # Each kept ref maps to the paths that it changes.
     report: str | None
     run_files: Mapping[str, str]
     breaker_is_open: bool
     jobs: Mapping[str, JobRecord]
     survivors: int
     untriggered: Sequence[OutsideEvent]
-    problems: Sequence[str]  # Failures whatever was expected, such as a traceback.
+    problems: Sequence[str]  # These fail the scenario whatever it expects. A traceback is one.

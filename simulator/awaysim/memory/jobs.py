@@ -21,7 +21,7 @@ EXIT_REFUSED = 75
 # A waiting guard also wakes when the breaker's file changes. This stands in for that.
 LONGEST_PAUSE_SECONDS = 60
 
-# What a guard blocks on: seconds, or a run of claude.
+# A guard blocks for a number of seconds, or until a run of claude ends.
 Block = float | ClaudeHost
 
 
@@ -47,7 +47,7 @@ class Crontab:
             self._world.agenda.after(block, partial(self._drive, guard))
 
     def _guard(self, on_open: OnOpen) -> Generator[Block, None, None]:
-        """`claude-quota-guard --job`, and inside it the guard as the job's claude."""
+        """Run the job as `claude-quota-guard --job` does, with a second guard as its claude."""
         job, life = self.job, Life(self._world.machine, is_watchdog=False)
         caller = job_caller(job.label)
         outer = self._gatekeeper(life, Request(caller, job.model, job.label, on_open))

@@ -15,7 +15,7 @@ from awaysim.scenario.queue_text import LOCK_RETRY_SECONDS, sound_queue
 
 class SharedQueue:
     def __init__(self, machine: Machine, places: Places, cells: list[dict[str, str]]) -> None:
-        """`cells` are the rows as armed, which spare most launches a reading of the file."""
+        """Remember the rows as armed, so that most launches need not read the file."""
         self._machine = machine
         self._places = places
         self._armed = {row["id"]: row for row in cells}
@@ -24,14 +24,14 @@ class SharedQueue:
         return sound_queue(self._machine.disk.read(self._places.queue), self._machine.zone)
 
     def row(self, row_id: str) -> Row | None:
-        """What the row asks for. Its state may be out of date."""
+        """Return what the row asks for. Its state may be out of date."""
         if row_id in self._armed:
             return read_row(self._armed[row_id], 0, self._machine.zone)
         queue = self.parse()
         return queue.get(row_id) if queue else None
 
     def forget(self) -> None:
-        """Someone may have changed what the rows ask for."""
+        """Forget the armed rows, because someone may have changed what they ask for."""
         self._armed.clear()
 
     def edit(
@@ -40,7 +40,7 @@ class SharedQueue:
         by: Process | None = None,
         then: Callable[[], None] = lambda: None,
     ) -> None:
-        """In one instant, as soon as the lock is free. A queue that is unsound stays as it is."""
+        """Change the queue in one instant, once the lock is free. A broken queue is left alone."""
         agenda, disk, places = self._machine.agenda, self._machine.disk, self._places
         if by and by.exit_code is not None:
             return

@@ -38,7 +38,7 @@ class Repository(MemoryWorkspace):
         return self._find(commit).parent
 
     def files_at(self, folder: str) -> Mapping[str, str]:
-        """What a process that runs there sees."""
+        """Return the files that a process in this folder sees."""
         if folder in self._lanes:
             return self.lane_files(folder)
         return self.worktree_files() if folder == self._worktree else {}
@@ -90,7 +90,7 @@ class Repository(MemoryWorkspace):
 
 
 class _Port:
-    """One process's view. It looks each name up once."""
+    """One process's view of the repository, through which its calls are counted."""
 
     def __init__(self, repository: Repository, life: Life) -> None:
         self._repository = repository

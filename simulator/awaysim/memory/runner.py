@@ -18,7 +18,7 @@ from awaysim.scenario.model import Scenario
 def simulate(
     scenario: Scenario, observer: Observer | None = None, watchdog: Watchdog = run_night
 ) -> World:
-    """The world as the night left it. An observer needs no more; `record_of` reads it out."""
+    """Run a scenario and return the world as the night left it, which `record_of` reads out."""
     observer = observer or Observer()
     world = World(scenario, watchdog, observer)
     for job in scenario.jobs:
@@ -82,7 +82,7 @@ def record_of(world: World) -> NightRecord:
 
 
 def timeline(world: World) -> list[str]:
-    """The lines of watchdog.log, and among them those of the simulator, which start with `*`."""
+    """Return the lines of watchdog.log, with the simulator's own among them, marked by `*`."""
     log, lines, start = world.disk.read(world.places.log), [], 0
     for offset, at, text in world.notes:
         lines += log[start:offset].decode(errors="replace").splitlines()
@@ -92,7 +92,7 @@ def timeline(world: World) -> list[str]:
 
 
 def story_of(world: World) -> Story:
-    """OperatorError if its journal is damaged."""
+    """Return the night as the report sees it. Raise OperatorError if the journal is damaged."""
     files = MemoryFiles(Life(world.machine, is_watchdog=False))
     queue = world.queue.parse()
     return Story(

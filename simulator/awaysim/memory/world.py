@@ -34,7 +34,7 @@ from awaysim.scenario.queue_text import armed_cells, next_claimable, queue_text,
 from awaysim.scenario.shell import Effect
 
 FIRING_SECONDS = 15 * 60
-# Awake time past the hard stop after which the scheduler, and the simulator, give up.
+# The simulator gives up once the machine has been awake this long after the hard stop.
 OVERTIME_SECONDS = 6 * 3600
 CIRCUIT_PATH = f"{setup.HOME}/{STATE_FILE}"
 # This marks the processes of scheduled jobs, as opposed to those of the night.
@@ -53,7 +53,7 @@ class WorldHooks(MachineHooks):
     def watchdog_started(self, life: Life) -> None: ...
 
     def watchdog_ended(self, life: Life, exit_status: int | None) -> None:
-        """None if it was killed."""
+        """A watchdog has ended. Its exit status is None if it was killed."""
 
     def launched(self, process: Process, run: Run) -> None:
         """claude has started, for the night or for a job."""
@@ -61,7 +61,7 @@ class WorldHooks(MachineHooks):
     def spent(self, process: Process, run: Run, spend: Spend) -> None: ...
 
     def edited(self, process: Process, path: str, text: str | None) -> None:
-        """claude has changed a file where it runs. None: it deleted the file."""
+        """claude has changed a file where it runs. The text is None if it deleted the file."""
 
     def checked(self, process: Process, files: Mapping[str, str], effect: Effect) -> None:
         """A shell line has started on these files, and will have this effect if it is let run."""
@@ -86,16 +86,18 @@ class World:
         self.agenda, self.disk = self.machine.agenda, self.machine.disk
         self.claude = FakeClaude(scenario, self.zone, calendar.moment)
 
-        self.watchdogs: list[Life] = []  # Those that are running.
+        self.watchdogs: list[Life] = []  # These are running now.
         self.exit_status: int | None = None
-        self.launches: list[tuple[float, Process, Run, bytes]] = []  # With wall time and prompt.
-        self.spend_usd = self.billed_usd = 0.0  # Of the night, without the jobs.
-        self.notes: list[tuple[int, float, str]] = []  # The log's length then, and wall time.
+        # Each has its wall time, its process, its run and its prompt.
+        self.launches: list[tuple[float, Process, Run, bytes]] = []
+        self.spend_usd = self.billed_usd = 0.0  # Scheduled jobs are not counted.
+        # Each has the log's length then, the wall time and the text.
+        self.notes: list[tuple[int, float, str]] = []
         self.problems: list[str] = []
         self.jobs = {job.label: JobRecord() for job in scenario.jobs}
         self._watchdog = watchdog
         self._is_given_up = self._is_settled = self._start_is_wanted = False
-        self._changes_seen = 0  # Of the outside, when the last watchdog started.
+        self._changes_seen = 0  # This is `outside.changes` as of the last watchdog's start.
 
         rows = armed_cells(scenario)
         queue = {f"{setup.run_folder(calendar)}/queue.md": queue_text(scenario, rows)}
@@ -146,14 +148,14 @@ class World:
         return Circuit(CIRCUIT_PATH, files, locks, MemoryClock(life), MemoryNotifier(life))
 
     def update_breaker(self, change: Callable[[Breaker], None]) -> None:
-        """As the operator, who tries again if it is locked or the disk is full."""
+        """Change the breaker as the operator, and try again if it is locked or the disk is full."""
         try:
             self.circuit(Life(self.machine, is_watchdog=False)).update(change)
         except OSError:
             self.agenda.after(1, partial(self.update_breaker, change))
 
     def start_watchdog(self) -> None:
-        """Beside a running watchdog, the second runs inside one of the first's port calls."""
+        """Start a watchdog by hand. If one is running, the new one runs inside its port call."""
         if any(not life.is_over for life in self.watchdogs):
             self._run_watchdog()
         else:
@@ -236,7 +238,7 @@ class World:
         self.observer.spent(process, run, spend)
 
     def note(self, text: str) -> None:
-        """A line for the timeline."""
+        """Add a line to the timeline."""
         self.notes.append((len(self.disk.files.get(self.places.log, b"")), self.wall_time, text))
 
     def give_up(self, problem: str) -> None:
@@ -269,7 +271,7 @@ class World:
         return not (self._is_given_up or (self._is_settled and self.places.stop in self.disk.files))
 
     def _may_go_on(self) -> bool:
-        """Whether a watchdog could yet do anything that the last one did not."""
+        """Return whether a watchdog could yet do anything that the last one did not."""
         if self._is_given_up or self._start_is_wanted or not self._is_settled:
             return not self._is_given_up
         if self.places.stop in self.disk.files:
@@ -340,8 +342,8 @@ class ClaudeHost:
         self._world = world
         self._process = process
         self._edited: set[str] = set()
-        self._is_marking = False  # It waits for the queue's lock,
-        self._held_up: list[Action] = []  # and these wait for that.
+        self._is_marking = False  # The run is waiting for the queue's lock.
+        self._held_up: list[Action] = []  # These actions wait until the row is marked.
         self.on_exit: Callable[[], None] | None = None
         if launch.role == "orchestrate":
             attempts = world.settings.max_attempts
@@ -388,7 +390,8 @@ class ClaudeHost:
                 is_next = not self._is_marking
                 if is_next:
                     self._mark(action)
-                # Work goes on behind a claim, but the run does not end before its row is marked.
+                # Work goes on while a claim waits, but the run does not end before its row is
+                # marked.
                 if self._is_marking and not action.leased:
                     self._held_up = actions[index + is_next :]
                     return

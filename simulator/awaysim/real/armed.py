@@ -47,7 +47,8 @@ class ArmedNight:
         self.base = self.git.text("rev-parse", self.branch)
         scratch = {**setup.scratch_files(scenario), self.env_file.name: render_settings(texts)}
         write_files(self.settings.scratch, scratch)
-        os.utime(self.env_file, (calendar.start, calendar.start))  # `8h` counts from this.
+        # A STOP_AT such as `8h` counts from this time.
+        os.utime(self.env_file, (calendar.start, calendar.start))
 
     def _arm(self) -> None:
         git, scenario = self.git, self.scenario
@@ -59,7 +60,7 @@ class ArmedNight:
 
 
 def bare_environment(home: Path, programs: Path) -> dict[str, str]:
-    """No credential, setting or notification channel of the user's."""
+    """Return an environment with none of the user's credentials, settings or channels."""
     return {
         **{name: os.environ[name] for name in INHERITED_VARIABLES if name in os.environ},
         "HOME": str(home),

@@ -31,14 +31,16 @@ class _Line:
     def __init__(self, connection: socket.socket) -> None:
         self.connection = connection
         self.unread = b""
-        self.lineage: set[int] = set()  # On Windows a launcher stands between parent and child.
-        self.until: float | None = None  # In elapsed time, while it waits.
-        self.children: list[int] | None = None  # Set while a watchdog waits for news.
+        # These pids wait with it, since on Windows a launcher stands between parent and child.
+        self.lineage: set[int] = set()
+        # While it waits, this is the elapsed time at which it wakes.
+        self.until: float | None = None
+        self.children: list[int] | None = None  # These are set while a watchdog waits for them.
 
 
 class SharedClock:
     def __init__(self, start: float, on_message: Callable[[dict[str, Any]], None]) -> None:
-        """`on_message` gets what is not about time, while its sender stands still."""
+        """Start listening. `on_message` gets each message that is not about time."""
         self.agenda = Agenda(start, lambda *_: None)
         self._on_message = on_message
         self._listener = socket.create_server((LOOPBACK, 0))
@@ -56,14 +58,14 @@ class SharedClock:
         self._listener.close()
 
     def follow(self, pid: int) -> None:
-        """Time stands still until this process waits or ends."""
+        """Hold the clock until this process waits or ends."""
         if pid not in self._followed:
             self._has_news = True
             with suppress(psutil.NoSuchProcess):
                 self._followed[pid] = psutil.Process(pid)
 
     def step(self, limit: float) -> bool:
-        """Go to the next thing that is due, and play it out. False if `limit` came first."""
+        """Go to the next thing that is due, and do it. Return False if `limit` came first."""
         agenda = self.agenda
         waits = [line.until for line in self._lines if line.until is not None]
         due = min(waits, default=inf) + agenda.origin + OVERSLEEP_SECONDS
@@ -168,7 +170,7 @@ def _has_ended(process: psutil.Process) -> bool:
 
 
 def _lineage(pid: int) -> set[int]:
-    """The process, and the launchers that do nothing but wait for it."""
+    """Return the pids of a process and of the launchers that do nothing but wait for it."""
     found = {pid}
     if psutil.WINDOWS:
         with suppress(psutil.Error):

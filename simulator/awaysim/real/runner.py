@@ -41,20 +41,22 @@ from awaysim.stub.timing import CLOCK_VARIABLE
 
 STUB = "awaysim-claude"
 DISK_FAULTS = ("fill_disk", "refuse_replace", "tear_append", "crash_before_rename")
-# Far more than any night needs: a watchdog that gets here is spinning.
+# No night needs nearly this many steps, so a watchdog that gets here is spinning.
 MAX_STEPS = 100_000
 
 
 class ClaudeProgram(Protocol):
+    """The program that a real night runs as claude: the stub, or the real CLI."""
+
     def obstacle(self, scenario: Scenario) -> str:
-        """Why the scenario cannot be played this way; empty if it can."""
+        """Return why the scenario cannot run with this program, or an empty text if it can."""
 
     def adapted(self, scenario: Scenario) -> Scenario: ...
 
     def installed(
         self, armed: ArmedNight, shared: SharedState, clock_port: int
     ) -> AbstractContextManager[dict[str, str]]:
-        """Puts a program at `armed.claude`, and gives the variables that it needs."""
+        """Put the program at `armed.claude`, and yield the variables that it needs."""
 
 
 class Stub:
@@ -86,7 +88,7 @@ class Stub:
         if not (program := shutil.which(STUB, path=os.pathsep.join(folders))):
             raise OperatorError(f"{STUB} is not installed; install awayrun again")
         shutil.copy(program, armed.claude)
-        # The shared hold the scenario already, so the stub only needs to know that there is one.
+        # The shared state holds the scenario already, so the variable only has to be set.
         yield {SCENARIO_VARIABLE: shared.folder}
 
 
@@ -98,7 +100,7 @@ class RealNight:
         self.calendar, self.settings, self.places = armed.calendar, armed.settings, armed.places
         self.shared = SharedState(str(armed.root / "shared"))
         self.shared.begin(FakeClaude(armed.scenario, armed.calendar.zone, armed.calendar.moment))
-        self.watchdogs: list[subprocess.Popen[bytes]] = []  # Those that are running.
+        self.watchdogs: list[subprocess.Popen[bytes]] = []  # These are running now.
         self.exit_status: int | None = None
         self.timeline: list[str] = []
         self.notices: list[tuple[float, str, str]] = []
@@ -115,7 +117,7 @@ class RealNight:
             self._env["ANTHROPIC_API_KEY"] = "dummy"
         self._stderr = armed.root / "watchdog.err"
         self._is_cut_short = False  # The last watchdog did not end by its own choice.
-        self._changes_seen = 0  # Of the outside, when the last watchdog started.
+        self._changes_seen = 0  # This is `outside.changes` as of the last watchdog's start.
 
     @property
     def wall_time(self) -> float:
@@ -239,7 +241,7 @@ class RealNight:
         self.problems.append(f"the night took {MAX_STEPS:,} steps; it seems to be spinning")
 
     def _needs_firing(self) -> bool:
-        """Whether a watchdog could do anything that the last one did not."""
+        """Return whether a watchdog could do anything that the last one did not."""
         is_over = Path(self.armed.places.stop).exists()
         return self._is_cut_short or (not is_over and self.outside.changes != self._changes_seen)
 
@@ -276,7 +278,7 @@ class _Operator(SystemClock):
 
 
 def run_for_real(scenario: Scenario, program: ClaudeProgram, folder: Path) -> RealNight:
-    """Everything is made under `folder`, and stays there."""
+    """Run a scenario as real processes. Everything is made under `folder`, and stays there."""
     night = RealNight(ArmedNight(scenario, folder))
     night.run(program)
     return night

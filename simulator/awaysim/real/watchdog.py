@@ -1,6 +1,7 @@
-"""The watchdog as a process of a conducted night: `python -m awaysim.real.watchdog AWAY_ENV`.
+"""The watchdog process of a real scenario, run as `python -m awaysim.real.watchdog AWAY_ENV`.
 
-Files, locks, processes and git are the deployed ones. Time and notifications are the clock's.
+Files, locks, processes and git are the deployed ones. Time and notifications go through the shared
+clock.
 """
 
 import os
@@ -42,7 +43,7 @@ class _Clock(SystemClock):
 
 
 class _ShellCommand:
-    """It lasts as long on the night's clock as it does in memory."""
+    """A shell command that lasts as long on the night's clock as it does in memory."""
 
     def __init__(self, child: Child, client: ClockClient) -> None:
         self.process = child
@@ -95,7 +96,7 @@ class _Notifier:
 
 
 class _TellingTable:
-    """A process that has been signalled no longer counts as waiting."""
+    """A process table that tells the shared clock of each signal, so that it wakes the process."""
 
     def __init__(self, client: ClockClient) -> None:
         self._client = client

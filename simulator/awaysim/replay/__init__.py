@@ -1,1 +1,1 @@
-"""Recorded nights, fed to the code of today."""
+"""Compares the decisions of a recorded night with those that today's code would make."""

@@ -1,4 +1,4 @@
-"""A night of away-run, told as the journal would have told it.
+"""Reads a night of away-run from its log and its costs, and writes it as journal events.
 
 Its log names no row. A run that finished names its own; for the others, away-run's rules of
 claiming say which row it must have had.
@@ -58,18 +58,18 @@ STATUS_OF_ANSWER: dict[str, Any] = {"ok": "done", "blocked": "blocked"}
 
 @dataclass
 class Iteration:
-    number: int  # As logged: it starts again with every watchdog.
+    number: int  # The log's numbers start again with every watchdog.
     stamp: str
     is_closeout: bool
     mechanical: bool
     started_at: float = 0
     seconds: int = 0
-    exit_code: int | None = None  # None if the log never saw its end.
+    exit_code: int | None = None  # It is None if the log never saw the end.
     kind: str = ""
     answer: str = ""
     cost_usd: float = 0
     turns: int = 0
-    sleep: str = ""  # Why away-run slept after it.
+    sleep: str = ""  # This is why away-run slept afterwards.
 
 
 class Log(NamedTuple):
@@ -115,7 +115,7 @@ def _iterations(lines: list[tuple[str, str]]) -> list[Iteration]:
 
 
 def _zone(stamps: list[str], epochs: list[int], path: str) -> tzinfo:
-    """The log has each start in local time, and costs.tsv has it in epoch seconds."""
+    """Work out the zone from starts, which the log has in local time and costs.tsv as epochs."""
     if not stamps or not epochs:
         raise OperatorError("its time zone is unknown without costs.tsv; put that beside it", path)
     # A line may be lost from either, but the first and the last seldom are.
@@ -170,7 +170,7 @@ def read_away_run(files: Files, folder: str) -> Recording:
 
 
 def _end_of(each: Iteration, output: tuple[bytes, bytes] | None, zone: tzinfo) -> dict[str, Any]:
-    """The fields of its `ended` event, by today's reader, and the row that it named."""
+    """Return the fields of the `ended` event by today's reader, and the row that the run named."""
     outcome, item = Outcome(LOGGED_KINDS.get(each.kind, "error")), ""
     if output and any(output):
         reader = OutputReader()
@@ -185,7 +185,7 @@ def _end_of(each: Iteration, output: tuple[bytes, bytes] | None, zone: tzinfo) -
 def _queue(
     files: Files, folder: str, run_dir: str, zone: tzinfo, worked: Sequence[tuple[Iteration, str]]
 ) -> tuple[list[Row], bool]:
-    """As armed: a copy of that, or the morning's queue set back, or the rows that runs named."""
+    """Return the queue as armed: from a copy, the morning's queue, or the rows that runs named."""
     named = {item: each for each, item in worked if item and not each.is_closeout}
     for path in (f"{folder}/{ARMED_QUEUE}", f"{folder}/queue.md", f"{run_dir}/queue.md"):
         with suppress(OSError):

@@ -19,13 +19,13 @@ from awaysim.replay.estimate import Estimate, Estimator
 from awaysim.replay.recording import Recording, inputs
 from awaysim.replay.steps import Steps
 
-# What away-run calls each kind that today's reader knows.
+# away-run logs these kinds of outcome under other names.
 ITS_NAMES = {"killed": ("unreadable", "error"), "error": ("unreadable", "error")}
 TROUBLES = {"ok": "ended", "limit": "met a limit", "budget": "ran out of budget"}
 
 
 class Finding(NamedTuple):
-    key: str  # Names it in `expected.txt`.
+    key: str  # This names the finding in `expected.txt`.
     text: str
 
 

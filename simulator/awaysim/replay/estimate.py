@@ -1,7 +1,7 @@
-"""A recorded night as a scenario, for what cannot be replayed: a night that goes another way.
+"""Turns a recorded night into a scenario, to estimate a night that would have gone another way.
 
-It is built from numbers and from words of our own. Nothing that a person or a model wrote is
-copied, so it can be shared.
+The scenario is built from numbers and from words of our own. Nothing that a person or a model wrote
+is copied, so it can be shared.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
@@ -100,7 +100,7 @@ class Estimator:
         return Estimate(record, ledger)
 
     def with_expectations(self, changes: Mapping[str, Any]) -> Scenario:
-        """It expects what today's code makes of it."""
+        """Return the scenario, set to expect what today's code makes of it."""
         scenario, record = self.scenario(changes), self.estimate(changes).record
         rows = {
             row.id: RowExpected(status=row.status, attempts=row.attempts) for row in record.rows
@@ -109,7 +109,7 @@ class Estimator:
         return replace(scenario, events=events, expect=Expect(rows=rows))
 
     def rows_that_end_otherwise(self, ledger: Ledger) -> list[str]:
-        """By their ids in the scenario."""
+        """Return the scenario's ids of the rows that end otherwise than they did in the night."""
         return [
             alias
             for name, alias in self.ids.items()
@@ -175,7 +175,7 @@ class Estimator:
                 yield Event(do="edit_row", at=at, row=cells)
 
     def _timed(self, event: Event, anchored: bool) -> Event:
-        """Tied to the launch before it, it keeps its place however the night drifts."""
+        """Return the event with its time. A restart is tied to the launch before it."""
         at = _time_of(event)
         earlier = [run for run in self._ledger.launches.values() if run.started_at <= at]
         if anchored and earlier and event.do in ("kill", "terminate", "reboot", "start"):
@@ -185,7 +185,7 @@ class Estimator:
         return replace(event, at=max(round(at - self._start, 2), 0.0))
 
     def _account(self) -> Account:
-        """The week fills at the rate that the night's first and last readings show."""
+        """Return an account whose week fills at the rate that the night's readings show."""
         runs = [run for run in self._ledger.launches.values() if run.role != "probe"]
         overage = tuple(
             Trouble(
@@ -239,7 +239,7 @@ def _time_of(event: Event) -> float:
 
 
 def _outside_events(recording: Recording) -> list[Event]:
-    """Their times are epoch seconds."""
+    """Return what happened to the night from outside, with times in epoch seconds."""
     events = recording.events
     found = [*_restarts(events), *_orders(events), *_holds(recording)]
     for at, by in inputs(events, "clock"):
@@ -255,7 +255,7 @@ def _outside_events(recording: Recording) -> list[Event]:
 
 
 def _restarts(events: Sequence[journal.Event]) -> Iterator[Event]:
-    """When a watchdog died is not recorded. It was last heard at its last event."""
+    """Yield the kills and starts. A watchdog is taken to have died just after its last event."""
     for earlier, life in pairwise(watchdogs_in(events)):
         at, names = life[0]["t"], {event["event"] for event in life}
         if "revived" in names:
@@ -275,7 +275,7 @@ def _orders(events: Sequence[journal.Event]) -> Iterator[Event]:
 
 
 def _holds(recording: Recording) -> Iterator[Event]:
-    """Those that the operator or a job put on the breaker."""
+    """Yield an event for each hold that the operator or a job put on the breaker, or lifted."""
     known = [run.ended_at or 0 for run in recording.ledger.launches.values() if run.kind == "limit"]
     was_open = False
     for at, state in inputs(recording.events, "breaker"):

@@ -18,7 +18,7 @@ from awayrun.stores.journal import read_events, read_ledger
 JOURNAL_NAME = "journal.jsonl"
 ZONE_STEP_SECONDS = 900
 
-# An iteration's stdout and stderr.
+# This returns an iteration's stdout and stderr.
 Outputs = Callable[[int], tuple[bytes, bytes]]
 
 
@@ -27,7 +27,7 @@ class Recording(NamedTuple):
     ledger: Ledger
     zone: tzinfo
     outputs: Outputs
-    by_away_run: bool = False  # Its events were then worked out from its log.
+    by_away_run: bool = False  # If so, its events were worked out from its log.
 
     @property
     def self_claiming(self) -> bool:
@@ -68,7 +68,7 @@ def outputs_in(files: Files, folder: str) -> Outputs:
 
 
 def nights_in(folder: Path, is_night: Callable[[Path], bool]) -> list[Path]:
-    """The folder itself, or else the nights directly inside it."""
+    """Return the folder itself if it is a night, or else the nights directly inside it."""
     if folder.is_file():
         folder = folder.parent
     inside = sorted(filter(is_night, folder.iterdir())) if folder.is_dir() else []
@@ -93,7 +93,7 @@ def settings_in(start: Event) -> Settings:
 
 
 def fixed_zone(local_time: str, at: float) -> tzinfo:
-    """The offset at which `at` reads as `local_time`."""
+    """Return the zone with the fixed offset at which `at` reads as `local_time`."""
     ahead = datetime.fromisoformat(local_time).replace(tzinfo=UTC).timestamp() - at
     return timezone(timedelta(seconds=round(ahead / ZONE_STEP_SECONDS) * ZONE_STEP_SECONDS))
 

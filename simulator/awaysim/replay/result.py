@@ -1,4 +1,4 @@
-"""All that a replay has to say of one night."""
+"""Replays one night, and estimates the rest of it if a decision differs."""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -21,7 +21,7 @@ from awaysim.replay.fold import Difference, compare
 from awaysim.replay.recording import JOURNAL_NAME, Recording, read_journal, settings_in
 
 CHANGEABLE = ("STOP_AT", *map(str.upper, SHARED_SETTINGS))
-# Settings that act on what no record holds, so that agreement says little.
+# These settings act on something that no record holds, so agreement says little about them.
 UNRECORDED = {
     "idle_min": "IDLE_MIN: when each line of output came is not recorded. A launch is taken to"
     " have spoken all along, unless it was ended for silence.",
@@ -32,9 +32,9 @@ UNRECORDED = {
 class ReplayResult(NamedTuple):
     recording: Recording
     today: Ledger
-    agreed: int  # Decisions, before the first that differs. Not counted for away-run.
+    agreed: int  # This many decisions precede the first difference. away-run's are not counted.
     findings: Sequence[Finding]
-    estimates: Sequence[str]  # What `today` rests on, where it is not a replay.
+    estimates: Sequence[str]  # These are the assumptions that `today` rests on.
     is_estimated: bool
 
 
@@ -54,7 +54,7 @@ def read_night(folder: Path) -> Recording:
 
 
 def read_changes(assignments: Sequence[str], recording: Recording) -> dict[str, Any]:
-    """From `KEY=VALUE` to the fields of Settings that it changes."""
+    """Return the fields of Settings that these `KEY=VALUE` assignments change."""
     parsers = {setting.key: setting.parse for setting in SETTINGS if setting.key in CHANGEABLE}
     context, changes = Context({}, recording.ledger.started_at, recording.zone), {}
     for assignment in assignments:
@@ -104,7 +104,7 @@ def _finding(difference: Difference, recording: Recording) -> Finding:
 
 
 def _over_turns(recording: Recording, changes: Mapping[str, Any]) -> list[Finding]:
-    """The journal does not hold a launch's allowance of turns, only those that it took."""
+    """Find a launch that another MAX_TURNS would have ended otherwise, by its count of turns."""
     before = settings_in(recording.events[0]).max_turns
     most = changes.get("max_turns", before)
     for run in recording.ledger.launches.values():

@@ -29,13 +29,14 @@ class Steps:
         self._jumps = list(inputs(recording.events, "clock"))
         self._rows = _rows_of_launches(recording)
         self._verdicts = _verdicts(recording)
-        self._met_again: set[int] = set()  # Refused by a trouble that an earlier step began.
+        # These launches met a trouble that an earlier step began.
+        self._met_again: set[int] = set()
 
     def row_of(self, launch: Launch) -> str:
         return self._rows.get(launch.iteration, "")
 
     def by_key(self) -> dict[tuple[str, str], list[Step]]:
-        """By role and row."""
+        """Return the steps for each role and row."""
         groups: dict[tuple[str, str], list[tuple[Launch, Step]]] = defaultdict(list)
         for index, launch in enumerate(self._launches):
             if launch.role != "probe" and not launch.session_is_gone:
@@ -46,7 +47,7 @@ class Steps:
         return {key: list(self._joined(group)) for key, group in groups.items()}
 
     def _joined(self, group: Sequence[tuple[Launch, Step]]) -> Iterator[Step]:
-        """What was cut short from outside and then went on is one step, which is cut anew."""
+        """Yield the steps, with a launch that was cut short and its resumption joined into one."""
         seconds = usd = 0.0
         for index, (launch, step) in enumerate(group, 1):
             seconds, usd = seconds + (step.takes or 0), usd + (step.costs or 0)
@@ -97,7 +98,7 @@ class Steps:
         return step
 
     def _is_stood_in_for(self, launch: Launch) -> bool:
-        """A discover row changes no file, but the plain row that takes its place has to."""
+        """Return whether this is a discover row, whose plain stand-in has to change a file."""
         is_discovery = self._ledger.rows[launch.row].row.agent == "discover"
         return is_discovery and self._verdicts.get(launch.iteration) == "accepted"
 
@@ -118,7 +119,7 @@ class Steps:
         return Answer()
 
     def _with_trouble(self, step: Step, launch: Launch, later: Sequence[Launch]) -> Step:
-        """It lasts until its stated reset, or else as long as launches went on meeting it."""
+        """Give the step a trouble that lasts until its reset, or for as long as launches met it."""
         began = launch.ended_at or 0
         until = max(launch.resets_at or 0, began)
         for other in later:
@@ -145,7 +146,7 @@ class Steps:
 
 
 def _rows_of_launches(recording: Recording) -> dict[int, str]:
-    """An orchestrator that claimed nothing stands for the next that did."""
+    """Return each launch's row. An orchestrator that claimed none gets the next one's row."""
     ledger = recording.ledger
     claims = {
         cells.get("claimed_by"): cells["id"]
@@ -164,7 +165,7 @@ def _rows_of_launches(recording: Recording) -> dict[int, str]:
 
 
 def _verdicts(recording: Recording) -> dict[int, str]:
-    """By iteration, what became of work that ended normally."""
+    """Return what became of the work of each iteration that ended normally."""
     verdicts: dict[int, str] = {}
     latest: dict[str, int] = {}
     for event in recording.events:

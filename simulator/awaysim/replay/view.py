@@ -1,4 +1,4 @@
-"""A result, for people and as JSON."""
+"""Shows a replay's result, for people and as JSON."""
 
 import shutil
 import textwrap
@@ -17,7 +17,7 @@ from awaysim.replay.result import ReplayResult
 class Totals(NamedTuple):
     done: int
     blocked: int
-    attempts: int  # Of the rows that are done or blocked.
+    attempts: int  # Only rows that are done or blocked count.
     spend_usd: float
     waiting_seconds: float
     ended_at: float
@@ -38,7 +38,7 @@ def totals_of(ledger: Ledger) -> Totals:
 
 
 def timelines_of(result: ReplayResult, asked: str, prefix: str = "") -> list[Timeline]:
-    """`asked` is what `--set` gave."""
+    """Return the recorded timeline and today's. `asked` is what `--set` gave."""
     recording = result.recording
     theirs = "away-run, as recorded" if recording.by_away_run else "As recorded"
     ours = "Today's code" + (f" with {asked}" if asked else "")

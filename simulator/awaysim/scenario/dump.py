@@ -1,4 +1,4 @@
-"""A scenario as the least YAML that loads as the same scenario."""
+"""Writes a scenario as the shortest YAML that loads as the same scenario."""
 
 import io
 import json
@@ -22,7 +22,7 @@ def dump(scenario: Scenario) -> str:
 
 
 def plain(part: Any) -> Any:
-    """A scenario or a part of one as mappings, lists and scalars, without its defaults."""
+    """Return a scenario, or a part of one, as mappings, lists and scalars without defaults."""
     kind: type = type(part)
     return adapter(kind).dump_python(part, exclude_defaults=True, warnings=False)
 

@@ -14,7 +14,7 @@ CLOCK_TIME = r"(?:[0-9]{4}-[0-9]{2}-[0-9]{2}[ T])?(?:[01]?[0-9]|2[0-3])(?::[0-5]
 
 
 class Strict:
-    """Base of every part of a scenario."""
+    """Is the base of every part of a scenario, and refuses unknown keys."""
 
     __slots__ = ()
     __pydantic_config__: ClassVar = {
@@ -107,7 +107,7 @@ def between(low: float, high: float) -> Form:
 
 
 def short_for(key: str, schema: Mapping[str, Any]) -> Form:
-    """A lone value stands for a mapping with only `key`."""
+    """Return the form in which a lone value stands for a mapping with only `key`."""
     return Form(
         lambda value: {key: value} if isinstance(value, str) else value,
         lambda value: value[key] if list(value) == [key] else value,
@@ -125,9 +125,11 @@ SCALAR = {"type": ["string", "number", "boolean"]}
 # Every scalar is read as text, so that `true`, `1.10` and `23:00` stay as they were typed.
 Text = Annotated[str, Form(schema=lambda _: dict(SCALAR))]
 Texts = Annotated[tuple[Text, ...], ONE_OR_MORE]
-Duration = Annotated[float, Form(_read_length, write_duration, _matching(DURATION))]  # Seconds.
-Shift = Annotated[float, Form(read_duration, write_duration, _matching(DURATION))]  # Signed.
-# Seconds after the start, or a local time as typed.
+# It is in seconds.
+Duration = Annotated[float, Form(_read_length, write_duration, _matching(DURATION))]
+# It is in seconds, and may be negative.
+Shift = Annotated[float, Form(read_duration, write_duration, _matching(DURATION))]
+# A moment is a number of seconds after the start, or a local time as it was typed.
 When = Annotated[float | str, Form(_read_when, _write_when, _matching(f"{DURATION}|{CLOCK_TIME}"))]
 Dollars = Annotated[float, between(0, 1_000_000)]
 Count = Annotated[int, between(0, 100_000)]

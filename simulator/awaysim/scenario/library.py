@@ -18,14 +18,14 @@ _COMMIT = re.compile(r"\b(?:[0-9a-f]{40}|[0-9a-f]{7,12})\b")
 
 
 def packaged_folder() -> Path:
-    """In a wheel it is inside the package; in a checkout, at the top."""
+    """Return the scenarios' folder, which is inside a wheel's package or at a checkout's top."""
     package = Path(__file__).resolve().parents[1]
     inside = package / "scenarios"
     return inside if inside.is_dir() else package.parents[1] / "scenarios"
 
 
 def find(words: Sequence[str]) -> dict[Path, str]:
-    """The files that these paths or names stand for, each with its name for people."""
+    """Return the files that these paths or names stand for, each with the name to show."""
     found: dict[Path, str] = {}
     for word in words or [""]:
         path = Path(word)
@@ -49,7 +49,7 @@ def _files_in(folder: Path) -> list[Path]:
 
 
 def _packaged(word: str) -> dict[Path, str]:
-    """`word` is a scenario's name, with or without its folder, or the folder's."""
+    """Return the packaged scenarios that match a scenario's name or a folder's name."""
     folder = packaged_folder()
     names = {
         path: path.relative_to(folder).with_suffix("").as_posix() for path in _files_in(folder)
@@ -65,7 +65,7 @@ def _packaged(word: str) -> dict[Path, str]:
 
 
 def trimmed(timeline: Sequence[str]) -> list[str]:
-    """Each date once, on a line of its own, and no process or commit ids."""
+    """Return the timeline without process or commit ids, and with each date on its own line."""
     lines, today = [], ""
     for line in timeline:
         if stamped := _STAMPED.fullmatch(line):
@@ -77,7 +77,7 @@ def trimmed(timeline: Sequence[str]) -> list[str]:
 
 
 def golden_difference(scenario: Path, lines: Sequence[str]) -> list[str]:
-    """Empty if they agree, or if the scenario has no golden timeline."""
+    """Return the difference from the golden timeline, which is empty if there is no such file."""
     path = scenario.with_suffix(GOLDEN_SUFFIX)
     if not path.exists():
         return []

@@ -1,4 +1,4 @@
-"""Reading a scenario file. Every mistake is an OperatorError with its line."""
+"""Reads a scenario file. Every mistake is raised as an OperatorError with its line."""
 
 import itertools
 import re
@@ -20,7 +20,7 @@ from awaysim.scenario.mistakes import mistakes, suggestion
 from awaysim.scenario.model import Scenario
 from awaysim.scenario.schema import adapter
 
-MAX_VALUES = 200_000  # With aliases expanded.
+MAX_VALUES = 200_000  # Values are counted with aliases expanded.
 MAX_TEXT_CHARS = 20_000_000
 MAX_DEPTH = 20
 TOO_DEEP = f"is nested more than {MAX_DEPTH} deep, or an alias holds itself"
@@ -41,7 +41,7 @@ WANTED = {
 
 
 def _compose(text: str, path: str) -> Any:
-    """Values are counted as they are read, since reading takes the time and the memory."""
+    """Parse the YAML, and stop as soon as it holds too many values."""
     count = itertools.count(1)
 
     class CountingComposer(Composer):
@@ -56,7 +56,7 @@ def _compose(text: str, path: str) -> Any:
 
 
 def _mend(text: str, line: int) -> str:
-    """The parser may meet the fault only on the line after its cause."""
+    """Return advice for a syntax error, whose cause may lie on the line before it."""
     near = "".join(text.split("\n")[max(line - 2, 0) : line])
     for blank, name in ODD_BLANKS.items():
         if blank in near:
@@ -83,7 +83,7 @@ class Document:
         self.value = self._plain(self._root, 0)
 
     def line_of(self, place: Place) -> int:
-        """Of as much of the place as the file spells out."""
+        """Return the line of this place, or of its nearest parent that the file spells out."""
         node = marked = self._root
         for part in place:
             if isinstance(node, MappingNode):

@@ -27,7 +27,7 @@ YEARS = range(1971, 2900)
 TIME_KEYS = ("at", "first", "until", "ended_at")
 FILE_KEYS = ("files", "scratch", "writes")
 EVENT_KEYS = ("lasts", "by", "free_mb", "row", "files", "branch", "path")
-# By action: the key that it needs, if any, and then those that it may have.
+# Each action has the key that it needs, if any, followed by the keys that it may have.
 TAKES = {
     "reboot": ("", "lasts"),
     "suspend": ("lasts",),
@@ -153,7 +153,7 @@ def _in_queue(scenario: Scenario, calendar: Calendar) -> Mistakes:
     try:
         rows = Queue.parse(text.encode(), NAME, calendar.zone).rows
     except OperatorError as error:
-        # A scenario may be about Markdown that is unsound.
+        # A scenario may give a broken queue on purpose.
         if not scenario.queue_markdown:
             index = error.line - 1 - text.count("\n") + len(scenario.queue)
             yield ("queue", max(index, 0)), error.cause

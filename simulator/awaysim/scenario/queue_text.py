@@ -17,12 +17,12 @@ from awaysim.scenario.model import QueueRow, Scenario
 from awaysim.scenario.shell import file_stem
 
 NAME = "queue.md"
-LOCK_RETRY_SECONDS = 10  # For an outsider who finds the queue locked.
+LOCK_RETRY_SECONDS = 10  # Someone who finds the queue locked tries again after this long.
 ROW_FIELDS = tuple(field.name for field in fields(QueueRow))
 
 
 def given_cells(row: QueueRow) -> dict[str, str]:
-    """As text that reads back as the same values."""
+    """Return the row's given cells, as text that reads back as the same values."""
     cells = {}
     for name in ROW_FIELDS:
         value = getattr(row, name)
@@ -45,7 +45,7 @@ def armed_cells(scenario: Scenario) -> list[dict[str, str]]:
 
 
 def queue_text(scenario: Scenario, rows: list[dict[str, str]]) -> str:
-    """`rows` are its `armed_cells`."""
+    """Return the text of queue.md. `rows` are the scenario's `armed_cells`."""
     if scenario.queue_markdown:
         return scenario.queue_markdown
     later = [filled_cells(event.row, "") for event in scenario.events if event.row]
@@ -64,7 +64,7 @@ def _source(text: str) -> str:
 
 
 def sound_queue(data: bytes, zone: tzinfo) -> Queue | None:
-    """None if it is empty or unsound."""
+    """Return the parsed queue, or None if it is empty or cannot be read."""
     try:
         return Queue.parse(data, NAME, zone)
     except OperatorError:
@@ -72,7 +72,7 @@ def sound_queue(data: bytes, zone: tzinfo) -> Queue | None:
 
 
 def next_claimable(queue: Queue | None, now: float, max_attempts: int, model: str) -> Row | None:
-    """An orchestrator that is given a model takes only mechanical rows."""
+    """Return the row that an orchestrator claims. With a model, it takes only mechanical rows."""
     for row in queue.rows if queue else ():
         if model and row.agent != "mechanical-worker":
             continue
@@ -97,13 +97,13 @@ def without_row(data: bytes, row_id: str, zone: tzinfo) -> bytes:
 def with_marks(
     data: bytes, row_id: str, cells: Mapping[str, str], lease_until: float, zone: tzinfo
 ) -> bytes:
-    """A `lease_until` of 0 leaves that cell to `cells`."""
+    """Return the queue with a row's state changed. A `lease_until` of 0 is not written."""
     lease = {"lease_until": write_stamp(lease_until, zone)} if lease_until else {}
     return with_cells(data, row_id, {**cells, **lease}, zone)
 
 
 def with_cells(data: bytes, row_id: str, cells: Mapping[str, str], zone: tzinfo) -> bytes:
-    """A check goes into the item where the table has no column for it."""
+    """Return the queue with a row's cells changed. With no column, a check goes into the item."""
     reading, index = _find(data, row_id, zone)
     columns = reading.layout.columns
     line = split_row(reading.lines[index], columns)
@@ -120,7 +120,7 @@ def _find(data: bytes, row_id: str, zone: tzinfo) -> tuple[Reading, int]:
     queue = Queue(reading, NAME, zone)
     if not queue.get(row_id):
         raise OperatorError(f"no row has the id {row_id}", NAME)
-    queue.set(row_id)  # Makes it a table with every state column.
+    queue.set(row_id)  # This makes the queue a table with every state column.
     if (tabulated := queue.to_bytes()) != data:
         reading = Reading(tabulated, NAME, zone)
     return reading, reading.rows[reading.places[row_id.lower()]].line - 1

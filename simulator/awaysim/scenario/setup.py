@@ -20,7 +20,7 @@ Do its work, commit it on {{BRANCH}}, and mark the row.
 
 
 class Calendar(NamedTuple):
-    start: float  # Epoch seconds.
+    start: float  # It is in epoch seconds.
     zone: tzinfo
 
     @classmethod
@@ -34,14 +34,14 @@ class Calendar(NamedTuple):
         return f"{datetime.fromtimestamp(self.start, self.zone):%Y-%m-%d}"
 
     def moment(self, when: float | str) -> float:
-        """A time with no date is the first such time from the start on."""
+        """Return a moment in epoch seconds. A time with no date is the next such time."""
         if isinstance(when, str):
             return parse_moment(when, self.start - 1, self.zone)
         return self.start + when
 
 
 def setting_texts(scenario: Scenario, calendar: Calendar, root: str) -> dict[str, str]:
-    """The keys of away.env, for a repository at `root`/repo."""
+    """Return the keys and values of away.env, for a repository at `root`/repo."""
     worktree = f"{root}/repo-worktrees/away-{calendar.date}"
     return {
         "WORKTREE": worktree,

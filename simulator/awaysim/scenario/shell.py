@@ -14,7 +14,7 @@ Verb = Literal["grep", "test", "cat", "touch", "echo", "sleep", "true"]
 
 # Every command line takes this long on the night's clock, besides its sleeps.
 START_SECONDS = 1.0
-# No character that a shell would expand, or that would start another command.
+# A word may hold no character that a shell would expand, or that would start another command.
 _WORD = r"""(?:[\w./:=,+@%-]|'[^']*'|"[^"$`\\]*")+"""
 _LINE = re.compile(rf"\s*(?:(?:{_WORD}|!|&&)(?:[ \t]+|\s*\Z))*+")
 # grep would read these as a pattern. A dot does too, but matches itself among the rest.
@@ -41,13 +41,13 @@ class Edit(NamedTuple):
     append: bool = False
 
     def applied_to(self, files: Mapping[str, str]) -> str | None:
-        """The file's new text."""
+        """Return the file's text after this edit."""
         return files.get(self.path, "") + self.text if self.append and self.text else self.text
 
 
 @lru_cache(maxsize=4096)
 def parse(line: str) -> tuple[Part, ...]:
-    """ValueError if the line is outside the vocabulary."""
+    """Split a line into commands. Raise ValueError if the simulator does not know one of them."""
     commands: list[list[str]] = [[]]
     for word in re.findall(rf"{_WORD}|!|&&", line) if _LINE.fullmatch(line) else ():
         if word == "&&":
@@ -93,7 +93,7 @@ def file_stem(row_id: str) -> str:
 
 
 def is_inside(path: str) -> bool:
-    """A relative path with one spelling, which cannot leave its folder on any system."""
+    """Return whether a path is relative, has one spelling, and stays in its folder everywhere."""
     parts = path.split("/")
     return not re.search(r"[\\:\0]", path) and not {"", ".", "..", ".git"} & set(parts)
 
@@ -129,7 +129,7 @@ def _holds(content: str, text: str) -> bool:
 
 
 def satisfying(line: str, expected_output: str = "") -> Iterator[Edit]:
-    """The edits that make a check pass, as far as edits can."""
+    """Return the edits that make a check pass, as far as edits can."""
     for verb, path, text, negated in parse(line):
         if verb in ("grep", "test", "cat") and negated:
             yield Edit(path, None)

@@ -33,7 +33,7 @@ def main() -> int:
         try:
             return StubProcess(scenario_path, argv).run()
         except (OperatorError, OSError, ValueError) as error:
-            # As the CLI reports that it cannot start, so that the watchdog stops and shows why.
+            # The CLI reports a failed start like this, so the watchdog stops and shows why.
             failure = {"type": "result", "is_error": True, "startup_failure_reason": "scenario"}
             print(json.dumps(failure | {"errors": [f"awaysim-claude: {error}"]}))
             return 1

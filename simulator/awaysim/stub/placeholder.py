@@ -15,7 +15,7 @@ ANSWERS: dict[str, dict[str, object]] = {
 
 
 def answer(argv: Sequence[str], env: Mapping[str, str]) -> str:
-    """What to print. A row gets a file in its lane, so that there is something to land."""
+    """Return what to print. A row gets a file in its lane, so that there is something to land."""
     options, role = dict(pairwise(argv)), env.get("AWAY_ROLE", "")
     if role == "work":
         note = Path(f"awaysim-stub-{file_stem(env.get('AWAY_ROW', ''))}.txt")

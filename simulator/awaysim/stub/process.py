@@ -18,7 +18,7 @@ from awaysim.stub.state import STATE_VARIABLE, CallingNight, SharedState, try_ed
 from awaysim.stub.timing import DryRunTime, night_time
 
 FORCES: dict[str, Force] = {"SIGINT": "interrupt", "SIGBREAK": "interrupt", "SIGTERM": "terminate"}
-ORPHAN_SECONDS = 600  # Should nobody sweep it.
+ORPHAN_SECONDS = 600  # An orphan exits after this long if nobody ends it.
 
 
 class StubProcess:
@@ -35,7 +35,7 @@ class StubProcess:
             self._shared.begin(_compile(scenario_path, self._time.true))
         launch = read_launch(argv, os.environ)
         if isinstance(self._time, DryRunTime):
-            # No time would pass between the tries.
+            # Retries are turned off, because no time would pass between them.
             launch = launch._replace(retries=False)
         self._start = self._night.start(launch, argv, self._time.wall)
         self._edited: list[str] = []
@@ -59,7 +59,7 @@ class StubProcess:
                     left = run.delay
         if code < 0 and sys.platform != "win32":
             os.kill(os.getpid(), -code)
-        return 128 - code if code < 0 else code  # As a shell reports a signal.
+        return 128 - code if code < 0 else code  # A shell reports a signal this way.
 
     def _on_signal(self, force: Force, *_frame: object) -> None:
         self._signals.append(force)
@@ -124,7 +124,7 @@ def _leave_orphan() -> None:
 
 
 def _compile(scenario_path: str, now: float) -> FakeClaude:
-    """Only a night's first launch pays for YAML. The scenario's times count from that launch."""
+    """Load the scenario, with times that count from now. Only a night's first launch does this."""
     from awaysim.scenario.load import load
 
     scenario = load(scenario_path)

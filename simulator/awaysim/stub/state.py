@@ -1,4 +1,4 @@
-"""The fake claude's sessions and account, in a folder that all its processes share."""
+"""What a stub process knows: the state that it shares with the others, and the night it serves."""
 
 import os
 import pickle
@@ -30,7 +30,7 @@ files = SystemFiles()
 class Start(NamedTuple):
     """One process of claude."""
 
-    at: float  # Wall time.
+    at: float  # This is wall time.
     launch: Launch
     row: Row | None
     arguments: str
@@ -52,7 +52,10 @@ class State:
 
 
 class SharedState:
-    """A kernel lock and whole-file writes keep them sound, whoever is killed and when."""
+    """The fake claude's sessions and account, in a folder that all its processes share.
+
+    A kernel lock and whole-file writes keep the state whole, whichever process is killed and when.
+    """
 
     def __init__(self, folder: str) -> None:
         self.folder = folder
@@ -63,7 +66,7 @@ class SharedState:
         return self._files.modified_at(self._state) is not None
 
     def begin(self, claude: FakeClaude) -> None:
-        """Of two lanes that start together, the first decides."""
+        """Write the first state, unless another process has already done so."""
         with SystemLocks().exclusive(f"{self._state}.lock"):
             if not self.exist():
                 self._files.write(self._state, pickle.dumps(State(claude)))
@@ -107,7 +110,7 @@ class CallingNight:
         try:
             parse(row.check if row and row.check else "true")
         except ValueError:
-            # A user's own check: there is no telling which edits would satisfy it.
+            # This is a user's own check, and there is no telling which edits would satisfy it.
             row = row and row._replace(check="")
         return Start(now, launch, row, " ".join(arguments), os.getpid(), os.getcwd())
 
@@ -125,7 +128,7 @@ def read_queue(places: Places, zone: tzinfo) -> Queue | None:
 
 
 def try_edit_queue(places: Places, change: Callable[[bytes], bytes]) -> bool:
-    """False if the queue is locked. A queue that is unsound stays as it is."""
+    """Change the queue, unless it is broken. Return False if it is locked."""
     if not files.make_folder(places.queue_lock):
         return False
     try:

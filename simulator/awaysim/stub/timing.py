@@ -16,7 +16,7 @@ HANG_POLL_SECONDS = 0.02
 
 
 class DryRunTime:
-    """The clock of the watchdog that started us. Nothing takes time but a hang."""
+    """The clock of the watchdog that started this process. Only a hang takes any time."""
 
     def __init__(self) -> None:
         self._offset = float(os.environ.get(OFFSET_VARIABLE) or 0)
@@ -30,21 +30,21 @@ class DryRunTime:
         return self.true
 
     def pause(self, seconds: float, is_signalled: Callable[[], object]) -> float:
-        """The seconds that are left, if a signal cut it short."""
+        """Wait, and return the seconds that are left if a signal cut the wait short."""
         while seconds == inf and not is_signalled():
             time.sleep(HANG_POLL_SECONDS)
         return seconds if is_signalled() else 0
 
 
 class ClockClient:
-    """A line to the clock, whose clock stands still until every process waits for it."""
+    """A connection to the shared clock, which stands still until every process waits for it."""
 
-    true: float  # Epoch seconds, whatever the machine's clock says.
+    true: float  # This is in epoch seconds, whatever the machine's clock says.
     wall: float
     elapsed: float
 
     def __init__(self, port: int, pid: int) -> None:
-        """`pid` is the process that waits when this line does."""
+        """Connect on behalf of `pid`, which counts as waiting whenever this client waits."""
         with socket.socket() as line:
             line.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
             line.connect((LOOPBACK, port))
@@ -59,7 +59,7 @@ class ClockClient:
         self.true, self.wall, self.elapsed = json.loads(reply)
 
     def pause(self, seconds: float, is_signalled: Callable[[], object]) -> float:
-        """The seconds that are left, if a signal cut it short."""
+        """Wait, and return the seconds that are left if a signal cut the wait short."""
         until = self.elapsed + seconds
         if not is_signalled():
             self.ask("sleep", until=until)

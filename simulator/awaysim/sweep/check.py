@@ -33,7 +33,7 @@ INVARIANTS: tuple[type[Invariant], ...] = (
 
 
 def check_night(scenario: Scenario) -> tuple[World, list[Violation]]:
-    """The world as the night left it, and the first violation of each invariant."""
+    """Run a night, and return its world and the first violation of each invariant."""
     truth = Truth(INVARIANTS)
     world = simulate(scenario, truth)
     first: dict[str, Violation] = {}
@@ -43,7 +43,7 @@ def check_night(scenario: Scenario) -> tuple[World, list[Violation]]:
 
 
 def crash_everywhere(scenario: Scenario) -> list[Violation]:
-    """Those of the first crash that has any.
+    """Kill the watchdog before each port call in turn, and return the first violations found.
 
     Each crash is tried twice: with a restart at once, which finds the children running, and with
     the scheduler's next firing, which may find them ended.

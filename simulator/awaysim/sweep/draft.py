@@ -24,7 +24,7 @@ Item = TypeVar("Item")
 
 
 class Draft:
-    """It begins as a night in which nothing goes wrong. Faults then change it."""
+    """A night that is being made. Nothing goes wrong in it until faults change it."""
 
     def __init__(self, seed: int) -> None:
         self.random = random = Random(seed)
@@ -57,12 +57,12 @@ class Draft:
         return range(self.random.randint(1, most))
 
     def some_rows(self, most: int = 3) -> list[QueueRow]:
-        """Among those that take an ordinary launch."""
+        """Return some of the rows that take an ordinary launch."""
         plain = [row for row in self.rows if row.agent in AGENTS[:3]] or self.rows
         return self.random.sample(plain, min(len(plain), len(self.times(most))))
 
     def moment(self) -> float:
-        """Seconds after the start, at which the night is likely to be going on."""
+        """Return a time, in seconds after the start, at which the night is likely to be running."""
         busy = self._work_seconds // (1 if self.self_claiming else self.lanes)
         return float(self.random.randrange(min(busy, self.hours * HOUR) + MINUTE))
 
@@ -70,11 +70,13 @@ class Draft:
         return float(self.pick(5, 40, 4 * MINUTE, 12 * MINUTE, 40 * MINUTE, 2 * HOUR))
 
     def brief_span(self) -> float:
-        """For what the watchdog meets by starting again and again, which is slow to simulate."""
+        """Return a short duration, for faults that make the watchdog restart and are slow to
+        simulate.
+        """
         return float(self.pick(1, 5, 20, 40, 2 * MINUTE, 4 * MINUTE, 16 * MINUTE))
 
     def first(self, key: str, step: Step) -> None:
-        """The next launch under this key takes this step."""
+        """Make the next launch under this key take this step."""
         self.steps.setdefault(key, []).insert(0, step)
 
     def on_some_rows(self, **fields: Any) -> None:
@@ -82,7 +84,7 @@ class Draft:
             self.first(row.id, Step(**fields))
 
     def happen(self, do: Action, **fields: Any) -> None:
-        """At a time, before a port call, or on a line of the log."""
+        """Add an event at a time, before a port call, or on a line of the log."""
         trigger = self.random.random()
         if trigger < 0.45:
             fields["at"] = self.moment()

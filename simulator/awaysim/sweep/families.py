@@ -104,7 +104,7 @@ def self_claiming(night: Draft) -> None:
 
 class Family(NamedTuple):
     faults: tuple[Fault, ...]
-    chance: float  # That each of them is on.
+    chance: float  # Each of the faults is on with this probability.
     always: tuple[Fault, ...] = ()
 
 

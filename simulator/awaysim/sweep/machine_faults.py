@@ -3,7 +3,7 @@
 from awaysim.scenario.model import Event, QueueRow
 from awaysim.sweep.draft import HOUR, MINUTE, PORT_CALLS_PER_ROW, Draft
 
-# Evenings before the clocks change.
+# The clocks change in the night after each of these evenings.
 DST_NIGHTS = (
     ("Europe/Berlin", "2027-03-27"),
     ("Europe/Berlin", "2027-10-30"),
@@ -26,7 +26,7 @@ def quick_restart(night: Draft) -> None:
 
 
 def crash_loop(night: Draft) -> None:
-    """Dense enough to strike between any two steps of a row, and during recovery."""
+    """Kill the watchdog often enough to strike between any two steps, and during recovery."""
     operation = night.random.randint(1, len(night.rows) * PORT_CALLS_PER_ROW // 2)
     for _ in range(CRASHES_IN_A_LOOP):
         operation += night.random.randint(2, PORT_CALLS_PER_ROW)

@@ -1,4 +1,4 @@
-"""Whether work is possible now, by the truth: the ground of the score and of draining."""
+"""Says whether work is truly possible now. The score and the invariant on draining rest on it."""
 
 from collections.abc import Iterator
 from math import inf
@@ -6,18 +6,24 @@ from typing import NamedTuple
 
 from awayrun.core.queue import leases
 from awayrun.core.queue.row import Row
+from awayrun.core.text.times import parse_moment
 from awaysim.claude.stream import MODELS
-from awaysim.sweep.invariants.limits import fresh_moment
 from awaysim.sweep.truth import WINDOW_SECONDS, Truth
 
 LEAST_LAUNCH_USD = 1.0
 
 
 class Blocker(NamedTuple):
-    """Why no work is possible."""
+    """A reason why no work is possible."""
 
     cause: str
-    until: float  # True time.
+    until: float  # This is true time.
+
+
+def fresh_moment(truth: Truth) -> float:
+    world = truth.world
+    typed = world.settings.fresh_at
+    return parse_moment(typed, world.calendar.start, world.zone) if typed else -inf
 
 
 class PossibleWork:
@@ -27,7 +33,7 @@ class PossibleWork:
         self.fresh_at = fresh_moment(truth)
 
     def open_rows(self) -> Iterator[Row]:
-        """With attempts left or a claim of this night, and with nothing to wait for."""
+        """Yield the rows that wait for no other, and that have attempts left or are ours."""
         truth, most = self._truth, self._settings.max_attempts
         rows = truth.queue.rows
         for row in rows.values():
@@ -41,7 +47,7 @@ class PossibleWork:
                 yield row
 
     def models_of(self, row: Row) -> tuple[str, ...]:
-        """Those that a launch for it may ask for."""
+        """Return the models that a launch for this row may ask for."""
         mechanical = ("sonnet",) if row.agent == "mechanical-worker" else ()
         if self._world.scenario.self_claiming:
             return ("", *mechanical)
@@ -79,7 +85,7 @@ class PossibleWork:
         return None
 
     def operator(self, now: float, unsure_usd: float = 0) -> Blocker | None:
-        """The operator's caps and reserves. Of several, the one that lasts longest."""
+        """Return the operator's cap or reserve that blocks work for longest, if any does."""
         settings, meters = self._settings, self._service.meters
         blockers = [cap] if (cap := self.caps(now, unsure_usd)) else []
         week = meters["seven_day"]

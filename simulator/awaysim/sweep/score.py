@@ -1,4 +1,4 @@
-"""The time that lanes stood idle though work was possible, by cause."""
+"""A night's score: the time that lanes stood idle, and the spend on work that was done twice."""
 
 from collections import Counter
 from math import inf
@@ -29,14 +29,14 @@ PRESCRIBED_SECONDS: dict[str, float] = {
 
 
 class Idleness(Listener):
-    """Times are seconds of one lane."""
+    """Adds up the time that lanes stood idle though work was possible, in seconds of one lane."""
 
     def __init__(self, truth: Truth) -> None:
         super().__init__(truth)
-        self.lane_seconds = 0.0  # While the machine was awake and its watchdog running.
-        self.idle: Counter[str] = Counter()  # Whole milliseconds, by cause.
-        self.waits: Counter[str] = Counter()  # How often each cause set in.
-        self.longest_silence = 0.0  # Of those that ended in a response.
+        self.lane_seconds = 0.0  # This counts while the machine is awake and its watchdog runs.
+        self.idle: Counter[str] = Counter()  # Each cause has whole milliseconds.
+        self.waits: Counter[str] = Counter()  # This counts how often each cause set in.
+        self.longest_silence = 0.0  # Only a silence that ended in a response counts.
         self._lanes = 1 if self.world.scenario.self_claiming else self.settings.lanes
         self._possible_work = PossibleWork(truth)
         self._rows: list[Row] | None = None
@@ -80,7 +80,7 @@ class Idleness(Listener):
             self._causes, since = causes, end
 
     def _idle_lanes(self, now: float) -> list[str]:
-        """The cause for each lane that could be working on a row, and is not."""
+        """Return the cause for each lane that could be working on a row, and is not."""
         working, stuck = [], []
         for agent in self.truth.agents.values():
             if agent.is_nights and agent.role != "probe":
@@ -104,7 +104,7 @@ class Idleness(Listener):
         return [*causes, *others[: max(spare, 0)], *blockers[: len(others[max(spare, 0) :])]][:free]
 
     def _is_wanted(self, now: float) -> bool:
-        """By the operator, whose STOP, caps and reserves are no idleness."""
+        """Return whether the operator wants work now. STOP, caps and reserves are not idleness."""
         world = self.world
         last = self.settings.last_launch_at - world.agenda.skew
         if now >= last or world.places.stop in world.disk.files or world.repository.refusal():
@@ -114,7 +114,7 @@ class Idleness(Listener):
         return not self._is_blocked(self._possible_work.operator(now), now)
 
     def _waiting_rows(self, now: float, working: list[str]) -> tuple[list[Row], int]:
-        """Those that the account would serve, and how many wait for their turn to be checked."""
+        """Return the rows that the account would serve, and how many wait to be checked."""
         truth, possible_work = self.truth, self._possible_work
         if self._rows is None:
             self._rows = list(possible_work.open_rows())
@@ -136,7 +136,7 @@ class Idleness(Listener):
         return rows, landing
 
     def _prescribed_wait(self, row: Row, now: float) -> str:
-        """The wait that the design prescribes for it."""
+        """Return the wait that the design prescribes for this row, if there is one."""
         truth, world = self.truth, self.world
         wall, last = now + world.agenda.skew, truth.last_agent.get(row.id)
         if truth.holds and (cause := self._breaker_wait(row, now)):
@@ -168,7 +168,7 @@ class Idleness(Listener):
         return AVOIDABLE
 
     def _breaker_wait(self, row: Row, now: float) -> str:
-        """Empty if it is closed for one of the row's models, or its probe is overdue."""
+        """Return the breaker's prescribed wait, unless it is closed or its probe is overdue."""
         truth, skew, cause = self.truth, self.world.agenda.skew, ""
         for model in self._possible_work.models_of(row):
             holds = truth.holds_on(model, now + skew)
@@ -194,12 +194,13 @@ class Idleness(Listener):
 
 
 class Repetition(Listener):
-    """A session's work is done again if it was cut off, and another session then takes it up."""
+    """Adds up the spend of sessions that were cut off, and whose work another session did again."""
 
     def __init__(self, truth: Truth) -> None:
         super().__init__(truth)
-        self.repeated: Counter[str] = Counter()  # Whole microdollars, by role.
-        self._last: dict[tuple[str, str], tuple[Agent, float]] = {}  # And its session's spend.
+        self.repeated: Counter[str] = Counter()  # Each role has whole microdollars.
+        # Each role and row has its last agent, and the spend of that agent's session.
+        self._last: dict[tuple[str, str], tuple[Agent, float]] = {}
 
     def spent(self, agent: Agent, spend: Spend) -> None:
         if not agent.is_nights or agent.role == "probe":
@@ -217,9 +218,10 @@ class Repetition(Listener):
 
 
 def shorter_value(cause: str, pct: float, longest_silence: float) -> int | None:
-    """Whole minutes, in seconds, at which it would be negligible if it shrank in proportion.
+    """Return how short a wait would have to be for its cost to be negligible, in seconds.
 
-    A refused probe costs nothing, but a timeout must outlast every healthy silence.
+    The result is rounded to minutes. A refused probe costs nothing, but a timeout must outlast
+    every healthy silence.
     """
     prescribed = PRESCRIBED_SECONDS.get(cause, 0)
     if pct <= NEGLIGIBLE_PCT:

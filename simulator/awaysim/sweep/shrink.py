@@ -9,7 +9,7 @@ from awaysim.scenario.model import Scenario
 from awaysim.sweep.check import check_night
 
 MAX_TRIALS = 6000
-# How many port calls the rows that are dropped may have taken.
+# The rows that are dropped may have taken this many port calls.
 OPERATION_SHIFTS = range(15, 60)
 
 
@@ -44,7 +44,7 @@ def _smaller_nights(scenario: Scenario) -> Iterator[Scenario]:
 
 
 def _shifted_nights(scenario: Scenario) -> Iterator[Scenario]:
-    """Without the first row, events that count port calls must come sooner."""
+    """Yield nights without the first row, in which events that count port calls come sooner."""
     if not any(event.operation for event in scenario.events):
         return
     shorter = _with_rows(scenario, scenario.queue[1:])
@@ -68,7 +68,7 @@ def _with_rows(scenario: Scenario, rows: tuple[Any, ...]) -> Scenario:
 
 
 def _shorter(items: tuple[Any, ...]) -> Iterator[tuple[Any, ...]]:
-    """Large cuts first, and from the end, which leaves the night's beginning as it was."""
+    """Yield shorter copies. Large cuts and cuts from the end come first."""
     size = len(items)
     while size:
         for end in range(len(items), 0, -size):
@@ -77,7 +77,7 @@ def _shorter(items: tuple[Any, ...]) -> Iterator[tuple[Any, ...]]:
 
 
 def _simpler(value: Any) -> Iterator[Any]:
-    """Copies with one part dropped, or put back to its default."""
+    """Yield copies with one part dropped, or put back to its default."""
     if isinstance(value, tuple):
         yield from _shorter(value)
         for index, part in enumerate(value):

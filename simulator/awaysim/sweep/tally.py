@@ -1,4 +1,7 @@
-"""What nights add up to. Sums are of whole numbers, so the order of adding cannot show."""
+"""Runs a range of seeds over several processes, and adds up their nights.
+
+Sums are of whole numbers, so the result does not depend on the order of adding.
+"""
 
 import re
 import signal
@@ -35,7 +38,7 @@ BATCHES_PER_ROUND = 1000
 
 def reached_in(world: World) -> set[str]:
     lines = world.disk.read(world.places.journal).decode(errors="replace").split("\n")
-    # A wait has a cause too, of another sort.
+    # A wait has a `cause` too, which must not be taken for the cause of an interruption.
     journal = "".join([line for line in lines if '"event":"waiting"' not in line])
     found = {f"{key} {value}" for key, value in set(_FIELD.findall(journal))}
     has_waited = len(journal) < sum(map(len, lines))
@@ -49,9 +52,9 @@ class Tally:
     lane_ms: int = 0
     spent_micro_usd: int = 0
     longest_silence_ms: int = 0
-    idle_ms: Counter[str] = field(default_factory=Counter)  # By cause.
+    idle_ms: Counter[str] = field(default_factory=Counter)  # The keys are causes.
     waits: Counter[str] = field(default_factory=Counter)
-    repeated_micro_usd: Counter[str] = field(default_factory=Counter)  # By role.
+    repeated_micro_usd: Counter[str] = field(default_factory=Counter)  # The keys are roles.
     reached: set[str] = field(default_factory=set)
     failures: list["Failure"] = field(default_factory=list)
 
@@ -70,7 +73,7 @@ class Tally:
 
 class Failure(NamedTuple):
     seed: int
-    violation: Violation  # The night's first.
+    violation: Violation  # This is the night's first.
 
 
 def tally_of(seed: int, with_reach: bool = False) -> Tally:
@@ -92,7 +95,7 @@ def tally_of(seed: int, with_reach: bool = False) -> Tally:
 
 
 def tallies_of(seeds: range, with_reach: bool) -> dict[str, Tally]:
-    """By family."""
+    """Run these seeds, and return a tally for each family."""
     tallies: dict[str, Tally] = {}
     for seed in seeds:
         tallies.setdefault(family_of(seed), Tally()).add(tally_of(seed, with_reach))
@@ -102,7 +105,7 @@ def tallies_of(seeds: range, with_reach: bool) -> dict[str, Tally]:
 def sweep(
     seeds: range, jobs: int, with_reach: bool, on_progress: Callable[[int], None] = lambda _: None
 ) -> dict[str, Tally]:
-    """By family. `on_progress` gets the number of nights that have just been added."""
+    """Return a tally for each family. `on_progress` gets the number of nights just added."""
     totals = {name: Tally() for name in FAMILIES}
     for tallies in _batches(seeds, jobs, with_reach):
         for name, tally in tallies.items():
@@ -116,7 +119,7 @@ def _batches(seeds: range, jobs: int, with_reach: bool) -> Iterator[dict[str, Ta
     if jobs == 1 or len(seeds) <= NIGHTS_PER_BATCH:
         yield from map(work, _cut(seeds, NIGHTS_PER_BATCH))
         return
-    # Ctrl-C is the parent's to handle.
+    # Only the parent handles Ctrl-C.
     with ProcessPoolExecutor(
         jobs, initializer=signal.signal, initargs=(signal.SIGINT, signal.SIG_IGN)
     ) as pool:

@@ -1,4 +1,8 @@
-"""Follows queue.md from write to write, reading only the lines that changed."""
+"""What truly happens in a night, observed on the fake machine and never read from the journal.
+
+`Truth` keeps that record, and passes each change on to its listeners, which are the invariants and
+the score.
+"""
 
 import json
 import re
@@ -24,17 +28,19 @@ from awaysim.memory.world import CIRCUIT_PATH, MARKER, World
 from awaysim.scenario.model import Event
 from awaysim.scenario.shell import Effect
 
-RowChange = tuple[Row | None, Row | None]  # Before and after.
+RowChange = tuple[Row | None, Row | None]  # The pair is the row before and after.
 
 
 class QueueWatch:
+    """Follows queue.md from write to write, and reads only the lines that changed."""
+
     def __init__(self, zone: tzinfo) -> None:
-        self.rows: dict[str, Row] = {}  # As the last sound queue had them.
+        self.rows: dict[str, Row] = {}  # These come from the last queue that could be read.
         self.is_sound = False
         self._zone = zone
         self._reading: Reading | None = None
         self._lines: list[bytes] = []
-        self._id_at: dict[int, str] = {}  # By the index of its line.
+        self._id_at: dict[int, str] = {}  # The keys are indexes of lines.
 
     def see(self, data: bytes) -> list[RowChange]:
         lines = data.splitlines(keepends=True)
@@ -48,7 +54,7 @@ class QueueWatch:
         return changes
 
     def _changed_rows(self, lines: list[bytes]) -> Iterator[RowChange]:
-        """ValueError or KeyError unless rows of a table have changed in place, and nothing else."""
+        """Yield the rows that changed in place. Raise ValueError or KeyError if more did."""
         reading = self._reading
         if not (reading and self.is_sound and reading.layout.columns):
             raise ValueError("there is no table to compare with")
@@ -83,7 +89,7 @@ GOES_TO_CHECK = ("ok", "max_turns", "context")
 class Violation(NamedTuple):
     invariant: str
     detail: str
-    at: float  # Wall time.
+    at: float  # This is wall time.
 
     def describe(self, zone: tzinfo) -> str:
         return f"violates “{self.invariant}” at {format_moment(self.at, zone)}: {self.detail}"
@@ -107,14 +113,14 @@ class Agent:
 
     @property
     def has_failed(self) -> bool:
-        """By its own fault, so that it counts toward FAIL_MAX."""
+        """Return whether it failed by its own fault, and so counts toward FAIL_MAX."""
         if self.run.ending in ("budget", "killed", "error"):
             return True
         return self.run.ending not in GOES_TO_CHECK and self.is_timed_out
 
     @property
     def unsure_usd(self) -> float:
-        """Spend that it never reported, and that the watchdog can at best estimate."""
+        """Return the spend that it never reported, which the watchdog can at best estimate."""
         is_reported = self.run.ending not in ("", "killed", "hang") and not self.is_unheard
         return 0 if is_reported else self.run.spent_usd
 
@@ -127,7 +133,7 @@ class Shell(NamedTuple):
 
 
 class Listener:
-    """Override what you need."""
+    """Is told of each change in the truth. Override the hooks that you need."""
 
     def __init__(self, truth: "Truth") -> None:
         self.truth = truth
@@ -146,10 +152,10 @@ class Listener:
     def ended(self, agent: Agent) -> None: ...
 
     def passed(self, shell: Shell) -> None:
-        """It has exited 0."""
+        """A shell command has exited with status 0."""
 
     def landed(self, row_id: str, candidate: Candidate) -> None:
-        """`row_id` is empty for a revert."""
+        """A commit has landed. `row_id` is empty for a revert."""
 
     def row_changed(self, before: Row | None, after: Row | None, author: Author) -> None: ...
 
@@ -186,25 +192,26 @@ def _hooks_of(kind: type) -> list[str]:
 
 
 class Truth(Observer):
-    awake = 0.0  # Seconds so far.
-    watched_since = inf  # Since when a watchdog has been able to act without a break.
-    clock_steps = 0.0  # Seconds by which the wall clock was set, either way.
+    awake = 0.0  # The machine has been awake for this many seconds.
+    watched_since = inf  # A watchdog has been able to act without a break since then.
+    clock_steps = 0.0  # The wall clock was set by this many seconds in all, either way.
     is_raced = False  # The world changed since the watchdog last waited, maybe after it looked.
     has_had_disk_trouble = False
-    spent_usd = 0.0  # With what an earlier watchdog left in costs.tsv.
+    spent_usd = 0.0  # This includes what an earlier watchdog left in costs.tsv.
     unsure_usd = 0.0
     _empty_waits = 0
 
     def __init__(self, kinds: Sequence[type[Listener]]) -> None:
         self.violations: list[Violation] = []
-        self.agents: dict[Process, Agent] = {}  # Running, for the night or for a job.
+        self.agents: dict[Process, Agent] = {}  # These are running, for the night or for a job.
         self.shells: dict[Process, Shell] = {}
-        self.last_agent: dict[str, Agent] = {}  # By row.
-        self.spending: list[tuple[float, float]] = []  # The night's: true time and dollars.
-        self.touched: set[str] = set()  # Rows that the operator has edited.
-        self.actions: set[str] = set()  # Of the outside events so far.
-        self.holds: list[dict[str, Any]] = []  # As the breaker's file has them.
-        self.deaths: list[float] = []  # When each watchdog ended.
+        self.last_agent: dict[str, Agent] = {}  # The keys are row ids.
+        # Each is a true time and the night's dollars spent then.
+        self.spending: list[tuple[float, float]] = []
+        self.touched: set[str] = set()  # The operator has edited these rows.
+        self.actions: set[str] = set()  # These kinds of outside event have happened.
+        self.holds: list[dict[str, Any]] = []  # These are the holds in the breaker's file.
+        self.deaths: list[float] = []  # A watchdog ended at each of these times.
         self._kinds = kinds
         self._tell: dict[str, list[Callable[..., None]]] = {name: [] for name in HOOKS}
 
@@ -239,7 +246,7 @@ class Truth(Observer):
         return sum([usd for at, usd in self.spending if at > moment])
 
     def holds_on(self, model: str, at: float) -> list[dict[str, Any]]:
-        """Those that stand against a launch of the night at this wall time."""
+        """Return the holds that stand against a launch of the night at this wall time."""
         ignored = "overage" if self.world.settings.allow_overage else ""
         return [
             hold

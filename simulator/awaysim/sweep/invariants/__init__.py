@@ -1,1 +1,1 @@
-"""What must hold in every night. Each is judged from the truth, never from the journal."""
+"""What must hold in every night. Each is judged from what truly happened, not from the journal."""

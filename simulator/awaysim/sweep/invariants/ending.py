@@ -1,4 +1,4 @@
-"""A night ends with work left only for a reason that the truth bear out."""
+"""Invariants on how a night ends: with work left only for a true reason, and with a true report."""
 
 import re
 
@@ -29,7 +29,8 @@ class QueueDrains(Invariant):
         self._failures = self._most_failures = self._usage_errors = 0
         self._has_worked: set[Agent] = set()
         self._fruitless: set[str] = set()
-        self._costs: list[tuple[float, float]] = []  # When a watchdog saw runs end, and their cost.
+        # Each is when a watchdog saw a run end, and the run's cost.
+        self._costs: list[tuple[float, float]] = []
         self._unseen_usd = 0.0
         self._is_set_up_wrong = False
         self._has_a_lane = not self.settings.bootstrap
@@ -105,7 +106,7 @@ class QueueDrains(Invariant):
         )
 
     def _is_blocked(self, row: Row) -> bool:
-        """Until the close-out reserve, as far as the watchdog can know."""
+        """Return whether the row is blocked until the close-out, for all the watchdog knows."""
         truth, possible_work, now = self.truth, self._possible_work, self.world.agenda.now
         last = self.settings.last_launch_at - truth.clock_steps
         blocker = possible_work.operator(now + FRESH_MARGIN_SECONDS, truth.unsure_usd + SLACK_USD)
@@ -120,7 +121,7 @@ class QueueDrains(Invariant):
         return all(self._is_held(model, last) for model in possible_work.models_of(row))
 
     def _may_spoil_fresh_window(self) -> bool:
-        """For all the watchdog knows, the next request opens a window that runs past FRESH_AT."""
+        """Return whether, for all the watchdog knows, a request opens a window past FRESH_AT."""
         world, steps = self.world, self.truth.clock_steps
         off_by = world.scenario.account.reset_off_by
         is_spent = world.claude.service.meters["five_hour"].is_spent(world.agenda.now)
@@ -129,13 +130,13 @@ class QueueDrains(Invariant):
         return off_by > 0 or bool(is_unsure and ends >= self._possible_work.fresh_at)
 
     def _has_landed_unreviewed(self, row_id: str) -> bool:
-        """As the close-out does with a row that is waiting for its review."""
+        """Return whether a row landed without its review, as it may in the close-out."""
         last = self.truth.last_agent.get(row_id)
         is_reviewed = not last or (last.role == "review" and last.run.ending == "ok")
         return self.truth.queue.rows[row_id].agent == "stream-worker" and not is_reviewed
 
     def _is_window_capped(self, until: float) -> bool:
-        """At the latest, a run's cost counts for five hours from when it is known."""
+        """Return whether the window cap holds, with each cost dated when the watchdog learnt it."""
         spent = sum(usd for at, usd in self._costs if at + WINDOW_SECONDS >= until)
         cap = self.settings.window_cap_usd
         return cap > 0 and cap - spent - self._unseen_usd < LEAST_LAUNCH_USD + SLACK_USD
@@ -161,11 +162,11 @@ class TrueReport(Invariant):
 
     def __init__(self, truth: Truth) -> None:
         super().__init__(truth)
-        self.verified = 0  # Rows that the last report rightly calls so.
+        self.verified = 0  # The last report rightly calls this many rows verified.
         self._landed: set[str] = set()
         self._passed: set[str] = set()
         self._launches_reported = -1
-        self._stop_was_removed = False  # By the operator, since the last report.
+        self._stop_was_removed = False  # The operator removed it since the last report.
 
     def landed(self, row_id: str, candidate: Candidate) -> None:
         self._landed.add(row_id)

@@ -1,14 +1,13 @@
-"""When the account may be used, and how much."""
+"""Invariants on when the account may be used, how much may be spent, and how long anything runs."""
 
 from datetime import datetime
-from math import inf
 
 from awayrun.core.breaker.state import PROBE_TIMEOUT_SECONDS
-from awayrun.core.text.times import parse_moment
 from awaysim.claude.account import SHARED_WINDOWS
 from awaysim.claude.run import RETRY_SECONDS, Spend
 from awaysim.memory.world import MARKER
 from awaysim.scenario.model import Event
+from awaysim.sweep.possible_work import fresh_moment
 from awaysim.sweep.truth import TIMING_SLACK_SECONDS, WINDOW_SECONDS, Agent, Invariant, Truth
 
 MINUTE_SECONDS = 60
@@ -16,10 +15,10 @@ HOUR_SECONDS = 3600
 COOLDOWN_SECONDS = 6 * HOUR_SECONDS
 # A message states its reset to the minute.
 RESET_ROUNDING_SECONDS = 60
-# Rounding, and probes, which no cap counts in advance.
+# The slack covers rounding, and probes, which no cap counts in advance.
 SLACK_USD = 0.05
 ENDING_SECONDS = 10
-# Only a response can show that it is billed, so some are: before a stated reset, and after it.
+# Only a response shows that it is billed, so a few are billed before and after a stated reset.
 BILLED_RUNS_PER_LANE_MINUTE = 3
 
 
@@ -28,7 +27,7 @@ class BreakerHolds(Invariant):
 
     def __init__(self, truth: Truth) -> None:
         super().__init__(truth)
-        # Limits that a run has reported: the scope, the model that it asked for, and the end.
+        # Each limit that a run has reported has a scope, the model that was asked for, and an end.
         self._limits: list[tuple[str, str, float]] = []
 
     def ended(self, agent: Agent) -> None:
@@ -48,7 +47,7 @@ class BreakerHolds(Invariant):
             possible_work = [int(hold["opened_at"]) for hold in self.truth.holds]
             stated = min([int(self.world.agenda.now), *possible_work]) + COOLDOWN_SECONDS
         scope = "" if limit.window in SHARED_WINDOWS else limit.window
-        if agent.role == "probe":  # Its word is the later one.
+        if agent.role == "probe":  # A probe's answer replaces what was known.
             self._limits = [each for each in self._limits if each[0] != scope]
         self._limits.append((scope, agent.launch.model, min(limit.until, stated)))
 
@@ -79,12 +78,6 @@ def _covers(limit: tuple[str, str, float], model: str) -> bool:
     return limit[0] in model or limit[1] == model
 
 
-def fresh_moment(truth: Truth) -> float:
-    world = truth.world
-    typed = world.settings.fresh_at
-    return parse_moment(typed, world.calendar.start, world.zone) if typed else -inf
-
-
 class CapsHold(Invariant):
     """The CLI stops a run only after a response, so a cap binds what is granted at a launch."""
 
@@ -94,8 +87,9 @@ class CapsHold(Invariant):
         super().__init__(truth)
         self._attempt_usd: dict[tuple[str, int], float] = {}
         self._attempt_of: dict[Agent, tuple[str, int]] = {}
-        self._week_of: dict[Agent, tuple[float, int]] = {}  # Utilization and reset, as last told.
-        self._week = 0.0, 0  # The highest that a run which has ended was told.
+        # Each agent was last told this utilization and reset.
+        self._week_of: dict[Agent, tuple[float, int]] = {}
+        self._week = 0.0, 0  # This is the highest that a run which has ended was told.
         self._first_billed: dict[Agent, float] = {}
         self._fresh_at = fresh_moment(truth)
 
@@ -149,7 +143,7 @@ class CapsHold(Invariant):
             self._attempt_usd[key] = self._attempt_usd.get(key, 0) + agent.run.spent_usd
         week = self._week_of.pop(agent, None)
         if agent.run.refusal and agent.run.refusal.window == "seven_day":
-            # The limit is the later word, and the breaker holds the night to it.
+            # The limit is newer information, and the breaker holds the night to it.
             self._week = 0.0, 0
         elif week and not agent.is_unheard and not self.truth.has_disk_trouble:
             self._week = max(week, self._week, key=lambda each: each[::-1])
@@ -199,7 +193,7 @@ class NothingRunsLate(Invariant):
             for process in self.world.machine.running.values():
                 if process.command.marker != MARKER:
                     self.fail(f"pid {process.pid} is running after the hard stop")
-        # Notices of a retry break a silence, and the truth do not see them.
+        # Notices of a retry break a silence, and the observer does not see them.
         quiet = settings.idle_min * 60 + RETRY_SECONDS
         for agent in truth.agents.values():
             if not agent.is_nights:
@@ -236,7 +230,7 @@ class HealthyRunsGoOn(Invariant):
             or settings.fresh_at
             or truth.has_had_disk_trouble
             or truth.actions & {"terminate", "stop_now", "switch_branch", "delete_worktree"}
-            or not any(not life.is_over for life in world.watchdogs)  # A reboot.
+            or not any(not life.is_over for life in world.watchdogs)  # The machine is rebooting.
             # It was killed so soon after the launch that the journal lacks the run's identity.
             or agent.started in truth.deaths
         )

@@ -1,4 +1,4 @@
-"""Who may work on a row, and what that may cost it."""
+"""Invariants on who may work on a row, what that may cost it, and what becomes of its work."""
 
 from collections import Counter
 from collections.abc import Iterable
@@ -110,9 +110,9 @@ class DoneOnlyAfterACheck(Invariant):
 
     def __init__(self, truth: Truth) -> None:
         super().__init__(truth)
-        # The row as it stood at its claim. After an edit by the operator, either reading will do.
+        # These are the rows as claimed. After an edit by the operator, either version will do.
         self._asked: dict[str, list[Row]] = {}
-        self._passes: dict[str, list[Shell]] = {}  # By command.
+        self._passes: dict[str, list[Shell]] = {}  # The keys are commands.
         self._bootstrapped: set[str] = set()
         self._agents_word: set[str] = set()
         self._base = self.world.repository.history()[0].tree
@@ -190,7 +190,7 @@ class NoWorkLost(Invariant):
 
     def __init__(self, truth: Truth) -> None:
         super().__init__(truth)
-        self._unlanded: dict[str, dict[str, str]] = {}  # By row, then by path.
+        self._unlanded: dict[str, dict[str, str]] = {}  # The keys are row ids, and then paths.
         self._run_folder = setup.run_folder(self.world.calendar)
 
     def edited(self, agent: Agent, path: str, text: str | None) -> None:
