@@ -7,7 +7,7 @@ from pathlib import Path
 
 import psutil
 
-from awaysim.stub.state import Books
+from awaysim.stub.state import SharedState
 from support.live_night import WAIT_SECONDS
 from support.polling import eventually
 
@@ -75,4 +75,4 @@ def test_its_books_survive_several_lanes_and_random_kills(arm):
     assert [status for status, _ in night.rows()] == ["done"] * 3
     assert night.changes() == ["Q-01.txt", "Q-02.txt", "Q-03.txt"]
     # A resumed session pays for no turn twice, unless its step had ended when the kill came.
-    assert 3.19 < Books(f"{night.scratch}/awaysim").read().spend_usd < 3.21 + kills
+    assert 3.19 < SharedState(f"{night.scratch}/awaysim").read().spend_usd < 3.21 + kills

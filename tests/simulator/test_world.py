@@ -174,7 +174,7 @@ def test_a_job_can_run_when_the_breaker_closes(on_open):
 
 
 def test_an_observer_sees_the_truth_without_the_journal():
-    class Books(Observer):
+    class Counts(Observer):
         def __init__(self):
             self.seen, self.usd, self.seconds = Counter(), 0, Counter()
 
@@ -196,13 +196,20 @@ def test_an_observer_sees_the_truth_without_the_journal():
         def watchdog_ended(self, life, exit_status):
             self.seen[exit_status] += 1
 
-    books = Books()
+    counts = Counts()
     text = "queue: 2\nevents: [{do: reboot, at: +1m, lasts: 1h}]"
-    record = play(text, books)
-    assert books.seen == {"work": 3, "closeout": 1, "passing check": 2, "landing": 2, None: 1, 0: 1}
-    assert books.usd == pytest.approx(2.2)
-    assert books.seconds[False] == 3600
-    assert books.seconds.total() == pytest.approx(record.finished_at - record.events[0]["t"])
+    record = play(text, counts)
+    assert counts.seen == {
+        "work": 3,
+        "closeout": 1,
+        "passing check": 2,
+        "landing": 2,
+        None: 1,
+        0: 1,
+    }
+    assert counts.usd == pytest.approx(2.2)
+    assert counts.seconds[False] == 3600
+    assert counts.seconds.total() == pytest.approx(record.finished_at - record.events[0]["t"])
 
 
 def crashes(settings, ports):

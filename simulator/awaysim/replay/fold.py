@@ -250,6 +250,8 @@ class _Fold:
             at, cause = self._deadline(launch)
             if not launch.cause and launch.identity and max(at, self._awake_since) < overdue:
                 return decision("interrupted", t=at, iteration=launch.iteration, cause=cause)
+        wait = self._ledger.wait
+        asleep_until = end if has_waited else min(wait.until, end) if wait else -inf
         # In any other gap the watchdog may have been busy with git, and not asked the planner.
         is_idle = now < overdue or has_waited or name == "spawned" or _is_preparation(upcoming)
         while is_idle and now < end:
@@ -260,7 +262,7 @@ class _Fold:
                 if isinstance(action, Sleep):
                     look_at = min(action.until, action.look_at)
                 elif isinstance(action, PrepareLane) or (
-                    has_waited and now < overdue and not isinstance(action, End)
+                    now < asleep_until - TOLERANCE_SECONDS and not isinstance(action, End)
                 ):
                     return {"t": now, **(self._as_decision(action) or {})}
             now = min(at for at in (look_at, self._queue.renew_at, end) if at > now)
@@ -317,12 +319,13 @@ class _Fold:
         self._catch_up(event["t"])
         now, under_way = event["t"], self._setting_up
         # The journal leaves two things open. Lanes with no bootstrap are made one after another,
-        # so none may have been under way. A suspend may lie between a decision and its event.
-        readings = [(now, under_way), (now, set())]
-        readings += [(now - by, under_way) for at, by in inputs([event], "clock") if at == now]
-        for at, lanes in readings:
+        # so none may have been under way. A suspend may have come before, after or in mid-decision.
+        readings = [(now, 0.0, under_way), (now, 0.0, set())]
+        for jump in (by for at, by in inputs([event], "clock") if at == now):
+            readings += [(now - jump, 0.0, under_way), (now, jump, under_way)]
+        for at, jump, lanes in readings:
             self._setting_up = set(lanes)
-            today = self._plan_near(at, event)
+            today = self._plan_near(at, event, jump)
             if today and _is_same(event, today) and self._fits_launch(today, event):
                 return today
         self._setting_up = under_way
@@ -337,22 +340,29 @@ class _Fold:
             return True
         return bool(abs(launch.budget_usd - today["budget_usd"]) <= TOLERANCE_USD)
 
-    def _plan_near(self, now: float, event: Event) -> Event | None:
+    def _plan_near(self, now: float, event: Event, jump: float = 0) -> Event | None:
         """Return the planner's decision, after any wait that is within the tolerance."""
         latest = now + TOLERANCE_SECONDS
         while True:
-            action = self._action = self._plan(now)
+            action = self._action = self._plan(now, jump)
             today = self._as_decision(action)
             look_at = min(action.until, action.look_at) if isinstance(action, Sleep) else inf
             if _is_same(event, today) or not now < look_at <= latest:
                 return today
             now = self._now = look_at
 
-    def _plan(self, now: float) -> Action:
-        """Return the planner's next action, after starting any that no event announces."""
+    def _plan(self, now: float, jump: float = 0) -> Action:
+        """Return the planner's next action, after starting any that no event announces.
+
+        `jump` is how far the clock moved after the watchdog had looked for a reason to end.
+        """
         settings, ledger, queue = self._settings, self._ledger, self._queue.current
         is_stopped = any(map(self._hold_ups.get, ("stop", "halt", "refusal")))
-        if reason := "stopped" if is_stopped else planner.reason_to_end(settings, ledger, now):
+        if (
+            reason := "stopped"
+            if is_stopped
+            else planner.reason_to_end(settings, ledger, now - jump)
+        ):
             return End(reason)
         while True:
             busy = list(self._busy_lanes())
