@@ -7,7 +7,7 @@ from pathlib import Path
 
 import psutil
 
-from awaysim.stub.books import Books
+from awaysim.stub.state import SharedState
 from support.live_night import WAIT_SECONDS
 from support.polling import eventually
 
@@ -17,7 +17,7 @@ def stub(*words, **options):
 
 
 def with_scenario(night, text):
-    path = night.stage.root / "night.yaml"
+    path = night.armed.root / "night.yaml"
     path.write_text(f"why: a test\n{text}\n")
     night.use_stub()
     night.env["AWAYSIM_SCENARIO"] = str(path)
@@ -75,4 +75,4 @@ def test_its_books_survive_several_lanes_and_random_kills(arm):
     assert [status for status, _ in night.rows()] == ["done"] * 3
     assert night.changes() == ["Q-01.txt", "Q-02.txt", "Q-03.txt"]
     # A resumed session pays for no turn twice, unless its step had ended when the kill came.
-    assert 3.19 < Books(f"{night.scratch}/awaysim").read().spend_usd < 3.21 + kills
+    assert 3.19 < SharedState(f"{night.scratch}/awaysim").read().spend_usd < 3.21 + kills

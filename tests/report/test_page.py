@@ -4,7 +4,7 @@ from html.parser import HTMLParser
 
 from awayrun.errors import WorkspaceError
 from awayrun.report.page import MAX_PAGE_BYTES, patches_of, report_page
-from awaysim.memory.story import story_of
+from awaysim.memory.runner import story_of
 from support.stories import big_world, hostile_world, rough_world
 
 GIT_DIFF = """\

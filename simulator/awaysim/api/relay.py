@@ -1,21 +1,23 @@
-"""Stands at CLAUDE, notes the launch, and becomes the real CLI.
+"""Records a launch, and then replaces itself with the real CLI.
 
-`python -m awaysim.api.relay CLI ARGUMENT...`. The base URL then tells the API whose request it is.
+It is run as `python -m awaysim.api.relay CLI ARGUMENT...`. It adds the launch's id to the base URL,
+which tells the API whose request it is.
 """
 
 import os
 import sys
 
 from awaysim.api.isolation import CLI_ENV
-from awaysim.claude.launch import read_launch
-from awaysim.stub.books import BOOKS_VARIABLE, Books
-from awaysim.stub.night import CallingNight
+from awaysim.claude.script import read_launch
+from awaysim.stub.state import STATE_VARIABLE, CallingNight, SharedState
 from awaysim.stub.timing import night_time
 
 
 def main(argv: list[str]) -> None:
     launch = read_launch(argv, os.environ)
-    Books(os.environ[BOOKS_VARIABLE]).note(CallingNight().start(launch, argv, night_time().wall))
+    SharedState(os.environ[STATE_VARIABLE]).note(
+        CallingNight().start(launch, argv, night_time().wall)
+    )
     url = f"{os.environ['ANTHROPIC_BASE_URL']}/{launch.tag}"
     os.execve(argv[0], argv, {**os.environ, **CLI_ENV, "ANTHROPIC_BASE_URL": url})
 

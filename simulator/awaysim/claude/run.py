@@ -4,33 +4,74 @@ Its host calls `start`, then `advance` each time `delay` seconds have passed, an
 actions that they return, until one is an Exit. A run can be pickled beside its FakeClaude.
 """
 
+from collections.abc import Mapping
 from math import inf
+from typing import NamedTuple
 
 from awayrun.core.queue.row import Row
 from awayrun.ports.processes import Force
 from awaysim.claude import stream
 from awaysim.claude.account import ROUNDING_USD, Refusal
-from awaysim.claude.actions import Action, Commit, Exit, MarkRow, Orphan, Print, Spend
-from awaysim.claude.launch import Launch
-from awaysim.claude.script import FakeClaude, Session
+from awaysim.claude.script import FakeClaude, Launch, Session
+from awaysim.scenario.shell import Edit
 
+__all__ = ["Action", "Commit", "Edit", "Exit", "MarkRow", "Orphan", "Print", "Spend"]
 RETRY_SECONDS = 180
 USUAL_LIMIT_SECONDS = 3600
 EXIT_TERMINATED = 143
 EXIT_KILLED = -9
 
 
+class Print(NamedTuple):
+    data: bytes
+    to_stderr: bool = False
+
+
+class Spend(NamedTuple):
+    """One model response. The account has been charged already."""
+
+    usd: float
+    billed: bool  # It was billed to paid overage or an API key.
+    turn: int  # Turns count from 1 within the step, and go on across a resume.
+    turns: int
+
+
+class Orphan(NamedTuple):
+    """Start a process that outlives this one."""
+
+
+class MarkRow(NamedTuple):
+    """Change cells of queue.md under the queue lock, as a self-claiming agent does."""
+
+    row_id: str
+    cells: Mapping[str, str]
+    leased: bool = False  # If this is set, `lease_until` is set to one lease from now.
+
+
+class Commit(NamedTuple):
+    """Commit this process's edits in its working folder."""
+
+    message: str
+
+
+class Exit(NamedTuple):
+    code: int  # A negative code means that the process dies of that signal.
+
+
+Action = Print | Edit | Spend | Orphan | MarkRow | Commit | Exit
+
+
 class Run:
     def __init__(self, claude: FakeClaude, launch: Launch, row: Row | None) -> None:
-        """`row` is the one to work on; for an orchestrator, the one that it will claim."""
+        """Prepare a run on `row`, which for an orchestrator is the row that it will claim."""
         account = claude.service.account
         known = claude.sessions.get(launch.session_id)
         self.launch = launch
         self.row = row
         self.delay = 0.0
         self.spent_usd = 0.0
-        self.ending = ""  # The kind of outcome that it came to, "hang" or "session_gone".
-        self.refusal: Refusal | None = None  # What the service ended it with.
+        self.ending = ""  # This becomes a kind of outcome, "hang" or "session_gone".
+        self.refusal: Refusal | None = None  # This is set if the service ended the run.
         self.by_api_key = launch.has_api_key or account.api_key == "settings"
         model = launch.model or (known.model if known else account.default_model)
         self.family = next((name for name in stream.MODELS if name in model.lower()), "")
@@ -42,7 +83,7 @@ class Run:
         self.turns = 0
         self._retry_until: float | None = None
         self._quota_line = ""
-        self._exit_code: int | None = None  # Set once the result is out.
+        self._exit_code: int | None = None  # This is set once the result is printed.
 
     def start(self, claude: FakeClaude) -> list[Action]:
         launch, step = self.launch, self.plan.step
@@ -90,12 +131,12 @@ class Run:
         return actions
 
     def signal(self, claude: FakeClaude, force: Force) -> list[Action]:
-        """Empty if the signal is ignored."""
+        """Return the actions that follow a signal, which are none if it is ignored."""
         self._session = claude.sessions.get(self.launch.session_id, self._session)
         if force in self.plan.step.ignores:
             return []
         if not self._continues and self._retry_until is None and self._exit_code is None:
-            self._begin(claude)  # Or the next launch would fall as silent.
+            self._begin(claude)  # Otherwise the next launch would take the same step and hang too.
         if force == "kill":
             return [Exit(EXIT_KILLED)]
         if self._exit_code is not None:
@@ -106,7 +147,7 @@ class Run:
         return [*self._result(self._stream.failure(stream.FAILURES["interrupted"])), Exit(0)]
 
     def _begin(self, claude: FakeClaude) -> list[Action]:
-        """Uses the step up, which a launch that the service refuses outright does not."""
+        """Use up the step. A launch that the service refuses at once does not get this far."""
         claude.take(self.launch, self.row)
         self._continues = True
         self._session.plan, self._session.turns_done = self.plan, 0
@@ -189,7 +230,7 @@ class Run:
         return actions + self._fail(step.ends, step.says)
 
     def _record(self) -> list[Action]:
-        """An orchestrator commits its own work and marks its own row."""
+        """Return the actions with which an orchestrator commits its work and marks its row."""
         if self.launch.role != "orchestrate" or not self.row:
             return []
         answer = self.plan.answer or {"status": "done", "summary": ""}

@@ -5,11 +5,9 @@ import json
 from pathlib import Path
 
 from awayrun.errors import OperatorError
-from awaysim.api.cases import cases
-from awaysim.api.changes import changed_conclusions, changed_shape
 from awaysim.api.isolation import find_cli
-from awaysim.api.recording import Recording, record_again
-from awaysim.judging.failure import printable
+from awaysim.api.recording import Recording, cases, changed_conclusions, changed_shape, record_again
+from awaysim.judging.judge import printable
 
 NEEDED_KEYS = {"argv", "tz", "auth", "env", "stdin", "stdout", "stderr", "exit_code", "expect"}
 
@@ -30,7 +28,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    """Exits 1 if the reader concludes anything else than before."""
+    """Record the fixtures again. Return 1 if the output reader now concludes something else."""
     cli, known = find_cli(args.claude), list(cases(0, ""))
     for word in args.names:
         if not any(word in name for name in known):

@@ -1,12 +1,13 @@
-"""Holds the record of a night to its scenario's expectations."""
+"""Compares the record of a night with its scenario's expectations, and explains any mismatch."""
 
 import json
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from datetime import UTC
+from datetime import UTC, tzinfo
 from math import inf
 from typing import Any, NamedTuple, TypeVar
 
 from awayrun.core.journal.events import Event, describe
+from awayrun.core.text.characters import one_line
 from awayrun.core.text.times import format_moment
 from awaysim.judging.record import LaunchRecord, NightRecord
 from awaysim.scenario.dump import brief
@@ -25,13 +26,15 @@ MAX_SHOWN_CHARS = 1500
 MAX_SHOWN_ENTRIES = 8
 
 Wanted = TypeVar("Wanted", EventExpected, LaunchExpected, NoticeExpected)
+MAX_LINE_CHARS = 400
+MAX_TIMELINE_LINES = 200
 
 
 class Mismatch(NamedTuple):
     subject: str
     expected: str
     actual: str
-    at: float  # The wall time that it concerns.
+    at: float  # This is the wall time that the mismatch concerns.
 
 
 def judge(expect: Expect, record: NightRecord, calendar: Calendar) -> list[Mismatch]:
@@ -44,7 +47,7 @@ class _Judge:
         self._expect, self._record, self._calendar = expect, record, calendar
         for problem in record.problems:
             self._fail("the run", "no failure", problem)
-        # Expectations that were met without the event say nothing about it.
+        # An event that never happened is a failure, since the scenario then did not test it.
         for event in record.untriggered if expect != Expect() else ():
             self._fail(f"the event {brief(event)}", "it happens", "its trigger never came")
         self._judge_rows()
@@ -134,7 +137,8 @@ class _Judge:
                 last = later[0]
             else:
                 since = actual[last][0] if last >= 0 else self._calendar.start
-                # What would fit but for its time or its place says the most.
+                # The most useful thing to show is an entry that fits except for its time or its
+                # place.
                 near = [each for each in actual if fits(wanted, each[1])] or actual[last + 1 :]
                 lines = [f"{self._time(at)} {show(each)}" for at, each in near[:MAX_SHOWN_ENTRIES]]
                 expectation = f"{brief(wanted)}, from {self._time(since)} on"
@@ -190,7 +194,7 @@ class _Judge:
 
 
 def _spread(wanted: Mapping[str, Any], names: list[str]) -> Iterator[tuple[str, Any]]:
-    """`all` stands for each name that is not given."""
+    """Return the expectation for each name, where `all` stands for those that are not given."""
     for name, value in wanted.items():
         others = [other for other in names if other not in wanted]
         yield from ((each, value) for each in (others if name == "all" and names else [name]))
@@ -265,3 +269,26 @@ def _show_launch(found: LaunchRecord) -> str:
 
 def _is_notice(wanted: NoticeExpected, text: str) -> bool:
     return wanted.says in text
+
+
+def explain(mismatches: Sequence[Mismatch], zone: tzinfo) -> list[str]:
+    lines = []
+    for subject, expected, actual, at in mismatches:
+        lines.append(f"{subject}, at {format_moment(at, zone)}")
+        for label, text in (("expected", expected), ("actual", actual)):
+            first, *rest = text.splitlines() or [""]
+            lines += [f"  {label:8}  {first}", *(f"{'':12}{line}" for line in rest)]
+    return lines
+
+
+def section(title: str, lines: Sequence[str]) -> list[str]:
+    half, left_out = MAX_TIMELINE_LINES // 2, len(lines) - MAX_TIMELINE_LINES
+    if left_out > 0:
+        lines = [*lines[:half], f"({left_out} more; --timeline shows them)", *lines[-half:]]
+    return [title, *(f"  {line}" for line in lines)]
+
+
+def printable(line: str) -> str:
+    """Return the line without control characters, so that a scenario cannot drive the terminal."""
+    text = line.lstrip(" ")
+    return " " * (len(line) - len(text)) + one_line(text, MAX_LINE_CHARS)

@@ -28,12 +28,12 @@ def main() -> int:
         print(USAGE)
         return int(words[:1] not in (["--help"], ["-h"]))
     elif scenario_path := os.environ.get(SCENARIO_VARIABLE):
-        from awaysim.stub.player import Player
+        from awaysim.stub.process import StubProcess
 
         try:
-            return Player(scenario_path, argv).play()
+            return StubProcess(scenario_path, argv).run()
         except (OperatorError, OSError, ValueError) as error:
-            # As the CLI reports that it cannot start, so that the watchdog stops and shows why.
+            # The CLI reports a failed start like this, so the watchdog stops and shows why.
             failure = {"type": "result", "is_error": True, "startup_failure_reason": "scenario"}
             print(json.dumps(failure | {"errors": [f"awaysim-claude: {error}"]}))
             return 1

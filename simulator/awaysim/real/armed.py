@@ -10,18 +10,18 @@ from awayrun.core.config.env_file import make_settings, render_settings
 from awayrun.core.config.places import Places
 from awayrun.errors import OperatorError
 from awayrun.system.git.command import Git
-from awaysim.claude.actions import Edit
+from awaysim.claude.run import Edit
 from awaysim.scenario import setup
 from awaysim.scenario.model import Scenario
 from awaysim.scenario.queue_text import armed_cells, queue_text
-from awaysim.stub.player import apply_edit
+from awaysim.stub.process import apply_edit
 
 IDENTITY = {"user.name": "awaysim", "user.email": "awaysim@example.invalid"}
 # Windows cannot start a process without the last five.
 INHERITED_VARIABLES = ("PYTHONPATH", "SYSTEMROOT", "COMSPEC", "PATHEXT", "TEMP", "TMP")
 
 
-class Stage:
+class ArmedNight:
     def __init__(self, scenario: Scenario, folder: Path) -> None:
         if not shutil.which("git"):
             raise OperatorError("git is not on PATH; install it")
@@ -47,7 +47,8 @@ class Stage:
         self.base = self.git.text("rev-parse", self.branch)
         scratch = {**setup.scratch_files(scenario), self.env_file.name: render_settings(texts)}
         write_files(self.settings.scratch, scratch)
-        os.utime(self.env_file, (calendar.start, calendar.start))  # `8h` counts from this.
+        # A STOP_AT such as `8h` counts from this time.
+        os.utime(self.env_file, (calendar.start, calendar.start))
 
     def _arm(self) -> None:
         git, scenario = self.git, self.scenario
@@ -59,7 +60,7 @@ class Stage:
 
 
 def bare_environment(home: Path, programs: Path) -> dict[str, str]:
-    """No credential, setting or notification channel of the user's."""
+    """Return an environment with none of the user's credentials, settings or channels."""
     return {
         **{name: os.environ[name] for name in INHERITED_VARIABLES if name in os.environ},
         "HOME": str(home),

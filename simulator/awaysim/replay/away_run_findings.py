@@ -15,22 +15,22 @@ from awayrun.core.policy.rulings import refund_reason
 from awayrun.core.text.times import duration, format_moment
 from awayrun.report.wording import counted, dollars
 from awaysim.replay.decisions import TOLERANCE_SECONDS, TOLERANCE_USD
-from awaysim.replay.modelling import Estimate, Model
-from awaysim.replay.recording import Recording, sightings
+from awaysim.replay.estimate import Estimate, Estimator
+from awaysim.replay.recording import Recording, inputs
 from awaysim.replay.steps import Steps
 
-# What away-run calls each kind that today's reader knows.
+# away-run logs these kinds of outcome under other names.
 ITS_NAMES = {"killed": ("unreadable", "error"), "error": ("unreadable", "error")}
 TROUBLES = {"ok": "ended", "limit": "met a limit", "budget": "ran out of budget"}
 
 
 class Finding(NamedTuple):
-    key: str  # Names it in `expected.txt`.
+    key: str  # This names the finding in `expected.txt`.
     text: str
 
 
-def findings(recording: Recording, model: Model, estimate: Estimate) -> list[Finding]:
-    return list(_Comparer(recording, model.steps, estimate).findings())
+def findings(recording: Recording, estimator: Estimator, estimate: Estimate) -> list[Finding]:
+    return list(_Comparer(recording, estimator.steps, estimate).findings())
 
 
 class _Comparer:
@@ -72,7 +72,7 @@ class _Comparer:
         if checked := _checked_rows(self._today):
             yield Finding(
                 f"checks: {' '.join(checked)}",
-                f"away-run took {counted(len(checked), 'row')} as done on the model's word"
+                f"away-run took {counted(len(checked), 'row')} as done on the estimator's word"
                 f" ({some_of(checked)}). This watchdog runs their checks, and reverts a row that"
                 " fails. The record does not say whether any would have.",
             )
@@ -90,7 +90,7 @@ class _Comparer:
                 f"passed a cap. This watchdog stops it {dollars(saved)} sooner, its row unfinished."
             )
             yield "capped", text
-        claims = sightings(self._recording.events, "queue")
+        claims = inputs(self._recording.events, "queue")
         has_claimed = any(row["claimed_by"] == launch.tag for _, n in claims for row in n["rows"])
         if has_claimed and twin.kind != "budget" and refund_reason(twin):
             what = TROUBLES.get(launch.kind, f"ended as {launch.kind}")

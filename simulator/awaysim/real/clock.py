@@ -14,8 +14,8 @@ from typing import Any
 
 import psutil
 
-from awaysim.fakes.agenda import Agenda
-from awaysim.fakes.clock import OVERSLEEP_SECONDS
+from awaysim.fakes.machine import Agenda
+from awaysim.fakes.ports import OVERSLEEP_SECONDS
 from awaysim.stub.timing import LOOPBACK
 
 POLL_SECONDS = 0.004
@@ -31,14 +31,16 @@ class _Line:
     def __init__(self, connection: socket.socket) -> None:
         self.connection = connection
         self.unread = b""
-        self.lineage: set[int] = set()  # On Windows a launcher stands between parent and child.
-        self.until: float | None = None  # In elapsed time, while it waits.
-        self.children: list[int] | None = None  # Set while a watchdog waits for news.
+        # These pids wait with it, since on Windows a launcher stands between parent and child.
+        self.lineage: set[int] = set()
+        # While it waits, this is the elapsed time at which it wakes.
+        self.until: float | None = None
+        self.children: list[int] | None = None  # These are set while a watchdog waits for them.
 
 
-class Conductor:
+class SharedClock:
     def __init__(self, start: float, on_message: Callable[[dict[str, Any]], None]) -> None:
-        """`on_message` gets what is not about time, while its sender stands still."""
+        """Start listening. `on_message` gets each message that is not about time."""
         self.agenda = Agenda(start, lambda *_: None)
         self._on_message = on_message
         self._listener = socket.create_server((LOOPBACK, 0))
@@ -46,7 +48,7 @@ class Conductor:
         self._selector = selectors.DefaultSelector()
         self._selector.register(self._listener, selectors.EVENT_READ)
         self._lines: list[_Line] = []
-        self._players: dict[int, psutil.Process] = {}
+        self._followed: dict[int, psutil.Process] = {}
         self._has_news = False
 
     def close(self) -> None:
@@ -56,14 +58,14 @@ class Conductor:
         self._listener.close()
 
     def follow(self, pid: int) -> None:
-        """Time stands still until this process waits or ends."""
-        if pid not in self._players:
+        """Hold the clock until this process waits or ends."""
+        if pid not in self._followed:
             self._has_news = True
             with suppress(psutil.NoSuchProcess):
-                self._players[pid] = psutil.Process(pid)
+                self._followed[pid] = psutil.Process(pid)
 
     def step(self, limit: float) -> bool:
-        """Go to the next thing that is due, and play it out. False if `limit` came first."""
+        """Go to the next thing that is due, and do it. Return False if `limit` came first."""
         agenda = self.agenda
         waits = [line.until for line in self._lines if line.until is not None]
         due = min(waits, default=inf) + agenda.origin + OVERSLEEP_SECONDS
@@ -100,15 +102,15 @@ class Conductor:
                     self._accept()
 
     def _busy(self) -> list[int]:
-        for pid, process in list(self._players.items()):
+        for pid, process in list(self._followed.items()):
             if _has_ended(process):
-                del self._players[pid]
+                del self._followed[pid]
                 self._has_news = True
                 for line in self._lines:
                     if pid in line.lineage:
                         line.until = line.children = None
         waiting = {pid for line in self._lines if line.until is not None for pid in line.lineage}
-        return [pid for pid in self._players if pid not in waiting]
+        return [pid for pid in self._followed if pid not in waiting]
 
     def _accept(self) -> None:
         line = _Line(self._listener.accept()[0])
@@ -168,7 +170,7 @@ def _has_ended(process: psutil.Process) -> bool:
 
 
 def _lineage(pid: int) -> set[int]:
-    """The process, and the launchers that do nothing but wait for it."""
+    """Return the pids of a process and of the launchers that do nothing but wait for it."""
     found = {pid}
     if psutil.WINDOWS:
         with suppress(psutil.Error):

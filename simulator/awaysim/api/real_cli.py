@@ -1,4 +1,4 @@
-"""The real CLI in claude's part."""
+"""Runs the real CLI as a scenario's claude, against the fake API."""
 
 import json
 import os
@@ -17,16 +17,16 @@ from awaysim.api.replies import Reply
 from awaysim.api.server import Request, serving
 from awaysim.claude.account import WEEK_SECONDS
 from awaysim.claude.stream import DAY_SECONDS
-from awaysim.real.cast import Stub
-from awaysim.real.stage import Stage, write_files
+from awaysim.real.armed import ArmedNight, write_files
+from awaysim.real.runner import Stub
 from awaysim.scenario.dump import dump
 from awaysim.scenario.load import parse
 from awaysim.scenario.model import Scenario
 from awaysim.scenario.setup import Calendar
 from awaysim.scenario.steps import Step
-from awaysim.stub.books import Books
+from awaysim.stub.state import SharedState
 
-# These script the CLI's process or its output, of which an API has no command.
+# These keys script the CLI's process or its output, which an API cannot control.
 PROCESS_KEYS = (
     "stdout",
     "stderr",
@@ -43,9 +43,9 @@ ROOMY_CONTEXT = {"DISABLE_COMPACT": "1", "CLAUDE_CODE_BLOCKING_LIMIT_OVERRIDE": 
 _DATE = re.compile(r"\b[12]\d{3}-(?:0[1-9]|1[0-2])-(?:0[1-9]|[12]\d|3[01])(?!\d)")
 
 
-class Cli:
+class RealCli:
     def __init__(self, path: str) -> None:
-        """Takes this process off the network."""
+        """Find the CLI, and take this process off the network."""
         self._path = find_cli(path)
         leave_network()
 
@@ -71,27 +71,29 @@ class Cli:
         return Stub().obstacle(scenario)
 
     def adapted(self, scenario: Scenario) -> Scenario:
-        """Moved to next week, since the CLI drops any window that has reset by its own clock."""
+        """Return the scenario moved to next week, since the CLI drops windows in its past."""
         weeks = ceil((time.time() - Calendar.of(scenario).start) / WEEK_SECONDS)
         while _clocks_change(moved := _moved(scenario, weeks)):
             weeks += 1
         return moved
 
     @contextmanager
-    def playing(self, stage: Stage, books: Books, conductor_port: int) -> Iterator[dict[str, str]]:
+    def installed(
+        self, armed: ArmedNight, shared: SharedState, clock_port: int
+    ) -> Iterator[dict[str, str]]:
         relay = shlex.join([sys.executable, "-P", "-m", "awaysim.api.relay", self._path])
-        stage.claude.write_text(f'#!/bin/sh\nexec {relay} "$@"\n', "utf-8")
-        stage.claude.chmod(0o755)
-        account = stage.scenario.account
+        armed.claude.write_text(f'#!/bin/sh\nexec {relay} "$@"\n', "utf-8")
+        armed.claude.chmod(0o755)
+        account = armed.scenario.account
         key = {"ANTHROPIC_API_KEY": "dummy"} if account.api_key == "settings" else {}
         settings = {"model": account.default_model, "env": key}
-        write_files(str(stage.home), {".claude/settings.json": json.dumps(settings)})
+        write_files(str(armed.home), {".claude/settings.json": json.dumps(settings)})
         conversations: dict[str, Conversation] = {}
 
         def respond(request: Request) -> Reply:
             if request.caller not in conversations:
                 conversations[request.caller] = Conversation(
-                    books, stage.home, conductor_port, request
+                    shared, armed.home, clock_port, request
                 )
             return conversations[request.caller].reply()
 
