@@ -15,7 +15,7 @@ from pathlib import Path
 import psutil
 from rig import AWAY, GUARD, RESULT, TOOL_RESULT, Rig, peak_mib
 
-from awayrun.stores.jobs import Event, Jobs
+from awayrun.guard.jobs import Event, Jobs
 from awayrun.system.clock import SystemClock
 from awayrun.system.files import SystemFiles, SystemLocks
 

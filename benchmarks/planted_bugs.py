@@ -38,16 +38,14 @@ class Bug(NamedTuple):
 BUGS = (
     Bug(
         "no refund after a limit",
-        "core/policy/rulings.py",
+        "night/verdict.py",
         "if launch.kind in ACCOUNT_TROUBLE:",
         "if False:",
     ),
-    Bug(
-        "landing before the check", "watchdog/verification.py", "    if row.check:", "    if False:"
-    ),
+    Bug("landing before the check", "night/row.py", "    if row.check:", "    if False:"),
     Bug(
         "a failed check lands",
-        "watchdog/verification.py",
+        "night/row.py",
         "if check and not check.passed:",
         "if False:",
     ),
@@ -57,16 +55,16 @@ BUGS = (
         "if launch.identity and (child",
         "if False and (child",
     ),
-    Bug("the breaker is ignored", "core/policy/admission.py", "if not gate:", "if True:"),
+    Bug("the breaker is ignored", "night/limits.py", "if not gate:", "if True:"),
     Bug(
         "the night cap is ignored",
-        "core/policy/money.py",
+        "night/limits.py",
         "inf if settings.night_cap_usd is None",
         "inf if True",
     ),
     Bug(
         "caps overlook what is in flight",
-        "core/policy/money.py",
+        "night/limits.py",
         "return round(left - _in_flight(ledger), 6)",
         "return left",
     ),
@@ -84,13 +82,13 @@ BUGS = (
     ),
     Bug(
         "the hard stop is ignored",
-        "watchdog/context.py",
+        "night/context.py",
         "return self.settings.stop_at - ENDING_SECONDS",
         "return self.settings.stop_at + 600",
     ),
     Bug(
         "a crash in landing is forgotten",
-        "watchdog/verification.py",
+        "night/row.py",
         "if pending and workspace.has_landed(pending.commit):",
         "if False:",
     ),

@@ -1,3 +1,3 @@
-from awayrun.cli.main import main
+from awayrun.commands.main import main
 
 raise SystemExit(main())

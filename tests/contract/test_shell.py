@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from awayrun.core.claude.shell_setup import JVM_PROXY_PORT
+from awayrun.engines.claude.permissions import JVM_PROXY_PORT
 from awaysim.api.replies import tool
 from awaysim.real.armed import write_files
 from support.checkout import ROOT

@@ -1,6 +1,6 @@
 import pytest
 
-from awayrun.core.policy.acceptance import holds_expected, outside_scope, some_of, weakened_tests
+from awayrun.night.verdict import holds_expected, outside_scope, some_of, weakened_tests
 
 PATHS = ["src/a.py", "src/deep/b.py", "srcs/c.py", "README.md", "app/[id].ts"]
 

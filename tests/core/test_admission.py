@@ -2,26 +2,26 @@ from math import inf
 
 import pytest
 
-from awayrun.core.breaker import Breaker
-from awayrun.core.claude.outcome import Outcome
-from awayrun.core.policy.admission import Admission, Obstacle, caller_of, usable_until
+from awayrun.account.breaker import Breaker
+from awayrun.night.limits import Blocker, LaunchGate, caller_of, usable_until
+from awayrun.outcomes import Outcome
 from support.breakers import OK, limit, state_after
 from support.records import HOUR, T, ledger, settings
 
 
-def obstacle(state=None, now=T, spent=0, fresh=inf, model="", **changes):
+def blocker(state=None, now=T, spent=0, fresh=inf, model="", **changes):
     night = ledger(spending=[(T, spent)], spent_usd=spent)
-    return Admission(settings(**changes), night, Breaker(state or {}, now), fresh).obstacle(model)
+    return LaunchGate(settings(**changes), night, Breaker(state or {}, now), fresh).blocker(model)
 
 
 def test_the_last_dollar_under_the_night_cap_may_be_spent():
     reached = "night cap reached ($10)"
-    assert obstacle(spent=9, night_cap_usd=10) is None
-    assert obstacle(spent=9.01, night_cap_usd=10) == Obstacle("night cap", reached, inf, reached)
+    assert blocker(spent=9, night_cap_usd=10) is None
+    assert blocker(spent=9.01, night_cap_usd=10) == Blocker("night cap", reached, inf, reached)
 
 
 def test_the_window_cap_is_waited_out_while_the_night_cap_has_room():
-    assert obstacle(spent=40, night_cap_usd=41) == Obstacle(
+    assert blocker(spent=40, night_cap_usd=41) == Blocker(
         "window cap",
         "window cap: $40 per 5 h spent",
         T + 5 * HOUR,
@@ -36,25 +36,25 @@ def test_the_window_cap_is_waited_out_while_the_night_cap_has_room():
 def test_the_weekly_reserve_is_kept(used, reserve, stops):
     state = state_after(OK, windows={"seven_day": (used, T + 99)})
     why = "weekly reserve: 90% of the week is used, and 10% is kept for you"
-    expected = Obstacle("weekly reserve", why, T + 99, why) if stops else None
-    assert obstacle(state, weekly_reserve_pct=reserve) == expected
-    assert obstacle(state, now=T + 99, weekly_reserve_pct=100) is None
+    expected = Blocker("weekly reserve", why, T + 99, why) if stops else None
+    assert blocker(state, weekly_reserve_pct=reserve) == expected
+    assert blocker(state, now=T + 99, weekly_reserve_pct=100) is None
 
 
 def test_a_stated_reset_is_the_end_of_the_wait_and_is_probed_on_the_way():
     state = state_after(limit(T + 2 * HOUR))
-    assert obstacle(state) == Obstacle(
+    assert blocker(state) == Blocker(
         "limit",
         "usage limit, stated reset",
         T + 2 * HOUR,
         "usage limit resets after the hard stop",
         look_at=T + 1800,
     )
-    assert [obstacle(state, T + wait).probe_due for wait in (1799, 1800)] == [False, True]
+    assert [blocker(state, T + wait).probe_due for wait in (1799, 1800)] == [False, True]
 
 
 def test_without_a_stated_reset_the_wait_is_for_the_next_probe():
-    assert obstacle(state_after(limit())) == Obstacle(
+    assert blocker(state_after(limit())) == Blocker(
         "limit",
         "usage limit, next probe",
         T + 300,
@@ -64,22 +64,22 @@ def test_without_a_stated_reset_the_wait_is_for_the_next_probe():
 
 
 def test_no_probe_is_sent_while_the_operators_own_cap_is_reached():
-    found = obstacle(state_after(limit(T + 6 * HOUR)), T + HOUR, spent=40)
+    found = blocker(state_after(limit(T + 6 * HOUR)), T + HOUR, spent=40)
     assert (found.cause, found.probe_due, found.look_at) == ("limit", False, inf)
 
 
 def test_overage_stops_the_night_unless_it_is_allowed():
     state = {}
     Breaker(state, T).hold_for_overage(None)
-    assert (obstacle(state).cause, obstacle(state).until) == ("overage", T + 6 * HOUR)
-    assert obstacle(state).why == "paid overage, no reset stated"
-    assert obstacle(state, allow_overage=True) is None
+    assert (blocker(state).cause, blocker(state).until) == ("overage", T + 6 * HOUR)
+    assert blocker(state).why == "paid overage, no reset stated"
+    assert blocker(state, allow_overage=True) is None
 
 
 def test_only_this_nights_own_login_failure_stops_it():
     assert caller_of(settings(worktree="/a/b/shop/")) == "night shop"
-    assert obstacle(state_after(Outcome("auth"), caller="night shop")).cause == "auth"
-    assert obstacle(state_after(Outcome("auth"), caller="night blog")) is None
+    assert blocker(state_after(Outcome("auth"), caller="night shop")).cause == "auth"
+    assert blocker(state_after(Outcome("auth"), caller="night blog")) is None
 
 
 @pytest.mark.parametrize(
@@ -93,7 +93,7 @@ def test_no_request_may_leave_a_window_running_at_the_fresh_time(window_ends, no
 def test_launches_stop_a_minute_before_the_last_usable_window_ends():
     state, fresh = state_after(OK, windows={"five_hour": (0.1, T + HOUR)}), T + 3 * HOUR
     why = "keeping the 5-hour window fresh for 09:00"
-    assert obstacle(state, T + HOUR - 61, fresh=fresh) is None
-    assert obstacle(state, T + HOUR - 60, fresh=fresh, fresh_at="09:00") == Obstacle(
+    assert blocker(state, T + HOUR - 61, fresh=fresh) is None
+    assert blocker(state, T + HOUR - 60, fresh=fresh, fresh_at="09:00") == Blocker(
         "fresh window", why, fresh, why
     )

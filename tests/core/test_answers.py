@@ -1,4 +1,4 @@
-from awayrun.core.claude.answers import Answer, NewRow, bounded, read_answer
+from awayrun.engines.answers import Answer, NewRow, bounded, read_answer
 
 
 def test_every_field_of_an_answer_is_read():

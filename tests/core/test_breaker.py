@@ -2,8 +2,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from awayrun.core.breaker import Breaker, BreakerSettings
-from awayrun.core.claude.outcome import Outcome
+from awayrun.account.breaker import Breaker, BreakerSettings
+from awayrun.outcomes import Outcome
 from support.breakers import AT_ONCE, DOWN, OK, breaker_after, limit
 from support.records import T
 

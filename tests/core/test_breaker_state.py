@@ -4,8 +4,8 @@ from functools import partial
 
 import pytest
 
-from awayrun.core.breaker import Breaker, Hold, read_hold, stored_time
-from awayrun.core.claude.outcome import Outcome
+from awayrun.account.breaker import Breaker, Hold, read_hold, stored_time
+from awayrun.outcomes import Outcome
 from support.breakers import AT_ONCE, DOWN, OK, breaker_after, limit
 from support.records import HOUR, T
 

@@ -4,8 +4,16 @@ import json
 
 import pytest
 
-from awayrun.core.claude import command_line, shell_setup
-from awayrun.core.claude.invocation import probe_arguments
+from awayrun.engines.claude.invocation import probe_arguments
+from awayrun.engines.claude.permissions import (
+    READ_ONLY_GIT,
+    agent_environment,
+    allowlist_settings,
+    limit_arguments,
+    needs_script,
+    permission_arguments,
+    safe_for_claude,
+)
 from support.records import settings
 
 
@@ -19,17 +27,17 @@ from support.records import settings
     ],
 )
 def test_an_agent_gets_only_the_tools_of_its_kind(permissions, agent, may_edit, words):
-    arguments = command_line.permission_arguments(permissions, agent, may_edit)
+    arguments = permission_arguments(permissions, agent, may_edit)
     assert arguments == ["--permission-mode", *words.split()]
 
 
 def test_groups_and_globs_cannot_be_allowed_by_a_rule():
     lines = ["pytest -q X", "(make)", "{ make; }", "ls *.py"]
-    assert list(filter(command_line.needs_script, lines)) == lines[1:]
+    assert list(filter(needs_script, lines)) == lines[1:]
 
 
 def test_a_launch_always_has_a_turn_limit_and_a_budget_above_zero():
-    limits = command_line.limit_arguments
+    limits = limit_arguments
     assert limits("", 9, 0) == ["--max-turns", "9", "--max-budget-usd", "0.0001"]
     assert limits("opus", 9, 2.5)[3:] == ["2.5", "--model", "opus"]
 
@@ -37,7 +45,7 @@ def test_a_launch_always_has_a_turn_limit_and_a_budget_above_zero():
 @pytest.mark.parametrize(("billing", "key"), [("subscription", None), ("api", "sk-dummy")])
 def test_an_api_key_reaches_claude_only_under_api_billing(billing, key):
     night = settings(billing=billing, exported={"ANTHROPIC_API_KEY": "sk-dummy", "CI": "1"})
-    given = command_line.agent_environment(night)
+    given = agent_environment(night)
     assert (given["ANTHROPIC_API_KEY"], given["CI"]) == (key, "1")
     assert (given["CLAUDE_GUARD_SUPERVISED"], given["DISABLE_AUTOUPDATER"]) == ("1", "1")
 
@@ -67,14 +75,14 @@ def test_a_probe_is_one_turn_without_tools_or_retries(monkeypatch, platform, has
     ],
 )
 def test_rules_allow_no_more_than_the_check(check, rules):
-    allowed = command_line.allowlist_settings([check])["permissions"]["allow"]
-    assert allowed == [*command_line.READ_ONLY_GIT, *rules]
+    allowed = allowlist_settings([check])["permissions"]["allow"]
+    assert allowed == [*READ_ONLY_GIT, *rules]
 
 
 def test_claude_itself_finds_no_program_or_module_in_the_lane():
     lane = {"PATH": "/lane/bin", "PYTHONPATH": "/lane", "PYTHONHOME": None, "VIRTUAL_ENV": "/lane"}
     lane["npm_config_cache"] = "/run/caches/npm"
-    assert shell_setup.safe_for_claude(lane, "/run/caches") == {
+    assert safe_for_claude(lane, "/run/caches") == {
         "PYTHONHOME": None,
         "VIRTUAL_ENV": "/lane",
     }

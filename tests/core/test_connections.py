@@ -1,6 +1,6 @@
 import pytest
 
-from awayrun.core.text.connections import MAX_CONNECTIONS, option_for, refused_connections
+from awayrun.text.connections import MAX_CONNECTIONS, option_for, refused_connections
 
 REFUSALS = """
 localhost:5432 | connection to server at "localhost" (::1), port 5432 failed: Connection refused

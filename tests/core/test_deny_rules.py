@@ -1,6 +1,6 @@
 import pytest
 
-from awayrun.core.claude.deny_rules import parse_rules, rules_for_lane
+from awayrun.engines.claude.permissions import parse_rules, rules_for_lane
 from awayrun.errors import OperatorError
 
 

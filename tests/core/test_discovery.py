@@ -1,7 +1,7 @@
 import pytest
 
-from awayrun.core.claude.answers import read_answer
-from awayrun.core.policy.discovery import is_trusted, sort_suggestions
+from awayrun.engines.answers import read_answer
+from awayrun.night.discovery import is_trusted, sort_suggestions
 
 COMMANDS = ["pytest", "go test", ""]
 

@@ -2,9 +2,9 @@
 
 import pytest
 
-from awayrun.core.claude.answers import Answer
-from awayrun.core.journal.records import Check
-from awayrun.core.policy import acceptance
+from awayrun.engines.answers import Answer
+from awayrun.night import verdict
+from awayrun.night.state import Checked
 from support.records import launch, record, row
 
 NOTHING = "the agent changed nothing"
@@ -39,7 +39,7 @@ def said(claimed=CHECKED, kind="ok", denials=(), **answer):
     ],
 )
 def test_the_agents_word_alone_finishes_no_row(known, changed, objection):
-    assert acceptance.objection(known, changed) == objection
+    assert verdict.objection(known, changed) == objection
 
 
 @pytest.mark.parametrize(
@@ -53,19 +53,19 @@ def test_the_agents_word_alone_finishes_no_row(known, changed, objection):
     ],
 )
 def test_only_a_checked_change_is_verified(claimed, status, changed, result):
-    assert acceptance.result_of(said(claimed, status=status), changed) == result
+    assert verdict.result_of(said(claimed, status=status), changed) == result
 
 
 def test_evidence_names_the_commit_the_proof_and_the_sources():
     counted, researched = said(CHECKED._replace(expect="9 passed")), said(row(), sources=("a", "b"))
-    assert acceptance.evidence_of(counted, "0123456789") == "0123456; 9 passed"
-    assert acceptance.evidence_of(researched, "") == "no change; no check; sources: a, b"
+    assert verdict.evidence_of(counted, "0123456789") == "0123456; 9 passed"
+    assert verdict.evidence_of(researched, "") == "no change; no check; sources: a, b"
 
 
 @pytest.mark.parametrize(("output", "ending"), [("a\nb\n  1 failed\n\n", ":   1 failed"), ("", "")])
 def test_a_failed_check_gives_the_row_its_last_line_and_the_agent_all(output, ending):
-    check = Check("Q-01", "suite", "make test", "abc", False, "exit 2", output, "", 1, 0, 0)
-    evidence, feedback = acceptance.failure_of(check)
+    check = Checked("Q-01", "suite", "make test", "abc", False, "exit 2", output, "", 1, 0, 0)
+    evidence, feedback = verdict.failure_of(check)
     assert evidence == f"suite failed (exit 2){ending}"
     assert "`make test`" in feedback
     assert feedback.endswith(output)
@@ -76,11 +76,11 @@ def test_a_failed_check_gives_the_row_its_last_line_and_the_agent_all(output, en
 )
 def test_a_commit_names_its_row_and_check(agent, kind):
     claimed = row(item="Fix TAX (check: `make check:all`)", agent=agent, check="make check:all")
-    assert acceptance.commit_message(said(claimed, summary="Rounded.")) == (
+    assert verdict.commit_message(said(claimed, summary="Rounded.")) == (
         f"{kind}(away): Q-01 Fix TAX\n\nRounded.\n\nAway-Row: Q-01\nAway-Check: make check:all"
     )
 
 
 def test_a_commits_subject_is_cut_to_72_characters():
-    subject, trailer = acceptance.commit_message(said(row(item="x" * 99))).split("\n\n")
+    subject, trailer = verdict.commit_message(said(row(item="x" * 99))).split("\n\n")
     assert (len(subject), trailer) == (72, "Away-Row: Q-01")

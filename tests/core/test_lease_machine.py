@@ -6,13 +6,13 @@ from hypothesis import settings as hypothesis_settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, rule
 
-from awayrun.core.breaker import Breaker
-from awayrun.core.config.settings import Settings
-from awayrun.core.journal.ledger import Ledger, cells_of
-from awayrun.core.journal.records import Settlement
-from awayrun.core.policy import planner, projection, rulings
-from awayrun.core.policy.admission import Admission
-from awayrun.core.queue.table import Queue
+from awayrun.account.breaker import Breaker
+from awayrun.config.settings import Settings
+from awayrun.night import plan as planner
+from awayrun.night import queue_sync, verdict
+from awayrun.night.limits import LaunchGate
+from awayrun.night.state import NightState, RowResult, cells_of
+from awayrun.queue.table import Queue
 
 START = 1_800_000_000
 SETTINGS = Settings("/w", "/w/r", "/s", START + 10**7, lanes=2, max_attempts=2, window_cap_usd=0)
@@ -32,7 +32,7 @@ REFUNDED = ["limit", "auth", "usage_error"]
 class Leases(RuleBasedStateMachine):
     def __init__(self):
         super().__init__()
-        self.now, self.ledger, self.file = START, Ledger(), QUEUE
+        self.now, self.ledger, self.file = START, NightState(), QUEUE
         self.spent = {"A": 0, "B": 0, "C": 1}
         self.landed = []
 
@@ -43,16 +43,16 @@ class Leases(RuleBasedStateMachine):
         queue = Queue.parse(self.file, "queue.md", UTC)
         for name, record in self.ledger.rows.items():
             row = queue.get(name)
-            if projection.is_ours(row, record) and projection.is_behind(
+            if queue_sync.is_ours(row, record) and queue_sync.is_behind(
                 row, record, self.now, LEASE
             ):
-                projection.catch_up(queue, record, self.now, LEASE)
+                queue_sync.catch_up(queue, record, self.now, LEASE)
         return queue
 
     def plan(self, queue):
         busy = [launch.lane for launch in self.ledger.running.values()]
-        admission = Admission(SETTINGS, self.ledger, Breaker({}, self.now), 0)
-        facts = (queue.rows, queue.get, admission, 2 - len(busy), busy, bool, False, False)
+        gate = LaunchGate(SETTINGS, self.ledger, Breaker({}, self.now), 0)
+        facts = (queue.rows, queue.get, gate, 2 - len(busy), busy, bool, False, False)
         return planner.plan(planner.Situation(self.now, SETTINGS, self.ledger, *facts))
 
     @rule(seconds=st.sampled_from([1, 60, LEASE]))
@@ -90,9 +90,9 @@ class Leases(RuleBasedStateMachine):
         self.the_queue_is_written()
         self.record("ended", iteration=iteration, kind=kind)
         self.ledger.doubts_setup = False
-        ruling = rulings.after_work(record, SETTINGS) or Settlement("done", "verified", "abc")
+        ruling = verdict.after_work(record, SETTINGS) or RowResult("done", "verified", "abc")
         self.spent[record.row.id] += kind in SPENT
-        if isinstance(ruling, rulings.Pause):
+        if isinstance(ruling, verdict.Pause):
             self.record("paused", row=record.row.id, kept="")
         else:
             self.record("settled", row=record.row.id, **ruling._asdict())

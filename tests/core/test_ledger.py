@@ -1,7 +1,6 @@
 import pytest
 
-from awayrun.core.journal.ledger import Ledger, cells_of
-from awayrun.core.journal.records import Settlement, Wait
+from awayrun.night.state import NightState, RowResult, Wait, cells_of
 from support.records import row
 
 UP = {"branch": "away/a", "base": "abc", "settings": {"lanes": 1}, "permissions": "sandbox"}
@@ -13,7 +12,7 @@ CHECKED = {"row": "", "command": "make", "commit": "abc", "passed": True, "probl
 CHECKED |= {"output": "", "log": "a.log", "lane": 1, "started_at": 1}
 
 
-class Night(Ledger):
+class Night(NightState):
     """A ledger whose events come a second apart."""
 
     def tell(self, name, **fields):
@@ -92,7 +91,7 @@ def test_resuming_forgets_the_ending_and_every_count_that_led_to_it(night):
         *("failures", "usage_errors", "unchanged_rows", "doubts_setup", "fatal", "closing"),
         *("exit_status", "ended_at", "closeout", "final_suite"),
     ):
-        assert getattr(night, name) == getattr(Ledger(), name), name
+        assert getattr(night, name) == getattr(NightState(), name), name
 
 
 @pytest.mark.parametrize(
@@ -168,7 +167,7 @@ def test_a_review_is_remembered_and_only_conflicts_count_as_rounds(night):
     for rounds in (1, 2):
         night.run("work")
         night.tell("landing", row="Q-01", **DONE)
-        assert record.settlement == Settlement(**DONE)
+        assert record.settlement == RowResult(**DONE)
         night.tell("sent_back", row="Q-01", feedback="merge")
         assert (record.conflict_rounds, record.feedback, record.settlement) == (
             rounds,

@@ -2,14 +2,14 @@ from math import inf
 
 import pytest
 
-from awayrun.core.claude.outcome import RunFacts
-from awayrun.core.policy import money
+from awayrun.night import limits
+from awayrun.outcomes import RunFacts
 from support.records import HOUR, T, having, launch, ledger, settings
 
 
 def cost(earlier=0, runs=(), **facts):
     night = ledger(launches=dict(enumerate(runs)))
-    return money.cost_of(having(RunFacts(), **facts), earlier, night)
+    return limits.cost_of(having(RunFacts(), **facts), earlier, night)
 
 
 @pytest.mark.parametrize(("total", "spent"), [(5, 2), (3, 0), (1, 1)])
@@ -36,7 +36,7 @@ def test_an_unreported_cost_is_estimated_from_the_runs_that_reported_theirs():
 @pytest.mark.parametrize(("cap", "left"), [(0, inf), (-1, inf), (0.5, 0.25)])
 def test_spending_leaves_the_window_after_exactly_five_hours(cap, left):
     night = ledger(spending=[(T - 5 * HOUR, 30), (T - 5 * HOUR + 1, 0.25)])
-    assert money.window_left(settings(window_cap_usd=cap), night, T) == left
+    assert limits.window_left(settings(window_cap_usd=cap), night, T) == left
 
 
 @pytest.mark.parametrize(
@@ -54,14 +54,14 @@ def test_the_window_reopens_when_a_dollar_fits_again(in_flight, now, reopens):
     night = ledger(
         spending=[(T - 2 * HOUR, 5), (T - HOUR, 5)], running={1: launch(budget_usd=in_flight)}
     )
-    assert money.window_reopens_at(settings(window_cap_usd=10), night, now) == reopens
+    assert limits.window_reopens_at(settings(window_cap_usd=10), night, now) == reopens
 
 
 @pytest.mark.parametrize(("night_cap", "left"), [(None, 31), (20, 11)])
 def test_running_launches_count_in_full_against_the_tighter_cap(night_cap, left):
     night = ledger(spending=[(T, 4)], spent_usd=4, running={1: launch(budget_usd=5)})
-    assert money.uncommitted(settings(night_cap_usd=night_cap), night, T) == left
+    assert limits.uncommitted(settings(night_cap_usd=night_cap), night, T) == left
 
 
 def test_free_lanes_share_what_is_left_but_each_gets_a_dollar():
-    assert [money.share(6, lanes) for lanes in (0, 1, 3, 12)] == [6, 6, 2, 1]
+    assert [limits.share(6, lanes) for lanes in (0, 1, 3, 12)] == [6, 6, 2, 1]

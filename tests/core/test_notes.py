@@ -3,16 +3,16 @@ from datetime import timedelta, timezone
 
 import pytest
 
-from awayrun.core.journal.records import Settlement
-from awayrun.core.policy import notes
+from awayrun.night import notes
+from awayrun.night.state import RowResult
 from support.records import T, launch, record
 
 
 @pytest.mark.parametrize(
     ("settlement", "ending"),
     [
-        (Settlement("done", "verified", "ok", commit="0123456789"), "verified: I did · 0123456"),
-        (Settlement("blocked", "blocked", "red"), "blocked: red · no-op"),
+        (RowResult("done", "verified", "ok", commit="0123456789"), "verified: I did · 0123456"),
+        (RowResult("blocked", "blocked", "red"), "blocked: red · no-op"),
     ],
 )
 def test_the_log_quotes_the_agent_only_for_a_row_that_is_done(settlement, ending):

@@ -4,7 +4,7 @@ from datetime import UTC
 
 import pytest
 
-from awayrun.core.breaker import Hold, Transition, notice, silence_notice
+from awayrun.account.breaker import Hold, Transition, notice, silence_notice
 from support.records import HOUR, T
 
 

@@ -1,6 +1,6 @@
 import pytest
 
-from awayrun.core.text.shell import quote
+from awayrun.text.shell import quote
 
 
 @pytest.mark.parametrize(

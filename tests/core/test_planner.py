@@ -2,10 +2,9 @@ from math import inf
 
 import pytest
 
-from awayrun.core.breaker import Breaker
-from awayrun.core.journal.records import Settlement
-from awayrun.core.policy.admission import Admission
-from awayrun.core.policy.planner import (
+from awayrun.account.breaker import Breaker
+from awayrun.night.limits import LaunchGate
+from awayrun.night.plan import (
     End,
     PrepareLane,
     Probe,
@@ -16,11 +15,12 @@ from awayrun.core.policy.planner import (
     plan,
     reason_to_end,
 )
+from awayrun.night.state import RowResult
 from support.breakers import limit, state_after
 from support.records import HOUR, T, launch, ledger, record, row, settings
 
 FIRST, SECOND = row(), row("Q-02")
-YIELDED = Settlement("pending", "retry", "", yields=True)
+YIELDED = RowResult("pending", "retry", "", yields=True)
 LAST_LAUNCH = settings().last_launch_at
 
 
@@ -32,7 +32,7 @@ def planned(*rows, night=None, now=T, state=None, limits=None, **changes):
         night,
         rows,
         {each.id: each for each in rows}.get,
-        Admission(limits, night, Breaker(state or {}, now), inf),
+        LaunchGate(limits, night, Breaker(state or {}, now), inf),
         free_lanes=1,
         busy_lanes=(),
         has_lane=bool,

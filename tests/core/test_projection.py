@@ -1,16 +1,16 @@
 import pytest
 
-from awayrun.core.journal.records import Settlement
-from awayrun.core.policy.projection import catch_up, is_behind, is_ours
+from awayrun.night.queue_sync import catch_up, is_behind, is_ours
+from awayrun.night.state import RowResult
 from support.queues import PLAIN, parse
 from support.records import T, record, row
 
 LEASE = 1000
 TAGS = ["iter-001", "iter-002", "iter-003"]
 HELD = record(row(attempts=2), stage="working", tags=TAGS)
-LANDED = record(row(attempts=2), settlement=Settlement("done", "verified", "abc"))
-BLOCKED = record(row(attempts=2), settlement=Settlement("blocked", "blocked", "red"))
-OVERRUN = record(row(attempts=2), settlement=Settlement("claimed", "retry", "overrun"))
+LANDED = record(row(attempts=2), settlement=RowResult("done", "verified", "abc"))
+BLOCKED = record(row(attempts=2), settlement=RowResult("blocked", "blocked", "red"))
+OVERRUN = record(row(attempts=2), settlement=RowResult("claimed", "retry", "overrun"))
 
 
 @pytest.mark.parametrize(
@@ -63,7 +63,7 @@ def caught_up(*records):
         (None, ("claimed", "iter-003", T + LEASE + 1, 2, "")),
         (OVERRUN.settlement, ("claimed", "iter-003", T + LEASE + 1, 2, "overrun")),
         (LANDED.settlement, ("done", "", 0, 2, "abc")),
-        (Settlement("pending", "retry", "529", refund=True), ("pending", "", 0, 1, "529")),
+        (RowResult("pending", "retry", "529", refund=True), ("pending", "", 0, 1, "529")),
     ],
 )
 def test_the_state_cells_follow_the_settlement(settlement, cells):

@@ -1,6 +1,6 @@
 import pytest
 
-from awayrun.core.config.reach import Reach
+from awayrun.config.reach import Reach
 
 REACH = Reach([5432], ["a.test", "*.b.test", "C.test:8443", "localhost:4873"])
 

@@ -1,9 +1,9 @@
 import pytest
 
-from awayrun.core.claude.answers import Answer
-from awayrun.core.journal.records import Settlement
-from awayrun.core.policy import rulings
-from awayrun.core.policy.rulings import Pause
+from awayrun.engines.answers import Answer
+from awayrun.night import verdict
+from awayrun.night.state import RowResult
+from awayrun.night.verdict import Pause
 from support.records import launch, record, row, settings
 
 LAST_ATTEMPT = row(attempts=3)
@@ -12,7 +12,7 @@ ASKED = launch(answer=Answer(status="question", question="Which currency?"))
 
 
 def ruling(run, claimed=None, **fields):
-    return rulings.after_work(record(claimed, run, **fields), settings())
+    return verdict.after_work(record(claimed, run, **fields), settings())
 
 
 @pytest.mark.parametrize("kind", ["ok", "max_turns", "context"])
@@ -46,7 +46,7 @@ def test_what_is_not_the_rows_fault_pauses_even_its_last_attempt(run, why):
     ],
 )
 def test_a_run_that_died_spends_the_attempt_and_the_last_one_blocks(run, why):
-    retry = Settlement(
+    retry = RowResult(
         "pending", "retry", why, feedback=f"The last run was cut off: {why}.", failure=run.kind
     )
     assert ruling(run, row(attempts=2)) == retry
@@ -65,7 +65,7 @@ def test_a_fault_of_the_setup_parks_the_row_with_a_refund(run):
 
 
 def test_an_overrun_keeps_its_claim_so_that_the_next_row_goes_first():
-    assert ruling(launch(kind="budget")) == Settlement(
+    assert ruling(launch(kind="budget")) == RowResult(
         "claimed",
         "retry",
         "budget overrun ($25)",
@@ -79,7 +79,7 @@ def test_pauses_do_not_stretch_an_attempts_budget_or_turns():
     paid, free = launch(kind="limit", cost_usd=1), launch(kind="limit")
     assert ruling(paid, attempt_usd=24.9, attempt_turns=149) == Pause("limit")
     assert ruling(paid, attempt_usd=25).failure == "budget"
-    assert ruling(paid, attempt_turns=150) == Settlement("pending", "retry", "used all 150 turns")
+    assert ruling(paid, attempt_turns=150) == RowResult("pending", "retry", "used all 150 turns")
     assert ruling(free, attempt_turns=150) == Pause("limit")
 
 
@@ -87,7 +87,7 @@ def test_after_three_errors_of_the_service_the_row_yields_with_a_refund():
     evidence = "the other rows go first after 3 errors: transient"
     assert ruling(launch(kind="transient"), transients=2) == Pause("transient")
     assert ruling(launch(kind="limit"), transients=3) == Pause("limit")
-    assert ruling(launch(kind="transient"), transients=3) == Settlement(
+    assert ruling(launch(kind="transient"), transients=3) == RowResult(
         "pending", "retry", evidence, refund=True, yields=True
     )
 
@@ -110,7 +110,7 @@ def test_without_gates_a_question_takes_the_default_and_records_how_to_undo_it()
     ],
 )
 def test_any_other_question_waits_for_the_operator(claimed, fields):
-    assert ruling(ASKED, claimed, **fields) == Settlement(
+    assert ruling(ASKED, claimed, **fields) == RowResult(
         "blocked", "blocked", "question: Which currency?", question="Which currency?"
     )
 
@@ -132,7 +132,7 @@ def test_an_agent_that_was_denied_and_gave_up_made_no_progress():
 @pytest.mark.parametrize("work", ["", "abc"])
 def test_rejected_work_is_retried_only_without_gates_or_if_cut_off(run, gates_none, expected, work):
     held = record(run=run, gates_none=gates_none, work=work)
-    assert rulings.rejected(held, settings(), "red", "see the log") == Settlement(
+    assert verdict.rejected(held, settings(), "red", "see the log") == RowResult(
         *expected, feedback="see the log", changed_nothing=not work
     )
 
@@ -146,7 +146,7 @@ def test_rejected_work_is_retried_only_without_gates_or_if_cut_off(run, gates_no
     ],
 )
 def test_the_close_out_refunds_what_is_unfinished(runs, why):
-    assert rulings.unfinished(record(launches=runs)) == Settlement(
+    assert verdict.unfinished(record(launches=runs)) == RowResult(
         "pending", "unfinished", f"unfinished at close-out: {why}", refund=True
     )
 
@@ -157,7 +157,7 @@ def test_a_cap_cannot_have_cut_short_a_run_that_cost_nothing():
 
 
 def test_a_withdrawn_row_is_released_with_a_refund():
-    settlement = rulings.withdrawn()
+    settlement = verdict.withdrawn()
     assert (settlement.status, settlement.result, settlement.refund) == (
         "pending",
         "withdrawn",

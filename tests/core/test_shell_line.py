@@ -1,6 +1,6 @@
 import pytest
 
-from awayrun.core.text.shell import odd_blank, only_shows_output, programs_of
+from awayrun.text.shell import odd_blank, only_shows_output, programs_of
 
 
 @pytest.mark.parametrize(

@@ -2,8 +2,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from awayrun.core.policy import waves
-from awayrun.core.queue.row import Row
+from awayrun.orchestrated import waves
+from awayrun.queue.row import Row
 
 WAVE = waves.Wave("0042", 2, 1)
 

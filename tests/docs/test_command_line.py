@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from awayrun.cli.main import AWAY
+from awayrun.commands.main import AWAY
 
 
 @pytest.mark.parametrize("command", AWAY.commands)

@@ -4,10 +4,10 @@ import re
 
 import pytest
 
-from awayrun.core.breaker import PROBE_DELAYS_SECONDS
-from awayrun.core.config.setting_table import SETTINGS
-from awayrun.core.config.settings import Settings
-from awayrun.core.journal.stages import MOVES
+from awayrun.account.breaker import PROBE_DELAYS_SECONDS
+from awayrun.config.setting_table import SETTINGS
+from awayrun.config.settings import Settings
+from awayrun.night.state import MOVES
 from support.checkout import ROOT, manual_page
 
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]

@@ -9,11 +9,9 @@ from typing import get_args
 import atheris
 
 with atheris.instrument_imports(include=["awayrun"]):
-    from awayrun.core.claude.outcome import Kind
-    from awayrun.core.output import (
-        framing,
-    )
-    from awayrun.core.output.reader import OutputReader
+    from awayrun.engines.claude import framing
+    from awayrun.engines.claude.reader import OutputReader
+    from awayrun.outcomes import Kind
 
 NOW = 1798887600
 EXIT_CODES = (0, 1, 75, 143, -9, None)

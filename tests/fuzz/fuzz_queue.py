@@ -13,8 +13,8 @@ import atheris
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
 with atheris.instrument_imports(include=["awayrun"]):
-    from awayrun.core.text.characters import codec_of
     from awayrun.errors import OperatorError
+    from awayrun.text.characters import codec_of
     from support.queues import PLAIN, assert_edits_hold, parse
 
 SEEDS = (

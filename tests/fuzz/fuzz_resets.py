@@ -7,7 +7,7 @@ from zoneinfo import ZoneInfo
 import atheris
 
 with atheris.instrument_imports(include=["awayrun"]):
-    from awayrun.core.output.resets import read_reset
+    from awayrun.engines.claude.resets import read_reset
 
 ZONES = [ZoneInfo(name) for name in ("UTC", "America/New_York", "Australia/Lord_Howe")]
 # Coverage cannot see into a regular expression, so high bytes stand for whole words.

@@ -2,10 +2,10 @@ from datetime import UTC
 
 import pytest
 
-from awayrun.core.claude.outcome import Outcome, RunFacts
+from awayrun.account.circuit import Circuit
 from awayrun.guard.gatekeeper import Gatekeeper, Request
-from awayrun.stores.circuit import Circuit
-from awayrun.stores.jobs import Jobs
+from awayrun.guard.jobs import Jobs
+from awayrun.outcomes import Outcome, RunFacts
 from awaysim.fakes.machine import Life, Machine, MachineHooks
 from awaysim.fakes.ports import MemoryClock, MemoryFiles, MemoryLocks, MemoryNotifier
 from support.guarding import NOON

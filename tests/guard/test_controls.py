@@ -4,9 +4,9 @@ import json
 
 import pytest
 
-from awayrun.core.breaker import Breaker, Call
-from awayrun.core.claude.outcome import Outcome, RunFacts
+from awayrun.account.breaker import Breaker, Call
 from awayrun.guard.commands import status_of
+from awayrun.outcomes import Outcome, RunFacts
 from support.guarding import NOON, RESET
 
 

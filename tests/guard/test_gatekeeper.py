@@ -1,7 +1,7 @@
 """The guard's decisions, on a virtual clock."""
 
-from awayrun.core.claude.outcome import Outcome, RunFacts
 from awayrun.guard.gatekeeper import TERMINAL, Request
+from awayrun.outcomes import Outcome, RunFacts
 from support.records import HOUR
 
 OK, DOWN, LOGGED_OUT = Outcome("ok"), Outcome("transient"), Outcome("auth")

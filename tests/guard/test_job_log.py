@@ -1,7 +1,7 @@
 """The record of jobs, on a virtual clock."""
 
-from awayrun.stores import jobs as job_store
-from awayrun.stores.jobs import Event
+from awayrun.guard import jobs as job_store
+from awayrun.guard.jobs import Event
 from support.guarding import NOON
 
 

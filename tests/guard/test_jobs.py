@@ -5,7 +5,7 @@ import os
 
 import pytest
 
-from awayrun.stores.jobs import CALLS
+from awayrun.guard.jobs import CALLS
 from awayrun.system.files import SystemLocks
 from support.guarding import GUARD, LIMIT, NOON, RESET, python
 from support.polling import eventually

@@ -6,7 +6,7 @@ from collections import Counter
 
 import pytest
 
-from awayrun.stores.jobs import CALLS
+from awayrun.guard.jobs import CALLS
 from support.guarding import LIMIT, NOON, RESET
 from support.polling import eventually
 from support.real_processes import posix_only

@@ -5,14 +5,14 @@ import time
 
 import pytest
 
-from awayrun.cli.main import main
-from awayrun.core.breaker import Call
-from awayrun.core.claude.outcome import Outcome, RunFacts
-from awayrun.core.config.env_file import render_settings
+from awayrun import layout
+from awayrun.account.breaker import Call
+from awayrun.commands.main import main
+from awayrun.config.env_file import render_settings
+from awayrun.guard.jobs import Event
 from awayrun.guard.machine import Machine
-from awayrun.stores import layout
-from awayrun.stores.armed import ArmedNights
-from awayrun.stores.jobs import Event
+from awayrun.nights import ArmedNights
+from awayrun.outcomes import Outcome, RunFacts
 from awayrun.system.files import SystemFiles, SystemLocks
 from awayrun.system.notify.notifier import Message
 from awayrun.system.schedulers import backends

@@ -10,8 +10,8 @@ from threading import Thread
 
 import pytest
 
+from awayrun import layout
 from awayrun.errors import OperatorError
-from awayrun.stores import layout
 from awayrun.system.notify import channels, notifier
 from awayrun.system.notify.channels import desktop_call
 from awayrun.system.notify.notifier import Message, SystemNotifier, describe_channels

@@ -2,7 +2,7 @@
 
 import pytest
 
-from awayrun.core.output.reader import OutputReader
+from awayrun.engines.claude.reader import OutputReader
 from support.output import assistant, stream, tool_use
 
 REFUSAL = '\x1b[31mconnection to server at "localhost", port 5432 failed: \x1b[0mConnection refused'

@@ -3,7 +3,7 @@ import json
 
 import pytest
 
-from awayrun.cli.main import main
+from awayrun.commands.main import main
 from support.output import LIMIT, LIMIT_RESET
 
 

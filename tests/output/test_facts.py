@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from awayrun.core.output.events import MAX_DENIALS
-from awayrun.core.output.reader import OutputReader
+from awayrun.engines.claude.events import MAX_DENIALS
+from awayrun.engines.claude.reader import OutputReader
 from support.checkout import cli_recording
 from support.output import INIT, assistant, quota, read, result, stream, tool_use
 

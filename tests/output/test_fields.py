@@ -2,9 +2,9 @@
 
 import pytest
 
-from awayrun.core.claude.outcome import Outcome
-from awayrun.core.output.events import latest_spent_reset, message_usd, utilizations
-from awayrun.core.output.reader import END_CHARS, Excerpt
+from awayrun.engines.claude.events import latest_spent_reset, message_usd, utilizations
+from awayrun.engines.claude.reader import END_CHARS, Excerpt
+from awayrun.outcomes import Outcome
 from support.output import (
     INIT,
     LIMIT,

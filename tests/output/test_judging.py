@@ -116,10 +116,15 @@ def test_reason_cannot_drive_a_terminal():
 
 def test_success_loads_no_wording():
     loaded = modules_loaded_by(
-        "from awayrun.core.output.reader import OutputReader; r = OutputReader();"
+        "from awayrun.engines.claude.reader import OutputReader; r = OutputReader();"
         f"r.feed({stream(INIT, result(LIMIT)).encode()!r}); r.finish(0, 0, None)"
     )
     assert (
-        not {"zoneinfo", "datetime", "awayrun.core.output.wording", "awayrun.core.output.resets"}
+        not {
+            "zoneinfo",
+            "datetime",
+            "awayrun.engines.claude.wording",
+            "awayrun.engines.claude.resets",
+        }
         & loaded
     )

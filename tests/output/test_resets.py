@@ -6,7 +6,7 @@ import pytest
 from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
-from awayrun.core.output.resets import MONTHS, read_reset
+from awayrun.engines.claude.resets import MONTHS, read_reset
 from support.output import NOW, at
 
 BERLIN = ZoneInfo("Europe/Berlin")

@@ -2,8 +2,8 @@
 
 import pytest
 
-from awayrun.core.config.project import Project
-from awayrun.core.config.settings import Settings
+from awayrun.config.project import Project
+from awayrun.config.settings import Settings
 from awayrun.project.diagnosis import Failure, find_missing, without_file_tests
 from awayrun.project.plan import Detected, SetupPlan
 from awayrun.system.files import SystemFiles

@@ -2,8 +2,8 @@
 
 import pytest
 
-from awayrun.core.queue.cells import Cells, read_cell, split_line, split_row, write_cell
-from awayrun.core.text.markdown import as_code, classify, code_of
+from awayrun.queue.cells import Cells, read_cell, split_line, split_row, write_cell
+from awayrun.text.markdown import as_code, classify, code_of
 from support.queues import HEADING, PLAIN, ROWS, parse, problems
 
 COLUMNS = ("id", "item", "agent", "status", "evidence")

@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from awayrun.cli.main import main
+from awayrun.commands.main import main
 from awayrun.system.clock import SystemClock
 from support.night_folders import arm, enter_repository
 from support.queues import parse

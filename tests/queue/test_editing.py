@@ -5,9 +5,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from awayrun.core.queue import reading
-from awayrun.core.queue.table import new_queue
 from awayrun.errors import OperatorError
+from awayrun.queue import reading
+from awayrun.queue.table import new_queue
 from support.queues import (
     HEADING,
     PLAIN,

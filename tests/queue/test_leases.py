@@ -1,6 +1,6 @@
 import pytest
 
-from awayrun.core.queue.row import (
+from awayrun.queue.row import (
     free_at,
     is_open,
     kept_work,

@@ -7,7 +7,7 @@ import time
 import pytest
 
 from awayrun.errors import OperatorError
-from awayrun.stores.queue_file import STALE_AFTER_S, QueueFile
+from awayrun.queue.file import STALE_AFTER_S, QueueFile
 from awayrun.system.clock import SystemClock
 from awayrun.system.files import SystemFiles
 from support.queues import PLAIN, parse
@@ -150,7 +150,7 @@ def test_a_holder_that_lost_its_lock_writes_nothing(store, path, lock):
 
 DIES_IN_THE_WRITE = """
 import os, sys
-from awayrun.stores.queue_file import QueueFile
+from awayrun.queue.file import QueueFile
 from awayrun.system.clock import SystemClock
 from awayrun.system.files import SystemFiles
 

@@ -4,9 +4,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from awayrun.core.queue.reading import MAX_BYTES, MAX_ROWS, ParsedQueue
-from awayrun.core.queue.row import Row
 from awayrun.errors import OperatorError
+from awayrun.queue.reading import MAX_BYTES, MAX_ROWS, ParsedQueue
+from awayrun.queue.row import Row
 from support.queues import HEADING, PLAIN, PREAMBLE, ROWS, markdown_rows, meaning, parse, problems
 
 FIRST, SECOND = ROWS.splitlines(keepends=True)

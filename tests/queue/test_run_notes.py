@@ -1,6 +1,6 @@
 import pytest
 
-from awayrun.stores.run_notes import add_line
+from awayrun.night.notes import add_line
 from awayrun.system.files import SystemFiles
 
 NOTES = "# 決定\n\n- 請求まわりのコードは、朝まで変更しないこと。"

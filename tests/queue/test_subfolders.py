@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from awayrun.core.queue.subfolder import check_in, glob_in
+from awayrun.queue.subfolder import check_in, glob_in
 from support.repos import DATE, commit, git
 
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from awayrun.core.queue.row import Row, asked_cells, goal_of
+from awayrun.queue.row import Row, asked_cells, goal_of
 from support.queues import PLAIN, parse
 
 

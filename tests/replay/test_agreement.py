@@ -2,8 +2,8 @@
 
 import pytest
 
-from awayrun.core import breaker
-from awayrun.core.policy import acceptance, planner, rulings
+from awayrun.account import breaker
+from awayrun.night import plan, verdict
 from awaysim.replay.decisions import is_decision
 from awaysim.replay.fold import compare
 from awaysim.scenario import library
@@ -89,11 +89,11 @@ def test_a_tampered_record_differs(tmp_path, capsys, name, old, new, words):
 @pytest.mark.parametrize(
     ("module", "name", "value", "key"),
     [
-        (rulings, "ACCOUNT_TROUBLE", (), "paused"),
-        (planner, "FIRST_BACKOFF_SECONDS", 60, "claimed"),
-        (planner, "REVIEW_BUDGET_USD", 3, "launched"),
-        (acceptance, "objection", lambda *_: "it is not good enough", "landing"),
-        (acceptance, "outside_scope", lambda paths, _: paths, "checked"),
+        (verdict, "ACCOUNT_TROUBLE", (), "paused"),
+        (plan, "FIRST_BACKOFF_SECONDS", 60, "claimed"),
+        (plan, "REVIEW_BUDGET_USD", 3, "launched"),
+        (verdict, "objection", lambda *_: "it is not good enough", "landing"),
+        (verdict, "outside_scope", lambda paths, _: paths, "checked"),
         (breaker, "LONG_WAIT_PROBE_SECONDS", 60, "launched"),
     ],
 )

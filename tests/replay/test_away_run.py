@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from awayrun.core.queue.table import Queue
+from awayrun.queue.table import Queue
 from awaysim.replay.away_run import read_log
 from awaysim.replay.result import read_night
 from awaysim.replay.steps import Steps

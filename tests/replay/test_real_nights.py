@@ -2,7 +2,7 @@
 
 import pytest
 
-from awayrun.stores.journal import read_ledger
+from awayrun.night.journal import read_state
 from awayrun.system.files import SystemFiles
 from support.replays import replay
 from support.repos import DATE, git
@@ -33,7 +33,7 @@ def test_away_runs_orchestrator_runs_unchanged_and_its_lies_are_caught(by_hand, 
         "Q-04": ("done", 1),
     }
     assert "its check was rewritten" in rows["Q-03"].evidence
-    ledger = read_ledger(SystemFiles(), f"{by_hand.scratch}/journal.jsonl")
+    ledger = read_state(SystemFiles(), f"{by_hand.scratch}/journal.jsonl")
     results = [record.settlement.result for record in ledger.rows.values()]
     assert results == ["verified", "verified", "blocked", "unverified"]
     files = git(by_hand.repo, "ls-tree", "--name-only", f"away/{DATE}").split()

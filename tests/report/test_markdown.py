@@ -147,5 +147,5 @@ def test_the_close_out_gets_one_line_for_each_row_and_finding():
 
 
 def test_the_watchdog_and_the_status_load_nothing_heavy():
-    loaded = modules_loaded_by("import awayrun.report.morning, awayrun.cli.status")
+    loaded = modules_loaded_by("import awayrun.report.morning, awayrun.commands.status")
     assert not {"rich", "jinja2", "psutil", "dataclasses"} & loaded

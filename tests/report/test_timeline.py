@@ -4,7 +4,7 @@ import io
 
 import pytest
 
-from awayrun.core.journal.ledger import Ledger
+from awayrun.night.state import NightState
 from awayrun.report.terminal import draw, print_timelines
 from awayrun.report.timeline import Axis, timeline_of
 from awaysim.memory.runner import story_of
@@ -70,7 +70,7 @@ def test_the_drawing_fits(world, width):
 
 
 def test_a_night_with_nothing_in_it_or_a_clock_set_back_can_be_drawn():
-    assert drawn(timeline_of(Ledger(), rough_world().zone))[0] == "Nothing has run."
+    assert drawn(timeline_of(NightState(), rough_world().zone))[0] == "Nothing has run."
     night = timeline(world_of("queue: 2\nevents: [{do: step_clock, at: +15m, by: -3h}]"))
     assert drawn(night)[0].startswith("lane 1")
 

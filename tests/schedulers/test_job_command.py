@@ -4,7 +4,7 @@ import shlex
 
 import pytest
 
-from awayrun.cli.main import main
+from awayrun.commands.main import main
 from awayrun.system.schedulers.port import default_scheduler
 from support.polling import eventually
 from support.programs import put_on_path

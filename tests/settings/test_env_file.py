@@ -9,10 +9,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from awayrun.cli.night_options import load_night
-from awayrun.core.config.env_file import make_settings, parse_settings, render_settings
-from awayrun.core.config.setting_table import SETTINGS
-from awayrun.core.config.settings import Settings
+from awayrun.commands.night_options import load_night
+from awayrun.config.env_file import make_settings, parse_settings, render_settings
+from awayrun.config.setting_table import SETTINGS
+from awayrun.config.settings import Settings
 from awayrun.errors import OperatorError
 
 PLACES = {"WORKTREE": "/src/tree", "RUN_DIR": "/src/tree/run", "SCRATCH": "/src/run"}

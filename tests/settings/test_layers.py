@@ -9,7 +9,7 @@ import pytest
 from awayrun.arming.blueprint import draw_up_trial
 from awayrun.arming.cautions import setting_notes
 from awayrun.arming.setting_sources import save_settings
-from awayrun.cli.night_options import load_night
+from awayrun.commands.night_options import load_night
 from awayrun.errors import OperatorError
 from support.programs import python_program
 from support.repos import DATE, commit, git, write

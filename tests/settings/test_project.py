@@ -1,9 +1,9 @@
 import pytest
 
-from awayrun.core.config.profile import away_section, find_test_commands
-from awayrun.core.config.project import Project, parse_project
+from awayrun.config.project import Project, parse_project
+from awayrun.config.project_files import read_project
 from awayrun.errors import OperatorError
-from awayrun.stores.project_files import read_project
+from awayrun.orchestrated.profile import away_section, find_test_commands
 from awayrun.system.files import SystemFiles
 
 

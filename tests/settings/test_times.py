@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from awayrun.core.text.times import (
+from awayrun.text.times import (
     duration,
     format_moment,
     parse_duration,

@@ -6,9 +6,9 @@ from typing import NamedTuple, get_args
 
 import pytest
 
-from awayrun.core.claude.outcome import Kind, Outcome, RunFacts
-from awayrun.core.output.reader import OutputReader
-from awayrun.core.queue.row import Row
+from awayrun.engines.claude.reader import OutputReader
+from awayrun.outcomes import Kind, Outcome, RunFacts
+from awayrun.queue.row import Row
 from awaysim.claude.run import Edit, Exit, Print, Run, Spend
 from awaysim.claude.script import FakeClaude, Launch, read_launch
 from awaysim.scenario.setup import Calendar

@@ -1,7 +1,7 @@
 """Telling a breaker what came of a call."""
 
-from awayrun.core.breaker import Breaker, BreakerSettings, Call
-from awayrun.core.claude.outcome import Outcome, RunFacts
+from awayrun.account.breaker import Breaker, BreakerSettings, Call
+from awayrun.outcomes import Outcome, RunFacts
 from support.records import T, having
 
 OK = Outcome("ok")

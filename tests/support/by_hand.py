@@ -8,7 +8,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from awayrun.core.queue.table import Queue
+from awayrun.queue.table import Queue
 from support.polling import eventually
 from support.programs import python_program
 from support.repos import DATE, commit, git, make_checkout

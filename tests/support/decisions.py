@@ -23,7 +23,7 @@ def decisions(record):
 
 
 def assert_plays_as_in_memory(scenario, program, folder):
-    assert not program.obstacle(scenario)
+    assert not program.blocker(scenario)
     scenario = program.adapted(scenario)
     record = runner.record_of(runner.run_for_real(scenario, program, folder))
     assert_expectations_met(scenario, record)

@@ -11,8 +11,8 @@ import threading
 
 import pytest
 
-from awayrun.stores import layout
-from awayrun.stores.jobs import Jobs
+from awayrun import layout
+from awayrun.guard.jobs import Jobs
 from awayrun.system.clock import SystemClock
 from awayrun.system.files import SystemFiles, SystemLocks
 from awayrun.system.notify.notifier import Outbox

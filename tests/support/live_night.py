@@ -8,9 +8,9 @@ from pathlib import Path
 
 import pytest
 
-from awayrun.stores.journal import read_events
+from awayrun.night.context import marker_prefix
+from awayrun.night.journal import read_events
 from awayrun.system.processes.port import SystemProcesses
-from awayrun.watchdog.context import marker_prefix
 from awaysim.real.armed import ArmedNight
 from awaysim.scenario.model import QueueRow, Scenario
 from awaysim.stub.state import files, read_queue

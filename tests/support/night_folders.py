@@ -1,6 +1,6 @@
 """The folders of a repository and its nights, without git."""
 
-from awayrun.core.config.env_file import render_settings
+from awayrun.config.env_file import render_settings
 from support.queues import PLAIN
 
 

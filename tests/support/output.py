@@ -4,7 +4,7 @@ import json
 from datetime import UTC, datetime
 from zoneinfo import ZoneInfo
 
-from awayrun.core.output.reader import OutputReader
+from awayrun.engines.claude.reader import OutputReader
 
 
 def at(iso):

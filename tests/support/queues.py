@@ -2,8 +2,8 @@
 
 from datetime import UTC
 
-from awayrun.core.queue.reading import ParsedQueue
-from awayrun.core.queue.table import Queue
+from awayrun.queue.reading import ParsedQueue
+from awayrun.queue.table import Queue
 from support.markdown import PARSER
 
 HEADING = (

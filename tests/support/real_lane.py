@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from awayrun.system.git.workspace import GitWorkspace
+from awayrun.git.workspace import GitWorkspace
 from support import repos
 
 LINES = "".join(f"line {number}\n" for number in range(20))

@@ -1,9 +1,8 @@
 """Settings, ledgers and records for tests of the core's rules."""
 
-from awayrun.core.config.settings import Settings
-from awayrun.core.journal.ledger import Ledger
-from awayrun.core.journal.records import Launch, RowRecord
-from awayrun.core.queue.row import Row
+from awayrun.config.settings import Settings
+from awayrun.night.state import Launch, NightState, RowState
+from awayrun.queue.row import Row
 
 T = 1_800_000_000
 HOUR = 3600
@@ -32,10 +31,10 @@ def row(row_id="Q-01", **cells):
 
 def record(claimed=None, run=None, **fields):
     """A row on its first attempt, after one launch."""
-    made = RowRecord(claimed or row(attempts=1))
+    made = RowState(claimed or row(attempts=1))
     made.tags, made.launches = ["iter-001"], [run or launch()]
     return having(made, **fields)
 
 
 def ledger(**fields):
-    return having(Ledger(), **fields)
+    return having(NightState(), **fields)

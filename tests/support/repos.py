@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
 
-from awayrun.system.git.branches import Branches
+from awayrun.git.branches import Branches
 
 DATE = "2027-01-02"
 BRANCH = f"away/{DATE}"

@@ -2,9 +2,9 @@
 
 from functools import cache
 
+from awayrun.nights import ArmedNight
 from awayrun.report.contents import Report
 from awayrun.report.status import StatusReader
-from awayrun.stores.nights import ArmedNight
 from awaysim.fakes.machine import Life
 from awaysim.fakes.ports import MemoryClock, MemoryFiles, MemoryLocks
 from awaysim.memory.observer import Observer

@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from awayrun.core.policy import rulings
+from awayrun.night import verdict
 from awaysim.cli.main import main
 from awaysim.scenario.dump import dump
 from awaysim.scenario.load import load, parse
@@ -58,8 +58,8 @@ def test_the_result_does_not_depend_on_the_hash_seed():
 
 
 def test_a_failure_is_shrunk_to_a_scenario_that_fails_likewise(sweep, monkeypatch, capsys):
-    sound = rulings.ACCOUNT_TROUBLE
-    monkeypatch.setattr(rulings, "ACCOUNT_TROUBLE", ())
+    sound = verdict.ACCOUNT_TROUBLE
+    monkeypatch.setattr(verdict, "ACCOUNT_TROUBLE", ())
     seed = next(seed for seed in range(100) if tally_of(seed).failures)
     status, printed, _ = sweep("--first-seed", str(seed), "--nights", "1", "--out", "failed")
     invariant = tally_of(seed).failures[0].violation.invariant
@@ -68,7 +68,7 @@ def test_a_failure_is_shrunk_to_a_scenario_that_fails_likewise(sweep, monkeypatc
     assert len(load(f"failed/seed-{seed}.yaml").queue) <= 5
     assert main(["run", "failed"]) == 1
     assert f"violates “{invariant}” at" in capsys.readouterr().out
-    monkeypatch.setattr(rulings, "ACCOUNT_TROUBLE", sound)
+    monkeypatch.setattr(verdict, "ACCOUNT_TROUBLE", sound)
     assert main(["run", "failed"]) == 0
 
 

@@ -4,10 +4,10 @@ from math import inf
 
 import pytest
 
-from awayrun.core.policy import acceptance, admission, money, planner, rulings
-from awayrun.core.queue.table import Queue
+from awayrun.night import context, limits, plan, row, verdict
+from awayrun.queue.table import Queue
 from awayrun.report.morning import Morning
-from awayrun.watchdog import context, supervision, verification
+from awayrun.watchdog import supervision
 from awaysim.fakes.ports import MemoryProcesses
 from awaysim.fakes.workspace import MemoryWorkspace
 from awaysim.sweep.check import INVARIANTS, check_night
@@ -48,19 +48,19 @@ CASES = {
         replaced(supervision, "sweep", lambda *_: None),
     ),
     "no row lost or landed twice": ("queue: 1", rewrites_items),
-    "attempts are refunded": (LIMIT, replaced(rulings, "ACCOUNT_TROUBLE", ())),
+    "attempts are refunded": (LIMIT, replaced(verdict, "ACCOUNT_TROUBLE", ())),
     "done only after a passing check": (
         "queue: 1\nclaude: {Q-01: {work: partial}}",
-        replaced(verification, "_passes", passes_unchecked),
+        replaced(row, "_passes", passes_unchecked),
     ),
     "no work lost": (LIMIT, starts_afresh),
     "no launch through an open breaker": (
         "queue: 1\nclaude: {Q-01: {ends: limit, lasts: 20s}}",
-        replaced(admission.Admission, "_held", lambda *_: None),
+        replaced(limits.LaunchGate, "_held", lambda *_: None),
     ),
     "caps hold": (
         "queue: 4\nsettings: {NIGHT_CAP_USD: 2}",
-        replaced(money, "night_left", lambda *_: inf),
+        replaced(limits, "night_left", lambda *_: inf),
     ),
     "nothing runs past its deadline": (
         "queue: 1\nsettings: {STOP_AT: 1h}\nclaude: {Q-01: {takes: 80m}}",
@@ -70,10 +70,10 @@ CASES = {
         "queue: 1\nclaude: {Q-01: {takes: 1h}}\nevents: [{do: kill, at: +5m}]",
         replaced(MemoryProcesses, "adopt", lambda *_: None),
     ),
-    "the queue drains": ("queue: 1", replaced(planner, "reason_to_end", lambda *_: "tired")),
+    "the queue drains": ("queue: 1", replaced(plan, "reason_to_end", lambda *_: "tired")),
     "the watchdog neither raises nor spins": (
         "queue: 1",
-        replaced(acceptance, "commit_message", lambda _: 1 / 0),
+        replaced(verdict, "commit_message", lambda _: 1 / 0),
     ),
     "every night ends with a true report": ("queue: 1\nclaude: {Q-01: usage_error}", flatters),
 }
@@ -92,7 +92,7 @@ def test_an_invariant_can_fail(name, monkeypatch):
 
 
 def test_a_watchdog_that_never_sleeps_is_stopped(monkeypatch):
-    monkeypatch.setattr(planner, "plan", lambda at: planner.Sleep(at.now - 1))
+    monkeypatch.setattr(plan, "plan", lambda at: plan.Sleep(at.now - 1))
     assert violated("queue: 1") == ["the watchdog neither raises nor spins"]
 
 
@@ -102,15 +102,15 @@ def test_a_row_that_lands_twice_is_noticed(monkeypatch):
         gates: none
         claude: {Q-01: {work: done, times: 2}}
     """
-    land = verification._land
+    land = row._land
 
     def lands_and_forgets(night, record, candidate):
         if record.row.attempts > 1:
             return (yield from land(night, record, candidate))
         night.workspace.land(candidate)
-        verification.settle(night, record, rulings.again(record, night.settings, "forgot"))
+        row.settle(night, record, verdict.again(record, night.settings, "forgot"))
         record.work = ""
         return True
 
-    monkeypatch.setattr(verification, "_land", lands_and_forgets)
+    monkeypatch.setattr(row, "_land", lands_and_forgets)
     assert "no row lost or landed twice" in violated(text)

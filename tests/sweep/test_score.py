@@ -1,7 +1,6 @@
 import pytest
 
-from awayrun.core.journal import ledger
-from awayrun.core.policy import planner
+from awayrun.night import plan, state
 from awaysim.memory.runner import simulate
 from awaysim.sweep.score import Idleness, Repetition, shorter_value
 from awaysim.sweep.truth import Truth
@@ -42,20 +41,20 @@ def test_only_time_in_which_work_was_possible_is_idle(text, expected):
 def test_a_lane_that_is_left_unused_is_avoidable_idle(monkeypatch):
     text = "queue: 2\nsettings: {LANES: 2}"
     assert idle_minutes(text) == {}
-    monkeypatch.setattr(planner, "STAGGER_SECONDS", 300)
+    monkeypatch.setattr(plan, "STAGGER_SECONDS", 300)
     assert idle_minutes(text) == {"avoidable": 5}
 
 
 def test_work_is_repeated_only_if_its_session_is_not_resumed(monkeypatch):
     text = "queue: 1\nclaude: {Q-01: {ends: limit, costs: 3}}"
     assert books_of(text).listener(Repetition).repeated.total() == 0
-    take_in = ledger._take_in
+    take_in = state._take_in
 
     def forgets_the_session(record, launch):
         take_in(record, launch)
         record.session = ""
 
-    monkeypatch.setattr(ledger, "_take_in", forgets_the_session)
+    monkeypatch.setattr(state, "_take_in", forgets_the_session)
     assert books_of(text).listener(Repetition).repeated == {"work": 3_000_000}
 
 

@@ -8,9 +8,9 @@ import sys
 import psutil
 import pytest
 
-from awayrun.core.text.connections import refused_connections
 from awayrun.ports.processes import Confinement
 from awayrun.system.processes.port import SystemProcesses
+from awayrun.text.connections import refused_connections
 from support.polling import eventually
 from support.real_processes import is_alive, linux_only
 from support.servers import Greeter, Web, greeting_command, listening

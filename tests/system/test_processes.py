@@ -8,9 +8,9 @@ import sys
 import psutil
 import pytest
 
-from awayrun.core.text.shell import batch_line
 from awayrun.system.processes.port import SystemProcesses
 from awayrun.system.processes.table import Selection, marked_pids
+from awayrun.text.shell import batch_line
 from support.polling import eventually
 from support.real_processes import SLEEPER, Nursery, is_alive, linux_only, posix_only
 

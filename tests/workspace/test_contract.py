@@ -5,8 +5,8 @@ import shutil
 import pytest
 
 from awayrun.errors import WorkspaceError
+from awayrun.git.workspace import GitWorkspace
 from awayrun.ports.workspace import Candidate, Change, Landing
-from awayrun.system.git.workspace import GitWorkspace
 from awaysim.fakes.trees import edited
 from awaysim.fakes.workspace import MemoryWorkspace
 from support import repos

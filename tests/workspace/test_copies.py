@@ -6,8 +6,8 @@ import shutil
 import pytest
 
 from awayrun.errors import OperatorError
-from awayrun.system.git import copies
-from awayrun.system.git.copies import find_copies, save_copies
+from awayrun.git import copies
+from awayrun.git.copies import find_copies, save_copies
 from support import repos
 from support.real_lane import RealLane
 from support.real_processes import posix_only

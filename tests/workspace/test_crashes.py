@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from awayrun.system.git import disk
+from awayrun.git import disk
 from support import repos
 from support.real_lane import RealLane
 from support.real_processes import posix_only

@@ -5,8 +5,8 @@ import shutil
 
 import pytest
 
-from awayrun.system.git.command import Git
-from awayrun.system.git.seal import LISTED_ENTRIES_MAX
+from awayrun.git.command import Git
+from awayrun.git.seal import LISTED_ENTRIES_MAX
 from support.real_lane import RealLane
 from support.real_processes import posix_only
 from support.repos import files_in, write

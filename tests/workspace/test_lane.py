@@ -8,7 +8,7 @@ import sys
 import pytest
 
 from awayrun.errors import WorkspaceError
-from awayrun.system.git.seal import LISTED_ENTRIES_MAX
+from awayrun.git.seal import LISTED_ENTRIES_MAX
 from support import repos
 from support.real_lane import LINES, TREE, RealLane
 from support.real_processes import posix_only

@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from awayrun.system.git.run_folder import RunFolder, Split
+from awayrun.git.run_folder import RunFolder, Split
 from support import repos
 from support.real_lane import TREE, RealLane
 from support.repos import files_in, git, write

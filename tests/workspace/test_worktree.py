@@ -8,9 +8,9 @@ from pathlib import Path
 import pytest
 
 from awayrun.errors import WorkspaceError
+from awayrun.git import worktree
+from awayrun.git.workspace import GitWorkspace
 from awayrun.ports.workspace import Landing
-from awayrun.system.git import worktree
-from awayrun.system.git.workspace import GitWorkspace
 from support import repos
 from support.real_lane import TREE, RealLane
 from support.repos import RUN_FOLDER, files_in, git, write

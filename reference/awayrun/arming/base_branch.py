@@ -1,9 +1,9 @@
 """Chooses the branch that a night starts from."""
 
-from awayrun.core.config.layers import Given
+from awayrun.config.layers import Given
 from awayrun.errors import OperatorError
-from awayrun.system.git import names
-from awayrun.system.git.branches import Branches
+from awayrun.git import names
+from awayrun.git.branches import Branches
 
 
 def choose_base(branches: Branches, top: str, named: Given | None) -> tuple[str, list[str]]:

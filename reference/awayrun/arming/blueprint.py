@@ -12,20 +12,20 @@ from typing import NamedTuple
 from awayrun.arming.base_branch import choose_base
 from awayrun.arming.seed import Seed, Source, seed_queue
 from awayrun.arming.setting_sources import copies_at_hand, gather, repository_file, user_file
-from awayrun.core.config.env_file import settings_from
-from awayrun.core.config.layers import FILLED_IN, PORT_DEFAULT, Given, Layer, usual_defaults
-from awayrun.core.config.project import Project
-from awayrun.core.config.setting_table import LIST_KEYS, LIST_SEPARATOR, PLACE_KEYS, Context
-from awayrun.core.config.settings import Settings
-from awayrun.core.text.times import format_moment, write_stamp
+from awayrun.config.env_file import settings_from
+from awayrun.config.layers import FILLED_IN, PORT_DEFAULT, Given, Layer, usual_defaults
+from awayrun.config.project import Project
+from awayrun.config.project_files import read_project
+from awayrun.config.setting_table import LIST_KEYS, LIST_SEPARATOR, PLACE_KEYS, Context
+from awayrun.config.settings import Settings
+from awayrun.engines.claude.permissions import DenyRules
 from awayrun.errors import OperatorError
-from awayrun.stores.local_settings import DenyRules
-from awayrun.stores.nights import WORKTREES_SUFFIX, ArmedNight, worktree_of
-from awayrun.stores.project_files import read_project
+from awayrun.git import names
+from awayrun.git.branches import Branches
+from awayrun.nights import WORKTREES_SUFFIX, ArmedNight, worktree_of
 from awayrun.system.clock import SystemClock
 from awayrun.system.files import SystemFiles
-from awayrun.system.git import names
-from awayrun.system.git.branches import Branches
+from awayrun.text.times import format_moment, write_stamp
 
 TRIAL_SECONDS = 24 * 3600
 MAX_RUNS_A_DAY = 99

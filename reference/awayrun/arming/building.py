@@ -7,14 +7,14 @@ from awayrun.arming.blueprint import Blueprint
 from awayrun.arming.detecting import Survey
 from awayrun.arming.inspection import open_rows
 from awayrun.arming.trial import SetupError, Trial
-from awayrun.core.config.env_file import render_settings
-from awayrun.core.config.places import Places
+from awayrun.config.env_file import render_settings
+from awayrun.config.places import Places
 from awayrun.errors import OperatorError
+from awayrun.git.copies import save_copies
+from awayrun.git.workspace import GitWorkspace
+from awayrun.nights import ARMED_AT_NAME
 from awayrun.project.plan import SetupPlan
-from awayrun.stores.nights import ARMED_AT_NAME
 from awayrun.system.files import SystemFiles
-from awayrun.system.git.copies import save_copies
-from awayrun.system.git.workspace import GitWorkspace
 
 
 def build(

@@ -5,20 +5,20 @@ import posixpath
 import shlex
 from collections.abc import Iterator, Sequence
 
+from awayrun.account.breaker import advice, describe, resumption
 from awayrun.arming.blueprint import Blueprint
 from awayrun.arming.setting_sources import user_file
-from awayrun.core.breaker import advice, describe, resumption
-from awayrun.core.config.layers import ENVIRONMENT, PORT_DEFAULT, Given
-from awayrun.core.config.project import SETTINGS_FILE
-from awayrun.core.config.setting_table import LIST_KEYS
-from awayrun.core.config.settings import Settings
-from awayrun.core.text.characters import one_line
+from awayrun.config.layers import ENVIRONMENT, PORT_DEFAULT, Given
+from awayrun.config.project import SETTINGS_FILE
+from awayrun.config.setting_table import LIST_KEYS
+from awayrun.config.settings import Settings
+from awayrun.git.command import Git
 from awayrun.guard.machine import Machine
-from awayrun.stores.layout import USER_SETTINGS_FILE
-from awayrun.stores.nights import ArmedNight, is_under_way, name_of
+from awayrun.layout import USER_SETTINGS_FILE
+from awayrun.nights import ArmedNight, is_under_way, name_of
 from awayrun.system.clock import SystemClock
 from awayrun.system.files import SystemFiles
-from awayrun.system.git.command import Git
+from awayrun.text.characters import one_line
 
 MAX_VALUE_CHARS = 200
 MAX_NOTE_CHARS = 400

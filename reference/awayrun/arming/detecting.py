@@ -10,9 +10,10 @@ from contextlib import suppress
 from functools import cache
 
 from awayrun.arming.blueprint import Blueprint
-from awayrun.core.text.characters import decode
-from awayrun.core.text.shell import quote
 from awayrun.errors import OperatorError
+from awayrun.git.clones import missing_history
+from awayrun.git.command import Git
+from awayrun.git.copies import find_copies
 from awayrun.project import detection
 from awayrun.project.detection import Part, Source, is_within
 from awayrun.project.plan import (
@@ -25,11 +26,10 @@ from awayrun.project.plan import (
 )
 from awayrun.project.python import normalized
 from awayrun.system.files import SystemFiles
-from awayrun.system.git.clones import missing_history
-from awayrun.system.git.command import Git
-from awayrun.system.git.copies import find_copies
 from awayrun.system.install import Interpreter, python_in
 from awayrun.system.schedulers.records import SECRET_NAME, SECRET_TEXT
+from awayrun.text.characters import decode
+from awayrun.text.shell import quote
 
 VIRTUALENV_NAMES = (".venv", "venv", "env", ".env")
 MAX_LEFT_OUT = 2000

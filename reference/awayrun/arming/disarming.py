@@ -6,16 +6,15 @@ from collections.abc import Iterator
 
 from awayrun.arming.live import work_night
 from awayrun.arming.schedule import POLL_SECONDS, task_name, unregister
-from awayrun.core.config.places import Places
-from awayrun.core.config.settings import Settings
-from awayrun.core.text.times import format_moment
+from awayrun.config.places import Places
+from awayrun.config.settings import Settings
 from awayrun.errors import OperatorError
-from awayrun.stores.journal import read_ledger
-from awayrun.stores.log import last_lines
-from awayrun.stores.nights import ArmedNight, read_settings
+from awayrun.night.journal import last_lines, read_state
+from awayrun.nights import ArmedNight, read_settings
 from awayrun.system.clock import SystemClock
 from awayrun.system.files import SystemFiles, SystemLocks
 from awayrun.system.schedulers.port import default_scheduler
+from awayrun.text.times import format_moment
 
 EXIT_WAIT_SECONDS = 30
 LOG_LINES_SHOWN = 5
@@ -30,7 +29,7 @@ def disarm(env_path: str, now: bool) -> Iterator[str]:
     if not was_stopped:
         stamp = format_moment(clock.now(), clock.zone)[:16]
         files.write(places.stop, f"disarmed {stamp}\n".encode())
-    was_over = was_stopped and read_ledger(files, places.journal).ended_at is not None
+    was_over = was_stopped and read_state(files, places.journal).ended_at is not None
     if now and not was_over:
         files.write(places.stop_now, b"")
     task_fate = f"its task {task} is gone; " if default_scheduler().next_firing(task) else ""
@@ -41,7 +40,7 @@ def disarm(env_path: str, now: bool) -> Iterator[str]:
     deadline = time.monotonic() + (EXIT_WAIT_SECONDS if now else 0)
     while locks.is_held(places.instance_lock) and time.monotonic() < deadline:
         time.sleep(POLL_SECONDS)
-    ledger = read_ledger(files, places.journal)
+    ledger = read_state(files, places.journal)
     if locks.is_held(places.instance_lock):
         yield "The watchdog finishes the running row, then reports; --now interrupts the row."
     elif ledger.started_at and ledger.ended_at is None:

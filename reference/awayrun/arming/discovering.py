@@ -5,26 +5,26 @@ import subprocess
 from collections.abc import Sequence
 
 from awayrun import prompts
+from awayrun.account.breaker import Call, describe
+from awayrun.account.circuit import Circuit
 from awayrun.arming.live import shared_circuit_path
-from awayrun.core.breaker import Call, describe
-from awayrun.core.claude import command_line
-from awayrun.core.claude.answers import Answer, read_answer
-from awayrun.core.claude.invocation import (
+from awayrun.config.project import Project
+from awayrun.engines.answers import Answer, read_answer
+from awayrun.engines.claude import permissions
+from awayrun.engines.claude.invocation import (
     METERED_VARIABLES,
     STREAM_ARGUMENTS,
     SUPERVISED_VARIABLE,
     UNATTENDED_ENV,
 )
-from awayrun.core.config.project import Project
-from awayrun.core.output.reader import OutputReader
-from awayrun.core.queue.row import Row
+from awayrun.engines.claude.reader import OutputReader
 from awayrun.errors import OperatorError
 from awayrun.guard.gatekeeper import TERMINAL
-from awayrun.stores.circuit import Circuit
+from awayrun.night.prompts import discovery_values
+from awayrun.queue.row import Row
 from awayrun.system.clock import SystemClock
 from awayrun.system.files import SystemFiles, SystemLocks
 from awayrun.system.notify.notifier import SystemNotifier
-from awayrun.watchdog.briefing import discovery_values
 
 MAX_TURNS = 80
 READING_TOOLS = "Read,Glob,Grep"
@@ -49,9 +49,9 @@ def ask_claude(
     argv = [
         claude,
         *STREAM_ARGUMENTS,
-        *command_line.limit_arguments(model, MAX_TURNS, budget_usd),
+        *permissions.limit_arguments(model, MAX_TURNS, budget_usd),
         *("--tools", READING_TOOLS, "--strict-mcp-config"),
-        *("--json-schema", command_line.schema_for("work", "discover")),
+        *("--json-schema", permissions.schema_for("work", "discover")),
     ]
     env = {k: v for k, v in os.environ.items() if may_bill or k not in METERED_VARIABLES}
     env |= {**UNATTENDED_ENV, SUPERVISED_VARIABLE: "1"}

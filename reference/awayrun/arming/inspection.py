@@ -7,16 +7,15 @@ from collections.abc import Iterator
 from awayrun.arming.blueprint import Blueprint
 from awayrun.arming.detecting import lacks_program
 from awayrun.arming.lane_paths import check_problem, scope_problem
-from awayrun.core.policy.admission import FRESH_MARGIN_SECONDS
-from awayrun.core.policy.money import LEAST_LAUNCH_USD, WINDOW_SECONDS
-from awayrun.core.queue.row import AGENTS_WITHOUT_CHECK, Row, goal_of, is_open
-from awayrun.core.text.shell import odd_blank, programs_of
-from awayrun.core.text.times import format_moment, parse_moment
 from awayrun.errors import OperatorError
+from awayrun.git.copies import DEPENDENCY_FOLDERS, find_copies
+from awayrun.night.limits import FRESH_MARGIN_SECONDS, LEAST_LAUNCH_USD, WINDOW_SECONDS
 from awayrun.project.diagnosis import is_named
 from awayrun.project.plan import SetupPlan
+from awayrun.queue.row import AGENTS_WITHOUT_CHECK, Row, goal_of, is_open
 from awayrun.system.clock import SystemClock
-from awayrun.system.git.copies import DEPENDENCY_FOLDERS, find_copies
+from awayrun.text.shell import odd_blank, programs_of
+from awayrun.text.times import format_moment, parse_moment
 
 
 def open_rows(blueprint: Blueprint) -> list[Row]:

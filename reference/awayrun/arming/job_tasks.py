@@ -10,14 +10,14 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from unicodedata import normalize
 
-from awayrun.core.text.characters import one_line
-from awayrun.core.text.times import parse_duration, parse_moment
 from awayrun.errors import OperatorError
 from awayrun.guard.program import NAME as GUARD_NAME
 from awayrun.guard.program import REAL_VARIABLE, find_claude
+from awayrun.layout import STATE_FOLDER
 from awayrun.ports.scheduler import JOB_PREFIX, Task
-from awayrun.stores.layout import STATE_FOLDER
 from awayrun.system.schedulers.records import key_of, task_environment
+from awayrun.text.characters import one_line
+from awayrun.text.times import parse_duration, parse_moment
 
 HEALTH_TASK = f"{JOB_PREFIX}-health"  # No label starts with a dash.
 HEALTH_AT = (9, 0)

@@ -5,7 +5,7 @@ import posixpath
 import re
 from itertools import pairwise
 
-from awayrun.core.text.shell import words_of
+from awayrun.text.shell import words_of
 
 # What follows one of these is a script or a log, not what is tested.
 TAKES_ANY_PATH = re.compile(r"(?:.*/)?(?:(?:ba|z)?sh|python[\d.]*|node|ruby|perl|source|\.|&?>+)")
@@ -59,7 +59,7 @@ def _is_inside(path: str, checkout: str) -> bool:
 
 def _is_the_lanes(inner: str, checkout: str) -> bool:
     """Tracked, or yet to be made. Programs and untracked files, such as `.venv`, may be shared."""
-    from awayrun.system.git.command import Git
+    from awayrun.git.command import Git
 
     path = f"{checkout}/{inner}"
     if os.path.isfile(path) and os.name == "posix" and os.access(path, os.X_OK):

@@ -6,24 +6,22 @@ import signal
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 
-from awayrun.core.config.places import Places
-from awayrun.core.config.settings import Settings
+from awayrun.config.places import Places
+from awayrun.config.settings import Settings
 from awayrun.errors import OperatorError
+from awayrun.git.workspace import GitWorkspace
 from awayrun.guard.program import is_guard
+from awayrun.layout import STATE_FILE
+from awayrun.night.journal import Log, read_state
+from awayrun.night.loop import run_night
+from awayrun.nights import ArmedNight, ArmedNights
 from awayrun.ports.bundle import Ports
-from awayrun.stores.armed import ArmedNights
-from awayrun.stores.journal import read_ledger
-from awayrun.stores.layout import STATE_FILE
-from awayrun.stores.log import Log
-from awayrun.stores.nights import ArmedNight
 from awayrun.system.clock import SystemClock
 from awayrun.system.files import SystemFiles, SystemLocks
-from awayrun.system.git.workspace import GitWorkspace
 from awayrun.system.notify.notifier import SystemNotifier
 from awayrun.system.processes.port import SystemProcesses
 from awayrun.system.waiter import NoSleepClock, NoSleepWaiter, SystemWaiter
 from awayrun.system.wake_lock import keep_awake
-from awayrun.watchdog.night import run_night
 
 Echo = Callable[[str], None] | None
 
@@ -92,7 +90,7 @@ def _ports(settings: Settings, echo: Echo) -> Ports:
         return Ports(clock, *shared, waiter, workspace, notifier, shared_circuit_path())
     ahead = NoSleepClock()
     # A restarted dry run goes on from the time that it had reached.
-    ahead.skip(read_ledger(files, places.journal).updated_at - ahead.now())
+    ahead.skip(read_state(files, places.journal).updated_at - ahead.now())
     unsent = Unsent(Log(files, ahead, places.log, echo))
     return Ports(ahead, *shared, NoSleepWaiter(ahead), workspace, unsent, places.dry_run_circuit)
 

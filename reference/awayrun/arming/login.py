@@ -2,8 +2,8 @@
 
 import os
 
-from awayrun.core.claude.command_line import agent_environment
-from awayrun.core.config.settings import Settings
+from awayrun.config.settings import Settings
+from awayrun.engines.claude.permissions import agent_environment
 from awayrun.errors import OperatorError
 from awayrun.guard.probe import ask_login
 

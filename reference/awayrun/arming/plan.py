@@ -4,16 +4,16 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from awayrun.arming.blueprint import Blueprint
-from awayrun.core.config.settings import Permissions, Settings
-from awayrun.core.policy.acceptance import some_of
-from awayrun.core.queue.row import goal_of, is_dropped, is_open
-from awayrun.core.text.characters import one_line
-from awayrun.core.text.times import format_moment
+from awayrun.config.settings import Permissions, Settings
+from awayrun.layout import NOTIFY_URLS_FILE
+from awayrun.night.verdict import some_of
 from awayrun.project.plan import SetupPlan
-from awayrun.stores.layout import NOTIFY_URLS_FILE
+from awayrun.queue.row import goal_of, is_dropped, is_open
 from awayrun.system.clock import SystemClock
 from awayrun.system.notify.notifier import describe_channels
 from awayrun.system.wake_lock import try_wake_lock
+from awayrun.text.characters import one_line
+from awayrun.text.times import format_moment
 
 MAX_ITEM_CHARS = 68
 MAX_LINE_CHARS = 2000

@@ -5,12 +5,11 @@ import time
 
 from awayrun.arming.live import armed_nights, print_line, work_night
 from awayrun.arming.login import check_login
-from awayrun.core.config.places import Places
+from awayrun.config.places import Places
 from awayrun.errors import OperatorError
+from awayrun.night.journal import last_lines, read_state
+from awayrun.nights import ArmedNight, must_stop
 from awayrun.ports.scheduler import Task
-from awayrun.stores.journal import read_ledger
-from awayrun.stores.log import last_lines
-from awayrun.stores.nights import ArmedNight, must_stop
 from awayrun.system.clock import SystemClock
 from awayrun.system.files import SystemFiles, SystemLocks
 from awayrun.system.notify.notifier import SystemNotifier
@@ -90,7 +89,7 @@ def fire(night: ArmedNight, not_before: float) -> int:
             while time.time() < not_before and not must_stop(files, SystemClock(), settings):
                 time.sleep(1)
     status = work_night(night, print_line)
-    has_report = read_ledger(files, places.journal).ended_at is not None
+    has_report = read_state(files, places.journal).ended_at is not None
     if has_report and not SystemLocks().is_held(places.instance_lock):
         unregister(night)
     elif status:

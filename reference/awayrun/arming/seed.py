@@ -5,11 +5,16 @@ import re
 from typing import NamedTuple
 
 from awayrun.arming.unused import unused_parts
-from awayrun.core.config.places import Places
-from awayrun.core.journal.ledger import Ledger
-from awayrun.core.policy import discovery
-from awayrun.core.queue.reading import ParsedQueue
-from awayrun.core.queue.row import (
+from awayrun.config.places import Places
+from awayrun.config.project_files import read_project
+from awayrun.night import discovery
+from awayrun.night.journal import read_state
+from awayrun.night.notes import read_rulings
+from awayrun.night.state import NightState
+from awayrun.nights import ArmedNight
+from awayrun.queue.file import DEFAULT_QUEUE, read_queue_bytes
+from awayrun.queue.reading import ParsedQueue
+from awayrun.queue.row import (
     Row,
     asked_cells,
     is_dropped,
@@ -17,15 +22,10 @@ from awayrun.core.queue.row import (
     waits_for,
     with_kept_work,
 )
-from awayrun.core.queue.table import Queue, new_queue
-from awayrun.core.text.times import format_moment
-from awayrun.stores.journal import read_ledger
-from awayrun.stores.nights import ArmedNight
-from awayrun.stores.project_files import read_project
-from awayrun.stores.queue_file import DEFAULT_QUEUE, read_queue_bytes
-from awayrun.stores.run_notes import read_rulings
+from awayrun.queue.table import Queue, new_queue
 from awayrun.system.clock import SystemClock
 from awayrun.system.files import SystemFiles
+from awayrun.text.times import format_moment
 
 ARMED_BY = "away arm"
 
@@ -74,7 +74,7 @@ def _carry_over(queue: Queue, last: ArmedNight) -> tuple[str, dict[str, str]]:
     """Adds what the last night left. Returns its rulings, and the rows' old ids by their new."""
     files, places = SystemFiles(), Places(last.settings)
     old = Queue.parse(read_queue_bytes(files, places.queue), places.queue, SystemClock().zone)
-    ledger = read_ledger(files, places.journal)
+    ledger = read_state(files, places.journal)
     queued = {row.item: row.id for row in queue.rows}
     left = [row for row in old.rows if row.status != "done" and not is_dropped(row)]
     ids: dict[str, str] = {}
@@ -111,7 +111,7 @@ def _cells(row: Row, after: list[str], night: str) -> dict[str, str]:
     return asked_cells(row) | {"after": ", ".join(after), "evidence": evidence}
 
 
-def _add_suggestions(queue: Queue, last: ArmedNight, ledger: Ledger) -> None:
+def _add_suggestions(queue: Queue, last: ArmedNight, ledger: NightState) -> None:
     """The close-out's next rows. A model wrote their checks at night, so the night's rule holds."""
     if ledger.closeout:
         project = read_project(SystemFiles(), last.checkout)

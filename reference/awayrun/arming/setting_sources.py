@@ -4,11 +4,11 @@ import os
 import posixpath
 from collections.abc import Mapping
 
-from awayrun.core.config import layers
-from awayrun.core.config.env_file import parse_value
-from awayrun.core.config.layers import Given, Layer
-from awayrun.core.config.project import SETTINGS_FILE, Project
-from awayrun.core.config.setting_table import (
+from awayrun.config import layers
+from awayrun.config.env_file import parse_value
+from awayrun.config.layers import Given, Layer
+from awayrun.config.project import SETTINGS_FILE, Project
+from awayrun.config.setting_table import (
     LIST_SEPARATOR,
     Context,
     is_absolute,
@@ -16,10 +16,10 @@ from awayrun.core.config.setting_table import (
     stays_inside,
     tidy_path,
 )
-from awayrun.core.config.settings_json import repository_layer, with_settings
+from awayrun.config.settings_json import repository_layer, with_settings
 from awayrun.errors import OperatorError
-from awayrun.stores.layout import USER_SETTINGS_FILE
-from awayrun.stores.nights import ArmedNight, find_checkout
+from awayrun.layout import USER_SETTINGS_FILE
+from awayrun.nights import ArmedNight, find_checkout
 from awayrun.system.clock import SystemClock
 from awayrun.system.files import SystemFiles
 

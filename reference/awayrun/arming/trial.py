@@ -15,20 +15,20 @@ from string import Template
 from typing import NamedTuple
 
 from awayrun.arming.detecting import TOOLS_FOLDER, Survey
-from awayrun.core.config.settings import Settings
-from awayrun.core.journal.records import Missing
-from awayrun.core.queue.row import Row, goal_of
-from awayrun.core.text.shell import programs_of
+from awayrun.config.settings import Settings
 from awayrun.errors import OperatorError
+from awayrun.git.workspace import GitWorkspace
+from awayrun.night.state import Missing
 from awayrun.project import diagnosis
 from awayrun.project.detection import Folder, Part
 from awayrun.project.diagnosis import Failure, find_missing, plain_output
 from awayrun.project.ecosystems import HOME_CACHE, Cache, Registry
 from awayrun.project.plan import REGISTRIES, SetupPlan, Step
+from awayrun.queue.row import Row, goal_of
 from awayrun.system import caches
 from awayrun.system.files import SystemFiles
-from awayrun.system.git.workspace import GitWorkspace
 from awayrun.system.processes.port import SystemProcesses
+from awayrun.text.shell import programs_of
 
 FIRST_LANE = 1
 SUITE_SECONDS = 10

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from awayrun.core.queue.reading import ParsedQueue
-from awayrun.core.queue.table import COLUMNS, OPTIONAL_COLUMNS
+from awayrun.queue.reading import ParsedQueue
+from awayrun.queue.table import COLUMNS, OPTIONAL_COLUMNS
 
 HEADER_KEYS = ("started", "hard-stop", "gates", "armed-by")
 

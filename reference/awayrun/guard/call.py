@@ -7,13 +7,13 @@ from contextlib import suppress
 from select import select
 from threading import Lock, Thread
 
-from awayrun.core.claude.outcome import Outcome, RunFacts
-from awayrun.core.output.reader import OutputReader
+from awayrun.engines.claude.reader import OutputReader
 from awayrun.errors import say
 from awayrun.guard.child import GuardedProcess
 from awayrun.guard.gatekeeper import TERMINAL, Gatekeeper, Request
 from awayrun.guard.machine import JOB_VARIABLE, Machine, caller, complain
 from awayrun.guard.program import EXIT_CANNOT_RUN, NAME, model_of
+from awayrun.outcomes import Outcome, RunFacts
 
 EXIT_CIRCUIT_OPEN = 75
 DAY_SECONDS = 86_400

@@ -10,7 +10,7 @@ import sys
 import time
 from _thread import start_new_thread
 
-from awayrun.core.claude.invocation import is_batch
+from awayrun.engines.claude.invocation import is_batch
 
 
 def open_standard_streams() -> None:
@@ -25,7 +25,7 @@ def popen_arguments(argv: list[str]) -> list[str] | str:
     if sys.platform == "win32":
         from shutil import which
 
-        from awayrun.core.text.shell import batch_line
+        from awayrun.text.shell import batch_line
 
         argv = [which(argv[0]) or argv[0], *argv[1:]]
         if is_batch(argv[0]):

@@ -8,10 +8,11 @@ from contextlib import suppress
 from math import ceil
 from typing import Any
 
-from awayrun.core.breaker import STATE_VERSION, Breaker, stored_time
+from awayrun.account.breaker import STATE_VERSION, Breaker, stored_time
 from awayrun.errors import OperatorError, say
 from awayrun.guard.child import GuardedProcess, replace_with
 from awayrun.guard.gatekeeper import TERMINAL, Decision, Request, job_caller
+from awayrun.guard.jobs import Event, OnOpen
 from awayrun.guard.machine import (
     JOB_VARIABLE,
     NOW_VARIABLE,
@@ -24,8 +25,7 @@ from awayrun.guard.machine import (
     take_on_open,
 )
 from awayrun.guard.program import EXIT_CANNOT_RUN, find_claude
-from awayrun.stores.jobs import Event, OnOpen
-from awayrun.stores.layout import STATE_FOLDER
+from awayrun.layout import STATE_FOLDER
 
 USAGE = """\
 usage: claude-quota-guard CLAUDE_ARGUMENTS...              run claude unless the breaker is open

@@ -16,11 +16,11 @@ from collections.abc import Callable
 from math import ceil
 from typing import Literal, NamedTuple, TypeVar
 
-from awayrun.core.breaker import Breaker, Call, Gate, HoldKind
-from awayrun.core.claude.outcome import Outcome, RunFacts
+from awayrun.account.breaker import Breaker, Call, Gate, HoldKind
+from awayrun.account.circuit import Circuit
+from awayrun.guard.jobs import CALLS, Event, EventKind, Jobs, OnOpen
+from awayrun.outcomes import Outcome, RunFacts
 from awayrun.ports.machine import Clock, Locks
-from awayrun.stores.circuit import Circuit
-from awayrun.stores.jobs import CALLS, Event, EventKind, Jobs, OnOpen
 
 TERMINAL = "terminal"  # This is the caller's name when a person is there.
 ALREADY_WAITING = "already-waiting"

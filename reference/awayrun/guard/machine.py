@@ -6,15 +6,15 @@ A mistyped variable is reported and takes its default.
 import os
 from collections.abc import Callable
 
-from awayrun.core.breaker import BreakerSettings
-from awayrun.core.claude.invocation import METERED_VARIABLES
+from awayrun.account.breaker import BreakerSettings
+from awayrun.account.circuit import Circuit
+from awayrun.engines.claude.invocation import METERED_VARIABLES
 from awayrun.errors import say
 from awayrun.guard.child import is_terminal
 from awayrun.guard.gatekeeper import TERMINAL, Decision, Gatekeeper, Request, job_caller
+from awayrun.guard.jobs import ON_OPEN_CHOICES, Jobs, OnOpen
 from awayrun.guard.program import NAME
-from awayrun.stores.circuit import Circuit
-from awayrun.stores.jobs import ON_OPEN_CHOICES, Jobs, OnOpen
-from awayrun.stores.layout import STATE_FILE
+from awayrun.layout import STATE_FILE
 from awayrun.system.clock import SystemClock
 from awayrun.system.files import SystemFiles, SystemLocks
 from awayrun.system.notify.notifier import SystemNotifier

@@ -9,7 +9,7 @@ import os
 import sys
 import time
 
-from awayrun.core.claude.invocation import SUPERVISED_VARIABLE
+from awayrun.engines.claude.invocation import SUPERVISED_VARIABLE
 from awayrun.errors import OperatorError, say
 from awayrun.guard.child import (
     GuardedProcess,
@@ -26,7 +26,7 @@ from awayrun.guard.program import (
     is_interactive,
     needs_model,
 )
-from awayrun.stores.layout import STATE_FILE
+from awayrun.layout import STATE_FILE
 
 CONTROLS = ("--status", "--reset", "--open")
 EXIT_INTERRUPTED = 130

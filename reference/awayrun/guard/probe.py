@@ -9,19 +9,19 @@ from collections.abc import Mapping
 from types import FrameType
 from typing import Any, NamedTuple
 
-from awayrun.core.breaker import PROBE_TIMEOUT_SECONDS
-from awayrun.core.claude.invocation import (
+from awayrun.account.breaker import PROBE_TIMEOUT_SECONDS
+from awayrun.engines.claude.invocation import (
     PROBE_ENV,
     PROBE_PROMPT,
     SUPERVISED_VARIABLE,
     UNATTENDED_ENV,
     probe_arguments,
 )
-from awayrun.core.claude.outcome import Outcome, RunFacts
-from awayrun.core.output.reader import OutputReader
+from awayrun.engines.claude.reader import OutputReader
 from awayrun.errors import OperatorError
 from awayrun.guard.child import popen_arguments
 from awayrun.guard.program import find_claude
+from awayrun.outcomes import Outcome, RunFacts
 from awayrun.ports.machine import Clock
 
 ANSWER_SECONDS = 20

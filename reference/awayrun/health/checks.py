@@ -9,7 +9,7 @@ from itertools import pairwise, takewhile
 from statistics import median
 from typing import Literal, NamedTuple
 
-from awayrun.core.breaker import (
+from awayrun.account.breaker import (
     SILENCE_SECONDS,
     Breaker,
     Hold,
@@ -18,22 +18,21 @@ from awayrun.core.breaker import (
     resumption,
     stored_time,
 )
-from awayrun.core.claude.invocation import METERED_VARIABLES
-from awayrun.core.config.places import Places
-from awayrun.core.text.shell import quote
-from awayrun.core.text.times import duration, format_moment
+from awayrun.account.circuit import Circuit
+from awayrun.config.places import Places
+from awayrun.engines.claude.invocation import METERED_VARIABLES
 from awayrun.errors import OperatorError
+from awayrun.guard.jobs import CALLS, Event, Job, Jobs
 from awayrun.guard.machine import NOW_VARIABLE, Machine
 from awayrun.guard.probe import Login, ask_login
 from awayrun.guard.program import REAL_VARIABLE, find_claude
+from awayrun.layout import NOTIFY_URLS_FILE
+from awayrun.nights import ArmedNights, put_off_until, read_settings
 from awayrun.ports.machine import Locks
-from awayrun.stores.armed import ArmedNights
-from awayrun.stores.circuit import Circuit
-from awayrun.stores.jobs import CALLS, Event, Job, Jobs
-from awayrun.stores.layout import NOTIFY_URLS_FILE
-from awayrun.stores.nights import put_off_until, read_settings
 from awayrun.system.notify.notifier import Outbox, describe_channels
 from awayrun.system.schedulers.port import default_scheduler
+from awayrun.text.shell import quote
+from awayrun.text.times import duration, format_moment
 
 Level = Literal["fine", "warning", "broken"]
 LEVELS: tuple[Level, ...] = ("fine", "warning", "broken")  # The index is the exit code.

@@ -5,9 +5,8 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple
 
-from awayrun.core.breaker import SERVED, Breaker, Call, Hold, advice, describe
-from awayrun.core.claude.invocation import METERED_VARIABLES
-from awayrun.core.claude.outcome import Outcome, RunFacts
+from awayrun.account.breaker import SERVED, Breaker, Call, Hold, advice, describe
+from awayrun.engines.claude.invocation import METERED_VARIABLES
 from awayrun.errors import OperatorError
 from awayrun.guard.commands import status_of
 from awayrun.guard.machine import Machine, caller
@@ -30,6 +29,7 @@ from awayrun.health.checks import (
     read_record,
     worst,
 )
+from awayrun.outcomes import Outcome, RunFacts
 from awayrun.system.notify.channels import find_channels
 
 DAY_SECONDS = 86_400

@@ -1,12 +1,11 @@
 """The operator's ruling on a parked row."""
 
-from awayrun.core.policy.notes import ruling_line
-from awayrun.core.queue.row import ANSWERED, kept_work, with_kept_work
-from awayrun.core.queue.table import Queue
-from awayrun.core.text.characters import one_line
 from awayrun.errors import OperatorError
 from awayrun.morning.review import Review
-from awayrun.stores.run_notes import add_line
+from awayrun.night.notes import add_line, ruling_line
+from awayrun.queue.row import ANSWERED, kept_work, with_kept_work
+from awayrun.queue.table import Queue
+from awayrun.text.characters import one_line
 
 MAX_EVIDENCE_CHARS = 200
 

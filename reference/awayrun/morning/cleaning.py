@@ -2,14 +2,14 @@
 
 import os
 
-from awayrun.core.policy.acceptance import some_of
-from awayrun.core.queue.row import Row
-from awayrun.core.text.shell import quote
 from awayrun.errors import OperatorError
+from awayrun.git import names
+from awayrun.git.branches import Branches
 from awayrun.morning.review import Review
-from awayrun.stores.nights import worktree_of
-from awayrun.system.git import names
-from awayrun.system.git.branches import Branches
+from awayrun.night.verdict import some_of
+from awayrun.nights import worktree_of
+from awayrun.queue.row import Row
+from awayrun.text.shell import quote
 
 ARMING_COMMITS = 1
 REFUSAL = "Nothing was removed; --force discards it"

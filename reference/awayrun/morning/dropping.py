@@ -1,9 +1,9 @@
 """Takes one row's change back out of the night."""
 
-from awayrun.core.policy.acceptance import some_of
-from awayrun.core.queue.row import DROPPED, Row, is_dropped
 from awayrun.errors import OperatorError
 from awayrun.morning.review import Review
+from awayrun.night.verdict import some_of
+from awayrun.queue.row import DROPPED, Row, is_dropped
 
 
 def drop(review: Review, row_id: str) -> tuple[Row, list[str]]:

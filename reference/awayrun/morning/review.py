@@ -3,19 +3,19 @@
 import os
 from contextlib import suppress
 
-from awayrun.core.config.places import Places
-from awayrun.core.queue.row import Row
+from awayrun.config.places import Places
+from awayrun.config.project_files import read_project
 from awayrun.errors import OperatorError
-from awayrun.stores.journal import read_ledger
-from awayrun.stores.nights import ArmedNight, must_stop
-from awayrun.stores.project_files import read_project
-from awayrun.stores.queue_file import QueueFile
-from awayrun.stores.run_notes import proposals_folder
+from awayrun.git import names
+from awayrun.git.branches import Branches
+from awayrun.git.workspace import GitWorkspace
+from awayrun.night.journal import read_state
+from awayrun.night.notes import proposals_folder
+from awayrun.nights import ArmedNight, must_stop
+from awayrun.queue.file import QueueFile
+from awayrun.queue.row import Row
 from awayrun.system.clock import SystemClock
 from awayrun.system.files import SystemFiles, SystemLocks
-from awayrun.system.git import names
-from awayrun.system.git.branches import Branches
-from awayrun.system.git.workspace import GitWorkspace
 
 
 class Review:
@@ -23,7 +23,7 @@ class Review:
         settings = night.settings
         self.night = night
         self.files, self.clock, self.places = SystemFiles(), SystemClock(), Places(settings)
-        self.ledger = read_ledger(self.files, self.places.journal)
+        self.ledger = read_state(self.files, self.places.journal)
         self.queue = QueueFile(self.files, self.clock, self.places.queue, self.places.queue_lock)
         self.workspace = GitWorkspace(settings.worktree, settings.run_dir, settings.scratch)
         self.branches = Branches(night.checkout)

@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping, Sequence
 from types import MappingProxyType
 from typing import Literal, NamedTuple, Protocol
 
-from awayrun.core.config.reach import Reach
+from awayrun.config.reach import Reach
 
 Force = Literal["interrupt", "terminate", "kill"]
 

@@ -14,9 +14,9 @@ from fnmatch import translate
 from functools import cache
 from typing import NamedTuple
 
-from awayrun.core.text.shell import quote
 from awayrun.project.ecosystems import BY_NAME, ECOSYSTEMS, Ecosystem
 from awayrun.project.python import PythonProject, names_in, normalized
+from awayrun.text.shell import quote
 
 MAX_DEPTH = 3
 MAX_PARTS = 24

@@ -10,13 +10,13 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from awayrun.core.journal.records import Missing
-from awayrun.core.text.connections import refused_connections
-from awayrun.core.text.shell import quote
+from awayrun.night.state import Missing
 from awayrun.ports.machine import Files
 from awayrun.project.detection import is_within
 from awayrun.project.plan import REGISTRIES, SetupPlan
 from awayrun.project.python import normalized
+from awayrun.text.connections import refused_connections
+from awayrun.text.shell import quote
 
 # A row is never asked to write one of these, so its absence is always the environment's.
 TEST_TOOLS = (

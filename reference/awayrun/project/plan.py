@@ -13,15 +13,15 @@ from collections.abc import Iterable, Mapping, Sequence
 from string import Template
 from typing import NamedTuple
 
-from awayrun.core.claude.command_line import shell_environment
-from awayrun.core.config.places import Places
-from awayrun.core.config.project import Project
-from awayrun.core.config.settings import Settings
-from awayrun.core.text.shell import quote
+from awayrun.config.places import Places
+from awayrun.config.project import Project
+from awayrun.config.settings import Settings
+from awayrun.engines.claude.permissions import shell_environment
 from awayrun.ports.machine import Files
 from awayrun.ports.processes import Command, Confinement
 from awayrun.project.detection import Part, glob_pattern
 from awayrun.project.ecosystems import ECOSYSTEMS
+from awayrun.text.shell import quote
 
 REGISTRIES = "registries"  # In ALLOW_HOST, this stands for the package managers' hosts.
 # This suffix names the Python environment beside a lane whose bootstrap is the user's own.

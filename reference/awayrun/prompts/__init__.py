@@ -5,8 +5,8 @@ import re
 from collections.abc import Mapping
 from functools import cache
 
-from awayrun.core.text.characters import decode
 from awayrun.ports.machine import Files
+from awayrun.text.characters import decode
 
 OVERRIDES = ".claude/away/prompts"  # In the operator's checkout, where no agent writes.
 

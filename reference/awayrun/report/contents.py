@@ -9,16 +9,13 @@ from collections.abc import Callable, Sequence
 from datetime import tzinfo
 from typing import NamedTuple
 
-from awayrun.core.config.places import Places
-from awayrun.core.config.reach import Reach
-from awayrun.core.config.settings import Settings
-from awayrun.core.journal.ledger import Ledger, settings_of
-from awayrun.core.journal.records import Check, Launch, Wait
-from awayrun.core.policy.acceptance import some_of
-from awayrun.core.policy.rulings import OWN_FAULT
-from awayrun.core.queue.row import Row
-from awayrun.core.text.connections import option_for
-from awayrun.core.text.times import duration
+from awayrun.config.places import Places
+from awayrun.config.reach import Reach
+from awayrun.config.settings import Settings
+from awayrun.night.state import Checked, Launch, NightState, Wait, settings_of
+from awayrun.night.verdict import OWN_FAULT, some_of
+from awayrun.nights import ArmedNight
+from awayrun.queue.row import Row
 from awayrun.report.rows import (
     CARRY_OVER,
     FINISHED,
@@ -31,7 +28,8 @@ from awayrun.report.rows import (
     summarize_rows,
 )
 from awayrun.report.wording import counted, dollars, short_time, window_name
-from awayrun.stores.nights import ArmedNight
+from awayrun.text.connections import option_for
+from awayrun.text.times import duration
 
 ACCOUNT_FIXES = {
     "auth": "claude cannot log in; run `claude auth login`.",
@@ -56,7 +54,7 @@ class Note(NamedTuple):
 class Report:
     def __init__(
         self,
-        ledger: Ledger,
+        ledger: NightState,
         rows: Sequence[Row],
         now: float,
         zone: tzinfo,
@@ -217,12 +215,12 @@ class Report:
         return f"The night could not go on{last}. Its log is {self.places.log}"
 
 
-def waits_of(ledger: Ledger, until: float) -> list[Wait]:
+def waits_of(ledger: NightState, until: float) -> list[Wait]:
     """Return the night's waits, with the current one cut off at `until`."""
     return [*ledger.waits, ledger.wait.cut_at(until)] if ledger.wait else ledger.waits
 
 
-def has_estimates(ledger: Ledger) -> bool:
+def has_estimates(ledger: NightState) -> bool:
     return any(launch.estimated for launch in ledger.launches.values())
 
 
@@ -262,7 +260,7 @@ def effort(summary: RowSummary) -> list[str]:
     return words
 
 
-def describe_check(check: Check) -> str:
+def describe_check(check: Checked) -> str:
     return "passed" if check.passed else f"failed ({check.problem})"
 
 
@@ -316,7 +314,7 @@ def denied_connections(report: Report) -> list[Note]:
     ]
 
 
-def _runner_of(check: Check) -> str:
+def _runner_of(check: Checked) -> str:
     return "the suite" if "suite" in check.purpose else f"{check.row}'s check"
 
 
@@ -371,11 +369,11 @@ def numbers(report: Report) -> list[tuple[str, str, str]]:
     ]
 
 
-def _suite_state(check: Check | None) -> str:
+def _suite_state(check: Checked | None) -> str:
     return "not run" if not check else "passed" if check.passed else "failed"
 
 
-def _tests_passed(check: Check | None) -> str:
+def _tests_passed(check: Checked | None) -> str:
     """Return the count of passed tests in the check's last lines, or "unknown"."""
     counts = _PASSED.findall(check.output) if check else []
     return counts[-1] if counts else "unknown"

@@ -13,11 +13,11 @@ from rich.live import Live
 from rich.text import Text
 
 from awayrun.errors import OperatorError
+from awayrun.night.journal import Tail
 from awayrun.report.rows import FINISHED, RowSummary, Standing
 from awayrun.report.status import STOP_WORDS, Status, StatusReader, doing, remedy, status_lines
 from awayrun.report.terminal import is_ascii_only, open_console
 from awayrun.report.wording import dollars, plain
-from awayrun.stores.journal import Tail
 
 REFRESH_SECONDS = 0.5
 

@@ -5,14 +5,14 @@ import re
 from collections.abc import Iterable, Sequence
 from datetime import tzinfo
 
-from awayrun.core.journal.ledger import Ledger
-from awayrun.core.queue.row import Row
-from awayrun.core.text.markdown import BACKTICKS, as_code
-from awayrun.core.text.times import format_moment
+from awayrun.night.state import NightState
+from awayrun.queue.row import Row
 from awayrun.report import contents
 from awayrun.report.contents import Note, Report
 from awayrun.report.rows import CHANGED, LEFT, MEANINGS, RowSummary, Standing, Suggestion
 from awayrun.report.wording import MAX_GOAL_CHARS, plain, visible
+from awayrun.text.markdown import BACKTICKS, as_code
+from awayrun.text.times import format_moment
 
 MAX_NEEDS_SHOWN = 12
 MAX_NEEDS_NOTIFIED = 3
@@ -32,7 +32,12 @@ _BLOCK_MARK = re.compile(r"^(\d*)([-+#>=|~.):\[])")
 
 class Morning:
     def __init__(
-        self, ledger: Ledger, rows: Sequence[Row], now: float, zone: tzinfo, queue_problem: str = ""
+        self,
+        ledger: NightState,
+        rows: Sequence[Row],
+        now: float,
+        zone: tzinfo,
+        queue_problem: str = "",
     ) -> None:
         self._report = Report(ledger, rows, now, zone, queue_problem)
 

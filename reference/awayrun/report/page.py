@@ -9,13 +9,13 @@ from typing import NamedTuple
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from rich.cells import cell_len
 
-from awayrun.core.text.times import format_moment
 from awayrun.errors import WorkspaceError
 from awayrun.report import contents, wording
 from awayrun.report.contents import Report
 from awayrun.report.rows import CHANGED, LEFT, MEANINGS, ReadDiff, RowSummary
 from awayrun.report.timeline import Axis, Curve, Timeline, Track, legend_of, timeline_of
 from awayrun.report.wording import visible
+from awayrun.text.times import format_moment
 
 TITLE_PX = 30
 TRACK_PX = 24

@@ -6,12 +6,12 @@ The journal says what the night did, and the queue says what the operator has do
 from collections.abc import Callable, Sequence
 from typing import Literal, NamedTuple
 
-from awayrun.core.claude.answers import NewRow
-from awayrun.core.config.places import Places
-from awayrun.core.journal.ledger import Ledger
-from awayrun.core.journal.records import Check, Launch, Missing, RowRecord, Settlement
-from awayrun.core.policy.projection import is_ours
-from awayrun.core.queue.row import (
+from awayrun.config.places import Places
+from awayrun.engines.answers import NewRow
+from awayrun.night.queue_sync import is_ours
+from awayrun.night.state import Checked, Launch, Missing, NightState, RowResult, RowState
+from awayrun.nights import WORKTREES_SUFFIX, ArmedNight
+from awayrun.queue.row import (
     ANSWERED,
     UNFINISHED,
     Lookup,
@@ -22,9 +22,8 @@ from awayrun.core.queue.row import (
     waits_for,
     with_kept_work,
 )
-from awayrun.core.text.shell import quote
 from awayrun.report.wording import plain
-from awayrun.stores.nights import WORKTREES_SUFFIX, ArmedNight
+from awayrun.text.shell import quote
 
 ReadDiff = Callable[[str, int], str]  # It works like `Workspace.diff`, but may return more.
 Standing = Literal[
@@ -74,14 +73,14 @@ class RowSummary(NamedTuple):
     row: Row  # A finished row is as it was claimed, and any other is as the queue has it.
     standing: Standing
     why: str = ""
-    record: RowRecord | None = None
+    record: RowState | None = None
 
     @property
     def goal(self) -> str:
         return goal_of(self.row.item)
 
     @property
-    def settlement(self) -> Settlement | None:
+    def settlement(self) -> RowResult | None:
         record = self.record
         return record.settlement if record and not record.is_held else None
 
@@ -120,7 +119,7 @@ class RowSummary(NamedTuple):
         return any(launch.estimated for launch in self.launches)
 
     @property
-    def last_check(self) -> Check | None:
+    def last_check(self) -> Checked | None:
         """Return the check that its latest work failed, or else the row's own check."""
         work = self.last_work
         for check in reversed(self.record.checks if self.record and work else ()):
@@ -149,11 +148,11 @@ class RowSummary(NamedTuple):
         return found
 
 
-def is_check_of(check: Check, launch: Launch) -> bool:
+def is_check_of(check: Checked, launch: Launch) -> bool:
     return check.purpose in ("check", "suite", "set-up") and check.log.startswith(f"{launch.tag}.")
 
 
-def summarize_rows(ledger: Ledger, rows: Sequence[Row], max_attempts: int) -> list[RowSummary]:
+def summarize_rows(ledger: NightState, rows: Sequence[Row], max_attempts: int) -> list[RowSummary]:
     """Sum up the queue's rows in order, and then those that only the journal has."""
     by_id = {row.id: row for row in rows}
     summaries = [
@@ -166,7 +165,7 @@ def summarize_rows(ledger: Ledger, rows: Sequence[Row], max_attempts: int) -> li
     return summaries + [_worked(ledger, None, record) for record in gone]
 
 
-def _worked(ledger: Ledger, row: Row | None, record: RowRecord) -> RowSummary:
+def _worked(ledger: NightState, row: Row | None, record: RowState) -> RowSummary:
     settlement = record.settlement
     if record.is_held:
         return RowSummary(
@@ -192,7 +191,7 @@ def _worked(ledger: Ledger, row: Row | None, record: RowRecord) -> RowSummary:
     return RowSummary(row, "unfinished", _reason(settlement.evidence, record), record)
 
 
-def _finished(row: Row | None, record: RowRecord, settlement: Settlement) -> RowSummary:
+def _finished(row: Row | None, record: RowState, settlement: RowResult) -> RowSummary:
     standing = next(each for each in FINISHED if each == settlement.result)
     why = settlement.evidence if record.row.agent == "discover" else ""
     if row and row.status != "done" and not is_ours(row, record):
@@ -200,7 +199,7 @@ def _finished(row: Row | None, record: RowRecord, settlement: Settlement) -> Row
     return RowSummary(record.row, standing, why, record)
 
 
-def _unworked(ledger: Ledger, row: Row, lookup: Lookup, max_attempts: int) -> RowSummary:
+def _unworked(ledger: NightState, row: Row, lookup: Lookup, max_attempts: int) -> RowSummary:
     orchestrator = ledger.unsettled
     if row.status == "done":
         if orchestrator and row.id not in orchestrator.done_rows:
@@ -229,7 +228,7 @@ def _state_of(row: Row) -> str:
     return "blocked" if row.status == "blocked" else "not done"
 
 
-def _by_the_operator(row: Row, record: RowRecord | None) -> RowSummary | None:
+def _by_the_operator(row: Row, record: RowState | None) -> RowSummary | None:
     if is_dropped(row):
         return RowSummary(row, "dropped", row.evidence, record)
     if row.status == "pending" and row.evidence.startswith(ANSWERED):
@@ -237,12 +236,12 @@ def _by_the_operator(row: Row, record: RowRecord | None) -> RowSummary | None:
     return None
 
 
-def _unchecked(ledger: Ledger, row: Row, record: RowRecord | None) -> RowSummary:
+def _unchecked(ledger: NightState, row: Row, record: RowState | None) -> RowSummary:
     standing: Standing = "unfinished" if ledger.closing else "in progress"
     return RowSummary(row, standing, "reported done, but not checked", record)
 
 
-def _parked(row: Row, record: RowRecord | None) -> RowSummary:
+def _parked(row: Row, record: RowState | None) -> RowSummary:
     is_cut_short = row.evidence.startswith(UNFINISHED)
     why = _reason(row.evidence, record) or "no reason is given"
     settlement = record.settlement if record else None
@@ -251,7 +250,7 @@ def _parked(row: Row, record: RowRecord | None) -> RowSummary:
     return RowSummary(row, "unfinished" if is_cut_short else "blocked", why, record)
 
 
-def _reason(evidence: str, record: RowRecord | None) -> str:
+def _reason(evidence: str, record: RowState | None) -> str:
     """Return the evidence without its note of kept work, which is shown separately."""
     return evidence.removesuffix(with_kept_work("", record.kept)) if record else evidence
 

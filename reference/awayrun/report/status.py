@@ -3,20 +3,19 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Literal, NamedTuple
 
-from awayrun.core.claude.outcome import RunFacts
-from awayrun.core.config.places import Places
-from awayrun.core.journal.records import POLLED_CAUSES, Launch
-from awayrun.core.queue.table import Queue
-from awayrun.core.text.times import duration
+from awayrun.config.places import Places
 from awayrun.errors import OperatorError
+from awayrun.night.journal import JournalFollower, last_lines
+from awayrun.night.state import POLLED_CAUSES, Launch
+from awayrun.nights import ArmedNight, put_off_until
+from awayrun.outcomes import RunFacts
 from awayrun.ports.machine import Clock, Files, Locks
+from awayrun.queue.file import QueueFile
+from awayrun.queue.table import Queue
 from awayrun.report.contents import Note, Report
 from awayrun.report.rows import CARRY_OVER, MEANINGS
 from awayrun.report.wording import counted, plain, window_name
-from awayrun.stores.journal import JournalFollower
-from awayrun.stores.log import last_lines
-from awayrun.stores.nights import ArmedNight, put_off_until
-from awayrun.stores.queue_file import QueueFile
+from awayrun.text.times import duration
 
 State = Literal["armed", "disarmed", "working", "waiting", "closing", "dead", "over"]
 Stop = Literal["STOP", "STOP_NOW"]
@@ -156,7 +155,7 @@ class StatusReader:
         seen_at, before = self._outputs.get(iteration, (None, RunFacts()))
         if (changed_at := self.files.modified_at(path)) == seen_at:
             return seen_at, before
-        from awayrun.core.output.reader import OutputReader
+        from awayrun.engines.claude.reader import OutputReader
 
         tail, reader = self.files.read(path, -OUTPUT_TAIL_BYTES) or b"", OutputReader()
         reader.feed(tail.partition(b"\n")[2] if len(tail) == OUTPUT_TAIL_BYTES else tail)

@@ -7,9 +7,7 @@ from itertools import accumulate
 from math import ceil
 from typing import Literal, NamedTuple
 
-from awayrun.core.journal.ledger import Ledger
-from awayrun.core.journal.records import Check, Launch, RowRecord, Wait
-from awayrun.core.text.times import duration
+from awayrun.night.state import Checked, Launch, NightState, RowState, Wait
 from awayrun.report.contents import (
     describe_check,
     describe_launch,
@@ -19,6 +17,7 @@ from awayrun.report.contents import (
 )
 from awayrun.report.rows import is_check_of
 from awayrun.report.wording import dollars, plain, time_of_day, window_name
+from awayrun.text.times import duration
 
 BarKind = Literal["done", "work", "failed", "parked", "check", "limit", "wait", "silent"]
 MarkKind = Literal["limit hit", "crash"]
@@ -90,7 +89,7 @@ class Timeline(NamedTuple):
     curves: Sequence[Curve]
 
 
-def timeline_of(ledger: Ledger, zone: tzinfo, title: str = "", now: float = 0) -> Timeline:
+def timeline_of(ledger: NightState, zone: tzinfo, title: str = "", now: float = 0) -> Timeline:
     """Return the night's timeline, which reaches up to `now` if the night is under way."""
     end = ledger.ended_at or max(now, ledger.updated_at)
     tracks = [*_lanes(ledger, end), _waits(ledger, end), _crashes(ledger, zone)]
@@ -105,7 +104,7 @@ def timeline_of(ledger: Ledger, zone: tzinfo, title: str = "", now: float = 0) -
     )
 
 
-def _lanes(ledger: Ledger, end: float) -> list[Track]:
+def _lanes(ledger: NightState, end: float) -> list[Track]:
     bars: dict[int, list[Bar]] = defaultdict(list)
     marks: dict[int, list[Mark]] = defaultdict(list)
     # An orchestrator's launch names no row, but the row that it finished names the launch.
@@ -128,7 +127,7 @@ def _lanes(ledger: Ledger, end: float) -> list[Track]:
     return [Track(f"lane {lane}", bars[lane], marks[lane]) for lane in sorted(bars)]
 
 
-def _kind_of(record: RowRecord | None, launch: Launch) -> BarKind:
+def _kind_of(record: RowState | None, launch: Launch) -> BarKind:
     if launch.role in ("review", "closeout"):
         return "check"
     if has_crashed(launch) or (launch.kind == "budget" and not launch.capped):
@@ -143,12 +142,12 @@ def _kind_of(record: RowRecord | None, launch: Launch) -> BarKind:
     return "done" if status == "done" else "parked" if status == "blocked" else "work"
 
 
-def _check_bar(check: Check) -> Bar:
+def _check_bar(check: Checked) -> Bar:
     detail = f"{check.row} {check.purpose} {describe_check(check)}"
     return _bar("check", check.started_at, check.ended_at, "", detail)
 
 
-def _waits(ledger: Ledger, end: float) -> Track:
+def _waits(ledger: NightState, end: float) -> Track:
     joined: list[Wait] = []
     for wait in waits_of(ledger, end):
         goes_on = joined and wait.started_at - joined[-1].until <= LONGEST_PROBE_GAP_SECONDS
@@ -164,7 +163,7 @@ def _waits(ledger: Ledger, end: float) -> Track:
     return Track("waits", bars)
 
 
-def _crashes(ledger: Ledger, zone: tzinfo) -> Track:
+def _crashes(ledger: NightState, zone: tzinfo) -> Track:
     bars, marks = [], []
     for heard, revived in ledger.crashes:
         times = f"last heard {time_of_day(heard, zone)}, revived {time_of_day(revived, zone)}"
@@ -179,7 +178,7 @@ def _bar(kind: BarKind, start: float, end: float, label: str, detail: str) -> Ba
     return Bar(kind, start, end, plain(label, MAX_LABEL_CHARS), plain(detail, MAX_DETAIL_CHARS))
 
 
-def _spend(ledger: Ledger) -> Curve:
+def _spend(ledger: NightState) -> Curve:
     spending = sorted(ledger.spending)
     totals = accumulate(cost for _, cost in spending)
     points = list(zip((at for at, _ in spending), totals, strict=True))
@@ -187,7 +186,7 @@ def _spend(ledger: Ledger) -> Curve:
     return Curve("spend", from_zero, is_money=True, is_estimated=has_estimates(ledger))
 
 
-def _utilization(ledger: Ledger, name: str, end: float) -> Curve:
+def _utilization(ledger: NightState, name: str, end: float) -> Curve:
     readings = sorted(
         (launch.ended_at, *launch.windows[name])
         for launch in ledger.launches.values()

@@ -2,8 +2,8 @@
 
 from datetime import tzinfo
 
-from awayrun.core.text.characters import escape_unprintable, one_line
-from awayrun.core.text.times import format_moment
+from awayrun.text.characters import escape_unprintable, one_line
+from awayrun.text.times import format_moment
 
 MAX_TEXT_CHARS = 4000
 MAX_GOAL_CHARS = 100  # This applies where a row is only referred to.

@@ -11,7 +11,7 @@ from contextlib import suppress
 from functools import cache
 from typing import NamedTuple
 
-from awayrun.core.config.reach import PROXY_VARIABLES
+from awayrun.config.reach import PROXY_VARIABLES
 from awayrun.ports.processes import Confinement
 
 TRIAL_SECONDS = 10

@@ -20,9 +20,9 @@ from typing import NamedTuple
 from urllib.parse import urlparse
 from urllib.request import url2pathname
 
-from awayrun.core.text.characters import decode
 from awayrun.project.plan import SCRIPTS
 from awayrun.project.python import PythonProject, for_tests, normalized
+from awayrun.text.characters import decode
 
 RECORD = "awayrun-setup.json"  # In the lane's environment: what the first set-up installed.
 _QUESTION = """

@@ -2,7 +2,7 @@
 
 import errno
 
-from awayrun.watchdog.context import Night
+from awayrun.night.context import Night
 
 LEAST_FREE_BYTES = 50 << 20
 

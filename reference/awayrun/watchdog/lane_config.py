@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import TypeVar
 
-from awayrun.watchdog.context import Night
+from awayrun.night.context import Night
 
 # The CLI runs the hooks and servers that these name outside its sandbox.
 CLAUDE_CONFIG = (".claude", ".mcp.json")

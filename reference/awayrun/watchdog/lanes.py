@@ -1,16 +1,16 @@
 """Makes lanes, keeps their set-up current, and runs the suite and checks before any launch."""
 
-from awayrun.core.journal.records import Missing, RowRecord, Settlement
-from awayrun.core.policy import acceptance
-from awayrun.core.policy.planner import most_lanes
 from awayrun.errors import WorkspaceError
+from awayrun.night import verdict
+from awayrun.night.checks import output_tail, run_check, run_steps, update_setup
+from awayrun.night.context import Night
+from awayrun.night.journal import present
+from awayrun.night.plan import most_lanes
+from awayrun.night.runtime import Task, Wake
+from awayrun.night.state import Missing, RowResult, RowState
 from awayrun.project.diagnosis import without_file_tests
-from awayrun.stores.journal import present
-from awayrun.watchdog.checks import output_tail, run_check, run_steps, update_setup
-from awayrun.watchdog.context import Night
 from awayrun.watchdog.disk import raise_if_disk_is_full
 from awayrun.watchdog.settling import settle
-from awayrun.watchdog.tasks import Task, Wake
 
 # A set-up that failed is tried again after each of these pauses.
 RETRY_SECONDS = (2, 10)
@@ -45,7 +45,7 @@ def run_baseline(night: Night, lane: int) -> Task[None]:
     yield from run_check(night, lane, "baseline suite", night.suite, commit)
 
 
-def trial_commands(night: Night, record: RowRecord) -> list[str]:
+def trial_commands(night: Night, record: RowState) -> list[str]:
     """Return what to try before this row's launch, once the environment has failed another."""
     causes = night.ledger.missing.values()
     if not causes or record.had_trial or record.stage != "ready":
@@ -56,7 +56,7 @@ def trial_commands(night: Night, record: RowRecord) -> list[str]:
     )
 
 
-def run_trial(night: Night, record: RowRecord) -> Task[Missing | None]:
+def run_trial(night: Night, record: RowState) -> Task[Missing | None]:
     """Return the known lack that would fail this row too. Finding that out costs no launch."""
     for command in trial_commands(night, record):
         tip = night.workspace.tip()
@@ -100,7 +100,7 @@ def _follow_tip(night: Night, lane: int) -> Task[str]:
         failure = yield from update_setup(night, lane, tip)
     except WorkspaceError as error:
         return str(error)
-    return acceptance.failure_of(failure)[0] if failure else ""
+    return verdict.failure_of(failure)[0] if failure else ""
 
 
 def _give_up(night: Night, lane: int, problem: str) -> None:
@@ -117,4 +117,4 @@ def _give_up(night: Night, lane: int, problem: str) -> None:
     for record in list(ledger.held.values()):
         if record.lane == lane and others:
             why = f"lane {lane} could not be set up, so it goes on in another"
-            settle(night, record, Settlement("pending", "retry", why, refund=True))
+            settle(night, record, RowResult("pending", "retry", why, refund=True))

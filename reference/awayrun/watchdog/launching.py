@@ -6,9 +6,9 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
-from awayrun.core.claude import command_line, shell_setup
-from awayrun.core.claude.answers import Role
-from awayrun.core.claude.invocation import (
+from awayrun.engines.answers import Role
+from awayrun.engines.claude import permissions
+from awayrun.engines.claude.invocation import (
     PROBE_ENV,
     PROBE_PROMPT,
     STREAM_ARGUMENTS,
@@ -16,17 +16,17 @@ from awayrun.core.claude.invocation import (
     is_batch,
     probe_arguments,
 )
-from awayrun.core.journal.records import Launch
-from awayrun.core.queue.row import Row
+from awayrun.night.context import Night
+from awayrun.night.journal import present
+from awayrun.night.run import follow
+from awayrun.night.runtime import Task
+from awayrun.night.state import Launch
 from awayrun.ports.processes import Child, Command
-from awayrun.stores.journal import present
-from awayrun.watchdog.context import Night
-from awayrun.watchdog.following import follow
-from awayrun.watchdog.tasks import Task
+from awayrun.queue.row import Row
 
 ALLOWLIST_ADVICE = (
     "\nIn the shell you may run only read-only git"
-    f" ({', '.join(command_line.GIT_VERBS)}), simple file commands such as ls, grep and mkdir,"
+    f" ({', '.join(permissions.GIT_VERBS)}), simple file commands such as ls, grep and mkdir,"
     " and any command that is given below. Others are denied, so do not try variations.\n"
 )
 
@@ -45,9 +45,9 @@ def run_agent(
     row = night.ledger.rows[launch.row].row if role == "work" else None
     cwd = night.workspace.lane_path(launch.lane) if launch.lane else night.settings.worktree
     variables, script = _lane_shell(night, launch) if launch.lane else ({}, {})
-    fixed = UNATTENDED_ENV | command_line.timeout_variables(night.settings) | script
+    fixed = UNATTENDED_ENV | permissions.timeout_variables(night.settings) | script
     posture, advice = _posture(night, launch, row)
-    settings = command_line.settings_json(fixed, night.deny_rules.for_lane(cwd), posture)
+    settings = permissions.settings_json(fixed, night.deny_rules.for_lane(cwd), posture)
     if is_shim := is_batch(_claude(night)):
         path = night.places.iteration(launch.iteration, "settings.json")
         night.files.write(path, settings.encode())
@@ -55,20 +55,20 @@ def run_agent(
     arguments = [
         *STREAM_ARGUMENTS,
         *("--resume" if session else "--session-id", launch.session),
-        *command_line.limit_arguments(launch.model, turns, launch.budget_usd),
+        *permissions.limit_arguments(launch.model, turns, launch.budget_usd),
         *("--settings", settings),
     ]
     if not launch.lane:
-        arguments += ["--agent", command_line.ORCHESTRATOR_AGENT]
-        arguments += command_line.permission_arguments("bypass", "", may_edit=True)
+        arguments += ["--agent", permissions.ORCHESTRATOR_AGENT]
+        arguments += permissions.permission_arguments("bypass", "", may_edit=True)
         return (yield from _run(night, launch, arguments, prompt, cwd, fixed))
     agent = row.agent if row else ""
-    schema = command_line.schema_for(role, agent)
+    schema = permissions.schema_for(role, agent)
     if is_shim:
         advice += f"\nEnd with one JSON object, and nothing else, that fits this schema: {schema}\n"
     else:
         arguments += ["--json-schema", schema]
-    arguments += command_line.permission_arguments(
+    arguments += permissions.permission_arguments(
         night.permissions, agent, may_edit=role == "work" and agent != "discover"
     )
     return (yield from _run(night, launch, arguments, prompt + advice, cwd, variables | fixed))
@@ -83,7 +83,7 @@ def _posture(night: Night, launch: Launch, row: Row | None) -> tuple[dict[str, A
     if night.permissions == "allowlist":
         lines = {"check": row.check, "suite": night.suite} if row else {}
         commands, advice = _allowed(night, launch, lines)
-        return command_line.allowlist_settings(commands), advice
+        return permissions.allowlist_settings(commands), advice
     if night.permissions != "sandbox":
         return {}, ""
     confinement, lane = night.confinement(launch.lane), night.workspace.lane_path(launch.lane)
@@ -92,14 +92,14 @@ def _posture(night: Night, launch: Launch, row: Row | None) -> tuple[dict[str, A
     for folder in writable:
         with suppress(PermissionError):  # The check will fail, and say why.
             night.files.make_folder(folder)
-    return command_line.sandbox_settings(writable, confinement.reach), ""
+    return permissions.sandbox_settings(writable, confinement.reach), ""
 
 
 def _allowed(night: Night, launch: Launch, lines: Mapping[str, str]) -> tuple[list[str], str]:
     """Return the commands for an allowlist, and what the prompt says of them."""
     commands, advice = [line for line in lines.values() if line], ALLOWLIST_ADVICE
     for name, line in lines.items():
-        if line and command_line.needs_script(line):
+        if line and permissions.needs_script(line):
             script = night.places.iteration(launch.iteration, f"{name}.sh")
             night.files.write(script, f"{line}\n".encode(errors="replace"))
             line = f"bash {shlex.quote(script)}"
@@ -123,21 +123,21 @@ def _lane_shell(night: Night, launch: Launch) -> tuple[dict[str, str | None], di
     }
     if sys.platform == "win32" and night.permissions != "sandbox":
         return variables, {}  # Git Bash writes paths in another way, so it only inherits them.
-    lines = shell_setup.variable_lines(variables)
+    lines = permissions.variable_lines(variables)
     if night.permissions == "sandbox":
-        variables = shell_setup.safe_for_claude(variables, night.plan.caches)
+        variables = permissions.safe_for_claude(variables, night.plan.caches)
         reach = night.confinement(launch.lane).reach
         forwards = (reach.ports or reach.hosts) and sys.platform == "linux"
         socat = (night.processes.find("socat") or "socat") if forwards else None
-        lines += shell_setup.sandbox_lines(reach, socat)
-        variables[shell_setup.SANDBOX_VARIABLE] = None
+        lines += permissions.sandbox_lines(reach, socat)
+        variables[permissions.SANDBOX_VARIABLE] = None
     if not lines:
         return variables, {}
-    if users_own := night.settings.exported.get(shell_setup.SCRIPT_VARIABLE):
+    if users_own := night.settings.exported.get(permissions.SCRIPT_VARIABLE):
         lines.insert(0, f". {shlex.quote(users_own)}")
     script = night.places.iteration(launch.iteration, "env.sh")
     night.files.append(script, "\n".join([*lines, ""]).encode(errors="replace"))
-    return variables, {shell_setup.SCRIPT_VARIABLE: script}
+    return variables, {permissions.SCRIPT_VARIABLE: script}
 
 
 def run_probe(night: Night, model: str) -> Task[None]:

@@ -2,15 +2,14 @@
 
 from math import inf
 
-from awayrun.core.journal.records import POLLED_CAUSES, Wait
-from awayrun.core.journal.stages import AWAITING_LAUNCH
-from awayrun.core.policy import planner, rulings
-from awayrun.core.policy.admission import caller_of, ignored_hold
-from awayrun.core.policy.planner import Action, End, PrepareLane, Probe, RunBaseline, Sleep, Start
-from awayrun.core.queue.table import Queue
-from awayrun.watchdog import orchestrator
-from awayrun.watchdog.closing import commit_records
-from awayrun.watchdog.context import Night
+from awayrun.night import plan, verdict
+from awayrun.night.close import commit_records
+from awayrun.night.context import Night
+from awayrun.night.limits import caller_of, ignored_hold
+from awayrun.night.plan import Action, End, PrepareLane, Probe, RunBaseline, Sleep, Start
+from awayrun.night.state import AWAITING_LAUNCH, POLLED_CAUSES, Wait
+from awayrun.orchestrated import self_claiming
+from awayrun.queue.table import Queue
 from awayrun.watchdog.disk import disk_is_full
 from awayrun.watchdog.lanes import prepare_lane, run_baseline
 from awayrun.watchdog.launching import run_probe
@@ -95,13 +94,13 @@ def _reason_to_end(night: Night, now: float) -> str:
     if night.queue.problem and night.is_refused():
         return f"refusing: {night.refusal}"
     ledger = night.ledger
-    return ledger.closing or night.halt or planner.reason_to_end(night.settings, ledger, now)
+    return ledger.closing or night.halt or plan.reason_to_end(night.settings, ledger, now)
 
 
 def _drop_withdrawn(night: Night) -> None:
     for record in list(night.ledger.held.values()):
         if record.stage in AWAITING_LAUNCH and night.queue.is_lost(record):
-            settle(night, record, rulings.withdrawn())
+            settle(night, record, verdict.withdrawn())
 
 
 def _is_new_claim(night: Night, start: Start) -> bool:
@@ -112,14 +111,14 @@ def _plan(night: Night, queue: Queue) -> Action:
     now, free_lanes = night.clock.now(), night.lanes - len(night.tasks)
     if free_lanes <= 0:
         return Sleep(inf)
-    action = planner.plan(
-        planner.Situation(
+    action = plan.plan(
+        plan.Situation(
             now,
             night.settings,
             night.ledger,
             queue.rows,
             queue.get,
-            night.admission(),
+            night.gate(),
             free_lanes,
             night.tasks.lanes,
             night.is_lane_ready,
@@ -147,7 +146,7 @@ def _begin(night: Night, action: Start | Probe | PrepareLane | RunBaseline) -> N
         if not action.for_breaker or night.circuit.update(lambda breaker: breaker.take_probe(*who)):
             night.tasks.start(run_probe(night, action.model))
     elif action.role == "orchestrate":
-        night.tasks.start(orchestrator.orchestrate(night, action), orchestrator.LANE)
+        night.tasks.start(self_claiming.orchestrate(night, action), self_claiming.LANE)
     else:
         night.tasks.start(launch_row(night, action), action.lane)
 

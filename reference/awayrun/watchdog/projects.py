@@ -2,10 +2,10 @@
 
 from contextlib import suppress
 
-from awayrun.core.journal.records import RowRecord
-from awayrun.core.policy import waves
 from awayrun.errors import WorkspaceError
-from awayrun.watchdog.context import Night
+from awayrun.night.context import Night
+from awayrun.night.state import RowState
+from awayrun.orchestrated import waves
 
 
 def step_in(night: Night, work: str, wave: waves.Wave) -> int:
@@ -17,7 +17,7 @@ def step_in(night: Night, work: str, wave: waves.Wave) -> int:
     return 0
 
 
-def follow_on(night: Night, record: RowRecord) -> list[dict[str, str]]:
+def follow_on(night: Night, record: RowState) -> list[dict[str, str]]:
     """The row that takes the wave on, if this one completed a step short of the boundary."""
     wave = waves.wave_of(record.row)
     if not wave or not record.work:

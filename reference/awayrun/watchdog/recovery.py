@@ -2,11 +2,11 @@
 
 import re
 
-from awayrun.core.journal.stages import AWAITING_LAUNCH
-from awayrun.watchdog import orchestrator
-from awayrun.watchdog.context import Night, marker_prefix
-from awayrun.watchdog.following import follow
-from awayrun.watchdog.queue_keeper import OWNER
+from awayrun.night.context import Night, marker_prefix
+from awayrun.night.queue_sync import OWNER
+from awayrun.night.run import follow
+from awayrun.night.state import AWAITING_LAUNCH
+from awayrun.orchestrated import self_claiming
 from awayrun.watchdog.rows import resume_row
 from awayrun.watchdog.supervision import sweep
 
@@ -47,8 +47,8 @@ def recover(night: Night, crashed: bool) -> None:
             night.tasks.start(follow(night, launch, children.get(launch.iteration)), launch.lane)
     if launch_left := ledger.unsettled:
         child = children.get(launch_left.iteration)
-        task = orchestrator.resume_orchestrator(night, launch_left, child)
-        night.tasks.start(task, orchestrator.LANE)
+        task = self_claiming.resume_orchestrator(night, launch_left, child)
+        night.tasks.start(task, self_claiming.LANE)
     # A row that was landing goes first: the tip must not move before it has looked.
     for record in sorted(ledger.held.values(), key=lambda record: record.stage != "landing"):
         if record.stage not in AWAITING_LAUNCH:

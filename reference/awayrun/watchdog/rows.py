@@ -4,25 +4,25 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
 
-from awayrun.core.journal.ledger import cells_of
-from awayrun.core.journal.records import RowRecord
-from awayrun.core.policy import rulings, waves
-from awayrun.core.policy.planner import Start
-from awayrun.core.queue.row import kept_work
-from awayrun.core.queue.table import Queue
 from awayrun.errors import WorkspaceError
+from awayrun.night.context import Night
+from awayrun.night.journal import present
+from awayrun.night.plan import Start
+from awayrun.night.row import verify
+from awayrun.night.run import follow
+from awayrun.night.runtime import Task
+from awayrun.night.state import RowState, cells_of
+from awayrun.night.verdict import Pause, after_work, lacking, parked, refund_reason, withdrawn
+from awayrun.orchestrated import waves
 from awayrun.ports.processes import Child
-from awayrun.stores.journal import present
-from awayrun.watchdog.context import Night
+from awayrun.queue.row import kept_work
+from awayrun.queue.table import Queue
 from awayrun.watchdog.disk import raise_if_disk_is_full
-from awayrun.watchdog.following import follow
 from awayrun.watchdog.lane_config import fill_for_claude
 from awayrun.watchdog.lanes import retire_lane, run_trial, trial_commands
 from awayrun.watchdog.launching import run_agent
 from awayrun.watchdog.projects import step_in
 from awayrun.watchdog.settling import pause, settle
-from awayrun.watchdog.tasks import Task
-from awayrun.watchdog.verification import verify
 
 MAX_REVIEW_DIFF_BYTES = 150_000
 
@@ -50,7 +50,7 @@ def launch_row(night: Night, start: Start) -> Task[None]:
         if trial_commands(night, record):
             # Time passes, so the launch is planned anew afterwards.
             if missing := (yield from run_trial(night, record)):
-                settle(night, record, rulings.lacking(missing))
+                settle(night, record, lacking(missing))
             return
         workspace, iteration = night.workspace, night.ledger.iteration + 1
         conflicts: tuple[str, ...] = ()
@@ -82,7 +82,7 @@ def launch_row(night: Night, start: Start) -> Task[None]:
         yield from _carry_on(night, record)
 
 
-def resume_row(night: Night, record: RowRecord, child: Child | None = None) -> Task[None]:
+def resume_row(night: Night, record: RowState, child: Child | None = None) -> Task[None]:
     """From wherever the journal leaves it. `child` is its agent, if that is still running."""
     with _parked_if_git_fails(night, record):
         if record.stage in ("working", "reviewing"):
@@ -90,16 +90,16 @@ def resume_row(night: Night, record: RowRecord, child: Child | None = None) -> T
         yield from _carry_on(night, record)
 
 
-def _carry_on(night: Night, record: RowRecord) -> Task[None]:
+def _carry_on(night: Night, record: RowState) -> Task[None]:
     if record.stage == "seen":
         _take_review(night, record)
     if record.stage == "worked":
         if record.last_work.problem:
             retire_lane(night, record.lane, record.last_work.problem)
-        ruling = rulings.after_work(record, night.settings)
+        ruling = after_work(record, night.settings)
         if night.queue.is_lost(record):
-            settle(night, record, rulings.withdrawn())
-        elif isinstance(ruling, rulings.Pause):
+            settle(night, record, withdrawn())
+        elif isinstance(ruling, Pause):
             pause(night, record, ruling.why)
         elif ruling:
             settle(night, record, ruling)
@@ -107,10 +107,10 @@ def _carry_on(night: Night, record: RowRecord) -> Task[None]:
         yield from night.landing.guard(verify(night, record))
 
 
-def _take_review(night: Night, record: RowRecord) -> None:
+def _take_review(night: Night, record: RowState) -> None:
     launch, row_id = record.launches[-1], record.row.id
     verdict = launch.answer.verdict if launch.kind == "ok" else ""
-    why = rulings.refund_reason(launch) if launch.kind not in ("budget", "transient") else ""
+    why = refund_reason(launch) if launch.kind not in ("budget", "transient") else ""
     if why:
         pause(night, record, why)
     elif verdict == "send_back":
@@ -126,10 +126,10 @@ def _take_review(night: Night, record: RowRecord) -> None:
 
 
 @contextmanager
-def _parked_if_git_fails(night: Night, record: RowRecord) -> Iterator[None]:
+def _parked_if_git_fails(night: Night, record: RowState) -> Iterator[None]:
     try:
         yield
     except WorkspaceError as error:
         raise_if_disk_is_full(night)
         if not night.is_refused():
-            settle(night, record, rulings.parked(f"git failed: {error}"))
+            settle(night, record, parked(f"git failed: {error}"))

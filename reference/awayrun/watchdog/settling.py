@@ -2,22 +2,22 @@
 
 from contextlib import suppress
 
-from awayrun.core.journal.records import Missing, RowRecord, Settlement
-from awayrun.core.queue.row import Row, with_kept_work
-from awayrun.core.text.characters import one_line
-from awayrun.core.text.shell import quote
 from awayrun.errors import WorkspaceError
-from awayrun.stores.journal import present
-from awayrun.watchdog.context import Night
+from awayrun.night.context import Night
+from awayrun.night.journal import present
+from awayrun.night.state import Missing, RowResult, RowState
+from awayrun.queue.row import Row, with_kept_work
+from awayrun.text.characters import one_line
+from awayrun.text.shell import quote
 
 MAX_EVIDENCE_CHARS = 300
 
 
-def pause(night: Night, record: RowRecord, why: str) -> None:
+def pause(night: Night, record: RowState, why: str) -> None:
     night.journal.record("paused", row=record.row.id, why=why, kept=_keep(night, record))
 
 
-def settle(night: Night, record: RowRecord, settlement: Settlement) -> None:
+def settle(night: Night, record: RowState, settlement: RowResult) -> None:
     row = record.row
     nothing_to_land = settlement.result == "no-op"
     kept = "" if settlement.commit or nothing_to_land else _keep(night, record)
@@ -45,7 +45,7 @@ def announce_parked(night: Night, row: Row, why: str) -> None:
     )
 
 
-def _keep(night: Night, record: RowRecord) -> str:
+def _keep(night: Night, record: RowState) -> str:
     if not record.work:
         return ""
     if not record.launches:

@@ -3,9 +3,9 @@
 from collections.abc import Callable
 from math import inf
 
+from awayrun.night.context import Night
+from awayrun.night.runtime import Task, Wake
 from awayrun.ports.processes import Child, Force
-from awayrun.watchdog.context import Night
-from awayrun.watchdog.tasks import Task, Wake
 
 # Each signal, and the seconds that the child gets after it. Only SIGINT makes claude report cost.
 ESCALATION: tuple[tuple[Force, float], ...] = (("interrupt", 3), ("terminate", 1), ("kill", 5))

@@ -50,7 +50,7 @@ class Conversation:
                     return None
                 with self._shared.edit() as state:
                     service = state.claude.service
-                    limits = service.obstacles(client.true, run.family)
+                    limits = service.blockers(client.true, run.family)
                     actions = state.count_spend(run.advance(state.claude, client.true))
                 self._is_over = any(isinstance(action, Exit) for action in actions)
                 for action in actions:
@@ -63,7 +63,7 @@ class Conversation:
     def _headers(self, service: Service, now: float, overage: Refusal | None) -> dict[str, str]:
         if self._run.by_api_key:
             return {}
-        windows = service.windows(now, service.obstacles(now, self._run.family) if overage else [])
+        windows = service.windows(now, service.blockers(now, self._run.family) if overage else [])
         return replies.quota_headers(windows, overage, bool(overage))
 
     def _blocks(self, actions: list[Action]) -> list[Block]:
@@ -79,7 +79,7 @@ class Conversation:
         run = self._run
         if run.refusal and run.ending == "limit":
             service = self._shared.read().claude.service
-            limits = [*service.obstacles(now, run.family), run.refusal]
+            limits = [*service.blockers(now, run.family), run.refusal]
             return replies.limit_error(run.refusal, service.windows(now, limits))
         if run.ending in replies.ERRORS:
             return replies.error(run.ending, run.plan.step.says)

@@ -49,7 +49,7 @@ class RealCli:
         self._path = find_cli(path)
         leave_network()
 
-    def obstacle(self, scenario: Scenario) -> str:
+    def blocker(self, scenario: Scenario) -> str:
         steps, account = (
             [step for each in scenario.claude.values() for step in each],
             scenario.account,
@@ -68,7 +68,7 @@ class RealCli:
             return "a self-claiming agent is the operator's own"
         if scenario.settings.get("PERMISSIONS") == "bypass" and _is_root():
             return "the CLI refuses PERMISSIONS=bypass as root"
-        return Stub().obstacle(scenario)
+        return Stub().blocker(scenario)
 
     def adapted(self, scenario: Scenario) -> Scenario:
         """Return the scenario moved to next week, since the CLI drops windows in its past."""

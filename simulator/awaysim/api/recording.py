@@ -11,9 +11,9 @@ from pathlib import Path
 from typing import Any, NamedTuple
 from zoneinfo import ZoneInfo
 
-from awayrun.core.output.reader import OutputReader
+from awayrun.engines.claude.reader import OutputReader
 from awayrun.errors import OperatorError
-from awayrun.system.git.command import Git
+from awayrun.git.command import Git
 from awaysim.api.isolation import CLI_ENV, leave_network
 from awaysim.api.replies import (
     Message,

@@ -94,7 +94,7 @@ class Service:
         self.troubles.append(refusal)
         return refusal
 
-    def obstacles(self, now: float, family: str) -> list[Refusal]:
+    def blockers(self, now: float, family: str) -> list[Refusal]:
         """Return every reason to refuse a request on the plan, whether or not overage is on."""
         found = [
             each
@@ -110,7 +110,7 @@ class Service:
 
     def refusal(self, now: float, family: str, by_api_key: bool = False) -> Refusal | None:
         """Return the refusal that a request would meet, without changing anything."""
-        found = self.obstacles(now, family)
+        found = self.blockers(now, family)
         if not found:
             return None
         others = [each for each in found if each.kind != "limit"]
@@ -121,7 +121,7 @@ class Service:
 
     def charge(self, now: float, family: str, usd: float) -> Refusal | None:
         """Serve a request on the subscription. Returns the limit if it went to paid overage."""
-        if self.account.overage and (limits := self.obstacles(now, family)):
+        if self.account.overage and (limits := self.blockers(now, family)):
             return limits[0]
         for name, meter in self.meters.items():
             if name in SHARED_WINDOWS or name == family:

@@ -8,8 +8,8 @@ from collections.abc import Mapping
 from math import inf
 from typing import NamedTuple
 
-from awayrun.core.queue.row import Row
 from awayrun.ports.processes import Force
+from awayrun.queue.row import Row
 from awaysim.claude import stream
 from awaysim.claude.account import ROUNDING_USD, Refusal
 from awaysim.claude.script import FakeClaude, Launch, Session
@@ -167,7 +167,7 @@ class Run:
         overage = None
         if not self.by_api_key:
             overage = service.charge(now, self.family, plan.turn_usd)
-            windows = service.windows(now, service.obstacles(now, self.family) if overage else [])
+            windows = service.windows(now, service.blockers(now, self.family) if overage else [])
             line = stream.rate_limit(windows, overage, bool(overage))
             text += line if line != self._quota_line else ""
             self._quota_line = line
@@ -195,7 +195,7 @@ class Run:
         self.refusal = refusal
         if refusal.kind != "limit":
             return self._fail(refusal.kind, says)
-        limits = [*claude.service.obstacles(now, self.family), refusal]
+        limits = [*claude.service.blockers(now, self.family), refusal]
         event = stream.rate_limit(claude.service.windows(now, limits), refusal, False)
         message = says or stream.limit_message(refusal, now, claude.zone)
         return self._print(event) + self._fail("limit", message)

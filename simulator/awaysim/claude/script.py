@@ -11,9 +11,9 @@ from itertools import pairwise
 from math import ceil, inf
 from typing import Any, NamedTuple, cast
 
-from awayrun.core.claude.invocation import METERED_VARIABLES
-from awayrun.core.policy.waves import BOUNDARY, wave_of
-from awayrun.core.queue.row import Row
+from awayrun.engines.claude.invocation import METERED_VARIABLES
+from awayrun.orchestrated.waves import BOUNDARY, wave_of
+from awayrun.queue.row import Row
 from awaysim.claude.account import Service
 from awaysim.scenario.model import Scenario
 from awaysim.scenario.shell import Edit, file_stem, satisfying

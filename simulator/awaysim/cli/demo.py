@@ -13,8 +13,8 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from awayrun.core.journal.events import Event
 from awayrun.errors import OperatorError
+from awayrun.night.events import JournalLine
 from awayrun.report.contents import Report
 from awayrun.report.page import report_page
 from awayrun.report.terminal import WIDEST_CELLS, open_console, print_timelines
@@ -78,7 +78,7 @@ def _last_night(scenario: Scenario) -> Scenario:
     return replace(scenario, start=f"{day:%Y-%m-%d} {scenario.start.split()[1]}", zone=name)
 
 
-def _narrate(console: Console, events: Sequence[Event], story: Report) -> None:
+def _narrate(console: Console, events: Sequence[JournalLine], story: Report) -> None:
     table = Table.grid(padding=(0, 2))
     for event in events:
         word, note = _told(event, story)
@@ -91,7 +91,7 @@ def _narrate(console: Console, events: Sequence[Event], story: Report) -> None:
     console.print()
 
 
-def _told(event: Event, story: Report) -> tuple[str, str]:
+def _told(event: JournalLine, story: Report) -> tuple[str, str]:
     """Return a word and a note for an event. The word is empty if the event is not shown."""
     resets = [wait.until for wait in story.ledger.waits if wait.cause == "limit"]
     match event:

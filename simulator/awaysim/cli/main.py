@@ -1,6 +1,6 @@
 """The `awaysim` command."""
 
-from awayrun.cli.dispatch import Program
+from awayrun.commands.dispatch import Program
 
 AWAYSIM = Program(
     "awaysim",

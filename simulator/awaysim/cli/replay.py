@@ -7,8 +7,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from awayrun.core.policy.acceptance import some_of
 from awayrun.errors import OperatorError
+from awayrun.night.verdict import some_of
 from awayrun.report.wording import plain
 from awayrun.system.files import SystemFiles
 from awaysim.replay import view

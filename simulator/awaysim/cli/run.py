@@ -97,9 +97,9 @@ def _run_all(args: argparse.Namespace, program: "ClaudeProgram | None", folders:
     for path, name in found.items():
         try:
             scenario = load(path)
-            if obstacle := program and program.obstacle(scenario):
+            if blocker := program and program.blocker(scenario):
                 skipped += 1
-                print(printable(f"skip {name}: {obstacle}"))
+                print(printable(f"skip {name}: {blocker}"))
                 continue
             scenario = program.adapted(scenario) if program else scenario
             night = (

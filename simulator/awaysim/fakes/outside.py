@@ -4,10 +4,10 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import Protocol
 
-from awayrun.core.breaker import Breaker
-from awayrun.core.config.places import Places
-from awayrun.core.config.settings import Settings
-from awayrun.core.text.times import format_moment
+from awayrun.account.breaker import Breaker
+from awayrun.config.places import Places
+from awayrun.config.settings import Settings
+from awayrun.text.times import format_moment
 from awaysim.fakes.machine import Agenda
 from awaysim.scenario.forms import write_duration
 from awaysim.scenario.model import Event, QueueRow

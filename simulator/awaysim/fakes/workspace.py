@@ -8,8 +8,8 @@ from collections.abc import Mapping, Sequence
 from fnmatch import fnmatchcase
 
 from awayrun.errors import WorkspaceError
+from awayrun.git import names
 from awayrun.ports.workspace import Candidate, Change, Landing
-from awayrun.system.git import names
 from awaysim.fakes.lane import MemoryLane
 from awaysim.fakes.trees import (
     OUR_MARKER,

@@ -6,9 +6,9 @@ from datetime import UTC, tzinfo
 from math import inf
 from typing import Any, NamedTuple, TypeVar
 
-from awayrun.core.journal.events import Event, describe
-from awayrun.core.text.characters import one_line
-from awayrun.core.text.times import format_moment
+from awayrun.night.events import JournalLine, describe
+from awayrun.text.characters import one_line
+from awayrun.text.times import format_moment
 from awaysim.judging.record import LaunchRecord, NightRecord
 from awaysim.scenario.dump import brief
 from awaysim.scenario.expect import (
@@ -211,11 +211,11 @@ def _unmet(wording: Wording | None, text: str) -> list[str]:
     return missing + [f"lacks {part!r}" for part in wording.lacks if part in text]
 
 
-def _settles(event: Event) -> bool:
+def _settles(event: JournalLine) -> bool:
     return event["event"] in ("settled", "observed")
 
 
-def _is_event(wanted: EventExpected, event: Event) -> bool:
+def _is_event(wanted: EventExpected, event: JournalLine) -> bool:
     return (
         wanted.event in ("", event["event"])
         and wanted.row in ("", event.get("row"))
@@ -224,7 +224,7 @@ def _is_event(wanted: EventExpected, event: Event) -> bool:
     )
 
 
-def _says(text: str, event: Event) -> bool:
+def _says(text: str, event: JournalLine) -> bool:
     values = [value for name, value in event.items() if name != "seen"]
     return any(text in str(value) for value in (*values, describe(event, UTC)))
 
@@ -239,7 +239,7 @@ def _is_value(text: str, value: object) -> bool:
         return False
 
 
-def _show_event(event: Event) -> str:
+def _show_event(event: JournalLine) -> str:
     names = [name for name, value in event.items() if not isinstance(value, dict | list)]
     shown = [f"{name}={event[name]}" for name in names if name not in ("v", "t", "event")]
     return " ".join([event["event"], *shown])[:200]

@@ -3,10 +3,10 @@
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from awayrun.core.journal.events import Event
-from awayrun.core.queue.row import Row
+from awayrun.night.events import JournalLine
+from awayrun.queue.row import Row
 from awaysim.claude.script import Launch
-from awaysim.scenario.model import Event as OutsideEvent
+from awaysim.scenario.model import JournalLine as OutsideEvent
 
 
 class LaunchRecord(NamedTuple):
@@ -28,7 +28,7 @@ class NightRecord(NamedTuple):
     exit_status: int | None  # This is the last watchdog's, or None if it was killed.
     stop: str | None  # This is the text of the STOP file.
     rows: Sequence[Row]
-    events: Sequence[Event]
+    events: Sequence[JournalLine]
     log: str
     timeline: Sequence[str]  # These are the log's lines, with the outside events among them.
     launches: Sequence[LaunchRecord]

@@ -3,12 +3,12 @@
 from collections.abc import Generator, Sequence
 from functools import partial
 
-from awayrun.core.claude.invocation import PROBE_ENV, STREAM_ARGUMENTS, probe_arguments
-from awayrun.core.claude.outcome import Outcome, RunFacts
-from awayrun.core.output.reader import OutputReader
+from awayrun.engines.claude.invocation import PROBE_ENV, STREAM_ARGUMENTS, probe_arguments
+from awayrun.engines.claude.reader import OutputReader
 from awayrun.guard.gatekeeper import Decision, Gatekeeper, Request, job_caller
+from awayrun.guard.jobs import Jobs, OnOpen
+from awayrun.outcomes import Outcome, RunFacts
 from awayrun.ports.processes import Command
-from awayrun.stores.jobs import Jobs, OnOpen
 from awaysim.claude.script import read_launch
 from awaysim.fakes.machine import Life, Process
 from awaysim.fakes.ports import MemoryClock, MemoryFiles, MemoryLocks

@@ -3,11 +3,11 @@
 from collections.abc import Callable
 from contextlib import suppress
 
-from awayrun.core.config.places import Places
-from awayrun.core.queue.row import Row, read_row
-from awayrun.core.queue.table import Queue
+from awayrun.config.places import Places
 from awayrun.errors import OperatorError
-from awayrun.stores.queue_file import STALE_AFTER_S
+from awayrun.queue.file import STALE_AFTER_S
+from awayrun.queue.row import Row, read_row
+from awayrun.queue.table import Queue
 from awaysim.fakes.machine import Machine, Process
 from awaysim.scenario.queue_text import LOCK_RETRY_SECONDS, sound_queue
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, cast
 
-from awayrun.core.config.settings import Settings
+from awayrun.config.settings import Settings
 from awayrun.errors import WorkspaceError
 from awayrun.ports.workspace import Candidate, Landing, Workspace
 from awaysim.fakes.machine import Life, Machine

@@ -1,10 +1,10 @@
 """Runs a scenario in memory and writes down what came of it."""
 
-from awayrun.core.journal.events import log_line
 from awayrun.errors import OperatorError
+from awayrun.night.events import log_line
+from awayrun.night.journal import read_events, read_state
+from awayrun.night.loop import run_night
 from awayrun.report.contents import Report
-from awayrun.stores.journal import read_events, read_ledger
-from awayrun.watchdog.night import run_night
 from awaysim.fakes.machine import Life
 from awaysim.fakes.ports import MemoryFiles
 from awaysim.fakes.trees import difference
@@ -96,7 +96,7 @@ def story_of(world: World) -> Report:
     files = MemoryFiles(Life(world.machine, is_watchdog=False))
     queue = world.queue.parse()
     return Report(
-        read_ledger(files, world.places.journal),
+        read_state(files, world.places.journal),
         queue.rows if queue else (),
         world.wall_time,
         world.zone,

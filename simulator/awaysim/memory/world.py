@@ -4,14 +4,14 @@ import traceback
 from collections.abc import Callable, Mapping
 from functools import partial
 
-from awayrun.core.breaker import Breaker
-from awayrun.core.config.places import Places
-from awayrun.core.config.settings import Settings
+from awayrun.account.breaker import Breaker
+from awayrun.account.circuit import Circuit
+from awayrun.config.places import Places
+from awayrun.config.settings import Settings
 from awayrun.errors import OperatorError, WorkspaceError
+from awayrun.layout import STATE_FILE
 from awayrun.ports.bundle import Ports
 from awayrun.ports.processes import Force
-from awayrun.stores.circuit import Circuit
-from awayrun.stores.layout import STATE_FILE
 from awaysim.claude.run import Action, Commit, Edit, Exit, MarkRow, Orphan, Print, Run, Spend
 from awaysim.claude.script import FakeClaude, Launch, read_launch
 from awaysim.fakes.machine import USUAL_FREE_BYTES, Killed, Life, Machine, MachineHooks, Process

@@ -6,10 +6,10 @@ import sys
 from collections.abc import Mapping
 from pathlib import Path
 
-from awayrun.core.config.env_file import make_settings, render_settings
-from awayrun.core.config.places import Places
+from awayrun.config.env_file import make_settings, render_settings
+from awayrun.config.places import Places
 from awayrun.errors import OperatorError
-from awayrun.system.git.command import Git
+from awayrun.git.command import Git
 from awaysim.claude.run import Edit
 from awaysim.scenario import setup
 from awaysim.scenario.model import Scenario

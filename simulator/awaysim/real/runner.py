@@ -12,20 +12,20 @@ from functools import partial
 from pathlib import Path
 from typing import Any, Protocol
 
-from awayrun.core.breaker import Breaker
-from awayrun.core.journal.events import log_line
+from awayrun.account.breaker import Breaker
+from awayrun.account.circuit import Circuit
 from awayrun.errors import OperatorError
+from awayrun.git.names import kept_refs
+from awayrun.git.workspace import GitWorkspace
+from awayrun.layout import STATE_FILE
+from awayrun.night.context import marker_prefix
+from awayrun.night.events import log_line
+from awayrun.night.journal import read_events, read_state
 from awayrun.report.contents import Report
 from awayrun.report.rows import ReadDiff
-from awayrun.stores.circuit import Circuit
-from awayrun.stores.journal import read_events, read_ledger
-from awayrun.stores.layout import STATE_FILE
 from awayrun.system.clock import SystemClock
 from awayrun.system.files import SystemLocks
-from awayrun.system.git.names import kept_refs
-from awayrun.system.git.workspace import GitWorkspace
 from awayrun.system.processes.port import SystemProcesses
-from awayrun.watchdog.context import marker_prefix
 from awaysim.claude.script import FakeClaude
 from awaysim.fakes.outside import OutsideEvents, Texts, Undo
 from awaysim.judging.record import LaunchRecord, NightRecord
@@ -48,7 +48,7 @@ MAX_STEPS = 100_000
 class ClaudeProgram(Protocol):
     """The program that a real night runs as claude: the stub, or the real CLI."""
 
-    def obstacle(self, scenario: Scenario) -> str:
+    def blocker(self, scenario: Scenario) -> str:
         """Return why the scenario cannot run with this program, or an empty text if it can."""
 
     def adapted(self, scenario: Scenario) -> Scenario: ...
@@ -60,7 +60,7 @@ class ClaudeProgram(Protocol):
 
 
 class Stub:
-    def obstacle(self, scenario: Scenario) -> str:
+    def blocker(self, scenario: Scenario) -> str:
         if scenario.jobs:
             return "scheduled jobs run only in memory"
         for event in scenario.events:
@@ -341,7 +341,7 @@ def record_of(night: RealNight) -> NightRecord:
 def story_of(night: RealNight) -> Report:
     places, zone = night.armed.places, night.armed.calendar.zone
     queue = read_queue(places, zone)
-    ledger = read_ledger(files, places.journal)
+    ledger = read_state(files, places.journal)
     rows, settings = queue.rows if queue else (), night.armed.settings
     return Report(ledger, rows, night.wall_time, zone, is_alive=False, settings=settings)
 

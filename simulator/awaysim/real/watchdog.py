@@ -10,17 +10,17 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, cast
 
-from awayrun.core.config.env_file import parse_settings
+from awayrun.config.env_file import parse_settings
+from awayrun.git.workspace import GitWorkspace
+from awayrun.layout import STATE_FILE
+from awayrun.night.loop import run_night
 from awayrun.ports.bundle import Ports
 from awayrun.ports.processes import Child, Command, Force
-from awayrun.stores.layout import STATE_FILE
 from awayrun.system.clock import SystemClock
 from awayrun.system.files import SystemFiles, SystemLocks
-from awayrun.system.git.workspace import GitWorkspace
 from awayrun.system.processes.port import Identity, SystemProcesses, native_table
 from awayrun.system.processes.table import Table
 from awayrun.system.waiter import SystemWaiter
-from awayrun.watchdog.night import run_night
 from awaysim.real.posix_line import runnable
 from awaysim.scenario.shell import START_SECONDS
 from awaysim.stub.timing import CLOCK_VARIABLE, ClockClient

@@ -13,23 +13,23 @@ from datetime import datetime, tzinfo
 from typing import Any, NamedTuple
 from zoneinfo import ZoneInfo, available_timezones
 
-from awayrun.core.claude.outcome import Outcome
-from awayrun.core.config.assignments import read_assignments
-from awayrun.core.config.env_file import make_settings
-from awayrun.core.config.places import LOG_NAME, tag_of
-from awayrun.core.config.settings import Settings
-from awayrun.core.journal.events import JOURNAL_VERSION, Event
-from awayrun.core.journal.ledger import Ledger, cells_of
-from awayrun.core.output.reader import OutputReader
-from awayrun.core.policy.planner import MECHANICAL_MODEL
-from awayrun.core.queue import row as leases
-from awayrun.core.queue.row import ID, Row
-from awayrun.core.queue.table import Queue
-from awayrun.core.text.characters import decode
-from awayrun.core.text.times import format_moment
+from awayrun.config.assignments import read_assignments
+from awayrun.config.env_file import make_settings
+from awayrun.config.places import LOG_NAME, tag_of
+from awayrun.config.settings import Settings
+from awayrun.engines.claude.reader import OutputReader
 from awayrun.errors import OperatorError
+from awayrun.night.events import JOURNAL_VERSION, JournalLine
+from awayrun.night.journal import present
+from awayrun.night.plan import MECHANICAL_MODEL
+from awayrun.night.state import NightState, cells_of
+from awayrun.outcomes import Outcome
 from awayrun.ports.machine import Files
-from awayrun.stores.journal import present
+from awayrun.queue import row as leases
+from awayrun.queue.row import ID, Row
+from awayrun.queue.table import Queue
+from awayrun.text.characters import decode
+from awayrun.text.times import format_moment
 from awaysim.replay.recording import Recording, fixed_zone, outputs_in
 
 # The stamp and the line in costs.tsv are taken one after the other.
@@ -162,7 +162,7 @@ def read_away_run(files: Files, folder: str) -> Recording:
     ]
     worked = [(each, end["item"]) for each, end in zip(log.iterations, ends, strict=True)]
     rows, gates_none = _queue(files, folder, values.get("RUN_DIR", folder), log.zone, worked)
-    events, ledger = _EventWriter(log, settings, rows, gates_none).write(ends), Ledger()
+    events, ledger = _EventWriter(log, settings, rows, gates_none).write(ends), NightState()
     for event in events:
         ledger.apply(event)
     return Recording(events, ledger, log.zone, outputs, by_away_run=True)
@@ -211,9 +211,9 @@ class _EventWriter:
         self._log, self._settings = log, settings
         self._rows = {row.id: row for row in rows}
         self._gates_none = gates_none
-        self._events: list[Event] = []
+        self._events: list[JournalLine] = []
 
-    def write(self, ends: Sequence[dict[str, Any]]) -> list[Event]:
+    def write(self, ends: Sequence[dict[str, Any]]) -> list[JournalLine]:
         log, at = self._log, self._log.started_at
         seen = [(at, "start", {"self_claiming": True}), self._queue_input(at, *self._rows.values())]
         about = {"pid": 0, "branch": log.branch, "base": "", "permissions": "bypass"}

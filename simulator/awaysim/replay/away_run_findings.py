@@ -8,12 +8,10 @@ from collections.abc import Iterator
 from itertools import pairwise
 from typing import NamedTuple
 
-from awayrun.core.journal.ledger import Ledger
-from awayrun.core.journal.records import Launch
-from awayrun.core.policy.acceptance import some_of
-from awayrun.core.policy.rulings import refund_reason
-from awayrun.core.text.times import duration, format_moment
+from awayrun.night.state import Launch, NightState
+from awayrun.night.verdict import refund_reason, some_of
 from awayrun.report.wording import counted, dollars
+from awayrun.text.times import duration, format_moment
 from awaysim.replay.decisions import TOLERANCE_SECONDS, TOLERANCE_USD
 from awaysim.replay.estimate import Estimate, Estimator
 from awaysim.replay.recording import Recording, inputs
@@ -123,5 +121,5 @@ class _Comparer:
         return format_moment(at or 0, self._recording.zone)[11:]
 
 
-def _checked_rows(ledger: Ledger) -> list[str]:
+def _checked_rows(ledger: NightState) -> list[str]:
     return sorted(name for name, record in ledger.rows.items() if record.checks)

@@ -12,13 +12,12 @@ from math import inf
 from statistics import median
 from typing import Any, NamedTuple
 
-from awayrun.core.breaker import read_hold
-from awayrun.core.config.settings import Settings
-from awayrun.core.journal import events as journal
-from awayrun.core.journal.ledger import Ledger
-from awayrun.core.journal.records import Check, Launch
-from awayrun.core.queue.row import Row
-from awayrun.core.text.times import format_moment
+from awayrun.account.breaker import read_hold
+from awayrun.config.settings import Settings
+from awayrun.night import events as journal
+from awayrun.night.state import Checked, Launch, NightState
+from awayrun.queue.row import Row
+from awayrun.text.times import format_moment
 from awaysim.claude.stream import MODELS
 from awaysim.judging.record import NightRecord
 from awaysim.memory.runner import record_of, simulate
@@ -50,7 +49,7 @@ SPANS: dict[str, Action] = {
 
 class Estimate(NamedTuple):
     record: NightRecord
-    ledger: Ledger
+    ledger: NightState
 
 
 class Estimator:
@@ -94,7 +93,7 @@ class Estimator:
         )
 
     def estimate(self, changes: Mapping[str, Any]) -> Estimate:
-        record, ledger = record_of(simulate(self.scenario(changes))), Ledger()
+        record, ledger = record_of(simulate(self.scenario(changes))), NightState()
         for event in record.events:
             ledger.apply(event)
         return Estimate(record, ledger)
@@ -108,7 +107,7 @@ class Estimator:
         events = tuple(event for event in scenario.events if event not in record.untriggered)
         return replace(scenario, events=events, expect=Expect(rows=rows))
 
-    def rows_that_end_otherwise(self, ledger: Ledger) -> list[str]:
+    def rows_that_end_otherwise(self, ledger: NightState) -> list[str]:
         """Return the scenario's ids of the rows that end otherwise than they did in the night."""
         return [
             alias
@@ -218,13 +217,13 @@ def _gates_are_off(recording: Recording) -> bool:
     return next((edit["gates_none"] for _, edit in inputs(recording.events, "queue")), False)
 
 
-def _lasting(checks: list[Check], command: str) -> str:
+def _lasting(checks: list[Checked], command: str) -> str:
     seconds = [check.ended_at - check.started_at for check in checks] or [0]
     extra = round(median(seconds) - START_SECONDS)
     return f"sleep {extra} && {command}" if extra > 0 else command
 
 
-def _status(ledger: Ledger, row_id: str) -> str:
+def _status(ledger: NightState, row_id: str) -> str:
     record = ledger.rows.get(row_id)
     status = record.settlement.status if record and record.settlement else ""
     return status if status in ("done", "blocked") else ""
@@ -254,7 +253,7 @@ def _outside_events(recording: Recording) -> list[Event]:
     return found
 
 
-def _restarts(events: Sequence[journal.Event]) -> Iterator[Event]:
+def _restarts(events: Sequence[journal.JournalLine]) -> Iterator[Event]:
     """Yield the kills and starts. A watchdog is taken to have died just after its last event."""
     for earlier, life in pairwise(watchdogs_in(events)):
         at, names = life[0]["t"], {event["event"] for event in life}
@@ -267,7 +266,7 @@ def _restarts(events: Sequence[journal.Event]) -> Iterator[Event]:
         yield Event(do="start", at=at + MOMENT_SECONDS)
 
 
-def _orders(events: Sequence[journal.Event]) -> Iterator[Event]:
+def _orders(events: Sequence[journal.JournalLine]) -> Iterator[Event]:
     yield from (Event(do="stop", at=at) for at, is_there in inputs(events, "stop") if is_there)
     for at, cause in inputs(events, "halt"):
         if cause in ("operator", "shutdown"):

@@ -10,28 +10,35 @@ from collections.abc import Iterator, Mapping, Sequence
 from math import inf
 from typing import Any, NamedTuple
 
-from awayrun.core.breaker import PROBE_TIMEOUT_SECONDS, Breaker, Call
-from awayrun.core.claude.answers import bounded
-from awayrun.core.claude.outcome import Outcome, RunFacts
-from awayrun.core.journal.events import Event
-from awayrun.core.journal.ledger import Ledger
-from awayrun.core.journal.records import Cause, Check, Launch, RowRecord, Settlement
-from awayrun.core.journal.stages import AWAITING_LAUNCH
-from awayrun.core.output.reader import OutputReader
-from awayrun.core.policy import money, planner, rulings, waves
-from awayrun.core.policy.admission import (
+from awayrun.account.breaker import PROBE_TIMEOUT_SECONDS, Breaker, Call
+from awayrun.engines.answers import bounded
+from awayrun.engines.claude.reader import OutputReader
+from awayrun.night import limits, plan, verdict
+from awayrun.night.context import PATIENCE
+from awayrun.night.events import JournalLine
+from awayrun.night.journal import present
+from awayrun.night.limits import (
     ENDING_SECONDS,
-    Admission,
+    LaunchGate,
     caller_of,
     ignored_hold,
     usable_until,
 )
-from awayrun.core.policy.planner import Action, End, PrepareLane, Probe, RunBaseline, Sleep, Start
-from awayrun.core.text.times import parse_moment
+from awayrun.night.plan import Action, End, PrepareLane, Probe, RunBaseline, Sleep, Start
+from awayrun.night.run import STDERR_TAIL_BYTES
+from awayrun.night.state import (
+    AWAITING_LAUNCH,
+    Cause,
+    Checked,
+    Launch,
+    NightState,
+    RowResult,
+    RowState,
+)
+from awayrun.orchestrated import waves
+from awayrun.outcomes import Outcome, RunFacts
 from awayrun.ports.workspace import Candidate, Change
-from awayrun.stores.journal import present
-from awayrun.watchdog.context import PATIENCE
-from awayrun.watchdog.following import STDERR_TAIL_BYTES
+from awayrun.text.times import parse_moment
 from awaysim.replay import decisions
 from awaysim.replay.decisions import (
     TOLERANCE_SECONDS,
@@ -54,8 +61,8 @@ AFTER_A_WAIT = ("ended", "interrupted", "checked", "swept")
 
 
 class Difference(NamedTuple):
-    recorded: Event
-    today: Event | None  # It is None if today's code does nothing at that point.
+    recorded: JournalLine
+    today: JournalLine | None  # It is None if today's code does nothing at that point.
 
 
 class Comparison(NamedTuple):
@@ -65,7 +72,7 @@ class Comparison(NamedTuple):
 
 def compare(recording: Recording, changes: Mapping[str, Any]) -> Comparison:
     """Compare each recorded decision with today's. `changes` replaces fields of the settings."""
-    agreed, ledger, lanes = 0, Ledger(), _Lanes(recording.events)
+    agreed, ledger, lanes = 0, NightState(), _Lanes(recording.events)
     for events in watchdogs_in(recording.events):
         fold = _Fold(recording, events[0], changes, ledger, lanes)
         for index, event in enumerate(events):
@@ -83,21 +90,21 @@ def compare(recording: Recording, changes: Mapping[str, Any]) -> Comparison:
     return Comparison(agreed, None)
 
 
-def _is_same(recorded: Event, today: Event | None) -> bool:
+def _is_same(recorded: JournalLine, today: JournalLine | None) -> bool:
     return today is not None and not differing_fields(recorded, today)
 
 
 class _Lanes:
     """Says whether a lane is ready, which the journal shows by what happens to the lane next."""
 
-    def __init__(self, events: Sequence[Event]) -> None:
+    def __init__(self, events: Sequence[JournalLine]) -> None:
         self._made: set[int] = set()
-        self._to_come: dict[int, deque[Event]] = defaultdict(deque)
+        self._to_come: dict[int, deque[JournalLine]] = defaultdict(deque)
         for event in events:
             if lane := _lane_of(event):
                 self._to_come[lane].append(event)
 
-    def apply(self, event: Event) -> None:
+    def apply(self, event: JournalLine) -> None:
         if lane := _lane_of(event):
             self._to_come[lane].popleft()
             if event["event"] == "lane_failed":
@@ -113,11 +120,11 @@ class _Lanes:
         return bool(self._to_come[lane])
 
 
-def _lane_of(event: Event) -> int:
+def _lane_of(event: JournalLine) -> int:
     return 1 if event.get("role") == "orchestrate" else int(event.get("lane", 0))
 
 
-def _is_preparation(event: Event) -> bool:
+def _is_preparation(event: JournalLine) -> bool:
     """Return whether the event ends a step that prepares a lane for a launch."""
     if event["event"] == "checked":
         return bool(
@@ -132,9 +139,9 @@ class _Fold:
     def __init__(
         self,
         recording: Recording,
-        start: Event,
+        start: JournalLine,
         changes: Mapping[str, Any],
-        ledger: Ledger,
+        ledger: NightState,
         lanes: _Lanes,
     ) -> None:
         self._recording, self._ledger, self._lanes = recording, ledger, lanes
@@ -149,20 +156,20 @@ class _Fold:
         self._breaker: dict[str, Any] = {}
         self._hold_ups: dict[str, Any] = {}
         self._candidate: Candidate | None = None  # Rows are verified one at a time.
-        self._checks: list[Check] = []
+        self._checks: list[Checked] = []
         self._setting_up: set[int] = set()  # These lanes are being made, or run the baseline.
         self._action: Action | None = None  # The planner's answer for the latest decision.
         self._facts = RunFacts()  # What the output said of the launch that has just ended.
         self._outcome = Outcome("killed")
         self._lease_starts: dict[int, float] = {}
         self._fresh_deadlines: dict[int, float] = {}
-        self._last: Event = start
+        self._last: JournalLine = start
         self._now: float = start["t"]
         self._awake_since = self._now
 
     # Folding
 
-    def advance_to(self, event: Event) -> Event | None:
+    def advance_to(self, event: JournalLine) -> JournalLine | None:
         """Take in the inputs before an event. Return a decision that today's code makes sooner."""
         for at, what, value in event.get("seen", ()):
             if missed := self._wait_until(at - value if what == "clock" else at, event):
@@ -185,7 +192,7 @@ class _Fold:
         elif what in HOLD_UPS and value != "hard stop":  # Today's settings decide the hard stop.
             self._hold_ups[what] = value
 
-    def apply(self, event: Event) -> None:
+    def apply(self, event: JournalLine) -> None:
         """Fold a recorded event into the state."""
         name, ledger = event["event"], self._ledger
         if name == "ended":
@@ -225,7 +232,7 @@ class _Fold:
 
     def _tell_breaker(self, launch: Launch, now: float) -> None:
         outcome, facts, record = self._outcome, self._facts, self._ledger.rows.get(launch.row)
-        is_persistent = record and record.transients >= rulings.MAX_TRANSIENTS_IN_TURN - 1
+        is_persistent = record and record.transients >= verdict.MAX_TRANSIENTS_IN_TURN - 1
         is_rows_own = outcome.kind == "error" or (outcome.kind == "transient" and is_persistent)
         is_probe = launch.role == "probe"
         breaker = Breaker(self._breaker, now, PATIENCE)
@@ -237,7 +244,7 @@ class _Fold:
 
     # The time between two events
 
-    def _wait_until(self, end: float, upcoming: Event) -> Event | None:
+    def _wait_until(self, end: float, upcoming: JournalLine) -> JournalLine | None:
         """Let time pass. Return what today's code would do while the recorded watchdog waited."""
         now, name = self._now, self._last["event"]
         self._now = max(now, end)
@@ -287,7 +294,7 @@ class _Fold:
 
     # Recorded decisions
 
-    def decide(self, event: Event) -> Event | None:
+    def decide(self, event: JournalLine) -> JournalLine | None:
         """Return what today's code decides where the recorded watchdog wrote this event."""
         name = event["event"]
         if name == "ended":
@@ -299,7 +306,7 @@ class _Fold:
         if event.get("role") == "closeout":
             self._action = None
             is_broken = self._ledger.fatal or self._ledger.failures >= self._settings.fail_max
-            is_barred = self._admission(event["t"]).obstacle(event.get("model", ""))
+            is_barred = self._admission(event["t"]).blocker(event.get("model", ""))
             return None if is_broken or is_barred else event
         if name in ("waiting", "claimed", "launched", "closing"):
             return self._ask_planner(event)
@@ -308,7 +315,7 @@ class _Fold:
             today = {"row": event["row"], **self._next_for_row(record, event)}
         return self._timed(today, event) if today["event"] == "checked" else today
 
-    def _ask_planner(self, event: Event) -> Event | None:
+    def _ask_planner(self, event: JournalLine) -> JournalLine | None:
         is_just_claimed = self._last["event"] == "claimed" and self._last["row"] == event.get("row")
         if is_just_claimed and isinstance(self._action, Start):
             return self._as_decision(self._action)
@@ -331,7 +338,7 @@ class _Fold:
         self._setting_up = under_way
         return self._plan_near(now, event)
 
-    def _fits_launch(self, today: Event, event: Event) -> bool:
+    def _fits_launch(self, today: JournalLine, event: JournalLine) -> bool:
         """Return whether a claim has the budget of the launch that was recorded after it."""
         if event["event"] != "claimed":
             return True
@@ -340,7 +347,7 @@ class _Fold:
             return True
         return bool(abs(launch.budget_usd - today["budget_usd"]) <= TOLERANCE_USD)
 
-    def _plan_near(self, now: float, event: Event, jump: float = 0) -> Event | None:
+    def _plan_near(self, now: float, event: JournalLine, jump: float = 0) -> JournalLine | None:
         """Return the planner's decision, after any wait that is within the tolerance."""
         latest = now + TOLERANCE_SECONDS
         while True:
@@ -358,19 +365,15 @@ class _Fold:
         """
         settings, ledger, queue = self._settings, self._ledger, self._queue.current
         is_stopped = any(map(self._hold_ups.get, ("stop", "halt", "refusal")))
-        if (
-            reason := "stopped"
-            if is_stopped
-            else planner.reason_to_end(settings, ledger, now - jump)
-        ):
+        if reason := "stopped" if is_stopped else plan.reason_to_end(settings, ledger, now - jump):
             return End(reason)
         while True:
             busy = list(self._busy_lanes())
             free = (1 if self._self_claiming else settings.lanes) - len(busy)
             if free <= 0:
                 return Sleep(inf)
-            action = planner.plan(
-                planner.Situation(
+            action = plan.plan(
+                plan.Situation(
                     now,
                     settings,
                     ledger,
@@ -391,9 +394,9 @@ class _Fold:
                 return action
             self._setting_up.add(action.lane)
 
-    def _admission(self, now: float) -> Admission:
+    def _admission(self, now: float) -> LaunchGate:
         breaker = Breaker(dict(self._breaker), now, PATIENCE)
-        return Admission(self._settings, self._ledger, breaker, self._fresh_at)
+        return LaunchGate(self._settings, self._ledger, breaker, self._fresh_at)
 
     def _busy_lanes(self) -> Iterator[int]:
         ledger = self._ledger
@@ -403,7 +406,7 @@ class _Fold:
         if ledger.unsettled:
             yield 1
 
-    def _as_decision(self, action: Action) -> Event | None:
+    def _as_decision(self, action: Action) -> JournalLine | None:
         ledger = self._ledger
         if isinstance(action, Sleep):
             if not action.cause or any(True for _ in self._busy_lanes()):
@@ -439,7 +442,7 @@ class _Fold:
         reader.feed_stderr(stderr[-STDERR_TAIL_BYTES:])
         return reader
 
-    def _judge_output(self, event: Event) -> Event:
+    def _judge_output(self, event: JournalLine) -> JournalLine:
         launch, settings = self._ledger.launches[event["iteration"]], self._settings
         reader = self._read_output(launch.iteration)
         outcome = reader.finish(event.get("exit_code"), event["t"], self._recording.zone)
@@ -454,11 +457,11 @@ class _Fold:
         earlier = self._ledger.rows[launch.row].session_cost_usd if launch.resumed else 0
         return event | {
             **outcome._asdict(),
-            "cost_usd": round(money.cost_of(facts, earlier, self._ledger)[0], 6),
+            "cost_usd": round(limits.cost_of(facts, earlier, self._ledger)[0], 6),
             "api_key_source": facts.api_key_source if settings.billing == "subscription" else "",
         }
 
-    def _judge_interruption(self, event: Event) -> Event | None:
+    def _judge_interruption(self, event: JournalLine) -> JournalLine | None:
         """Return the interruption if its cause holds today as well."""
         launch, cause, now = self._ledger.launches[event["iteration"]], event["cause"], event["t"]
         settings, recorded = self._settings, self._recorded_settings
@@ -482,7 +485,7 @@ class _Fold:
         }
         return event if holds.get(cause, True) else None
 
-    def _next_for_row(self, record: RowRecord, event: Event) -> Event:
+    def _next_for_row(self, record: RowState, event: JournalLine) -> JournalLine:
         """Return the next decision about a claimed row."""
         stage, is_closing = record.stage, bool(self._ledger.closing)
         if stage == "seen":
@@ -490,28 +493,28 @@ class _Fold:
         if stage == "to_review" and is_closing:
             return decision("reviewed", verdict="no verdict")
         if is_closing and (stage == "ready" or event.get("result") == "unfinished"):
-            return settled(rulings.unfinished(record))
+            return settled(verdict.unfinished(record))
         # The watchdog looks for a withdrawal only at some steps, so it may finish a check first.
         if event.get("result") == "withdrawn" and self._queue.is_lost(record):
-            return settled(rulings.withdrawn())
+            return settled(verdict.withdrawn())
         if stage == "worked" and (ruled := decisions.after_work(record, self._settings)):
             return ruled
         # Every further step needs git, and a row that git fails is parked with its attempt back.
         if event.get("status") == "blocked" and event.get("refund") and "missing" not in event:
-            return settled(rulings.parked("git failed"))
+            return settled(verdict.parked("git failed"))
         return (
             self._before_launch(record) if stage in AWAITING_LAUNCH else self._verify(record, event)
         )
 
-    def _before_launch(self, record: RowRecord) -> Event:
+    def _before_launch(self, record: RowState) -> JournalLine:
         if record.had_trial and (missing := record.checks[-1].missing):
-            return settled(rulings.lacking(missing))
+            return settled(verdict.lacking(missing))
         if self._last["event"] == "lane_failed":
-            return settled(Settlement("pending", "retry", "its lane is unusable", refund=True))
+            return settled(RowResult("pending", "retry", "its lane is unusable", refund=True))
         role = "work" if record.stage == "ready" else "review"
         return decision("launched", iteration=self._ledger.iteration + 1, role=role)
 
-    def _verify(self, record: RowRecord, event: Event) -> Event:
+    def _verify(self, record: RowState, event: JournalLine) -> JournalLine:
         if not self._candidate:
             is_landed = record.stage == "landing" and record.settlement
             return settled(is_landed) if is_landed else decision("checked", purpose="check")
@@ -527,7 +530,7 @@ class _Fold:
             self._candidate = None
         return today
 
-    def _timed(self, today: Event, event: Event) -> Event | None:
+    def _timed(self, today: JournalLine, event: JournalLine) -> JournalLine | None:
         """Give a check its recorded result, unless today's CHECK_MIN ends it at another time."""
         if event["event"] != "checked":
             return today
@@ -539,7 +542,7 @@ class _Fold:
             return today | {"passed": False, "problem": f"still running after {allowed:g} min"}
         return today | {"passed": event["passed"], "problem": event["problem"]}
 
-    def _judge_orchestrated_row(self, event: Event) -> Event:
+    def _judge_orchestrated_row(self, event: JournalLine) -> JournalLine:
         """Return how a row ends that a self-claiming orchestrator has reported on."""
         if not self._checks or self._checks[-1].passed:
             return event if event["status"] != "pending" else event | {"status": "done"}

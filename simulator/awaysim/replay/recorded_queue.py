@@ -9,13 +9,12 @@ from datetime import tzinfo
 from math import inf
 from typing import Any
 
-from awayrun.core.journal.events import Event
-from awayrun.core.journal.ledger import Ledger
-from awayrun.core.journal.records import Launch, RowRecord
-from awayrun.core.policy import projection, rulings
-from awayrun.core.queue.row import Row
-from awayrun.core.queue.table import Queue
-from awayrun.core.text.times import write_stamp
+from awayrun.night import queue_sync, verdict
+from awayrun.night.events import JournalLine
+from awayrun.night.state import Launch, NightState, RowState
+from awayrun.queue.row import Row
+from awayrun.queue.table import Queue
+from awayrun.text.times import write_stamp
 from awaysim.replay.recording import Recording, inputs
 from awaysim.scenario.model import QueueRow, Scenario
 from awaysim.scenario.queue_text import given_cells, queue_text
@@ -24,9 +23,9 @@ from awaysim.scenario.queue_text import given_cells, queue_text
 class RecordedQueue:
     """The queue as one watchdog had it, from that watchdog's start on."""
 
-    def __init__(self, ledger: Ledger, zone: tzinfo, lease_seconds: float) -> None:
+    def __init__(self, ledger: NightState, zone: tzinfo, lease_seconds: float) -> None:
         self._ledger, self._zone, self._lease_seconds = ledger, zone, lease_seconds
-        self._unwritten: dict[str, RowRecord] = {}
+        self._unwritten: dict[str, RowState] = {}
         self._unreleased = ledger.unsettled
         self.current = self._parse((), gates_none=False)
         self.renew_at = inf  # When the next lease of a held row is renewed.
@@ -36,7 +35,7 @@ class RecordedQueue:
         self.current = self._parse(_rows_after(self.current.rows, edit), edit["gates_none"])
         self._unwritten = dict(self._ledger.rows)
 
-    def take_event(self, event: Event) -> None:
+    def take_event(self, event: JournalLine) -> None:
         """Note the edits that follow from an event, which the ledger has already applied."""
         name, queue = event["event"], self.current
         if name == "settled":
@@ -49,7 +48,7 @@ class RecordedQueue:
         row = queue.get(event["row"]) if name == "observed" else None
         if row and row.status != event["status"]:
             queue.set(row.id, status=event["status"], attempts=event["attempt"])
-            queue.set(row.id, evidence=event["evidence"], **projection.RELEASED)
+            queue.set(row.id, evidence=event["evidence"], **queue_sync.RELEASED)
         if name == "night_ended":
             self.catch_up(event["t"])
 
@@ -58,29 +57,29 @@ class RecordedQueue:
         queue, seconds, self.renew_at = self.current, self._lease_seconds, inf
         for name, record in (self._unwritten | self._ledger.held).items():
             row = queue.get(name)
-            if not row or not projection.is_ours(row, record):
+            if not row or not queue_sync.is_ours(row, record):
                 continue
-            if (record.is_held or record.settlement) and projection.is_behind(
+            if (record.is_held or record.settlement) and queue_sync.is_behind(
                 row, record, now, seconds
             ):
-                projection.catch_up(queue, record, now, seconds)
+                queue_sync.catch_up(queue, record, now, seconds)
             if record.is_held and (row := queue.get(name)):
-                self.renew_at = min(self.renew_at, projection.renewal_at(row, seconds))
+                self.renew_at = min(self.renew_at, queue_sync.renewal_at(row, seconds))
         self._unwritten = {}
 
-    def is_lost(self, record: RowRecord) -> bool:
+    def is_lost(self, record: RowState) -> bool:
         """Return whether the operator has changed or removed a row that the night holds."""
-        return not projection.is_ours(self.current.get(record.row.id), record)
+        return not queue_sync.is_ours(self.current.get(record.row.id), record)
 
     def _release(self, launch: Launch, now: float) -> None:
         """Release the rows that a self-claiming orchestrator left claimed."""
         queue = self.current
-        refund = bool(rulings.refund_reason(launch)) or launch.kind == "usage_error"
+        refund = bool(verdict.refund_reason(launch)) or launch.kind == "usage_error"
         for row in [r for r in queue.rows if (r.status, r.claimed_by) == ("claimed", launch.tag)]:
             attempts = max(row.attempts, launch.attempts_before.get(row.id, 0) + 1)
             queue.set(row.id, attempts=attempts - refund)
             if refund:
-                queue.set(row.id, status="pending", **projection.RELEASED)
+                queue.set(row.id, status="pending", **queue_sync.RELEASED)
             elif launch.kind != "budget":
                 queue.set(row.id, lease_until=int(now))
 

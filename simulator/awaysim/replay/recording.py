@@ -7,13 +7,13 @@ from pathlib import Path
 from typing import Any, NamedTuple
 from zoneinfo import ZoneInfo
 
-from awayrun.core.config.places import tag_of
-from awayrun.core.config.settings import Settings
-from awayrun.core.journal.events import Event
-from awayrun.core.journal.ledger import Ledger, settings_of
+from awayrun.config.places import tag_of
+from awayrun.config.settings import Settings
 from awayrun.errors import OperatorError
+from awayrun.night.events import JournalLine
+from awayrun.night.journal import read_events, read_state
+from awayrun.night.state import NightState, settings_of
 from awayrun.ports.machine import Files
-from awayrun.stores.journal import read_events, read_ledger
 
 JOURNAL_NAME = "journal.jsonl"
 ZONE_STEP_SECONDS = 900
@@ -23,8 +23,8 @@ Outputs = Callable[[int], tuple[bytes, bytes]]
 
 
 class Recording(NamedTuple):
-    events: Sequence[Event]
-    ledger: Ledger
+    events: Sequence[JournalLine]
+    ledger: NightState
     zone: tzinfo
     outputs: Outputs
     by_away_run: bool = False  # If so, its events were worked out from its log.
@@ -34,12 +34,12 @@ class Recording(NamedTuple):
         return is_self_claiming(self.events[0])
 
 
-def is_self_claiming(start: Event) -> bool:
+def is_self_claiming(start: JournalLine) -> bool:
     """Return whether the watchdog that began with this event ran an orchestrator."""
     return bool(first_input(start, "start")["self_claiming"])
 
 
-def watchdogs_in(events: Sequence[Event]) -> Iterator[Sequence[Event]]:
+def watchdogs_in(events: Sequence[JournalLine]) -> Iterator[Sequence[JournalLine]]:
     """Yield the events of each watchdog in turn."""
     starts = [index for index, event in enumerate(events) if event["event"] == "watchdog_up"]
     for start, end in zip(starts, [*starts[1:], len(events)], strict=True):
@@ -48,7 +48,7 @@ def watchdogs_in(events: Sequence[Event]) -> Iterator[Sequence[Event]]:
 
 def read_journal(files: Files, folder: str) -> Recording:
     path = f"{folder}/{JOURNAL_NAME}"
-    ledger = read_ledger(files, path)
+    ledger = read_state(files, path)
     events = [event for _, event in read_events(files, path)]
     if not events or events[0]["event"] != "watchdog_up":
         raise OperatorError("no watchdog starts at the top of this journal", path)
@@ -75,19 +75,19 @@ def nights_in(folder: Path, is_night: Callable[[Path], bool]) -> list[Path]:
     return [folder] if is_night(folder) or not inside else inside
 
 
-def inputs(events: Sequence[Event], wanted: str) -> Iterator[tuple[float, Any]]:
+def inputs(events: Sequence[JournalLine], wanted: str) -> Iterator[tuple[float, Any]]:
     for event in events:
         yield from ((at, value) for at, what, value in event.get("seen", ()) if what == wanted)
 
 
-def first_input(event: Event, wanted: str) -> Any:
+def first_input(event: JournalLine, wanted: str) -> Any:
     for _, value in inputs([event], wanted):
         return value
     raise KeyError(wanted)
 
 
-def settings_in(start: Event) -> Settings:
-    ledger = Ledger()
+def settings_in(start: JournalLine) -> Settings:
+    ledger = NightState()
     ledger.apply(start)
     return settings_of(ledger)._replace(writable=())
 
@@ -105,6 +105,6 @@ def named_zone(name: str) -> tzinfo | None:
         return None
 
 
-def _zone_of(start: Event) -> tzinfo:
+def _zone_of(start: JournalLine) -> tzinfo:
     local_time = first_input(start, "start")["local_time"]
     return named_zone(start["zone"]) or fixed_zone(local_time, start["t"])

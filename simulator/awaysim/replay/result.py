@@ -4,15 +4,15 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from awayrun.core.config.places import LOG_NAME
-from awayrun.core.config.setting_table import SETTINGS, Context
-from awayrun.core.journal.events import Event, describe
-from awayrun.core.journal.ledger import Ledger
-from awayrun.core.policy.acceptance import some_of
-from awayrun.core.text.times import format_moment
+from awayrun.config.places import LOG_NAME
+from awayrun.config.setting_table import SETTINGS, Context
 from awayrun.errors import OperatorError
+from awayrun.night.events import JournalLine, describe
+from awayrun.night.state import NightState
+from awayrun.night.verdict import some_of
 from awayrun.report.wording import dollars
 from awayrun.system.files import SystemFiles
+from awayrun.text.times import format_moment
 from awaysim.replay.away_run import read_away_run
 from awaysim.replay.away_run_findings import Finding, findings
 from awaysim.replay.decisions import differing_fields
@@ -31,7 +31,7 @@ UNRECORDED = {
 
 class ReplayResult(NamedTuple):
     recording: Recording
-    today: Ledger
+    today: NightState
     agreed: int  # This many decisions precede the first difference. away-run's are not counted.
     findings: Sequence[Finding]
     estimates: Sequence[str]  # These are the assumptions that `today` rests on.
@@ -89,7 +89,7 @@ def _finding(difference: Difference, recording: Recording) -> Finding:
     fields = differing_fields(recorded, today) if today else []
     fields = [] if fields == ["event"] else fields
 
-    def told(event: Event) -> str:
+    def told(event: JournalLine) -> str:
         is_unrun = event["event"] == "checked" and "passed" not in event
         line = f"runs {event['row']}'s check" if is_unrun else describe(event, recording.zone)
         line = line or f"{event['event']} {event.get('row', '')}"
@@ -115,7 +115,7 @@ def _over_turns(recording: Recording, changes: Mapping[str, Any]) -> list[Findin
 
 
 def _assumptions(
-    recording: Recording, estimator: Estimator, today: Ledger, changes: Mapping[str, Any]
+    recording: Recording, estimator: Estimator, today: NightState, changes: Mapping[str, Any]
 ) -> list[str]:
     lines = [
         "Each launch takes the time, cost and outcome that it had. A limit strikes at the same"
@@ -145,5 +145,5 @@ def _assumptions(
     return lines
 
 
-def _work(ledger: Ledger) -> list[int]:
+def _work(ledger: NightState) -> list[int]:
     return [n for n, run in ledger.launches.items() if run.role in ("work", "orchestrate")]

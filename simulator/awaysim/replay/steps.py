@@ -6,10 +6,10 @@ from dataclasses import replace
 from math import ceil
 from typing import Literal, cast
 
-from awayrun.core.journal.records import Launch
-from awayrun.core.policy.money import WINDOW_SECONDS
-from awayrun.core.policy.rulings import ACCOUNT_TROUBLE, CHECKED
-from awayrun.watchdog.following import LINGER_SECONDS
+from awayrun.night.limits import WINDOW_SECONDS
+from awayrun.night.run import LINGER_SECONDS
+from awayrun.night.state import Launch
+from awayrun.night.verdict import ACCOUNT_TROUBLE, CHECKED
 from awaysim.replay.recording import Recording, inputs, settings_in
 from awaysim.scenario.steps import Answer, Step, Window
 

@@ -5,12 +5,12 @@ import textwrap
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from awayrun.core.journal.ledger import Ledger
-from awayrun.core.text.times import duration
+from awayrun.night.state import NightState
 from awayrun.report.contents import waits_of
 from awayrun.report.terminal import WIDEST_CELLS, print_timelines
 from awayrun.report.timeline import Timeline, timeline_of
 from awayrun.report.wording import counted, dollars, plain, time_of_day
+from awayrun.text.times import duration
 from awaysim.replay.result import ReplayResult
 
 
@@ -23,7 +23,7 @@ class Totals(NamedTuple):
     ended_at: float
 
 
-def totals_of(ledger: Ledger) -> Totals:
+def totals_of(ledger: NightState) -> Totals:
     settled = [(each.row, each.settlement) for each in ledger.rows.values() if each.settlement]
     closed = [(row, end) for row, end in settled if end.status in ("done", "blocked")]
     done = sum(end.status == "done" for _, end in closed)
@@ -94,7 +94,7 @@ def _account(result: ReplayResult) -> Iterator[str]:
         yield from map(_bullet, result.estimates)
 
 
-def _cells(result: ReplayResult, ledger: Ledger) -> dict[str, str]:
+def _cells(result: ReplayResult, ledger: NightState) -> dict[str, str]:
     totals = totals_of(ledger)
     return {
         "rows done": str(totals.done),

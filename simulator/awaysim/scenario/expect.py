@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Annotated, Literal, get_args
 
-from awayrun.core.journal.records import Result
-from awayrun.core.queue.row import Status
+from awayrun.night.state import Result
+from awayrun.queue.row import Status
 from awaysim.scenario.forms import (
     ONE_OR_MORE,
     SCALAR,

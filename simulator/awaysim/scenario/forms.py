@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Annotated, Any, ClassVar
 
-from awayrun.core.text.times import UNIT_SECONDS, parse_duration
+from awayrun.text.times import UNIT_SECONDS, parse_duration
 
 MAX_DURATION_SECONDS = 400 * 86400
 

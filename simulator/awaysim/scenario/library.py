@@ -5,8 +5,8 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from awayrun.core.text.characters import decode
 from awayrun.errors import OperatorError
+from awayrun.text.characters import decode
 from awaysim.scenario.mistakes import suggestion
 
 SUFFIXES = (".yaml", ".yml")

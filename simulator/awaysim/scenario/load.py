@@ -14,8 +14,8 @@ from ruamel.yaml.composer import Composer
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
 from ruamel.yaml.nodes import MappingNode, Node, ScalarNode, SequenceNode
 
-from awayrun.core.text.characters import decode
 from awayrun.errors import OperatorError
+from awayrun.text.characters import decode
 from awaysim.scenario.mistakes import mistakes, suggestion
 from awaysim.scenario.model import Scenario
 from awaysim.scenario.schema import adapter

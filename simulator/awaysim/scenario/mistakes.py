@@ -7,10 +7,10 @@ from difflib import get_close_matches
 from typing import Any, get_args
 from zoneinfo import ZoneInfo, available_timezones
 
-from awayrun.core.journal.events import LINES
-from awayrun.core.queue.row import Row
-from awayrun.core.queue.table import Queue
 from awayrun.errors import OperatorError
+from awayrun.night.events import LINES
+from awayrun.queue.row import Row
+from awayrun.queue.table import Queue
 from awaysim.scenario import shell
 from awaysim.scenario.expect import EventExpected
 from awaysim.scenario.model import Event, Job, Scenario

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Annotated, Any, Literal, get_args
 
-from awayrun.stores.jobs import OnOpen
+from awayrun.guard.jobs import OnOpen
 from awaysim.scenario.expect import Expect
 from awaysim.scenario.forms import (
     ONE_OR_MORE,

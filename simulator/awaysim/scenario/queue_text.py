@@ -4,9 +4,10 @@ from collections.abc import Iterable, Mapping
 from dataclasses import fields
 from datetime import tzinfo
 
-from awayrun.core.queue.cells import split_row, write_cell
-from awayrun.core.queue.reading import ParsedQueue
-from awayrun.core.queue.row import (
+from awayrun.errors import OperatorError
+from awayrun.queue.cells import split_row, write_cell
+from awayrun.queue.reading import ParsedQueue
+from awayrun.queue.row import (
     AGENTS_WITHOUT_CHECK,
     CHECK_LABEL,
     Row,
@@ -16,9 +17,8 @@ from awayrun.core.queue.row import (
     scope_text,
     waits_for,
 )
-from awayrun.core.queue.table import COLUMNS, FRESH_CELLS, Queue
-from awayrun.core.text.times import write_stamp
-from awayrun.errors import OperatorError
+from awayrun.queue.table import COLUMNS, FRESH_CELLS, Queue
+from awayrun.text.times import write_stamp
 from awaysim.scenario.model import QueueRow, Scenario
 from awaysim.scenario.shell import file_stem
 

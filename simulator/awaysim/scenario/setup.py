@@ -4,9 +4,9 @@ from datetime import datetime, tzinfo
 from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
-from awayrun.core.config.env_file import make_settings
-from awayrun.core.config.settings import Settings
-from awayrun.core.text.times import parse_moment
+from awayrun.config.env_file import make_settings
+from awayrun.config.settings import Settings
+from awayrun.text.times import parse_moment
 from awaysim.scenario.model import Scenario
 
 USUAL_NIGHT = "8h"

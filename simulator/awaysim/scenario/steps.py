@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Annotated, Literal, get_args
 
-from awayrun.core.claude.answers import Role
-from awayrun.core.claude.outcome import Kind
+from awayrun.engines.answers import Role
+from awayrun.outcomes import Kind
 from awaysim.scenario.forms import (
     ONE_OR_MORE,
     Count,

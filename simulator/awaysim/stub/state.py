@@ -7,13 +7,13 @@ from contextlib import contextmanager, suppress
 from datetime import tzinfo
 from typing import NamedTuple
 
-from awayrun.core.config.places import Places
-from awayrun.core.config.settings import Settings
-from awayrun.core.journal.ledger import settings_of
-from awayrun.core.queue.row import Row
-from awayrun.core.queue.table import Queue
+from awayrun.config.places import Places
+from awayrun.config.settings import Settings
 from awayrun.errors import OperatorError
-from awayrun.stores.journal import read_ledger
+from awayrun.night.journal import read_state
+from awayrun.night.state import settings_of
+from awayrun.queue.row import Row
+from awayrun.queue.table import Queue
 from awayrun.system.clock import SystemClock
 from awayrun.system.files import SystemFiles, SystemLocks
 from awayrun.system.processes.table import MARKERS_VARIABLE, markers_in
@@ -97,7 +97,7 @@ class CallingNight:
     def __init__(self) -> None:
         markers = markers_in(os.environ.get(MARKERS_VARIABLE, ""))
         scratch = markers[-1].rsplit("#", 2)[0] if markers else ""
-        self._ledger = read_ledger(files, Places(Settings("", "", scratch, 0)).journal)
+        self._ledger = read_state(files, Places(Settings("", "", scratch, 0)).journal)
         if not self._ledger.settings:
             raise OperatorError("a scenario is played only under `away watchdog`")
         self.settings = settings_of(self._ledger)

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from math import inf
 from typing import NamedTuple
 
-from awayrun.core.queue.row import Row, free_at, waits_for
-from awayrun.core.text.times import parse_moment
+from awayrun.queue.row import Row, free_at, waits_for
+from awayrun.text.times import parse_moment
 from awaysim.claude.stream import MODELS
 from awaysim.sweep.truth import WINDOW_SECONDS, Truth
 
@@ -62,9 +62,7 @@ class PossibleWork:
         pays = settings.billing == "api" and bool(service.account.api_key)
         pays = pays or (settings.allow_overage and service.account.overage)
         ends = [
-            each.until
-            for each in service.obstacles(now, family)
-            if each.kind != "limit" or not pays
+            each.until for each in service.blockers(now, family) if each.kind != "limit" or not pays
         ]
         return Blocker("the account", max(ends)) if ends else None
 

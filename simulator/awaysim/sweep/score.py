@@ -3,14 +3,14 @@
 from collections import Counter
 from math import inf
 
-from awayrun.core.breaker import LONG_WAIT_PROBE_SECONDS, PROBE_DELAYS_SECONDS
-from awayrun.core.config.settings import Settings
-from awayrun.core.policy.planner import (
+from awayrun.account.breaker import LONG_WAIT_PROBE_SECONDS, PROBE_DELAYS_SECONDS
+from awayrun.config.settings import Settings
+from awayrun.night.plan import (
     FIRST_BACKOFF_SECONDS,
     LONGEST_BACKOFF_SECONDS,
     STAGGER_SECONDS,
 )
-from awayrun.core.queue.row import Row
+from awayrun.queue.row import Row
 from awaysim.claude.run import Spend
 from awaysim.sweep.invariants.ending import ENDS_A_STREAK
 from awaysim.sweep.possible_work import LEAST_LAUNCH_USD, Blocker, PossibleWork

@@ -12,9 +12,9 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import NamedTuple, get_args
 
-from awayrun.core.claude.outcome import Kind
-from awayrun.core.journal.events import LINES
-from awayrun.core.journal.records import Cause, Result
+from awayrun.night.events import LINES
+from awayrun.night.state import Cause, Result
+from awayrun.outcomes import Kind
 from awaysim.memory.runner import simulate
 from awaysim.memory.world import World
 from awaysim.sweep.check import INVARIANTS

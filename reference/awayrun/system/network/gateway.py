@@ -13,7 +13,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
 
-from awayrun.core.config.reach import JVM_VARIABLES, Reach, proxy_variables
+from awayrun.config.reach import JVM_VARIABLES, Reach, proxy_variables
 from awayrun.system.network import inside, relay
 
 assert sys.platform != "win32"

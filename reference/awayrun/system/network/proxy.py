@@ -11,7 +11,7 @@ from threading import Thread
 from urllib.parse import SplitResult, unquote, urlsplit
 from urllib.request import getproxies, proxy_bypass
 
-from awayrun.core.config.reach import LOOPBACK_NAMES
+from awayrun.config.reach import LOOPBACK_NAMES
 from awayrun.system.network import relay
 
 MAX_HEAD_BYTES = 65536

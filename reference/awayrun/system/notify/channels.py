@@ -4,9 +4,9 @@ import os
 import sys
 from typing import Any, NamedTuple, Protocol
 
-from awayrun.core.text.characters import decode
 from awayrun.errors import OperatorError
-from awayrun.stores.layout import NOTIFY_SCRIPT, NOTIFY_URLS_FILE
+from awayrun.layout import NOTIFY_SCRIPT, NOTIFY_URLS_FILE
+from awayrun.text.characters import decode
 
 PROGRAM_TIMEOUT_SECONDS = 10
 APPLE_SCRIPT = (

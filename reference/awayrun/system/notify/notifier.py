@@ -8,12 +8,12 @@ import threading
 import time
 from typing import NamedTuple
 
-from awayrun.core.breaker import stored_time
-from awayrun.core.text.characters import cut
+from awayrun.account.breaker import stored_time
 from awayrun.errors import say
-from awayrun.stores.layout import NOTIFY_URLS_FILE, OUTBOX_FOLDER
+from awayrun.layout import NOTIFY_URLS_FILE, OUTBOX_FOLDER
 from awayrun.system.files import SystemFiles, SystemLocks
 from awayrun.system.notify.channels import find_channels, is_set_up
+from awayrun.text.characters import cut
 
 MAX_MESSAGES = 100
 MAX_FINISHED_KEYS = 20

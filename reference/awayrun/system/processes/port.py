@@ -11,7 +11,6 @@ from contextlib import ExitStack
 from subprocess import Popen
 from typing import IO, NamedTuple
 
-from awayrun.core.text.shell import only_shows_output
 from awayrun.ports.processes import Child, Command, Force
 from awayrun.system import confinement
 from awayrun.system.processes.table import (
@@ -21,6 +20,7 @@ from awayrun.system.processes.table import (
     Table,
     markers_in,
 )
+from awayrun.text.shell import only_shows_output
 
 KILL_WAIT_SECONDS = 5.0  # A process stuck in the kernel outlasts even SIGKILL.
 KILL_RETRY_SECONDS = 0.001

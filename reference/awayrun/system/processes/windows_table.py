@@ -12,11 +12,11 @@ from typing import Any
 
 import psutil
 
-from awayrun.core.claude.invocation import is_batch
-from awayrun.core.text.shell import batch_line
+from awayrun.engines.claude.invocation import is_batch
 from awayrun.ports.processes import Force
 from awayrun.system.processes import table
 from awayrun.system.processes.table import ProcessRef, Selection
+from awayrun.text.shell import batch_line
 
 assert sys.platform == "win32"
 

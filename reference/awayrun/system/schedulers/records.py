@@ -10,8 +10,8 @@ from datetime import datetime, time, timedelta, tzinfo
 from typing import NamedTuple
 
 from awayrun.errors import OperatorError
+from awayrun.layout import STATE_FOLDER
 from awayrun.ports.scheduler import Task
-from awayrun.stores.layout import STATE_FOLDER
 from awayrun.system.files import SystemFiles
 
 DAY_MINUTES = 24 * 60

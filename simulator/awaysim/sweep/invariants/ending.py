@@ -2,9 +2,9 @@
 
 import re
 
-from awayrun.core.breaker import LONG_WAIT_PROBE_SECONDS
-from awayrun.core.queue.row import Row
+from awayrun.account.breaker import LONG_WAIT_PROBE_SECONDS
 from awayrun.ports.workspace import Candidate
+from awayrun.queue.row import Row
 from awaysim.scenario.model import Event
 from awaysim.sweep.invariants.limits import ENDING_SECONDS, SLACK_USD
 from awaysim.sweep.possible_work import LEAST_LAUNCH_USD, PossibleWork

@@ -2,7 +2,7 @@
 
 from datetime import datetime
 
-from awayrun.core.breaker import PROBE_TIMEOUT_SECONDS
+from awayrun.account.breaker import PROBE_TIMEOUT_SECONDS
 from awaysim.claude.account import SHARED_WINDOWS
 from awaysim.claude.run import RETRY_SECONDS, Spend
 from awaysim.memory.world import MARKER

@@ -4,8 +4,8 @@ from collections import Counter
 from collections.abc import Iterable
 from fnmatch import fnmatchcase
 
-from awayrun.core.queue.row import Row
 from awayrun.ports.workspace import Candidate
+from awayrun.queue.row import Row
 from awaysim.fakes.trees import Tree, difference, is_ignored
 from awaysim.memory.world import MARKER
 from awaysim.scenario import setup

@@ -1,0 +1,228 @@
+"""Every setting: its key, how its text is read, and one line of help."""
+
+import math
+import posixpath
+import re
+import sys
+from collections.abc import Callable, Mapping, Sequence
+from datetime import tzinfo
+from typing import NamedTuple, get_args
+
+from awayrun.config.assignments import expand_home
+from awayrun.config.settings import Permissions
+from awayrun.text.times import parse_moment
+
+MAX_LANES = 64
+NEAR_MISS_RATIO = 0.82
+MAX_PORT = 65535
+MAX_MINUTES = 366 * 24 * 60
+SWITCH_WORDS = {"1": True, "true": True, "yes": True, "on": True}
+SWITCH_WORDS |= {"0": False, "false": False, "no": False, "off": False}
+# A name, or a wildcard in front of at least two labels, and then perhaps a port.
+HOST = r"(?:\*\.(?=.*\.))?[a-z0-9_][a-z0-9_-]*(?:\.[a-z0-9_][a-z0-9_-]*)*(?::(?P<port>[0-9]+))?"
+
+
+class Context(NamedTuple):
+    environ: Mapping[str, str]
+    now: float
+    zone: tzinfo
+
+
+# ValueError holds the rest of a sentence that starts with the key.
+Parser = Callable[[str, Context], object]
+
+
+class Setting(NamedTuple):
+    key: str
+    parse: Parser
+    help: str
+
+
+def _number(wanted: str, holds: Callable[[float], bool], kind: type = float) -> Parser:
+    def parse(text: str, _: Context) -> object:
+        try:
+            number = float(text)
+        except ValueError:
+            number = math.nan
+        if not (math.isfinite(number) and holds(number) and kind(number) == number):
+            raise ValueError(f"must be {wanted}, not {text!r}")
+        return kind(number)
+
+    return parse
+
+
+def _choice(words: Mapping[str, object]) -> Parser:
+    def parse(text: str, _: Context) -> object:
+        if text.lower() not in words:
+            raise ValueError(f"must be one of {', '.join(words)}, not {text!r}")
+        return words[text.lower()]
+
+    return parse
+
+
+def _text(text: str, _: Context) -> str:
+    return text
+
+
+def _path(text: str, context: Context) -> str:
+    path = expand_home(text, context.environ)
+    if sys.platform == "win32":
+        # Git Bash says /c/x for C:/x.
+        return re.sub(r"^/([A-Za-z])/", lambda m: f"{m[1].upper()}:/", path.replace("\\", "/"))
+    return path
+
+
+def is_absolute(path: str) -> bool:
+    return path.startswith("/") or (sys.platform == "win32" and path[1:3] == ":/")
+
+
+def _folder(text: str, context: Context) -> str:
+    path = _path(text, context)
+    if not is_absolute(path):
+        raise ValueError(f"must be an absolute path, not {text!r}")
+    return path.rstrip("/") or "/"
+
+
+def _folders(text: str, context: Context) -> tuple[str, ...]:
+    # Also as PATH is written on POSIX, or with commas, where another path plainly follows.
+    parts = re.split(r"[;\n]|(?:(?<!^[A-Za-z])(?<![;\s][A-Za-z]):|,)\s?(?=[/~])", text)
+    return tuple(_folder(part.strip(), context) for part in parts if part.strip())
+
+
+def _ports(text: str, context: Context) -> tuple[object, ...]:
+    return tuple(dict.fromkeys(_port(word, context) for word in re.findall(r"[^\s,;]+", text)))
+
+
+def _hosts(text: str, _: Context) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(map(_host, re.findall(r"[^\s,;]+", text))))
+
+
+def _host(word: str) -> str:
+    """Return the host, with its port if it has one. Of a URL, all else is dropped."""
+    address = re.split(r"[/?#]", word.lower().split("://", 1)[-1])[0]
+    host = re.sub(r"\.(?=:|$)", "", address.rpartition("@")[2])
+    found = re.fullmatch(HOST, host)
+    if not found and host.startswith("*"):
+        raise ValueError(
+            f"would open too much with {host!r}; name each host, or a domain such as *.example.com"
+        )
+    is_a_range = bool(re.fullmatch(r"[0-9.]+(/[0-9]+)", word))
+    if not found or is_a_range or not 1 <= int(found["port"] or 1) <= MAX_PORT:
+        # A URL may hold a password, so it is not repeated.
+        shown = "that URL" if "@" in word else repr(word)
+        raise ValueError(
+            "takes hosts such as example.com, example.com:8443 or *.example.com, or the word"
+            f" registries, not {shown}"
+        )
+    if host.isdigit():
+        raise ValueError(f"takes hosts, and {host} looks like a port; use ALLOW_PORT for that")
+    return host
+
+
+def split_paths(text: str) -> list[str]:
+    return [part.strip() for part in re.split(r"[,;\n]", text) if part.strip()]
+
+
+def tidy_path(path: str) -> str:
+    return posixpath.normpath(path.strip().replace("\\", "/"))
+
+
+def stays_inside(path: str) -> bool:
+    """Tell whether the path is relative to a repository's top, and stays in it and out of .git."""
+    escapes = re.match(r"[/~]|[A-Za-z]:|(\.\.|\.git)(/|$)", tidy_path(path), re.I)
+    return bool(path.strip()) and not re.search(r"[\0-\x1f]", path) and not escapes
+
+
+def _inner_paths(text: str, _: Context) -> tuple[str, ...]:
+    for path in split_paths(text):
+        if not stays_inside(path) or tidy_path(path) == ".":
+            raise ValueError(f"takes files or folders inside the repository, not {path!r}")
+    return tuple(dict.fromkeys(map(tidy_path, split_paths(text))))
+
+
+def _branch(text: str, _: Context) -> str:
+    if re.search(r"^[-/]|[\0- ~^:?*\[\\]|\.\.|@\{", text):
+        raise ValueError(f"must be the name of a branch, not {text!r}")
+    return text.removeprefix("refs/heads/")
+
+
+def _moment(text: str, context: Context) -> float:
+    try:
+        return parse_moment(text, context.now, context.zone)
+    except ValueError as error:
+        raise ValueError(f"is wrong: {error}") from None
+
+
+def _moment_as_typed(text: str, context: Context) -> str:
+    _moment(text, context)
+    return text
+
+
+_count = _number("a whole number, 1 or more", lambda n: n >= 1, int)
+_lanes = _number(f"a whole number from 1 to {MAX_LANES}", lambda n: 1 <= n <= MAX_LANES, int)
+_port = _number("a port from 1 to 65535, such as 5432", lambda n: 1 <= n <= MAX_PORT, int)
+_dollars = _number("a number of dollars above 0, such as 25 or 2.50", lambda n: n > 0)
+_cap = _number("a number of dollars, such as 40, or 0 for no cap", lambda _: True)
+_minutes = _number("a number of minutes above 0, such as 90", lambda n: 0 < n <= MAX_MINUTES)
+_reserve = _number("a number of minutes, 0 or more", lambda n: 0 <= n <= MAX_MINUTES)
+_percent = _number("a number from 0 to 100", lambda n: 0 <= n <= 100)
+_switch = _choice(SWITCH_WORDS)
+_billing = _choice({word: word for word in ("subscription", "api")})
+_permissions = _choice({word: word for word in get_args(Permissions)})
+
+SETTINGS = (
+    Setting("WORKTREE", _folder, "The night's worktree"),
+    Setting("RUN_DIR", _folder, "The run folder, which holds queue.md"),
+    Setting("SCRATCH", _folder, "The folder for logs, lanes and the journal"),
+    Setting("STOP_AT", _moment, "The hard stop: 07:00, 8h, or a date and time"),
+    Setting("MAX_TURNS", _count, "Turns for one attempt at a row"),
+    Setting("BUDGET_USD", _dollars, "Dollars for one attempt at a row"),
+    Setting("RESERVE_MIN", _reserve, "Minutes before the hard stop that are kept for closing out"),
+    Setting("WINDOW_CAP_USD", _cap, "Dollars in any 5 hours; 0 for no cap"),
+    Setting("LEASE_MIN", _minutes, "Minutes that one launch may take"),
+    Setting("CLAUDE", _path, "The claude executable, without arguments"),
+    Setting("MAX_ATTEMPTS", _count, "Attempts at one row"),
+    Setting("NO_PROGRESS_MAX", _count, "Rows in succession with no change that end the night"),
+    Setting("FAIL_MAX", _count, "Failed launches in succession that end the night"),
+    Setting("PROMPT_TEMPLATE", _path, "A file to use as the prompt"),
+    Setting("AWAY_NO_SLEEP", _switch, "1 for a dry run that skips every wait"),
+    Setting("LANES", _lanes, "Rows worked side by side"),
+    Setting("IDLE_MIN", _minutes, "Minutes of silence that end a launch"),
+    Setting("CHECK_MIN", _minutes, "Minutes that a check may take"),
+    Setting("NIGHT_CAP_USD", _dollars, "Dollars for the whole night; required with BILLING=api"),
+    Setting("BILLING", _billing, "Who pays: subscription or api"),
+    Setting("ALLOW_OVERAGE", _switch, "1 to go on working on paid extra usage"),
+    Setting("WEEKLY_RESERVE_PCT", _percent, "Percent of the weekly quota to leave unspent"),
+    Setting("FRESH_AT", _moment_as_typed, "When you want a fresh 5-hour window, such as 09:00"),
+    Setting("PERMISSIONS", _permissions, "What the agent may do: sandbox, allowlist or bypass"),
+    Setting("WRITABLE", _folders, "More paths that the sandbox may write to"),
+    Setting("ALLOW_PORT", _ports, "Ports of local services that the sandbox may reach"),
+    Setting("ALLOW_HOST", _hosts, "Hosts that the sandbox may reach, or the word registries"),
+    Setting("SUITE", _text, "A command that must stay green for a row to land; empty for none"),
+    Setting("BOOTSTRAP", _text, "A command that sets up each new lane; empty for none"),
+    Setting("COPY", _inner_paths, "Ignored files or folders to copy into each lane"),
+    Setting("BASE", _branch, "The branch that the night starts from and merges into"),
+)
+KEYS = tuple(setting.key for setting in SETTINGS)
+LIST_KEYS = ("WRITABLE", "ALLOW_PORT", "ALLOW_HOST", "COPY")
+LIST_SEPARATOR = ";"
+# For these, an empty value means "none". For any other key it is the same as no value.
+EMPTIABLE_KEYS = (*LIST_KEYS, "SUITE", "BOOTSTRAP")
+# A variable of one of the other names may be exported for quite another purpose.
+ENVIRONMENT_KEYS = tuple(k for k in KEYS if k not in ("ALLOW_PORT", "ALLOW_HOST", "COPY", "BASE"))
+PLACE_KEYS = ("WORKTREE", "RUN_DIR", "SCRATCH")
+# These describe a single night, so they have no option and stand in no lasting file.
+ONE_NIGHT_KEYS = (*PLACE_KEYS, "AWAY_NO_SLEEP")
+# Arming always writes these, so that the operator finds them there to edit.
+USUAL_KEYS = ("MAX_TURNS", "BUDGET_USD", "RESERVE_MIN", "WINDOW_CAP_USD", "LEASE_MIN")
+
+
+def near_miss(key: str, known: Sequence[str] = KEYS, cut_short: bool = True) -> str:
+    """Return the known key that `key` misspells, or with `cut_short` abbreviates, if any."""
+    from difflib import get_close_matches
+
+    typed = key.upper()
+    close = [k for k in known if sorted(k) == sorted(typed)]
+    close += [k for k in known if cut_short and k.startswith(f"{typed}_")]
+    close += get_close_matches(typed, known, 1, NEAR_MISS_RATIO)
+    return close[0] if close else ""

@@ -1,1 +1,0 @@
-"""Pure rules: no clock, file, process or randomness."""

@@ -1,1 +1,0 @@
-"""A night's events, and the state that they fold into."""

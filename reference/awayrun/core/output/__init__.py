@@ -1,1 +1,0 @@
-"""Reads what one run of claude printed, and judges how the run ended. Start at `reader.py`."""

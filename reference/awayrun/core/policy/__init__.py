@@ -1,1 +1,0 @@
-"""What a night does next, and what each outcome costs."""

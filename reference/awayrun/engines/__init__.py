@@ -1,0 +1,1 @@
+"""The agents' programs. `protocol` says what the night needs of one, and `registry` lists them."""

@@ -1,0 +1,1 @@
+"""Claude Code: how it is called, and how its output is read."""

@@ -1,0 +1,306 @@
+"""Reads one run's output as it arrives, in constant memory, and judges how the run ended.
+
+`judge` goes by the fields of events where there are any, and otherwise by the words. The wording is
+imported only when it is needed, so that a success never pays for it.
+"""
+
+import codecs
+from typing import TYPE_CHECKING, NamedTuple
+
+from awayrun.engines.claude.events import (
+    SESSION_IS_GONE,
+    SHARED_WINDOWS,
+    Event,
+    EventLog,
+    epoch,
+    error_text,
+    is_aborted,
+    is_failure,
+    is_refusal,
+    latest_spent_reset,
+    mapping,
+    number,
+    parse_answer,
+    refusal_scope,
+    short_line,
+    string,
+)
+from awayrun.engines.claude.framing import Framer
+from awayrun.outcomes import Kind, Outcome, RunFacts
+
+if TYPE_CHECKING:
+    from datetime import tzinfo
+
+SLICE_BYTES = 64 * 1024
+
+_Decoder = codecs.getincrementaldecoder("utf-8")
+END_CHARS = 32 * 1024
+MAX_MESSAGE_CHARS = 1024
+MAX_MATCHES_PER_PHRASE = 16
+# Matching every family against every line would cost far more than reading them.
+LIMIT_PHRASES = ("imit reached", "ve hit your", "ve reached your", " resets ")
+OK = Outcome("ok")
+INTERRUPTED = Outcome("killed", "Interrupted")
+GUARD_REFUSAL_EXIT = 75
+GUARD_REFUSAL = "CLAUDE_QUOTA_CIRCUIT_OPEN"
+TIMEOUT_EXIT = 124
+SIGNAL_EXITS = range(129, 193)  # A shell reports a signal with these.
+WINDOWS_CTRL_C_EXIT = 0xC000013A
+# The fields are in order of trust. Values that have several meanings, such as `rate_limit` and
+# `invalid_request`, are left to the wording.
+KINDS: dict[str, dict[str, Kind]] = {
+    "subtype": {
+        "error_max_turns": "max_turns",
+        "error_max_budget_usd": "budget",
+        "error_max_structured_output_retries": "transient",
+    },
+    "terminal_reason": {
+        "max_turns": "max_turns",
+        "budget_exhausted": "budget",
+        "prompt_too_long": "context",
+        "blocking_limit": "context",
+    },
+    "api_error": {
+        "usage_limit_reached": "limit",
+        "no_credential": "auth",
+        "token_revoked": "auth",
+        "request_forbidden": "auth",
+        "org_disabled_credential": "auth",
+        "prompt_too_long": "context",
+        "request_too_large": "context",
+        "max_output_tokens": "context",
+        "connection_failed": "transient",
+        "request_timeout": "transient",
+    },
+    "stop_reason": {"refusal": "usage_error"},
+    "error": {
+        "authentication_failed": "auth",
+        "billing_error": "billing",
+        "model_not_found": "usage_error",
+        "server_error": "transient",
+    },
+}
+
+
+class OutputReader:
+    def __init__(self) -> None:
+        self.facts = RunFacts()  # It is updated as whole events arrive.
+        self._events = EventLog(self.facts)
+        self._text = Excerpt()
+        self._stderr = Excerpt()
+        self._framer = Framer(self._events.take, self._text.add, self._events.commands.take_result)
+        self._stdout_decoder = _Decoder("replace")
+        self._stderr_decoder = _Decoder("replace")
+
+    def feed(self, chunk: bytes) -> None:
+        for start in range(0, len(chunk), SLICE_BYTES):
+            self._framer.feed(self._stdout_decoder.decode(chunk[start : start + SLICE_BYTES]))
+
+    def feed_stderr(self, chunk: bytes) -> None:
+        for start in range(0, len(chunk), SLICE_BYTES):
+            self._stderr.add(self._stderr_decoder.decode(chunk[start : start + SLICE_BYTES]))
+
+    def finish(self, exit_code: int | None, now: float, zone: "tzinfo") -> Outcome:
+        """Return the outcome, from the output alone if there is no exit code.
+
+        `zone` applies to reset times that name no zone.
+        """
+        self._framer.close()
+        text = self._text.text().removeprefix("\ufeff")
+        stderr = self._stderr.text()
+        outcome = judge(EndedRun(self._events, text, stderr, exit_code, now, zone))
+        facts = self.facts
+        if not facts.has_result and not self._events.has_started:
+            facts.text = text.strip()
+            if outcome.kind == "ok":
+                facts.answer = parse_answer(facts.text)
+        facts.session_is_gone |= outcome.kind == "usage_error" and SESSION_IS_GONE in outcome.reason
+        return outcome
+
+
+class Excerpt:
+    """Keeps the start and end of any amount of text, and the last limit message in between."""
+
+    def __init__(self) -> None:
+        self.is_cut = False
+        self._head = ""
+        self._limit = ""
+        self._tail: list[str] = []
+        self._tail_chars = 0
+
+    def add(self, text: str) -> None:
+        self._tail.append(text)
+        self._tail_chars += len(text)
+        if self._tail_chars > 3 * END_CHARS:
+            self._cut()
+
+    def text(self) -> str:
+        tail = "".join(self._tail)
+        if not self.is_cut:
+            return tail
+        return f"{self._head}\n…\n{self._limit}\n…\n{tail}"
+
+    def _cut(self) -> None:
+        text = "".join(self._tail)
+        if not self.is_cut:
+            self._head = text[:END_CHARS]
+            self.is_cut = True
+        # A message that straddles the cut is seen whole, because the tail is searched too.
+        self._limit = _last_limit(text) or self._limit
+        self._tail = [text[-END_CHARS:]]
+        self._tail_chars = END_CHARS
+
+
+def _last_limit(text: str) -> str:
+    starts = set()
+    for phrase in LIMIT_PHRASES:
+        found = len(text)
+        for _ in range(MAX_MATCHES_PER_PHRASE):
+            found = text.rfind(phrase, 0, found)
+            if found < 0:
+                break
+            found = text.rfind("\n", 0, found) + 1
+            starts.add(found)
+    if not starts:
+        return ""
+    from awayrun.engines.claude.wording import announces_limit
+
+    for start in sorted(starts, reverse=True):
+        message = text[start : start + MAX_MESSAGE_CHARS]
+        if announces_limit(message.partition("\n")[0]):
+            return message
+    return ""
+
+
+if TYPE_CHECKING:
+    from datetime import tzinfo
+
+
+class EndedRun(NamedTuple):
+    events: EventLog
+    text: str  # Whatever on stdout was not an event.
+    stderr: str
+    exit_code: int | None
+    now: float
+    zone: "tzinfo"
+
+    @property
+    def was_signalled(self) -> bool:
+        code = self.exit_code or 0
+        return code < 0 or code in SIGNAL_EXITS or code in (TIMEOUT_EXIT, WINDOWS_CTRL_C_EXIT)
+
+
+def judge(run: EndedRun) -> Outcome:
+    events = run.events
+    if run.exit_code == 0 and not events.has_started and run.text.strip():
+        result = events.result or {}
+        # Only `error_*` results ever come with exit 0. Any other is one that an answer quotes.
+        if not string(result.get("subtype")).startswith("error"):
+            return _judge_answer(run.text)
+    if events.result is not None:
+        if not is_failure(events.result):
+            return OK
+        return INTERRUPTED if is_aborted(events.result) else _judge_failure(events.result, run)
+    if events.api_error:
+        return _judge_failure(events.api_error, run)
+    if run.exit_code == 0 and not events.has_started:
+        return OK
+    return _judge_without_result(run)
+
+
+def _judge_answer(text: str) -> Outcome:
+    """Judge text that came with exit 0, which is an answer unless it is one of two failures."""
+    text = text.strip()
+    if text == "Execution error":
+        return INTERRUPTED
+    if text.startswith("Error: Reached max turns (") and text.endswith(")"):
+        return Outcome("max_turns", short_line(text))
+    return OK
+
+
+def _judge_failure(event: Event, run: EndedRun) -> Outcome:
+    message = run.events.api_error
+    fields = message | event
+    text = error_text(event) or error_text(message)
+    reason = short_line(text) or short_line(fields.get("subtype")).removeprefix("success")
+    kind = _stated_kind(fields)
+    refusal = _refusal(run.events)
+    status = int(number(fields.get("api_error_status")) or 0)
+    if kind is None and refusal and (status == 429 or fields.get("error") == "rate_limit"):
+        kind = "limit"
+    if kind not in (None, "limit", "billing"):
+        return Outcome(kind, reason or kind)
+    if kind == "limit" and epoch(refusal.get("resetsAt")) and refusal_scope(refusal):
+        return _refined_limit(Outcome("limit", reason), refusal)
+
+    from awayrun.engines.claude.wording import read_error
+
+    worded = read_error(text, status, run.now, run.zone)
+    if kind and not (worded and worded.kind in ("limit", "billing")):
+        worded = Outcome(kind, reason or kind)
+    if worded is None:
+        return _unexplained(run, reason)
+    if worded.kind == "limit" or (worded.kind == "billing" and epoch(refusal.get("resetsAt"))):
+        return _refined_limit(worded, refusal)
+    return worded
+
+
+def _stated_kind(fields: Event) -> Kind | None:
+    for name, kinds in KINDS.items():
+        if kind := kinds.get(string(fields.get(name))):
+            return kind
+    return "usage_error" if fields.get("startup_failure_reason") else None
+
+
+def _refusal(events: EventLog) -> Event:
+    """Return the `rate_limit_info` of the limit that refused the run, or {} if none did."""
+    own = mapping(mapping(events.api_error.get("api_error_params")).get("rate_limit_info"))
+    if not own:
+        return events.quota if is_refusal(events.quota) else {}
+    windows = {"unifiedWindows": events.quota.get("unifiedWindows")}
+    return windows | own if is_refusal(own) else {}
+
+
+def _refined_limit(worded: Outcome, refusal: Event) -> Outcome:
+    reason = worded.reason or "Usage limit reached"
+    scope = refusal_scope(refusal) or worded.scope or "all"
+    resets_at = epoch(refusal.get("resetsAt")) or worded.resets_at
+    shared_reset = latest_spent_reset(refusal, SHARED_WINDOWS)
+    # Spent credits stop mattering as soon as the plan's own windows reset.
+    is_overage = refusal.get("rateLimitType") == "overage"
+    if shared_reset and (is_overage or shared_reset >= (resets_at or 0)):
+        return Outcome("limit", reason, "all", shared_reset)
+    return Outcome("limit", reason, scope, resets_at)
+
+
+def _judge_without_result(run: EndedRun) -> Outcome:
+    if run.exit_code in (GUARD_REFUSAL_EXIT, None) and GUARD_REFUSAL in run.stderr:
+        refusal = run.stderr[run.stderr.rindex(GUARD_REFUSAL) :]
+        return Outcome("transient", short_line(refusal.partition("\n")[0]))
+
+    from awayrun.engines.claude.wording import read_output
+
+    has_failed = bool(run.exit_code) and not run.was_signalled
+    if worded := read_output(run.text, run.now, run.zone, has_failed=has_failed):
+        return worded
+    if run.exit_code is None and run.text.strip() and not run.events.has_started:
+        return _judge_answer(run.text)
+    if not run.was_signalled and (
+        worded := read_output(run.stderr, run.now, run.zone, has_failed=True)
+    ):
+        return worded
+    return _unexplained(run, "")
+
+
+def _unexplained(run: EndedRun, reason: str) -> Outcome:
+    from awayrun.engines.claude.wording import last_meaningful_line
+
+    code = run.exit_code
+    has_result = run.events.result is not None
+    if not has_result and (run.was_signalled or (not code and run.events.has_started)):
+        ending = f"Killed (exit {code})" if code else "Ended without a result"
+        return Outcome("killed", reason or last_meaningful_line(run.stderr) or ending)
+    if not reason and (refusal := _refusal(run.events)):
+        return _refined_limit(Outcome("limit"), refusal)
+    reason = reason or last_meaningful_line(run.stderr) or last_meaningful_line(run.text)
+    return Outcome("error", reason or (f"Failed (exit {code})" if code else "Gave no result"))

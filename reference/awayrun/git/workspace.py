@@ -1,0 +1,253 @@
+"""The Workspace port on real git."""
+
+import json
+import os
+from collections.abc import Callable, Sequence
+from functools import cached_property, wraps
+from typing import ParamSpec, TypeVar
+
+from awayrun.errors import WorkspaceError
+from awayrun.git import copies, disk, history, location, names
+from awayrun.git.disk import files
+from awayrun.git.lane import PRIVATE_SUFFIX, Lane, seal_file
+from awayrun.git.replay import MARKER_PATTERN, Replayed, replay
+from awayrun.git.repository import Repository
+from awayrun.git.run_folder import RunFolder
+from awayrun.git.submodules import UNLANDABLE_HEADING, UNLANDABLE_SUFFIX
+from awayrun.git.worktree import Worktree
+from awayrun.ports.workspace import Candidate, Change, Landing
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+
+def _port(method: Callable[P, T]) -> Callable[P, T]:
+    """The port raises one kind of error, for a full disk too."""
+
+    @wraps(method)
+    def call(*arguments: P.args, **keywords: P.kwargs) -> T:
+        try:
+            return method(*arguments, **keywords)
+        except OSError as error:
+            raise WorkspaceError(f"{method.__name__}: {error}") from error
+
+    return call
+
+
+class GitWorkspace:
+    def __init__(self, worktree: str, run_dir: str, scratch: str) -> None:
+        self._worktree = os.path.abspath(worktree)
+        self._run_folder = names.run_folder(os.path.realpath(worktree), os.path.realpath(run_dir))
+        self._lanes_dir = f"{os.path.abspath(scratch)}/lanes"
+        self._copies = copies.saved_folder(os.path.abspath(scratch))
+        self._private = f"{self._lanes_dir}/shared{PRIVATE_SUFFIX}"
+        self._lanes: dict[int, Lane] = {}
+
+    @property
+    def branch(self) -> str:
+        return self._origin[1]
+
+    @cached_property
+    def main_checkout(self) -> str:
+        git_dir = self._repository.git_dir
+        if os.path.basename(git_dir) == ".git":
+            return os.path.dirname(git_dir)
+        named = self._repository.config.get("core.worktree", "")  # The repository is a submodule.
+        return os.path.normpath(os.path.join(git_dir, named))
+
+    @_port
+    def refusal(self) -> str | None:
+        return location.refusal(self._worktree, self.branch)
+
+    @_port
+    def recover(self) -> None:
+        if not self._origin[0]:
+            return
+        for name in files.names(self._lanes_dir):
+            if name.endswith(PRIVATE_SUFFIX):
+                disk.break_locks(f"{self._lanes_dir}/{name}", spared="aside")
+        disk.break_locks(f"{self._repository.git_dir}/{names.kept_refs(self.branch)}")
+        if location.locate(self._worktree):
+            self._open_worktree().recover()
+
+    @_port
+    def tip(self) -> str:
+        return self._repository.tip(self.branch)
+
+    def has_landed(self, commit: str) -> bool:
+        return self._repository.is_ancestor(commit, self.tip())
+
+    def changed_paths(self, before: str, after: str) -> list[str]:
+        return sorted(self._repository.edits(before, after))
+
+    def lane_path(self, lane: int) -> str:
+        return f"{self._lanes_dir}/{lane}"
+
+    @_port
+    def has_lane(self, lane: int) -> bool:
+        path = self.lane_path(lane)
+        return disk.is_folder(path) and os.path.exists(seal_file(path))
+
+    @_port
+    def is_damaged(self, lane: int) -> bool:
+        return self._lane(lane).is_damaged()
+
+    @_port
+    def create_lane(self, lane: int, commit: str) -> None:
+        found = self._repository.find(commit)
+        files.write(f"{self._private}/origin.json", json.dumps(self._origin).encode())
+        self._lanes.pop(lane, None)
+        self._lane(lane).create(found.id)
+
+    @_port
+    def seal_lane(self, lane: int) -> None:
+        self._lane(lane).seal()
+
+    @_port
+    def seal_lane_again(self, lane: int) -> None:
+        self._lane(lane).seal_again()
+
+    @_port
+    def start(self, lane: int, work: str = "") -> tuple[str, ...]:
+        tip, work = self.tip(), work and self._repository.find(work).id
+        tree, conflicts = self._replay(work, tip)
+        if work:
+            conflicts = tuple(sorted({*conflicts, *self._unresolved(tip, tree)}))
+        self._lane(lane).start(tip, work, tree, has_markers=bool(conflicts))
+        return conflicts
+
+    @_port
+    def snapshot(self, lane: int) -> str:
+        return self._lane(lane).snapshot()
+
+    def keep(self, name: str, work: str) -> str:
+        ref = names.kept_ref(self.branch, name)
+        # The reflog holds on to earlier work of the same name.
+        self._repository.git.run(
+            "update-ref", "--create-reflog", ref, self._repository.find(work).id
+        )
+        return ref
+
+    @_port
+    def stage(self, lane: int, work: str, message: str) -> Candidate:
+        tip, work = self.tip(), work and self._repository.find(work).id
+        tree, conflicts = self._replay(work, tip)
+        if not conflicts and self._lane(lane).state.has_markers:
+            conflicts = self._unresolved(tip, tree)
+        candidate = self._candidate(tip, Replayed(tree, conflicts), message)
+        if not candidate.conflicts:
+            self._lane(lane).check_out(candidate.commit, work)
+        return candidate
+
+    @_port
+    def check_out(self, lane: int, commit: str) -> None:
+        self._lane(lane).check_out(self._repository.find(commit).id, None)
+
+    @_port
+    def set_aside(self, lane: int) -> list[str]:
+        return self._lane(lane).set_aside()
+
+    @_port
+    def land(self, candidate: Candidate) -> Landing:
+        if candidate.commit == candidate.base:
+            return Landing("landed")
+        if self.tip() != candidate.base and self.has_landed(candidate.commit):
+            if location.locate(self._worktree):
+                self._open_worktree().recover()
+            return Landing("landed")
+        return self._open_worktree().land(candidate)
+
+    @_port
+    def diff(self, commit: str, limit_bytes: int) -> str:
+        found = self._repository.find(commit).id
+        return self.diffs([found], limit_bytes)[found]
+
+    @_port
+    def diffs(self, commits: Sequence[str], limit_bytes: int) -> dict[str, str]:
+        """Beyond the port: one run of git for a page with a thousand rows."""
+        return history.diffs(self._repository, commits, limit_bytes)
+
+    def read(self, commit: str, pattern: str) -> str | None:
+        return history.read(self._repository, self._repository.find(commit), pattern)
+
+    def commits_since(self, commit: str) -> list[tuple[str, str]]:
+        span = f"{self._repository.find(commit).id}..{self.tip()}"
+        return history.subjects(self._repository, span, outside=self._record_folders)
+
+    @_port
+    def revert(self, commits: Sequence[str], message: str) -> Candidate:
+        tip = self.tip()
+        undone = history.undo(self._repository, commits, tip, self._run_folder)
+        return self._candidate(tip, undone, message)
+
+    @_port
+    def commit_records(self, paths: Sequence[str], message: str) -> None:
+        if records := [*self._record_folders, *paths]:
+            self._open_worktree().commit(records, message)
+
+    @cached_property
+    def _origin(self) -> tuple[str, str]:
+        """The repository's git folder and the branch. They are remembered with the lanes, so
+        that work can still be kept after the worktree has gone or left the branch."""
+        found = location.locate(self._worktree)
+        origin = (found.common_dir, found.checked_out()) if found else ("", "")
+        remembered = files.read(f"{self._private}/origin.json")
+        if remembered and not origin[1].startswith(names.BRANCH_PREFIX):
+            git_dir, branch = json.loads(remembered)
+            return git_dir, branch
+        return origin
+
+    @cached_property
+    def _repository(self) -> Repository:
+        if not self._origin[0]:
+            raise WorkspaceError(names.missing_refusal(self._worktree))
+        return Repository(self._origin[0], self._private)
+
+    @cached_property
+    def _hidden(self) -> RunFolder:
+        return RunFolder(self._repository, self._run_folder)
+
+    @property
+    def _record_folders(self) -> list[str]:
+        return [] if self._run_folder.startswith("../") else [self._run_folder]
+
+    def _lane(self, lane: int) -> Lane:
+        if lane not in self._lanes:
+            checkouts = (self._worktree, self.main_checkout)
+            path = self.lane_path(lane)
+            self._lanes[lane] = Lane(
+                self._repository, path, self.branch, self._hidden, checkouts, self._copies
+            )
+        return self._lanes[lane]
+
+    def _open_worktree(self) -> Worktree:
+        found = location.locate(self._worktree)
+        if found is None:
+            raise WorkspaceError(self.refusal())
+        return Worktree(self._repository, self._worktree, found.git_dir, self.branch)
+
+    def _replay(self, work: str, tip: str) -> Replayed:
+        find = self._repository.find
+        if not work:
+            return Replayed(find(tip).tree)
+        return replay(
+            self._repository, find(find(work).parent).tree, find(work).tree, find(tip).tree
+        )
+
+    def _unresolved(self, tip: str, tree: str) -> tuple[str, ...]:
+        """Files that still hold our conflict markers, or work from inside a submodule."""
+        marked = self._repository.edits(tip, tree, f"-G{MARKER_PATTERN}|^{UNLANDABLE_HEADING}")
+        return tuple(path for path, edit in marked.items() if edit.new.exists)
+
+    def _candidate(self, tip: str, replayed: Replayed, message: str) -> Candidate:
+        edits = self._repository.edits(self._repository.find(tip).tree, replayed.tree)
+        changes = tuple(
+            Change("D" if not new.exists else "M" if old.exists else "A", path)
+            for path, (old, new) in sorted(edits.items())
+        )
+        conflicts = replayed.conflicts or tuple(
+            path for status, path in changes if status == "A" and path.endswith(UNLANDABLE_SUFFIX)
+        )
+        if conflicts or not changes:
+            return Candidate(tip, tip, (), conflicts)
+        return Candidate(self._repository.commit(replayed.tree, tip, message), tip, changes)

@@ -1,0 +1,219 @@
+"""The next thing to do with a free lane."""
+
+from collections import Counter
+from collections.abc import Callable, Collection, Iterator, Sequence
+from math import inf
+from typing import NamedTuple
+
+from awayrun.config.settings import Settings
+from awayrun.engines.answers import Role
+from awayrun.night import limits
+from awayrun.night.limits import ENDING_SECONDS, Blocker, LaunchGate
+from awayrun.night.state import AWAITING_LAUNCH, NightState, RowState
+from awayrun.queue.row import Lookup, Row, free_at, is_open, waits_for
+
+MECHANICAL_MODEL = "sonnet"
+REVIEW_BUDGET_USD = 5.0
+REVIEW_TURNS = 40
+FIRST_BACKOFF_SECONDS = 2
+LONGEST_BACKOFF_SECONDS = 300
+# Runs that start together race to refresh the login.
+STAGGER_SECONDS = 1.0
+# Paused rows keep their lanes, so rows on other models need further ones.
+SPARE_LANES_PER_LANE = 3
+# After a lane could not be made, the night makes do with the others for this long.
+LANE_RETRY_SECONDS = 1800
+
+
+class Start(NamedTuple):
+    role: Role
+    row: Row
+    lane: int
+    model: str
+    budget_usd: float
+    capped: bool
+    turns: int
+
+
+class Probe(NamedTuple):
+    model: str
+    for_breaker: bool = True  # Otherwise it tests the set-up after a usage error.
+
+
+class PrepareLane(NamedTuple):
+    lane: int
+
+
+class RunBaseline(NamedTuple):
+    lane: int
+
+
+class Sleep(NamedTuple):
+    until: float
+    cause: str = ""  # Empty when only the end of a running task can change anything.
+    why: str = ""
+    look_at: float = inf  # When to plan again, if that is sooner.
+
+
+class End(NamedTuple):
+    reason: str
+
+
+Action = Start | Probe | PrepareLane | RunBaseline | Sleep | End
+
+
+class Situation(NamedTuple):
+    now: float
+    settings: Settings
+    ledger: NightState
+    rows: Sequence[Row]
+    lookup: Lookup
+    gate: LaunchGate
+    free_lanes: int
+    busy_lanes: Collection[int]  # One entry for each running task; 0 if it has no lane.
+    has_lane: Callable[[int], bool]
+    has_suite: bool
+    self_claiming: bool
+
+
+def reason_to_end(settings: Settings, ledger: NightState, now: float) -> str:
+    """The reasons that need no look at the queue."""
+    if ledger.fatal:
+        return ledger.fatal
+    if now >= settings.stop_at - ENDING_SECONDS:
+        return "hard stop"
+    if ledger.failures >= settings.fail_max:
+        return f"{ledger.failures} failed iterations in a row ({ledger.failure_kind})"
+    if len(ledger.unchanged_rows) >= settings.no_progress_max:
+        return f"no progress: the agent changed nothing {len(ledger.unchanged_rows)} times in a row"
+    if now >= settings.last_launch_at:
+        return f"inside the {settings.reserve_min:g}-minute close-out reserve"
+    return ""
+
+
+def plan(at: Situation) -> Action:
+    if at.ledger.doubts_setup and not at.gate.blocker(""):
+        return Sleep(inf) if 0 in at.busy_lanes else _paced(at, Probe("", for_breaker=False))
+    blockers: list[Blocker] = []
+    for row in _candidates(at, blockers):
+        for model in _models(at, row):
+            blocker = at.gate.blocker(model)
+            if not blocker:
+                if action := _toward_start(at, row, model):
+                    return action
+            elif blocker.probe_due:
+                return _paced(at, Probe(model))
+            else:
+                blockers.append(blocker)
+    return _idle(at, blockers)
+
+
+def _candidates(at: Situation, blockers: list[Blocker]) -> Iterator[Row]:
+    """Paused rows, then claimable ones in table order, then those that let the others go first."""
+    ledger = at.ledger
+    for record in ledger.held.values():
+        if record.stage in AWAITING_LAUNCH and record.lane not in at.busy_lanes:
+            yield record.row
+    yielding = []
+    for row in at.rows:
+        if row.status == "done" or not is_open(row, at.settings.max_attempts):
+            continue
+        if row.id in ledger.held or (row.after and waits_for(row, at.lookup)):
+            continue
+        known = ledger.rows.get(row.id)
+        if free_at(row) > at.now:
+            why, ending = "a live claim lapses then", f"{row.id}'s claim outlasts the night"
+            blockers.append(Blocker("lease", f"no claimable row; {why}", row.lease_until, ending))
+        elif known and known.settlement and known.settlement.yields:
+            yielding.append((known.settled_at, known.transients, row))
+        else:
+            yield row
+    for settled_at, transients, row in sorted(yielding):
+        until = _after(settled_at, _backoff(transients + 1), at.now)
+        if until <= at.now:
+            yield row
+        else:
+            why = f"{row.id} keeps meeting errors of the service"
+            blockers.append(Blocker("backoff", f"{why}, backoff", until, why))
+
+
+def _models(at: Situation, row: Row) -> tuple[str, ...]:
+    mechanical = row.agent == "mechanical-worker"
+    if at.self_claiming:
+        return ("", MECHANICAL_MODEL) if mechanical else ("",)
+    return (row.model or (MECHANICAL_MODEL if mechanical else ""),)
+
+
+def _toward_start(at: Situation, row: Row, model: str) -> Action | None:
+    """The launch, or what must come before it. None if there is no lane for it."""
+    record = at.ledger.rows.get(row.id)
+    lane = record.lane if record and record.is_held else _free_lane(at, record)
+    if not lane:
+        return None
+    if not at.has_lane(lane):
+        return PrepareLane(lane)
+    if at.has_suite and not at.ledger.baseline:
+        return Sleep(inf) if at.busy_lanes else RunBaseline(lane)
+    settings = at.settings
+    role: Role = "orchestrate" if at.self_claiming else "work"
+    budget, turns = settings.budget_usd, settings.max_turns
+    if record and record.stage == "to_review":
+        role, budget, turns = "review", min(budget, REVIEW_BUDGET_USD), min(turns, REVIEW_TURNS)
+    elif record:
+        budget, turns = max(budget - record.attempt_usd, 0.01), max(turns - record.attempt_turns, 1)
+    allowed = limits.share(at.gate.available_usd, at.free_lanes)
+    return _paced(at, Start(role, row, lane, model, min(budget, allowed), allowed < budget, turns))
+
+
+def _free_lane(at: Situation, record: RowState | None) -> int:
+    ledger = at.ledger
+    taken = {*at.busy_lanes, *ledger.retired_lanes, *[held.lane for held in ledger.held.values()]}
+    lanes: Sequence[int] = range(1, most_lanes(at.settings, ledger) + 1)
+    if at.now < ledger.lane_failed_at + LANE_RETRY_SECONDS:
+        lanes = ledger.spare_lanes
+    if record and record.lane in lanes and record.lane not in taken:
+        return record.lane
+    return next((lane for lane in lanes if lane not in taken), 0)
+
+
+def most_lanes(settings: Settings, ledger: NightState) -> int:
+    return settings.lanes * (1 + SPARE_LANES_PER_LANE) + len(ledger.retired_lanes)
+
+
+def _paced(at: Situation, action: Action) -> Action:
+    ledger = at.ledger
+    if ledger.failures:
+        until = _after(ledger.failed_at, _backoff(ledger.failures), at.now)
+        if until > at.now and ledger.failure_kind != "budget":
+            return Sleep(until, "backoff", f"{ledger.failure_kind}, backoff")
+    if ledger.running:
+        latest = max([launch.started_at for launch in ledger.running.values()])
+        if (until := _after(latest, STAGGER_SECONDS, at.now)) > at.now:
+            return Sleep(until, "stagger", "staggering starts")
+    return action
+
+
+def _backoff(count: int) -> float:
+    return float(min(FIRST_BACKOFF_SECONDS * 2 ** min(count - 1, 16), LONGEST_BACKOFF_SECONDS))
+
+
+def _after(moment: float, seconds: float, now: float) -> float:
+    """A short delay, which a clock that was set back does not stretch."""
+    return moment + seconds if moment <= now + 1 else now
+
+
+def _idle(at: Situation, blockers: list[Blocker]) -> Action:
+    if not blockers:
+        return Sleep(inf) if at.busy_lanes else End(_nothing_left(at.rows))
+    first = min(blockers, key=lambda blocker: blocker.until)
+    if first.until >= at.settings.last_launch_at and not at.busy_lanes:
+        return End(first.ending)
+    look_at = min(blocker.look_at for blocker in blockers)
+    return Sleep(first.until, first.cause, first.why, look_at)
+
+
+def _nothing_left(rows: Sequence[Row]) -> str:
+    count = Counter([row.status for row in rows])
+    waiting = f", waiting {count['pending']}" if count["pending"] else ""
+    tally = f"done {count['done']}, blocked {count['blocked']}, claimed {count['claimed']}"
+    return f"queue empty ({tally}{waiting})"

@@ -1,0 +1,199 @@
+"""Fills in the prompts."""
+
+import os.path
+from collections.abc import Iterable, Sequence
+
+from awayrun import prompts
+from awayrun.config.places import Places, tag_of
+from awayrun.config.project import Project
+from awayrun.config.settings import Permissions, Settings
+from awayrun.errors import OperatorError
+from awayrun.night.discovery import MAX_ROWS_AT_NIGHT
+from awayrun.night.notes import read_rulings
+from awayrun.night.state import RowState
+from awayrun.orchestrated import waves
+from awayrun.ports.bundle import Ports
+from awayrun.ports.machine import Files
+from awayrun.project.plan import SetupPlan
+from awayrun.prompts import fill, section
+from awayrun.queue.row import Row
+from awayrun.text.characters import decode
+from awayrun.text.times import format_moment
+
+MAX_RULINGS_CHARS = 30_000
+MAX_KNOWN_ITEMS = 300
+
+
+def read_entry_template(settings: Settings, files: Files) -> tuple[str, bool]:
+    """The operator's template, if any, and whether its agent claims rows itself."""
+    path = settings.prompt_template or Places(settings).entry_prompt
+    data = files.read(path)
+    if data is None:
+        if settings.prompt_template:
+            raise OperatorError("PROMPT_TEMPLATE names a file that does not exist", path)
+        return "", False
+    text = decode(data, path)
+    if "{{ROW_ID}}" in text:
+        return text, False
+    if "{{QUEUE_LOCK}}" in text and "{{TAG}}" in text:
+        return text, True
+    raise OperatorError(
+        "a prompt template needs {{ROW_ID}} (the watchdog claims the row), or {{QUEUE_LOCK}}"
+        " and {{TAG}} (the agent does)",
+        path,
+    )
+
+
+def discovery_values(
+    project: Project, test_commands: Sequence[str], rows: Sequence[Row], most: int
+) -> dict[str, str]:
+    commands = ", ".join(f"`{command}`" for command in test_commands)
+    return {
+        "PROJECTS_DIR": project.projects_dir,
+        "BACKLOG": project.backlog_file,
+        "MOST_ROWS": str(most),
+        "TEST_COMMANDS": commands and f"Its check is one of {commands}, plus paths or test names.",
+        "KNOWN_ITEMS": "\n".join(f"- {row.item}" for row in rows[-MAX_KNOWN_ITEMS:]) or "(none)",
+    }
+
+
+class Prompts:
+    def __init__(self, settings: Settings, ports: Ports, project: Project, plan: SetupPlan) -> None:
+        self._ports = ports
+        self._project = project
+        self._plan, self._suite = plan, plan.suite
+        self._decisions = Places(settings).decisions
+        self._entry, self.self_claiming = read_entry_template(settings, ports.files)
+        self._templates: dict[str, str] = {}
+        self.test_commands = list(dict.fromkeys(filter(None, [*project.test_commands, plan.suite])))
+        self._common = {
+            "WORKTREE": settings.worktree,
+            "RUN_DIR": settings.run_dir,
+            "RUN_FOLDER": os.path.relpath(settings.run_dir, settings.worktree),
+            "SCRATCH": settings.scratch,
+            "QUEUE_LOCK": Places(settings).queue_lock,
+            "STOP_AT": format_moment(settings.stop_at, ports.clock.zone)[:16],
+            "LEASE_MIN": f"{settings.lease_min:g}",
+            "MAX_ATTEMPTS": str(settings.max_attempts),
+            "RESERVE_MIN": f"{settings.reserve_min:g}",
+            "PROFILE": section(
+                "The repository's profile, which outranks the above", project.profile_text
+            ),
+        }
+
+    def work(
+        self,
+        record: RowState,
+        iteration: int,
+        conflicts: Iterable[str],
+        rows: Sequence[Row],
+        permissions: Permissions,
+    ) -> str:
+        row = record.row
+        gates = self._template("gates-none" if record.gates_none else "gates-on")
+        if record.gates_none and row.default:
+            gates += f"For an open question, the operator's default is: {row.default}"
+        values = self._about(record, iteration) | {
+            "GUIDE": section("How to work", self._guide(record, rows)),
+            "ENVIRONMENT": section("Your environment", self._environment(record, permissions)),
+            "SCOPE": section("Change only these paths", "\n".join(row.scope)),
+            "GATES": section("Open questions", gates),
+            "FEEDBACK": section("Where things stand", _standing(record, conflicts)),
+        }
+        return fill(self._entry or self._template("work"), values)
+
+    def review(self, record: RowState, iteration: int, diff: str) -> str:
+        return fill(self._template("review"), self._about(record, iteration) | {"DIFF": diff})
+
+    def closeout(self, facts: str) -> str:
+        return fill(self._template("closeout"), self._common | {"FACTS": facts})
+
+    def orchestrator(self, iteration: int, phase: str, model: str) -> str:
+        mode = {"PHASE": phase, "MODEL_MODE": "mechanical-only" if model else "normal"}
+        return fill(self._entry, self._at(iteration) | mode)
+
+    def _at(self, iteration: int) -> dict[str, str]:
+        tag = tag_of(iteration)
+        return self._common | {"TAG": tag, "ITER": tag[5:], "BRANCH": self._ports.workspace.branch}
+
+    def _about(self, record: RowState, iteration: int) -> dict[str, str]:
+        row, lane = record.row, self._ports.workspace.lane_path(record.lane)
+        check = row.check and f"    {row.check}\n\nIt must exit 0."
+        if row.check and row.expect:
+            check += f" Its output must hold: {row.expect}"
+        if self._suite:
+            check += f"\nThe suite must keep passing too: {self._suite}"
+        return self._at(iteration) | {
+            "ROW_ID": row.id,
+            "ITEM": row.item,
+            "LANE": lane,
+            "WORKTREE": lane,
+            "CHECK": f"\n## The check\n\n{check}\n" if check else "",
+            "RULINGS": section("Rulings so far, which bind you", self._rulings()),
+        }
+
+    def _environment(self, record: RowState, permissions: Permissions) -> str:
+        """Return what is installed in the lane, and what its commands can reach."""
+        plan, lines = self._plan, []
+        if setup := plan.describe():
+            lines.append(f"The project's dependencies are installed already ({setup}).")
+        if plan.detected.virtualenvs:
+            lines.append("The checkout's own Python environment is on PATH.")
+        if plan.watches_manifests:
+            lines.append(
+                "If you change a manifest, update its lock file too. The set-up then runs again"
+                " before the check, so never edit an installed package."
+            )
+        lines.append(f"Run the suite with: {self._suite}" if self._suite else "There is no suite.")
+        if permissions == "sandbox":
+            _, ports, hosts = plan.confinement(self._ports.workspace.lane_path(record.lane))
+            reach = ", ".join([*(f"localhost:{port}" for port in ports), *hosts])
+            lines.append(
+                "Commands run in a sandbox. They can write only in the checkout, the package caches"
+                " and $TMPDIR, and connect only to servers that the same command starts"
+                + (f", and to: {reach}." if reach else ". There is no network.")
+            )
+        lines.append(f"A command may run for {plan.settings.check_min:g} minutes.")
+        return "\n".join(lines)
+
+    def _guide(self, record: RowState, rows: Sequence[Row]) -> str:
+        row = record.row
+        if row.agent == "discover":
+            values = discovery_values(self._project, self.test_commands, rows, MAX_ROWS_AT_NIGHT)
+            return fill(self._template("discover"), values)
+        if row.agent != "project":
+            return row.agent and self._template(row.agent)
+        wave = waves.wave_of(row)
+        if not wave:
+            return "If there is a `project-workflow` skill, use it."
+        first, last = waves.group_from(record.step)
+        return fill(
+            self._template("project"),
+            {
+                "PROJECT": wave.project,
+                "WAVE": str(wave.number),
+                "FIRST_STEP": str(first),
+                "LAST_STEP": str(last),
+                "STATUS_FILE": f"{self._project.projects_dir}/{wave.project}-*/STATUS.md",
+            },
+        )
+
+    def _rulings(self) -> str:
+        return read_rulings(self._ports.files, self._decisions)[-MAX_RULINGS_CHARS:]
+
+    def _template(self, name: str) -> str:
+        if name not in self._templates:
+            repository = self._ports.workspace.main_checkout
+            self._templates[name] = prompts.template(name, self._ports.files, repository)
+        return self._templates[name]
+
+
+def _standing(record: RowState, conflicts: Iterable[str]) -> str:
+    lines = []
+    if record.session:
+        lines.append("You have worked on this task above. Go on from there; repeat nothing.")
+    if record.work:
+        lines.append("The work done so far is in the checkout, uncommitted: see `git status`.")
+    if conflicted := ", ".join(conflicts):
+        lines.append(f"Other work has landed since. Resolve the conflict markers in: {conflicted}")
+    return "\n\n".join([*lines, record.feedback]).strip()

@@ -1,0 +1,156 @@
+"""The nights that have been armed on this machine, so that `away health` can look after them."""
+
+import os
+import posixpath
+import re
+from collections.abc import Iterator, Mapping
+from hashlib import sha256
+from typing import NamedTuple
+
+from awayrun.config.env_file import parse_settings
+from awayrun.config.places import Places
+from awayrun.config.settings import Settings
+from awayrun.errors import OperatorError
+from awayrun.layout import ARMED_FOLDER
+from awayrun.night.journal import read_state
+from awayrun.ports.machine import Clock, Files
+from awayrun.text.shell import quote
+
+
+class ArmedNights:
+    """One file per night, named after its `away.env`, so that no lock is needed."""
+
+    def __init__(self, home: str, files: Files) -> None:
+        self._folder = f"{home}/{ARMED_FOLDER}"
+        self._files = files
+
+    def remember(self, env_path: str) -> None:
+        self._files.write(self._entry(env_path), _encode(env_path))
+
+    def forget(self, env_path: str) -> None:
+        self._files.remove(self._entry(env_path))
+
+    def list(self) -> list[str]:
+        names = self._files.names(self._folder)
+        entries = (self._files.read(f"{self._folder}/{name}") for name in names if name[0] != ".")
+        return sorted(entry.decode(errors="surrogateescape") for entry in entries if entry)
+
+    def _entry(self, env_path: str) -> str:
+        return f"{self._folder}/{sha256(_encode(env_path)).hexdigest()[:16]}"
+
+
+def _encode(path: str) -> bytes:
+    return path.encode(errors="surrogateescape")
+
+
+WORKTREES_SUFFIX = "-worktrees"
+ARMED_AT_NAME = "armed-at"  # In the scratch folder: an ISO time in UTC.
+
+
+class ArmedNight(NamedTuple):
+    env_path: str
+    settings: Settings
+
+    @property
+    def name(self) -> str:
+        """The date, with `-2` and so on for later runs of one day."""
+        return name_of(self.env_path)
+
+    @property
+    def folder(self) -> str:
+        return posixpath.dirname(self.env_path)
+
+    @property
+    def checkout(self) -> str:
+        return self.env_path.rsplit("/", 2)[0].removesuffix(WORKTREES_SUFFIX)
+
+    @property
+    def usual_task_name(self) -> str:
+        """Another repository of the same folder name may have taken it."""
+        return f"away-{posixpath.basename(self.checkout)}-{self.name}"
+
+    @property
+    def watchdog_command(self) -> str:
+        return f"away watchdog {quote(self.env_path)}"
+
+
+def worktree_of(checkout: str, name: str) -> str:
+    return f"{checkout}{WORKTREES_SUFFIX}/away-{name}"
+
+
+def name_of(env_path: str) -> str:
+    return env_path.split("/")[-2].removeprefix("away-").removesuffix("-run")
+
+
+def read_settings(
+    files: Files, clock: Clock, env_path: str, environ: Mapping[str, str]
+) -> Settings:
+    data, written_at = files.read(env_path), files.modified_at(env_path)
+    if data is None or written_at is None:
+        raise OperatorError("there is no such settings file; `away arm` writes one", env_path)
+    return parse_settings(data, env_path, environ, written_at, clock.zone)
+
+
+def must_stop(files: Files, clock: Clock, settings: Settings) -> bool:
+    return clock.now() >= settings.stop_at or files.modified_at(Places(settings).stop) is not None
+
+
+def is_under_way(files: Files, clock: Clock, settings: Settings) -> bool:
+    """It can still start a row. One that has closed is over until a watchdog takes it up again."""
+    if must_stop(files, clock, settings) or clock.now() >= settings.last_launch_at:
+        return False
+    return not read_state(files, Places(settings).journal).closing
+
+
+def put_off_until(files: Files, clock: Clock, settings: Settings) -> int | None:
+    """When the night is to start, while that is still to come."""
+    stamp = files.read(Places(settings).starts_at) or b""
+    return int(stamp) if stamp.isdigit() and int(stamp) > clock.now() else None
+
+
+def find_checkout(files: Files, start: str) -> str | None:
+    """The main checkout that `start` belongs to, even from a worktree, scratch folder or lane."""
+    folders = list(_upwards(start))
+    for folder in folders:
+        parent, name = posixpath.split(folder)
+        if parent.endswith(WORKTREES_SUFFIX) and name.startswith("away-"):
+            return parent.removesuffix(WORKTREES_SUFFIX)
+    for folder in folders:
+        if files.modified_at(f"{folder}/.git/HEAD") is not None:
+            return folder
+        if files.modified_at(f"{folder}/.git") is not None and not files.names(f"{folder}/.git"):
+            return _owner_of_link(files, folder)
+    return None
+
+
+def env_paths_of(files: Files, checkout: str) -> list[str]:
+    """In the order that they were armed."""
+    folder = checkout + WORKTREES_SUFFIX
+    names = (name for name in files.names(folder) if re.fullmatch(r"away-.+-run", name))
+    paths = (f"{folder}/{name}/away.env" for name in names)
+    found = (path for path in paths if files.modified_at(path) is not None)
+    return sorted(found, key=lambda path: _age_order(files, path))
+
+
+def _age_order(files: Files, env_path: str) -> tuple[bytes, list[str]]:
+    """A night that was made by hand has only its name to go by."""
+    name, armed_at = name_of(env_path), files.read(f"{posixpath.dirname(env_path)}/{ARMED_AT_NAME}")
+    return armed_at or os.fsencode(name[:10]), [word.zfill(9) for word in name.split("-")]
+
+
+def _upwards(folder: str) -> Iterator[str]:
+    yield folder
+    while (parent := posixpath.dirname(folder)) not in (folder, ""):
+        yield (folder := parent)
+
+
+def _owner_of_link(files: Files, folder: str) -> str:
+    """A linked worktree's `.git` file points into its main checkout; a submodule's does not."""
+    try:
+        link = os.fsdecode(files.read(f"{folder}/.git") or b"")
+    except OSError:
+        return folder
+    owner = re.fullmatch(r"gitdir: (.*)/\.git/worktrees/[^/]+", link.strip())
+    if not owner:
+        return folder
+    return posixpath.normpath(f"{folder}/{owner[1]}") if owner[1][:1] == "." else owner[1]

@@ -1,0 +1,1 @@
+"""What only users of an orchestrating workflow need: self-claiming agents, waves and profiles."""

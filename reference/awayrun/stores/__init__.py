@@ -1,1 +1,0 @@
-"""The files that awayrun keeps, read and written through ports."""
