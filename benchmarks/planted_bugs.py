@@ -65,7 +65,7 @@ BUGS = (
     Bug(
         "caps overlook what is in flight",
         "night/limits.py",
-        "return round(left - _in_flight(ledger), 6)",
+        "return round(left - _in_flight(state), 6)",
         "return left",
     ),
     Bug(

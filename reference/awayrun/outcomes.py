@@ -1,4 +1,9 @@
-"""What can be concluded from one run of claude."""
+"""How a run of an agent can end, and what each ending costs.
+
+An engine reads a run's output and names its ending with one `Kind`. The table `OUTCOMES` then says
+all that follows from that kind: for the row's attempts, for the night's streak of failures, for
+the agent's session and for the account's breaker. The night and the guard both read it.
+"""
 
 from typing import Any, Literal, NamedTuple
 
@@ -15,13 +20,78 @@ Kind = Literal[
     "error",
     "usage_error",
 ]
+# Why the watchdog ended a run. "lost" is for one that died with the watchdog.
+Cause = Literal[
+    "lease",
+    "idle",
+    "linger",
+    "hard stop",
+    "operator",
+    "shutdown",
+    "lost",
+    "overage",
+    "fresh window",
+    "api key",
+    "withdrawn",
+]
+# A run that ended by itself, or for one of these causes, is the row's doing. Any other is refunded.
+ROWS_OWN_CAUSES: tuple[Cause | None, ...] = (None, "lease", "idle", "linger")
+# After this many transient errors a row lets the other rows go first.
+MAX_TRANSIENTS_IN_TURN = 3
+# The names of an account's two quota windows, as the breaker's file stores them.
+SHORT_WINDOW, WEEKLY_WINDOW = "five_hour", "seven_day"
+
+
+class Effect(NamedTuple):
+    """What one kind of ending costs."""
+
+    attempt: Literal["spent", "refunded"]
+    # What happens to the row: its work is checked, it resumes when the account is free, it is
+    # tried again at once or after its lease, or it is parked for the operator.
+    row: Literal["check", "pause", "retry", "retry later", "park"]
+    streak: Literal["cleared", "grows", "stays"]  # Of the failures that count toward FAIL_MAX.
+    session: Literal["kept", "dropped"]
+    # "served" shows the breaker that the account works. The others name the hold that opens.
+    breaker: Literal["served", "limit", "outage", "auth", "billing", ""]
+    wait: Literal["backoff", "breaker", ""]  # What the next launch waits for.
+
+
+# fmt: off
+OUTCOMES: dict[Kind, Effect] = {
+    #                      attempt     row            streak     session    breaker    wait
+    "ok":          Effect("spent",    "check",       "cleared", "kept",    "served",  ""),
+    "max_turns":   Effect("spent",    "check",       "cleared", "kept",    "served",  ""),
+    "context":     Effect("spent",    "check",       "cleared", "dropped", "",        ""),
+    "limit":       Effect("refunded", "pause",       "cleared", "kept",    "limit",   "breaker"),
+    "transient":   Effect("refunded", "pause",       "stays",   "kept",    "outage",  "breaker"),
+    "auth":        Effect("refunded", "pause",       "stays",   "kept",    "auth",    "breaker"),
+    "billing":     Effect("refunded", "pause",       "stays",   "kept",    "billing", "breaker"),
+    "budget":      Effect("spent",    "retry later", "grows",   "kept",    "served",  ""),
+    "killed":      Effect("spent",    "retry",       "grows",   "kept",    "",        "backoff"),
+    "error":       Effect("spent",    "retry",       "grows",   "kept",    "outage",  "backoff"),
+    "usage_error": Effect("refunded", "park",        "stays",   "kept",    "",        ""),
+}
+# fmt: on
 
 
 class Outcome(NamedTuple):
+    """An engine's reading of how one run ended."""
+
     kind: Kind
-    reason: str = ""  # One line for people, in claude's words where it gave any.
+    reason: str = ""  # One line for people, in the agent's words where it gave any.
     scope: str | None = None  # "all" or a model family, for a limit; a family where one is named.
     resets_at: int | None = None  # Epoch seconds as stated, even if they have passed.
+
+
+class Missing(NamedTuple):
+    """Something that a command needed and that its lane did not have."""
+
+    what: str  # Such as "the program jq". Two failures with the same text have the same cause.
+    advice: str  # What the user can do, as a clause.
+    option: str = ""  # The option that mends it, where one does.
+
+    def __str__(self) -> str:
+        return f"{self.what} is missing; {self.advice}"
 
 
 class RunFacts:

@@ -1,6 +1,9 @@
 import pytest
 
-from awayrun.night.verdict import holds_expected, outside_scope, some_of, weakened_tests
+from awayrun.night.checks import holds_expected
+from awayrun.night.verdict import outside_scope
+from awayrun.project.flags import weakened_tests
+from awayrun.text.characters import some_of
 
 PATHS = ["src/a.py", "src/deep/b.py", "srcs/c.py", "README.md", "app/[id].ts"]
 

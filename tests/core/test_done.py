@@ -4,7 +4,7 @@ import pytest
 
 from awayrun.engines.answers import Answer
 from awayrun.night import verdict
-from awayrun.night.state import Checked
+from awayrun.night.events import Checked
 from support.records import launch, record, row
 
 NOTHING = "the agent changed nothing"

@@ -10,8 +10,9 @@ from awayrun.account.breaker import Breaker
 from awayrun.config.settings import Settings
 from awayrun.night import plan as planner
 from awayrun.night import queue_sync, verdict
+from awayrun.night.events import RowResult
 from awayrun.night.limits import LaunchGate
-from awayrun.night.state import NightState, RowResult, cells_of
+from awayrun.night.state import NightState, cells_of
 from awayrun.queue.table import Queue
 
 START = 1_800_000_000
@@ -32,16 +33,16 @@ REFUNDED = ["limit", "auth", "usage_error"]
 class Leases(RuleBasedStateMachine):
     def __init__(self):
         super().__init__()
-        self.now, self.ledger, self.file = START, NightState(), QUEUE
+        self.now, self.state, self.file = START, NightState(), QUEUE
         self.spent = {"A": 0, "B": 0, "C": 1}
         self.landed = []
 
     def record(self, event, **fields):
-        self.ledger.apply({"event": event, "t": self.now, **fields})
+        self.state.apply({"event": event, "t": self.now, **fields})
 
     def caught_up(self):
         queue = Queue.parse(self.file, "queue.md", UTC)
-        for name, record in self.ledger.rows.items():
+        for name, record in self.state.rows.items():
             row = queue.get(name)
             if queue_sync.is_ours(row, record) and queue_sync.is_behind(
                 row, record, self.now, LEASE
@@ -50,10 +51,10 @@ class Leases(RuleBasedStateMachine):
         return queue
 
     def plan(self, queue):
-        busy = [launch.lane for launch in self.ledger.running.values()]
-        gate = LaunchGate(SETTINGS, self.ledger, Breaker({}, self.now), 0)
+        busy = [launch.lane for launch in self.state.running.values()]
+        gate = LaunchGate(SETTINGS, self.state, Breaker({}, self.now), 0)
         facts = (queue.rows, queue.get, gate, 2 - len(busy), busy, bool, False, False)
-        return planner.plan(planner.Situation(self.now, SETTINGS, self.ledger, *facts))
+        return planner.plan(planner.Situation(self.now, SETTINGS, self.state, *facts))
 
     @rule(seconds=st.sampled_from([1, 60, LEASE]))
     def time_passes(self, seconds):
@@ -63,7 +64,7 @@ class Leases(RuleBasedStateMachine):
     def the_queue_is_written(self):
         self.file = self.caught_up().to_bytes()
 
-    @precondition(lambda self: len(self.ledger.running) < 2)
+    @precondition(lambda self: len(self.state.running) < 2)
     @rule(write_is_lost=st.booleans())
     def a_lane_is_free(self, write_is_lost):
         self.now += 1
@@ -72,8 +73,8 @@ class Leases(RuleBasedStateMachine):
         start = self.plan(queue)
         if not isinstance(start, planner.Start):
             return
-        row, numbers = start.row, {"iteration": self.ledger.iteration + 1, "lane": start.lane}
-        if row.id not in self.ledger.held:
+        row, numbers = start.row, {"iteration": self.state.iteration + 1, "lane": start.lane}
+        if row.id not in self.state.held:
             assert row.status == "pending" or row.lease_until <= self.now
             assert set(row.after) <= set(self.landed)
             claim = {"attempt": row.attempts + 1, "gates_none": True, "cells": cells_of(row)}
@@ -82,25 +83,25 @@ class Leases(RuleBasedStateMachine):
         if not write_is_lost:
             self.the_queue_is_written()
 
-    @precondition(lambda self: self.ledger.running)
+    @precondition(lambda self: self.state.running)
     @rule(data=st.data(), kind=st.sampled_from(SPENT + REFUNDED))
     def a_launch_ends(self, data, kind):
-        iteration = data.draw(st.sampled_from(sorted(self.ledger.running)))
-        record = self.ledger.rows[self.ledger.running[iteration].row]
+        iteration = data.draw(st.sampled_from(sorted(self.state.running)))
+        record = self.state.rows[self.state.running[iteration].queued]
         self.the_queue_is_written()
         self.record("ended", iteration=iteration, kind=kind)
-        self.ledger.doubts_setup = False
+        self.state.doubts_setup = False
         ruling = verdict.after_work(record, SETTINGS) or RowResult("done", "verified", "abc")
-        self.spent[record.row.id] += kind in SPENT
+        self.spent[record.id] += kind in SPENT
         if isinstance(ruling, verdict.Pause):
-            self.record("paused", row=record.row.id, kept="")
+            self.record("paused", row=record.id, kept="")
         else:
-            self.record("settled", row=record.row.id, **ruling._asdict())
-            self.landed += [record.row.id] * (ruling.status == "done")
+            self.record("settled", row=record.id, **ruling._asdict())
+            self.landed += [record.id] * (ruling.status == "done")
 
     @invariant()
     def one_agent_per_row_and_lane(self):
-        running = self.ledger.running.values()
+        running = self.state.running.values()
         assert len({each.row for each in running}) == len({e.lane for e in running}) == len(running)
 
     @invariant()
@@ -113,7 +114,7 @@ class Leases(RuleBasedStateMachine):
     @invariant()
     def attempts_count_what_was_spent_and_a_held_row_has_a_live_lease(self):
         for row in self.caught_up().rows:
-            is_held = row.id in self.ledger.held
+            is_held = row.id in self.state.held
             assert row.attempts == self.spent[row.id] + is_held <= SETTINGS.max_attempts
             assert not is_held or (row.status == "claimed" and row.lease_until > self.now)
 

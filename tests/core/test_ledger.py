@@ -1,6 +1,7 @@
 import pytest
 
-from awayrun.night.state import NightState, RowResult, Wait, cells_of
+from awayrun.night.events import RowResult
+from awayrun.night.state import NightState, Wait, cells_of
 from support.records import row
 
 UP = {"branch": "away/a", "base": "abc", "settings": {"lanes": 1}, "permissions": "sandbox"}
@@ -30,10 +31,10 @@ class Night(NightState):
         self.tell("ended", iteration=number, kind=kind, **fields)
         return self.launches[number]
 
-    def attempt(self, settlement, **ending):
+    def attempt(self, result, **ending):
         record = self.claim()
         self.run("work", **ending)
-        self.tell("settled", row="Q-01", **settlement)
+        self.tell("settled", row="Q-01", **result)
         return record
 
 
@@ -148,7 +149,7 @@ def test_a_claim_in_another_lane_keeps_the_work_but_not_the_session(night):
     night.attempt(RETRY, has_session=True, session="s1", work="w1")
     record = night.claim(lane=2, work="older", step=3, attempt=2)
     assert (record.lane, record.session, record.work, record.step) == (2, "", "w1", 3)
-    assert (record.settlement, record.row.attempts, record.tags[-1]) == (None, 2, "iter-002")
+    assert (record.result, record.queued.attempts, record.tags[-1]) == (None, 2, "iter-002")
 
 
 def test_a_first_claim_starts_from_the_work_that_the_queue_kept(night):
@@ -167,9 +168,9 @@ def test_a_review_is_remembered_and_only_conflicts_count_as_rounds(night):
     for rounds in (1, 2):
         night.run("work")
         night.tell("landing", row="Q-01", **DONE)
-        assert record.settlement == RowResult(**DONE)
+        assert record.result == RowResult(**DONE)
         night.tell("sent_back", row="Q-01", feedback="merge")
-        assert (record.conflict_rounds, record.feedback, record.settlement) == (
+        assert (record.conflict_rounds, record.feedback, record.result) == (
             rounds,
             "merge",
             None,

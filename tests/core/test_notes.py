@@ -4,7 +4,7 @@ from datetime import timedelta, timezone
 import pytest
 
 from awayrun.night import notes
-from awayrun.night.state import RowResult
+from awayrun.night.events import RowResult
 from support.records import T, launch, record
 
 
@@ -15,9 +15,9 @@ from support.records import T, launch, record
         (RowResult("blocked", "blocked", "red"), "blocked: red · no-op"),
     ],
 )
-def test_the_log_quotes_the_agent_only_for_a_row_that_is_done(settlement, ending):
+def test_the_log_quotes_the_agent_only_for_a_row_that_is_done(result, ending):
     tags = ["iter-001", "iter-002", "iter-003"]
-    known = record(run=launch(text="I\ndid"), settlement=settlement, settled_at=T, tags=tags)
+    known = record(run=launch(text="I\ndid"), result=result, settled_at=T, tags=tags)
     line = notes.row_log_line(known, timezone(timedelta(hours=9)))
     assert line == f"17:00 · Q-01 · iter-003 · {ending}\n"
 

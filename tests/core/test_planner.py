@@ -3,6 +3,7 @@ from math import inf
 import pytest
 
 from awayrun.account.breaker import Breaker
+from awayrun.night.events import RowResult
 from awayrun.night.limits import LaunchGate
 from awayrun.night.plan import (
     End,
@@ -15,7 +16,6 @@ from awayrun.night.plan import (
     plan,
     reason_to_end,
 )
-from awayrun.night.state import RowResult
 from support.breakers import limit, state_after
 from support.records import HOUR, T, launch, ledger, record, row, settings
 
@@ -177,7 +177,7 @@ def test_starts_are_a_second_apart():
 
 
 def test_a_row_that_keeps_meeting_errors_goes_last_and_backs_off():
-    night = knowing(record(FIRST, settlement=YIELDED, settled_at=T, transients=3))
+    night = knowing(record(FIRST, result=YIELDED, settled_at=T, transients=3))
     why = "Q-01 keeps meeting errors of the service"
     assert planned(FIRST, SECOND, night=night, now=T + 99).row == SECOND
     assert planned(FIRST, night=night) == Sleep(T + 16, "backoff", f"{why}, backoff")

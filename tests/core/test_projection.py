@@ -1,16 +1,17 @@
 import pytest
 
-from awayrun.night.queue_sync import catch_up, is_behind, is_ours
-from awayrun.night.state import RowResult
+from awayrun.night.events import RowResult
+from awayrun.night.queue_sync import catch_up, is_behind
+from awayrun.night.state import is_ours
 from support.queues import PLAIN, parse
 from support.records import T, record, row
 
 LEASE = 1000
 TAGS = ["iter-001", "iter-002", "iter-003"]
 HELD = record(row(attempts=2), stage="working", tags=TAGS)
-LANDED = record(row(attempts=2), settlement=RowResult("done", "verified", "abc"))
-BLOCKED = record(row(attempts=2), settlement=RowResult("blocked", "blocked", "red"))
-OVERRUN = record(row(attempts=2), settlement=RowResult("claimed", "retry", "overrun"))
+LANDED = record(row(attempts=2), result=RowResult("done", "verified", "abc"))
+BLOCKED = record(row(attempts=2), result=RowResult("blocked", "blocked", "red"))
+OVERRUN = record(row(attempts=2), result=RowResult("claimed", "retry", "overrun"))
 
 
 @pytest.mark.parametrize(
@@ -61,18 +62,18 @@ def caught_up(*records):
     ("settlement", "cells"),
     [
         (None, ("claimed", "iter-003", T + LEASE + 1, 2, "")),
-        (OVERRUN.settlement, ("claimed", "iter-003", T + LEASE + 1, 2, "overrun")),
-        (LANDED.settlement, ("done", "", 0, 2, "abc")),
+        (OVERRUN.result, ("claimed", "iter-003", T + LEASE + 1, 2, "overrun")),
+        (LANDED.result, ("done", "", 0, 2, "abc")),
         (RowResult("pending", "retry", "529", refund=True), ("pending", "", 0, 1, "529")),
     ],
 )
-def test_the_state_cells_follow_the_settlement(settlement, cells):
-    settled = record(row(attempts=2), settlement=settlement, tags=TAGS)
+def test_the_state_cells_follow_the_settlement(result, cells):
+    settled = record(row(attempts=2), result=result, tags=TAGS)
     assert caught_up(HELD, settled).get("Q-01")[3:8] == cells
 
 
 def test_a_row_is_not_done_while_it_is_landing():
-    landing = record(stage="landing", settlement=LANDED.settlement)
+    landing = record(stage="landing", result=LANDED.result)
     assert caught_up(landing).get("Q-01").status == "claimed"
 
 
@@ -85,6 +86,6 @@ def test_a_row_is_not_done_while_it_is_landing():
 )
 def test_new_rows_are_added_once_and_a_follow_on_comes_next(agent, order, evidence):
     new_rows = [{"item": "Step two"}, {"item": "Compare carriers"}]
-    known = record(row(agent=agent), settlement=LANDED.settlement._replace(new_rows=new_rows))
+    known = record(row(agent=agent), result=LANDED.result._replace(new_rows=new_rows))
     queue = caught_up(known, known)
     assert ([each.id for each in queue.rows], queue.get("Q-01").evidence) == (order, evidence)

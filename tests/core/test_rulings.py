@@ -2,7 +2,7 @@ import pytest
 
 from awayrun.engines.answers import Answer
 from awayrun.night import verdict
-from awayrun.night.state import RowResult
+from awayrun.night.events import RowResult
 from awayrun.night.verdict import Pause
 from support.records import launch, record, row, settings
 
@@ -59,9 +59,9 @@ def test_a_run_that_died_spends_the_attempt_and_the_last_one_blocks(run, why):
     "run", [launch(problem="no such model"), launch(kind="usage_error", reason="no such model")]
 )
 def test_a_fault_of_the_setup_parks_the_row_with_a_refund(run):
-    settlement = ruling(run)
-    assert (settlement.status, settlement.result, settlement.refund) == ("blocked", "blocked", True)
-    assert "no such model" in settlement.evidence
+    result = ruling(run)
+    assert (result.status, result.standing, result.refund) == ("blocked", "blocked", True)
+    assert "no such model" in result.evidence
 
 
 def test_an_overrun_keeps_its_claim_so_that_the_next_row_goes_first():
@@ -93,11 +93,11 @@ def test_after_three_errors_of_the_service_the_row_yields_with_a_refund():
 
 
 def test_without_gates_a_question_takes_the_default_and_records_how_to_undo_it():
-    settlement = ruling(ASKED, WITH_DEFAULT, gates_none=True)
+    result = ruling(ASKED, WITH_DEFAULT, gates_none=True)
     assert settlement[:4] == ("pending", "retry", "taking the default: use EUR", False)
-    assert settlement.question == "Which currency?"
-    assert settlement.feedback.endswith("use EUR")
-    assert settlement.decisions == [("Which currency? Took the default: use EUR", "away drop Q-01")]
+    assert result.question == "Which currency?"
+    assert result.feedback.endswith("use EUR")
+    assert result.decisions == [("Which currency? Took the default: use EUR", "away drop Q-01")]
 
 
 @pytest.mark.parametrize(
@@ -157,8 +157,8 @@ def test_a_cap_cannot_have_cut_short_a_run_that_cost_nothing():
 
 
 def test_a_withdrawn_row_is_released_with_a_refund():
-    settlement = verdict.withdrawn()
-    assert (settlement.status, settlement.result, settlement.refund) == (
+    result = verdict.withdrawn()
+    assert (result.status, result.standing, result.refund) == (
         "pending",
         "withdrawn",
         True,

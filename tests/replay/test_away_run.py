@@ -39,7 +39,7 @@ def test_a_night_across_the_end_of_summer_time_keeps_its_order():
 
 def test_the_rows_worked_out_match_the_mornings_attempts(rough):
     recording = read_night(rough)
-    rows = [Steps(recording).row_of(launch) for launch in recording.ledger.launches.values()]
+    rows = [Steps(recording).row_of(launch) for launch in recording.state.launches.values()]
     morning = Queue.parse((rough / "queue.after.md").read_bytes(), "", UTC).rows
     assert {row.id: rows.count(row.id) for row in morning} == {r.id: r.attempts for r in morning}
 

@@ -34,7 +34,7 @@ def test_away_runs_orchestrator_runs_unchanged_and_its_lies_are_caught(by_hand, 
     }
     assert "its check was rewritten" in rows["Q-03"].evidence
     ledger = read_state(SystemFiles(), f"{by_hand.scratch}/journal.jsonl")
-    results = [record.settlement.result for record in ledger.rows.values()]
+    results = [record.result.standing for record in ledger.rows.values()]
     assert results == ["verified", "verified", "blocked", "unverified"]
     files = git(by_hand.repo, "ls-tree", "--name-only", f"away/{DATE}").split()
     assert files == ["Q-01.txt", "Q-02.txt", "README.md", "my-projects"]

@@ -16,7 +16,7 @@ def story_with_refusals(settings):
         """
     )
     story = story_of(world)
-    story.ledger.launches[1].refused = ["localhost:5432", "example.com"]
+    story.state.launches[1].refused = ["localhost:5432", "example.com"]
     return story
 
 

@@ -58,7 +58,7 @@ def test_what_was_verified_is_the_text_that_was_claimed():
 
 def test_without_a_queue_the_journal_still_speaks():
     whole = story_of(rough_world())
-    story = Report(whole.ledger, [], whole.now, whole.zone, "queue.md:3: duplicate id")
+    story = Report(whole.state, [], whole.now, whole.zone, "queue.md:3: duplicate id")
     assert standings(story) == {k: v for k, v in standings(whole).items() if k != "Q-05"}
     assert "duplicate id" in story.needs()[0].text
 

@@ -87,7 +87,7 @@ def test_a_rough_night_is_told_in_full(words):
 )
 def test_every_ending_leads_with_its_reason_in_bold(night, reason):
     world = world_of(f"queue: 3\n{night}")
-    report, closing = report_of(world), story_of(world).ledger.closing
+    report, closing = report_of(world), story_of(world).state.closing
     words = [
         token.content or token.type
         for token in inline(tokens_of(report))
@@ -124,7 +124,7 @@ def test_outside_text_adds_no_markup():
 
 
 def morning_of(world):
-    return Morning(story_of(world).ledger, world.queue.parse().rows, world.wall_time, world.zone)
+    return Morning(story_of(world).state, world.queue.parse().rows, world.wall_time, world.zone)
 
 
 def test_the_notification_is_short_and_says_who_is_needed():

@@ -12,7 +12,7 @@ from support.stories import big_world, rough_world, world_of
 
 
 def timeline(world, title=""):
-    return timeline_of(story_of(world).ledger, world.zone, title)
+    return timeline_of(story_of(world).state, world.zone, title)
 
 
 def drawn(*nights, width=80, ascii_only=True):
@@ -40,7 +40,7 @@ def test_probes_do_not_cut_a_wait_in_pieces():
 
 def test_spend_adds_up_and_a_window_falls_at_its_reset():
     spend, five_hour, _ = timeline(rough_world()).curves
-    assert spend.points[-1][1] == pytest.approx(story_of(rough_world()).ledger.spent_usd)
+    assert spend.points[-1][1] == pytest.approx(story_of(rough_world()).state.spent_usd)
     assert spend.last == "~$42.00"
     values = [value for _, value in five_hour.points]
     assert values[values.index(0) - 1] >= 1

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from awayrun.night.context import marker_prefix
 from awayrun.night.journal import read_events
+from awayrun.night.runtime import marker_prefix
 from awayrun.system.processes.port import SystemProcesses
 from awaysim.real.armed import ArmedNight
 from awaysim.scenario.model import QueueRow, Scenario

@@ -78,7 +78,7 @@ def edited(world, **cells_by_row):
         row._replace(**cells_by_row.get(row.id.replace("-", "_"), {}))
         for row in world.queue.parse().rows
     ]
-    return Report(story.ledger, rows, story.now, story.zone)
+    return Report(story.state, rows, story.now, story.zone)
 
 
 def status_reader_on(world, scheduler=None):

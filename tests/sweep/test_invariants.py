@@ -3,11 +3,11 @@
 from math import inf
 
 import pytest
+from awayrun.watchdog import supervision
 
 from awayrun.night import context, limits, plan, row, verdict
 from awayrun.queue.table import Queue
 from awayrun.report.morning import Morning
-from awayrun.watchdog import supervision
 from awaysim.fakes.ports import MemoryProcesses
 from awaysim.fakes.workspace import MemoryWorkspace
 from awaysim.sweep.check import INVARIANTS, check_night
@@ -105,7 +105,7 @@ def test_a_row_that_lands_twice_is_noticed(monkeypatch):
     land = row._land
 
     def lands_and_forgets(night, record, candidate):
-        if record.row.attempts > 1:
+        if record.queued.attempts > 1:
             return (yield from land(night, record, candidate))
         night.workspace.land(candidate)
         row.settle(night, record, verdict.again(record, night.settings, "forgot"))

@@ -8,7 +8,7 @@ from datetime import datetime, tzinfo
 from math import ceil
 from typing import Any, Literal, NamedTuple
 
-from awayrun.outcomes import Kind, Outcome, RunFacts
+from awayrun.outcomes import OUTCOMES, Outcome, RunFacts
 
 HoldKind = Literal["limit", "outage", "auth", "billing", "overage", "manual"]
 
@@ -29,16 +29,14 @@ PROBE_TIMEOUT_SECONDS = 90
 PROBE_LEASE_SECONDS = PROBE_TIMEOUT_SECONDS + 15
 MAX_SKIPPED_LABELS = 100
 SILENCE_SECONDS = 86_400
-# These outcomes show that the service answered, whatever became of the run.
-SERVED: tuple[Kind, ...] = ("ok", "budget", "max_turns")
-HOLD_FOR: dict[Kind, tuple[HoldKind, str]] = {
-    "limit": ("limit", "quota-message"),
-    "billing": ("billing", "billing"),
-    "auth": ("auth", "auth"),
-    "transient": ("outage", "repeated-exit-1"),
-    "error": ("outage", "repeated-exit-1"),
+# The file's `reason` for each kind of hold that an outcome opens.
+REASONS: dict[HoldKind, str] = {
+    "limit": "quota-message",
+    "billing": "billing",
+    "auth": "auth",
+    "outage": "repeated-exit-1",
 }
-KIND_OF_REASON: dict[str, HoldKind] = {reason: kind for kind, reason in HOLD_FOR.values()}
+KIND_OF_REASON: dict[str, HoldKind] = {reason: kind for kind, reason in REASONS.items()}
 HOLD_NAMES = {"outage": "repeated failures", "billing": "billing stop", "overage": "paid overage"}
 TIME_FORMAT = "%a %Y-%m-%d %H:%M %Z"
 RECOVER = "away health --recover"
@@ -186,7 +184,7 @@ class Breaker:
         ]
         if not call.is_probe:
             tested = [hold for hold in tested if hold.opened_at < call.started_at]
-        if outcome.kind in SERVED:
+        if OUTCOMES[outcome.kind].breaker == "served":
             self._record_service(call, outcome, facts, tested)
         else:
             self._record_failure(call, outcome, tested if call.is_probe else [])
@@ -265,7 +263,8 @@ class Breaker:
         self._close(tested)
 
     def _record_failure(self, call: Call, outcome: Outcome, probed: list[Hold]) -> None:
-        kind = HOLD_FOR[outcome.kind][0] if outcome.kind in HOLD_FOR else None
+        effect = OUTCOMES[outcome.kind].breaker
+        kind = None if effect == "served" else effect or None
         for hold in probed:
             if hold.kind != kind or hold.scope != (outcome.scope or "all"):
                 self._put(hold.with_next_probe(call.started_at))
@@ -275,7 +274,7 @@ class Breaker:
         overtaken = call.started_at < stored_time(self.state.get("last_served_start"))
         if kind == "limit" and outcome.resets_at and not lasting and overtaken:
             return
-        self._open(self._hold_after(call, outcome), replace=call.is_probe)
+        self._open(self._hold_after(kind, call, outcome), replace=call.is_probe)
         if kind in ("limit", "billing"):
             # Only a service that is up, and that knows the login, gives such an answer.
             self._close([hold for hold in probed if hold.kind in ("outage", "auth")])
@@ -290,15 +289,14 @@ class Breaker:
         self.state["consecutive_failures"] = [*failures, int(self.now)]
         return len(failures) + 1 >= self.settings.failure_threshold
 
-    def _hold_after(self, call: Call, outcome: Outcome) -> Hold:
-        kind, reason = HOLD_FOR[outcome.kind]
+    def _hold_after(self, kind: HoldKind, call: Call, outcome: Outcome) -> Hold:
         reset = outcome.resets_at or 0
         stated = reset > self.now
         just_passed = not stated and self.now - reset < JUST_PASSED_SECONDS
         hold = Hold(
             kind,
             outcome.scope or "all",
-            reason,
+            REASONS[kind],
             outcome.reason,
             opened_at=self.now,
             until=reset if stated else self.now + self.settings.cooldown_seconds,

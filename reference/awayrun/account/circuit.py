@@ -23,6 +23,11 @@ Result = TypeVar("Result")
 _encode = json.JSONEncoder(sort_keys=True).encode
 
 
+def circuit_file(path: str, account: str) -> str:
+    """Return an account's own file, given the path of the first account's."""
+    return f"{path.removesuffix('.json')}-{account}.json" if account else path
+
+
 class Circuit:
     def __init__(
         self,

@@ -18,7 +18,6 @@ from awayrun.config.project import Project
 from awayrun.config.project_files import read_project
 from awayrun.config.setting_table import LIST_KEYS, LIST_SEPARATOR, PLACE_KEYS, Context
 from awayrun.config.settings import Settings
-from awayrun.engines.claude.permissions import DenyRules
 from awayrun.errors import OperatorError
 from awayrun.git import names
 from awayrun.git.branches import Branches
@@ -68,7 +67,6 @@ def draw_up(request: Request) -> Blueprint:
     branches, now = Branches(checkout), clock.now()
     branches.require_recent_git()
     project, shared_file = read_project(SystemFiles(), checkout), repository_file(checkout, top)
-    DenyRules(SystemFiles(), checkout)  # A broken file is refused now, and not in the night.
     given = gather(request.values, request.carry_from, shared_file, project)
     if "COPY" in given:
         given["COPY"] = copies_at_hand(given["COPY"], top)

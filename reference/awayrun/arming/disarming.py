@@ -40,10 +40,10 @@ def disarm(env_path: str, now: bool) -> Iterator[str]:
     deadline = time.monotonic() + (EXIT_WAIT_SECONDS if now else 0)
     while locks.is_held(places.instance_lock) and time.monotonic() < deadline:
         time.sleep(POLL_SECONDS)
-    ledger = read_state(files, places.journal)
+    state = read_state(files, places.journal)
     if locks.is_held(places.instance_lock):
         yield "The watchdog finishes the running row, then reports; --now interrupts the row."
-    elif ledger.started_at and ledger.ended_at is None:
+    elif state.started_at and state.ended_at is None:
         yield "Its watchdog had died, so the night is closed from here (Ctrl-C interrupts a row)."
         settings = read_settings(files, clock, env_path, os.environ)
         work_night(ArmedNight(env_path, settings), None)

@@ -3,31 +3,28 @@
 import os
 import subprocess
 from collections.abc import Sequence
+from typing import Literal
 
-from awayrun import prompts
 from awayrun.account.breaker import Call, describe
 from awayrun.account.circuit import Circuit
 from awayrun.arming.live import shared_circuit_path
 from awayrun.config.project import Project
+from awayrun.config.settings import Settings
 from awayrun.engines.answers import Answer, read_answer
-from awayrun.engines.claude import permissions
-from awayrun.engines.claude.invocation import (
-    METERED_VARIABLES,
-    STREAM_ARGUMENTS,
-    SUPERVISED_VARIABLE,
-    UNATTENDED_ENV,
-)
-from awayrun.engines.claude.reader import OutputReader
+from awayrun.engines.protocol import Invocation, Reader, RunSpec
+from awayrun.engines.registry import engine_for
 from awayrun.errors import OperatorError
 from awayrun.guard.gatekeeper import TERMINAL
+from awayrun.night import prompts
 from awayrun.night.prompts import discovery_values
+from awayrun.queue.kinds import KINDS
 from awayrun.queue.row import Row
 from awayrun.system.clock import SystemClock
 from awayrun.system.files import SystemFiles, SystemLocks
 from awayrun.system.notify.notifier import SystemNotifier
+from awayrun.system.processes.port import SystemProcesses
 
 MAX_TURNS = 80
-READING_TOOLS = "Read,Glob,Grep"
 
 
 def discovery_prompt(checkout: str, project: Project, rows: Sequence[Row], most: int) -> str:
@@ -46,17 +43,12 @@ def ask_claude(
         raise OperatorError(
             f"the breaker is open ({describe(gate.hold)}: {gate.hold.detail}); see `away health`"
         )
-    argv = [
-        claude,
-        *STREAM_ARGUMENTS,
-        *permissions.limit_arguments(model, MAX_TURNS, budget_usd),
-        *("--tools", READING_TOOLS, "--strict-mcp-config"),
-        *("--json-schema", permissions.schema_for("work", "discover")),
-    ]
-    env = {k: v for k, v in os.environ.items() if may_bill or k not in METERED_VARIABLES}
-    env |= {**UNATTENDED_ENV, SUPERVISED_VARIABLE: "1"}
-    call, reader = Call(model, TERMINAL, clock.now()), OutputReader()
-    code = _follow(argv, checkout, env, prompt, reader, may_bill)
+    billing: Literal["api", "subscription"] = "api" if may_bill else "subscription"
+    settings = Settings(checkout, checkout, checkout, 0, claude=claude, billing=billing)
+    engine = engine_for(settings, SystemFiles(), SystemProcesses(), checkout)
+    spec = RunSpec("work", prompt, checkout, model, MAX_TURNS, budget_usd, kind=KINDS["discover"])
+    call, reader = Call(model, TERMINAL, clock.now()), engine.reader()
+    code = _follow(engine.command(spec), checkout, reader, may_bill)
     outcome = reader.finish(code, clock.now(), clock.zone)
     circuit.update(lambda breaker: breaker.record(call, outcome, reader.facts))
     if outcome.kind != "ok":
@@ -64,14 +56,10 @@ def ask_claude(
     return read_answer(reader.facts.answer)
 
 
-def _follow(
-    argv: list[str],
-    cwd: str,
-    env: dict[str, str],
-    prompt: str,
-    reader: OutputReader,
-    may_bill: bool,
-) -> int:
+def _follow(invocation: Invocation, cwd: str, reader: Reader, may_bill: bool) -> int:
+    """Run the agent in the foreground, where Ctrl-C reaches it, and show what it is doing."""
+    argv, changes, prompt, _ = invocation
+    env = {name: text for name, text in {**os.environ, **changes}.items() if text is not None}
     pipe = subprocess.PIPE
     with subprocess.Popen(argv, cwd=cwd, env=env, stdin=pipe, stdout=pipe) as child:
         assert child.stdin and child.stdout

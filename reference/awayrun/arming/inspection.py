@@ -12,7 +12,7 @@ from awayrun.git.copies import DEPENDENCY_FOLDERS, find_copies
 from awayrun.night.limits import FRESH_MARGIN_SECONDS, LEAST_LAUNCH_USD, WINDOW_SECONDS
 from awayrun.project.diagnosis import is_named
 from awayrun.project.plan import SetupPlan
-from awayrun.queue.row import AGENTS_WITHOUT_CHECK, Row, goal_of, is_open
+from awayrun.queue.row import Row, goal_of, is_open
 from awayrun.system.clock import SystemClock
 from awayrun.text.shell import odd_blank, programs_of
 from awayrun.text.times import format_moment, parse_moment
@@ -36,7 +36,7 @@ def problems(
         if row.check not in verdicts:
             verdicts[row.check] = _flaw(blueprint, plan, row.check, goals)
         cause = verdicts[row.check] and f"the check of {row.id} {verdicts[row.check]}"
-        if not row.check and row.agent not in AGENTS_WITHOUT_CHECK:
+        if not row.check and row.kind.needs_check:
             cause = (
                 f"{row.id} has no check; add one, as in “…; check: `pytest -q`”, or make its"
                 " agent `researcher`"

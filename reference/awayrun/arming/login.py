@@ -1,19 +1,16 @@
-"""Whether claude is logged in, in the environment that the night will give it."""
-
-import os
+"""Finds out whether the agent is logged in, in the environment that the night will give it."""
 
 from awayrun.config.settings import Settings
-from awayrun.engines.claude.permissions import agent_environment
+from awayrun.engines.registry import engine_for
 from awayrun.errors import OperatorError
-from awayrun.guard.probe import ask_login
+from awayrun.guard.probe import ask_briefly
+from awayrun.system.files import SystemFiles
+from awayrun.system.processes.port import SystemProcesses
 
 
-def check_login(settings: Settings) -> str:
-    """Describes the login."""
-    env = {**os.environ, **agent_environment(settings)}
-    login = ask_login(
-        settings.claude, {name: text for name, text in env.items() if text is not None}
-    )
+def check_login(settings: Settings, checkout: str) -> str:
+    """Return the login in words. Raise OperatorError if the night could not run on it."""
+    login = engine_for(settings, SystemFiles(), SystemProcesses(), checkout).login(ask_briefly)
     if login.logged_in is False:
         api = "; an API key counts only with --billing api" * (settings.billing == "subscription")
         raise OperatorError(f"claude is not logged in; run `claude auth login`{api}")

@@ -6,13 +6,12 @@ from typing import NamedTuple
 from awayrun.arming.blueprint import Blueprint
 from awayrun.config.settings import Permissions, Settings
 from awayrun.layout import NOTIFY_URLS_FILE
-from awayrun.night.verdict import some_of
 from awayrun.project.plan import SetupPlan
 from awayrun.queue.row import goal_of, is_dropped, is_open
 from awayrun.system.clock import SystemClock
 from awayrun.system.notify.notifier import describe_channels
 from awayrun.system.wake_lock import try_wake_lock
-from awayrun.text.characters import one_line
+from awayrun.text.characters import one_line, some_of
 from awayrun.text.times import format_moment
 
 MAX_ITEM_CHARS = 68

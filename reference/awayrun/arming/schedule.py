@@ -79,7 +79,7 @@ def fire(night: ArmedNight, not_before: float) -> int:
     files, settings, places = SystemFiles(), night.settings, Places(night.settings)
     if files.read(places.preflight) != PASSED and not must_stop(files, SystemClock(), settings):
         try:
-            check_login(settings)
+            check_login(settings, night.checkout)
         except OperatorError as error:
             files.write(places.preflight, str(error).encode())
             return 1

@@ -74,7 +74,7 @@ def _carry_over(queue: Queue, last: ArmedNight) -> tuple[str, dict[str, str]]:
     """Adds what the last night left. Returns its rulings, and the rows' old ids by their new."""
     files, places = SystemFiles(), Places(last.settings)
     old = Queue.parse(read_queue_bytes(files, places.queue), places.queue, SystemClock().zone)
-    ledger = read_state(files, places.journal)
+    state = read_state(files, places.journal)
     queued = {row.item: row.id for row in queue.rows}
     left = [row for row in old.rows if row.status != "done" and not is_dropped(row)]
     ids: dict[str, str] = {}
@@ -87,12 +87,12 @@ def _carry_over(queue: Queue, last: ArmedNight) -> tuple[str, dict[str, str]]:
             after = [ids[earlier.id] for earlier in _unmet(row, old)]
             cells = _cells(row, after, last.name)
             ids[row.id] = queued.get(row.item) or queue.add(cells, history=_id_before(row.id))
-            record = ledger.rows.get(row.id)
-            is_open = record and record.settlement and record.settlement.question
+            record = state.rows.get(row.id)
+            is_open = record and record.result and record.result.question
             if row.status == "blocked" and is_open:
                 # It would only ask again.
                 queue.set(ids[row.id], status="blocked", evidence=row.evidence)
-    _add_suggestions(queue, last, ledger)
+    _add_suggestions(queue, last, state)
     return read_rulings(files, places.decisions), {new: was for was, new in ids.items()}
 
 
@@ -111,11 +111,11 @@ def _cells(row: Row, after: list[str], night: str) -> dict[str, str]:
     return asked_cells(row) | {"after": ", ".join(after), "evidence": evidence}
 
 
-def _add_suggestions(queue: Queue, last: ArmedNight, ledger: NightState) -> None:
+def _add_suggestions(queue: Queue, last: ArmedNight, state: NightState) -> None:
     """The close-out's next rows. A model wrote their checks at night, so the night's rule holds."""
-    if ledger.closeout:
+    if state.closeout:
         project = read_project(SystemFiles(), last.checkout)
         commands = [*project.test_commands, last.settings.suite or ""]
         known = [row.item for row in queue.rows]
-        for cells in discovery.sort_suggestions(ledger.closeout.answer, known, commands).rows:
+        for cells in discovery.sort_suggestions(state.closeout.answer, known, commands).rows:
             queue.add(cells)

@@ -18,7 +18,7 @@ from awayrun.arming.detecting import TOOLS_FOLDER, Survey
 from awayrun.config.settings import Settings
 from awayrun.errors import OperatorError
 from awayrun.git.workspace import GitWorkspace
-from awayrun.night.state import Missing
+from awayrun.outcomes import Missing
 from awayrun.project import diagnosis
 from awayrun.project.detection import Folder, Part
 from awayrun.project.diagnosis import Failure, find_missing, plain_output

@@ -26,7 +26,6 @@ from awayrun.nights import ArmedNight, is_under_way
 from awayrun.queue.file import DEFAULT_QUEUE, QueueFile
 from awayrun.queue.row import (
     AGENTS,
-    AGENTS_WITHOUT_CHECK,
     Row,
     cell_text,
     goal_of,
@@ -97,7 +96,7 @@ def run(args: argparse.Namespace) -> int:
         _say_where(row, folder, is_in_lanes)
     if not args.queue and not night and folder and path == f"{top}/{folder}/{DEFAULT_QUEUE}":
         print(f"{folder} has a queue of its own. Arm it there, or with --queue {quote(path)}")
-    if not row.check and row.agent not in AGENTS_WITHOUT_CHECK:
+    if not row.check and row.kind.needs_check:
         print(f"{row.id} has no check, so nothing will prove it done.", file=sys.stderr)
     if night and (doubt := _doubt(night)):
         print(doubt, file=sys.stderr)

@@ -20,7 +20,7 @@ def run(args: argparse.Namespace) -> int:
     night = find_night(args)
     review = Review(night)
     row_id = answer(review, args.id, args.text)
-    if review.ledger.ended_at is not None and not review.is_running():
+    if review.state.ended_at is not None and not review.is_running():
         review.commit_records(f"chore(away): record {row_id} answered")
     print(f"{row_id} is back in the queue, with your ruling.")
     if is_under_way(review.files, review.clock, night.settings):

@@ -90,7 +90,7 @@ def prepare(
     sandbox_problem = SystemProcesses().sandbox_problem()
     permissions = choose_permissions(settings, self_claiming, sandbox_problem)
     warnings = [*warnings, *survey.notes(), *cautions(blueprint, nights_of(plan.checkout))]
-    login, verdict = check_login(settings), ""
+    login, verdict = check_login(settings, blueprint.branches.checkout), ""
     if not dry_run:
         verdict = build(blueprint, plan, survey, permissions == "sandbox", SUITE_SECONDS)
         write_settings(blueprint, plan)

@@ -17,7 +17,7 @@ def run(args: argparse.Namespace) -> int:
     review = Review(find_night(args))
     row, dependants = drop(review, args.id)
     clock = review.clock
-    morning = Morning(review.ledger, review.queue.read().rows, clock.now(), clock.zone)
+    morning = Morning(review.state, review.queue.read().rows, clock.now(), clock.zone)
     review.files.write(review.places.report, morning.markdown())
     review.commit_records(f"chore(away): record {row.id} dropped")
     print(f"Dropped {row.id}: its change is reverted on {review.branch}. Next: away merge")

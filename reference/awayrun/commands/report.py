@@ -25,7 +25,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     night = find_night(args)
     report = status_reader_for(night).report()
-    if not report.ledger.started_at:
+    if not report.state.started_at:
         raise OperatorError(
             f"night {night.name} has not started, so has no report; see: away status"
         )

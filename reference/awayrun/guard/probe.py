@@ -1,20 +1,16 @@
-"""Asks the real claude short questions: whether it is served, its version and its login."""
+"""Asks the real claude short questions, such as whether it is served."""
 
-import json
 import os
-import re
 import signal
 import subprocess
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from types import FrameType
-from typing import Any, NamedTuple
 
 from awayrun.account.breaker import PROBE_TIMEOUT_SECONDS
 from awayrun.engines.claude.invocation import (
     PROBE_ENV,
     PROBE_PROMPT,
     SUPERVISED_VARIABLE,
-    UNATTENDED_ENV,
     probe_arguments,
 )
 from awayrun.engines.claude.reader import OutputReader
@@ -25,10 +21,6 @@ from awayrun.outcomes import Outcome, RunFacts
 from awayrun.ports.machine import Clock
 
 ANSWER_SECONDS = 20
-# An older claude would take `auth status` for a prompt, and spend quota on it.
-FIRST_WITH_AUTH_STATUS = (2, 1, 41)
-EXIT_LOGGED_OUT = 1
-EXITS_OF_NO_START = (126, 127)  # A launcher with no interpreter exits with one of these.
 
 
 def run_probe(model: str, env: Mapping[str, str], clock: Clock) -> tuple[Outcome, RunFacts]:
@@ -69,58 +61,11 @@ def _unwind(number: int, _frame: FrameType | None) -> None:
     raise SystemExit(128 + number)
 
 
-class Login(NamedTuple):
-    version: str
-    logged_in: bool | None = None  # It is None if this program cannot be asked.
-    method: str = ""
-    plan: str = ""
-    api_key_source: str = ""  # It is set if an API key would pay.
-    trouble: str = ""  # It is set if `--version` failed, as it may for a stub.
-
-
-def ask_login(claude: str, env: Mapping[str, str]) -> Login:
-    """Return claude's version and login at no cost. Raise OperatorError if it does not run."""
-    printed = _ask(claude, env, "--version")
-    trouble = f"{claude} --version exited with {printed.returncode}" if printed.returncode else ""
-    if printed.returncode < 0 or printed.returncode in EXITS_OF_NO_START:
-        raise OperatorError(trouble)
-    found = re.search(r"(\d+)\.(\d+)\.(\d+)", printed.stdout.decode(errors="replace"))
-    version = found[0] if found else ""
-    if found and tuple(map(int, found.groups())) < FIRST_WITH_AUTH_STATUS:
-        return Login(version, trouble=trouble)
-    answer = _ask(claude, env, "auth", "status")
-    status = _object_in(answer.stdout)
-    method = str(status.get("authMethod") or "")
-    return Login(
-        version,
-        _is_logged_in(answer, status, knows_options=not trouble),
-        method,
-        str(status.get("subscriptionType") or ""),
-        str(status.get("apiKeySource") or "an API key") if method == "api_key" else "",
-        trouble,
-    )
-
-
-def _is_logged_in(
-    answer: subprocess.CompletedProcess[bytes], status: Mapping[str, Any], knows_options: bool
-) -> bool | None:
-    if status.get("loggedIn") is False or b"not logged in" in answer.stdout.lower():
-        return False
-    if knows_options and answer.returncode == EXIT_LOGGED_OUT:
-        return False
-    return True if status.get("loggedIn") else None
-
-
-def _ask(claude: str, env: Mapping[str, str], *words: str) -> subprocess.CompletedProcess[bytes]:
+def ask_briefly(argv: Sequence[str], changes: Mapping[str, str | None]) -> tuple[int, bytes]:
+    """Run a command with these changes to our environment. Return its status and its output."""
+    env = {name: text for name, text in {**os.environ, **changes}.items() if text is not None}
     try:
-        return run_briefly([claude, *words], "", {**env, **UNATTENDED_ENV}, ANSWER_SECONDS)
+        done = run_briefly(list(argv), "", env, ANSWER_SECONDS)
     except (OSError, subprocess.TimeoutExpired) as error:
         raise OperatorError(str(error)) from error
-
-
-def _object_in(output: bytes) -> dict[str, Any]:
-    try:
-        value = json.loads(output)
-    except ValueError:
-        return {}
-    return value if isinstance(value, dict) else {}
+    return done.returncode, done.stdout

@@ -21,10 +21,12 @@ from awayrun.account.breaker import (
 from awayrun.account.circuit import Circuit
 from awayrun.config.places import Places
 from awayrun.engines.claude.invocation import METERED_VARIABLES
+from awayrun.engines.claude.login import ask_login
+from awayrun.engines.protocol import Login
 from awayrun.errors import OperatorError
 from awayrun.guard.jobs import CALLS, Event, Job, Jobs
 from awayrun.guard.machine import NOW_VARIABLE, Machine
-from awayrun.guard.probe import Login, ask_login
+from awayrun.guard.probe import ask_briefly
 from awayrun.guard.program import REAL_VARIABLE, find_claude
 from awayrun.layout import NOTIFY_URLS_FILE
 from awayrun.nights import ArmedNights, put_off_until, read_settings
@@ -105,7 +107,7 @@ def check_success(breaker: Breaker, zone: tzinfo) -> list[Finding]:
 def check_claude() -> list[Finding]:
     try:
         path = find_claude(os.environ)
-        login = ask_login(path, os.environ)
+        login = ask_login(path, ask_briefly)
     except OperatorError as error:
         return [Finding("claude", "broken", str(error), REINSTALL), _check_keys("")]
     if login.trouble:

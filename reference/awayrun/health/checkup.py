@@ -5,7 +5,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple
 
-from awayrun.account.breaker import SERVED, Breaker, Call, Hold, advice, describe
+from awayrun.account.breaker import Breaker, Call, Hold, advice, describe
 from awayrun.engines.claude.invocation import METERED_VARIABLES
 from awayrun.errors import OperatorError
 from awayrun.guard.commands import status_of
@@ -29,7 +29,7 @@ from awayrun.health.checks import (
     read_record,
     worst,
 )
-from awayrun.outcomes import Outcome, RunFacts
+from awayrun.outcomes import OUTCOMES, Outcome, RunFacts
 from awayrun.system.notify.channels import find_channels
 
 DAY_SECONDS = 86_400
@@ -138,7 +138,7 @@ def _probe(machine: Machine, scope: str, holds: list[Hold]) -> Finding:
     outcome, facts = run_probe(model, env, machine.clock)
     machine.circuit.update(partial(_record, call, outcome, facts))
     name = f"{PROBE} {model}".strip()
-    if outcome.kind not in SERVED:
+    if OUTCOMES[outcome.kind].breaker != "served":
         summary = f"failed ({outcome.kind}): {outcome.reason}"
         if outcome.kind == "limit":
             return Finding(name, "warning", summary, "Wait for the reset.")
@@ -150,7 +150,7 @@ def _probe(machine: Machine, scope: str, holds: list[Hold]) -> Finding:
 
 def _record(call: Call, outcome: Outcome, facts: RunFacts, breaker: Breaker) -> None:
     breaker.record(call, outcome, facts)
-    if outcome.kind in SERVED:
+    if OUTCOMES[outcome.kind].breaker == "served":
         # The operator has just logged in. A caller whose login still fails is paused again.
         for paused in [hold.caller for hold in breaker.holds if hold.caller]:
             breaker.record(call._replace(caller=paused), outcome, facts)

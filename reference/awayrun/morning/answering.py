@@ -15,8 +15,8 @@ def answer(review: Review, row_id: str, text: str) -> str:
     if not text.strip():
         raise OperatorError("the answer is empty")
     row_id = review.row(row_id).id
-    record = review.ledger.rows.get(row_id)
-    question = record.settlement.question if record and record.settlement else ""
+    record = review.state.rows.get(row_id)
+    question = record.result.question if record and record.result else ""
 
     def put_back(queue: Queue) -> None:
         row = queue.get(row_id)
@@ -36,9 +36,9 @@ def answer(review: Review, row_id: str, text: str) -> str:
 
 def reopen_night(review: Review) -> bool:
     """Only a night that ended for want of rows, has time left, and was not stopped by hand."""
-    closing, stop = review.ledger.closing, review.files.read(review.places.stop)
+    closing, stop = review.state.closing, review.files.read(review.places.stop)
     is_its_own = stop is None or stop.decode(errors="replace").strip() == closing
-    ran_dry = is_its_own and closing.startswith("queue empty")
+    ran_dry = is_its_own and review.state.ran_dry
     if not ran_dry or review.clock.now() >= review.night.settings.last_launch_at:
         return False
     review.files.remove(review.places.stop)

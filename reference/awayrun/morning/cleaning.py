@@ -6,9 +6,9 @@ from awayrun.errors import OperatorError
 from awayrun.git import names
 from awayrun.git.branches import Branches
 from awayrun.morning.review import Review
-from awayrun.night.verdict import some_of
 from awayrun.nights import worktree_of
 from awayrun.queue.row import Row
+from awayrun.text.characters import some_of
 from awayrun.text.shell import quote
 
 ARMING_COMMITS = 1
@@ -69,6 +69,6 @@ def _would_be_lost(review: Review, has_worktree: bool) -> str:
     worktree = review.night.settings.worktree
     if has_worktree and (edits := review.branches.uncommitted(worktree)):
         return f"{worktree} has uncommitted edits to {some_of(edits)}"
-    if lanes := sorted(review.ledger.retired_lanes):
+    if lanes := sorted(review.state.retired_lanes):
         return f"{review.workspace.lane_path(lanes[0])} holds work that git could not save"
     return ""

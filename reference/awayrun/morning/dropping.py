@@ -2,8 +2,8 @@
 
 from awayrun.errors import OperatorError
 from awayrun.morning.review import Review
-from awayrun.night.verdict import some_of
 from awayrun.queue.row import DROPPED, Row, is_dropped
+from awayrun.text.characters import some_of
 
 
 def drop(review: Review, row_id: str) -> tuple[Row, list[str]]:
@@ -38,10 +38,10 @@ def drop(review: Review, row_id: str) -> tuple[Row, list[str]]:
 
 
 def _commits(review: Review, row: Row) -> list[str]:
-    record = review.ledger.rows.get(row.id)
-    if row.status != "done" or not record or not record.settlement:
+    record = review.state.rows.get(row.id)
+    if row.status != "done" or not record or not record.result:
         return []
-    return list(record.settlement.landed)
+    return list(record.result.landed)
 
 
 def _dependants(review: Review, dropped: Row, commits: list[str]) -> list[str]:

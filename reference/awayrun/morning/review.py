@@ -23,11 +23,11 @@ class Review:
         settings = night.settings
         self.night = night
         self.files, self.clock, self.places = SystemFiles(), SystemClock(), Places(settings)
-        self.ledger = read_state(self.files, self.places.journal)
+        self.state = read_state(self.files, self.places.journal)
         self.queue = QueueFile(self.files, self.clock, self.places.queue, self.places.queue_lock)
         self.workspace = GitWorkspace(settings.worktree, settings.run_dir, settings.scratch)
         self.branches = Branches(night.checkout)
-        self.branch = self.ledger.branch or names.BRANCH_PREFIX + night.name
+        self.branch = self.state.branch or names.BRANCH_PREFIX + night.name
         self.run_folder = names.run_folder(settings.worktree, settings.run_dir)
 
     def row(self, row_id: str) -> Row:
@@ -45,9 +45,9 @@ class Review:
         return SystemLocks().is_held(self.places.instance_lock)
 
     def require_over(self) -> None:
-        ledger = self.ledger
-        never_ran = not ledger.started_at and must_stop(self.files, self.clock, self.night.settings)
-        if self.is_running() or (ledger.ended_at is None and not never_ran):
+        state = self.state
+        never_ran = not state.started_at and must_stop(self.files, self.clock, self.night.settings)
+        if self.is_running() or (state.ended_at is None and not never_ran):
             raise OperatorError(
                 f"{self.branch} is not over; wait for it, or end it with `away disarm`"
             )

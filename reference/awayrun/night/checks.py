@@ -1,181 +1,251 @@
-"""Runs checks, suites and bootstraps in a lane."""
+"""Runs shell commands in lanes: the set-up that makes a lane, the suite, and the rows' checks.
 
+A lane is made at the night's first commit, where its set-up may use the network. Every later
+command may run an agent's code, so under the sandbox it is confined, and it is journalled as a
+`Checked` event. The set-up runs again for a commit that changes a manifest.
+"""
+
+import re
 from collections.abc import Sequence
+from contextlib import suppress
 
-from awayrun.night.context import Night
-from awayrun.night.journal import present
-from awayrun.night.runtime import Task
-from awayrun.night.state import Checked, Missing, Purpose
-from awayrun.night.verdict import holds_expected
+from awayrun.errors import WorkspaceError
+from awayrun.night.events import Checked, LaneReady, Purpose
+from awayrun.night.queue_sync import QueueSync
+from awayrun.night.runtime import Runtime, Task, Wake
+from awayrun.night.verdict import RunCheck, failure_of
+from awayrun.outcomes import Missing
 from awayrun.ports.processes import Command
 from awayrun.project.diagnosis import MAX_OUTPUT_BYTES, Failure, find_missing, plain_output
-from awayrun.project.plan import Step
+from awayrun.project.plan import SetupPlan, Step
 from awayrun.queue.row import goal_of
 from awayrun.text.connections import refused_connections
-from awayrun.watchdog.supervision import supervise
 
 OUTPUT_TAIL_BYTES = 4000
 CHUNK_BYTES = 1 << 20
-
-SETUP_TRIES = 2
 MAX_DIFF_BYTES = 2 << 20
+SETUP_TRIES = 2
+# A lane that could not be made is tried again after each of these pauses.
+RETRY_SECONDS = (2, 10)
 
 
-def run_check(
-    night: Night,
-    lane: int,
-    purpose: Purpose,
-    command: str,
-    commit: str,
-    row: str = "",
-    expect: str = "",
-) -> Task[Checked | None]:
-    """Run a command on what the lane holds, which is `commit`, and journal the result.
+class Checker:
+    def __init__(
+        self, runtime: Runtime, plan: SetupPlan, queue: QueueSync, is_sandboxed: bool
+    ) -> None:
+        self._runtime, self._state, self._workspace = runtime, runtime.state, runtime.workspace
+        self._plan, self._queue, self._is_sandboxed = plan, queue, is_sandboxed
 
-    If the lane had to be set up again first and that failed, the result is the set-up's. It is None
-    if the night cut the command short.
-    """
-    judged = row if purpose in ("check", "suite") else ""
-    if failure := (yield from update_setup(night, lane, commit, judged)):
-        return failure
-    step = Step(command, night.workspace.lane_path(lane))
-    return (yield from _run_and_record(night, lane, purpose, [step], commit, row, expect))
+    @property
+    def green_suite(self) -> str:
+        """Return the suite if rows are held to it, which they are if it passed at the start."""
+        baseline = self._state.baseline
+        return self._plan.suite if baseline and baseline.passed else ""
 
+    def run(self, lane: int, check: RunCheck, commit: str, row: str = "") -> Task[Checked | None]:
+        """Run a check on what the lane holds, which is `commit`, and journal the result.
 
-def update_setup(night: Night, lane: int, commit: str, row: str = "") -> Task[Checked | None]:
-    """Set the lane up again if `commit`, which it holds, has other manifests. Return any failure.
+        If the lane had to be set up again first and that failed, the result is the set-up's. It is
+        None if the night cut the command short.
+        """
+        if not self.is_set_up_for(lane, commit):
+            judged = row if check.purpose in ("set-up", "check", "suite") else ""
+            setup = yield from self._set_up_again(lane, commit, judged)
+            if not setup or not setup.passed or check.purpose == "set-up":
+                return setup
+        steps = [Step(check.command, self._workspace.lane_path(lane))]
+        return (yield from self._run_and_journal(lane, check, steps, commit, row))
 
-    The commit may hold an agent's code, so this set-up is confined as a check is.
-    """
-    if night.is_set_up_for(lane, commit):
-        return None
-    steps = night.plan.steps(night.workspace.lane_path(lane), again=True)
-    for _ in range(SETUP_TRIES):
-        result = yield from _run_and_record(night, lane, "set-up", steps, commit, row)
-        night.workspace.check_out(lane, commit)
-        if not result or result.passed:
-            return None
-    return result
+    def run_baseline(self, lane: int) -> Task[None]:
+        base = self._state.base
+        commit = base if self.is_set_up_for(lane, base) else self._workspace.tip()
+        self._workspace.check_out(lane, commit)
+        yield from self.run(lane, RunCheck("baseline suite", self._plan.suite), commit)
 
+    # Lanes and their set-up
 
-def _run_and_record(
-    night: Night,
-    lane: int,
-    purpose: Purpose,
-    steps: Sequence[Step],
-    commit: str,
-    row: str,
-    expect: str = "",
-) -> Task[Checked | None]:
-    name = f"{purpose.replace(' ', '-')}-{commit[:7]}"
-    if row:
-        record = night.ledger.rows[row]
-        name = f"{record.tags[-1] if purpose == 'trial' else record.last_work.tag}.{name}"
-    elif purpose == "set-up":
-        name = f"{name}-{lane}"
-    log, started_at = f"{night.settings.scratch}/{name}.log", night.clock.now()
-    problem = yield from run_steps(night, steps, lane, log, night.permissions == "sandbox")
-    if problem is None:
-        return None
-    if not problem and expect and not _output_holds(night, log, expect):
-        problem = f"its output lacks “{expect}”"
-    if not problem and purpose == "set-up":
-        night.workspace.seal_lane_again(lane)
-    command = night.plan.describe() if purpose == "set-up" else str(steps[0].argv)
-    output = plain_output(night.files.read(log, -MAX_OUTPUT_BYTES) or b"")
-    is_suite = command == night.suite
-    path, is_sandboxed = night.workspace.lane_path(lane), night.permissions == "sandbox"
-    failure = Failure(command, output, is_suite, "", path, is_sandboxed)
-    night.journal.record(
-        "checked",
-        row=row,
-        purpose=purpose,
-        command=command,
-        commit=commit,
-        passed=not problem,
-        problem=problem,
-        output=output_tail(night, log),
-        log=f"{name}.log",
-        lane=lane,
-        started_at=started_at,
-        **present(
-            refused=refused_connections(output),
-            missing=problem and _missing(night, failure, purpose, commit, row),
-        ),
-    )
-    return night.ledger.last_check
+    def has_sound_lane(self, lane: int) -> bool:
+        """Return whether the lane exists, and no agent has deleted much of its set-up."""
+        if not self._workspace.has_lane(lane):
+            return False
+        return not (lane in self._state.used_lanes and self._workspace.is_damaged(lane))
 
-
-def _missing(
-    night: Night, failure: Failure, purpose: Purpose, commit: str, row: str
-) -> Missing | None:
-    """Return what the environment lacked, unless a task or the row's own change explains it."""
-    if not find_missing(failure, night.plan, night.files):
-        return None
-    rows = night.queue.current.rows if night.queue.current else []
-    work = [goal_of(each.item) for each in rows if each.id == row or not row]
-    if row and purpose != "trial":
-        if night.workspace.is_damaged(night.ledger.rows[row].lane or 1):
-            return None
-        if commit != night.workspace.tip():
-            diff = night.workspace.diff(commit, MAX_DIFF_BYTES)
-            work += [line for line in diff.split("\n") if line.startswith(("+", "diff "))]
-    return find_missing(failure._replace(work="\n".join(work)), night.plan, night.files)
-
-
-def guards_suite(night: Night, check: str) -> bool:
-    """Whether a change must pass the suite as well as this check."""
-    baseline = night.ledger.baseline
-    return bool(baseline and baseline.passed and night.suite not in ("", check))
-
-
-def run_steps(
-    night: Night, steps: Sequence[Step], lane: int, log: str, is_sandboxed: bool
-) -> Task[str | None]:
-    """Return what went wrong: nothing if all passed, and None if the night cut them short."""
-    path, marker = night.workspace.lane_path(lane), night.marker(f"lane-{lane}")
-    for step in steps:
-        problem = yield from _run(night, night.plan.command(step, path, is_sandboxed, marker, log))
-        if problem is None or (problem and not step.may_fail):
-            return problem
-    return ""
-
-
-def _run(night: Night, command: Command) -> Task[str | None]:
-    if night.halt:
-        return None
-    try:
-        child = night.processes.spawn(command)
-    except (FileNotFoundError, PermissionError) as error:
-        return f"it could not be started: {error}"
-    deadline = night.clock.elapsed() + night.settings.check_min * 60
-    seconds_left = 1.0
-
-    def patience() -> float:
-        nonlocal seconds_left
-        seconds_left = 0 if night.halt else deadline - night.clock.elapsed()
-        return seconds_left
-
-    yield from supervise(night, child, command.marker, patience)
-    if seconds_left > 0 and child.exit_code == 0:
-        return ""
-    if night.halt:
-        return None
-    if seconds_left <= 0:
-        return f"still running after {night.settings.check_min:g} min"
-    return f"exit {child.exit_code}"
-
-
-def output_tail(night: Night, log: str) -> str:
-    return plain_output(night.files.read(log, -OUTPUT_TAIL_BYTES) or b"").strip()
-
-
-def _output_holds(night: Night, log: str, expect: str) -> bool:
-    offset, carried = 0, b""
-    while chunk := night.files.read(log, offset, CHUNK_BYTES):
-        offset += len(chunk)
-        # Whole lines only, so that a count is never cut in two.
-        lines, _, carried = (carried[-CHUNK_BYTES:] + chunk).rpartition(b"\n")
-        if holds_expected(plain_output(lines), expect):
+    def is_set_up_for(self, lane: int, commit: str) -> bool:
+        """Return whether the lane's set-up ran on the same manifests as this commit has."""
+        if not self._plan.watches_manifests:
             return True
-    return holds_expected(plain_output(carried), expect)
+        if done_for := self._state.set_up_for.get(lane, self._state.base):
+            with suppress(WorkspaceError):  # Git may have pruned a commit that never landed.
+                return not self._plan.has_manifest(self._workspace.changed_paths(done_for, commit))
+        return False
+
+    def is_lane_ready(self, lane: int) -> bool:
+        return self.has_sound_lane(lane) and self.is_set_up_for(lane, self._workspace.tip())
+
+    def prepare_lane(self, lane: int) -> Task[str]:
+        """Leave the lane set up for the tip. Return why it cannot be, or nothing."""
+        runtime = self._runtime
+        if self.has_sound_lane(lane) and not (yield from self._follow_tip(lane)):
+            return ""
+        problem = yield from self._make(lane)
+        for seconds in RETRY_SECONDS:
+            if not problem:
+                break
+            runtime.raise_if_disk_is_full()
+            runtime.log.say(f"lane {lane} will be made again: {problem}")
+            until = runtime.clock.elapsed() + seconds
+            while not runtime.halt and (left := until - runtime.clock.elapsed()) > 0:
+                yield Wake(left)
+            problem = yield from self._make(lane)
+        return problem
+
+    def _make(self, lane: int) -> Task[str]:
+        runtime, workspace = self._runtime, self._workspace
+        log = f"{runtime.settings.scratch}/bootstrap-{lane}.log"
+        if runtime.halt:
+            return ""
+        try:
+            workspace.create_lane(lane, self._state.base)
+            steps = self._plan.steps(workspace.lane_path(lane))
+            problem = yield from self._run_steps(steps, lane, log, is_sandboxed=False)
+            if problem != "":
+                last_line = self._tail(log).rpartition("\n")[2]
+                return (
+                    f"the bootstrap failed ({problem}; see {log}): {last_line}" if problem else ""
+                )
+            workspace.seal_lane(lane)
+        except WorkspaceError as error:
+            return str(error)
+        runtime.journal.append(LaneReady(lane, again=lane in self._state.used_lanes))
+        return (yield from self._follow_tip(lane))
+
+    def _follow_tip(self, lane: int) -> Task[str]:
+        """Set the lane up again if a landed row has changed a manifest. Return what went wrong."""
+        tip = self._workspace.tip()
+        if self.is_set_up_for(lane, tip):
+            return ""
+        try:
+            self._workspace.check_out(lane, tip)
+            setup = yield from self._set_up_again(lane, tip, "")
+        except WorkspaceError as error:
+            return str(error)
+        return failure_of(setup)[0] if setup and not setup.passed else ""
+
+    def _set_up_again(self, lane: int, commit: str, row: str) -> Task[Checked | None]:
+        steps = self._plan.steps(self._workspace.lane_path(lane), again=True)
+        for _ in range(SETUP_TRIES):
+            check = RunCheck("set-up", self._plan.describe())
+            setup = yield from self._run_and_journal(lane, check, steps, commit, row)
+            self._workspace.check_out(lane, commit)
+            if not setup or setup.passed:
+                break
+        return setup
+
+    # Running commands
+
+    def _run_and_journal(
+        self, lane: int, check: RunCheck, steps: Sequence[Step], commit: str, row: str
+    ) -> Task[Checked | None]:
+        runtime, name = self._runtime, self._log_name(lane, check.purpose, commit, row)
+        log, started_at = f"{runtime.settings.scratch}/{name}", runtime.clock.now()
+        problem = yield from self._run_steps(steps, lane, log, self._is_sandboxed)
+        if problem is None:
+            return None
+        if not problem and check.expect and not self._log_holds(log, check.expect):
+            problem = f"its output lacks “{check.expect}”"
+        if not problem and check.purpose == "set-up":
+            self._workspace.seal_lane_again(lane)
+        output, path = self._tail(log, MAX_OUTPUT_BYTES), self._workspace.lane_path(lane)
+        is_suite = check.command == self._plan.suite
+        failure = Failure(check.command, output, is_suite, "", path, self._is_sandboxed)
+        runtime.journal.append(
+            Checked(
+                row,
+                check.purpose,
+                check.command,
+                commit,
+                not problem,
+                problem,
+                self._tail(log),
+                name,
+                lane,
+                started_at,
+                refused=self._plan.confinement(path).reach.denied(refused_connections(output)),
+                missing=self._missing(failure, check.purpose, commit, row) if problem else None,
+            )
+        )
+        return self._state.last_check
+
+    def _log_name(self, lane: int, purpose: Purpose, commit: str, row_id: str) -> str:
+        name = f"{purpose.replace(' ', '-')}-{commit[:7]}"
+        if row := self._state.rows.get(row_id):
+            return f"{row.tags[-1] if purpose == 'trial' else row.last_work.tag}.{name}.log"
+        return f"{name}-{lane}.log" if purpose == "set-up" else f"{name}.log"
+
+    def _missing(self, failure: Failure, purpose: Purpose, commit: str, row: str) -> Missing | None:
+        """Return what the environment lacked, unless a task or the row's own change explains it."""
+        if not find_missing(failure, self._plan, self._runtime.files):
+            return None
+        work = [goal_of(each.item) for each in self._queue.rows if each.id == row or not row]
+        if row and purpose != "trial":
+            if self._workspace.is_damaged(self._state.rows[row].lane or 1):
+                return None
+            if commit != self._workspace.tip():
+                diff = self._workspace.diff(commit, MAX_DIFF_BYTES)
+                work += [line for line in diff.split("\n") if line.startswith(("+", "diff "))]
+        return find_missing(failure._replace(work="\n".join(work)), self._plan, self._runtime.files)
+
+    def _run_steps(
+        self, steps: Sequence[Step], lane: int, log: str, is_sandboxed: bool
+    ) -> Task[str | None]:
+        """Return what went wrong: nothing if all passed, and None if the night cut them short."""
+        path, marker = self._workspace.lane_path(lane), self._runtime.marker(f"lane-{lane}")
+        for step in steps:
+            problem = yield from self._run(
+                self._plan.command(step, path, is_sandboxed, marker, log)
+            )
+            if problem is None or (problem and not step.may_fail):
+                return problem
+        return ""
+
+    def _run(self, command: Command) -> Task[str | None]:
+        runtime, minutes = self._runtime, self._runtime.settings.check_min
+        if runtime.halt:
+            return None
+        try:
+            child = runtime.processes.spawn(command)
+        except (FileNotFoundError, PermissionError) as error:
+            return f"it could not be started: {error}"
+        deadline, left = runtime.clock.elapsed() + minutes * 60, 1.0
+
+        def seconds_left() -> float:
+            nonlocal left
+            left = 0 if runtime.halt else deadline - runtime.clock.elapsed()
+            return left
+
+        yield from runtime.supervise(child, command.marker, seconds_left)
+        if left > 0 and child.exit_code == 0:
+            return ""
+        if runtime.halt:
+            return None
+        return f"exit {child.exit_code}" if left > 0 else f"still running after {minutes:g} min"
+
+    def _tail(self, log: str, size: int = OUTPUT_TAIL_BYTES) -> str:
+        return plain_output(self._runtime.files.read(log, -size) or b"").strip()
+
+    def _log_holds(self, log: str, expect: str) -> bool:
+        offset, carried = 0, b""
+        while chunk := self._runtime.files.read(log, offset, CHUNK_BYTES):
+            offset += len(chunk)
+            # Only whole lines are searched, so that a count is never cut in two.
+            lines, _, carried = (carried[-CHUNK_BYTES:] + chunk).rpartition(b"\n")
+            if holds_expected(plain_output(lines), expect):
+                return True
+        return holds_expected(plain_output(carried), expect)
+
+
+def holds_expected(output: str, expect: str) -> bool:
+    """Return whether the output holds the text. A number must match whole, so 19 is not 9."""
+    before = r"(?<!\d)" if expect[:1].isdigit() else ""
+    after = r"(?!\d)" if expect[-1:].isdigit() else ""
+    return bool(re.search(before + re.escape(expect) + after, output))

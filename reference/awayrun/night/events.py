@@ -1,117 +1,438 @@
-"""The journal's events, and the line that each one gives in `watchdog.log`.
+"""The events of a night's journal, and the line that each one gives in `watchdog.log`.
 
-An event is a flat JSON object with `v` (the format), `t` (epoch seconds) and `event`.
+The watchdog writes an event before it acts on it, so the journal is the whole state of the night.
+Each class here is one kind of event. In the file it is a flat JSON object with `v` (the format),
+`t` (epoch seconds) and `event` (the class's name in snake case). A field that has a default is left
+out when it is empty.
 """
 
-from collections.abc import Callable
+import re
+from collections.abc import Mapping, Sequence
 from datetime import tzinfo
-from typing import Any
+from math import inf
+from typing import Any, Literal, NamedTuple, get_args
 
 from awayrun.config.places import tag_of
-from awayrun.text.characters import one_line
+from awayrun.engines.answers import Role
+from awayrun.outcomes import Cause, Kind, Missing
+from awayrun.queue.row import Status
 from awayrun.text.times import format_moment
 
 JOURNAL_VERSION = 1
-MAX_LOG_CHARS = 400
+JournalLine = dict[str, Any]  # An event as the file holds it.
 
-JournalLine = dict[str, Any]
-
-
-def _up(event: JournalLine, zone: tzinfo) -> str:
-    stop = format_moment(event["settings"]["stop_at"], zone)
-    return f"watchdog up (pid {event['pid']}); branch {event['branch']}; hard stop {stop}"
-
-
-def _lane_ready(event: JournalLine, _: tzinfo) -> str:
-    state = "was made again, since much of it had been deleted" if "again" in event else "ready"
-    return f"lane {event['lane']} {state}"
-
-
-def _launched(event: JournalLine, _: tzinfo) -> str:
-    words = [f"iteration {event['iteration']} starting: {event['role']}"]
-    if "row" in event:
-        words.append(event["row"])
-    words.append(f"model={event.get('model', 'default')}")
-    if "lane" in event:
-        words.append(f"lane={event['lane']}")
-    if "budget_usd" in event:
-        words.append(f"budget=${event['budget_usd']:.2f}")
-    if "resumed" in event:
-        words.append("(resuming its session)")
-    return " ".join(words)
+Standing = Literal[
+    "verified",  # Its check passed and its change landed.
+    "unverified",  # It has no check.
+    "no-op",  # Its check passed, and the agent said that nothing needed changing.
+    "checkpoint",  # It is a step of a project's wave, kept for the follow-on row.
+    "blocked",
+    "retry",
+    "unfinished",  # The night ended first.
+    "withdrawn",  # The operator took the row away.
+]
+Purpose = Literal[
+    "check",
+    "suite",
+    "baseline suite",
+    "final suite",
+    "check at arming",
+    "set-up",  # It ran again, because a manifest had changed.
+    "trial",  # It ran before a launch, to see whether the environment lets it run at all.
+]
 
 
-def _ended(event: JournalLine, _: tzinfo) -> str:
-    about = "~" if "estimated" in event else ""
-    line = (
-        f"iteration {event['iteration']} rc={event.get('exit_code', '?')}"
-        f" {event['seconds']:.0f}s kind={event['kind']}"
-        f" cost={about}${event.get('cost_usd', 0):.3f} turns={event.get('turns', 0)}"
-    )
-    return line if event["kind"] == "ok" else f"{line}: {event.get('reason', '')}"
+class RowResult(NamedTuple):
+    """How one claim of a row ended."""
+
+    status: Status  # What the queue is to say.
+    standing: Standing
+    evidence: str = ""
+    refund: bool = False  # The attempt does not count.
+    commit: str = ""
+    commits: Sequence[str] = ()  # An orchestrator may make several; `commit` is the last.
+    kept: str = ""  # The ref of work that did not land.
+    feedback: str = ""  # It goes into the next attempt's prompt.
+    question: str = ""
+    failure: Kind | Literal[""] = ""  # The launch's ending, if that counts toward FAIL_MAX.
+    changed_nothing: bool = False  # It counts toward NO_PROGRESS_MAX.
+    yields: bool = False  # The other rows go first.
+    missing: Missing | None = None  # It is set if the environment stopped the row.
+    flags: Sequence[str] = ()  # What the operator should look at, such as deleted tests.
+    decisions: Sequence[Sequence[str]] = ()  # Each is what was decided, and how to undo it.
+    proposals: Sequence[Sequence[str]] = ()  # Each is a title and a body.
+    new_rows: Sequence[Mapping[str, str]] = ()  # The cells of each.
+
+    @property
+    def landed(self) -> Sequence[str]:
+        return self.commits or ((self.commit,) if self.commit else ())
 
 
-def _checked(event: JournalLine, _: tzinfo) -> str:
-    if event["purpose"] == "check at arming":
-        was = "was already passing" if event["passed"] else "did not pass"
-        return f"{event['row']}'s check {was} before the night"
-    subject = f"{event['row']} " if event["row"] else ""
-    verdict = "passed" if event["passed"] else f"failed ({event['problem']})"
-    return f"{subject}{event['purpose']} {verdict}"
+# The watchdog's own life
 
 
-def _settled(event: JournalLine, _: tzinfo) -> str:
-    refund = " (attempt refunded)" if "refund" in event else ""
-    return f"{event['row']} {event['result']}{refund}: {event['evidence']}"
+class WatchdogUp(NamedTuple):
+    pid: int
+    branch: str
+    base: str  # The night's first commit.
+    zone: str
+    permissions: str
+    settings: dict[str, Any]
 
 
-def _waiting(event: JournalLine, zone: tzinfo) -> str:
-    return f"sleeping until {format_moment(event['until'], zone)} ({event['why']})"
+class Revived(NamedTuple):
+    """The watchdog before this one did not exit cleanly."""
 
 
-def _claimed(event: JournalLine, _: tzinfo) -> str:
-    return f"{event['row']} claimed by {tag_of(event['iteration'])}, attempt {event['attempt']}"
+class Inherited(NamedTuple):
+    """The night goes on from a watchdog that kept no journal."""
+
+    iteration: int
+    spending: Sequence[tuple[float, float]]  # Each is a time and a cost.
 
 
-# None: too small a matter for the log.
-LINES: dict[str, str | Callable[[JournalLine, tzinfo], str] | None] = {
-    "watchdog_up": _up,
-    "revived": "the last watchdog did not exit cleanly; recovering",
-    "inherited": "taking over after {iteration} earlier iteration(s)",
-    "night_resumed": "STOP was removed; the night goes on",
-    "adopted": "iteration {iteration} is still running; adopted",
-    "swept": "ended {count} leftover process(es)",
-    "lock_broken": "broke the queue lock left by {owner}",
-    "lane_ready": _lane_ready,
-    "lane_failed": "lane {lane} is unusable: {problem}",
-    "waiting": _waiting,
-    "claimed": _claimed,
-    "launched": _launched,
-    "spawned": None,
-    "interrupted": "interrupting iteration {iteration} ({cause})",
-    "ended": _ended,
-    "paused": "{row} paused, attempt refunded: {why}",
-    "checked": _checked,
-    "review_wanted": "{row} goes to review",
-    "reviewed": "{row} review: {verdict}",
-    "sent_back": "{row} goes back to its agent: {why}",
-    "landing": None,
-    "settled": _settled,
-    "reported": "{row} is reported done; checking",
-    "observed": _settled,
-    "orchestrated": "iteration {iteration} settled; released {released} claim(s)",
-    "closing": "closing out: {reason}",
-    "night_ended": "watchdog done after {iterations} iterations: {reason}",
-    "watchdog_exit": "watchdog exiting",
+class NightResumed(NamedTuple):
+    """The operator removed STOP after the night had ended."""
+
+
+class Adopted(NamedTuple):
+    iteration: int
+
+
+class Swept(NamedTuple):
+    """Processes that a launch or check left behind were killed."""
+
+    count: int  # type: ignore[assignment]  # The stored name hides the tuple's method.
+
+
+class LockBroken(NamedTuple):
+    owner: str
+
+
+class Waiting(NamedTuple):
+    cause: str
+    why: str
+    until: float
+
+
+class Closing(NamedTuple):
+    reason: str
+    exit_status: int
+    ran_dry: bool | None = None  # No row was left to work.
+
+
+class NightEnded(NamedTuple):
+    reason: str
+    iterations: int
+
+
+class WatchdogExit(NamedTuple):
+    """The watchdog exits cleanly, whether or not the night is over."""
+
+
+# Lanes
+
+
+class LaneReady(NamedTuple):
+    lane: int
+    again: bool = False
+
+
+class LaneFailed(NamedTuple):
+    lane: int
+    problem: str
+    retired: bool  # It holds files that git could not save, so it is never used again.
+    others: list[int] | None = None  # The lanes that can still work, if it could not be made.
+
+
+# Launches. A launch is one run of an agent, and `iteration` is its number.
+
+
+class Launched(NamedTuple):
+    iteration: int
+    role: Role
+    row: str = ""
+    lane: int = 0
+    session: str = ""
+    resumed: bool = False
+    account: str = ""  # It is empty for the user's Claude account.
+    model: str = ""
+    budget_usd: float = 0
+    capped: bool = False  # The budget was cut to fit a cap other than the row's own.
+    conflicts: Sequence[str] = ()  # The paths that the agent was handed with markers.
+    tip: str = ""  # The branch at the start, for an orchestrator or where there are conflicts.
+    # An orchestrator's queue at its start: each open row's status, check and expected text.
+    open_rows: Mapping[str, Sequence[Any]] = {}
+    done_rows: Sequence[str] = ()
+    attempts_before: Mapping[str, int] = {}
+
+
+class Spawned(NamedTuple):
+    iteration: int
+    identity: str  # A later watchdog adopts the process by this.
+    elapsed: float = inf  # The machine's elapsed time.
+
+
+class Interrupted(NamedTuple):
+    iteration: int
+    cause: Cause
+
+
+class Ended(NamedTuple):
+    iteration: int
+    kind: Kind
+    seconds: float
+    exit_code: int | None = None
+    reason: str = ""
+    scope: str | None = None
+    resets_at: int | None = None
+    cause: Cause | None = None
+    cost_usd: float = 0
+    cost_by: Sequence[tuple[float, float]] = ()  # Each is a time, and the least cost by then.
+    estimated: bool = False
+    token_cost_usd: float = 0
+    session_cost_usd: float = 0
+    turns: int = 0
+    has_session: bool = False
+    session_is_gone: bool = False
+    api_key_source: str = ""
+    answer: dict[str, Any] | None = None
+    text: str = ""  # The final message, where there was no answer.
+    denials: Sequence[str] = ()
+    refused: Sequence[str] = ()  # The connections that its commands could not make.
+    windows: Mapping[str, Sequence[float]] = {}
+    work: str = ""  # The commit that holds all that the row has changed so far.
+    problem: str = ""  # Why the lane's files could not be saved.
+
+
+# Rows
+
+
+class Claimed(NamedTuple):
+    row: str
+    iteration: int
+    attempt: int
+    lane: int
+    gates_none: bool
+    cells: dict[str, Any]
+    work: str = ""
+    step: int = 0  # Where a project's wave stood.
+
+
+class Paused(NamedTuple):
+    """The row keeps its claim, lane and session, and the attempt goes on later."""
+
+    row: str
+    why: str
+    kept: str
+
+
+class Checked(NamedTuple):
+    """One run of a row's check, the suite or a set-up."""
+
+    row: str
+    purpose: Purpose
+    command: str
+    commit: str
+    passed: bool
+    problem: str
+    output: str  # Its end. The whole is in `log`, a file in the scratch folder.
+    log: str
+    lane: int
+    started_at: float
+    ended_at: float = 0  # The fold fills this in from the event's time.
+    refused: Sequence[str] = ()  # The connections that its output says were refused.
+    missing: Missing | None = None  # It is set if the failure is the environment's.
+
+
+class ReviewWanted(NamedTuple):
+    row: str
+    commit: str
+    base: str
+
+
+class Reviewed(NamedTuple):
+    row: str
+    verdict: Literal["approved", "no verdict"]
+    notes: str
+
+
+class SentBack(NamedTuple):
+    row: str
+    why: str
+    feedback: str
+    notes: str | None = None  # A reviewer's. It is None for a conflict.
+
+
+class Landing(NamedTuple):
+    """The commit is about to go onto the branch, and the row will then end with `result`."""
+
+    row: str
+    result: RowResult
+
+
+class Settled(NamedTuple):
+    row: str
+    result: RowResult
+
+
+# Self-claiming orchestrators
+
+
+class Reported(NamedTuple):
+    """The orchestrator says that a row is done, and its check is to come."""
+
+    row: str
+    iteration: int
+    attempt: int
+    cells: dict[str, Any]
+
+
+class Observed(NamedTuple):
+    """The watchdog has judged a row that the orchestrator worked."""
+
+    row: str
+    iteration: int
+    attempt: int
+    cells: dict[str, Any]
+    result: RowResult
+
+
+class Orchestrated(NamedTuple):
+    """All the rows of an orchestrator's launch have been judged."""
+
+    iteration: int
+    released: int
+    progress: bool
+    subject: str
+    changed_nothing: bool
+    failure: Kind | Literal[""]
+
+
+Event = (
+    WatchdogUp | Revived | Inherited | NightResumed | Adopted | Swept | LockBroken | Waiting
+    | Closing | NightEnded | WatchdogExit | LaneReady | LaneFailed | Launched | Spawned
+    | Interrupted | Ended | Claimed | Paused | Checked | ReviewWanted | Reviewed | SentBack
+    | Landing | Settled | Reported | Observed | Orchestrated
+)  # fmt: skip
+NAMES: dict[type[Event], str] = {
+    kind: re.sub(r"\B([A-Z])", r"_\1", kind.__name__).lower() for kind in get_args(Event)
+}
+BY_NAME = {name: kind for kind, name in NAMES.items()}
+
+
+def to_line(at: float, event: Event) -> JournalLine:
+    line = {"v": JOURNAL_VERSION, "t": at, "event": NAMES[type(event)], **_stored(event)}
+    if isinstance(event, Landing | Settled | Observed):
+        # The result's fields stand beside the event's own, and its standing is called `result`.
+        line |= _stored(event.result)
+        line["result"] = line.pop("standing")
+    return line
+
+
+def from_line(line: JournalLine) -> Event:
+    """Return the event that a line holds. Raise ValueError or TypeError if it holds none."""
+    kind = BY_NAME.get(line["event"])
+    if kind is None:
+        raise ValueError(f"there is no event called {line['event']!r}")
+    if "missing" in line:
+        line = line | {"missing": Missing(*line["missing"])}
+    if "result" in kind._fields:
+        line = line | {"result": _build(RowResult, line | {"standing": line["result"]})}
+    if kind is Closing and "ran_dry" not in line:  # Release 0.1.0 stored only the words.
+        line = line | {"ran_dry": line["reason"].startswith("queue empty")}
+    event: Event = _build(kind, line)
+    return event
+
+
+def _stored(value: Event | RowResult) -> JournalLine:
+    defaults = value._field_defaults
+    return {
+        name: field
+        for name, field in zip(value._fields, value, strict=True)
+        if field or name not in defaults or (defaults[name] is None and field is not None)
+    }
+
+
+def _build(kind: Any, line: JournalLine) -> Any:
+    return kind(**{name: line[name] for name in kind._fields if name in line})
+
+
+# The log
+
+
+def describe(event: Event, zone: tzinfo) -> str | None:
+    """Return the event's line for `watchdog.log`, or None if it is too small a matter."""
+    if template := _TEMPLATES.get(type(event)):
+        return template.format_map(event._asdict())
+    match event:
+        case WatchdogUp():
+            stop = format_moment(event.settings["stop_at"], zone)
+            return f"watchdog up (pid {event.pid}); branch {event.branch}; hard stop {stop}"
+        case Waiting():
+            return f"sleeping until {format_moment(event.until, zone)} ({event.why})"
+        case LaneReady():
+            again = "was made again, since much of it had been deleted"
+            return f"lane {event.lane} {again if event.again else 'ready'}"
+        case Claimed():
+            return f"{event.row} claimed by {tag_of(event.iteration)}, attempt {event.attempt}"
+        case Launched():
+            return _launched(event)
+        case Ended():
+            return _ended(event)
+        case Checked():
+            return _checked(event)
+        case Settled() | Observed():
+            refund = " (attempt refunded)" if event.result.refund else ""
+            return f"{event.row} {event.result.standing}{refund}: {event.result.evidence}"
+    return None
+
+
+_TEMPLATES: dict[type[Event], str] = {
+    Revived: "the last watchdog did not exit cleanly; recovering",
+    Inherited: "taking over after {iteration} earlier iteration(s)",
+    NightResumed: "STOP was removed; the night goes on",
+    Adopted: "iteration {iteration} is still running; adopted",
+    Swept: "ended {count} leftover process(es)",
+    LockBroken: "broke the queue lock left by {owner}",
+    LaneFailed: "lane {lane} is unusable: {problem}",
+    Interrupted: "interrupting iteration {iteration} ({cause})",
+    Paused: "{row} paused, attempt refunded: {why}",
+    ReviewWanted: "{row} goes to review",
+    Reviewed: "{row} review: {verdict}",
+    SentBack: "{row} goes back to its agent: {why}",
+    Reported: "{row} is reported done; checking",
+    Orchestrated: "iteration {iteration} settled; released {released} claim(s)",
+    Closing: "closing out: {reason}",
+    NightEnded: "watchdog done after {iterations} iterations: {reason}",
+    WatchdogExit: "watchdog exiting",
 }
 
 
-def describe(event: JournalLine, zone: tzinfo) -> str | None:
-    line = LINES.get(event["event"])
-    if line is None:
-        return None
-    return line.format_map(event) if isinstance(line, str) else line(event, zone)
+def _launched(event: Launched) -> str:
+    words = (
+        f"iteration {event.iteration} starting: {event.role}",
+        event.row,
+        f"model={event.model or 'default'}",
+        f"lane={event.lane}" if event.lane else "",
+        f"budget=${event.budget_usd:.2f}" if event.budget_usd else "",
+        "(resuming its session)" if event.resumed else "",
+    )
+    return " ".join(filter(None, words))
 
 
-def log_line(at: float, message: str, zone: tzinfo) -> str:
-    return f"{format_moment(at, zone)} | {one_line(message, MAX_LOG_CHARS)}"
+def _ended(event: Ended) -> str:
+    line = (
+        f"iteration {event.iteration} rc={'?' if event.exit_code is None else event.exit_code}"
+        f" {event.seconds:.0f}s kind={event.kind}"
+        f" cost={'~' if event.estimated else ''}${event.cost_usd:.3f} turns={event.turns}"
+    )
+    return line if event.kind == "ok" else f"{line}: {event.reason}"
+
+
+def _checked(event: Checked) -> str:
+    if event.purpose == "check at arming":
+        was = "was already passing" if event.passed else "did not pass"
+        return f"{event.row}'s check {was} before the night"
+    verdict = "passed" if event.passed else f"failed ({event.problem})"
+    return f"{event.row} {event.purpose} {verdict}".lstrip()

@@ -1,21 +1,41 @@
-"""`watchdog.log`: the night as people read it."""
+"""The night's two files of events: `journal.jsonl` for programs, and `watchdog.log` for people.
+
+Only the watchdog that holds the night's lock appends. Anyone may read, even while it does. A line
+also carries, as `seen`, the few inputs to decisions that no event holds; only a replay reads those.
+"""
 
 import json
 from collections.abc import Callable, Iterator, Sequence
+from datetime import tzinfo
 from typing import Any
 
 from awayrun.config.places import Places
 from awayrun.errors import OperatorError
-from awayrun.night.events import JOURNAL_VERSION, JournalLine, describe, log_line
+from awayrun.night.events import JOURNAL_VERSION, Event, JournalLine, describe, from_line, to_line
 from awayrun.night.state import NightState
 from awayrun.night.verdict import outside_scope
 from awayrun.ports.machine import Clock, Files
 from awayrun.ports.workspace import Candidate
 from awayrun.queue.row import Row
 from awayrun.queue.table import Queue
+from awayrun.text.characters import one_line
 from awayrun.text.times import format_moment
 
+MAX_LOG_CHARS = 400
 MAX_LOG_LINE_BYTES = 2048
+LEAST_JUMP_SECONDS = 1.0
+MAX_CHANGES_NOTED = 20
+BREAKER_KEYS = (
+    *("holds", "open_until", "opened_at", "reason"),
+    *("windows", "consecutive_failures", "last_served_start"),
+)
+
+_decode = json.JSONDecoder().decode
+_encode = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
+
+
+def log_line(at: float, message: str, zone: tzinfo) -> str:
+    return f"{format_moment(at, zone)} | {one_line(message, MAX_LOG_CHARS)}"
 
 
 class Log:
@@ -40,15 +60,9 @@ def last_lines(files: Files, path: str, count: int) -> list[str]:
     return tail.decode(errors="replace").strip().splitlines()[-count:]
 
 
-LEAST_JUMP_SECONDS = 1.0
-MAX_CHANGES_NOTED = 20
-BREAKER_KEYS = (
-    *("holds", "open_until", "opened_at", "reason"),
-    *("windows", "consecutive_failures", "last_served_start"),
-)
-
-
 class RecordedInputs:
+    """Collects `[time, what, value]` entries, which the next event carries as `seen`."""
+
     def __init__(self, clock: Clock) -> None:
         self._clock = clock
         self._pending: list[tuple[float, str, Any]] = []
@@ -117,12 +131,8 @@ def _cells(row: Row) -> dict[str, object]:
     return {name: value for name, value in zip(Row._fields[:-1], row, strict=False) if value}
 
 
-_decode = json.JSONDecoder().decode
-_encode = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
-
-
 def read_events(files: Files, path: str) -> Iterator[tuple[int, JournalLine]]:
-    """Each event with its line number."""
+    """Yield each line of the journal with its number."""
     return _parse(files.read(path) or b"", path, 1)
 
 
@@ -131,7 +141,7 @@ def _parse(data: bytes, path: str, first_line: int) -> Iterator[tuple[int, Journ
         try:
             event = _decode(line)
         except ValueError:
-            continue  # An append that was cut short: its writer never acted on it.
+            continue  # This append was cut short, so its writer never acted on it.
         if not isinstance(event, dict) or event.get("v") != JOURNAL_VERSION:
             cause = f"not an event of journal format {JOURNAL_VERSION}; is awayrun up to date?"
             raise OperatorError(cause, path, number)
@@ -139,15 +149,15 @@ def _parse(data: bytes, path: str, first_line: int) -> Iterator[tuple[int, Journ
 
 
 def read_state(files: Files, path: str) -> NightState:
-    ledger = NightState()
-    _apply(ledger, read_events(files, path), path)
-    return ledger
+    state = NightState()
+    _apply(state, read_events(files, path), path)
+    return state
 
 
-def _apply(ledger: NightState, events: Iterator[tuple[int, JournalLine]], path: str) -> None:
+def _apply(state: NightState, events: Iterator[tuple[int, JournalLine]], path: str) -> None:
     for number, event in events:
         try:
-            ledger.apply(event)
+            state.apply(event["t"], from_line(event))
         except (KeyError, TypeError, ValueError) as error:
             cause = f"this event does not follow from those before it ({error})"
             raise OperatorError(cause, path, number) from error
@@ -161,7 +171,7 @@ class Tail:
         self._offset = 0
 
     def read(self) -> bytes:
-        """The whole lines that are new."""
+        """Return the whole lines that are new."""
         data = self._files.read(self._path, self._offset) or b""
         lines = data[: data.rfind(b"\n") + 1]
         self._offset += len(lines)
@@ -170,20 +180,20 @@ class Tail:
 
 class JournalFollower:
     def __init__(self, files: Files, path: str) -> None:
-        self.ledger = NightState()
+        self.state = NightState()
         self._tail, self._path = Tail(files, path), path
         self._next_line = 1
 
     def catch_up(self) -> bool:
-        """True if there was news."""
+        """Fold in the new events, and return whether there were any."""
         if lines := self._tail.read():
-            _apply(self.ledger, _parse(lines, self._path, self._next_line), self._path)
+            _apply(self.state, _parse(lines, self._path, self._next_line), self._path)
             self._next_line += lines.count(b"\n")
         return bool(lines)
 
 
 class Journal:
-    """For the one watchdog that holds the night's lock."""
+    """Appends events, and keeps the state that they fold into."""
 
     def __init__(self, files: Files, clock: Clock, places: Places, log: Log) -> None:
         self._files = files
@@ -191,24 +201,20 @@ class Journal:
         self._zone = clock.zone
         self._path = places.journal
         self._log = log
-        self.ledger = read_state(files, self._path)
+        self.state = read_state(files, self._path)
         self.inputs = RecordedInputs(clock)
         self._torn = files.read(self._path, -1) not in (None, b"", b"\n")
 
-    def record(self, name: str, /, **fields: Any) -> None:
-        event = {"v": JOURNAL_VERSION, "t": round(self._clock.now(), 3), "event": name, **fields}
-        # First, so that an impossible event never reaches the file. If the append fails, the
-        # watchdog starts again from what the file holds.
-        self.ledger.apply(event)
+    def append(self, event: Event) -> None:
+        at = round(self._clock.now(), 3)
+        # This comes first, so that an impossible event never reaches the file. If the append
+        # fails, the watchdog starts again from what the file holds.
+        self.state.apply(at, event)
+        fields = to_line(at, event)
         if seen := self.inputs.take():
-            event["seen"] = seen
-        line = f"{_encode(event)}\n".encode()
+            fields["seen"] = seen
+        line = f"{_encode(fields)}\n".encode()
         self._files.append(self._path, b"\n" + line if self._torn else line)
         self._torn = False
         if message := describe(event, self._zone):
             self._log.say(message)
-
-
-def present(**fields: Any) -> dict[str, Any]:
-    """The fields that hold something; the ledger's defaults stand for the rest."""
-    return {name: value for name, value in fields.items() if value}

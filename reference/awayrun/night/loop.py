@@ -1,5 +1,11 @@
-"""One watchdog process, from its lock to its exit."""
+"""One watchdog process, from taking its lock to its exit.
 
+It recovers whatever an earlier watchdog left, and then asks `plan` what to do with each free lane
+until the night must end. Recovery is the ordinary path: an error of the disk is handled as a crash
+is, by starting again from the journal.
+"""
+
+import re
 from collections.abc import Callable
 from contextlib import suppress
 from math import inf
@@ -7,20 +13,36 @@ from math import inf
 from awayrun.config.places import Places
 from awayrun.config.settings import Settings
 from awayrun.errors import OperatorError, WorkspaceError
-from awayrun.night.close import close_out
-from awayrun.night.context import Night, marker_prefix
+from awayrun.night import events, plan, verdict
+from awayrun.night.close import close_out, commit_records
+from awayrun.night.context import Night
 from awayrun.night.journal import Log
+from awayrun.night.limits import caller_of, ignored_hold
+from awayrun.night.plan import Action, End, PrepareLane, Probe, RunBaseline, Sleep, Start
+from awayrun.night.queue_sync import OWNER
+from awayrun.night.row import claim, launch_row, resume_row, settle
+from awayrun.night.runtime import Runtime, Task, marker_prefix
+from awayrun.night.state import AWAITING_LAUNCH, POLLED_CAUSES
+from awayrun.orchestrated import self_claiming
 from awayrun.ports.bundle import Ports
-from awayrun.watchdog.loop import work_the_queue
-from awayrun.watchdog.recovery import inherit, recover
+from awayrun.queue.table import Queue
 
 EXIT_REFUSED = 1
+STOPPED = "STOP file"
 FIRST_RETRY_SECONDS = 1
 RETRY_SECONDS = 15
+LOCK_RETRY_SECONDS = 1.0
+# Whoever is alive writes the queue lock's `owner` well within this time of making the lock.
+OWNER_GRACE_SECONDS = 0.2
+# The run folder is committed before a sleep this long, and never between two rows.
+LONG_SLEEP_SECONDS = 600
+
+_ITERATION_FILE = re.compile(r"iter-(\d{1,9})\.")
+_COST_LINE = re.compile(rb"^\W*?(\d{9,11})(?:\.\d*)?[ \t]+(\d+(?:\.\d+)?)\s*$", re.MULTILINE)
 
 
 def run_night(settings: Settings, ports: Ports, echo: Callable[[str], None] | None = None) -> int:
-    """Returns the exit status. `echo` gets each line of the log."""
+    """Work the night, and return the exit status. `echo` gets each line of the log."""
     places = Places(settings)
     log = Log(ports.files, ports.clock, places.log, echo)
     if not ports.locks.try_hold(places.instance_lock):
@@ -33,15 +55,13 @@ def run_night(settings: Settings, ports: Ports, echo: Callable[[str], None] | No
         log.say(f"refusing: {error}")
         return EXIT_REFUSED
     except Exception:
-        # No agent may run on with nobody to stop it.
-        ports.processes.kill_tree(marker_prefix(settings))
+        ports.processes.kill_tree(marker_prefix(settings))  # Nobody is left to stop the agents.
         raise
     finally:
         ports.locks.release(places.instance_lock)
 
 
 def _outlast_io_errors(settings: Settings, ports: Ports, log: Log) -> int:
-    """An error of the disk is handled as a crash is: start again from the journal."""
     failures, failed_at = 0, -inf
     while True:
         try:
@@ -63,24 +83,26 @@ def _outlast_io_errors(settings: Settings, ports: Ports, log: Log) -> int:
 
 
 def _run(night: Night, is_retry: bool) -> int:
-    ledger = night.ledger
-    if ledger.ended_at is not None and night.is_stopped():
-        night.log.say(f"the night is over ({ledger.closing}); delete STOP to go on")
+    state = night.state
+    if state.ended_at is not None and night.is_stopped():
+        night.log.say(f"the night is over ({state.closing}); delete STOP to go on")
         return 0
     night.queue.refresh()
-    under_way = ledger.started_at and ledger.ended_at is None
-    if not under_way:
+    if not state.started_at or state.ended_at is not None:
         _refuse_bad_start(night)
-    crashed = ledger.is_up
+    crashed = state.is_up
     night.is_refused()
     _announce(night, revived=crashed and not is_retry)
     night.look_for_halt()
-    recover(night, crashed)
-    reason = work_the_queue(night)
+    _recover(night, crashed)
+    end = _work_the_queue(night)
     if night.halt != "shutdown":
-        close_out(night, reason)
-    night.journal.record("watchdog_exit")
-    return ledger.exit_status
+        close_out(night, end)
+    night.journal.append(events.WatchdogExit())
+    return state.exit_status
+
+
+# Starting and recovering
 
 
 def _refuse_bad_start(night: Night) -> None:
@@ -90,32 +112,253 @@ def _refuse_bad_start(night: Night) -> None:
         raise OperatorError(f"no queue at {night.places.queue}")
     if night.queue.problem:
         raise OperatorError(night.queue.problem)
-    if not night.processes.find(night.settings.claude):
-        raise OperatorError(f"CLAUDE={night.settings.claude} is not a program that can be run")
+    if not night.processes.find(night.engine.program):
+        raise OperatorError(f"CLAUDE={night.engine.program} is not a program that can be run")
     if not night.is_stopped():
         night.files.remove(night.places.stop_now)
 
 
 def _announce(night: Night, revived: bool) -> None:
-    ledger, workspace = night.ledger, night.workspace
-    night.journal.record(
-        "watchdog_up",
-        pid=night.processes.pid,
-        branch=ledger.branch or workspace.branch,
-        base=ledger.base or workspace.tip(),
-        zone=str(night.clock.zone),
-        permissions=night.permissions,
-        # What else away.env exports may be secret.
-        settings=night.settings._asdict() | {"exported": {}, "suite": night.suite},
-    )
-    if not ledger.iteration and not ledger.spending:
-        inherit(night)
-    if ledger.ended_at is not None:
-        night.journal.record("night_resumed")
-    if revived:
-        night.journal.record("revived")
-        outlook = "is being closed" if night.is_stopped() else "goes on from where it stood"
-        night.notifier.send(
-            "awayrun: the watchdog died and was revived",
-            f"{ledger.branch} {outlook}. See: away status",
+    state, workspace = night.state, night.workspace
+    night.journal.append(
+        events.WatchdogUp(
+            night.processes.pid,
+            state.branch or workspace.branch,
+            state.base or workspace.tip(),
+            str(night.clock.zone),
+            night.permissions,
+            # What else away.env exports may be secret.
+            night.settings._asdict() | {"exported": {}, "suite": night.plan.suite},
         )
+    )
+    if not state.iteration and not state.spending:
+        _inherit(night)
+    if state.ended_at is not None:
+        night.journal.append(events.NightResumed())
+    if revived:
+        night.journal.append(events.Revived())
+        outlook = "is being closed" if night.is_stopped() else "goes on from where it stood"
+        body = f"{state.branch} {outlook}. See: away status"
+        night.notifier.send("awayrun: the watchdog died and was revived", body)
+
+
+def _inherit(runtime: Runtime) -> None:
+    """Go on with the launch numbers and costs of a watchdog that kept no journal."""
+    names = map(_ITERATION_FILE.match, runtime.files.names(runtime.settings.scratch))
+    iteration = max((int(name[1]) for name in names if name), default=0)
+    costs = _COST_LINE.findall(runtime.files.read(runtime.places.costs) or b"")
+    if iteration or costs:
+        spending = [(int(at), float(cost)) for at, cost in costs]
+        runtime.journal.append(events.Inherited(iteration, spending))
+
+
+def _recover(night: Night, crashed: bool) -> None:
+    """Adopt the agents that still run, kill the rest, and take up each row where it stood."""
+    state = night.state
+    children = {
+        launch.iteration: child
+        for launch in state.running.values()
+        if launch.identity and (child := night.processes.adopt(launch.identity))
+    }
+    for iteration in children:
+        night.journal.append(events.Adopted(iteration))
+    spared = tuple(night.marker(state.launches[iteration].tag) for iteration in children)
+    night.kill_leftovers(marker_prefix(night.settings), spared)
+    if crashed and not night.refusal:
+        night.workspace.recover()
+    _break_queue_lock(night, crashed)
+    for launch in list(state.running.values()):
+        if launch.role in ("probe", "closeout"):
+            task = night.launcher.follow(launch, children.get(launch.iteration))
+            night.tasks.start(task, launch.lane)
+    if left := state.unsettled:
+        task = self_claiming.resume(night, left, children.get(left.iteration))
+        night.tasks.start(task, self_claiming.LANE)
+    # A row that was landing goes first, because the tip must not move before it has looked.
+    for row in sorted(state.held.values(), key=lambda row: row.stage != "landing"):
+        if row.stage not in AWAITING_LAUNCH:
+            child = children.get(row.launches[-1].iteration)
+            night.tasks.start(resume_row(night, row, child), row.lane)
+
+
+def _break_queue_lock(night: Night, crashed: bool) -> None:
+    file = night.queue.file
+    owner = file.lock_owner()
+    if owner == "" and crashed:
+        night.clock.sleep(OWNER_GRACE_SECONDS)
+        owner = file.lock_owner()
+    if owner is not None and (owner.partition(" ")[0] == OWNER or (crashed and not owner)):
+        file.break_lock()
+        night.journal.append(events.LockBroken("the last watchdog"))
+
+
+# Working the queue
+
+
+def _work_the_queue(night: Night) -> End:
+    """Return why the night ends, once nothing runs any more."""
+    while True:
+        if len(night.tasks) >= night.lanes and not night.queue.is_behind():
+            night.wait(night.queue.renew_at - night.clock.now())
+            continue
+        action = _decide(night)
+        _note_hold_ups(night, action)
+        if isinstance(action, End):
+            if not night.tasks:
+                return action
+            night.wait()
+        elif isinstance(action, Sleep):
+            _sleep(night, action)
+        else:
+            _begin(night, action)
+
+
+def _decide(night: Night) -> Action:
+    """Return the next action. If it starts a new row, that row has been claimed."""
+    now, queue = night.clock.now(), night.queue
+    if reason := _reason_to_end(night, now):
+        if queue.is_behind():
+            queue.try_edit()
+        return End(reason)
+    if queue.problem:
+        night.report_broken_queue()
+        return Sleep(night.settings.last_launch_at, "broken queue", queue.problem)
+    assert queue.current
+    _drop_withdrawn(night)
+    action: Action = Sleep(inf)
+
+    def needs_claim(start: Start) -> bool:
+        return start.role == "work" and start.row.id not in night.state.held
+
+    if not queue.is_behind():
+        action = _plan(night, queue.current)
+        if not (isinstance(action, Start) and needs_claim(action)):
+            return action
+
+    def plan_and_claim(locked: Queue) -> None:
+        nonlocal action
+        _drop_withdrawn(night)
+        action = _plan(night, locked)
+        if isinstance(action, Start) and needs_claim(action):
+            claim(night, locked, action)
+
+    if queue.try_edit(plan_and_claim):
+        return action
+    return Sleep(now + LOCK_RETRY_SECONDS, "queue lock", "the queue is locked")
+
+
+def _reason_to_end(night: Night, now: float) -> str:
+    if night.refusal:
+        return f"refusing: {night.refusal}"
+    if night.waiter.shutting_down:
+        night.halt = "shutdown"
+        return night.halt
+    if night.halt == "operator" or night.is_stopped():
+        return STOPPED
+    if night.queue.problem and night.is_refused():
+        return f"refusing: {night.refusal}"
+    return night.state.closing or night.halt or plan.reason_to_end(night.settings, night.state, now)
+
+
+def _drop_withdrawn(night: Night) -> None:
+    for row in list(night.state.held.values()):
+        if row.stage in AWAITING_LAUNCH and night.queue.is_lost(row):
+            settle(night, row, verdict.withdrawn())
+
+
+def _plan(night: Night, queue: Queue) -> Action:
+    now, free_lanes = night.clock.now(), night.lanes - len(night.tasks)
+    if free_lanes <= 0:
+        return Sleep(inf)
+    action = plan.next_action(
+        plan.Situation(
+            now,
+            night.settings,
+            night.state,
+            queue.rows,
+            queue.get,
+            night.gate(),
+            free_lanes,
+            night.tasks.lanes,
+            night.checker.is_lane_ready,
+            bool(night.plan.suite),
+            night.self_claiming,
+            night.engine.cheap_model,
+        )
+    )
+    if isinstance(action, Sleep | End):
+        return action
+    if night.is_refused():
+        return End(f"refusing: {night.refusal}")
+    if night.is_disk_full():
+        night.notify_of_pause("the disk is full", f"Free some space in {night.settings.scratch}.")
+        return Sleep(now + RETRY_SECONDS, "disk", "the disk is full")
+    return action
+
+
+def _note_hold_ups(night: Night, action: Action) -> None:
+    """Record for a replay whatever outside the night keeps it from starting work."""
+    cause = action.cause if isinstance(action, Sleep) else ""
+    night.journal.inputs.note_hold_ups(
+        stop=action == End(STOPPED),
+        halt=night.halt,
+        refusal=night.refusal,
+        queue_broken=bool(night.queue.problem),
+        queue_locked=cause == "queue lock",
+        disk_full=cause == "disk",
+    )
+
+
+def _begin(night: Night, action: Start | Probe | PrepareLane | RunBaseline) -> None:
+    if isinstance(action, PrepareLane):
+        night.tasks.start(_prepare_lane(night, action.lane), action.lane)
+    elif isinstance(action, RunBaseline):
+        night.tasks.start(night.checker.run_baseline(action.lane), action.lane)
+    elif isinstance(action, Probe):
+        who = action.model, caller_of(night.settings), ignored_hold(night.settings)
+        if not action.for_breaker or night.circuit.update(lambda breaker: breaker.take_probe(*who)):
+            night.tasks.start(_probe(night, action.model))
+    elif action.role == "orchestrate":
+        night.tasks.start(self_claiming.orchestrate(night, action), self_claiming.LANE)
+    else:
+        night.tasks.start(launch_row(night, action), action.lane)
+
+
+def _probe(night: Night, model: str) -> Task[None]:
+    yield from night.launcher.run(events.Launched(night.state.iteration + 1, "probe", model=model))
+
+
+def _prepare_lane(night: Night, lane: int) -> Task[None]:
+    """Make a lane ready. If that fails, its rows go on in the other lanes, if there are any."""
+    state = night.state
+    if not (problem := (yield from night.checker.prepare_lane(lane))):
+        return
+    lanes = {*range(1, plan.most_lanes(night.settings, state) + 1)} - state.retired_lanes - {lane}
+    # A lane that is being made counts, since it may yet succeed.
+    others = [
+        other
+        for other in sorted(lanes)
+        if other in night.tasks.lanes
+        or (night.workspace.has_lane(other) and state.set_up_for.get(other) != "")
+    ]
+    night.journal.append(events.LaneFailed(lane, problem, retired=False, others=others))
+    for row in [row for row in state.held.values() if row.lane == lane and others]:
+        why = f"lane {lane} could not be set up, so it goes on in another"
+        settle(night, row, events.RowResult("pending", "retry", why, refund=True))
+
+
+def _sleep(night: Night, sleep: Sleep) -> None:
+    now, wait = night.clock.now(), night.state.wait
+    goes_on = (
+        wait
+        and wait.cause == sleep.cause
+        and (wait.until == sleep.until or wait.cause in POLLED_CAUSES)
+    )
+    if sleep.cause and not night.tasks and not goes_on:
+        night.journal.append(events.Waiting(sleep.cause, sleep.why, sleep.until))
+        if sleep.until - now >= LONG_SLEEP_SECONDS and not night.queue.problem:
+            commit_records(night, "chore(away): record progress")
+    until = min(sleep.until, sleep.look_at, night.settings.last_launch_at)
+    if night.queue.renew_at > now:
+        until = min(until, night.queue.renew_at)
+    night.wait(until - night.clock.now(), (night.places.stop, night.circuit.path))

@@ -1,4 +1,4 @@
-"""The lines that a night adds to `log.md`, `decisions.md` and the proposals."""
+"""The notes that a night leaves for people: `log.md`, `decisions.md` and the proposals."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -16,12 +16,12 @@ MAX_SLUG_CHARS = 48
 
 
 def row_log_line(record: RowState, zone: tzinfo) -> str:
-    settlement = record.settlement
-    assert settlement
-    summary = record.last_work.summary if settlement.status == "done" else ""
-    what = one_line(f"{settlement.result}: {summary or settlement.evidence}", MAX_LINE_CHARS)
+    result = record.result
+    assert result
+    summary = record.last_work.summary if result.status == "done" else ""
+    what = one_line(f"{result.standing}: {summary or result.evidence}", MAX_LINE_CHARS)
     clock = format_moment(record.settled_at, zone)[11:16]
-    parts = (clock, record.row.id, record.tags[-1], what, settlement.commit[:7] or "no-op")
+    parts = (clock, record.id, record.tags[-1], what, result.commit[:7] or "no-op")
     return " · ".join(parts) + "\n"
 
 
@@ -31,12 +31,12 @@ def decision_line(row_id: str, decision: str, undo: str) -> str:
 
 def ruling_line(row_id: str, question: str, answer: str) -> str:
     asked = f" Asked “{one_line(question, MAX_LINE_CHARS)}”," if question else ""
-    # However long, all of it binds the next attempt.
+    # The answer is never cut short, since all of it binds the next attempt.
     return f"- {row_id}:{asked} the operator ruled: {one_line(answer, len(answer))}\n"
 
 
 def proposal(title: str, body: str, origin: str) -> tuple[str, str]:
-    """Its file name and text. The name is the same each time, and no other proposal's."""
+    """Return a proposal's file name and text. The same proposal always gets the same name."""
     words: Sequence[str] = re.findall(r"[a-z0-9]+", title.lower())
     slug = "-".join(words)[:MAX_SLUG_CHARS].strip("-") or "untitled"
     text = f"# {one_line(title, MAX_LINE_CHARS)}\n\nProposed by {origin}.\n\n{body}\n"
@@ -59,14 +59,14 @@ def write_proposals(
 
 
 def read_rulings(files: Files, path: str) -> str:
-    """`decisions.md` without its title."""
+    """Return `decisions.md` without its title."""
     data = files.read(path)
     text = decode(data, path) if data else ""
     return (text.partition("\n")[2] if text.startswith("# ") else text).strip()
 
 
 def add_line(files: Files, path: str, line: str) -> None:
-    """Once, even if a crash makes us come here twice."""
+    """Append a line, unless it is there already because a crash brought us here twice."""
     data, recent = line.encode(), files.read(path, -RECENT_BYTES) or b""
     if data in recent:
         return

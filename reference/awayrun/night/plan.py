@@ -1,4 +1,9 @@
-"""The next thing to do with a free lane."""
+"""Decides what to do next with a free lane.
+
+`next_action` is a pure function of the `Situation`. It goes through the rows in the order in which
+they should be worked, and returns the first thing that can be done: a launch, or the lane, baseline
+or probe that must come before it. Failing that, it returns a sleep, or why the night ends.
+"""
 
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Sequence
@@ -7,12 +12,12 @@ from typing import NamedTuple
 
 from awayrun.config.settings import Settings
 from awayrun.engines.answers import Role
-from awayrun.night import limits
-from awayrun.night.limits import ENDING_SECONDS, Blocker, LaunchGate
+from awayrun.night.events import Launched
+from awayrun.night.limits import ENDING_SECONDS, LEAST_LAUNCH_USD, Blocker, LaunchGate
 from awayrun.night.state import AWAITING_LAUNCH, NightState, RowState
+from awayrun.outcomes import OUTCOMES
 from awayrun.queue.row import Lookup, Row, free_at, is_open, waits_for
 
-MECHANICAL_MODEL = "sonnet"
 REVIEW_BUDGET_USD = 5.0
 REVIEW_TURNS = 40
 FIRST_BACKOFF_SECONDS = 2
@@ -34,6 +39,10 @@ class Start(NamedTuple):
     capped: bool
     turns: int
 
+    def as_event(self, iteration: int) -> Launched:
+        launched = Launched(iteration, self.role, model=self.model)
+        return launched._replace(budget_usd=self.budget_usd, capped=self.capped)
+
 
 class Probe(NamedTuple):
     model: str
@@ -50,13 +59,14 @@ class RunBaseline(NamedTuple):
 
 class Sleep(NamedTuple):
     until: float
-    cause: str = ""  # Empty when only the end of a running task can change anything.
+    cause: str = ""  # It is empty when only the end of a running task can change anything.
     why: str = ""
     look_at: float = inf  # When to plan again, if that is sooner.
 
 
 class End(NamedTuple):
     reason: str
+    ran_dry: bool = False  # No row is left to work.
 
 
 Action = Start | Probe | PrepareLane | RunBaseline | Sleep | End
@@ -65,7 +75,7 @@ Action = Start | Probe | PrepareLane | RunBaseline | Sleep | End
 class Situation(NamedTuple):
     now: float
     settings: Settings
-    ledger: NightState
+    state: NightState
     rows: Sequence[Row]
     lookup: Lookup
     gate: LaunchGate
@@ -74,25 +84,26 @@ class Situation(NamedTuple):
     has_lane: Callable[[int], bool]
     has_suite: bool
     self_claiming: bool
+    cheap_model: str
 
 
-def reason_to_end(settings: Settings, ledger: NightState, now: float) -> str:
-    """The reasons that need no look at the queue."""
-    if ledger.fatal:
-        return ledger.fatal
+def reason_to_end(settings: Settings, state: NightState, now: float) -> str:
+    """Return why the night must end, among the reasons that need no look at the queue."""
+    if state.fatal:
+        return state.fatal
     if now >= settings.stop_at - ENDING_SECONDS:
         return "hard stop"
-    if ledger.failures >= settings.fail_max:
-        return f"{ledger.failures} failed iterations in a row ({ledger.failure_kind})"
-    if len(ledger.unchanged_rows) >= settings.no_progress_max:
-        return f"no progress: the agent changed nothing {len(ledger.unchanged_rows)} times in a row"
+    if state.failures >= settings.fail_max:
+        return f"{state.failures} failed iterations in a row ({state.failure_kind})"
+    if len(state.unchanged_rows) >= settings.no_progress_max:
+        return f"no progress: the agent changed nothing {len(state.unchanged_rows)} times in a row"
     if now >= settings.last_launch_at:
         return f"inside the {settings.reserve_min:g}-minute close-out reserve"
     return ""
 
 
-def plan(at: Situation) -> Action:
-    if at.ledger.doubts_setup and not at.gate.blocker(""):
+def next_action(at: Situation) -> Action:
+    if at.state.doubts_setup and not at.gate.blocker(""):
         return Sleep(inf) if 0 in at.busy_lanes else _paced(at, Probe("", for_breaker=False))
     blockers: list[Blocker] = []
     for row in _candidates(at, blockers):
@@ -109,22 +120,22 @@ def plan(at: Situation) -> Action:
 
 
 def _candidates(at: Situation, blockers: list[Blocker]) -> Iterator[Row]:
-    """Paused rows, then claimable ones in table order, then those that let the others go first."""
-    ledger = at.ledger
-    for record in ledger.held.values():
+    """Yield paused rows, then claimable ones in order, then those that let the others go first."""
+    state = at.state
+    for record in state.held.values():
         if record.stage in AWAITING_LAUNCH and record.lane not in at.busy_lanes:
-            yield record.row
+            yield record.queued
     yielding = []
     for row in at.rows:
         if row.status == "done" or not is_open(row, at.settings.max_attempts):
             continue
-        if row.id in ledger.held or (row.after and waits_for(row, at.lookup)):
+        if row.id in state.held or (row.after and waits_for(row, at.lookup)):
             continue
-        known = ledger.rows.get(row.id)
+        known = state.rows.get(row.id)
         if free_at(row) > at.now:
             why, ending = "a live claim lapses then", f"{row.id}'s claim outlasts the night"
             blockers.append(Blocker("lease", f"no claimable row; {why}", row.lease_until, ending))
-        elif known and known.settlement and known.settlement.yields:
+        elif known and known.result and known.result.yields:
             yielding.append((known.settled_at, known.transients, row))
         else:
             yield row
@@ -138,21 +149,22 @@ def _candidates(at: Situation, blockers: list[Blocker]) -> Iterator[Row]:
 
 
 def _models(at: Situation, row: Row) -> tuple[str, ...]:
-    mechanical = row.agent == "mechanical-worker"
+    """Return the models that may work the row, the preferred first. "" is the default model."""
+    mechanical = row.kind.is_mechanical
     if at.self_claiming:
-        return ("", MECHANICAL_MODEL) if mechanical else ("",)
-    return (row.model or (MECHANICAL_MODEL if mechanical else ""),)
+        return ("", at.cheap_model) if mechanical else ("",)
+    return (row.model or (at.cheap_model if mechanical else ""),)
 
 
 def _toward_start(at: Situation, row: Row, model: str) -> Action | None:
-    """The launch, or what must come before it. None if there is no lane for it."""
-    record = at.ledger.rows.get(row.id)
+    """Return the launch or what must come before it, or None if there is no lane for it."""
+    record = at.state.rows.get(row.id)
     lane = record.lane if record and record.is_held else _free_lane(at, record)
     if not lane:
         return None
     if not at.has_lane(lane):
         return PrepareLane(lane)
-    if at.has_suite and not at.ledger.baseline:
+    if at.has_suite and not at.state.baseline:
         return Sleep(inf) if at.busy_lanes else RunBaseline(lane)
     settings = at.settings
     role: Role = "orchestrate" if at.self_claiming else "work"
@@ -161,33 +173,35 @@ def _toward_start(at: Situation, row: Row, model: str) -> Action | None:
         role, budget, turns = "review", min(budget, REVIEW_BUDGET_USD), min(turns, REVIEW_TURNS)
     elif record:
         budget, turns = max(budget - record.attempt_usd, 0.01), max(turns - record.attempt_turns, 1)
-    allowed = limits.share(at.gate.available_usd, at.free_lanes)
+    # The money is shared out, so that the first lane to start does not starve the rest.
+    allowed = max(LEAST_LAUNCH_USD, at.gate.available_usd / max(1, at.free_lanes))
     return _paced(at, Start(role, row, lane, model, min(budget, allowed), allowed < budget, turns))
 
 
 def _free_lane(at: Situation, record: RowState | None) -> int:
-    ledger = at.ledger
-    taken = {*at.busy_lanes, *ledger.retired_lanes, *[held.lane for held in ledger.held.values()]}
-    lanes: Sequence[int] = range(1, most_lanes(at.settings, ledger) + 1)
-    if at.now < ledger.lane_failed_at + LANE_RETRY_SECONDS:
-        lanes = ledger.spare_lanes
+    state = at.state
+    taken = {*at.busy_lanes, *state.retired_lanes, *[held.lane for held in state.held.values()]}
+    lanes: Sequence[int] = range(1, most_lanes(at.settings, state) + 1)
+    if at.now < state.lane_failed_at + LANE_RETRY_SECONDS:
+        lanes = state.spare_lanes
     if record and record.lane in lanes and record.lane not in taken:
         return record.lane
     return next((lane for lane in lanes if lane not in taken), 0)
 
 
-def most_lanes(settings: Settings, ledger: NightState) -> int:
-    return settings.lanes * (1 + SPARE_LANES_PER_LANE) + len(ledger.retired_lanes)
+def most_lanes(settings: Settings, state: NightState) -> int:
+    return settings.lanes * (1 + SPARE_LANES_PER_LANE) + len(state.retired_lanes)
 
 
 def _paced(at: Situation, action: Action) -> Action:
-    ledger = at.ledger
-    if ledger.failures:
-        until = _after(ledger.failed_at, _backoff(ledger.failures), at.now)
-        if until > at.now and ledger.failure_kind != "budget":
-            return Sleep(until, "backoff", f"{ledger.failure_kind}, backoff")
-    if ledger.running:
-        latest = max([launch.started_at for launch in ledger.running.values()])
+    """Return the action, or a short sleep if the last launch failed or has only just started."""
+    state = at.state
+    if state.failures:
+        until = _after(state.failed_at, _backoff(state.failures), at.now)
+        if until > at.now and OUTCOMES[state.failure_kind].wait == "backoff":
+            return Sleep(until, "backoff", f"{state.failure_kind}, backoff")
+    if state.running:
+        latest = max([launch.started_at for launch in state.running.values()])
         if (until := _after(latest, STAGGER_SECONDS, at.now)) > at.now:
             return Sleep(until, "stagger", "staggering starts")
     return action
@@ -198,13 +212,13 @@ def _backoff(count: int) -> float:
 
 
 def _after(moment: float, seconds: float, now: float) -> float:
-    """A short delay, which a clock that was set back does not stretch."""
+    """Return the end of a short delay. A clock that was set back does not stretch it."""
     return moment + seconds if moment <= now + 1 else now
 
 
 def _idle(at: Situation, blockers: list[Blocker]) -> Action:
     if not blockers:
-        return Sleep(inf) if at.busy_lanes else End(_nothing_left(at.rows))
+        return Sleep(inf) if at.busy_lanes else End(_nothing_left(at.rows), ran_dry=True)
     first = min(blockers, key=lambda blocker: blocker.until)
     if first.until >= at.settings.last_launch_at and not at.busy_lanes:
         return End(first.ending)

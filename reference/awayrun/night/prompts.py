@@ -1,9 +1,10 @@
-"""Fills in the prompts."""
+"""Fills in the prompts in `templates/`. A repository may replace any of them with its own."""
 
 import os.path
-from collections.abc import Iterable, Sequence
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cache
 
-from awayrun import prompts
 from awayrun.config.places import Places, tag_of
 from awayrun.config.project import Project
 from awayrun.config.settings import Permissions, Settings
@@ -15,17 +16,49 @@ from awayrun.orchestrated import waves
 from awayrun.ports.bundle import Ports
 from awayrun.ports.machine import Files
 from awayrun.project.plan import SetupPlan
-from awayrun.prompts import fill, section
 from awayrun.queue.row import Row
 from awayrun.text.characters import decode
 from awayrun.text.times import format_moment
 
 MAX_RULINGS_CHARS = 30_000
 MAX_KNOWN_ITEMS = 300
+OVERRIDES = ".claude/away/prompts"  # This is in the operator's checkout, where no agent writes.
+_PLACEHOLDER = re.compile(r"\{\{([A-Z_]+)\}\}")
+
+
+def template(name: str, files: Files, repository: str) -> str:
+    path = f"{repository}/{OVERRIDES}/{name}.md"
+    own = files.read(path)
+    return _packaged(name) if own is None else decode(own, path)
+
+
+def fill(text: str, values: Mapping[str, str]) -> str:
+    """Fill the placeholders in one pass, so that a row which mentions one stays text."""
+    parts = list(_split(text))
+    parts[1::2] = [values.get(name, f"{{{{{name}}}}}") for name in parts[1::2]]
+    return "".join(parts)
+
+
+def section(title: str, body: str) -> str:
+    """Return a section of a prompt, or nothing if there is no body."""
+    return f"\n## {title}\n\n{body.strip()}\n" if body else ""
+
+
+@cache
+def _split(text: str) -> list[str]:
+    return _PLACEHOLDER.split(text)
+
+
+@cache
+def _packaged(name: str) -> str:
+    with open(
+        os.path.join(os.path.dirname(__file__), "templates", f"{name}.md"), encoding="utf-8"
+    ) as file:
+        return file.read()
 
 
 def read_entry_template(settings: Settings, files: Files) -> tuple[str, bool]:
-    """The operator's template, if any, and whether its agent claims rows itself."""
+    """Return the operator's template, if any, and whether its agent claims rows itself."""
     path = settings.prompt_template or Places(settings).entry_prompt
     data = files.read(path)
     if data is None:
@@ -58,7 +91,8 @@ def discovery_values(
 
 
 class Prompts:
-    def __init__(self, settings: Settings, ports: Ports, project: Project, plan: SetupPlan) -> None:
+    def __init__(self, plan: SetupPlan, project: Project, ports: Ports) -> None:
+        settings = plan.settings
         self._ports = ports
         self._project = project
         self._plan, self._suite = plan, plan.suite
@@ -89,7 +123,7 @@ class Prompts:
         rows: Sequence[Row],
         permissions: Permissions,
     ) -> str:
-        row = record.row
+        row = record.queued
         gates = self._template("gates-none" if record.gates_none else "gates-on")
         if record.gates_none and row.default:
             gates += f"For an open question, the operator's default is: {row.default}"
@@ -117,7 +151,7 @@ class Prompts:
         return self._common | {"TAG": tag, "ITER": tag[5:], "BRANCH": self._ports.workspace.branch}
 
     def _about(self, record: RowState, iteration: int) -> dict[str, str]:
-        row, lane = record.row, self._ports.workspace.lane_path(record.lane)
+        row, lane = record.queued, self._ports.workspace.lane_path(record.lane)
         check = row.check and f"    {row.check}\n\nIt must exit 0."
         if row.check and row.expect:
             check += f" Its output must hold: {row.expect}"
@@ -157,12 +191,12 @@ class Prompts:
         return "\n".join(lines)
 
     def _guide(self, record: RowState, rows: Sequence[Row]) -> str:
-        row = record.row
-        if row.agent == "discover":
+        row = record.queued
+        if row.kind.finds_work:
             values = discovery_values(self._project, self.test_commands, rows, MAX_ROWS_AT_NIGHT)
             return fill(self._template("discover"), values)
-        if row.agent != "project":
-            return row.agent and self._template(row.agent)
+        if not row.kind.is_wave:
+            return row.kind.name and self._template(row.kind.name)
         wave = waves.wave_of(row)
         if not wave:
             return "If there is a `project-workflow` skill, use it."
@@ -184,7 +218,7 @@ class Prompts:
     def _template(self, name: str) -> str:
         if name not in self._templates:
             repository = self._ports.workspace.main_checkout
-            self._templates[name] = prompts.template(name, self._ports.files, repository)
+            self._templates[name] = template(name, self._ports.files, repository)
         return self._templates[name]
 
 

@@ -1,4 +1,9 @@
-"""The queue's state cells follow the journal, so a crash between the two writes loses nothing."""
+"""Keeps `queue.md` and the run folder's notes in step with the journal.
+
+The journal is written first, and a row's cells in the queue then *catch up* with it, so a crash
+between the two writes loses nothing. The operator may edit the queue at any time. A row that they
+have changed or removed is no longer *ours*, and its claim is withdrawn.
+"""
 
 from collections.abc import Callable, Iterable, Sequence
 from math import inf
@@ -9,34 +14,17 @@ from awayrun.config.project import Project
 from awayrun.config.settings import Settings
 from awayrun.errors import OperatorError
 from awayrun.night import notes
+from awayrun.night.events import RowResult
 from awayrun.night.notes import add_line, write_proposals
-from awayrun.night.state import NightState, RowResult, RowState
+from awayrun.night.state import NightState, RowState, is_ours
 from awayrun.ports.bundle import Ports
 from awayrun.queue.file import QueueFile
-from awayrun.queue.row import ANSWERED, Row, with_follow_on
+from awayrun.queue.row import Row, with_follow_on
 from awayrun.queue.table import Queue
 
 # A lease is renewed when this share of it is left.
 RENEWAL_SHARE = 0.1
 RELEASED: dict[str, Any] = {"claimed_by": "", "lease_until": 0}
-
-
-def is_ours(row: Row | None, record: RowState) -> bool:
-    """False once the operator has taken the row over, or the journal's last word is written."""
-    if row is None:
-        return False
-    if row.status == "claimed" and row.claimed_by in record.tags:
-        return True
-    if row.item != record.row.item:
-        return False
-    # A claim was journalled and not written, or an editor has saved an old copy of the queue.
-    outdated = row.status in ("pending", "claimed") and row.attempts < record.row.attempts
-    if record.is_held:
-        return outdated or row.status == "pending"
-    landed = record.settlement is not None and record.settlement.status == "done"
-    # Writing `done` clears the tag, so whoever reopened this row had not seen it done.
-    outdated |= row.status == "pending" and row.claimed_by in record.tags
-    return landed and outdated and not row.evidence.startswith(ANSWERED)
 
 
 def renewal_at(row: Row, lease_seconds: float) -> float:
@@ -47,14 +35,14 @@ def is_behind(row: Row, record: RowState, now: float, lease_seconds: float) -> b
     if record.is_held:
         claimed = row.status == "claimed" and row.claimed_by == record.tags[-1]
         return not claimed or renewal_at(row, lease_seconds) <= now
-    settlement = record.settlement
-    assert settlement
-    return settlement.status != "claimed" or row.evidence != settlement.evidence
+    result = record.result
+    assert result
+    return result.status != "claimed" or row.evidence != result.evidence
 
 
 def catch_up(queue: Queue, record: RowState, now: float, lease_seconds: float) -> None:
-    row, settlement = record.row, record.settlement
-    if record.is_held or not settlement:
+    row, result = record.queued, record.result
+    if record.is_held or not result:
         lease_until = int(now + lease_seconds) + 1
         queue.set(
             row.id,
@@ -64,29 +52,29 @@ def catch_up(queue: Queue, record: RowState, now: float, lease_seconds: float) -
             attempts=row.attempts,
         )
         return
-    cells: dict[str, Any] = {} if settlement.status == "claimed" else RELEASED
+    cells: dict[str, Any] = {} if result.status == "claimed" else RELEASED
     queue.set(
         row.id,
-        status=settlement.status,
-        attempts=row.attempts - settlement.refund,
-        evidence=_add_rows(queue, row, settlement),
+        status=result.status,
+        attempts=row.attempts - result.refund,
+        evidence=_add_rows(queue, row, result),
         **cells,
     )
 
 
-def _add_rows(queue: Queue, row: Row, settlement: RowResult) -> str:
-    """In the same write as the row's own state, so that they are added once. Its evidence."""
-    if not settlement.new_rows:
-        return settlement.evidence
+def _add_rows(queue: Queue, row: Row, result: RowResult) -> str:
+    """Add the result's new rows in the same write as its own row. Return that row's evidence."""
+    if not result.new_rows:
+        return result.evidence
     present = {other.item: other.id for other in queue.rows}
-    follows = row.agent == "project"
+    follows = row.kind.is_wave
     ids = [
         present.get(cells["item"]) or queue.add(cells, after=row.id if follows else "")
-        for cells in settlement.new_rows
+        for cells in result.new_rows
     ]
     if follows:
-        return with_follow_on(settlement.evidence, ids[0])
-    return f"{settlement.evidence}; added {', '.join(ids)}"
+        return with_follow_on(result.evidence, ids[0])
+    return f"{result.evidence}; added {', '.join(ids)}"
 
 
 OWNER = "watchdog"
@@ -94,11 +82,11 @@ OWNER = "watchdog"
 
 class QueueSync:
     def __init__(
-        self, settings: Settings, ports: Ports, ledger: NightState, project: Project
+        self, settings: Settings, ports: Ports, state: NightState, project: Project
     ) -> None:
         self._places = Places(settings)
         self._clock, self._files = ports.clock, ports.files
-        self._ledger = ledger
+        self._state = state
         self._lease_seconds = settings.lease_min * 60
         self._worktree = settings.worktree
         self._project = project
@@ -110,6 +98,10 @@ class QueueSync:
         self.on_news: Callable[[Queue | None, Queue], None] = lambda before, after: None
         self._unwritten: dict[str, RowState] = {}
 
+    @property
+    def rows(self) -> Sequence[Row]:
+        return self.current.rows if self.current else ()
+
     def refresh(self) -> None:
         try:
             self._see(self.file.read())
@@ -117,19 +109,19 @@ class QueueSync:
             self.problem = str(error)
 
     def mark(self, record: RowState) -> None:
-        """The journal has news of this row."""
-        self._unwritten[record.row.id] = record
+        """Note that the journal has news of this row."""
+        self._unwritten[record.id] = record
 
     def is_lost(self, record: RowState) -> bool:
         queue = self.current
-        return queue is not None and not is_ours(queue.get(record.row.id), record)
+        return queue is not None and not is_ours(queue.get(record.id), record)
 
     def is_behind(self) -> bool:
         has_news = self._unwritten or self.renew_at <= self._clock.now()
         return bool(has_news and self.current and self._behind(self.current))
 
     def try_edit(self, change: Callable[[Queue], None] | None = None) -> bool:
-        """Under the lock: catch up, make the change, and catch up with what that journalled."""
+        """Catch up and make the change if the lock is free, and return whether it was."""
 
         def edit(queue: Queue) -> None:
             self._see(queue)
@@ -154,11 +146,11 @@ class QueueSync:
         if queue is not self.current:
             self.on_news(self.current, queue)
             self.current = queue
-            self._unwritten = dict(self._ledger.rows)
+            self._unwritten = dict(self._state.rows)
 
     def _behind(self, queue: Queue) -> list[RowState]:
         now, behind, self.renew_at = self._clock.now(), {}, inf
-        for name, record in (self._unwritten | self._ledger.held).items():
+        for name, record in (self._unwritten | self._state.held).items():
             row = queue.get(name)
             if not row or not is_ours(row, record):
                 continue
@@ -176,13 +168,13 @@ class QueueSync:
             catch_up(queue, record, self._clock.now(), self._lease_seconds)
 
     def _write_notes(self, record: RowState) -> None:
-        settlement, row_id = record.settlement, record.row.id
-        assert settlement
+        result, row_id = record.result, record.id
+        assert result
         if record.tags:
             add_line(
                 self._files, self._places.row_log, notes.row_log_line(record, self._clock.zone)
             )
-        for decision, undo in settlement.decisions:
+        for decision, undo in result.decisions:
             line = notes.decision_line(row_id, decision, undo or f"away drop {row_id}")
             add_line(self._files, self._places.decisions, line)
-        self.propose(settlement.proposals, row_id)
+        self.propose(result.proposals, row_id)

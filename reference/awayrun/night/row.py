@@ -1,175 +1,290 @@
-"""Checks a row's work on top of the tip, and lands exactly what passed."""
+"""Takes one row from its claim until it is settled, or has to wait for another launch.
 
-from awayrun.errors import WorktreeBusyError
-from awayrun.night import discovery, verdict
-from awayrun.night.checks import guards_suite, run_check, update_setup
+This module does the I/O, and `verdict.next_step` decides. Each step is journalled before it is
+acted on, so after a crash `resume_row` goes on from whichever stage the journal shows.
+"""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from typing import TypeVar
+
+from awayrun.engines.registry import CONFIG_PATHS
+from awayrun.errors import WorkspaceError, WorktreeBusyError
+from awayrun.night import events, verdict
 from awayrun.night.context import Night
-from awayrun.night.journal import present
-from awayrun.night.runtime import Task, Wake
-from awayrun.night.state import RowResult, RowState
-from awayrun.night.verdict import some_of
-from awayrun.ports.workspace import Candidate, Landing
-from awayrun.watchdog.disk import raise_if_disk_is_full
-from awayrun.watchdog.projects import follow_on
-from awayrun.watchdog.settling import settle
+from awayrun.night.events import RowResult
+from awayrun.night.plan import Start
+from awayrun.night.runtime import Runtime, Task, Wake
+from awayrun.night.state import RowState, cells_of
+from awayrun.night.verdict import Evidence, Finish, Land, RunCheck, next_step
+from awayrun.orchestrated import waves
+from awayrun.outcomes import Missing
+from awayrun.ports.processes import Child
+from awayrun.ports.workspace import Candidate
+from awayrun.project.diagnosis import without_file_tests
+from awayrun.project.flags import flags_of
+from awayrun.queue.row import Row, kept_work, with_kept_work
+from awayrun.queue.table import Queue
+from awayrun.text.characters import one_line, some_of
+from awayrun.text.shell import quote
 
-MAX_CONFLICT_ROUNDS = 3
+MAX_REVIEW_DIFF_BYTES = 150_000
+MAX_EVIDENCE_CHARS = 300
 MAX_TIP_MOVES = 10
 BUSY_RETRY_SECONDS = 5
-MAX_FLAGGED_DIFF_BYTES = 2 << 20
+
+Filled = TypeVar("Filled")
 
 
-def verify(night: Night, record: RowState) -> Task[None]:
-    """One row at a time. If the night cuts it short, the row is left as it was."""
-    workspace, pending = night.workspace, record.settlement
-    if pending and workspace.has_landed(pending.commit):
-        settle(night, record, pending)
+def claim(night: Night, queue: Queue, start: Start) -> None:
+    """Journal a row's claim. The caller holds the queue's lock."""
+    queued, known = start.row, night.state.rows.get(start.row.id)
+    work = (known and known.work) or kept_work(queued)
+    night.journal.append(
+        events.Claimed(
+            queued.id,
+            night.state.iteration + 1,
+            queued.attempts + 1,
+            start.lane,
+            queue.gates_none,
+            cells_of(queued),
+            work,
+            waves.step_at_claim(night.workspace, night.project, queued, work),
+        )
+    )
+
+
+def launch_row(night: Night, start: Start) -> Task[None]:
+    """Launch a claimed row's agent or reviewer, and then take the row as far as it can go."""
+    row, workspace = night.state.rows[start.row.id], night.workspace
+    with _parked_if_git_fails(night, row):
+        if commands := _trial_commands(night, row):
+            # Time passes during a trial, so the launch is planned anew afterwards.
+            if missing := (yield from _run_trial(night, row, commands)):
+                settle(night, row, verdict.lacking(missing))
+            return
+        number, lane, conflicts = night.state.iteration + 1, start.lane, tuple[str, ...]()
+        if start.role == "review":
+            assert row.candidate
+            commit = row.candidate[0]
+            fill_lane(night, lane, lambda: workspace.check_out(lane, commit))
+            prompt = night.prompts.review(
+                row, number, workspace.diff(commit, MAX_REVIEW_DIFF_BYTES)
+            )
+        else:
+            conflicts = fill_lane(night, lane, lambda: workspace.start(lane, row.work))
+            prompt = night.prompts.work(row, number, conflicts, night.queue.rows, night.permissions)
+        launched = start.as_event(number)._replace(
+            row=row.id,
+            lane=lane,
+            session=row.session if start.role == "work" else "",
+            conflicts=conflicts,
+            tip=workspace.tip() if conflicts else "",
+        )
+        yield from night.launcher.run(launched, prompt, start.turns)
+        yield from _carry_on(night, row)
+
+
+def resume_row(night: Night, row: RowState, child: Child | None = None) -> Task[None]:
+    """Go on from where the journal leaves the row. `child` is its agent, if that still runs."""
+    with _parked_if_git_fails(night, row):
+        if row.stage in ("working", "reviewing"):
+            yield from night.launcher.follow(row.launches[-1], child)
+        yield from _carry_on(night, row)
+
+
+def _carry_on(night: Night, row: RowState) -> Task[None]:
+    while row.stage in ("review_done", "agent_done", "landing"):
+        if row.stage == "agent_done" and row.last_work.problem:
+            night.journal.append(events.LaneFailed(row.lane, row.last_work.problem, retired=True))
+        step = next_step(row, _evidence(night, row))
+        if isinstance(step, verdict.Stage):
+            yield from night.landing.hold_during(_verify(night, row))
+            return
+        _take(night, row, step)
+
+
+def _verify(night: Night, row: RowState) -> Task[None]:
+    """Check the work on top of the tip, and land exactly what passed.
+
+    One row does this at a time. If the night cuts it short, the row is left as it was.
+    """
+    if row.result and night.workspace.has_landed(row.result.commit):
+        settle(night, row, row.result)
         return
     for _ in range(MAX_TIP_MOVES):
         if night.is_refused():
             return
-        work = "" if record.row.agent == "discover" else record.work
-        candidate = workspace.stage(record.lane, work, verdict.commit_message(record))
-        night.inputs.note_candidate(candidate, record.row.scope)
-        if candidate.conflicts:
-            _send_back(night, record, candidate)
+        evidence = _stage(night, row)
+        step = next_step(row, evidence)
+        while isinstance(step, RunCheck):
+            if not (more := (yield from add_check(night, row.lane, row.id, step, evidence))):
+                return
+            evidence = more._replace(is_withdrawn=night.queue.is_lost(row))
+            step = next_step(row, evidence)
+        is_done = isinstance(step, Land | Finish) and step.result.status == "done"
+        if is_done and night.is_refused():
             return
-        if record.candidate and record.candidate[1] == candidate.base:
-            candidate = candidate._replace(commit=record.candidate[0])  # Checked before its review.
-        elif not (yield from _passes(night, record, candidate)):
+        if not isinstance(step, Land):
+            _take(night, row, step, evidence.candidate)
             return
-        if record.row.agent == "stream-worker" and candidate.changes and not record.review:
-            night.journal.record(
-                "review_wanted", row=record.row.id, commit=candidate.commit, base=candidate.base
-            )
+        assert evidence.candidate
+        if (yield from _land(night, row, evidence.candidate, step.result)):
             return
-        if (yield from _land(night, record, candidate)):
-            return
-    settle(night, record, verdict.parked("the branch kept moving while this row was checked"))
+    settle(night, row, verdict.parked("the branch kept moving while this row was checked"))
 
 
-def _passes(night: Night, record: RowState, candidate: Candidate) -> Task[bool]:
-    row = record.row
-    if outside := verdict.outside_scope([path for _, path in candidate.changes], row.scope):
-        _reject(night, record, f"it changes paths outside its scope: {some_of(outside)}")
-        return False
-    check = yield from update_setup(night, record.lane, candidate.commit, row.id)
-    if night.halt and not night.is_set_up_for(record.lane, candidate.commit):
-        return False
-    if row.check and not check:
-        check = yield from run_check(
-            night, record.lane, "check", row.check, candidate.commit, row.id, row.expect
-        )
-        if not check:
-            return False
-    if guards_suite(night, row.check) and candidate.changes and (not check or check.passed):
-        if check:
-            night.workspace.check_out(record.lane, candidate.commit)  # Undo what the check did.
-        check = yield from run_check(
-            night, record.lane, "suite", night.suite, candidate.commit, row.id
-        )
-        if not check:
-            return False
-    if check and not check.passed:
-        raise_if_disk_is_full(night)
-        failure = verdict.failure_of(check, night.workspace.set_aside(record.lane))
-        lacking = check.missing and verdict.lacking(check.missing)
-        settle(night, record, lacking or _failed(night, record, *failure))
-    elif why := verdict.objection(record, bool(candidate.changes)):
-        _reject(night, record, why)
-    else:
-        return True
-    return False
+def _evidence(night: Night, row: RowState) -> Evidence:
+    return Evidence(night.settings, night.checker.green_suite, night.queue.is_lost(row))
 
 
-def _reject(night: Night, record: RowState, why: str) -> None:
-    settle(night, record, verdict.rejected(record, night.settings, why, f"Not landed: {why}."))
+def _stage(night: Night, row: RowState) -> Evidence:
+    """Put the row's work on top of the tip in its lane, and return what is then known of it."""
+    workspace, finds_work = night.workspace, row.queued.kind.finds_work
+    candidate = workspace.stage(
+        row.lane, "" if finds_work else row.work, verdict.commit_message(row)
+    )
+    night.journal.inputs.note_candidate(candidate, row.queued.scope)
+    if row.candidate and row.candidate[1] == candidate.base and not candidate.conflicts:
+        candidate = candidate._replace(commit=row.candidate[0])  # It passed before its review.
+    return _evidence(night, row)._replace(
+        candidate=candidate,
+        needs_setup=not night.checker.is_set_up_for(row.lane, candidate.commit),
+        flags=flags_of(workspace, candidate),
+        follow_on=waves.follow_on_rows(workspace, night.project, row),
+        known_items=[each.item for each in night.queue.rows] if finds_work else (),
+        test_commands=night.prompts.test_commands,
+    )
 
 
-def _failed(night: Night, record: RowState, why: str, feedback: str) -> RowResult:
-    if next_row := follow_on(night, record):
-        evidence = "checkpoint; the wave's check does not pass yet"
-        decisions = record.last_work.answer.decisions
-        return RowResult("done", "checkpoint", evidence, new_rows=next_row, decisions=decisions)
-    return verdict.rejected(record, night.settings, why, feedback)
+def add_check(
+    night: Night, lane: int, row_id: str, step: RunCheck, evidence: Evidence
+) -> Task[Evidence | None]:
+    """Run a check on the candidate, and return the evidence with it. None means a halt."""
+    assert evidence.candidate
+    commit = evidence.candidate.commit
+    if evidence.checks and evidence.checks[-1].purpose != "set-up":
+        night.workspace.check_out(lane, commit)  # This undoes what the last check did to the lane.
+    check = yield from night.checker.run(lane, step, commit, row_id)
+    if check and not check.passed and not evidence.is_self_claimed:
+        night.raise_if_disk_is_full()
+        evidence = evidence._replace(set_aside=night.workspace.set_aside(lane))
+    return check and evidence._replace(checks=(*evidence.checks, check))
 
 
-def _send_back(night: Night, record: RowState, candidate: Candidate) -> None:
-    why = f"it conflicts with the branch in {some_of(candidate.conflicts)}"
-    has_budget = record.attempt_usd < night.settings.budget_usd
-    if record.last_work.tip == candidate.base:  # It has had this very conflict.
-        _reject(night, record, f"conflict markers remain in {some_of(candidate.conflicts)}")
-    elif record.conflict_rounds < MAX_CONFLICT_ROUNDS and has_budget:
-        night.journal.record("sent_back", row=record.row.id, why=why, feedback="")
-    else:
-        settle(night, record, verdict.again(record, night.settings, why))
+def _take(
+    night: Night, row: RowState, step: verdict.Step, candidate: Candidate | None = None
+) -> None:
+    """Carry out a step that needs no waiting."""
+    match step:
+        case Finish():
+            settle(night, row, step.result)
+        case verdict.Pause():
+            night.journal.append(events.Paused(row.id, step.why, _keep(night, row)))
+        case verdict.SendBack():
+            night.journal.append(events.SentBack(row.id, *step))
+        case verdict.TakeReview():
+            night.journal.append(events.Reviewed(row.id, *step))
+        case verdict.Review() if candidate:
+            night.journal.append(events.ReviewWanted(row.id, candidate.commit, candidate.base))
+        case _:
+            raise AssertionError(f"{step} cannot be taken at once")
 
 
-def _land(night: Night, record: RowState, candidate: Candidate) -> Task[bool]:
-    """False if the tip has moved, so that what was checked is not what would land."""
-    if night.is_refused():
-        return True
-    if night.queue.is_lost(record):
-        settle(night, record, verdict.withdrawn())
-        return True
-    settlement = _done(night, record, candidate)
-    if candidate.changes:
-        night.journal.record("landing", row=record.row.id, **present(**settlement._asdict()))
-        landing = yield from _land_when_free(night, candidate)
-        if not landing:
-            return True
-        if landing.result == "tip_moved":
-            return False
-        if landing.result == "overlap":
-            why = f"it passed, but you have uncommitted edits to {some_of(landing.overlap)}"
-            settlement = verdict.parked(why)
-    settle(night, record, settlement)
-    return True
-
-
-def _land_when_free(night: Night, candidate: Candidate) -> Task[Landing | None]:
-    """None if the night ends first."""
+def _land(night: Night, row: RowState, candidate: Candidate, result: RowResult) -> Task[bool]:
+    """Return False if the tip has moved, so that what was checked is not what would land."""
+    night.journal.append(events.Landing(row.id, result))
     while True:
         try:
-            return night.workspace.land(candidate)
+            landing = night.workspace.land(candidate)
+            break
         except WorktreeBusyError as error:
-            night.notify_once("the night's worktree is locked", str(error))
+            night.notify_of_pause("the night's worktree is locked", str(error))
         if night.halt or night.is_stopped():
-            return None
+            return True
         yield Wake(BUSY_RETRY_SECONDS)
+    if landing.result == "overlap":
+        result = verdict.parked(
+            f"it passed, but you have uncommitted edits to {some_of(landing.overlap)}"
+        )
+    if landing.result != "tip_moved":
+        settle(night, row, result)
+    return landing.result != "tip_moved"
 
 
-def _done(night: Night, record: RowState, candidate: Candidate) -> RowResult:
-    answer, changed = record.last_work.answer, bool(candidate.changes)
-    commit = candidate.commit if changed else ""
-    settlement = RowResult(
-        "done",
-        verdict.result_of(record, changed),
-        verdict.evidence_of(record, commit),
-        commit=commit,
-        flags=_flags(night, candidate),
-        decisions=answer.decisions,
-        new_rows=follow_on(night, record),
-    )
-    if record.row.agent != "discover":
-        return settlement
-    known = [row.item for row in night.queue.current.rows] if night.queue.current else []
-    found = discovery.sort_suggestions(answer, known, night.briefing.test_commands)
-    what = f"found {len(found.rows)} row(s)" if found.rows else "no tier-1 work found"
-    examined = f"; examined {some_of(answer.sources)}" if answer.sources else ""
-    return settlement._replace(
-        evidence=what + examined, new_rows=found.rows, proposals=found.proposals
-    )
+def settle(night: Night, row: RowState, result: RowResult) -> None:
+    """End the row's claim. Work that did not land is kept under a ref."""
+    kept = "" if result.commit or result.standing == "no-op" else _keep(night, row)
+    evidence = with_kept_work(one_line(result.evidence, MAX_EVIDENCE_CHARS), kept)
+    result = result._replace(evidence=evidence, kept=kept)
+    if result.standing == "checkpoint":
+        (cells,) = result.new_rows
+        handed_on = {**cells, "evidence": with_kept_work(f"continues {row.id}", kept)}
+        result = result._replace(new_rows=[handed_on])
+    if result.status == "blocked":
+        announce_parked(night, row.queued, result)
+    night.journal.append(events.Settled(row.id, result))
+    night.queue.mark(row)
 
 
-def _flags(night: Night, candidate: Candidate) -> list[str]:
-    touched = [
-        change
-        for change in candidate.changes
-        if change.status != "A" and verdict.may_hold_tests(change.path)
-    ]
-    if not touched:
+def announce_parked(runtime: Runtime, row: Row, result: RowResult) -> None:
+    if missing := result.missing:
+        title, body = f"awayrun: {missing.what} is missing", f"{row.id} is parked: {missing}"
+        runtime.notify(title, body, missing.what)
+    else:
+        body = f'{row.item}\n{result.evidence}\nTo go on: away answer {quote(row.id)} "…"'
+        runtime.notify(f"awayrun: {row.id} needs you", body, f"{row.id} {result.evidence}")
+
+
+def fill_lane(night: Night, lane: int, fill: Callable[[], Filled]) -> Filled:
+    """Call `fill` to put a tree in the lane, leaving no agent configuration but that tree's.
+
+    An agent cannot write those paths, but a test that it wrote can, and ignored files stay put.
+    """
+    filled, folder = fill(), night.workspace.lane_path(lane)
+    paths = [f"{folder}/{name}" for name in CONFIG_PATHS]
+    if night.permissions != "sandbox" or all(night.files.modified_at(p) is None for p in paths):
+        return filled
+    for path in paths:
+        night.files.remove(path)
+    return fill()
+
+
+def _keep(runtime: Runtime, row: RowState) -> str:
+    """Put the row's work under a ref, and return the ref."""
+    if not row.work or not row.launches:
+        return row.work  # Without a launch it is still the ref that the row came with.
+    # If git cannot, the lane still has the files and the journal names the commit.
+    with suppress(WorkspaceError):
+        return runtime.workspace.keep(f"{row.id}-{row.last_work.tag}", row.work)
+    return row.kept
+
+
+def _trial_commands(night: Night, row: RowState) -> list[str]:
+    """Return what to try before this row's launch, once the environment has failed another."""
+    causes = night.state.missing.values()
+    if not causes or row.had_trial or row.stage != "ready":
         return []
-    flags = verdict.weakened_tests(night.workspace.diff(candidate.commit, MAX_FLAGGED_DIFF_BYTES))
-    deleted = [change.path for change in touched if change.status == "D"]
-    return [*flags, f"deletes {some_of(deleted)}"] if deleted else flags
+    suite = night.plan.suite if any(check.purpose == "suite" for check in causes) else ""
+    return list(filter(None, (suite, without_file_tests(row.queued.check))))
+
+
+def _run_trial(night: Night, row: RowState, commands: list[str]) -> Task[Missing | None]:
+    """Return the known lack that would fail this row too. Finding that out costs no launch."""
+    for command in commands:
+        tip = night.workspace.tip()
+        night.workspace.check_out(row.lane, tip)
+        check = yield from night.checker.run(row.lane, RunCheck("trial", command), tip, row.id)
+        if check and check.missing and check.missing.what in night.state.missing:
+            return check.missing
+    return None
+
+
+@contextmanager
+def _parked_if_git_fails(night: Night, row: RowState) -> Iterator[None]:
+    try:
+        yield
+    except WorkspaceError as error:
+        night.raise_if_disk_is_full()
+        if not night.is_refused():
+            settle(night, row, verdict.parked(f"git failed: {error}"))

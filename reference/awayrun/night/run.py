@@ -1,26 +1,32 @@
-"""Follows one run of claude to its end, and records what it came to."""
+"""Runs an agent: starts it, monitors it, and journals what it came to.
 
+Every launch goes through `Launcher.run`, whether it works a row, reviews one, probes the account or
+writes the close-out. The agent's output goes to files, so a later watchdog can adopt a running
+agent and `follow` it from the start of its output.
+"""
+
+from contextlib import suppress
 from math import inf
 
-from awayrun.account.breaker import PROBE_TIMEOUT_SECONDS, Breaker, Call
+from awayrun.account.breaker import PROBE_TIMEOUT_SECONDS
+from awayrun.account.circuit import Circuit
+from awayrun.config.settings import Permissions
 from awayrun.engines.answers import MAX_TEXT_CHARS, bounded
-from awayrun.engines.claude.permissions import command_seconds
-from awayrun.engines.claude.reader import OutputReader
+from awayrun.engines.protocol import Engine, RunSpec
 from awayrun.errors import WorkspaceError
 from awayrun.night import limits
-from awayrun.night.context import Night
-from awayrun.night.journal import present
-from awayrun.night.limits import ENDING_SECONDS, caller_of, usable_until
-from awayrun.night.runtime import Task
-from awayrun.night.state import Cause, Launch
-from awayrun.night.verdict import MAX_TRANSIENTS_IN_TURN
-from awayrun.outcomes import Outcome, RunFacts
-from awayrun.ports.processes import Child
+from awayrun.night.events import Ended, Interrupted, Launched, Spawned
+from awayrun.night.limits import ENDING_SECONDS
+from awayrun.night.queue_sync import QueueSync
+from awayrun.night.runtime import Runtime, Task
+from awayrun.night.state import Launch
+from awayrun.outcomes import SHORT_WINDOW, Cause, Outcome, RunFacts
+from awayrun.ports.processes import Child, Command
+from awayrun.project.plan import SetupPlan
+from awayrun.queue.kinds import RowKind
 from awayrun.text.characters import storable
-from awayrun.watchdog.disk import raise_if_disk_is_full
-from awayrun.watchdog.supervision import supervise
 
-LINGER_SECONDS = 20
+LINGER_SECONDS = 20  # An agent gets this long to exit after its result.
 CHUNK_BYTES = 1 << 20
 CHUNKS_PER_TURN = 32
 STDERR_TAIL_BYTES = 65536
@@ -29,184 +35,231 @@ SOON_SECONDS = 0.001
 COST_PART_SECONDS = 240
 
 
-class Watch:
-    """Reads a run's output as it comes, and says when the run must be ended."""
+class Launcher:
+    def __init__(
+        self,
+        runtime: Runtime,
+        engine: Engine,
+        circuit: Circuit,
+        queue: QueueSync,
+        plan: SetupPlan,
+        permissions: Permissions,
+        fresh_at: float,
+    ) -> None:
+        self.runtime, self.engine, self.circuit, self.queue = runtime, engine, circuit, queue
+        self.fresh_at, self._plan, self._permissions = fresh_at, plan, permissions
 
-    def __init__(self, night: Night, launch: Launch) -> None:
-        self._night = night
-        self._launch = launch
-        self.stdout = night.places.iteration(launch.iteration, "json")
-        self.reader = OutputReader()
-        self.cost_by: list[tuple[float, float]] = []  # A time, and the least it had cost by then.
+    def run(self, event: Launched, prompt: str = "", turns: int = 0) -> Task[Launch]:
+        """Journal a launch, and see it through. If the event names a session, that is resumed."""
+        runtime = self.runtime
+        if event.role != "probe":
+            session = event.session or runtime.processes.new_session_id()
+            event = event._replace(session=session, resumed=bool(event.session))
+        runtime.journal.append(event._replace(account=self.engine.account))
+        launch = runtime.state.launches[event.iteration]
+        if launch.row:
+            self.queue.mark(runtime.state.rows[launch.row])
+        command, child, failure = self._command(launch, prompt, turns), None, ""
+        try:
+            child = runtime.processes.spawn(command)
+        except OSError as error:
+            failure = f"{self.engine.program} could not be started: {error}"
+        else:
+            elapsed = round(runtime.clock.elapsed(), 3)
+            runtime.journal.append(Spawned(launch.iteration, child.identity, elapsed))
+        yield from self.follow(launch, child, failure)
+        return launch
+
+    def follow(self, launch: Launch, child: Child | None, failure: str = "") -> Task[None]:
+        """Monitor a launch to its end. `child` is None if it is gone, or never started."""
+        runtime, monitor = self.runtime, RunMonitor(self, launch)
+        if child:
+            marker = runtime.marker(launch.tag)
+            yield from runtime.supervise(
+                child, marker, monitor.seconds_until_deadline, monitor.stdout
+            )
+        while not monitor.read():
+            pass
+        reader, exit_code = monitor.reader, child.exit_code if child else None
+        stderr = runtime.places.iteration(launch.iteration, "err")
+        reader.feed_stderr(runtime.files.read(stderr, -STDERR_TAIL_BYTES) or b"")
+        outcome = reader.finish(exit_code, runtime.clock.now(), runtime.clock.zone)
+        facts, cause = reader.facts, launch.cause
+        if failure:
+            # The program may be replacing itself, and probes will find out when it is back.
+            outcome = Outcome("transient", failure)
+        elif not facts.has_result and (cause or not child or runtime.halt == "shutdown"):
+            cause = cause or ("shutdown" if child else "lost")
+            outcome = Outcome("killed", f"ended by the watchdog ({cause})")
+        settings, state = runtime.settings, runtime.state
+        self.circuit.update(
+            lambda breaker: limits.tell_breaker(breaker, settings, state, launch, outcome, facts)
+        )
+        ended = self._ended(launch, outcome, facts)
+        runtime.journal.append(
+            ended._replace(exit_code=exit_code, cause=cause, cost_by=monitor.cost_by)
+        )
+        line = f"{launch.started_at:.0f} {launch.cost_usd:.3f}\n"
+        runtime.files.append(runtime.places.costs, line.encode())
+
+    def _command(self, launch: Launch, prompt: str, turns: int) -> Command:
+        """Write the files that the launch needs, and return its command."""
+        runtime = self.runtime
+        invocation = self.engine.command(self._spec(launch, prompt, turns))
+        prefix = runtime.places.iteration(launch.iteration, "")
+        stdin = f"{prefix}prompt.md"
+        for path, text in {**invocation.files, stdin: invocation.stdin}.items():
+            # The file is new and is of no use after a crash, so it need not be synced to the disk.
+            runtime.files.append(path, text.encode(errors="replace"))
+        about = {"AWAY_ROLE": launch.role, "AWAY_TAG": launch.tag, "AWAY_ROW": launch.row or None}
+        cwd, marker = self._cwd(launch), runtime.marker(launch.tag)
+        env = {**invocation.env, **about}
+        return Command(invocation.argv, cwd, marker, f"{prefix}json", f"{prefix}err", stdin, env)
+
+    def _cwd(self, launch: Launch) -> str:
+        if launch.lane:
+            return self.runtime.workspace.lane_path(launch.lane)
+        settings = self.runtime.settings
+        return settings.scratch if launch.role == "probe" else settings.worktree
+
+    def _spec(self, launch: Launch, prompt: str, turns: int) -> RunSpec:
+        cwd, is_sandboxed = self._cwd(launch), self._permissions == "sandbox"
+        row = self.runtime.state.rows[launch.row].queued if launch.role == "work" else None
+        commands = {"check": row.check, "suite": self._plan.suite} if row else {}
+        confinement = self._plan.confinement(cwd)
+        # An agent's sandbox opens only the folders that exist.
+        for folder in confinement.writable[1:] if is_sandboxed and launch.lane else ():
+            with suppress(PermissionError):  # The check will fail, and say why.
+                self.runtime.files.make_folder(folder)
+        return RunSpec(
+            launch.role,
+            prompt,
+            cwd,
+            launch.model,
+            turns,
+            launch.budget_usd,
+            launch.session,
+            launch.resumed,
+            row.kind if row else RowKind(),
+            self._permissions,
+            bool(launch.lane),
+            confinement,
+            {name: line for name, line in commands.items() if line},
+            self._plan.environment(cwd, is_sandboxed) if launch.lane else {},
+            self._plan.caches,
+            self.runtime.places.iteration(launch.iteration, ""),
+        )
+
+    def _ended(self, launch: Launch, outcome: Outcome, facts: RunFacts) -> Ended:
+        """Save the agent's work, and return the event that ends its launch."""
+        runtime, work, problem = self.runtime, "", ""
+        if launch.role == "work":
+            try:
+                work = runtime.workspace.snapshot(launch.lane)
+            except WorkspaceError as error:
+                runtime.raise_if_disk_is_full()
+                problem = f"{runtime.workspace.lane_path(launch.lane)}: {error}"
+        cost, estimated = limits.cost_of(launch, facts, runtime.state)
+        has_only_text = outcome.kind == "ok" and not facts.answer
+        return Ended(
+            launch.iteration,
+            outcome.kind,
+            round(max(0, runtime.clock.now() - launch.started_at), 3),
+            reason="" if outcome.kind == "ok" else outcome.reason,
+            scope=outcome.scope,
+            resets_at=outcome.resets_at,
+            cost_usd=round(cost, 6),
+            estimated=estimated,
+            token_cost_usd=round(facts.token_cost_usd, 6),
+            session_cost_usd=facts.session_cost_usd or 0,
+            turns=facts.turns,
+            has_session=bool(facts.session_id) or outcome.kind == "limit",
+            session_is_gone=facts.session_is_gone,
+            api_key_source=limits.forbidden_key(runtime.settings, facts),
+            answer=bounded(facts.answer) or None,
+            text=storable(facts.text[:MAX_TEXT_CHARS]) if has_only_text else "",
+            denials=facts.denials,
+            refused=self._plan.confinement("").reach.denied(facts.refused),
+            windows=facts.windows,
+            work=work,
+            problem=problem,
+        )
+
+
+class RunMonitor:
+    """Reads a launch's output as it comes, and says when the launch must be ended."""
+
+    def __init__(self, launcher: Launcher, launch: Launch) -> None:
+        self._launcher, self._runtime, self._launch = launcher, launcher.runtime, launch
+        self.stdout = self._runtime.places.iteration(launch.iteration, "json")
+        self.reader = launcher.engine.reader()
+        self.cost_by: list[tuple[float, float]] = []  # Each is a time, and the least cost by then.
         self._offset = 0
-        self._heard_at = night.clock.elapsed()
+        self._heard_at = self._runtime.clock.elapsed()
         self._result_at = inf
-        settings = night.settings
+        settings = self._runtime.settings
         allowed = PROBE_TIMEOUT_SECONDS if launch.role == "probe" else settings.lease_min * 60
         self._lease_ends = min(self._heard_at, launch.elapsed) + allowed
-        window = night.circuit.peek().window("five_hour") if settings.fresh_at else None
+        window = launcher.circuit.peek().window(SHORT_WINDOW) if settings.fresh_at else None
         self._window_ends_at = window[1] if window else 0
 
     def read(self) -> bool:
-        """True once there is no more for now."""
+        """Read some of the new output, and return whether that was all of it."""
         for _ in range(CHUNKS_PER_TURN):
-            chunk = self._night.files.read(self.stdout, self._offset, CHUNK_BYTES)
+            chunk = self._runtime.files.read(self.stdout, self._offset, CHUNK_BYTES)
             if chunk:
                 self._offset += len(chunk)
-                self._heard_at = self._night.clock.elapsed()
+                self._heard_at = self._runtime.clock.elapsed()
                 self.reader.feed(chunk)
             if not chunk or len(chunk) < CHUNK_BYTES:
                 return True
         return False
 
-    def patience(self) -> float:
-        caught_up = self.read()
+    def seconds_until_deadline(self) -> float:
+        """Return how long the launch may be left alone. At 0, its interruption is journalled."""
+        caught_up, launch = self.read(), self._launch
         self._date_cost()
         seconds, cause = self._next_deadline()
-        cause = self._launch.cause or self._reason_to_end_now() or (cause if seconds <= 0 else None)
+        cause = launch.cause or self._reason_to_end_now() or (cause if seconds <= 0 else None)
         if not cause:
             return seconds if caught_up else SOON_SECONDS
-        if not self._launch.cause:
-            self._night.journal.record("interrupted", iteration=self._launch.iteration, cause=cause)
+        if not launch.cause:
+            self._runtime.journal.append(Interrupted(launch.iteration, cause))
         return 0
 
     def _date_cost(self) -> None:
-        now, seen = round(self._night.clock.now(), 3), self.reader.facts.token_cost_usd
+        now, seen = round(self._runtime.clock.now(), 3), round(self.reader.facts.token_cost_usd, 6)
         at, before = self.cost_by[-1] if self.cost_by else (self._launch.started_at, 0)
-        if now - at >= COST_PART_SECONDS and round(seen, 6) > before:
-            self.cost_by.append((now, round(seen, 6)))
+        if now - at >= COST_PART_SECONDS and seen > before:
+            self.cost_by.append((now, seen))
 
     def _reason_to_end_now(self) -> Cause | None:
-        night, facts = self._night, self.reader.facts
-        if night.halt:
-            return night.halt
-        if forbidden_key(night, facts):
+        runtime, facts, row = self._runtime, self.reader.facts, self._launch.row
+        if runtime.halt:
+            return runtime.halt
+        if limits.forbidden_key(runtime.settings, facts):
             return "api key"
-        if pays_overage(night, facts) and not facts.has_result:
+        if limits.pays_overage(runtime.settings, facts) and not facts.has_result:
             return "overage"
-        row = self._launch.row
-        return "withdrawn" if row and night.queue.is_lost(night.ledger.rows[row]) else None
+        return (
+            "withdrawn" if row and self._launcher.queue.is_lost(runtime.state.rows[row]) else None
+        )
 
     def _next_deadline(self) -> tuple[float, Cause | None]:
-        night, facts = self._night, self.reader.facts
-        elapsed = night.clock.elapsed()
+        clock, settings, facts = self._runtime.clock, self._runtime.settings, self.reader.facts
+        elapsed = clock.elapsed()
         self._result_at = min(self._result_at, elapsed) if facts.has_result else inf
-        silence = night.settings.idle_min * 60
-        if facts.awaits_command:
-            silence += command_seconds(night.settings)
+        silence = (
+            settings.idle_min * 60 + facts.awaits_command * self._launcher.engine.command_seconds
+        )
         deadlines: list[tuple[float, Cause]] = [
             (self._lease_ends - elapsed, "lease"),
             (self._heard_at + silence - elapsed, "idle"),
             (self._result_at + LINGER_SECONDS - elapsed, "linger"),
         ]
-        if night.settings.fresh_at:
-            now = night.clock.now()
-            ends_at = facts.windows.get("five_hour", (0, self._window_ends_at))[1]
-            last = usable_until(night.fresh_at, ends_at, now)
+        if settings.fresh_at:
+            now = clock.now()
+            ends_at = facts.windows.get(SHORT_WINDOW, (0, self._window_ends_at))[1]
+            last = limits.usable_until(self._launcher.fresh_at, ends_at, now)
             deadlines.append((last - ENDING_SECONDS - now, "fresh window"))
         return min(deadlines)
-
-
-def forbidden_key(night: Night, facts: RunFacts) -> str:
-    return facts.api_key_source if night.settings.billing == "subscription" else ""
-
-
-def pays_overage(night: Night, facts: RunFacts) -> bool:
-    return facts.using_overage and not night.settings.allow_overage
-
-
-def follow(night: Night, launch: Launch, child: Child | None, failure: str = "") -> Task[None]:
-    """`child` is None if it is gone already, or if it could not be started for `failure`."""
-    watch = Watch(night, launch)
-    if child:
-        yield from supervise(night, child, night.marker(launch.tag), watch.patience, watch.stdout)
-    while not watch.read():
-        pass
-    reader, exit_code = watch.reader, child.exit_code if child else None
-    stderr = night.places.iteration(launch.iteration, "err")
-    if complaints := night.files.read(stderr, -STDERR_TAIL_BYTES):
-        reader.feed_stderr(complaints)
-    outcome = reader.finish(exit_code, night.clock.now(), night.clock.zone)
-    cause = launch.cause
-    if failure:
-        # As while the CLI replaces itself: probes find out when it is back.
-        outcome = Outcome("transient", failure)
-    elif not reader.facts.has_result and (cause or not child or night.halt == "shutdown"):
-        cause = cause or ("shutdown" if child else "lost")
-        outcome = Outcome("killed", f"ended by the watchdog ({cause})")
-    _tell_breaker(night, launch, outcome, reader.facts)
-    _record_end(night, launch, outcome, reader.facts, exit_code, cause, watch.cost_by)
-
-
-def _tell_breaker(night: Night, launch: Launch, outcome: Outcome, facts: RunFacts) -> None:
-    record = night.ledger.rows.get(launch.row)
-    rows_own_trouble = outcome.kind == "error" or (
-        outcome.kind == "transient" and record and record.transients >= MAX_TRANSIENTS_IN_TURN - 1
-    )
-    if rows_own_trouble and launch.role != "probe":
-        outcome = Outcome("killed")
-    call = Call(launch.model, caller_of(night.settings), launch.started_at, launch.role == "probe")
-
-    def tell(breaker: Breaker) -> None:
-        breaker.record(call, outcome, facts)
-        ends_at = facts.overage_ends_at
-        # Only a reset during the run shows that the paying is over.
-        is_over = ends_at is not None and launch.started_at < ends_at <= breaker.now
-        if pays_overage(night, facts) and not is_over:
-            breaker.hold_for_overage(ends_at)
-
-    night.circuit.update(tell)
-
-
-def _record_end(
-    night: Night,
-    launch: Launch,
-    outcome: Outcome,
-    facts: RunFacts,
-    exit_code: int | None,
-    cause: Cause | None,
-    cost_by: list[tuple[float, float]],
-) -> None:
-    work = problem = ""
-    if launch.role == "work":
-        try:
-            work = night.workspace.snapshot(launch.lane)
-        except WorkspaceError as error:
-            raise_if_disk_is_full(night)
-            problem = f"{night.workspace.lane_path(launch.lane)}: {error}"
-    is_confined = facts.refused and launch.lane and night.permissions == "sandbox"
-    refused = night.confinement(launch.lane).reach.denied(facts.refused) if is_confined else []
-    earlier = night.ledger.rows[launch.row].session_cost_usd if launch.resumed else 0
-    cost, estimated = limits.cost_of(facts, earlier, night.ledger)
-    night.journal.record(
-        "ended",
-        iteration=launch.iteration,
-        kind=outcome.kind,
-        seconds=round(max(0, night.clock.now() - launch.started_at), 3),
-        **({} if exit_code is None else {"exit_code": exit_code}),
-        **present(
-            reason=outcome.kind != "ok" and outcome.reason,
-            scope=outcome.scope,
-            resets_at=outcome.resets_at,
-            cause=cause,
-            cost_usd=round(cost, 6),
-            cost_by=cost_by,
-            estimated=estimated,
-            token_cost_usd=round(facts.token_cost_usd, 6),
-            session_cost_usd=facts.session_cost_usd,
-            turns=facts.turns,
-            has_session=bool(facts.session_id) or outcome.kind == "limit",
-            session_is_gone=facts.session_is_gone,
-            api_key_source=forbidden_key(night, facts),
-            answer=bounded(facts.answer),
-            text=outcome.kind == "ok"
-            and not facts.answer
-            and storable(facts.text[:MAX_TEXT_CHARS]),
-            denials=facts.denials,
-            refused=refused,
-            windows=facts.windows,
-            work=work,
-            problem=problem,
-        ),
-    )
-    night.files.append(night.places.costs, f"{launch.started_at:.0f} {cost:.3f}\n".encode())

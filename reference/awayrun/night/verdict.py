@@ -1,31 +1,357 @@
-"""Whether work that ended normally may be called done. The model's word is never enough."""
+"""Decides what happens next to a claimed row, and so when its work may land.
+
+`next_step` is the one place for that. It is given the row and the evidence so far, and returns one
+step. The caller carries the step out, adds what it learned to the evidence, and asks again. An
+agent's word is never enough: code stages the work, runs the checks and lands the commit.
+
+The usual sequence is `Stage`, `RunCheck` for the row's check, `RunCheck` for the suite, and `Land`.
+"""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
 from fnmatch import fnmatchcase
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from awayrun.config.settings import Settings
-from awayrun.night.state import Cause, Checked, Launch, Missing, Result, RowResult, RowState
-from awayrun.outcomes import Kind
+from awayrun.night import discovery
+from awayrun.night.events import Checked, Purpose, RowResult, Standing
+from awayrun.night.state import RowState
+from awayrun.outcomes import MAX_TRANSIENTS_IN_TURN, Missing
+from awayrun.ports.workspace import Candidate
 from awayrun.queue.row import UNFINISHED, goal_of
-from awayrun.text.characters import one_line
+from awayrun.text.characters import one_line, some_of
 
-MAX_PATHS_NAMED = 5
+MAX_CONFLICT_ROUNDS = 3
 MAX_SUBJECT_CHARS = 72
 
-_TEST_PATH = re.compile(r"(?i:test|spec)|\.rs$")
-_TEST_DEFINED = re.compile(
-    r"\bdef test|\bfunc Test|#\[(?:\w+::)?test\b|@Test\b|\[(?:Test|Fact)\]|\b(?:it|test)[ (]['\"`]"
-)
-_TEST_SKIPPED = re.compile(
-    r"\b(?:mark|pytest|unittest)\.(?:skip|xfail|expectedFailure)|\.skipTest\(|\bt\.Skip|#\[ignore"
-    r"|@(?:Disabled|Ignore|skip)\b|\b(?:it|test|describe)\.(?:skip|only|todo)\b|\bx(?:it|describe)\b"
-)
+
+class Evidence(NamedTuple):
+    """What is known about a row's work, beyond what the journal says of its launches."""
+
+    settings: Settings
+    suite: str = ""  # It is empty unless the suite passed on the night's first commit.
+    is_withdrawn: bool = False  # The operator has changed or removed the row.
+    is_self_claimed: bool = False  # An orchestrator has committed the work to the branch already.
+    candidate: Candidate | None = None  # The work on top of the tip, once it has been staged.
+    needs_setup: bool = False  # The candidate has other manifests than its lane was set up for.
+    checks: tuple[Checked, ...] = ()  # Those that have run on this candidate.
+    set_aside: Sequence[str] = ()  # The agent's ignored files, which the checks did not see.
+    flags: Sequence[str] = ()
+    follow_on: Sequence[Mapping[str, str]] = ()  # The row that takes a project's wave further.
+    known_items: Collection[str] = ()  # What the queue holds, for a row that finds work.
+    test_commands: Sequence[str] = ()  # The checks that such a row may suggest.
+
+
+class Stage(NamedTuple):
+    """Put the work on top of the tip, and ask again with that candidate."""
+
+
+class RunCheck(NamedTuple):
+    purpose: Purpose
+    command: str = ""
+    expect: str = ""
+
+
+class Review(NamedTuple):
+    """Have a second agent read the candidate."""
+
+
+class TakeReview(NamedTuple):
+    verdict: Literal["approved", "no verdict"]
+    notes: str
+
+
+class SendBack(NamedTuple):
+    """Give the work back to its agent, within the same attempt."""
+
+    why: str
+    feedback: str = ""
+    notes: str | None = None  # A reviewer's.
+
+
+class Pause(NamedTuple):
+    """Keep the claim, lane and session, and go on with the same attempt later."""
+
+    why: str
+
+
+class Land(NamedTuple):
+    result: RowResult
+
+
+class Finish(NamedTuple):
+    """End the claim with nothing to land."""
+
+    result: RowResult
+
+
+Step = Stage | RunCheck | Review | TakeReview | SendBack | Pause | Land | Finish
+
+
+def next_step(row: RowState, evidence: Evidence) -> Step:
+    if row.stage == "review_done":
+        return _after_review(row)
+    if evidence.candidate:
+        return _judge(row, evidence, evidence.candidate)
+    if row.stage == "agent_done":
+        if evidence.is_withdrawn:
+            return Finish(withdrawn())
+        if (step := _after_launch(row, evidence.settings)) is not None:
+            return step
+    return Stage()
+
+
+# Results that other modules also give a row
+
+
+def parked(why: str) -> RowResult:
+    """Park a row for the operator, through no fault of its own."""
+    return RowResult("blocked", "blocked", why, refund=True)
+
+
+def lacking(missing: Missing) -> RowResult:
+    """Park a row whose check could not run. Another launch would only meet the same lack."""
+    return parked(f"its check cannot run: {missing}")._replace(missing=missing)
+
+
+def unfinished(row: RowState) -> RowResult:
+    """Give a row back to the queue because the night has ended."""
+    last = row.last_work.pause_reason if row.launches else "not started"
+    evidence = f"{UNFINISHED}: {last or 'its check had not passed yet'}"
+    return RowResult("pending", "unfinished", evidence, refund=True)
+
+
+def withdrawn() -> RowResult:
+    return RowResult("pending", "withdrawn", "its row was changed or removed", refund=True)
+
+
+def _spend_attempt(row: RowState, settings: Settings, why: str, feedback: str = "") -> RowResult:
+    """Have the row tried again, or park it if that was its last attempt."""
+    if row.queued.attempts >= settings.max_attempts:
+        tag = row.tags[-1] if row.tags else row.last_work.tag
+        return RowResult(
+            "blocked", "blocked", f"attempts cap; last claim {tag}: {why}", feedback=feedback
+        )
+    return RowResult("pending", "retry", why, feedback=feedback)
+
+
+# When a launch has ended
+
+
+def _after_launch(row: RowState, settings: Settings) -> Pause | Finish | None:
+    """Apply the table of outcomes. Return None if what the agent left is to be checked."""
+    launch = row.last_work
+    if launch.problem:
+        where = f"its files could not be saved; any that are left stay in {launch.problem}"
+        return Finish(parked(where))
+    if why := launch.pause_reason:
+        return _pause_if_allowed(row, settings, why)
+    if launch.effect.row == "park":
+        return Finish(parked(f"claude refused: {launch.reason}"))
+    if launch.effect.row != "check":
+        return Finish(_after_failure(row, settings))
+    if launch.answer.status in ("question", "blocked"):
+        return Finish(_after_question(row, settings))
+    return None
+
+
+def _pause_if_allowed(row: RowState, settings: Settings, why: str) -> Pause | Finish:
+    """A refunded launch still uses up the attempt's money and turns."""
+    if row.attempt_usd >= settings.budget_usd:
+        return Finish(_over_budget(row, settings))
+    if row.attempt_turns >= settings.max_turns and row.last_work.cost_usd:
+        return Finish(_spend_attempt(row, settings, f"used all {settings.max_turns} turns"))
+    if row.last_work.kind == "transient" and row.transients >= MAX_TRANSIENTS_IN_TURN:
+        evidence = f"the other rows go first after {row.transients} errors: {why}"
+        return Finish(RowResult("pending", "retry", evidence, refund=True, yields=True))
+    return Pause(why)
+
+
+def _after_failure(row: RowState, settings: Settings) -> RowResult:
+    launch = row.last_work
+    if launch.effect.row == "retry later":
+        return _over_budget(row, settings)
+    why = {
+        "idle": f"silent for {settings.idle_min:g} min",
+        "lease": f"still running after {settings.lease_min:g} min",
+    }.get(launch.cause or "", f"{launch.kind}: {launch.reason}")
+    result = _spend_attempt(row, settings, why, f"The last run was cut off: {why}.")
+    return result._replace(
+        refund=launch.effect.attempt == "refunded",
+        failure=launch.kind if launch.effect.streak == "grows" else "",
+    )
+
+
+def _over_budget(row: RowState, settings: Settings) -> RowResult:
+    why = f"budget overrun (${settings.budget_usd:g})"
+    result = _spend_attempt(row, settings, why, "The last attempt ran out of budget.")
+    # Its claim stands until the lease ends, so that the next row goes first.
+    status = "claimed" if result.status == "pending" else result.status
+    return result._replace(status=status, failure="budget")
+
+
+def _after_question(row: RowState, settings: Settings) -> RowResult:
+    """Park the row with its question, or without gates, take the operator's default once."""
+    launch, default = row.last_work, row.queued.default
+    question = launch.answer.question or launch.summary or "the agent stopped without saying why"
+    may_retry = row.queued.attempts < settings.max_attempts
+    if not (row.gates_none and default and may_retry and not row.default_taken):
+        return RowResult(
+            "blocked",
+            "blocked",
+            f"question: {question}",
+            question=question,
+            changed_nothing=bool(launch.denials and not row.work),
+        )
+    return RowResult(
+        "pending",
+        "retry",
+        f"taking the default: {default}",
+        feedback=f"You asked: {question}\nThe operator's default is the ruling: {default}",
+        question=question,
+        decisions=[(f"{question} Took the default: {default}", f"away drop {row.id}")],
+    )
+
+
+def _after_review(row: RowState) -> Pause | SendBack | TakeReview:
+    launch = row.launches[-1]
+    # A review is not worth waiting out a flaky service for, or paying for twice.
+    if launch.kind not in ("budget", "transient") and (why := launch.pause_reason):
+        return Pause(why)
+    verdict = launch.answer.verdict if launch.kind == "ok" else ""
+    if verdict == "send_back":
+        feedback = f"Your work passed its check, and a reviewer sent it back:\n\n{launch.summary}"
+        return SendBack("review", feedback, launch.summary)
+    if verdict == "approve":
+        return TakeReview("approved", launch.summary)
+    return TakeReview("no verdict", launch.reason or launch.summary)
+
+
+# When the work has been staged: the rules for landing
+
+
+def _judge(row: RowState, evidence: Evidence, candidate: Candidate) -> Step:
+    if candidate.conflicts:
+        return _after_conflict(row, evidence.settings, candidate)
+    changed = candidate.commit != candidate.base
+    passed_before_review = row.candidate and row.candidate[1] == candidate.base
+    if not passed_before_review and (step := _prove(row, evidence, candidate)) is not None:
+        return step
+    if row.queued.kind.is_reviewed and changed and not (row.review or evidence.is_self_claimed):
+        return Review()
+    if evidence.is_withdrawn:
+        return Finish(withdrawn())
+    result = _done(row, evidence, candidate.commit if changed else "")
+    return Land(result) if changed else Finish(result)
+
+
+def _prove(row: RowState, evidence: Evidence, candidate: Candidate) -> RunCheck | Finish | None:
+    """Return the next check to run, or why the work is rejected. Return None once all is well."""
+    queued, changed = row.queued, candidate.commit != candidate.base
+    if outside := outside_scope([path for _, path in candidate.changes], queued.scope):
+        return _reject(row, evidence, f"it changes paths outside its scope: {some_of(outside)}")
+    if evidence.checks and not evidence.checks[-1].passed:
+        return _after_failed_check(row, evidence, evidence.checks[-1])
+    wanted = [
+        RunCheck("set-up") if evidence.needs_setup else None,
+        RunCheck("check", queued.check, queued.expect) if queued.check else None,
+        RunCheck("suite", evidence.suite)
+        if changed and evidence.suite not in ("", queued.check)
+        else None,
+    ]
+    passed = {check.purpose for check in evidence.checks}
+    if step := next((each for each in wanted if each and each.purpose not in passed), None):
+        return step
+    why = "" if evidence.is_self_claimed else _why_not_done(row, changed)
+    return _reject(row, evidence, why) if why else None
+
+
+def _why_not_done(row: RowState, changed: bool) -> str:
+    """Return why the row is not done even though its check passes, or nothing."""
+    launch, kind = row.last_work, row.queued.kind
+    answer = launch.answer
+    if answer.status == "unfinished" and not kind.is_wave:
+        return f"the agent left it unfinished: {answer.follow_on or answer.summary}"
+    if launch.kind != "ok" and not row.queued.check:
+        return "it has no check that could show it finished"
+    if changed:
+        return ""
+    if launch.denials and not answer.sources and not answer.rows:
+        return f"the agent changed nothing, and was denied: {some_of(launch.denials)}"
+    has_answered = (kind.finds_work and answer.status) or (
+        kind.uses_web and (answer.sources or launch.summary)
+    )
+    return (
+        "" if answer.status == "no_change_needed" or has_answered else "the agent changed nothing"
+    )
+
+
+def _after_failed_check(row: RowState, evidence: Evidence, check: Checked) -> Finish:
+    why, feedback = failure_of(check, evidence.set_aside)
+    if evidence.is_self_claimed:
+        return Finish(_spend_attempt(row, evidence.settings, why))
+    if check.missing:
+        return Finish(lacking(check.missing))
+    if evidence.follow_on:
+        said = "checkpoint; the wave's check does not pass yet"
+        decisions, new_rows = row.last_work.answer.decisions, evidence.follow_on
+        return Finish(RowResult("done", "checkpoint", said, decisions=decisions, new_rows=new_rows))
+    return _reject(row, evidence, why, feedback)
+
+
+def _reject(row: RowState, evidence: Evidence, why: str, feedback: str = "") -> Finish:
+    """Refuse the work. Unless its agent was merely cut off, the gates decide what follows."""
+    launch, settings, feedback = row.last_work, evidence.settings, feedback or f"Not landed: {why}."
+    if launch.kind != "ok":
+        result = _spend_attempt(row, settings, f"{launch.reason or launch.kind}; {why}", feedback)
+    elif row.gates_none:
+        result = _spend_attempt(row, settings, why, feedback)
+    else:
+        result = RowResult("blocked", "blocked", why, feedback=feedback)
+    return Finish(result._replace(changed_nothing=not row.work))
+
+
+def _after_conflict(row: RowState, settings: Settings, candidate: Candidate) -> SendBack | Finish:
+    paths = some_of(candidate.conflicts)
+    if row.last_work.tip == candidate.base:  # The agent has had this very conflict already.
+        return _reject(row, Evidence(settings), f"conflict markers remain in {paths}")
+    why = f"it conflicts with the branch in {paths}"
+    if row.conflict_rounds < MAX_CONFLICT_ROUNDS and row.attempt_usd < settings.budget_usd:
+        return SendBack(why)
+    return Finish(_spend_attempt(row, settings, why))
+
+
+def _done(row: RowState, evidence: Evidence, commit: str) -> RowResult:
+    queued, answer = row.queued, row.last_work.answer
+    standing: Standing = "verified" if commit else "no-op"
+    needed_nothing = answer.status == "no_change_needed" and not evidence.is_self_claimed
+    if not queued.check and (commit or not needed_nothing):
+        standing = "unverified"
+    said = [
+        commit[:7] or "no change",
+        (queued.expect or "check passed") if queued.check else "no check",
+    ]
+    if answer.sources:
+        said.append("sources: " + some_of(answer.sources))
+    result = RowResult(
+        "done",
+        standing,
+        "; ".join(said),
+        commit=commit,
+        flags=evidence.flags,
+        decisions=answer.decisions,
+        new_rows=evidence.follow_on,
+    )
+    if not queued.kind.finds_work:
+        return result
+    found = discovery.sort_suggestions(answer, evidence.known_items, evidence.test_commands)
+    what = f"found {len(found.rows)} row(s)" if found.rows else "no tier-1 work found"
+    examined = f"; examined {some_of(answer.sources)}" if answer.sources else ""
+    return result._replace(evidence=what + examined, new_rows=found.rows, proposals=found.proposals)
 
 
 def outside_scope(paths: Sequence[str], scope: Sequence[str]) -> list[str]:
-    """As in a git pathspec, `*` crosses folders and a folder covers all that is in it."""
+    """Return the paths that no glob covers. As in git, `*` crosses folders."""
     plain = [glob.removeprefix("./").strip("/") for glob in scope]
     if not plain or "." in plain or "" in plain:
         return []
@@ -37,68 +363,14 @@ def outside_scope(paths: Sequence[str], scope: Sequence[str]) -> list[str]:
     ]
 
 
-def some_of(paths: Sequence[str]) -> str:
-    more = len(paths) - MAX_PATHS_NAMED
-    return ", ".join(paths[:MAX_PATHS_NAMED]) + (f" and {more} more" if more > 0 else "")
-
-
-def holds_expected(output: str, expect: str) -> bool:
-    """A count must match whole: 19 passed is not 9 passed."""
-    at = output.find(expect)
-    while at >= 0:
-        before, after = output[at - 1 : at], output[at + len(expect) : at + len(expect) + 1]
-        if not (expect[:1].isdigit() and before.isdigit()) and not (
-            expect[-1:].isdigit() and after.isdigit()
-        ):
-            return True
-        at = output.find(expect, at + 1)
-    return False
-
-
-def objection(record: RowState, changed: bool) -> str:
-    """Why the row is not done even if its check passes."""
-    row, launch = record.row, record.last_work
-    answer = launch.answer
-    if answer.status == "unfinished" and row.agent != "project":
-        return f"the agent left it unfinished: {answer.follow_on or answer.summary}"
-    if launch.kind != "ok" and not row.check:
-        return "it has no check that could show it finished"
-    if changed:
-        return ""
-    if launch.denials and not answer.sources and not answer.rows:
-        return f"the agent changed nothing, and was denied: {some_of(launch.denials)}"
-    if answer.status == "no_change_needed":
-        return ""
-    if row.agent == "discover" and answer.status:
-        return ""
-    if row.agent == "researcher" and (answer.sources or launch.summary):
-        return ""
-    return "the agent changed nothing"
-
-
-def result_of(record: RowState, changed: bool) -> Result:
-    if not record.row.check:
-        said_so = record.last_work.answer.status == "no_change_needed"
-        return "no-op" if said_so and not changed else "unverified"
-    return "verified" if changed else "no-op"
-
-
-def evidence_of(record: RowState, commit: str) -> str:
-    row, answer = record.row, record.last_work.answer
-    parts = [commit[:7] or "no change"]
-    if row.check:
-        parts.append(row.expect or "check passed")
-    else:
-        parts.append("no check")
-    if answer.sources:
-        parts.append("sources: " + some_of(answer.sources))
-    return "; ".join(parts)
-
-
 def failure_of(check: Checked, set_aside: Sequence[str] = ()) -> tuple[str, str]:
-    """For the row's evidence, and for the next attempt's prompt."""
+    """Describe a failed check: briefly for the row's evidence, and in full for the next prompt."""
     said = f"{check.command}\n{check.output}"
-    missed = [path for path in set_aside if path in said and _names(said, path)]
+    missed = [
+        path
+        for path in set_aside
+        if path in said and re.search(rf"(?<![\w.-]){re.escape(path)}(?![\w-])", said)
+    ]
     hint = f"; git ignores {some_of(missed)}, so that cannot land" if missed else ""
     last_line = check.output.rstrip().rpartition("\n")[2]
     return (
@@ -109,165 +381,9 @@ def failure_of(check: Checked, set_aside: Sequence[str] = ()) -> tuple[str, str]
     )
 
 
-def _names(text: str, path: str) -> bool:
-    return bool(re.search(rf"(?<![\w.-]){re.escape(path)}(?![\w-])", text))
-
-
-def commit_message(record: RowState) -> str:
-    row = record.row
-    kind = {"researcher": "docs", "mechanical-worker": "chore"}.get(row.agent, "feat")
-    subject = one_line(f"{kind}(away): {row.id} {goal_of(row.item)}", MAX_SUBJECT_CHARS)
-    trailers = f"Away-Row: {row.id}" + (f"\nAway-Check: {row.check}" if row.check else "")
-    return "\n\n".join(filter(None, (subject, record.last_work.answer.summary, trailers)))
-
-
-def may_hold_tests(path: str) -> bool:
-    return bool(_TEST_PATH.search(path))
-
-
-def weakened_tests(diff: str) -> list[str]:
-    """What a patch does to tests that the operator should look at."""
-    removed = skipped = 0
-    for line in diff.split("\n"):
-        sign = {"+": 1, "-": -1}.get(line[:1], 0)
-        removed -= sign * bool(sign and _TEST_DEFINED.search(line))
-        skipped += sign * bool(sign and _TEST_SKIPPED.search(line))
-    counts = (("removes", removed), ("skips", skipped))
-    return [f"{verb} {count} test(s)" for verb, count in counts if count > 0]
-
-
-MAX_TRANSIENTS_IN_TURN = 3
-
-ACCOUNT_TROUBLE: tuple[Kind, ...] = ("limit", "transient", "auth", "billing")
-OWN_FAULT: tuple[Cause | None, ...] = (None, "lease", "idle", "linger")
-CHECKED: tuple[Kind, ...] = ("ok", "max_turns", "context")
-
-
-class Pause(NamedTuple):
-    """The row keeps its claim, lane and session, and the attempt goes on later."""
-
-    why: str
-
-
-def refund_reason(launch: Launch) -> str:
-    """Why a launch that did not finish is not the row's fault. Empty if it is."""
-    if launch.kind in CHECKED:
-        return ""
-    if launch.kind in ACCOUNT_TROUBLE:
-        return launch.reason or launch.kind
-    if launch.cause not in OWN_FAULT:
-        return f"interrupted ({launch.cause})"
-    if launch.kind == "budget" and launch.capped and launch.cost_usd:
-        return "cut short to stay within a cap"
-    if launch.session_is_gone and launch.resumed:
-        return "its session is gone, so it starts a fresh one"
-    return ""
-
-
-def after_work(record: RowState, settings: Settings) -> Pause | RowResult | None:
-    """None: check what is there."""
-    launch = record.last_work
-    if launch.problem:
-        return parked(f"its files could not be saved; any that are left stay in {launch.problem}")
-    if why := refund_reason(launch):
-        return _after_refund(record, settings, why)
-    if launch.kind == "usage_error":
-        return parked(f"claude refused: {launch.reason}")
-    if launch.kind == "budget":
-        return _over_budget(record, settings)
-    if launch.kind not in CHECKED:
-        why = _how_it_died(launch, settings)
-        feedback = f"The last run was cut off: {why}."
-        return again(record, settings, why, feedback)._replace(failure=launch.kind)
-    if launch.answer.status in ("question", "blocked"):
-        return _after_question(record, settings)
-    return None
-
-
-def again(record: RowState, settings: Settings, why: str, feedback: str = "") -> RowResult:
-    """The attempt is spent."""
-    if record.row.attempts >= settings.max_attempts:
-        evidence = f"attempts cap; last claim {record.tags[-1]}: {why}"
-        return RowResult("blocked", "blocked", evidence, feedback=feedback)
-    return RowResult("pending", "retry", why, feedback=feedback)
-
-
-def rejected(record: RowState, settings: Settings, why: str, feedback: str) -> RowResult:
-    """The work does not land. Unless it was merely cut off, the gates decide what follows."""
-    launch = record.last_work
-    if launch.kind != "ok":
-        settlement = again(record, settings, f"{launch.reason or launch.kind}; {why}", feedback)
-    elif record.gates_none:
-        settlement = again(record, settings, why, feedback)
-    else:
-        settlement = RowResult("blocked", "blocked", why, feedback=feedback)
-    return settlement._replace(changed_nothing=not record.work)
-
-
-def parked(why: str) -> RowResult:
-    """For the operator, through no fault of the row."""
-    return RowResult("blocked", "blocked", why, refund=True)
-
-
-def lacking(missing: Missing) -> RowResult:
-    """Park a row whose check could not run. Another launch would only meet the same lack."""
-    return parked(f"its check cannot run: {missing}")._replace(missing=missing)
-
-
-def unfinished(record: RowState) -> RowResult:
-    last = refund_reason(record.last_work) if record.launches else "not started"
-    evidence = f"{UNFINISHED}: {last or 'its check had not passed yet'}"
-    return RowResult("pending", "unfinished", evidence, refund=True)
-
-
-def withdrawn() -> RowResult:
-    return RowResult("pending", "withdrawn", "its row was changed or removed", refund=True)
-
-
-def _after_refund(record: RowState, settings: Settings, why: str) -> Pause | RowResult | None:
-    if record.attempt_usd >= settings.budget_usd:
-        return _over_budget(record, settings)
-    if record.attempt_turns >= settings.max_turns and record.last_work.cost_usd:
-        return again(record, settings, f"used all {settings.max_turns} turns")
-    if record.last_work.kind == "transient" and record.transients >= MAX_TRANSIENTS_IN_TURN:
-        evidence = f"the other rows go first after {record.transients} errors: {why}"
-        return RowResult("pending", "retry", evidence, refund=True, yields=True)
-    return Pause(why)
-
-
-def _over_budget(record: RowState, settings: Settings) -> RowResult:
-    why = f"budget overrun (${settings.budget_usd:g})"
-    settlement = again(record, settings, why, "The last attempt ran out of budget.")
-    # Its claim stands until the lease ends, so that the next row goes first.
-    status = "claimed" if settlement.status == "pending" else settlement.status
-    return settlement._replace(status=status, failure="budget")
-
-
-def _how_it_died(launch: Launch, settings: Settings) -> str:
-    if launch.cause == "idle":
-        return f"silent for {settings.idle_min:g} min"
-    if launch.cause == "lease":
-        return f"still running after {settings.lease_min:g} min"
-    return f"{launch.kind}: {launch.reason}"
-
-
-def _after_question(record: RowState, settings: Settings) -> RowResult:
-    launch, default = record.last_work, record.row.default
-    question = launch.answer.question or launch.summary or "the agent stopped without saying why"
-    may_retry = record.row.attempts < settings.max_attempts
-    if not (record.gates_none and default and may_retry and not record.default_taken):
-        return RowResult(
-            "blocked",
-            "blocked",
-            f"question: {question}",
-            question=question,
-            changed_nothing=bool(launch.denials and not record.work),
-        )
-    return RowResult(
-        "pending",
-        "retry",
-        f"taking the default: {default}",
-        feedback=f"You asked: {question}\nThe operator's default is the ruling: {default}",
-        question=question,
-        decisions=[(f"{question} Took the default: {default}", f"away drop {record.row.id}")],
-    )
+def commit_message(row: RowState) -> str:
+    queued = row.queued
+    subject = f"{queued.kind.commit_type}(away): {row.id} {goal_of(queued.item)}"
+    trailers = f"Away-Row: {row.id}" + (f"\nAway-Check: {queued.check}" if queued.check else "")
+    parts = (one_line(subject, MAX_SUBJECT_CHARS), row.last_work.answer.summary, trailers)
+    return "\n\n".join(filter(None, parts))

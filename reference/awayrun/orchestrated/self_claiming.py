@@ -1,197 +1,197 @@
-"""Self-claiming orchestrators: the agent claims and commits, and the watchdog checks after it."""
+"""Self-claiming orchestrators: the agent claims rows and commits, and the watchdog checks after it.
+
+Its rows get the same verdict as any other. Their work is on the branch already, so where an
+ordinary row would not land, this one's commits are reverted.
+"""
 
 import re
 from collections.abc import Callable
 
-from awayrun.night import verdict
-from awayrun.night.checks import guards_suite, run_check
+from awayrun.night import events
 from awayrun.night.context import Night
-from awayrun.night.journal import present
+from awayrun.night.events import RowResult
 from awayrun.night.plan import Start
 from awayrun.night.queue_sync import RELEASED
-from awayrun.night.run import follow
-from awayrun.night.runtime import Task, Wake
-from awayrun.night.state import Launch, Purpose, Result, RowResult, cells_of
+from awayrun.night.row import MAX_EVIDENCE_CHARS, add_check, announce_parked
+from awayrun.night.runtime import Runtime, Task, Wake
+from awayrun.night.state import Launch, NightState, RowState, cells_of
+from awayrun.night.verdict import Evidence, Finish, Land, RunCheck, next_step
 from awayrun.ports.processes import Child
-from awayrun.queue.row import Row, with_kept_work
+from awayrun.ports.workspace import Candidate, Workspace
+from awayrun.queue.row import UNFINISHED, Row, with_kept_work
 from awayrun.queue.table import Queue
 from awayrun.text.characters import one_line
-from awayrun.watchdog.launching import run_agent
-from awayrun.watchdog.settling import MAX_EVIDENCE_CHARS, announce_parked
 
-LANE = 1  # Where its rows are checked.
+LANE = 1  # Its rows are checked here.
 LOCK_RETRY_SECONDS = 1
 
 
 def orchestrate(night: Night, start: Start) -> Task[None]:
-    assert night.queue.current
-    open_rows = {
-        row.id: (row.status, row.check, row.expect)
-        for row in night.queue.current.rows
-        if row.status != "done"
-    }
-    done = [row.id for row in night.queue.current.rows if row.status == "done"]
-    launch = yield from run_agent(
-        night,
-        "orchestrate",
-        night.briefing.orchestrator(night.ledger.iteration + 1, "item", start.model),
-        start.turns,
-        model=start.model,
-        budget_usd=start.budget_usd,
-        capped=start.capped,
+    rows, number = night.queue.rows, night.state.iteration + 1
+    launched = start.as_event(number)._replace(
         tip=night.workspace.tip(),
-        open_rows=open_rows,
-        done_rows=done,
-        attempts_before={r.id: r.attempts for r in night.queue.current.rows if r.attempts},
+        open_rows={r.id: (r.status, r.check, r.expect) for r in rows if r.status != "done"},
+        done_rows=[row.id for row in rows if row.status == "done"],
+        attempts_before={row.id: row.attempts for row in rows if row.attempts},
     )
-    yield from _settle(night, launch)
+    prompt = night.prompts.orchestrator(number, "item", start.model)
+    launch = yield from night.launcher.run(launched, prompt, start.turns)
+    yield from _judge_launch(night, launch)
 
 
-def resume_orchestrator(night: Night, launch: Launch, child: Child | None) -> Task[None]:
+def resume(night: Night, launch: Launch, child: Child | None) -> Task[None]:
     if launch.ended_at is None:
-        yield from follow(night, launch, child)
-    yield from _settle(night, launch)
+        yield from night.launcher.follow(launch, child)
+    yield from _judge_launch(night, launch)
 
 
-def _settle(night: Night, launch: Launch) -> Task[None]:
+def block_unchecked(state: NightState, queue: Queue) -> None:
+    """At the night's end, park the rows that are done only on the orchestrator's word."""
+    for name in state.unsettled.open_rows if state.unsettled else ():
+        row, known = queue.get(name), state.rows.get(name)
+        is_judged = known and known.result and known.result.status == "done"
+        if row and row.status == "done" and not is_judged:
+            evidence = f"{UNFINISHED}: reported done, but not checked; {row.evidence}"
+            queue.set(name, status="blocked", evidence=evidence)
+
+
+def _judge_launch(night: Night, launch: Launch) -> Task[None]:
+    """Release the claims that the launch left, and judge each row that it says is over."""
     if (night.queue.file.lock_owner() or "").startswith(f"{launch.tag} "):
         night.queue.file.break_lock()
-        night.journal.record("lock_broken", owner=launch.tag)
-    refund = bool(verdict.refund_reason(launch)) or launch.kind == "usage_error"
+        night.journal.append(events.LockBroken(launch.tag))
+    refund = bool(launch.pause_reason) or launch.effect.attempt == "refunded"
     released: list[Row] = []
 
     def release(queue: Queue) -> None:
         released[:] = [r for r in queue.rows if (r.status, r.claimed_by) == ("claimed", launch.tag)]
         for row in released:
-            queue.set(row.id, attempts=_counted(launch, row) - refund)
+            queue.set(row.id, attempts=_attempts(launch, row) - refund)
             if refund:
-                queue.set(row.id, status="pending", claimed_by="", lease_until=0)
-            elif launch.kind != "budget":
+                queue.set(row.id, status="pending", **RELEASED)
+            elif launch.effect.row != "retry later":
                 queue.set(row.id, lease_until=int(night.clock.now()))
 
     if not (yield from _edit(night, release)):
         return
-    assert night.queue.current
     done_before, progress = set(launch.done_rows), False
     changed = [
         row
-        for row in night.queue.current.rows
+        for row in night.queue.rows
         if row.id not in done_before
         and row.status in ("done", "blocked")
         and row.status != launch.open_rows.get(row.id, ("",))[0]
     ]
     for row in changed:
-        settlement = yield from _judge(night, launch, row, alone=len(changed) == 1)
-        if not settlement:
+        if not (result := (yield from _judge_row(night, launch, row, alone=len(changed) == 1))):
             return
-        progress |= settlement.status == row.status or bool(settlement.kept)
-    progress |= len(night.queue.current.rows) > len(done_before) + len(launch.open_rows)
-    failed = launch.kind in ("budget", "killed", "error") and not refund
-    night.journal.record(
-        "orchestrated",
-        iteration=launch.iteration,
-        released=len(released),
-        progress=progress,
-        subject=next((row.id for row in (*changed, *released)), launch.tag),
-        changed_nothing=launch.kind in verdict.CHECKED,
-        failure=launch.kind if failed else "",
+        progress |= result.status == row.status or bool(result.kept)
+    progress |= len(night.queue.rows) > len(done_before) + len(launch.open_rows)
+    night.journal.append(
+        events.Orchestrated(
+            launch.iteration,
+            len(released),
+            progress,
+            next((row.id for row in (*changed, *released)), launch.tag),
+            changed_nothing=launch.effect.row == "check",
+            failure=launch.kind if launch.effect.streak == "grows" and not refund else "",
+        )
     )
 
 
-def _judge(night: Night, launch: Launch, row: Row, alone: bool) -> Task[RowResult | None]:
-    """None if the night cut it short."""
-    # A row that the agent added has only the check that it was given.
+def _judge_row(night: Night, launch: Launch, row: Row, alone: bool) -> Task[RowResult | None]:
+    """Journal and return the row's result, or return None if the night cut that short."""
+    # The check counts as it stood before the launch. A row that the agent added has only its own.
     _, check, expect = launch.open_rows.get(row.id, ("", row.check, row.expect))
     was_rewritten = (check, expect) != (row.check, row.expect)
-    row = row._replace(check=check, expect=expect, attempts=_counted(launch, row))
+    row = row._replace(check=check, expect=expect, attempts=_attempts(launch, row))
     if night.is_refused():
         return None
     if row.status == "blocked":
         return _observe(night, launch, row, RowResult("blocked", "blocked", row.evidence))
-    commits = _commits_of(night, launch, row, alone)
-    if row.agent == "project" and not commits:
-        check = ""  # A wave is committed on its project's own branch, and passes only at its end.
-    why = yield from _objection(night, launch, row, check, bool(commits))
-    if why is None:
+    commits = _commits_of(night.workspace, launch, row, alone)
+    if not (result := (yield from _verdict(night, launch, row, commits))):
         return None
-    if not why:
-        result: Result = "unverified" if not check else "verified" if commits else "no-op"
-        commit = commits[-1] if commits else ""
-        settlement = RowResult("done", result, row.evidence, commit=commit, commits=commits)
-        return _observe(night, launch, row, settlement)
-    settlement = _revert(night, launch, row, commits, why)
-    if was_rewritten:  # Or the next attempt would be held to the agent's own check.
-        evidence = f"its check was rewritten during the run; as it stood, {settlement.evidence}"
-        settlement = settlement._replace(status="blocked", result="blocked", evidence=evidence)
+    if result.status == "done":
+        last = commits[-1] if commits else ""
+        done = RowResult("done", result.standing, row.evidence, commit=last, commits=commits)
+        return _observe(night, launch, row, done)
+    result = _revert(night.workspace, launch, row, commits, result)
+    if was_rewritten:  # Otherwise the next attempt would be held to the agent's own check.
+        evidence = f"its check was rewritten during the run; as it stood, {result.evidence}"
+        result = result._replace(status="blocked", standing="blocked", evidence=evidence)
 
     def reopen(queue: Queue) -> None:
         if queue.get(row.id):
-            queue.set(row.id, status=settlement.status, evidence=settlement.evidence, **RELEASED)
+            queue.set(row.id, status=result.status, evidence=result.evidence, **RELEASED)
             queue.set(row.id, attempts=row.attempts)
 
-    _observe(night, launch, row, settlement)
-    return settlement if (yield from _edit(night, reopen)) else None
+    _observe(night, launch, row, result)
+    return result if (yield from _edit(night, reopen)) else None
 
 
-def _counted(launch: Launch, row: Row) -> int:
-    """Its attempts with this one. An agent that counts none would be paid to retry for ever."""
+def _verdict(night: Night, launch: Launch, row: Row, commits: list[str]) -> Task[RowResult | None]:
+    """Check the row on the tip, as `next_step` directs."""
+    # A wave is committed on its project's own branch, and its check passes only at its end.
+    judged = RowState(row._replace(check="") if row.kind.is_wave and not commits else row)
+    judged.launches.append(launch)
+    tip = night.workspace.tip()
+    evidence: Evidence | None = Evidence(
+        night.settings,
+        night.checker.green_suite,
+        is_self_claimed=True,
+        candidate=Candidate(tip, launch.tip if commits else tip),
+    )
+    while evidence:
+        step = next_step(judged, evidence)
+        if not isinstance(step, RunCheck):
+            assert isinstance(step, Land | Finish)
+            return step.result
+        if not evidence.checks:
+            night.journal.append(
+                events.Reported(row.id, launch.iteration, row.attempts, cells_of(row))
+            )
+            night.workspace.check_out(LANE, tip)
+        evidence = yield from add_check(night, LANE, row.id, step, evidence)
+    return None
+
+
+def _attempts(launch: Launch, row: Row) -> int:
+    """Return the row's attempts with this one, even if the agent has not counted it."""
     return max(row.attempts, launch.attempts_before.get(row.id, 0) + 1)
 
 
-def _objection(
-    night: Night, launch: Launch, row: Row, check: str, changed: bool
-) -> Task[str | None]:
-    """Why the row is not done; empty if it is, and None if the night cut it short."""
-    commands: list[tuple[Purpose, str, str]] = [("check", check, row.expect)] if check else []
-    if changed and guards_suite(night, check):
-        commands.append(("suite", night.suite, ""))
-    tip = night.workspace.tip()
-    if commands:
-        _observe(night, launch, row, None)
-    for purpose, command, expect in commands:
-        night.workspace.check_out(LANE, tip)
-        result = yield from run_check(night, LANE, purpose, command, tip, row.id, expect)
-        if not result or not result.passed:
-            return verdict.failure_of(result)[0] if result else None
-    return ""
-
-
-def _commits_of(night: Night, launch: Launch, row: Row, alone: bool) -> list[str]:
-    commits = night.workspace.commits_since(launch.tip)
+def _commits_of(workspace: Workspace, launch: Launch, row: Row, alone: bool) -> list[str]:
+    """Return the launch's commits that name the row, or all of them if that tells nothing."""
+    commits = workspace.commits_since(launch.tip)
     named = re.compile(rf"(?<![\w-]){re.escape(row.id)}(?![\w-])")
     own = [id for id, subject in commits if id[:7] in row.evidence or named.search(subject)]
     return own if own and not alone else [id for id, _ in commits]
 
 
-def _revert(night: Night, launch: Launch, row: Row, commits: list[str], why: str) -> RowResult:
-    workspace, why = night.workspace, one_line(why, MAX_EVIDENCE_CHARS)
+def _revert(
+    workspace: Workspace, launch: Launch, row: Row, commits: list[str], result: RowResult
+) -> RowResult:
+    why = one_line(result.evidence, MAX_EVIDENCE_CHARS)
     kept = workspace.keep(f"{row.id}-{launch.tag}", commits[-1]) if commits else ""
     undoing = workspace.revert(commits, f"revert(away): {row.id} failed its check")
     if undoing.conflicts or (undoing.changes and workspace.land(undoing).result != "landed"):
         evidence = f"{why}; its commits could not be reverted and are still on the branch"
         return RowResult("blocked", "blocked", evidence, kept=kept)
-    if row.attempts >= night.settings.max_attempts:
-        evidence = with_kept_work(f"attempts cap; last claim {launch.tag}: {why}", kept)
-        return RowResult("blocked", "blocked", evidence, kept=kept)
-    return RowResult("pending", "retry", with_kept_work(why, kept), kept=kept)
+    return result._replace(evidence=with_kept_work(why, kept), kept=kept)
 
 
-def _observe(
-    night: Night, launch: Launch, row: Row, settlement: RowResult | None
-) -> RowResult | None:
-    """Without a settlement: the agent says that the row is done, and its check is to come."""
-    about = {"row": row.id, "iteration": launch.iteration, "attempt": row.attempts}
-    if not settlement:
-        night.journal.record("reported", cells=cells_of(row), **about)
-        return None
-    if settlement.status == "blocked":
-        announce_parked(night, row, settlement.evidence)
-    fields = present(**settlement._asdict()) | {"evidence": settlement.evidence}
-    night.journal.record("observed", cells=cells_of(row), **about, **fields)
-    return settlement
+def _observe(runtime: Runtime, launch: Launch, row: Row, result: RowResult) -> RowResult:
+    if result.status == "blocked":
+        announce_parked(runtime, row, result)
+    runtime.journal.append(
+        events.Observed(row.id, launch.iteration, row.attempts, cells_of(row), result)
+    )
+    return result
 
 
 def _edit(night: Night, change: Callable[[Queue], None]) -> Task[bool]:
+    """Edit the queue once its lock is free. Return False if the night ends first."""
     while not night.queue.try_edit(change):
         if night.halt or night.is_stopped() or night.is_refused():
             return False

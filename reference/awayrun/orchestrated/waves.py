@@ -1,8 +1,13 @@
 """Project rows: a wave has seven steps, and one row works one group of them."""
 
 import re
+from contextlib import suppress
 from typing import NamedTuple
 
+from awayrun.config.project import Project
+from awayrun.errors import WorkspaceError
+from awayrun.night.state import RowState
+from awayrun.ports.workspace import Workspace
 from awayrun.queue.row import Row, asked_cells
 
 STEP_GROUPS = ((1, 1), (2, 3), (4, 7))
@@ -23,7 +28,7 @@ class Wave(NamedTuple):
 
 
 def wave_of(row: Row) -> Wave | None:
-    found = _ITEM.search(row.item) if row.agent == "project" else None
+    found = _ITEM.search(row.item) if row.kind.is_wave else None
     return Wave(found[1], int(found[2]), int(found[3] or 1)) if found else None
 
 
@@ -32,7 +37,7 @@ def status_glob(projects_dir: str, wave: Wave) -> str:
 
 
 def next_step(status: str, wave: Wave) -> int:
-    """From the `next:` line under `## Resume`; 0 if it does not say."""
+    """Return the step on the `next:` line under `## Resume`, or 0 if it does not say."""
     section = _RESUME.search(status)
     line = _NEXT.search(section[1]) if section else None
     return step_named(line[1], wave) if line else 0
@@ -53,9 +58,34 @@ def group_from(step: int) -> tuple[int, int]:
 
 
 def follow_on(row: Row, started_at: int, reached: int) -> dict[str, str] | None:
-    """The cells of the row that takes the wave on. Its step is always higher, so waves end."""
+    """Return the cells of the row that takes the wave on. Its step is higher, so waves end."""
     wave = wave_of(row)
     if not wave or not max(started_at, wave.step) < reached < BOUNDARY:
         return None
     item = _ITEM.sub(f"{wave.project} wave {wave.number} from step {reached}", row.item, count=1)
     return asked_cells(row._replace(item=item))
+
+
+def step_at_claim(workspace: Workspace, project: Project, row: Row, work: str) -> int:
+    """Return the step at which a row takes up its wave, or 0 if it has no wave."""
+    wave = wave_of(row)
+    return (_step_in(workspace, project, work, wave) or wave.step) if wave else 0
+
+
+def follow_on_rows(workspace: Workspace, project: Project, row: RowState) -> list[dict[str, str]]:
+    """Return the row that takes the wave on, if this one completed a step short of its end."""
+    wave = wave_of(row.queued)
+    if not wave or not row.work:
+        return []
+    reached = _step_in(workspace, project, row.work, wave)
+    reached = reached or step_named(row.last_work.answer.follow_on, wave)
+    cells = follow_on(row.queued, row.step, reached)
+    return [cells] if cells else []
+
+
+def _step_in(workspace: Workspace, project: Project, work: str, wave: Wave) -> int:
+    """Return the next step by `STATUS.md` in that work, or on the branch."""
+    with suppress(WorkspaceError):
+        status = workspace.read(work or workspace.tip(), status_glob(project.projects_dir, wave))
+        return next_step(status or "", wave)
+    return 0

@@ -10,7 +10,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from awayrun.night.state import Missing
+from awayrun.outcomes import Missing
 from awayrun.ports.machine import Files
 from awayrun.project.detection import is_within
 from awayrun.project.plan import REGISTRIES, SetupPlan

@@ -16,7 +16,7 @@ from typing import NamedTuple
 from awayrun.config.places import Places
 from awayrun.config.project import Project
 from awayrun.config.settings import Settings
-from awayrun.engines.claude.permissions import shell_environment
+from awayrun.engines.registry import shell_environment
 from awayrun.ports.machine import Files
 from awayrun.ports.processes import Command, Confinement
 from awayrun.project.detection import Part, glob_pattern

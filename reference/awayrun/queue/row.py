@@ -6,13 +6,13 @@ from datetime import tzinfo
 from typing import Literal, NamedTuple, cast, get_args
 from unicodedata import normalize
 
+from awayrun.queue.kinds import KINDS, RowKind
 from awayrun.text.markdown import as_code, code_of, split_code
 from awayrun.text.times import parse_moment
 
 Status = Literal["pending", "claimed", "done", "blocked"]
 
-AGENTS = ("mechanical-worker", "stream-worker", "researcher", "project", "discover")
-AGENTS_WITHOUT_CHECK = ("researcher", "discover")
+AGENTS = tuple(filter(None, KINDS))
 # These columns say what a row asks for, as opposed to how far it has got.
 ASKING_COLUMNS = ("item", "agent", "check", "expect", "scope", "default", "model")
 STATUSES: tuple[str, ...] = get_args(Status)
@@ -50,6 +50,10 @@ class Row(NamedTuple):
     default: str = ""
     model: str = ""
     line: int = 0
+
+    @property
+    def kind(self) -> RowKind:
+        return KINDS[self.agent]
 
 
 def read_row(cells: Mapping[str, str], line: int, zone: tzinfo) -> Row:

@@ -12,9 +12,10 @@ from typing import NamedTuple
 from awayrun.config.places import Places
 from awayrun.config.reach import Reach
 from awayrun.config.settings import Settings
-from awayrun.night.state import Checked, Launch, NightState, Wait, settings_of
-from awayrun.night.verdict import OWN_FAULT, some_of
+from awayrun.night.events import Checked
+from awayrun.night.state import Launch, NightState, Wait, settings_of
 from awayrun.nights import ArmedNight
+from awayrun.outcomes import ROWS_OWN_CAUSES
 from awayrun.queue.row import Row
 from awayrun.report.rows import (
     CARRY_OVER,
@@ -28,6 +29,7 @@ from awayrun.report.rows import (
     summarize_rows,
 )
 from awayrun.report.wording import counted, dollars, short_time, window_name
+from awayrun.text.characters import some_of
 from awayrun.text.connections import option_for
 from awayrun.text.times import duration
 
@@ -54,7 +56,7 @@ class Note(NamedTuple):
 class Report:
     def __init__(
         self,
-        ledger: NightState,
+        state: NightState,
         rows: Sequence[Row],
         now: float,
         zone: tzinfo,
@@ -69,15 +71,15 @@ class Report:
         `has_unmerged` asks git whether the branch has unmerged work, or returns None if it cannot.
         """
         self._has_unmerged = has_unmerged
-        self.ledger, self.now, self.zone = ledger, now, zone
+        self.state, self.now, self.zone = state, now, zone
         self.queue_problem, self.is_alive = queue_problem, is_alive
-        self.settings = settings or settings_of(ledger)
+        self.settings = settings or settings_of(state)
         self.places = Places(self.settings)
-        self.name = ledger.branch.removeprefix("away/")
-        self.is_over = bool(ledger.closing)
+        self.name = state.branch.removeprefix("away/")
+        self.is_over = bool(state.closing)
         self.night = ArmedNight(f"{self.settings.scratch}/away.env", self.settings)
         self.commands = Suggestions(self.night, self.is_over)
-        self.summaries = summarize_rows(ledger, rows, self.settings.max_attempts)
+        self.summaries = summarize_rows(state, rows, self.settings.max_attempts)
         groups: dict[Standing, list[RowSummary]] = {standing: [] for standing in MEANINGS}
         for summary in self.summaries:
             groups[summary.standing].append(summary)
@@ -98,18 +100,18 @@ class Report:
     @property
     def until(self) -> float:
         """Return the time that the night has reached."""
-        return self.ledger.ended_at or (self.now if self.is_alive else self.ledger.updated_at)
+        return self.state.ended_at or (self.now if self.is_alive else self.state.updated_at)
 
     @property
     def reason(self) -> str:
         """Return why the night ended, or that it has not."""
         if self.is_over:
-            return self.ledger.closing
+            return self.state.closing
         return "still running" if self.is_alive else "not finished, and its watchdog is not running"
 
     @property
     def span(self) -> str:
-        began = self.ledger.started_at
+        began = self.state.started_at
         ends = f"{self.at(began)} to {self.at(self.until)}"
         return f"{ends} ({duration(self.until - began)}{'' if self.is_over else ' so far'})"
 
@@ -120,29 +122,29 @@ class Report:
 
     @property
     def is_estimated(self) -> bool:
-        return has_estimates(self.ledger)
+        return has_estimates(self.state)
 
     @property
     def cost(self) -> str:
-        return dollars(self.ledger.spent_usd, self.is_estimated)
+        return dollars(self.state.spent_usd, self.is_estimated)
 
     @property
     def windows(self) -> dict[str, Sequence[float]]:
         """Return the latest utilization and reset of each quota window."""
         latest: dict[str, Sequence[float]] = {}
-        for launch in sorted(self.ledger.launches.values(), key=lambda run: run.ended_at or 0):
+        for launch in sorted(self.state.launches.values(), key=lambda run: run.ended_at or 0):
             latest.update(launch.windows)
         return latest
 
     @property
     def last_launch(self) -> Launch | None:
         """Return the latest launch that has ended."""
-        launches = reversed(self.ledger.launches.values())
+        launches = reversed(self.state.launches.values())
         return next((launch for launch in launches if launch.ended_at is not None), None)
 
     @property
     def waits(self) -> list[Wait]:
-        return waits_of(self.ledger, self.until)
+        return waits_of(self.state, self.until)
 
     def at(self, when: float) -> str:
         return short_time(when, self.now, self.zone)
@@ -164,15 +166,13 @@ class Report:
                 note = Note(
                     summary.row.id, " ".join(warnings), commands.for_row(summary), summary.goal
                 )
-                (flagged if summary.settlement and summary.settlement.flags else doubtful).append(
-                    note
-                )
+                (flagged if summary.result and summary.result.flags else doubtful).append(note)
         return [*self._troubles(), *flagged, *blocked, *doubtful]
 
     def next_steps(self) -> list[Note]:
         if not self.is_over:
             return []
-        steps, branch, has_unmerged = [], self.ledger.branch, self._has_unmerged()
+        steps, branch, has_unmerged = [], self.state.branch, self._has_unmerged()
         landed = sum(bool(each.commits) for each in self.summaries if each.standing in FINISHED)
         left = self.count("unfinished", "answered", "untouched")
         if landed and has_unmerged is not False:
@@ -188,12 +188,12 @@ class Report:
         return steps
 
     def _troubles(self) -> list[Note]:
-        ledger, notes = self.ledger, []
-        if ledger.ended_at is None and not self.is_alive:
-            text = f"The watchdog was last heard at {self.at(ledger.updated_at)}."
+        state, notes = self.state, []
+        if state.ended_at is None and not self.is_alive:
+            text = f"The watchdog was last heard at {self.at(state.updated_at)}."
             notes.append(Note("", text, [self.commands.watchdog]))
-        is_failing = self.is_over and ledger.failures >= self.settings.fail_max
-        if ledger.fatal or ledger.exit_status or is_failing:
+        is_failing = self.is_over and state.failures >= self.settings.fail_max
+        if state.fatal or state.exit_status or is_failing:
             notes.append(Note("", self._breakdown()))
         if (last := self.last_launch) and last.kind in ACCOUNT_FIXES:
             fix = ACCOUNT_FIXES[last.kind]
@@ -201,33 +201,33 @@ class Report:
         if self.queue_problem:
             text = f"The queue cannot be read, so rows may be missing here: {self.queue_problem}"
             notes.append(Note("", text, [self.commands.read_queue]))
-        if ledger.baseline and (missing := ledger.baseline.missing):
+        if state.baseline and (missing := state.baseline.missing):
             notes.append(Note("", f"The suite could not run, so it protected no row: {missing}"))
-        before, after = ledger.baseline, ledger.final_suite
+        before, after = state.baseline, state.final_suite
         if before and before.passed and after and not after.passed:
             text = "The suite passed at the start and fails on the night's result."
             notes.append(Note("", text))
         return notes
 
     def _breakdown(self) -> str:
-        crashed = [launch for launch in self.ledger.launches.values() if has_crashed(launch)]
-        last = f" (last: {crashed[-1].reason})" if crashed and not self.ledger.fatal else ""
+        crashed = [launch for launch in self.state.launches.values() if has_crashed(launch)]
+        last = f" (last: {crashed[-1].reason})" if crashed and not self.state.fatal else ""
         return f"The night could not go on{last}. Its log is {self.places.log}"
 
 
-def waits_of(ledger: NightState, until: float) -> list[Wait]:
+def waits_of(state: NightState, until: float) -> list[Wait]:
     """Return the night's waits, with the current one cut off at `until`."""
-    return [*ledger.waits, ledger.wait.cut_at(until)] if ledger.wait else ledger.waits
+    return [*state.waits, state.wait.cut_at(until)] if state.wait else state.waits
 
 
-def has_estimates(ledger: NightState) -> bool:
-    return any(launch.estimated for launch in ledger.launches.values())
+def has_estimates(state: NightState) -> bool:
+    return any(launch.estimated for launch in state.launches.values())
 
 
 def has_crashed(launch: Launch) -> bool:
     """Return whether the agent died or hung, as opposed to being stopped."""
     is_dead = launch.ended_at is not None and launch.kind in ("killed", "error")
-    return is_dead and launch.cause in (*OWN_FAULT, "lost")
+    return is_dead and launch.cause in (*ROWS_OWN_CAUSES, "lost")
 
 
 def headline(report: Report) -> str:
@@ -252,7 +252,7 @@ def effort(summary: RowSummary) -> list[str]:
     if not record or not record.launches:
         return []
     words = [
-        counted(record.row.attempts, "attempt"),
+        counted(record.queued.attempts, "attempt"),
         dollars(summary.cost_usd, summary.is_estimated),
     ]
     if record.review in ("approved", "sent back"):
@@ -265,13 +265,13 @@ def describe_check(check: Checked) -> str:
 
 
 def closeout_summary(report: Report) -> str:
-    launch = report.ledger.closeout
+    launch = report.state.closeout
     return launch.summary if launch and launch.kind == "ok" else ""
 
 
 def closeout_trouble(report: Report) -> str:
     """Say why the close-out gave no summary, or return "" if nothing went wrong."""
-    launch = report.ledger.closeout
+    launch = report.state.closeout
     if not launch or launch.ended_at is None or closeout_summary(report):
         return ""
     what = "gave no summary" if launch.kind == "ok" else f"failed ({launch.reason or launch.kind})"
@@ -281,7 +281,7 @@ def closeout_trouble(report: Report) -> str:
 def findings(report: Report) -> list[Note]:
     found = (
         Note(launch.row or launch.tag, f"{where}: {what}" if where and what else where or what)
-        for launch in report.ledger.launches.values()
+        for launch in report.state.launches.values()
         for where, what in launch.answer.findings
     )
     return list(dict.fromkeys(found))
@@ -289,15 +289,15 @@ def findings(report: Report) -> list[Note]:
 
 def denied_connections(report: Report) -> list[Note]:
     """Return each connection that the sandbox denied, with who tried it and how to allow it."""
-    ledger, settings = report.ledger, report.settings
-    if ledger.permissions != "sandbox":
+    state, settings = report.state, report.settings
+    if state.permissions != "sandbox":
         return []
-    checks = [check for record in ledger.rows.values() for check in record.checks]
-    checks += filter(None, (ledger.baseline, ledger.final_suite))
+    checks = [check for record in state.rows.values() for check in record.checks]
+    checks += filter(None, (state.baseline, state.final_suite))
     attempts = [(_runner_of(check), check.refused) for check in checks]
     attempts += [
         (f"{launch.row}'s agent" if launch.row else "the close-out", launch.refused)
-        for launch in ledger.launches.values()
+        for launch in state.launches.values()
     ]
     reach = Reach(settings.allow_port, settings.allow_host)
     tried_by: dict[str, dict[str, None]] = defaultdict(dict)
@@ -338,10 +338,10 @@ def proposals(report: Report) -> list[Note]:
     notes = [
         Note(summary.row.id, f"{title}: {body}")
         for summary in report.summaries
-        if (settlement := summary.settlement)
-        for title, body in settlement.proposals
+        if (result := summary.result)
+        for title, body in result.proposals
     ]
-    if launch := report.ledger.closeout:
+    if launch := report.state.closeout:
         notes += [Note("close-out", f"{title}: {body}") for title, body in launch.answer.proposals]
         for row in launch.answer.rows:
             if row.item and row.check and row.tier == 1:
@@ -353,8 +353,8 @@ def proposals(report: Report) -> list[Note]:
 
 def numbers(report: Report) -> list[tuple[str, str, str]]:
     """Return each metric's name, its value before the night and its value after."""
-    ledger, earlier = report.ledger, report.count("done otherwise")
-    before, after = ledger.baseline, ledger.final_suite
+    state, earlier = report.state, report.count("done otherwise")
+    before, after = state.baseline, state.final_suite
     table = [
         ("Rows done", str(earlier), str(earlier + report.count(*FINISHED))),
         ("Rows verified", "0", str(report.count("verified"))),
@@ -364,7 +364,7 @@ def numbers(report: Report) -> list[tuple[str, str, str]]:
     return [
         *table,
         ("Tests passed", _tests_passed(before), _tests_passed(after)),
-        ("Iterations", "0", str(ledger.iteration)),
+        ("Iterations", "0", str(state.iteration)),
         ("Cost", dollars(0), report.cost),
     ]
 
@@ -380,13 +380,13 @@ def _tests_passed(check: Checked | None) -> str:
 
 
 def machine_state(report: Report) -> list[tuple[str, str]]:
-    ledger, settings = report.ledger, report.settings
-    rowless = (launch for launch in ledger.launches.values() if not launch.row)
+    state, settings = report.state, report.settings
+    rowless = (launch for launch in state.launches.values() if not launch.row)
     facts = {
-        "Branch": f"{ledger.branch}, from {ledger.base[:7]}",
+        "Branch": f"{state.branch}, from {state.base[:7]}",
         "Worktree": settings.worktree,
         "Logs": settings.scratch,
-        "Permissions": PERMISSIONS.get(ledger.permissions, ledger.permissions),
+        "Permissions": PERMISSIONS.get(state.permissions, state.permissions),
         "Billing": _billing(report),
         "Suite": suite_comparison(report),
         "Checks at arming": _uncompared(report),
@@ -395,7 +395,7 @@ def machine_state(report: Report) -> list[tuple[str, str]]:
         "Utilization": _utilization(report),
         "Limit": _limit(report),
         "Denied outside rows": "; ".join(call for run in rowless for call in run.denials),
-        "Lanes with unsaved files": ", ".join(map(report.places.lane, ledger.retired_lanes)),
+        "Lanes with unsaved files": ", ".join(map(report.places.lane, state.retired_lanes)),
     }
     return [(name, value) for name, value in facts.items() if value]
 
@@ -409,7 +409,7 @@ def _billing(report: Report) -> str:
 
 
 def suite_comparison(report: Report) -> str:
-    before, after = report.ledger.baseline, report.ledger.final_suite
+    before, after = report.state.baseline, report.state.final_suite
     if not before:
         return "not run" if report.settings.suite else "none is set"
     start = "passed" if before.passed else f"{describe_check(before)}, so no row was held to it,"
@@ -436,11 +436,11 @@ def _waits(report: Report) -> str:
 
 
 def _crashes(report: Report) -> str:
-    ledger, found = report.ledger, []
-    if ledger.crashes:
-        revivals = ", ".join(report.at(revived) for _, revived in ledger.crashes)
+    state, found = report.state, []
+    if state.crashes:
+        revivals = ", ".join(report.at(revived) for _, revived in state.crashes)
         found.append(f"the watchdog died and was revived at {revivals}")
-    if died := sum(has_crashed(launch) for launch in ledger.launches.values()):
+    if died := sum(has_crashed(launch) for launch in state.launches.values()):
         found.append(f"{counted(died, 'run')} of claude crashed or hung")
     return "; ".join(found) or "none"
 
@@ -454,7 +454,7 @@ def _limit(report: Report) -> str:
 
 
 def _utilization(report: Report) -> str:
-    launches, found = report.ledger.launches.values(), []
+    launches, found = report.state.launches.values(), []
     for name, (used, _) in report.windows.items():
         peak = max(launch.windows[name][0] for launch in launches if name in launch.windows)
         higher = f" (peak {peak:.0%})" if peak > used else ""

@@ -239,7 +239,7 @@ def _height(summary: RowSummary) -> int:
 def _detail(status: Status, summary: RowSummary) -> str:
     if summary.standing == "in progress" and not status.report.is_alive:
         return "no watchdog is following it"
-    for launch in status.report.ledger.running.values():
+    for launch in status.report.state.running.values():
         if launch.row == summary.row.id or launch.tag == summary.row.claimed_by:
             return status.progress_of(launch)
     return summary.why

@@ -33,13 +33,13 @@ _BLOCK_MARK = re.compile(r"^(\d*)([-+#>=|~.):\[])")
 class Morning:
     def __init__(
         self,
-        ledger: NightState,
+        state: NightState,
         rows: Sequence[Row],
         now: float,
         zone: tzinfo,
         queue_problem: str = "",
     ) -> None:
-        self._report = Report(ledger, rows, now, zone, queue_problem)
+        self._report = Report(state, rows, now, zone, queue_problem)
 
     def markdown(self) -> bytes:
         return markdown_of(self._report).encode(errors="replace")
@@ -65,18 +65,18 @@ class Morning:
         lines += [f"{note.subject} {note.text}" for note in needs[:MAX_NEEDS_NOTIFIED]]
         if len(needs) > MAX_NEEDS_NOTIFIED:
             lines.append(f"and {len(needs) - MAX_NEEDS_NOTIFIED} more")
-        lines.append(f"{report.ledger.branch} of {report.repo_name}. See: away report")
+        lines.append(f"{report.state.branch} of {report.repo_name}. See: away report")
         title = "awayrun: the night is over" + (", and needs you" if needs else "")
         return title, "\n".join(plain(line, MAX_NOTICE_CHARS) for line in lines)
 
 
 def markdown_of(report: Report) -> str:
-    ledger = report.ledger
+    state = report.state
     facts = contents.machine_state(report)
     denied = _notes(contents.denied_connections(report))
     blocks = [
         "---\n"
-        f"run: {_scalar(ledger.branch)}\n"
+        f"run: {_scalar(state.branch)}\n"
         f"repo: {_scalar(report.repo)}\n"
         f"report_for: {format_moment(report.until, report.zone)[:10]}\n"
         f"generated: {format_moment(report.now, report.zone)}\n"

@@ -40,7 +40,7 @@ def report_page(report: Report, read_diff: ReadDiff | None = None) -> str:
         "report.html",
         title=f"Morning report — away run {report.name}",
         report=report,
-        chart=Chart([timeline_of(report.ledger, report.zone, now=report.until)]),
+        chart=Chart([timeline_of(report.state, report.zone, now=report.until)]),
         patches=patches_of(report.summaries, read_diff) if read_diff else {},
         generated=format_moment(report.now, report.zone),
     )

@@ -8,9 +8,10 @@ from typing import Literal, NamedTuple
 
 from awayrun.config.places import Places
 from awayrun.engines.answers import NewRow
-from awayrun.night.queue_sync import is_ours
-from awayrun.night.state import Checked, Launch, Missing, NightState, RowResult, RowState
+from awayrun.night.events import Checked, RowResult
+from awayrun.night.state import Launch, NightState, RowState, is_ours
 from awayrun.nights import WORKTREES_SUFFIX, ArmedNight
+from awayrun.outcomes import Missing
 from awayrun.queue.row import (
     ANSWERED,
     UNFINISHED,
@@ -80,15 +81,15 @@ class RowSummary(NamedTuple):
         return goal_of(self.row.item)
 
     @property
-    def settlement(self) -> RowResult | None:
+    def result(self) -> RowResult | None:
         record = self.record
-        return record.settlement if record and not record.is_held else None
+        return record.result if record and not record.is_held else None
 
     @property
     def missing(self) -> Missing | None:
         """Return what the environment lacked, if that is why the row is parked."""
-        settlement = self.settlement
-        return Missing(*settlement.missing) if settlement and settlement.missing else None
+        result = self.result
+        return result.missing if result else None
 
     @property
     def launches(self) -> Sequence[Launch]:
@@ -101,7 +102,7 @@ class RowSummary(NamedTuple):
     @property
     def commits(self) -> Sequence[str]:
         """Return the commits that landed."""
-        return self.settlement.landed if self.settlement else ()
+        return self.result.landed if self.result else ()
 
     @property
     def kept(self) -> str:
@@ -122,8 +123,8 @@ class RowSummary(NamedTuple):
     def last_check(self) -> Checked | None:
         """Return the check that its latest work failed, or else the row's own check."""
         work = self.last_work
-        for check in reversed(self.record.checks if self.record and work else ()):
-            if work and is_check_of(check, work) and (check.purpose == "check" or not check.passed):
+        for check in reversed(work.checks if work else ()):
+            if check.purpose == "check" or not check.passed:
                 return check
         return None
 
@@ -134,10 +135,10 @@ class RowSummary(NamedTuple):
     @property
     def warnings(self) -> list[str]:
         """Return the reasons to look at a finished row before trusting it."""
-        record, settlement = self.record, self.settlement
-        if not record or not settlement or self.standing not in FINISHED:
+        record, result = self.record, self.result
+        if not record or not result or self.standing not in FINISHED:
             return []
-        found = [f"It {flag}." for flag in settlement.flags]
+        found = [f"It {flag}." for flag in result.flags]
         if (earlier := record.check_at_arming) and earlier.passed:
             found.append(
                 "Its check was already passing at arming, so it does not prove the change."
@@ -148,69 +149,63 @@ class RowSummary(NamedTuple):
         return found
 
 
-def is_check_of(check: Checked, launch: Launch) -> bool:
-    return check.purpose in ("check", "suite", "set-up") and check.log.startswith(f"{launch.tag}.")
-
-
-def summarize_rows(ledger: NightState, rows: Sequence[Row], max_attempts: int) -> list[RowSummary]:
+def summarize_rows(state: NightState, rows: Sequence[Row], max_attempts: int) -> list[RowSummary]:
     """Sum up the queue's rows in order, and then those that only the journal has."""
     by_id = {row.id: row for row in rows}
     summaries = [
-        _worked(ledger, row, record)
-        if (record := ledger.rows.get(row.id))
-        else _unworked(ledger, row, by_id.get, max_attempts)
+        _worked(state, row, record)
+        if (record := state.rows.get(row.id))
+        else _unworked(state, row, by_id.get, max_attempts)
         for row in rows
     ]
-    gone = (record for name, record in ledger.rows.items() if name not in by_id)
-    return summaries + [_worked(ledger, None, record) for record in gone]
+    gone = (record for name, record in state.rows.items() if name not in by_id)
+    return summaries + [_worked(state, None, record) for record in gone]
 
 
-def _worked(ledger: NightState, row: Row | None, record: RowState) -> RowSummary:
-    settlement = record.settlement
+def _worked(state: NightState, row: Row | None, record: RowState) -> RowSummary:
+    result = record.result
     if record.is_held:
         return RowSummary(
-            record.row, "in progress", STAGE_WORDS.get(record.stage, "checking"), record
+            record.queued, "in progress", STAGE_WORDS.get(record.stage, "checking"), record
         )
     if row and (summary := _by_the_operator(row, record)):
         return summary
-    if not settlement:
-        return _unchecked(ledger, record.row, record)
-    if settlement.status == "done":
-        return _finished(row, record, settlement)
+    if not result:
+        return _unchecked(state, record.queued, record)
+    if result.status == "done":
+        return _finished(row, record, result)
     # A queue that is missing or behind the journal has nothing to add.
     if row is None or is_ours(row, record):
-        row = record.row._replace(status=settlement.status, evidence=settlement.evidence)
+        row = record.queued._replace(status=result.status, evidence=result.evidence)
     if row.status == "done":
-        return RowSummary(
-            row, "done otherwise", f"the night left it: {settlement.evidence}", record
-        )
+        return RowSummary(row, "done otherwise", f"the night left it: {result.evidence}", record)
     if row.status == "blocked":
         return _parked(row, record)
-    if settlement.result == "withdrawn":
+    if result.standing == "withdrawn":
         return RowSummary(row, "withdrawn", "", record)
-    return RowSummary(row, "unfinished", _reason(settlement.evidence, record), record)
+    return RowSummary(row, "unfinished", _reason(result.evidence, record), record)
 
 
-def _finished(row: Row | None, record: RowState, settlement: RowResult) -> RowSummary:
-    standing = next(each for each in FINISHED if each == settlement.result)
-    why = settlement.evidence if record.row.agent == "discover" else ""
+def _finished(row: Row | None, record: RowState, result: RowResult) -> RowSummary:
+    standing = next(each for each in FINISHED if each == result.standing)
+    why = result.evidence if record.queued.kind.finds_work else ""
     if row and row.status != "done" and not is_ours(row, record):
         why = f"the queue now has it as {row.status}"
-    return RowSummary(record.row, standing, why, record)
+    return RowSummary(record.queued, standing, why, record)
 
 
-def _unworked(ledger: NightState, row: Row, lookup: Lookup, max_attempts: int) -> RowSummary:
-    orchestrator = ledger.unsettled
+def _unworked(state: NightState, row: Row, lookup: Lookup, max_attempts: int) -> RowSummary:
+    orchestrator = state.unsettled
     if row.status == "done":
         if orchestrator and row.id not in orchestrator.done_rows:
-            return _unchecked(ledger, row, None)
+            return _unchecked(state, row, None)
         return RowSummary(row, "done otherwise", row.evidence)
     if summary := _by_the_operator(row, None):
         return summary
     if row.status == "blocked":
         return _parked(row, None)
     if row.status == "claimed":
-        is_running = any(launch.tag == row.claimed_by for launch in ledger.running.values())
+        is_running = any(launch.tag == row.claimed_by for launch in state.running.values())
         standing: Standing = "in progress" if is_running else "unfinished"
         return RowSummary(row, standing, f"claimed by {row.claimed_by or 'someone'}")
     if row.attempts >= max_attempts:
@@ -236,17 +231,17 @@ def _by_the_operator(row: Row, record: RowState | None) -> RowSummary | None:
     return None
 
 
-def _unchecked(ledger: NightState, row: Row, record: RowState | None) -> RowSummary:
-    standing: Standing = "unfinished" if ledger.closing else "in progress"
+def _unchecked(state: NightState, row: Row, record: RowState | None) -> RowSummary:
+    standing: Standing = "unfinished" if state.closing else "in progress"
     return RowSummary(row, standing, "reported done, but not checked", record)
 
 
 def _parked(row: Row, record: RowState | None) -> RowSummary:
     is_cut_short = row.evidence.startswith(UNFINISHED)
     why = _reason(row.evidence, record) or "no reason is given"
-    settlement = record.settlement if record else None
-    if settlement and settlement.question and settlement.evidence == row.evidence:
-        why = f"question: {settlement.question}"  # The evidence has only its start.
+    result = record.result if record else None
+    if result and result.question and result.evidence == row.evidence:
+        why = f"question: {result.question}"  # The evidence has only its start.
     return RowSummary(row, "unfinished" if is_cut_short else "blocked", why, record)
 
 
@@ -320,10 +315,13 @@ class Suggestions:
 
     def resume(self, summary: RowSummary) -> list[Suggestion]:
         """Return how to resume the row's session, unless another agent may still use its lane."""
+        from awayrun.engines.registry import BY_ACCOUNT  # `away status` never needs it.
+
         for launch in reversed(summary.launches if self._is_over else ()):
             if launch.role != "review" and launch.has_session:
                 folder = self._places.lane(launch.lane) if launch.lane else self._worktree
-                line = f"cd {quoted(folder)} && claude --resume {quoted(launch.session)}"
+                words = BY_ACCOUNT[launch.account].resume_line(launch.session)
+                line = f"cd {quoted(folder)} && {' '.join(map(quoted, words))}"
                 return [Suggestion("Resume its session", line)]
         return []
 

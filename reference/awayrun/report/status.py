@@ -53,7 +53,7 @@ class Status(NamedTuple):
         report = self.report
         cap = report.settings.night_cap_usd
         of_cap = "" if cap is None else f" of ${cap:g}"
-        return f"{report.cost}{of_cap}{', plus what is running' if report.ledger.running else ''}"
+        return f"{report.cost}{of_cap}{', plus what is running' if report.state.running else ''}"
 
     @property
     def utilization(self) -> str:
@@ -98,20 +98,20 @@ class StatusReader:
         """Return the report so far. `is_watchdog` means that this process runs the night."""
         # The lock is read first, so that a watchdog that ends meanwhile is never seen as dead.
         is_alive = is_watchdog or self._locks.is_held(self.places.instance_lock)
-        has_news, ledger = self._journal.catch_up(), self._journal.ledger
+        has_news, state = self._journal.catch_up(), self._journal.state
         queue, problem = self._queue, ""
         try:
             self._queue = self._queue_file.read()
         except OperatorError as error:
             problem = str(error)
         # A dry run's clock is ahead of ours.
-        now, report = max(self._clock.now(), ledger.updated_at), self._report
+        now, report = max(self._clock.now(), state.updated_at), self._report
         is_same = report and (report.is_alive, report.queue_problem) == (is_alive, problem)
         if report is None or not is_same or has_news or queue is not self._queue:
             # A live watchdog keeps the settings that it started with.
-            is_ruled_by_journal = ledger.settings and (is_alive or ledger.closing)
+            is_ruled_by_journal = state.settings and (is_alive or state.closing)
             self._report = report = Report(
-                ledger,
+                state,
                 self._queue.rows if self._queue else (),
                 now,
                 self._clock.zone,
@@ -129,8 +129,8 @@ class StatusReader:
         if self._exists(places.stop):
             stop = "STOP_NOW" if self._exists(places.stop_now) else "STOP"
         state = _state_of(report, stop)
-        running = report.ledger.running if report.is_alive else {}
-        self._outputs = {iteration: self._output_of(iteration) for iteration in running}
+        running = report.state.running if report.is_alive else {}
+        self._outputs = {number: self._output_of(launch) for number, launch in running.items()}
         windows = dict(report.windows)
         for _, facts in self._outputs.values():
             windows.update(facts.windows)
@@ -149,15 +149,16 @@ class StatusReader:
             state == "over" and not stop and report.now < report.settings.last_launch_at,
         )
 
-    def _output_of(self, iteration: int) -> tuple[float | None, RunFacts]:
+    def _output_of(self, launch: Launch) -> tuple[float | None, RunFacts]:
         """Return when a running agent's output last changed, and the facts in its last part."""
-        path = self.places.iteration(iteration, "json")
-        seen_at, before = self._outputs.get(iteration, (None, RunFacts()))
+        path = self.places.iteration(launch.iteration, "json")
+        seen_at, before = self._outputs.get(launch.iteration, (None, RunFacts()))
         if (changed_at := self.files.modified_at(path)) == seen_at:
             return seen_at, before
-        from awayrun.engines.claude.reader import OutputReader
+        from awayrun.engines.registry import BY_ACCOUNT
 
-        tail, reader = self.files.read(path, -OUTPUT_TAIL_BYTES) or b"", OutputReader()
+        tail = self.files.read(path, -OUTPUT_TAIL_BYTES) or b""
+        reader = BY_ACCOUNT[launch.account].reader()
         reader.feed(tail.partition(b"\n")[2] if len(tail) == OUTPUT_TAIL_BYTES else tail)
         facts = reader.facts
         facts.activity = facts.activity or before.activity
@@ -169,42 +170,42 @@ class StatusReader:
 
 
 def _state_of(report: Report, stop: Stop | None) -> State:
-    ledger = report.ledger
-    if ledger.ended_at is not None:
+    state = report.state
+    if state.ended_at is not None:
         return "over"
     if report.is_alive:
-        return "closing" if ledger.closing else "waiting" if ledger.wait else "working"
-    if ledger.started_at:
+        return "closing" if state.closing else "waiting" if state.wait else "working"
+    if state.started_at:
         return "dead"
     return "disarmed" if stop else "armed"
 
 
 def doing(status: Status) -> str:
     """Say in one sentence what the night is doing."""
-    report, ledger = status.report, status.report.ledger
+    report, state = status.report, status.report.state
     if status.state == "over":
         return f"Over since {report.at(report.until)}: {report.reason}"
     if status.state == "closing":
         return f"Closing out: {report.reason}"
     if status.state == "dead":
-        return f"Not running: its watchdog was last heard at {report.at(ledger.updated_at)}"
+        return f"Not running: its watchdog was last heard at {report.at(state.updated_at)}"
     if status.starts_at:
         return f"Armed, to start at {report.at(status.starts_at)}"
     if status.state in ("armed", "disarmed"):
         return "Armed, but not started" if status.state == "armed" else "Stopped before it started"
-    if wait := ledger.wait:
+    if wait := state.wait:
         until = waits_until(status)
         end = f" until {report.at(until)}, {duration(until - report.now)} from now" if until else ""
         return f"Waiting{end}: {wait.why}"
     if busy := report.count("in progress"):
         return f"Working on {counted(busy, 'row')}"
-    if ledger.running:
-        return ROLE_WORDS[next(iter(ledger.running.values())).role].capitalize()
+    if state.running:
+        return ROLE_WORDS[next(iter(state.running.values())).role].capitalize()
     return "Getting a lane ready"
 
 
 def waits_until(status: Status) -> float | None:
-    wait = status.report.ledger.wait if status.state == "waiting" else None
+    wait = status.report.state.wait if status.state == "waiting" else None
     if not wait or wait.cause in POLLED_CAUSES:
         return None
     return min(wait.until, status.report.settings.stop_at)
@@ -234,7 +235,7 @@ def status_lines(status: Status) -> list[str]:
     lines = [f"Night {report.night.name} of {report.repo}", doing(status), remedy(status)]
     lines.append(STOP_WORDS[status.stop] if status.stop and report.is_alive else "")
     lines = [plain(line) for line in lines if line]
-    for launch in report.ledger.running.values() if report.is_alive else ():
+    for launch in report.state.running.values() if report.is_alive else ():
         words = f"{launch.row or launch.tag} {status.progress_of(launch)}"
         lines.append(f"  {plain(words, MAX_PHRASE_CHARS)}")
     facts = {
@@ -265,20 +266,20 @@ def _lines(note: Note) -> list[str]:
 
 def status_record(status: Status) -> dict[str, Any]:
     """Return what `away status --json` prints. Times are epoch seconds."""
-    report, ledger = status.report, status.report.ledger
-    wait = ledger.wait if status.state == "waiting" else None
+    report, state = status.report, status.report.state
+    wait = state.wait if status.state == "waiting" else None
     return {
         "night": report.night.name,
         "repo": report.repo,
-        "branch": ledger.branch or None,
+        "branch": state.branch or None,
         "state": status.state,
         "alive": report.is_alive,
         "doing": doing(status),
         "fix": remedy(status) or None,
-        "reason": ledger.closing or None,
+        "reason": state.closing or None,
         "stop_requested": status.stop,
-        "started_at": ledger.started_at or None,
-        "ended_at": ledger.ended_at,
+        "started_at": state.started_at or None,
+        "ended_at": state.ended_at,
         "stop_at": report.settings.stop_at,
         "next_firing": status.next_firing,
         "wait": wait and {"cause": wait.cause, "why": wait.why, "until": waits_until(status)},
@@ -291,9 +292,9 @@ def status_record(status: Status) -> dict[str, Any]:
                 "started_at": launch.started_at,
                 "activity": status.activities[launch.iteration] or None,
             }
-            for launch in (ledger.running.values() if report.is_alive else ())
+            for launch in (state.running.values() if report.is_alive else ())
         ],
-        "spend_usd": round(ledger.spent_usd, 6),
+        "spend_usd": round(state.spent_usd, 6),
         "spend_is_estimated": report.is_estimated,
         "utilization": {
             name: {"used": used, "resets_at": resets_at or None}

@@ -7,7 +7,9 @@ from itertools import accumulate
 from math import ceil
 from typing import Literal, NamedTuple
 
-from awayrun.night.state import Checked, Launch, NightState, RowState, Wait
+from awayrun.night.events import Checked
+from awayrun.night.state import Launch, NightState, RowState, Wait
+from awayrun.outcomes import SHORT_WINDOW, WEEKLY_WINDOW
 from awayrun.report.contents import (
     describe_check,
     describe_launch,
@@ -15,7 +17,6 @@ from awayrun.report.contents import (
     has_estimates,
     waits_of,
 )
-from awayrun.report.rows import is_check_of
 from awayrun.report.wording import dollars, plain, time_of_day, window_name
 from awayrun.text.times import duration
 
@@ -38,7 +39,7 @@ LEGEND: dict[BarKind | MarkKind, str] = {
 LONGEST_PROBE_GAP_SECONDS = 60  # A probe does not break a wait in two.
 MAX_LABEL_CHARS = 24
 MAX_DETAIL_CHARS = 200
-SHOWN_WINDOWS = ("five_hour", "seven_day")
+SHOWN_WINDOWS = (SHORT_WINDOW, WEEKLY_WINDOW)
 DAY_SECONDS = 86_400
 SHORTEST_AXIS_SECONDS = 5
 TICK_STEPS_SECONDS = (
@@ -89,14 +90,14 @@ class Timeline(NamedTuple):
     curves: Sequence[Curve]
 
 
-def timeline_of(ledger: NightState, zone: tzinfo, title: str = "", now: float = 0) -> Timeline:
+def timeline_of(state: NightState, zone: tzinfo, title: str = "", now: float = 0) -> Timeline:
     """Return the night's timeline, which reaches up to `now` if the night is under way."""
-    end = ledger.ended_at or max(now, ledger.updated_at)
-    tracks = [*_lanes(ledger, end), _waits(ledger, end), _crashes(ledger, zone)]
-    curves = [_spend(ledger), *(_utilization(ledger, name, end) for name in SHOWN_WINDOWS)]
+    end = state.ended_at or max(now, state.updated_at)
+    tracks = [*_lanes(state, end), _waits(state, end), _crashes(state, zone)]
+    curves = [_spend(state), *(_utilization(state, name, end) for name in SHOWN_WINDOWS)]
     return Timeline(
         plain(title),
-        ledger.started_at,
+        state.started_at,
         end,
         zone,
         [track for track in tracks if track.bars],
@@ -104,25 +105,25 @@ def timeline_of(ledger: NightState, zone: tzinfo, title: str = "", now: float = 
     )
 
 
-def _lanes(ledger: NightState, end: float) -> list[Track]:
+def _lanes(state: NightState, end: float) -> list[Track]:
     bars: dict[int, list[Bar]] = defaultdict(list)
     marks: dict[int, list[Mark]] = defaultdict(list)
     # An orchestrator's launch names no row, but the row that it finished names the launch.
-    records = {run.iteration: record for record in ledger.rows.values() for run in record.launches}
-    for launch in ledger.launches.values():
+    records = {run.iteration: record for record in state.rows.values() for run in record.launches}
+    for launch in state.launches.values():
         if launch.role == "probe":
             continue
         lane, until = launch.lane or 1, launch.ended_at or end
         record = records.get(launch.iteration)
-        name = record.row.id if record else launch.tag
+        name = record.id if record else launch.tag
         label = name if launch.role in ("work", "orchestrate") else launch.role
         detail = f"{launch.row} {describe_launch(launch)}"
         bars[lane].append(_bar(_kind_of(record, launch), launch.started_at, until, label, detail))
         if launch.kind == "limit" or has_crashed(launch):
             kind: MarkKind = "limit hit" if launch.kind == "limit" else "crash"
             marks[lane].append(Mark(kind, until, bars[lane][-1].detail))
-    checks = [check for record in ledger.rows.values() for check in record.checks]
-    for check in filter(None, (ledger.baseline, *checks, ledger.final_suite)):
+    checks = [check for record in state.rows.values() for check in record.checks]
+    for check in filter(None, (state.baseline, *checks, state.final_suite)):
         bars[check.lane].append(_check_bar(check))
     return [Track(f"lane {lane}", bars[lane], marks[lane]) for lane in sorted(bars)]
 
@@ -134,9 +135,9 @@ def _kind_of(record: RowState | None, launch: Launch) -> BarKind:
         return "failed"
     if not record or launch.ended_at is None:
         return "work"
-    if any(is_check_of(check, launch) and not check.passed for check in record.checks):
+    if any(check in launch.checks and not check.passed for check in record.checks):
         return "failed"
-    status = record.settlement.status if record.settlement and not record.is_held else ""
+    status = record.result.status if record.result and not record.is_held else ""
     if launch is not record.last_work:
         return "work"
     return "done" if status == "done" else "parked" if status == "blocked" else "work"
@@ -147,9 +148,9 @@ def _check_bar(check: Checked) -> Bar:
     return _bar("check", check.started_at, check.ended_at, "", detail)
 
 
-def _waits(ledger: NightState, end: float) -> Track:
+def _waits(state: NightState, end: float) -> Track:
     joined: list[Wait] = []
-    for wait in waits_of(ledger, end):
+    for wait in waits_of(state, end):
         goes_on = joined and wait.started_at - joined[-1].until <= LONGEST_PROBE_GAP_SECONDS
         if goes_on and joined[-1].cause == wait.cause:
             joined[-1] = joined[-1]._replace(until=wait.until)
@@ -163,9 +164,9 @@ def _waits(ledger: NightState, end: float) -> Track:
     return Track("waits", bars)
 
 
-def _crashes(ledger: NightState, zone: tzinfo) -> Track:
+def _crashes(state: NightState, zone: tzinfo) -> Track:
     bars, marks = [], []
-    for heard, revived in ledger.crashes:
+    for heard, revived in state.crashes:
         times = f"last heard {time_of_day(heard, zone)}, revived {time_of_day(revived, zone)}"
         bars.append(_bar("silent", heard, revived, "", f"the watchdog died: {times}"))
         marks.append(Mark("crash", revived, bars[-1].detail))
@@ -178,18 +179,18 @@ def _bar(kind: BarKind, start: float, end: float, label: str, detail: str) -> Ba
     return Bar(kind, start, end, plain(label, MAX_LABEL_CHARS), plain(detail, MAX_DETAIL_CHARS))
 
 
-def _spend(ledger: NightState) -> Curve:
-    spending = sorted(ledger.spending)
-    totals = accumulate(cost for _, cost in spending)
-    points = list(zip((at for at, _ in spending), totals, strict=True))
+def _spend(state: NightState) -> Curve:
+    spending = sorted(state.spending)
+    totals = accumulate(each.usd for each in spending)
+    points = list(zip((each.at for each in spending), totals, strict=True))
     from_zero = [(points[0][0], 0), *points] if points else []
-    return Curve("spend", from_zero, is_money=True, is_estimated=has_estimates(ledger))
+    return Curve("spend", from_zero, is_money=True, is_estimated=has_estimates(state))
 
 
-def _utilization(ledger: NightState, name: str, end: float) -> Curve:
+def _utilization(state: NightState, name: str, end: float) -> Curve:
     readings = sorted(
         (launch.ended_at, *launch.windows[name])
-        for launch in ledger.launches.values()
+        for launch in state.launches.values()
         if launch.ended_at and name in launch.windows
     )
     points: list[Point] = []

@@ -2,6 +2,7 @@
 
 from datetime import tzinfo
 
+from awayrun.outcomes import SHORT_WINDOW, WEEKLY_WINDOW
 from awayrun.text.characters import escape_unprintable, one_line
 from awayrun.text.times import format_moment
 
@@ -39,4 +40,4 @@ def short_time(at: float, now: float, zone: tzinfo) -> str:
 
 
 def window_name(name: str) -> str:
-    return name.replace("five_hour", "5-hour").replace("seven_day", "weekly").replace("_", " ")
+    return name.replace(SHORT_WINDOW, "5-hour").replace(WEEKLY_WINDOW, "weekly").replace("_", " ")

@@ -1,9 +1,12 @@
 """Turns outside bytes into text, and outside text into what is safe to show or store."""
 
+from collections.abc import Sequence
+
 from awayrun.errors import OperatorError
 
 ENCODINGS = ["utf_8", "utf_16", "cp932", "cp1252"]
 BOM = "\ufeff"
+MAX_NAMED = 5
 
 
 def decode(data: bytes, path: str) -> str:
@@ -65,3 +68,9 @@ def escape_unprintable(line: str, harmless: str = "") -> str:
 def storable(text: str) -> str:
     """Replace half surrogate pairs and drop NULs, which JSON can hold but files cannot."""
     return text.encode(errors="replace").decode().replace("\0", "").strip()
+
+
+def some_of(names: Sequence[str]) -> str:
+    """Return the first few names, and how many more there are."""
+    more = len(names) - MAX_NAMED
+    return ", ".join(names[:MAX_NAMED]) + (f" and {more} more" if more > 0 else "")

@@ -64,7 +64,7 @@ def run(args: argparse.Namespace) -> int:
     page.write_bytes(report_page(story, diffs_of(night)).encode())
 
     _narrate(console, record.events, story)
-    print_timelines([timeline_of(story.ledger, zone)])
+    print_timelines([timeline_of(story.state, zone)])
     console.print(f"\n{story.tally}. That took {time.monotonic() - began:.1f} s.\n", style="bold")
     print(f"The report:   {armed.places.report}\nIn a browser: {page}")
     return 0
@@ -84,7 +84,7 @@ def _narrate(console: Console, events: Sequence[JournalLine], story: Report) -> 
         word, note = _told(event, story)
         if word:
             at = f"{datetime.fromtimestamp(event['t'], story.zone):%H:%M}"
-            launch = story.ledger.launches.get(event.get("iteration", 0))
+            launch = story.state.launches.get(event.get("iteration", 0))
             row = launch.row if launch else event["row"]
             table.add_row(at, row, Text(word, STYLES.get(word, "")), note)
     console.print(table)
@@ -93,10 +93,10 @@ def _narrate(console: Console, events: Sequence[JournalLine], story: Report) -> 
 
 def _told(event: JournalLine, story: Report) -> tuple[str, str]:
     """Return a word and a note for an event. The word is empty if the event is not shown."""
-    resets = [wait.until for wait in story.ledger.waits if wait.cause == "limit"]
+    resets = [wait.until for wait in story.state.waits if wait.cause == "limit"]
     match event:
         case {"event": "settled", "result": "verified"}:
-            return "verified", story.ledger.rows[event["row"]].row.item
+            return "verified", story.state.rows[event["row"]].queued.item
         case {"event": "settled", "result": "blocked"}:
             return "parked", event["evidence"].removeprefix("question: ")
         case {"event": "checked", "purpose": "check", "passed": False}:

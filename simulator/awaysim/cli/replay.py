@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import Any
 
 from awayrun.errors import OperatorError
-from awayrun.night.verdict import some_of
 from awayrun.report.wording import plain
 from awayrun.system.files import SystemFiles
+from awayrun.text.characters import some_of
 from awaysim.replay import view
 from awaysim.replay.estimate import Estimator
 from awaysim.replay.recording import Recording, nights_in
@@ -113,7 +113,7 @@ def _export(recording: Recording, changes: Mapping[str, Any], target: str) -> in
     else:
         SystemFiles().write(str(Path(target).absolute()), text.encode())
         print(f"Wrote {plain(target)}. Try it: awaysim run --timeline {plain(target)}")
-    if not changes and (astray := estimator.rows_that_end_otherwise(estimator.estimate({}).ledger)):
+    if not changes and (astray := estimator.rows_that_end_otherwise(estimator.estimate({}).state)):
         print(f"The scenario ends otherwise than the night for {some_of(astray)}.", file=sys.stderr)
     return 0
 

@@ -172,9 +172,9 @@ def _draw(night: FinishedNight) -> None:
 
     # A damaged journal has been reported as the scenario's failure.
     with suppress(OperatorError):
-        if (story := night.story()).ledger.started_at:
+        if (story := night.story()).state.started_at:
             print()
-            print_timelines([timeline_of(story.ledger, story.zone)])
+            print_timelines([timeline_of(story.state, story.zone)])
             print()
 
 
@@ -182,14 +182,14 @@ def _write_page(path: str, nights: dict[str, FinishedNight]) -> None:
     from awayrun.report.page import report_page, timelines_page
 
     stories = {name: night.story() for name, night in nights.items()}
-    started = {name: story for name, story in stories.items() if story.ledger.started_at}
+    started = {name: story for name, story in stories.items() if story.state.started_at}
     if not started:
         raise OperatorError("no night started, so there is nothing to show", path)
     if len(nights) == 1:
         (name,) = nights
         page = report_page(stories[name], nights[name].diff)
     else:
-        timelines = [timeline_of(story.ledger, story.zone, name) for name, story in started.items()]
+        timelines = [timeline_of(story.state, story.zone, name) for name, story in started.items()]
         page = timelines_page("Simulated nights", timelines)
     Path(path).write_text(page, encoding="utf-8", newline="\n")
     print(printable(f"wrote {path}"))

@@ -6,7 +6,7 @@ from datetime import UTC, tzinfo
 from math import inf
 from typing import Any, NamedTuple, TypeVar
 
-from awayrun.night.events import JournalLine, describe
+from awayrun.night.events import JournalLine, describe, from_line
 from awayrun.text.characters import one_line
 from awayrun.text.times import format_moment
 from awaysim.judging.record import LaunchRecord, NightRecord
@@ -226,7 +226,7 @@ def _is_event(wanted: EventExpected, event: JournalLine) -> bool:
 
 def _says(text: str, event: JournalLine) -> bool:
     values = [value for name, value in event.items() if name != "seen"]
-    return any(text in str(value) for value in (*values, describe(event, UTC)))
+    return any(text in str(value) for value in (*values, describe(from_line(event), UTC)))
 
 
 def _is_value(text: str, value: object) -> bool:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from awayrun.night.events import JournalLine
 from awayrun.queue.row import Row
 from awaysim.claude.script import Launch
-from awaysim.scenario.model import JournalLine as OutsideEvent
+from awaysim.scenario.model import Event as OutsideEvent
 
 
 class LaunchRecord(NamedTuple):

@@ -1,8 +1,7 @@
 """Runs a scenario in memory and writes down what came of it."""
 
 from awayrun.errors import OperatorError
-from awayrun.night.events import log_line
-from awayrun.night.journal import read_events, read_state
+from awayrun.night.journal import log_line, read_events, read_state
 from awayrun.night.loop import run_night
 from awayrun.report.contents import Report
 from awaysim.fakes.machine import Life

@@ -18,9 +18,8 @@ from awayrun.errors import OperatorError
 from awayrun.git.names import kept_refs
 from awayrun.git.workspace import GitWorkspace
 from awayrun.layout import STATE_FILE
-from awayrun.night.context import marker_prefix
-from awayrun.night.events import log_line
-from awayrun.night.journal import read_events, read_state
+from awayrun.night.journal import log_line, read_events, read_state
+from awayrun.night.runtime import marker_prefix
 from awayrun.report.contents import Report
 from awayrun.report.rows import ReadDiff
 from awayrun.system.clock import SystemClock
@@ -341,9 +340,9 @@ def record_of(night: RealNight) -> NightRecord:
 def story_of(night: RealNight) -> Report:
     places, zone = night.armed.places, night.armed.calendar.zone
     queue = read_queue(places, zone)
-    ledger = read_state(files, places.journal)
+    state = read_state(files, places.journal)
     rows, settings = queue.rows if queue else (), night.armed.settings
-    return Report(ledger, rows, night.wall_time, zone, is_alive=False, settings=settings)
+    return Report(state, rows, night.wall_time, zone, is_alive=False, settings=settings)
 
 
 def diffs_of(night: RealNight) -> ReadDiff:

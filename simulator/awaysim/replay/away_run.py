@@ -17,19 +17,18 @@ from awayrun.config.assignments import read_assignments
 from awayrun.config.env_file import make_settings
 from awayrun.config.places import LOG_NAME, tag_of
 from awayrun.config.settings import Settings
+from awayrun.engines.claude.engine import ClaudeEngine
 from awayrun.engines.claude.reader import OutputReader
 from awayrun.errors import OperatorError
 from awayrun.night.events import JOURNAL_VERSION, JournalLine
-from awayrun.night.journal import present
-from awayrun.night.plan import MECHANICAL_MODEL
 from awayrun.night.state import NightState, cells_of
 from awayrun.outcomes import Outcome
 from awayrun.ports.machine import Files
-from awayrun.queue import row as leases
-from awayrun.queue.row import ID, Row
+from awayrun.queue.row import ID, Row, free_at, is_open
 from awayrun.queue.table import Queue
 from awayrun.text.characters import decode
 from awayrun.text.times import format_moment
+from awaysim.replay.decisions import loosely, present
 from awaysim.replay.recording import Recording, fixed_zone, outputs_in
 
 # The stamp and the line in costs.tsv are taken one after the other.
@@ -162,10 +161,10 @@ def read_away_run(files: Files, folder: str) -> Recording:
     ]
     worked = [(each, end["item"]) for each, end in zip(log.iterations, ends, strict=True)]
     rows, gates_none = _queue(files, folder, values.get("RUN_DIR", folder), log.zone, worked)
-    events, ledger = _EventWriter(log, settings, rows, gates_none).write(ends), NightState()
+    events, state = _EventWriter(log, settings, rows, gates_none).write(ends), NightState()
     for event in events:
-        ledger.apply(event)
-    return Recording(events, ledger, log.zone, outputs, by_away_run=True)
+        state.apply(event["t"], loosely(event))
+    return Recording(events, state, log.zone, outputs, by_away_run=True)
 
 
 def _end_of(each: Iteration, output: tuple[bytes, bytes] | None, zone: tzinfo) -> dict[str, Any]:
@@ -232,7 +231,7 @@ class _EventWriter:
 
     def _write_iteration(self, number: int, each: Iteration, end: dict[str, Any]) -> None:
         role = "closeout" if each.is_closeout else "orchestrate"
-        model = MECHANICAL_MODEL if each.mechanical else ""
+        model = ClaudeEngine.cheap_model if each.mechanical else ""
         self._add(each.started_at, "launched", iteration=number, role=role, **present(model=model))
         at = each.started_at + each.seconds
         row = None if each.is_closeout else self._rows.get(end["item"]) or self._claimable(each)
@@ -248,16 +247,16 @@ class _EventWriter:
         )
         self._add(at, "ended", iteration=number, seen=[self._queue_input(at, row)], **end)
         if row.status != "claimed":
-            result = "unverified" if row.status == "done" else "blocked"
+            standing = "unverified" if row.status == "done" else "blocked"
             about = {"row": row.id, "attempt": row.attempts, "cells": cells_of(row)}
-            settlement = {"status": row.status, "result": result, "evidence": ""}
-            self._add(at, "observed", iteration=number, **about, **settlement)
+            result = {"status": row.status, "result": standing, "evidence": ""}
+            self._add(at, "observed", iteration=number, **about, **result)
 
     def _claimable(self, each: Iteration) -> Row | None:
         for row in self._rows.values():
-            is_open = leases.is_open(row, self._settings.max_attempts)
+            is_claimable = is_open(row, self._settings.max_attempts)
             suits = not each.mechanical or row.agent == "mechanical-worker"
-            if is_open and suits and leases.free_at(row) <= each.started_at + 1:
+            if is_claimable and suits and free_at(row) <= each.started_at + 1:
                 return row
         return None
 

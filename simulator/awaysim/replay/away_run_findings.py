@@ -9,8 +9,8 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from awayrun.night.state import Launch, NightState
-from awayrun.night.verdict import refund_reason, some_of
 from awayrun.report.wording import counted, dollars
+from awayrun.text.characters import some_of
 from awayrun.text.times import duration, format_moment
 from awaysim.replay.decisions import TOLERANCE_SECONDS, TOLERANCE_USD
 from awaysim.replay.estimate import Estimate, Estimator
@@ -33,8 +33,8 @@ def findings(recording: Recording, estimator: Estimator, estimate: Estimate) -> 
 
 class _Comparer:
     def __init__(self, recording: Recording, steps: Steps, estimate: Estimate) -> None:
-        self._recording, self._steps, self._today = recording, steps, estimate.ledger
-        self._theirs = list(recording.ledger.launches.values())
+        self._recording, self._steps, self._today = recording, steps, estimate.state
+        self._theirs = list(recording.state.launches.values())
         self._logged = {
             event["iteration"]: event["logged_kind"]
             for event in recording.events
@@ -90,7 +90,7 @@ class _Comparer:
             yield "capped", text
         claims = inputs(self._recording.events, "queue")
         has_claimed = any(row["claimed_by"] == launch.tag for _, n in claims for row in n["rows"])
-        if has_claimed and twin.kind != "budget" and refund_reason(twin):
+        if has_claimed and twin.kind != "budget" and twin.pause_reason:
             what = TROUBLES.get(launch.kind, f"ended as {launch.kind}")
             yield "attempt refunded", f"{what}, which cost its row an attempt. Here it costs none."
 
@@ -121,5 +121,5 @@ class _Comparer:
         return format_moment(at or 0, self._recording.zone)[11:]
 
 
-def _checked_rows(ledger: NightState) -> list[str]:
-    return sorted(name for name, record in ledger.rows.items() if record.checks)
+def _checked_rows(state: NightState) -> list[str]:
+    return sorted(name for name, record in state.rows.items() if record.checks)

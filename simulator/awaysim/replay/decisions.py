@@ -3,17 +3,20 @@
 Each function here returns a decision in the shape of the event that would record it.
 """
 
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
-from awayrun.config.settings import Settings
-from awayrun.night import verdict as rulings
-from awayrun.night.events import JournalLine
-from awayrun.night.journal import present
-from awayrun.night.row import MAX_CONFLICT_ROUNDS
-from awayrun.night.state import POLLED_CAUSES, Checked, RowResult, RowState
-from awayrun.night.verdict import evidence_of, failure_of, objection, outside_scope, result_of
-from awayrun.ports.workspace import Candidate
+from awayrun.night import verdict
+from awayrun.night.events import (
+    BY_NAME,
+    Event,
+    JournalLine,
+    Landing,
+    RowResult,
+    Settled,
+    from_line,
+    to_line,
+)
+from awayrun.night.state import POLLED_CAUSES
 
 # Time passes between a decision and its event, so times and sums need not match exactly.
 TOLERANCE_SECONDS = 10.0
@@ -43,15 +46,6 @@ _TOLERANCES = {
     "budget_usd": TOLERANCE_USD,
     "cost_usd": TOLERANCE_USD,
 }
-
-
-class Evidence(NamedTuple):
-    """What git and the checks have said about a row's work so far."""
-
-    candidate: Candidate
-    checks: Sequence[Checked]  # The checks that have run on this candidate.
-    suite_is_green: bool  # The suite passed on the night's first commit.
-    wave_moved_on: bool  # The work takes a project's wave to a later step.
 
 
 def is_decision(event: JournalLine) -> bool:
@@ -86,66 +80,40 @@ def decision(name: str, /, **fields: Any) -> JournalLine:
     return {"event": name, **fields}
 
 
-def settled(settlement: RowResult) -> JournalLine:
-    return decision("settled", **present(**settlement._asdict()))
+def settled(result: RowResult) -> JournalLine:
+    return _line(Settled("", result))
 
 
-def after_review(record: RowState) -> JournalLine:
-    """Return what follows the end of a reviewer's launch."""
-    launch = record.launches[-1]
-    if launch.kind not in ("budget", "transient") and (why := rulings.refund_reason(launch)):
-        return decision("paused", why=why)
-    verdict = launch.answer.verdict if launch.kind == "ok" else ""
-    if verdict == "send_back":
-        return decision("sent_back", why="review")
-    return decision("reviewed", verdict="approved" if verdict == "approve" else "no verdict")
+def as_decision(step: verdict.Step) -> JournalLine | None:
+    """Return the event that would record a step of the verdict. Staging has none."""
+    match step:
+        case verdict.RunCheck():
+            return decision("checked", purpose=step.purpose)
+        case verdict.Review():
+            return decision("review_wanted")
+        case verdict.TakeReview():
+            return decision("reviewed", verdict=step.verdict)
+        case verdict.SendBack():
+            return decision("sent_back", why=step.why)
+        case verdict.Pause():
+            return decision("paused", why=step.why)
+        case verdict.Land():
+            return _line(Landing("", step.result))
+        case verdict.Finish():
+            return settled(step.result)
+    return None
 
 
-def after_work(record: RowState, settings: Settings) -> JournalLine | None:
-    """Return what follows the end of an agent's launch, or None if its work is to be checked."""
-    ruling = rulings.after_work(record, settings)
-    if isinstance(ruling, rulings.Pause):
-        return decision("paused", why=ruling.why)
-    return settled(ruling) if ruling else None
+def _line(event: Landing | Settled) -> JournalLine:
+    return {name: value for name, value in to_line(0, event).items() if name not in ("t", "row")}
 
 
-def next_step(record: RowState, evidence: Evidence, settings: Settings) -> JournalLine:
-    """Return what follows from the evidence: a check, a review, a landing or the claim's end."""
-    row, candidate, changed = record.row, evidence.candidate, bool(evidence.candidate.changes)
-
-    def rejected(why: str) -> JournalLine:
-        return settled(rulings.rejected(record, settings, why, ""))
-
-    if candidate.conflicts:
-        return _after_conflict(record, candidate, settings)
-    if not record.candidate or record.candidate[1] != candidate.base:
-        if outside_scope([path for _, path in candidate.changes], row.scope):
-            return rejected("it changes paths outside its scope")
-        if evidence.checks and not (last := evidence.checks[-1]).passed:
-            if last.missing:
-                return settled(rulings.lacking(last.missing))
-            if evidence.wave_moved_on:
-                return settled(RowResult("done", "checkpoint", "checkpoint"))
-            return rejected(failure_of(last)[0])
-        passed = {check.purpose for check in evidence.checks}
-        guards_suite = changed and evidence.suite_is_green and settings.suite not in ("", row.check)
-        wanted = ["check"] * bool(row.check) + ["suite"] * guards_suite
-        if remaining := [each for each in wanted if each not in passed]:
-            return decision("checked", purpose=remaining[0])
-        if why := objection(record, changed):
-            return rejected(why)
-    if row.agent == "stream-worker" and changed and not record.review:
-        return decision("review_wanted")
-    result = result_of(record, changed)
-    if changed:
-        return decision("landing", result=result)
-    return settled(RowResult("done", result, evidence_of(record, "")))
+def present(**fields: Any) -> JournalLine:
+    """Return the fields that hold something, as an event would store them."""
+    return {name: value for name, value in fields.items() if value}
 
 
-def _after_conflict(record: RowState, candidate: Candidate, settings: Settings) -> JournalLine:
-    why = "it conflicts with the branch"
-    if record.last_work.tip == candidate.base:
-        return settled(rulings.rejected(record, settings, "conflict markers remain", ""))
-    if record.conflict_rounds < MAX_CONFLICT_ROUNDS and record.attempt_usd < settings.budget_usd:
-        return decision("sent_back", why=why)
-    return settled(rulings.again(record, settings, why))
+def loosely(line: JournalLine) -> Event:
+    """Return the event for a line that lacks some fields, such as a decision that was not made."""
+    kind = BY_NAME[line["event"]]
+    return from_line({name: 0 for name in kind._fields if name not in kind._field_defaults} | line)

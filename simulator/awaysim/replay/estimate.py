@@ -15,13 +15,14 @@ from typing import Any, NamedTuple
 from awayrun.account.breaker import read_hold
 from awayrun.config.settings import Settings
 from awayrun.night import events as journal
-from awayrun.night.state import Checked, Launch, NightState
+from awayrun.night.events import Checked
+from awayrun.night.state import Launch, NightState
 from awayrun.queue.row import Row
 from awayrun.text.times import format_moment
 from awaysim.claude.stream import MODELS
 from awaysim.judging.record import NightRecord
 from awaysim.memory.runner import record_of, simulate
-from awaysim.replay.decisions import TOLERANCE_SECONDS
+from awaysim.replay.decisions import TOLERANCE_SECONDS, loosely
 from awaysim.replay.recorded_queue import history
 from awaysim.replay.recording import Recording, inputs, named_zone, settings_in, watchdogs_in
 from awaysim.replay.steps import Steps
@@ -49,13 +50,13 @@ SPANS: dict[str, Action] = {
 
 class Estimate(NamedTuple):
     record: NightRecord
-    ledger: NightState
+    state: NightState
 
 
 class Estimator:
     def __init__(self, recording: Recording, *, anonymous: bool = False) -> None:
-        self._recording, self._ledger = recording, recording.ledger
-        self._start = self._ledger.started_at // 1
+        self._recording, self._state = recording, recording.state
+        self._start = self._state.started_at // 1
         self._rows, self._edits = history(recording)
         known = [*self._rows, *(row for _, action, row in self._edits if action == "add_row")]
         ids = dict.fromkeys(row.id for row in known)
@@ -72,8 +73,8 @@ class Estimator:
         events = sorted([*_outside_events(recording), *self._row_events()], key=_time_of)
         no_ops = [
             name
-            for name, record in self._ledger.rows.items()
-            if record.settlement and record.settlement.result == "no-op"
+            for name, record in self._state.rows.items()
+            if record.result and record.result.standing == "no-op"
         ]
         inherited = (spent for event in recording.events for spent in event.get("spending", ()))
         costs = "".join(f"{at:.0f} {usd:.3f}\n" for at, usd in inherited)
@@ -93,10 +94,10 @@ class Estimator:
         )
 
     def estimate(self, changes: Mapping[str, Any]) -> Estimate:
-        record, ledger = record_of(simulate(self.scenario(changes))), NightState()
+        record, state = record_of(simulate(self.scenario(changes))), NightState()
         for event in record.events:
-            ledger.apply(event)
-        return Estimate(record, ledger)
+            state.apply(event["t"], loosely(event))
+        return Estimate(record, state)
 
     def with_expectations(self, changes: Mapping[str, Any]) -> Scenario:
         """Return the scenario, set to expect what today's code makes of it."""
@@ -107,12 +108,12 @@ class Estimator:
         events = tuple(event for event in scenario.events if event not in record.untriggered)
         return replace(scenario, events=events, expect=Expect(rows=rows))
 
-    def rows_that_end_otherwise(self, ledger: NightState) -> list[str]:
+    def rows_that_end_otherwise(self, state: NightState) -> list[str]:
         """Return the scenario's ids of the rows that end otherwise than they did in the night."""
         return [
             alias
             for name, alias in self.ids.items()
-            if _status(self._ledger, name) != _status(ledger, alias)
+            if _status(self._state, name) != _status(state, alias)
         ]
 
     def _key(self, role: str, row: str) -> str:
@@ -131,14 +132,14 @@ class Estimator:
         for name in SHARED_SETTINGS:
             if (value := getattr(settings, name)) != Settings._field_defaults[name]:
                 texts[name.upper()] = value if isinstance(value, str) else f"{value:g}"
-        if baseline := self._ledger.baseline:
+        if baseline := self._state.baseline:
             texts["SUITE"] = _lasting([baseline], "true" if baseline.passed else "false")
-        if not self._ledger.launches and self._ledger.fatal:
+        if not self._state.launches and self._state.fatal:
             texts["BOOTSTRAP"] = "false"
         return texts
 
     def _row(self, row: Row) -> QueueRow:
-        record = self._ledger.rows.get(row.id)
+        record = self._state.rows.get(row.id)
         checks = [check for check in record.checks if check.purpose == "check"] if record else []
         agent = row.agent if row.agent in KEPT_AGENTS else ""
         usual = f"grep -q done {self._file(row.id)}"
@@ -176,7 +177,7 @@ class Estimator:
     def _timed(self, event: Event, anchored: bool) -> Event:
         """Return the event with its time. A restart is tied to the launch before it."""
         at = _time_of(event)
-        earlier = [run for run in self._ledger.launches.values() if run.started_at <= at]
+        earlier = [run for run in self._state.launches.values() if run.started_at <= at]
         if anchored and earlier and event.do in ("kill", "terminate", "reboot", "start"):
             delay = round(at - earlier[-1].started_at, 2)
             line = f"iteration {earlier[-1].iteration} starting"
@@ -185,12 +186,12 @@ class Estimator:
 
     def _account(self) -> Account:
         """Return an account whose week fills at the rate that the night's readings show."""
-        runs = [run for run in self._ledger.launches.values() if run.role != "probe"]
+        runs = [run for run in self._state.launches.values() if run.role != "probe"]
         overage = tuple(
             Trouble(
                 kind="limit", at=max(round(since - self._start - 1), 0), lasts=round(end - since)
             )
-            for cause, _, since, end in self._ledger.waits
+            for cause, _, since, end in self._state.waits
             if cause == "overage"
         )
         plan = Account(
@@ -223,9 +224,9 @@ def _lasting(checks: list[Checked], command: str) -> str:
     return f"sleep {extra} && {command}" if extra > 0 else command
 
 
-def _status(ledger: NightState, row_id: str) -> str:
-    record = ledger.rows.get(row_id)
-    status = record.settlement.status if record and record.settlement else ""
+def _status(state: NightState, row_id: str) -> str:
+    record = state.rows.get(row_id)
+    status = record.result.status if record and record.result else ""
     return status if status in ("done", "blocked") else ""
 
 
@@ -275,7 +276,7 @@ def _orders(events: Sequence[journal.JournalLine]) -> Iterator[Event]:
 
 def _holds(recording: Recording) -> Iterator[Event]:
     """Yield an event for each hold that the operator or a job put on the breaker, or lifted."""
-    known = [run.ended_at or 0 for run in recording.ledger.launches.values() if run.kind == "limit"]
+    known = [run.ended_at or 0 for run in recording.state.launches.values() if run.kind == "limit"]
     was_open = False
     for at, state in inputs(recording.events, "breaker"):
         holds = [hold for hold in map(read_hold, state.get("holds", ())) if hold]

@@ -1,6 +1,6 @@
 """Walks a journal and asks today's rules what they would have decided at each point.
 
-The state is folded from what was recorded: the ledger from the events, and the queue, the breaker
+The state is folded from what was recorded: the night from the events, and the queue, the breaker
 and git's answers from the inputs in each event's `seen`. Before a recorded decision is applied,
 the pure functions that the watchdog calls are asked for theirs. The first mismatch ends the walk.
 """
@@ -10,14 +10,14 @@ from collections.abc import Iterator, Mapping, Sequence
 from math import inf
 from typing import Any, NamedTuple
 
-from awayrun.account.breaker import PROBE_TIMEOUT_SECONDS, Breaker, Call
+from awayrun.account.breaker import PROBE_TIMEOUT_SECONDS, Breaker
 from awayrun.engines.answers import bounded
+from awayrun.engines.claude.engine import ClaudeEngine
 from awayrun.engines.claude.reader import OutputReader
 from awayrun.night import limits, plan, verdict
-from awayrun.night.context import PATIENCE
-from awayrun.night.events import JournalLine
-from awayrun.night.journal import present
+from awayrun.night.events import Checked, JournalLine, RowResult, from_line
 from awayrun.night.limits import (
+    BREAKER_SETTINGS,
     ENDING_SECONDS,
     LaunchGate,
     caller_of,
@@ -26,27 +26,19 @@ from awayrun.night.limits import (
 )
 from awayrun.night.plan import Action, End, PrepareLane, Probe, RunBaseline, Sleep, Start
 from awayrun.night.run import STDERR_TAIL_BYTES
-from awayrun.night.state import (
-    AWAITING_LAUNCH,
-    Cause,
-    Checked,
-    Launch,
-    NightState,
-    RowResult,
-    RowState,
-)
+from awayrun.night.state import AWAITING_LAUNCH, Launch, NightState, RowState
 from awayrun.orchestrated import waves
-from awayrun.outcomes import Outcome, RunFacts
+from awayrun.outcomes import Cause, Outcome, RunFacts
 from awayrun.ports.workspace import Candidate, Change
 from awayrun.text.times import parse_moment
-from awaysim.replay import decisions
 from awaysim.replay.decisions import (
     TOLERANCE_SECONDS,
     TOLERANCE_USD,
-    Evidence,
+    as_decision,
     decision,
     differing_fields,
     is_decision,
+    present,
     settled,
 )
 from awaysim.replay.recorded_queue import RecordedQueue
@@ -72,9 +64,9 @@ class Comparison(NamedTuple):
 
 def compare(recording: Recording, changes: Mapping[str, Any]) -> Comparison:
     """Compare each recorded decision with today's. `changes` replaces fields of the settings."""
-    agreed, ledger, lanes = 0, NightState(), _Lanes(recording.events)
+    agreed, state, lanes = 0, NightState(), _Lanes(recording.events)
     for events in watchdogs_in(recording.events):
-        fold = _Fold(recording, events[0], changes, ledger, lanes)
+        fold = _Fold(recording, events[0], changes, state, lanes)
         for index, event in enumerate(events):
             if missed := fold.advance_to(event):
                 following = next(filter(is_decision, events[index:]), event)
@@ -141,18 +133,18 @@ class _Fold:
         recording: Recording,
         start: JournalLine,
         changes: Mapping[str, Any],
-        ledger: NightState,
+        state: NightState,
         lanes: _Lanes,
     ) -> None:
-        self._recording, self._ledger, self._lanes = recording, ledger, lanes
+        self._recording, self._state, self._lanes = recording, state, lanes
         self._recorded_settings = settings_in(start)
         self._settings = settings = self._recorded_settings._replace(**changes)
         self._self_claiming = is_self_claiming(start)
         self._fresh_at = -inf
         if settings.fresh_at:
-            began = ledger.started_at or start["t"]
+            began = state.started_at or start["t"]
             self._fresh_at = parse_moment(settings.fresh_at, began, recording.zone)
-        self._queue = RecordedQueue(ledger, recording.zone, settings.lease_min * 60)
+        self._queue = RecordedQueue(state, recording.zone, settings.lease_min * 60)
         self._breaker: dict[str, Any] = {}
         self._hold_ups: dict[str, Any] = {}
         self._candidate: Candidate | None = None  # Rows are verified one at a time.
@@ -194,16 +186,16 @@ class _Fold:
 
     def apply(self, event: JournalLine) -> None:
         """Fold a recorded event into the state."""
-        name, ledger = event["event"], self._ledger
+        name, state = event["event"], self._state
         if name == "ended":
-            self._tell_breaker(ledger.launches[event["iteration"]], event["t"])
+            self._tell_breaker(state.launches[event["iteration"]], event["t"])
             facts = self._facts  # What follows is decided from today's reading of the output.
             event = event | {"answer": bounded(facts.answer), "denials": facts.denials}
             event |= {"turns": facts.turns, "session_is_gone": facts.session_is_gone}
         elif name == "launched" and isinstance(self._action, Probe) and self._action.for_breaker:
             who = self._action.model, caller_of(self._settings), ignored_hold(self._settings)
-            Breaker(self._breaker, max(self._now, event["t"]), PATIENCE).take_probe(*who)
-        ledger.apply(event)
+            Breaker(self._breaker, max(self._now, event["t"]), BREAKER_SETTINGS).take_probe(*who)
+        state.apply(event["t"], from_line(event))
         self._lanes.apply(event)
         self._queue.take_event(event)
         if name == "claimed" or _is_preparation(event) or event.get("purpose") == "baseline suite":
@@ -215,9 +207,9 @@ class _Fold:
         elif name == "spawned":
             self._note_spawn(event["iteration"], event["t"])
         elif (
-            name == "checked" and ledger.last_check and event["purpose"] in JUDGING and event["row"]
+            name == "checked" and state.last_check and event["purpose"] in JUDGING and event["row"]
         ):
-            self._checks.append(ledger.last_check)
+            self._checks.append(state.last_check)
         elif name in ("reported", "observed"):
             self._checks = []
         self._last, self._now = event, event["t"]
@@ -231,16 +223,10 @@ class _Fold:
             self._fresh_deadlines[iteration] = usable_until(self._fresh_at, ends_at, now)
 
     def _tell_breaker(self, launch: Launch, now: float) -> None:
-        outcome, facts, record = self._outcome, self._facts, self._ledger.rows.get(launch.row)
-        is_persistent = record and record.transients >= verdict.MAX_TRANSIENTS_IN_TURN - 1
-        is_rows_own = outcome.kind == "error" or (outcome.kind == "transient" and is_persistent)
-        is_probe = launch.role == "probe"
-        breaker = Breaker(self._breaker, now, PATIENCE)
-        call = Call(launch.model, caller_of(self._settings), launch.started_at, is_probe)
-        breaker.record(call, Outcome("killed") if is_rows_own and not is_probe else outcome, facts)
-        has_reset = launch.started_at < (facts.overage_ends_at or 0) <= now
-        if facts.using_overage and not self._settings.allow_overage and not has_reset:
-            breaker.hold_for_overage(facts.overage_ends_at)
+        breaker = Breaker(self._breaker, now, BREAKER_SETTINGS)
+        limits.tell_breaker(
+            breaker, self._settings, self._state, launch, self._outcome, self._facts
+        )
 
     # The time between two events
 
@@ -253,18 +239,18 @@ class _Fold:
             return None
         has_waited = upcoming["event"] in AFTER_A_WAIT
         overdue = end - TOLERANCE_SECONDS
-        for launch in self._ledger.running.values() if has_waited else ():
+        for launch in self._state.running.values() if has_waited else ():
             at, cause = self._deadline(launch)
             if not launch.cause and launch.identity and max(at, self._awake_since) < overdue:
                 return decision("interrupted", t=at, iteration=launch.iteration, cause=cause)
-        wait = self._ledger.wait
+        wait = self._state.wait
         asleep_until = end if has_waited else min(wait.until, end) if wait else -inf
         # In any other gap the watchdog may have been busy with git, and not asked the planner.
         is_idle = now < overdue or has_waited or name == "spawned" or _is_preparation(upcoming)
         while is_idle and now < end:
             self._catch_up(now)
             look_at = end
-            if not self._ledger.closing and not any(self._hold_ups.values()):
+            if not self._state.closing and not any(self._hold_ups.values()):
                 action = self._plan(now)
                 if isinstance(action, Sleep):
                     look_at = min(action.until, action.look_at)
@@ -305,13 +291,13 @@ class _Fold:
             return self._judge_orchestrated_row(event)
         if event.get("role") == "closeout":
             self._action = None
-            is_broken = self._ledger.fatal or self._ledger.failures >= self._settings.fail_max
+            is_broken = self._state.fatal or self._state.failures >= self._settings.fail_max
             is_barred = self._admission(event["t"]).blocker(event.get("model", ""))
             return None if is_broken or is_barred else event
         if name in ("waiting", "claimed", "launched", "closing"):
             return self._ask_planner(event)
         today = event
-        if record := self._ledger.held.get(event["row"]):
+        if record := self._state.held.get(event["row"]):
             today = {"row": event["row"], **self._next_for_row(record, event)}
         return self._timed(today, event) if today["event"] == "checked" else today
 
@@ -342,7 +328,7 @@ class _Fold:
         """Return whether a claim has the budget of the launch that was recorded after it."""
         if event["event"] != "claimed":
             return True
-        launch = self._recording.ledger.launches.get(event["iteration"])
+        launch = self._recording.state.launches.get(event["iteration"])
         if not launch or launch.row != event["row"]:
             return True
         return bool(abs(launch.budget_usd - today["budget_usd"]) <= TOLERANCE_USD)
@@ -363,20 +349,20 @@ class _Fold:
 
         `jump` is how far the clock moved after the watchdog had looked for a reason to end.
         """
-        settings, ledger, queue = self._settings, self._ledger, self._queue.current
+        settings, state, queue = self._settings, self._state, self._queue.current
         is_stopped = any(map(self._hold_ups.get, ("stop", "halt", "refusal")))
-        if reason := "stopped" if is_stopped else plan.reason_to_end(settings, ledger, now - jump):
+        if reason := "stopped" if is_stopped else plan.reason_to_end(settings, state, now - jump):
             return End(reason)
         while True:
             busy = list(self._busy_lanes())
             free = (1 if self._self_claiming else settings.lanes) - len(busy)
             if free <= 0:
                 return Sleep(inf)
-            action = plan.plan(
+            action = plan.next_action(
                 plan.Situation(
                     now,
                     settings,
-                    ledger,
+                    state,
                     queue.rows,
                     queue.get,
                     self._admission(now),
@@ -385,6 +371,7 @@ class _Fold:
                     self._lanes.is_ready,
                     bool(settings.suite),
                     self._self_claiming,
+                    ClaudeEngine.cheap_model,
                 )
             )
             if not isinstance(action, PrepareLane | RunBaseline):
@@ -395,19 +382,19 @@ class _Fold:
             self._setting_up.add(action.lane)
 
     def _admission(self, now: float) -> LaunchGate:
-        breaker = Breaker(dict(self._breaker), now, PATIENCE)
-        return LaunchGate(self._settings, self._ledger, breaker, self._fresh_at)
+        breaker = Breaker(dict(self._breaker), now, BREAKER_SETTINGS)
+        return LaunchGate(self._settings, self._state, breaker, self._fresh_at)
 
     def _busy_lanes(self) -> Iterator[int]:
-        ledger = self._ledger
+        state = self._state
         yield from self._setting_up
-        yield from (row.lane for row in ledger.held.values() if row.stage not in AWAITING_LAUNCH)
-        yield from (0 for launch in ledger.running.values() if launch.role == "probe")
-        if ledger.unsettled:
+        yield from (row.lane for row in state.held.values() if row.stage not in AWAITING_LAUNCH)
+        yield from (0 for launch in state.running.values() if launch.role == "probe")
+        if state.unsettled:
             yield 1
 
     def _as_decision(self, action: Action) -> JournalLine | None:
-        ledger = self._ledger
+        state = self._state
         if isinstance(action, Sleep):
             if not action.cause or any(True for _ in self._busy_lanes()):
                 return None
@@ -417,7 +404,7 @@ class _Fold:
             return decision("closing", reason=action.reason, exit_status=int(is_refused))
         if isinstance(action, PrepareLane | RunBaseline):
             return decision("lane_ready", lane=action.lane)
-        launched = decision("launched", iteration=ledger.iteration + 1, role="probe")
+        launched = decision("launched", iteration=state.iteration + 1, role="probe")
         launched |= present(model=action.model)
         if isinstance(action, Probe):
             return launched
@@ -429,10 +416,10 @@ class _Fold:
             }
             return launched | {"attempts_before": attempts}
         launched |= {"row": row.id, "lane": action.lane}
-        if row.id not in ledger.held:
+        if row.id not in state.held:
             return launched | {"event": "claimed", "attempt": row.attempts + 1}
         return launched | present(
-            resumed=action.role == "work" and bool(ledger.held[row.id].session)
+            resumed=action.role == "work" and bool(state.held[row.id].session)
         )
 
     def _read_output(self, iteration: int) -> OutputReader:
@@ -443,7 +430,7 @@ class _Fold:
         return reader
 
     def _judge_output(self, event: JournalLine) -> JournalLine:
-        launch, settings = self._ledger.launches[event["iteration"]], self._settings
+        launch, settings = self._state.launches[event["iteration"]], self._settings
         reader = self._read_output(launch.iteration)
         outcome = reader.finish(event.get("exit_code"), event["t"], self._recording.zone)
         facts = reader.facts
@@ -454,16 +441,15 @@ class _Fold:
         self._outcome, self._facts = outcome, facts
         if facts.using_overage and self._recorded_settings.allow_overage > settings.allow_overage:
             return decision("interrupted", iteration=launch.iteration, cause="overage")
-        earlier = self._ledger.rows[launch.row].session_cost_usd if launch.resumed else 0
         return event | {
             **outcome._asdict(),
-            "cost_usd": round(limits.cost_of(facts, earlier, self._ledger)[0], 6),
+            "cost_usd": round(limits.cost_of(launch, facts, self._state)[0], 6),
             "api_key_source": facts.api_key_source if settings.billing == "subscription" else "",
         }
 
     def _judge_interruption(self, event: JournalLine) -> JournalLine | None:
         """Return the interruption if its cause holds today as well."""
-        launch, cause, now = self._ledger.launches[event["iteration"]], event["cause"], event["t"]
+        launch, cause, now = self._state.launches[event["iteration"]], event["cause"], event["t"]
         settings, recorded = self._settings, self._recorded_settings
         soon = now + TOLERANCE_SECONDS
         facts = self._read_output(launch.iteration).facts
@@ -481,15 +467,16 @@ class _Fold:
             "overage": facts.using_overage and not settings.allow_overage,
             "fresh window": usable_until(self._fresh_at, window_ends_at, now) - ENDING_SECONDS
             <= soon,
-            "withdrawn": launch.row and self._queue.is_lost(self._ledger.rows[launch.row]),
+            "withdrawn": launch.row and self._queue.is_lost(self._state.rows[launch.row]),
         }
         return event if holds.get(cause, True) else None
 
     def _next_for_row(self, record: RowState, event: JournalLine) -> JournalLine:
         """Return the next decision about a claimed row."""
-        stage, is_closing = record.stage, bool(self._ledger.closing)
-        if stage == "seen":
-            return decisions.after_review(record)
+        stage, is_closing = record.stage, bool(self._state.closing)
+        step = as_decision(verdict.next_step(record, verdict.Evidence(self._settings)))
+        if step and stage == "review_done":
+            return step
         if stage == "to_review" and is_closing:
             return decision("reviewed", verdict="no verdict")
         if is_closing and (stage == "ready" or event.get("result") == "unfinished"):
@@ -497,8 +484,8 @@ class _Fold:
         # The watchdog looks for a withdrawal only at some steps, so it may finish a check first.
         if event.get("result") == "withdrawn" and self._queue.is_lost(record):
             return settled(verdict.withdrawn())
-        if stage == "worked" and (ruled := decisions.after_work(record, self._settings)):
-            return ruled
+        if step:
+            return step
         # Every further step needs git, and a row that git fails is parked with its attempt back.
         if event.get("status") == "blocked" and event.get("refund") and "missing" not in event:
             return settled(verdict.parked("git failed"))
@@ -512,20 +499,22 @@ class _Fold:
         if self._last["event"] == "lane_failed":
             return settled(RowResult("pending", "retry", "its lane is unusable", refund=True))
         role = "work" if record.stage == "ready" else "review"
-        return decision("launched", iteration=self._ledger.iteration + 1, role=role)
+        return decision("launched", iteration=self._state.iteration + 1, role=role)
 
     def _verify(self, record: RowState, event: JournalLine) -> JournalLine:
         if not self._candidate:
-            is_landed = record.stage == "landing" and record.settlement
+            is_landed = record.stage == "landing" and record.result
             return settled(is_landed) if is_landed else decision("checked", purpose="check")
-        baseline = self._ledger.baseline
-        evidence = Evidence(
-            self._candidate,
-            self._checks,
-            suite_is_green=bool(baseline and baseline.passed),
-            wave_moved_on=bool(waves.wave_of(record.row) and event.get("new_rows")),
+        baseline = self._state.baseline
+        evidence = verdict.Evidence(
+            self._settings,
+            (self._settings.suite or "") if baseline and baseline.passed else "",
+            candidate=self._candidate,
+            checks=tuple(self._checks),
+            follow_on=event.get("new_rows", ()) if waves.wave_of(record.queued) else (),
         )
-        today = decisions.next_step(record, evidence, self._settings)
+        today = as_decision(verdict.next_step(record, evidence))
+        assert today, "a staged candidate always leads to a decision"
         if today["event"] != "checked":
             self._candidate = None
         return today

@@ -9,9 +9,9 @@ from datetime import tzinfo
 from math import inf
 from typing import Any
 
-from awayrun.night import queue_sync, verdict
+from awayrun.night import queue_sync
 from awayrun.night.events import JournalLine
-from awayrun.night.state import Launch, NightState, RowState
+from awayrun.night.state import Launch, NightState, RowState, is_ours
 from awayrun.queue.row import Row
 from awayrun.queue.table import Queue
 from awayrun.text.times import write_stamp
@@ -23,25 +23,25 @@ from awaysim.scenario.queue_text import given_cells, queue_text
 class RecordedQueue:
     """The queue as one watchdog had it, from that watchdog's start on."""
 
-    def __init__(self, ledger: NightState, zone: tzinfo, lease_seconds: float) -> None:
-        self._ledger, self._zone, self._lease_seconds = ledger, zone, lease_seconds
+    def __init__(self, state: NightState, zone: tzinfo, lease_seconds: float) -> None:
+        self._state, self._zone, self._lease_seconds = state, zone, lease_seconds
         self._unwritten: dict[str, RowState] = {}
-        self._unreleased = ledger.unsettled
+        self._unreleased = state.unsettled
         self.current = self._parse((), gates_none=False)
         self.renew_at = inf  # When the next lease of a held row is renewed.
 
     def take_edit(self, edit: dict[str, Any]) -> None:
         """Apply an edit that someone else made."""
         self.current = self._parse(_rows_after(self.current.rows, edit), edit["gates_none"])
-        self._unwritten = dict(self._ledger.rows)
+        self._unwritten = dict(self._state.rows)
 
     def take_event(self, event: JournalLine) -> None:
         """Note the edits that follow from an event, which the ledger has already applied."""
         name, queue = event["event"], self.current
         if name == "settled":
-            self._unwritten[event["row"]] = self._ledger.rows[event["row"]]
+            self._unwritten[event["row"]] = self._state.rows[event["row"]]
         elif name == "launched" and event["role"] == "orchestrate":
-            self._unreleased = self._ledger.unsettled
+            self._unreleased = self._state.unsettled
         elif name in ("reported", "observed", "orchestrated") and self._unreleased:
             self._release(self._unreleased, event["t"])
             self._unreleased = None
@@ -55,11 +55,11 @@ class RecordedQueue:
     def catch_up(self, now: float) -> None:
         """Write what the journal says of each row into its cells."""
         queue, seconds, self.renew_at = self.current, self._lease_seconds, inf
-        for name, record in (self._unwritten | self._ledger.held).items():
+        for name, record in (self._unwritten | self._state.held).items():
             row = queue.get(name)
-            if not row or not queue_sync.is_ours(row, record):
+            if not row or not is_ours(row, record):
                 continue
-            if (record.is_held or record.settlement) and queue_sync.is_behind(
+            if (record.is_held or record.result) and queue_sync.is_behind(
                 row, record, now, seconds
             ):
                 queue_sync.catch_up(queue, record, now, seconds)
@@ -69,12 +69,12 @@ class RecordedQueue:
 
     def is_lost(self, record: RowState) -> bool:
         """Return whether the operator has changed or removed a row that the night holds."""
-        return not queue_sync.is_ours(self.current.get(record.row.id), record)
+        return not is_ours(self.current.get(record.id), record)
 
     def _release(self, launch: Launch, now: float) -> None:
         """Release the rows that a self-claiming orchestrator left claimed."""
         queue = self.current
-        refund = bool(verdict.refund_reason(launch)) or launch.kind == "usage_error"
+        refund = bool(launch.pause_reason) or launch.effect.attempt == "refunded"
         for row in [r for r in queue.rows if (r.status, r.claimed_by) == ("claimed", launch.tag)]:
             attempts = max(row.attempts, launch.attempts_before.get(row.id, 0) + 1)
             queue.set(row.id, attempts=attempts - refund)

@@ -14,6 +14,7 @@ from awayrun.night.events import JournalLine
 from awayrun.night.journal import read_events, read_state
 from awayrun.night.state import NightState, settings_of
 from awayrun.ports.machine import Files
+from awaysim.replay.decisions import loosely
 
 JOURNAL_NAME = "journal.jsonl"
 ZONE_STEP_SECONDS = 900
@@ -24,7 +25,7 @@ Outputs = Callable[[int], tuple[bytes, bytes]]
 
 class Recording(NamedTuple):
     events: Sequence[JournalLine]
-    ledger: NightState
+    state: NightState
     zone: tzinfo
     outputs: Outputs
     by_away_run: bool = False  # If so, its events were worked out from its log.
@@ -48,15 +49,15 @@ def watchdogs_in(events: Sequence[JournalLine]) -> Iterator[Sequence[JournalLine
 
 def read_journal(files: Files, folder: str) -> Recording:
     path = f"{folder}/{JOURNAL_NAME}"
-    ledger = read_state(files, path)
+    state = read_state(files, path)
     events = [event for _, event in read_events(files, path)]
     if not events or events[0]["event"] != "watchdog_up":
         raise OperatorError("no watchdog starts at the top of this journal", path)
-    for launch in ledger.launches.values():
+    for launch in state.launches.values():
         output = f"{folder}/{launch.tag}.json"
         if launch.identity and launch.ended_at and files.modified_at(output) is None:
             raise OperatorError("is missing; a replay needs the output of each launch", output)
-    return Recording(events, ledger, _zone_of(events[0]), outputs_in(files, folder))
+    return Recording(events, state, _zone_of(events[0]), outputs_in(files, folder))
 
 
 def outputs_in(files: Files, folder: str) -> Outputs:
@@ -87,9 +88,9 @@ def first_input(event: JournalLine, wanted: str) -> Any:
 
 
 def settings_in(start: JournalLine) -> Settings:
-    ledger = NightState()
-    ledger.apply(start)
-    return settings_of(ledger)._replace(writable=())
+    state = NightState()
+    state.apply(start["t"], loosely(start))
+    return settings_of(state)._replace(writable=())
 
 
 def fixed_zone(local_time: str, at: float) -> tzinfo:

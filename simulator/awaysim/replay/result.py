@@ -9,13 +9,13 @@ from awayrun.config.setting_table import SETTINGS, Context
 from awayrun.errors import OperatorError
 from awayrun.night.events import JournalLine, describe
 from awayrun.night.state import NightState
-from awayrun.night.verdict import some_of
 from awayrun.report.wording import dollars
 from awayrun.system.files import SystemFiles
+from awayrun.text.characters import some_of
 from awayrun.text.times import format_moment
 from awaysim.replay.away_run import read_away_run
 from awaysim.replay.away_run_findings import Finding, findings
-from awaysim.replay.decisions import differing_fields
+from awaysim.replay.decisions import differing_fields, loosely
 from awaysim.replay.estimate import SHARED_SETTINGS, Estimator
 from awaysim.replay.fold import Difference, compare
 from awaysim.replay.recording import JOURNAL_NAME, Recording, read_journal, settings_in
@@ -56,7 +56,7 @@ def read_night(folder: Path) -> Recording:
 def read_changes(assignments: Sequence[str], recording: Recording) -> dict[str, Any]:
     """Return the fields of Settings that these `KEY=VALUE` assignments change."""
     parsers = {setting.key: setting.parse for setting in SETTINGS if setting.key in CHANGEABLE}
-    context, changes = Context({}, recording.ledger.started_at, recording.zone), {}
+    context, changes = Context({}, recording.state.started_at, recording.zone), {}
     for assignment in assignments:
         key, equals, text = assignment.partition("=")
         if not equals or key.upper() not in parsers:
@@ -75,13 +75,13 @@ def judge(recording: Recording, changes: Mapping[str, Any]) -> ReplayResult:
         agreed, difference = compare(recording, changes)
         found = [_finding(difference, recording)] if difference else _over_turns(recording, changes)
         if not found:
-            return ReplayResult(recording, recording.ledger, agreed, (), notes, is_estimated=False)
+            return ReplayResult(recording, recording.state, agreed, (), notes, is_estimated=False)
     estimator = Estimator(recording)
     estimate = estimator.estimate(changes)
     if recording.by_away_run:
         found = findings(recording, estimator, estimate)
-    estimates = [*_assumptions(recording, estimator, estimate.ledger, changes), *notes]
-    return ReplayResult(recording, estimate.ledger, agreed, found, estimates, is_estimated=True)
+    estimates = [*_assumptions(recording, estimator, estimate.state, changes), *notes]
+    return ReplayResult(recording, estimate.state, agreed, found, estimates, is_estimated=True)
 
 
 def _finding(difference: Difference, recording: Recording) -> Finding:
@@ -91,7 +91,9 @@ def _finding(difference: Difference, recording: Recording) -> Finding:
 
     def told(event: JournalLine) -> str:
         is_unrun = event["event"] == "checked" and "passed" not in event
-        line = f"runs {event['row']}'s check" if is_unrun else describe(event, recording.zone)
+        line = (
+            f"runs {event['row']}'s check" if is_unrun else describe(loosely(event), recording.zone)
+        )
         line = line or f"{event['event']} {event.get('row', '')}"
         values = ", ".join(f"{name}={event.get(name)}" for name in fields)
         return f"{format_moment(event['t'], recording.zone)[11:]} {line}" + (
@@ -107,7 +109,7 @@ def _over_turns(recording: Recording, changes: Mapping[str, Any]) -> list[Findin
     """Find a launch that another MAX_TURNS would have ended otherwise, by its count of turns."""
     before = settings_in(recording.events[0]).max_turns
     most = changes.get("max_turns", before)
-    for run in recording.ledger.launches.values():
+    for run in recording.state.launches.values():
         if (most < before and run.turns > most) or (most > before and run.kind == "max_turns"):
             text = f"iteration {run.iteration} took {run.turns} turns; it would have had {most}"
             return [Finding(f"iteration {run.iteration}: turns", text)]
@@ -126,24 +128,24 @@ def _assumptions(
             "away-run's log names no row: for a run that gave no answer, the row follows from its"
             " rules of claiming. Checks are taken to pass, in a second each."
         )
-        if cut := [run for run in recording.ledger.launches.values() if run.kind == "limit"]:
+        if cut := [run for run in recording.state.launches.values() if run.kind == "limit"]:
             lines.append(
                 f"Launches that a limit cut off cost {dollars(sum(r.cost_usd for r in cut))}. No"
                 " saving is counted: a self-claiming orchestrator starts afresh here too."
             )
-    reached = {estimator.steps.row_of(run) for run in recording.ledger.launches.values()}
+    reached = {estimator.steps.row_of(run) for run in recording.state.launches.values()}
     if guessed := [name for name in today.rows if name not in reached]:
         lines.append(f"Never reached, so taken to succeed in 10 min for $1: {some_of(guessed)}.")
-    if len(_work(today)) > len(_work(recording.ledger)):
+    if len(_work(today)) > len(_work(recording.state)):
         lines.append("Work beyond what was recorded is taken to succeed in 10 min for $1.")
     if cut_short := [run.tag for run in estimator.steps.unfinished]:
         lines.append(f"Cut short, so taken to have been half done: {some_of(cut_short)}.")
     if astray := estimator.rows_that_end_otherwise(
-        estimator.estimate({}).ledger if changes else today
+        estimator.estimate({}).state if changes else today
     ):
         lines.append(f"With the night's own settings, it ends otherwise for {some_of(astray)}.")
     return lines
 
 
-def _work(ledger: NightState) -> list[int]:
-    return [n for n, run in ledger.launches.items() if run.role in ("work", "orchestrate")]
+def _work(state: NightState) -> list[int]:
+    return [n for n, run in state.launches.items() if run.role in ("work", "orchestrate")]

@@ -9,7 +9,7 @@ from typing import Literal, cast
 from awayrun.night.limits import WINDOW_SECONDS
 from awayrun.night.run import LINGER_SECONDS
 from awayrun.night.state import Launch
-from awayrun.night.verdict import ACCOUNT_TROUBLE, CHECKED
+from awayrun.outcomes import OUTCOMES
 from awaysim.replay.recording import Recording, inputs, settings_in
 from awaysim.scenario.steps import Answer, Step, Window
 
@@ -17,15 +17,16 @@ from awaysim.scenario.steps import Answer, Step, Window
 UNFINISHED_FACTOR = 2
 MODEL_WINDOWS = ("opus", "sonnet", "fable")
 _Status = Literal["no_change_needed", "unfinished"]
+REFUSALS = [kind for kind, effect in OUTCOMES.items() if effect.attempt == "refunded"]
 
 
 class Steps:
     def __init__(self, recording: Recording) -> None:
         self.unfinished: list[Launch] = []
-        self._ledger = recording.ledger
+        self._state = recording.state
         self._settings = settings_in(recording.events[0])
         self._resumes = not recording.self_claiming
-        self._launches = [run for run in self._ledger.launches.values() if run.ended_at]
+        self._launches = [run for run in self._state.launches.values() if run.ended_at]
         self._jumps = list(inputs(recording.events, "clock"))
         self._rows = _rows_of_launches(recording)
         self._verdicts = _verdicts(recording)
@@ -41,7 +42,7 @@ class Steps:
         for index, launch in enumerate(self._launches):
             if launch.role != "probe" and not launch.session_is_gone:
                 step = self._step(launch)
-                if launch.kind in ACCOUNT_TROUBLE and launch.iteration not in self._met_again:
+                if launch.effect.row == "pause" and launch.iteration not in self._met_again:
                     step = self._with_trouble(step, launch, self._launches[index + 1 :])
                 groups[launch.role, self.row_of(launch)].append((launch, step))
         return {key: list(self._joined(group)) for key, group in groups.items()}
@@ -62,7 +63,7 @@ class Steps:
                 step = Step()
             heard = ceil(seconds / (self._settings.idle_min * 30)) + 1
             turns = min(max(launch.turns, heard), self._settings.max_turns)
-            is_mute = not usd and step.ends in (*ACCOUNT_TROUBLE, "usage_error") and not launch.work
+            is_mute = not usd and step.ends in REFUSALS and not launch.work
             yield replace(
                 step,
                 takes=round(seconds, 0 if seconds > 10 else 1),
@@ -93,13 +94,13 @@ class Steps:
             step.work = "none"
         elif self._verdicts.get(launch.iteration) == "rejected":
             step.work = "partial"
-        elif launch.kind in CHECKED and launch.kind != "ok":
+        elif launch.effect.row == "check" and launch.kind != "ok":
             step.work = "done"
         return step
 
     def _is_stood_in_for(self, launch: Launch) -> bool:
         """Return whether this is a discover row, whose plain stand-in has to change a file."""
-        is_discovery = self._ledger.rows[launch.row].row.agent == "discover"
+        is_discovery = self._state.rows[launch.row].queued.agent == "discover"
         return is_discovery and self._verdicts.get(launch.iteration) == "accepted"
 
     def _answer(self, launch: Launch) -> Answer:
@@ -137,7 +138,7 @@ class Steps:
         window: Window = "seven_day" if until - began > WINDOW_SECONDS else "five_hour"
         step.window = cast(Window, launch.scope) if launch.scope in MODEL_WINDOWS else window
         if launch.kind == "limit" and launch.resets_at:
-            step.until = float(max(round(until - self._ledger.started_at // 1), 0))
+            step.until = float(max(round(until - self._state.started_at // 1), 0))
             step.reset_off_by = max(round(launch.resets_at - until), 0) or None
         else:
             step.lasts = round(until - began)
@@ -147,16 +148,16 @@ class Steps:
 
 def _rows_of_launches(recording: Recording) -> dict[int, str]:
     """Return each launch's row. An orchestrator that claimed none gets the next one's row."""
-    ledger = recording.ledger
+    state = recording.state
     claims = {
         cells.get("claimed_by"): cells["id"]
         for _, edit in inputs(recording.events, "queue")
         for cells in edit["rows"]
     }
-    for name, record in ledger.rows.items():
+    for name, record in state.rows.items():
         claims |= {launch.tag: name for launch in record.launches}
     rows, upcoming = {}, ""
-    for launch in reversed(ledger.launches.values()):
+    for launch in reversed(state.launches.values()):
         if launch.role == "orchestrate":
             upcoming = rows[launch.iteration] = claims.get(launch.tag, upcoming)
         elif launch.row:

@@ -23,17 +23,17 @@ class Totals(NamedTuple):
     ended_at: float
 
 
-def totals_of(ledger: NightState) -> Totals:
-    settled = [(each.row, each.settlement) for each in ledger.rows.values() if each.settlement]
+def totals_of(state: NightState) -> Totals:
+    settled = [(each.queued, each.result) for each in state.rows.values() if each.result]
     closed = [(row, end) for row, end in settled if end.status in ("done", "blocked")]
     done = sum(end.status == "done" for _, end in closed)
     return Totals(
         done,
         len(closed) - done,
         sum(row.attempts - end.refund for row, end in closed),
-        round(ledger.spent_usd, 2),
-        round(sum(wait.until - wait.started_at for wait in waits_of(ledger, ledger.updated_at))),
-        ledger.ended_at or ledger.updated_at,
+        round(state.spent_usd, 2),
+        round(sum(wait.until - wait.started_at for wait in waits_of(state, state.updated_at))),
+        state.ended_at or state.updated_at,
     )
 
 
@@ -46,7 +46,7 @@ def timelines_of(result: ReplayResult, asked: str, prefix: str = "") -> list[Tim
     today = timeline_of(result.today, recording.zone, prefix + ours)
     if result.is_estimated:  # The simulated account's utilization says nothing of the real one.
         today = today._replace(curves=[curve for curve in today.curves if curve.is_money])
-    return [timeline_of(recording.ledger, recording.zone, prefix + theirs), today]
+    return [timeline_of(recording.state, recording.zone, prefix + theirs), today]
 
 
 def show(name: str, result: ReplayResult, asked: str) -> None:
@@ -63,7 +63,7 @@ def as_json(name: str, result: ReplayResult) -> dict[str, Any]:
         "agrees": not result.findings,
         "decisions_agreed": None if result.recording.by_away_run else result.agreed,
         "differences": [finding._asdict() for finding in result.findings],
-        "recorded": totals_of(result.recording.ledger)._asdict(),
+        "recorded": totals_of(result.recording.state)._asdict(),
         "today": totals_of(result.today)._asdict() | {"estimated": result.is_estimated},
         "assumptions": list(result.estimates),
     }
@@ -74,7 +74,7 @@ def _headline(result: ReplayResult) -> str:
         return f"{counted(len(result.findings), 'difference')} from away-run"
     if result.findings:
         return f"differs after {counted(result.agreed, 'decision')}"
-    unfinished = "" if result.recording.ledger.ended_at else ", as far as the night has got"
+    unfinished = "" if result.recording.state.ended_at else ", as far as the night has got"
     return f"all {result.agreed} decisions agree{unfinished}"
 
 
@@ -87,15 +87,15 @@ def _account(result: ReplayResult) -> Iterator[str]:
         yield from (f"  {plain(line)}" for line in result.findings[0].text.split("\n"))
     if result.is_estimated:
         yield f"\n{'':18}{'recorded':>14}{'estimated':>14}"
-        columns = [_cells(result, ledger) for ledger in (result.recording.ledger, result.today)]
+        columns = [_cells(result, state) for state in (result.recording.state, result.today)]
         yield from (f"  {key:16}{columns[0][key]:>14}{columns[1][key]:>14}" for key in columns[0])
     if result.estimates:
         yield "\nWhat had to be assumed"
         yield from map(_bullet, result.estimates)
 
 
-def _cells(result: ReplayResult, ledger: NightState) -> dict[str, str]:
-    totals = totals_of(ledger)
+def _cells(result: ReplayResult, state: NightState) -> dict[str, str]:
+    totals = totals_of(state)
     return {
         "rows done": str(totals.done),
         "rows blocked": str(totals.blocked),

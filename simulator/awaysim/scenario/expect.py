@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Annotated, Literal, get_args
 
-from awayrun.night.state import Result
+from awayrun.night.events import Standing
 from awayrun.queue.row import Status
 from awaysim.scenario.forms import (
     ONE_OR_MORE,
@@ -63,7 +63,7 @@ class RowExpected(Strict):
 
     status: Status | None = None
     attempts: Count | None = None
-    result: Result | None = None
+    result: Standing | None = None
     """How the journal last settled the row."""
     evidence: Words | None = None
 

@@ -8,7 +8,7 @@ from typing import Any, get_args
 from zoneinfo import ZoneInfo, available_timezones
 
 from awayrun.errors import OperatorError
-from awayrun.night.events import LINES
+from awayrun.night.events import BY_NAME
 from awayrun.queue.row import Row
 from awayrun.queue.table import Queue
 from awaysim.scenario import shell
@@ -123,9 +123,9 @@ def _vet(place: Place, value: Any, calendar: Calendar) -> None:
 def _vet_part(part: object) -> None:
     if isinstance(part, Job) and part.every < MIN_JOB_INTERVAL_SECONDS:
         raise ValueError("a job's `every` must be 1m or more")
-    if isinstance(part, EventExpected) and part.event and part.event not in LINES:
+    if isinstance(part, EventExpected) and part.event and part.event not in BY_NAME:
         raise ValueError(
-            f"the journal has no event {part.event!r}; {suggestion(part.event, LINES)}"
+            f"the journal has no event {part.event!r}; {suggestion(part.event, BY_NAME)}"
         )
     if isinstance(part, Event):
         _vet_event(part)

@@ -6,9 +6,9 @@ from datetime import tzinfo
 
 from awayrun.errors import OperatorError
 from awayrun.queue.cells import split_row, write_cell
+from awayrun.queue.kinds import KINDS, RowKind
 from awayrun.queue.reading import ParsedQueue
 from awayrun.queue.row import (
-    AGENTS_WITHOUT_CHECK,
     CHECK_LABEL,
     Row,
     cell_text,
@@ -41,7 +41,7 @@ def filled_cells(row: QueueRow, usual_id: str) -> dict[str, str]:
     row_id = row.id or usual_id
     cells = {"id": row_id, "item": f"Do the work of {row_id}", **FRESH_CELLS, **given_cells(row)}
     has_own = "check" in cells or ("`" in row.item and CHECK_LABEL.search(row.item))
-    if not has_own and row.agent not in AGENTS_WITHOUT_CHECK:
+    if not has_own and KINDS.get(row.agent, RowKind()).needs_check:
         cells["check"] = f"`grep -q done {file_stem(row_id)}.txt`"
     return cells
 

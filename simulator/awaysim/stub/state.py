@@ -97,10 +97,10 @@ class CallingNight:
     def __init__(self) -> None:
         markers = markers_in(os.environ.get(MARKERS_VARIABLE, ""))
         scratch = markers[-1].rsplit("#", 2)[0] if markers else ""
-        self._ledger = read_state(files, Places(Settings("", "", scratch, 0)).journal)
-        if not self._ledger.settings:
+        self._state = read_state(files, Places(Settings("", "", scratch, 0)).journal)
+        if not self._state.settings:
             raise OperatorError("a scenario is played only under `away watchdog`")
-        self.settings = settings_of(self._ledger)
+        self.settings = settings_of(self._state)
         self.places = Places(self.settings)
         self.zone: tzinfo = SystemClock().zone
 
@@ -118,8 +118,8 @@ class CallingNight:
             return next_claimable(
                 read_queue(self.places, self.zone), now, self.settings.max_attempts, launch.model
             )
-        record = self._ledger.rows.get(launch.subject)
-        return record.row if record else None
+        record = self._state.rows.get(launch.subject)
+        return record.queued if record else None
 
 
 def read_queue(places: Places, zone: tzinfo) -> Queue | None:

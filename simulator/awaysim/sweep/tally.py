@@ -12,9 +12,8 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import NamedTuple, get_args
 
-from awayrun.night.events import LINES
-from awayrun.night.state import Cause, Result
-from awayrun.outcomes import Kind
+from awayrun.night.events import BY_NAME, Standing
+from awayrun.outcomes import Cause, Kind
 from awaysim.memory.runner import simulate
 from awaysim.memory.world import World
 from awaysim.sweep.check import INVARIANTS
@@ -24,10 +23,10 @@ from awaysim.sweep.score import Idleness, Repetition
 from awaysim.sweep.truth import Truth, Violation
 
 WANTED = {
-    "event": tuple(LINES),
+    "event": tuple(BY_NAME),
     "kind": get_args(Kind),
     "cause": get_args(Cause),
-    "result": get_args(Result),
+    "result": get_args(Standing),
 }
 EVERYTHING = frozenset(f"{key} {value}" for key, values in WANTED.items() for value in values)
 _FIELD = re.compile(rf'"({"|".join(WANTED)})":"([^"]*)"')

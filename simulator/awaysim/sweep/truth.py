@@ -15,12 +15,12 @@ from operator import ne
 from typing import Any, Literal, NamedTuple, TypeVar
 
 from awayrun.errors import OperatorError
+from awayrun.night.runtime import LEAST_FREE_BYTES
 from awayrun.ports.processes import Force
 from awayrun.ports.workspace import Candidate
 from awayrun.queue.reading import ParsedQueue, row_in
 from awayrun.queue.row import Row
 from awayrun.text.times import format_moment
-from awayrun.watchdog.disk import LEAST_FREE_BYTES
 from awaysim.claude.run import Run, Spend
 from awaysim.fakes.machine import Life, Process
 from awaysim.memory.observer import Observer

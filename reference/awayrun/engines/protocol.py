@@ -1,0 +1,96 @@
+"""What the night needs of an *engine*: a program, such as Claude Code, that runs an agent.
+
+An engine turns a `RunSpec` into a command line, and reads that command's output. It starts nothing
+itself. To add one, implement `Engine` in a package beside `claude` and list it in `registry.py`.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+from datetime import tzinfo
+from typing import NamedTuple, Protocol
+
+from awayrun.config.settings import Permissions
+from awayrun.engines.answers import Role
+from awayrun.outcomes import Outcome, RunFacts
+from awayrun.ports.processes import Confinement
+from awayrun.queue.kinds import RowKind
+
+Variables = Mapping[str, str | None]  # These are changes to our environment. None removes one.
+
+
+class RunSpec(NamedTuple):
+    """One run of an agent, in terms that hold for every engine."""
+
+    role: Role
+    prompt: str = ""
+    cwd: str = ""
+    model: str = ""
+    turns: int = 0
+    budget_usd: float = 0
+    session: str = ""
+    resumed: bool = False
+    kind: RowKind = RowKind()
+    # None lets the agent read files and nothing else.
+    permissions: Permissions | None = None
+    in_lane: bool = True  # Otherwise it is an orchestrator, which works in the night's worktree.
+    confinement: Confinement = Confinement(())  # It holds under the sandbox.
+    commands: Mapping[str, str] = {}  # By name, the shell lines that an allowlist permits.
+    variables: Mapping[str, str | None] = {}  # They are for the agent's shell commands.
+    caches: str = ""  # The folder of the caches that those commands can write.
+    file_prefix: str = ""  # The engine may name files of its own that start so.
+
+
+class Invocation(NamedTuple):
+    argv: Sequence[str]
+    env: Variables
+    stdin: str
+    files: Mapping[str, str] = {}  # These must be written first. The keys are their paths.
+
+
+class Login(NamedTuple):
+    version: str
+    logged_in: bool | None = None  # It is None if this program cannot be asked.
+    method: str = ""
+    plan: str = ""
+    api_key_source: str = ""  # It is set if an API key would pay.
+    trouble: str = ""  # It is set if `--version` failed, as it may for a stub.
+
+
+# This runs a short command with changes to the environment, and returns its status and output.
+Ask = Callable[[Sequence[str], Variables], tuple[int, bytes]]
+
+
+class Reader(Protocol):
+    """Reads one run's output as it arrives."""
+
+    facts: RunFacts
+
+    def feed(self, chunk: bytes) -> None: ...
+
+    def feed_stderr(self, chunk: bytes) -> None: ...
+
+    def finish(self, exit_code: int | None, now: float, zone: tzinfo) -> Outcome: ...
+
+
+class Engine(Protocol):
+    account: str  # Holds, quota windows and spend are kept apart by this.
+    cheap_model: str  # It serves mechanical rows and the close-out.
+    config_paths: tuple[str, ...]  # It runs what these paths of a lane name, outside its sandbox.
+    billing_variables: tuple[str, ...]  # Each makes someone other than the subscription pay.
+    program: str
+    command_seconds: float  # How long one of the agent's shell commands may run.
+
+    def command(self, spec: RunSpec) -> Invocation: ...
+
+    @staticmethod
+    def reader() -> Reader: ...
+
+    def login(self, ask: Ask) -> Login:
+        """Return who is logged in, which spends nothing. Raise OperatorError if it cannot start."""
+
+    @staticmethod
+    def is_litter(path: str, mode: int, size: int) -> bool:
+        """Return whether a file in a lane is one that the engine's sandbox left there."""
+
+    @staticmethod
+    def resume_line(session: str) -> list[str]:
+        """Return the command with which a person takes up a session."""

@@ -1,0 +1,39 @@
+"""Finds what a change does to tests that the operator should look at."""
+
+import re
+
+from awayrun.ports.workspace import Candidate, Workspace
+from awayrun.text.characters import some_of
+
+MAX_DIFF_BYTES = 2 << 20
+
+_TEST_PATH = re.compile(r"(?i:test|spec)|\.rs$")
+_TEST_DEFINED = re.compile(
+    r"\bdef test|\bfunc Test|#\[(?:\w+::)?test\b|@Test\b|\[(?:Test|Fact)\]|\b(?:it|test)[ (]['\"`]"
+)
+_TEST_SKIPPED = re.compile(
+    r"\b(?:mark|pytest|unittest)\.(?:skip|xfail|expectedFailure)|\.skipTest\(|\bt\.Skip|#\[ignore"
+    r"|@(?:Disabled|Ignore|skip)\b|\b(?:it|test|describe)\.(?:skip|only|todo)\b|\bx(?:it|describe)\b"
+)
+
+
+def flags_of(workspace: Workspace, candidate: Candidate) -> list[str]:
+    touched = [
+        each for each in candidate.changes if each.status != "A" and _TEST_PATH.search(each.path)
+    ]
+    if not touched:
+        return []
+    flags = weakened_tests(workspace.diff(candidate.commit, MAX_DIFF_BYTES))
+    deleted = [change.path for change in touched if change.status == "D"]
+    return [*flags, f"deletes {some_of(deleted)}"] if deleted else flags
+
+
+def weakened_tests(diff: str) -> list[str]:
+    """What a patch does to tests that the operator should look at."""
+    removed = skipped = 0
+    for line in diff.split("\n"):
+        sign = {"+": 1, "-": -1}.get(line[:1], 0)
+        removed -= sign * bool(sign and _TEST_DEFINED.search(line))
+        skipped += sign * bool(sign and _TEST_SKIPPED.search(line))
+    counts = (("removes", removed), ("skips", skipped))
+    return [f"{verb} {count} test(s)" for verb, count in counts if count > 0]

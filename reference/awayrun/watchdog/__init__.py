@@ -1,1 +1,0 @@
-"""The night: recover, launch, settle, close out."""
