@@ -53,14 +53,14 @@ def prepared(project, keep=False):
 def usual_rows(project):
     """Return a right change, one that breaks the suite, a new version, and a change after it."""
 
-    def addition(name, more="", after=""):
+    def addition(name, first="", after=""):
         script, check = (text.replace("NAME", name) for text in project.addition)
-        return Row(f"Add {name}", script + more, check, folder=project.folder, after=after)
+        return Row(f"Add {name}", first + script, check, folder=project.folder, after=after)
 
     edit = ""
     if project.dependency:
         comment = f"{'//' if project.dependency.endswith('.js') else '#'} {DEPENDENCY_EDIT}"
-        edit = f'\nfile=$(ls {project.dependency}); echo "{comment}" >> "$file"'
+        edit = f'file={project.dependency}; test -f "$file"; echo "{comment}" >> "$file"\n'
     rows = [
         addition("dusk", edit),
         Row("Tidy up", f"{project.breakage}\necho done > tidied.txt", "test -f tidied.txt", False),
