@@ -17,6 +17,7 @@ USUAL_COUNTS = {"pass": (2, 0, 1), "fail": (1, 1, 1), "skip": (0, 0, 1), "zero":
 OTHER_COUNTS = {
     "ava/fail": (0, 1, 1),
     "ava/zero": None,
+    "cargo/exit": None,
     "ctest/fail": (1, 1, 2),
     "ctest/pass": (2, 0, 2),
     "ctest/skip": (0, 0, 2),

@@ -1,5 +1,9 @@
 """Makes a failure anywhere in a check's pipeline fail the check.
 
+Every command of a pipeline must succeed, and it runs to its end even if `head` or `grep -q` stops
+reading. A command that is no test run may fail where the line plainly asks about its output: after
+`!`, with its errors redirected before a `grep`, or as a search whose empty result is passed on.
+
 Bash's `pipefail` alone would also fail `passing | head`, where the writer dies of a closed pipe,
 and `grep x file | wc -l`, where finding nothing is an answer. So each pipeline is rewritten, in
 syntax that bash 3.2 understands.

@@ -113,7 +113,8 @@ RUNNERS = (
         summaries.node,
         silent_option=r"--test-reporter(?![= ](?:spec|tap)\b)|--test-reporter-destination",
         settings=("NODE_OPTIONS",),
-        failure=r"^ *✖ (.+) \([\d.]+ms\)$",
+        failure=r"^test at .*\n✖ (.+) \([\d.]+ms\)$",
+        other_failure=r"^ *✖ (.+) \([\d.]+ms\)$",
     ),
     Runner(
         "TAP",
@@ -123,7 +124,8 @@ RUNNERS = (
         silent_option=r"(?:-R|--reporter)(?![= ]?tap\b)\S*|report|plugin|build|list|config|-v",
         settings=(".taprc",),
         silent_setting=r"\breporter: *+(?!tap\b)",
-        failure=r"^ *not ok \d+ (?:- )?(?!.*(?i:# todo))(.+)",
+        failure=r"^ *not ok \d+ (?:- )?(?!.*(?i:# todo))(.+)$"
+        r"(?!(?:\n +\S.*){1,5}?\n +failureType: 'subtestsFailed')",
         error=r"^ +(?:error|message): (?!'test failed')(?:[|>]-?\n +)?(.+)"
         r"|^ +(\w*Error\b.*)|^# +(`.* failed.*)",
     ),
@@ -258,7 +260,8 @@ RUNNERS = (
         "dotnet",
         r"dotnet test",
         labels_first(
-            r"^(?:Passed|Failed|Skipped)! +- Failed: .*Total: +\d+|^No test (?:is available|matches)"
+            r"^(?:Passed|Failed|Skipped)! +- Failed: .*Total: +\d+"
+            r"|^No test (?:is available|matches)"
             r"|^Test summary: total: .*|^Total tests: \d+(?:\n +(?:Passed|Failed|Skipped): \d+)+"
             r"|^ +total: \d+\n +failed: \d+\n +succeeded: \d+\n +skipped: \d+"
         ),
