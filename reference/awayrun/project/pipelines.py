@@ -11,10 +11,10 @@ syntax that bash 3.2 understands.
 
 import re
 
-from awayrun.core.text.shell_line import only_shows_output
 from awayrun.project.commands import Command, commands_of, program_name
 from awayrun.project.runners import runner_of
 from awayrun.project.shell_syntax import Pipeline, Stage, UnsupportedSyntaxError, parse
+from awayrun.text.shell import only_shows_output
 
 MAX_DISCARDED_BYTES = 16_000_000
 

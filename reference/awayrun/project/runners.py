@@ -4,11 +4,11 @@ import re
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
-from awayrun.core.text.one_line import one_line
 from awayrun.project import summaries
 from awayrun.project.commands import Command, Read, commands_of, read_inside
 from awayrun.project.runner_table import RUNNERS, Runner
 from awayrun.project.summaries import TestCounts
+from awayrun.text.characters import one_line
 
 __all__ = [
     "TestCounts",
