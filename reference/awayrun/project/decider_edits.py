@@ -12,6 +12,7 @@ import ast
 import json
 import re
 import tomllib
+import warnings
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 from xml.dom import minidom
@@ -35,7 +36,7 @@ def _writes_to_project(code: str) -> bool:
 
 _PYTHON_HOOK = re.compile(
     r"(?i)(?:async)?(?:set_?up|tear_?down)(?:_?(?:module|class|function|method))?"
-    r"|load_tests|pytest\w*|collect_ignore\w*|__(?!all__)\w+__"
+    r"|load_tests|pytest_(?!asyncio|mock)\w+|pytestmark|collect_ignore\w*|__(?!all__)\w+__"
 )
 _PYTEST_FIXTURES = re.compile(
     r"cache|cap(?:sys|fd|log)\w*|monkeypatch|mocker|recwarn|request|tmp_?(?:path|dir)(?:_factory)?"
@@ -44,14 +45,17 @@ _PYTEST_FIXTURES = re.compile(
 _PYTHON_REACHES_OUT = re.compile(
     r"(?<![\w.])(?:setattr|delattr|exec|eval|globals|vars|__import__)\(|\bsys\.(?:modules|set\w+)"
     r"|\b(?:_exit|atexit|MonkeyPatch\(|__dict__|__code__|__globals__|__setattr__|_outcome)"
+    r"|\bshouldStop|\bdef (?:run|__call__)\(self, result"
     r"|\bpytest\.exit|\brequest\.(?:session|config|node)|\bpatch\b[^\0]*\.(?:start|__enter__)\("
 )
 _MUTATORS = re.compile(r"append|extend|insert|update|clear|pop|remove|setdefault|add|__setitem__")
-_ENDS_IMPORT = re.compile(r"(?:pytest\.|sys\.)?(?:skip|importorskip|xfail|exit|quit)")
+_ENDS_IMPORT = re.compile(r"(?:pytest\.|sys\.)?(?:skip|importorskip|xfail|exit|quit)|[\w.]*main")
 _Function = ast.FunctionDef | ast.AsyncFunctionDef
 
 
-def only_adds_python(old: str, new: str, outer_fixtures: Callable[[], str] = str) -> bool:
+def only_adds_python(
+    old: str, new: str, outer_fixtures: Callable[[], str], is_conftest: bool
+) -> bool:
     """Say whether `new` is `old` with new tests, helpers and fixtures that no old test can meet.
 
     `outer_fixtures` gives the text of the conftest.py files whose fixtures this file may override.
@@ -61,10 +65,15 @@ def only_adds_python(old: str, new: str, outer_fixtures: Callable[[], str] = str
         added = _added_python(old_tree.body, new_tree.body, None)
         if added is None:
             return False
+        if not old_tree.body and not is_conftest:
+            added = [(node, None) for node, _ in added if not _is_for_own_file(node)]
+        elif not _uses_its_imports([node for node, _ in added]):
+            return False
         shared, taken = _shared_names(new_tree), _python_names(old_tree)
         defined = {node.name for node, _ in added if isinstance(node, _Function)}
+        classes = {node.name: node for node in old_tree.body if isinstance(node, ast.ClassDef)}
         return all(
-            _is_new_member(node, owner, taken)
+            _is_new_member(node, owner, classes)
             if owner
             else _is_new_global(node, taken, outer_fixtures)
             for node, owner in added
@@ -73,10 +82,28 @@ def only_adds_python(old: str, new: str, outer_fixtures: Callable[[], str] = str
         return False
 
 
+def _is_for_own_file(node: ast.stmt) -> bool:
+    """Say whether it is a usual statement that reaches no further than the file's own tests."""
+    usual = r"from \S+ import \*|if __name__ == '__main__':(?:\n {4}.*)+"
+    code = ast.unparse(node)
+    if code.startswith("pytestmark = "):
+        return not _has_effects(node, set(), set())
+    return bool(re.fullmatch(usual, code))
+
+
+def _uses_its_imports(added: list[ast.stmt]) -> bool:
+    """Say whether each new name is used. One that is not may be a fixture that applies itself."""
+    imports = [node.names[0] for node in added if isinstance(node, ast.ImportFrom | ast.Import)]
+    used = {each.id for node in added for each in ast.walk(node) if isinstance(each, ast.Name)}
+    names = {(each.asname or each.name).partition(".")[0] for each in imports}
+    return names - {"annotations"} <= used
+
+
 def _parse(text: str) -> ast.Module:
     try:
         # As bytes, so that a coding comment means what it means to the interpreter.
-        return ast.parse(text.encode(errors="surrogateescape"))
+        with warnings.catch_warnings(action="ignore"):
+            return ast.parse(text.encode(errors="surrogateescape"))
     except (SyntaxError, MemoryError) as error:
         raise ValueError(error) from None
 
@@ -154,11 +181,8 @@ def _is_new_global(node: ast.stmt, taken: set[str], outer_fixtures: Callable[[],
     match node:
         case ast.Import([alias]) | ast.ImportFrom(_, [alias]):
             name = alias.asname or alias.name
-            if name == "*":
-                return not taken
         case ast.Assign([ast.Name(name)]) | ast.AnnAssign(ast.Name(name)) | ast.ClassDef(name):
-            if name == "pytestmark" and not taken:
-                return True
+            pass
         case ast.FunctionDef(name) | ast.AsyncFunctionDef(name):
             marks = " ".join(map(ast.unparse, node.decorator_list))
             if "fixture" in marks and (
@@ -167,23 +191,25 @@ def _is_new_global(node: ast.stmt, taken: set[str], outer_fixtures: Callable[[],
                 or name in _NAME.findall(outer_fixtures())
             ):
                 return False
-        case ast.If(test, [ast.Expr()], []):
-            return ast.unparse(test) == "__name__ == '__main__'" and not taken
         case _:
             return False
     return name not in taken and not _PYTHON_HOOK.fullmatch(name)
 
 
-def _is_new_member(node: ast.stmt, owner: ast.ClassDef, taken: set[str]) -> bool:
+def _is_new_member(node: ast.stmt, owner: ast.ClassDef, classes: dict[str, ast.ClassDef]) -> bool:
     """Say whether it is a test method that replaces neither a method nor an inherited one."""
     if not isinstance(node, _Function) or not node.name.startswith("test"):
         return False
     if any("fixture" in ast.unparse(mark) for mark in node.decorator_list):
         return False
-    bases = [ast.unparse(base) for base in owner.bases]
-    if all(re.fullmatch(r"(?:unittest\.)?TestCase|object", base) for base in bases):
-        return node.name not in _python_names(owner)
-    return node.name not in taken and all(base.endswith("Case") for base in bases)
+    family = [owner]
+    for each in family:
+        for base in map(ast.unparse, each.bases):
+            if base not in classes and not re.search(r"Case$|^object$", base):
+                return False
+            if base in classes and classes[base] not in family:
+                family.append(classes[base])
+    return not any(node.name in _python_names(each) for each in family)
 
 
 def _has_effects(statement: ast.stmt, shared: set[str], defined: set[str]) -> bool:
@@ -197,9 +223,8 @@ def _has_effects(statement: ast.stmt, shared: set[str], defined: set[str]) -> bo
                 if _root(node) in shared or not _root(node) or "__class__" in ast.unparse(node):
                     return True
             case ast.Call(ast.Attribute(value, method)) if _MUTATORS.fullmatch(method):
-                if _root(value) in shared and not ast.unparse(value).islower():
-                    return True
-                if _root(value) in shared and not isinstance(value, ast.Name):
+                is_module = isinstance(value, ast.Name) and value.id.islower()
+                if _root(value) in shared and not is_module:
                     return True
             case ast.Global():
                 return True
@@ -239,7 +264,7 @@ class Syntax(NamedTuple):
 
 
 _DOUBLE, _SINGLE = r'"(?:\\.|[^"\\])*+"', r"'(?:\\.|[^'\\\n])*+'"
-_MARKS = r"(?:(?:@[\w.]+(?:\((?:[^()]|\([^()]*\))*\))?|#\[[^\n]*\])\s*)*"
+_MARKS = r"(?:(?:@[\w.]+(?:\((?:[^()]|\([^()]*\))*\))?|#\[(?:[^\[\]]|\[[^\[\]]*\])*\])\s*)*"
 _MODIFIERS = r"(?:(?:public|private|protected|internal|static|final|suspend)\s+)*"
 _JAVASCRIPT = Syntax(
     literal=rf"{_DOUBLE}|{_SINGLE}|`(?:\\.|[^`\\])*+`"
@@ -314,12 +339,15 @@ SYNTAXES = {
         ),
     ),
 }
+_LINE_END = r";|(?<=[^\s;])(?=[^\S\n]*\n)"
 # A comment that tools obey, such as a build constraint.
 _DIRECTIVE = re.compile(r"go:|\+build|@(?:jest|vitest|ts-|test\b|group|requires|depends|dataP)")
 _LISTED_IMPORT = re.compile(
     r"((?:import|const|use)\b[^{}()=]*)\{([^{}]*)\}(\s*(?:from\b.*|= require\([^()]*\))?;?)"
 )
-_ASSIGNED = re.compile(r"(?m)(?:^|[{;]|=>)[ \t]*([A-Za-z_]\w*)((?:\.\w+|\[[^\]\n]*\])*) *=(?![=>])")
+_ASSIGNED = re.compile(
+    r"(?m)(?:^|[{;]|=>|\), *\(?)[ \t]*([A-Za-z_]\w*)((?:\.\w+|\[[^\]\n]*\])*) *=(?![=>])"
+)
 
 
 class _Statement(NamedTuple):
@@ -341,7 +369,7 @@ def _blanked(text: str, syntax: Syntax) -> str:
 
 def _statements(text: str, code: str, syntax: Syntax) -> Iterator[_Statement]:
     """Yield the outermost statements, each with the annotations and comments before it."""
-    tokens = re.compile(f"(?P<open>{syntax.opener})|(?P<close>{syntax.closer})|\n")
+    tokens = re.compile(f"(?P<open>{syntax.opener})|(?P<close>{syntax.closer})|{_LINE_END}")
     annotations, continuation = re.compile(rf"\s*{_MARKS}"), re.compile(r"\s*(?:[{.]|where\b)")
     opened: list[re.Match[str]] = []
     start, body = 0, slice(0, 0)
@@ -354,10 +382,10 @@ def _statements(text: str, code: str, syntax: Syntax) -> Iterator[_Statement]:
             opener = opened.pop()
             if len(opened) < 2 and (opener[0] not in "([" or opener.start() - start >= body.stop):
                 body = slice(opener.end() - start, token.start() - start)
-        elif not opened and not annotations.fullmatch(code, start, token.start()):
-            end = token.start()
+        elif not opened and not annotations.fullmatch(code, start, token.end()):
+            end = token.end()
             goes_on = code[start:end].rstrip().endswith(("=", ",", "&&", "||", "=>", "+"))
-            if not goes_on and not continuation.match(code, end):
+            if token[0] or not (goes_on or continuation.match(code, end)):
                 yield _Statement(text[start:end], code[start:end], start, body)
                 start, body = end, slice(0, 0)
     if opened or code[start:].strip():
@@ -444,7 +472,11 @@ def _is_new_block(statement: _Statement, taken: set[str], added: str, syntax: Sy
 
 def _assigns_outside(code: str) -> bool:
     """Say whether the code assigns to a variable or a module that it did not make."""
-    names = {match[1] for match in _ASSIGNED.finditer(code)} - {"_", "module", "exports"}
+    put_back = set(
+        re.findall(r"(?:defer func|Cleanup\(func|finally)[() ]*\{\s*([\w.]+) = \w+\b", code)
+    )
+    assigned = (match for match in _ASSIGNED.finditer(code) if match[1] + match[2] not in put_back)
+    names = {match[1] for match in assigned} - {"_", "module", "exports"}
     if not names:
         return False
     declarations = (
@@ -505,14 +537,21 @@ def _rust_tests(text: str, module: Key = (), offset: int = 0) -> Iterator[tuple[
     yield module, offset + len(text), offset + len(text)
 
 
-def rust_tests(text: str) -> str:
+def _rust_test_code(text: str) -> str:
     """Return the items of a Rust source file that exist only for its tests."""
     return "\n".join(text[start:end] for _, start, end in _rust_tests(text) if start < end)
 
 
+def only_adds_rust(old: str, new: str) -> bool:
+    """Say whether the tests inside a Rust source file only gain others."""
+    return only_adds_blocks(_rust_test_code(old), _rust_test_code(new), _RUST)
+
+
 def graft_rust_tests(base: str, donor: str) -> str:
     """Graft the `#[cfg(test)]` and `#[test]` items."""
-    if rust_tests(base).strip() == rust_tests(donor).strip():
+    if not re.search(r"\btest\b|macro_rules", base + donor):
+        return base
+    if _rust_test_code(base).strip() == _rust_test_code(donor).strip():
         return base
     given: dict[Key, str] = {}
     for module, start, end in _rust_tests(donor):

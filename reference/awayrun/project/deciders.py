@@ -13,6 +13,7 @@ from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 from fnmatch import fnmatchcase
 from functools import cache
+from itertools import chain, pairwise
 from typing import NamedTuple
 
 from awayrun.core.text.shell_line import words_of
@@ -85,7 +86,7 @@ CONVENTIONS = (
         \.rspec(?:-local)? \.simplecov Rakefile (?:spec|rails|test)_helper\.rb spec/support/.*
         lib/(?:minitest|rspec|test/unit)(?:\.rb|/autorun\.rb|/core\.rb) minitest/\w+_plugin\.rb
         phpunit[\w.]*\.xml(?:\.dist)? tests/(?:bootstrap|Pest)\.php vendor/(?:bin|phpunit)/.*
-        CTest\w+\.cmake CMake(?:User)?Presets\.json setup_suite\.bash
+        pyvenv\.cfg \.bundle/config CTest\w+\.cmake CMake(?:User)?Presets\.json setup_suite\.bash
         """),
     ),
     (
@@ -111,9 +112,10 @@ CONVENTIONS = (
         Kind.TEST,
         _files(r"""
         test_[^/]*\.(?:py|rb|c|cc|cpp|sh) tests?\.(?:py|JS|rs|c|sh) test-[^/]*\.(?:JS|sh)
-        [^/]*_(?:unit)?tests?\.(?:py|go|rb|c|cc|cpp|sh|JS) [^/]*_spec\.(?:rb|sh) [^/]*\.(?:bats|phpt)
+        [^/]*_(?:unit)?tests?\.(?:py|go|rb|c|cc|cpp|sh|JS) [^/]*_spec\.(?:rb|sh)
         [^/]*[.-](?:test|spec|test-d|cy)\.JS __tests__/[^/]*\.JS test/[^/]*\.JS tests/[^/]*\.rs
         src/\w*[tT]est/.*(?:Tests?|IT|Spec|/Test\w+)\.(?:java|kt|groovy) \w+Test\.php
+        [^/]*\.(?:bats|phpt)
         """),
     ),
     (
@@ -128,8 +130,9 @@ CONVENTIONS = (
 # A file with such a name is read, and is a helper if it uses a test framework.
 HELPER_NAME = re.compile(r"(?i)test|case|helper|fixture|support|mock|fake|harness|assert|setup")
 USES_FRAMEWORK = re.compile(
-    r"(?m)^(?:import|from) (?:unittest|pytest)\b|^(?:import)?\s*\"testing\"$|^(?:before|after)Each\("
-    r"|^expect\.extend|(?:from |require\(?) ?['\"](?:vitest|chai|@jest/globals|minitest|rspec)\b"
+    r"(?m)^(?:import|from) (?:unittest|pytest)\b|^(?:import)?\s*\"testing\"$|^expect\.extend"
+    r"|(?:from |require\(?) ?['\"](?:vitest|chai|@jest/globals|minitest|rspec)\b"
+    r"|^(?:before|after)Each\("
 )
 RUNNER_MODULES = _any_of(r"_?pytest\w* py pluggy iniconfig nose2? coverage tox nox hypothesis mock")
 LINTER_MODULES = _any_of("mypy ruff flake8 pylint black isort")
@@ -150,7 +153,8 @@ INSPECTORS = _any_of(r"""
 """)
 WRAPPERS = _any_of(r"""
     ! \{ if then elif else while until do time env exec command nice nohup timeout export xargs npx
-    bunx uvx xvfb-run cross-env c8 nyc (?:uv|poetry|pipenv|pdm|coverage).run (?:bundle|pnpm|npm).exec
+    bunx uvx xvfb-run cross-env c8 nyc
+    (?:uv|poetry|pipenv|pdm|coverage).run (?:bundle|pnpm|npm).exec
 """)
 WRAPPER_VALUES = _any_of("--with --extra --group --python --project --source --reporter -n -u")
 SHELLS = _any_of(r"(?:ba|da|z|k)?sh source \.")
@@ -170,6 +174,7 @@ MAKEFILES = ("GNUmakefile", "makefile", "Makefile")
 CHECKING_NAME = re.compile(
     r"(?i)(?<![a-z])(?:(?:run)?tests?|checks?|checklib|verify|lint|ci|smoke|e2e|asserts?)(?![a-z])"
 )
+PROJECT_PROGRAM = re.compile(r"(?!/|.*(?:\.bin|env/bin|vendor/bin)/).*(?:/|\.(?:sh|py|rb|m?js)$)")
 EXPECTED_NAME = re.compile(r"(?i)expect|golden|baseline|(?<![a-z])want")
 
 PYPROJECT_KEYS = """
@@ -187,7 +192,12 @@ PACKAGE_LINT_KEYS = "eslintConfig eslintIgnore prettier standard xo stylelint"
 SETUP_CFG_SECTIONS = (
     r"(?m)^\[(?!metadata|options(?![^\[]*pytest11)|bdist|egg_info|bumpversion).*(?:\n(?!\[).*)*"
 )
+RUST_ROOTS = ("lib", "main", "mod")
 GO_REPLACEMENTS = r"(?m)^[ \t]*(?:replace|ignore)\b[ \t]*(?:\([^)]*\)|.*)"
+
+
+def _by_convention(path: str) -> Kind | None:
+    return next((kind for kind, pattern in CONVENTIONS if pattern.search(path)), None)
 
 
 def _keys(dotted: str) -> list[edits.Key]:
@@ -295,7 +305,7 @@ def _unwrapped(words: list[str]) -> list[str]:
         word = words[start]
         if WRAPPERS.fullmatch(" ".join(words[start : start + 2])) or WRAPPER_VALUES.fullmatch(word):
             start += 2
-        elif WRAPPERS.fullmatch(word) or re.match(r"\w+=|-|[\d.]+[smh]?$", word) and word != ".":
+        elif WRAPPERS.fullmatch(word) or re.match(r"\w+=|-|\d[\d.]*[smh]?$", word):
             start += 1
         else:
             break
@@ -305,7 +315,7 @@ def _unwrapped(words: list[str]) -> list[str]:
 def _values(words: Sequence[str], options: re.Pattern[str]) -> list[str]:
     """Return the values of the options, whether they follow a space or an equals sign."""
     flat = [part for word in words for part in (word.split("=", 1) if word[:1] == "-" else [word])]
-    return [value for name, value in zip(flat, flat[1:], strict=False) if options.fullmatch(name)]
+    return [value for name, value in pairwise(flat) if options.fullmatch(name)]
 
 
 def _operands(words: Sequence[str], *options: re.Pattern[str]) -> list[str]:
@@ -330,7 +340,9 @@ class _Makefile:
     def read(self, text: str) -> list[str]:
         """Take in a makefile's rules and variables, and return the files that it includes."""
         included = []
-        for block in re.finditer(r"(?m)^(.+)((?:\n+(?:\t|#|if|else|endif).*)*)", text):
+        for block in re.finditer(
+            r"(?m)^(.+)((?:\n+(?:\t|#|ifn?(?:eq|def)\b|else\b|endif\b).*)*)", text
+        ):
             line = block[1].partition("#")[0].strip()
             if found := re.match(r"(?:export +)?([\w.-]+) *([:?+!]*)= *(.*)", line):
                 earlier = self.variables.get(found[1], "") if found[2] == "+" else ""
@@ -391,7 +403,7 @@ class _Check:
         outer: list[_Place] = []
         for index, (words, operator) in enumerate(commands):
             words = [_expand(word, variables, r"\$\{?(\w+)\}?") for word in words]
-            variables |= (word.split("=", 1) for word in words if re.match(r"\w+=", word))
+            variables |= (word.partition("=")[::2] for word in words if re.match(r"\w+=", word))
             if "$" in "".join(commands[index][0][:1]):
                 words[:1] = words[0].split()
             match _unwrapped(words):
@@ -441,7 +453,7 @@ class _Check:
         name, arguments = posixpath.basename(words[0]).removesuffix(".exe"), words[1:]
         self.programs.add(name)
         self.folders.update(place.folders)
-        if INSPECTORS.fullmatch(name) and not words[0].startswith("./"):
+        if INSPECTORS.fullmatch(words[0]) and "-exec" not in arguments:
             if name == "cat" and place.is_judged:
                 self._mark(filter(EXPECTED_NAME.search, arguments), place, Kind.SCRIPT)
             elif name.endswith("grep"):
@@ -459,7 +471,7 @@ class _Check:
             self._run_make(arguments, place)
         elif name in ("npm", "pnpm", "yarn", "bun", "run-s", "run-p", "npm-run-all"):
             self._run_package_manager(name, arguments, place)
-        elif "/" in words[0] and not re.search(r"^/|(?:\.bin|env/bin|vendor/bin)/", words[0]):
+        elif PROJECT_PROGRAM.match(words[0]):
             self._run_file(words[0], arguments, place)
         else:
             self._run_tool(name, arguments, place)
@@ -483,6 +495,10 @@ class _Check:
         else:
             self.runs_unknown = True
             self.runner_arguments.append(arguments)
+            for word in _operands(arguments):
+                is_script = name[:1] == "$" and word.endswith((".py", ".js", ".sh"))
+                if is_script or ("." in word and CHECKING_NAME.fullmatch(_stem(word))):
+                    self._run_file(word, [], place)
             for task_file in TASK_FILES.get(name, "").split():
                 self._mark([task_file], place, Kind.CONFIG)
                 self._run_file(task_file, [], replace(place, is_judged=False))
@@ -524,11 +540,11 @@ class _Check:
         """Note a program of the project's own, unless the check only exercises it."""
         is_exercised = place.is_judged or {"--help", "--version"}.intersection(arguments)
         if is_exercised and not CHECKING_NAME.search(word):
+            self.runner_arguments.append(arguments)
             return
         place = replace(place, is_judged=False)
         paths = self._changed(word, place) if "*" in word else place.paths(word)
         for path in filter(None, paths):
-            # A glob runs an added script beside the old ones, as it would an added plugin.
             self.kinds.setdefault(path, Kind.SCRIPT)
             if not self._may_enter((path, place.folders), place):
                 continue
@@ -568,7 +584,7 @@ class _Check:
         paths = [path for name in names for path in place.paths(name)]
         if not self._may_enter((*paths, *goals), place):
             return
-        main = next((path for path in paths[::-1] if self.change.old(path) is not None), None)
+        main = next((path for path in paths if self.change.old(path) is not None), None)
         self.kinds |= dict.fromkeys(paths, Kind.CONFIG if main else Kind.SCRIPT)
         makefile = self._read_makefiles(paths if main is None else [main], place)
         goals = goals or makefile.variables.get(".DEFAULT_GOAL", "").split()
@@ -581,6 +597,7 @@ class _Check:
             texts = dict.fromkeys(rule.text for rules in added.values() for rule in rules)
             self.new_rules[main] = "".join(f"\n{text}\n" for text in texts)
             reached |= added
+        self.runs_unknown |= not goals or not all(reached.get(goal) for goal in goals)
         self._follow_rules(makefile, reached, replace(place.deeper(), is_judged=False))
 
     def _read_makefiles(self, paths: list[str], place: _Place) -> _Makefile:
@@ -600,19 +617,17 @@ class _Check:
     ) -> None:
         phony = {name for rule in makefile.rules.get(".PHONY", ()) for name in rule.prerequisites}
         for target, rules in reached.items():
-            if rules and target not in phony:
+            if target in makefile.rules and target not in phony:
                 # Once a file has its name, a target is up to date and its recipe does not run.
                 stale = filter(self.change.is_added, self._changed(target, place))
                 self.kinds |= dict.fromkeys(stale, Kind.CONFIG)
-            elif not rules and target in phony or any("$" in name for name in [target]):
-                self.runs_unknown = True
+            self.runs_unknown |= "$" in target
             for rule in rules:
                 first = "".join(rule.prerequisites[:1])
                 for line in filter(None, rule.recipe):
                     line = makefile.expand(line).replace("$<", first).replace("$@", target)
                     line = re.sub(r"\$[({](\w+)[)}]", r"$\1", line.replace("$$", "$"))
-                    if (line, place.folders) not in self.followed:
-                        self.follow(line.lstrip("@+- \t"), place)
+                    self.follow(line.lstrip("@+- \t"), place)
 
     def _run_package_manager(self, name: str, arguments: list[str], place: _Place) -> None:
         folder_option = _any_of("--prefix --cwd --dir -C")
@@ -698,6 +713,7 @@ class _Splitter:
     # The files that only gain harmless tests or helpers, each as it would be without them.
     additions: dict[str, bytes | None] = field(default_factory=dict)
     new_data: list[str] = field(default_factory=list)
+    rust_parents: list[str] = field(default_factory=list)
     has_code: bool = False
 
     def split(self) -> ChangeParts:
@@ -713,8 +729,12 @@ class _Splitter:
                 self._undo(path, self.change.old(path))
                 self.has_code = True
         self._settle_additions()
+        self.restore |= {path: self.change.old(path) for path in self.rust_parents}
         if self.check.runs_linter:
             self._undo_suppressions()
+        # A new file or link may stand where a restored file's folder was.
+        folders = {folder for path in self.restore for folder in _parents(path)}
+        self.restore |= dict.fromkeys(folders.intersection(added))
         own_tests = self.own_config | self.own_tests if self.own_tests else {}
         return ChangeParts(sorted(self.altered), self.restore, own_tests, self.has_code)
 
@@ -727,16 +747,19 @@ class _Splitter:
         named = check.kinds.get(path)
         if named is Kind.CONFIG or self._shadows(path):
             return Kind.CONFIG
-        kind = next((kind for kind, pattern in CONVENTIONS if pattern.search(path)), None)
-        if named and not (named is not Kind.SCRIPT and kind in (Kind.TEST, Kind.CONFIG)):
+        kind = _by_convention(path)
+        if named is Kind.SCRIPT and (kind is not Kind.TEST or self.change.is_added(path)):
             return named
+        if named:
+            return kind if kind in (Kind.TEST, Kind.CONFIG) else named
         if check.is_cut_short and re.search(r"\.(?:sh|mk)$|[mM]akefile$", path):
             return Kind.CONFIG
         if kind is Kind.LINT_CONFIG:
             applies = check.runs_linter if path.endswith(".gitignore") else self._may_lint
             return Kind.CONFIG if applies else Kind.CODE
         if not check.runs_tests:
-            return Kind.CONFIG if kind is Kind.CONFIG and check.runs_linter else Kind.CODE
+            is_read = (check.runs_linter or check.package_scripts) and not path.endswith(".py")
+            return Kind.CONFIG if kind is Kind.CONFIG and is_read else Kind.CODE
         if kind is Kind.SUPPORT and self._is_shipped(path):
             return Kind.CODE
         return kind or (Kind.SUPPORT if self._is_helper(path) else Kind.CODE)
@@ -766,6 +789,12 @@ class _Splitter:
         if re.search(r"src/test/(?:java|kotlin)/", path):
             twin = change.new(path.replace("src/test/", "src/main/"))
             return twin is not None or bool(re.search(r"/org/(?:junit|assertj|hamcrest)/", path))
+        hidden = [path.replace("/__init__.py", ".py")] if path.endswith("/__init__.py") else []
+        if path.endswith(".js") and _by_convention(path) is Kind.SUPPORT:
+            hidden = [path.removesuffix(".js") + end for end in (".ts", ".json", "/index.js")]
+        for each in hidden:
+            if _by_convention(each) in (Kind.TEST, Kind.SUPPORT) and change.old(each) is not None:
+                return True
         found = re.fullmatch(r"(?:(.*?)/)??(\w+)(?:/__init__|/__main__)?\.(?:py|(?:.*\.)?so)", path)
         if not found:
             return False
@@ -797,7 +826,7 @@ class _Splitter:
         )
 
     def _runs_doctests(self) -> bool:
-        if "doctest" in " ".join([*self.check.programs, *sum(self.check.runner_arguments, [])]):
+        if "doctest" in " ".join([*self.check.programs, *chain(*self.check.runner_arguments)]):
             return True
         names = ("pyproject.toml", "pytest.ini", "setup.cfg", "tox.ini")
         return "pytest" in self.check.programs and any(
@@ -813,7 +842,11 @@ class _Splitter:
     def _sort(self, path: str, kind: Kind) -> None:
         name, check = posixpath.basename(path), self.check
         is_live = check.runs_tests or check.runs_linter or path in check.package_scripts
-        if is_live and kind is not Kind.SUPPORT and (graft := self._graft_for(path)):
+        is_fixture = kind is Kind.SUPPORT and _stem(posixpath.dirname(path)) not in (
+            "test",
+            "tests",
+        )
+        if is_live and not is_fixture and (graft := self._graft_for(path)):
             self._sort_manifest(path, graft)
         elif name in MAKEFILES or re.search(
             r"CMakeLists\.txt$|\.(?:mk|cmake)$|meson\.build$", name
@@ -883,9 +916,7 @@ class _Splitter:
         if restored == new:
             self.has_code |= not own
         else:
-            self.has_code |= graft(restored, new).split() != graft(
-                graft(old, new), new
-            ).split() and (sorted(re.findall(r"\w+", restored)) != sorted(re.findall(r"\w+", old)))
+            self.has_code |= graft(restored, new).split() != graft(old, new).split()
 
     def _sort_build_file(self, path: str, kind: Kind) -> None:
         is_make = not re.search(r"(?i)cmake|meson", posixpath.basename(path))
@@ -925,9 +956,8 @@ class _Splitter:
 
         extension = path.rpartition(".")[2]
         if extension == "py":
-            if old is None and path.endswith("conftest.py") and b"pytestmark" in new:
-                return False
-            return edits.only_adds_python(_text(old), _text(new), outer_fixtures)
+            is_conftest = _stem(path) in ("conftest", "__init__")
+            return edits.only_adds_python(_text(old), _text(new), outer_fixtures, is_conftest)
         if syntax := edits.SYNTAXES.get(extension):
             return edits.only_adds_blocks(_text(old), _text(new), syntax)
         # A new test in a language such as the shell's runs in a process of its own.
@@ -966,13 +996,15 @@ class _Splitter:
         with_old_tests = edits.graft_rust_tests(new, old)
         self.has_code |= sorted(with_old_tests.split()) != sorted(old.split())
         restored = edits.graft_rust_examples(with_old_tests, old)
-        tests = edits.rust_tests(old), edits.rust_tests(new)
-        if restored != with_old_tests or (
-            restored != new and not edits.only_adds_blocks(*tests, edits.SYNTAXES["rs"])
-        ):
+        if restored != with_old_tests or (restored != new and not edits.only_adds_rust(old, new)):
             self._undo(path, _data(restored if new else old))
         elif restored != new:
             self.additions[path] = _data(restored)
+        if not new and restored:
+            # The tests of a deleted module run only if the module above it declares it again.
+            folder = posixpath.dirname(path.removesuffix("/mod.rs"))
+            names = (f"{folder}.rs", *(posixpath.join(folder, f"{n}.rs") for n in RUST_ROOTS))
+            self.rust_parents += [each for each in names if each in self.change.statuses]
         if new and (own := edits.graft_rust_examples(edits.graft_rust_tests(old, new), new)) != old:
             self.own_tests[path] = _data(own)
 
