@@ -261,6 +261,7 @@ class Syntax(NamedTuple):
     comment: str = r"//[^\n]*|/\*.*?(?:\*/|\Z)"
     opener: str = r"[(\[{]"
     closer: str = r"[)\]}]"
+    has_globals: bool = True  # A plain assignment may change what other tests see.
 
 
 _DOUBLE, _SINGLE = r'"(?:\\.|[^"\\])*+"', r"'(?:\\.|[^'\\\n])*+'"
@@ -276,7 +277,7 @@ _JAVASCRIPT = Syntax(
     r"|(?:export\s+)?(?:async\s+)?(?:function|class|type|interface)\s+([\w$]+)",
     danger=r"\bonly\b|\bf(?:it|describe)\b|process\.(?:exit|on|reallyExit)\b|require\.cache"
     r"|\b(?:jest|vi)\.(?:mock|doMock|setMock)\b|expect\.(?:extend|add)|\beval\b|\bReflect\."
-    r"|Object\.(?:define|setPrototype|assign\(\w)|\.parent\.|\bchai\.use"
+    r"|Object\.(?:define|setPrototype|assign\(\w)|\.parent\.|\bchai\.use|\bthis\.\w+ *="
     r"|\A(?![^\0]*[rR]estore)[^\0]*\b(?:spyOn|stub)\(",
 )
 _JVM = Syntax(
@@ -305,8 +306,10 @@ SYNTAXES = {
         group=rf"{_MARKS}(?:pub\S*\s+)?mod\s+\w+\s*\{{",
         test=rf"(?={_MARKS}#\[(?:\w+::)?test\b)|{_MARKS}(?:pub\s+)?mod\s+\w+\s*[{{;]",
         binding=rf"{_MARKS}(?:pub\S*\s+)?(?:use\s[^;]*?(\w+|\*)\s*;|impl\b[^{{]*\bfor\s+(\w+)"
-        r"|(?:async\s+)?(?:fn|struct|enum|const|static|type|trait|impl)\s+(\w+))",
-        danger=r"\bexit\s*\(|macro_rules|macro_use|not\(test\)|set_hook|set_var|no_mangle|\bctor\b",
+        r"|(?:(?:async|const)\s+)?(?:fn|struct|enum|const|static|type|trait|impl)\s+(\w+))",
+        danger=r"\bexit\s*\(|macro_rules|macro_use|not\(test\)|set_hook|set_var|no_mangle|\bctor\b"
+        r"|\b[A-Z_]{2,}(?: =(?![=>])|\.(?:store|set|lock|write)\()",
+        has_globals=False,
     ),
     "rb": Syntax(
         literal=rf"<<[~-]?['\"]?(?P<tag>[A-Z_]+)\b.*?\n\s*(?P=tag)\b|{_DOUBLE}|{_SINGLE}",
@@ -450,7 +453,7 @@ def only_adds_blocks(old: str, new: str, syntax: Syntax) -> bool:
         all(_is_new_block(each, taken, code, syntax) for each in added)
         and not re.search(syntax.danger, code)
         and not _writes_to_project("\n".join(each.text for each in added))
-        and not _assigns_outside(code)
+        and not (syntax.has_globals and _assigns_outside(code))
     )
 
 
@@ -476,7 +479,7 @@ def _assigns_outside(code: str) -> bool:
         re.findall(r"(?:defer func|Cleanup\(func|finally)[() ]*\{\s*([\w.]+) = \w+\b", code)
     )
     assigned = (match for match in _ASSIGNED.finditer(code) if match[1] + match[2] not in put_back)
-    names = {match[1] for match in assigned} - {"_", "module", "exports"}
+    names = {match[1] for match in assigned} - {"_", "module", "exports", "this"}
     if not names:
         return False
     declarations = (
