@@ -31,12 +31,11 @@ from pathlib import Path
 from types import FunctionType
 from typing import NamedTuple
 
+import awayrun.core
 import pytest
 from _pytest.runner import runtestprotocol
 from mutmut.mutation.file_mutation import mutate_file_contents
 from mutmut.utils.format_utils import orig_function_and_class_names_from_key
-
-import awayrun.core
 
 ROOT = Path(__file__).resolve().parents[1]
 CORE = Path(awayrun.core.__file__).parent

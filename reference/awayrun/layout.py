@@ -1,6 +1,7 @@
-"""What is kept under the home folder. The guard reads this first, so it imports nothing.
+"""The paths of awayrun's files, relative to the home folder.
 
-No variable moves these: a scheduler's environment and a terminal's must agree on them.
+The guard loads this module at every start, so it imports nothing. No variable can change these
+paths, because a scheduled task and a terminal must agree on them.
 """
 
 STATE_FILE = ".claude/state/claude-quota-circuit.json"

@@ -1,4 +1,4 @@
-"""The nights that have been armed on this machine, so that `away health` can look after them."""
+"""Finds the nights that were armed on this machine, and tells whether each is under way."""
 
 import os
 import posixpath
@@ -8,17 +8,22 @@ from hashlib import sha256
 from typing import NamedTuple
 
 from awayrun.config.env_file import parse_settings
-from awayrun.config.places import Places
-from awayrun.config.settings import Settings
+from awayrun.config.settings import Places, Settings
 from awayrun.errors import OperatorError
 from awayrun.layout import ARMED_FOLDER
 from awayrun.night.journal import read_state
 from awayrun.ports.machine import Clock, Files
 from awayrun.text.shell import quote
 
+WORKTREES_SUFFIX = "-worktrees"
+ARMED_AT_NAME = "armed-at"  # This file in the scratch folder holds an ISO time in UTC.
+
 
 class ArmedNights:
-    """One file per night, named after its `away.env`, so that no lock is needed."""
+    """The list of armed nights that `away health` and `away disarm --all` go through.
+
+    Each night has a file of its own, so no lock is needed.
+    """
 
     def __init__(self, home: str, files: Files) -> None:
         self._folder = f"{home}/{ARMED_FOLDER}"
@@ -43,17 +48,15 @@ def _encode(path: str) -> bytes:
     return path.encode(errors="surrogateescape")
 
 
-WORKTREES_SUFFIX = "-worktrees"
-ARMED_AT_NAME = "armed-at"  # In the scratch folder: an ISO time in UTC.
-
-
 class ArmedNight(NamedTuple):
+    """A night whose `away.env` has been written."""
+
     env_path: str
     settings: Settings
 
     @property
     def name(self) -> str:
-        """The date, with `-2` and so on for later runs of one day."""
+        """Return the night's date, with `-2` and so on for later nights of the same day."""
         return name_of(self.env_path)
 
     @property
@@ -66,7 +69,7 @@ class ArmedNight(NamedTuple):
 
     @property
     def usual_task_name(self) -> str:
-        """Another repository of the same folder name may have taken it."""
+        """Return the name that its scheduled task has, unless another repository took it."""
         return f"away-{posixpath.basename(self.checkout)}-{self.name}"
 
     @property
@@ -96,20 +99,20 @@ def must_stop(files: Files, clock: Clock, settings: Settings) -> bool:
 
 
 def is_under_way(files: Files, clock: Clock, settings: Settings) -> bool:
-    """It can still start a row. One that has closed is over until a watchdog takes it up again."""
+    """Return whether the night can still start a row. One that has begun to close cannot."""
     if must_stop(files, clock, settings) or clock.now() >= settings.last_launch_at:
         return False
     return not read_state(files, Places(settings).journal).closing
 
 
 def put_off_until(files: Files, clock: Clock, settings: Settings) -> int | None:
-    """When the night is to start, while that is still to come."""
+    """Return the night's delayed start time, or None if there is none or it has passed."""
     stamp = files.read(Places(settings).starts_at) or b""
     return int(stamp) if stamp.isdigit() and int(stamp) > clock.now() else None
 
 
 def find_checkout(files: Files, start: str) -> str | None:
-    """The main checkout that `start` belongs to, even from a worktree, scratch folder or lane."""
+    """Return the main checkout of `start`, which may be in a worktree, scratch folder or lane."""
     folders = list(_upwards(start))
     for folder in folders:
         parent, name = posixpath.split(folder)
@@ -124,7 +127,7 @@ def find_checkout(files: Files, start: str) -> str | None:
 
 
 def env_paths_of(files: Files, checkout: str) -> list[str]:
-    """In the order that they were armed."""
+    """Return the `away.env` of each of the checkout's nights, oldest first."""
     folder = checkout + WORKTREES_SUFFIX
     names = (name for name in files.names(folder) if re.fullmatch(r"away-.+-run", name))
     paths = (f"{folder}/{name}/away.env" for name in names)
@@ -133,7 +136,7 @@ def env_paths_of(files: Files, checkout: str) -> list[str]:
 
 
 def _age_order(files: Files, env_path: str) -> tuple[bytes, list[str]]:
-    """A night that was made by hand has only its name to go by."""
+    """Return a night's sort key. One that was made by hand is sorted by the date in its name."""
     name, armed_at = name_of(env_path), files.read(f"{posixpath.dirname(env_path)}/{ARMED_AT_NAME}")
     return armed_at or os.fsencode(name[:10]), [word.zfill(9) for word in name.split("-")]
 
@@ -145,7 +148,7 @@ def _upwards(folder: str) -> Iterator[str]:
 
 
 def _owner_of_link(files: Files, folder: str) -> str:
-    """A linked worktree's `.git` file points into its main checkout; a submodule's does not."""
+    """Return the main checkout of a linked worktree. A submodule is its own checkout."""
     try:
         link = os.fsdecode(files.read(f"{folder}/.git") or b"")
     except OSError:

@@ -4,7 +4,7 @@ import argparse
 
 import pytest
 
-from awayrun.commands.night_options import find_night, nights_of
+from awayrun.commands.options import find_night, nights_of
 from awayrun.errors import OperatorError
 from support.night_folders import arm, enter_repository
 

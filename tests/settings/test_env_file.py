@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from awayrun.commands.night_options import load_night
+from awayrun.commands.options import load_night
 from awayrun.config.env_file import make_settings, parse_settings, render_settings
 from awayrun.config.setting_table import SETTINGS
 from awayrun.config.settings import Settings

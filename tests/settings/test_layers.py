@@ -6,10 +6,9 @@ from pathlib import Path
 
 import pytest
 
-from awayrun.arming.blueprint import draw_up_trial
-from awayrun.arming.cautions import setting_notes
-from awayrun.arming.setting_sources import save_settings
-from awayrun.commands.night_options import load_night
+from awayrun.arming.arm_plan import plan_trial, save_settings
+from awayrun.arming.preflight import setting_notes
+from awayrun.commands.options import load_night
 from awayrun.errors import OperatorError
 from support.programs import python_program
 from support.repos import DATE, commit, git, write
@@ -25,7 +24,7 @@ def draw(operator):
             text = shared if isinstance(shared, str) else json.dumps(shared, indent=1)
             write(operator.repo, {SHARED: text})
         write(operator.home, {OWN: f"CLAUDE='{operator.claude}'\n{own or ''}"})
-        return draw_up_trial(operator.repo.as_posix(), options)
+        return plan_trial(operator.repo.as_posix(), options)
 
     return draw
 
@@ -146,8 +145,8 @@ def test_the_plan_shows_what_each_file_set(operator):
 
 
 def test_a_password_in_a_url_is_neither_kept_nor_shown(draw):
-    blueprint = draw(own="ALLOW_HOST=https://me:decoy@example.com/simple")
-    shown = f"{blueprint.env} {list(setting_notes(blueprint))}"
+    plan = draw(own="ALLOW_HOST=https://me:decoy@example.com/simple")
+    shown = f"{plan.env} {list(setting_notes(plan))}"
     assert "example.com" in shown
     assert "decoy" not in shown
 
@@ -157,9 +156,9 @@ def test_a_linked_worktrees_own_file_is_read(draw, operator):
     linked = operator.repo.parent / "linked"
     git(operator.repo, "worktree", "add", "-qb", "labels", str(linked))
     places = (operator.repo.as_posix(), {}, linked.as_posix())
-    assert draw_up_trial(*places).settings.lanes == 2
+    assert plan_trial(*places).settings.lanes == 2
     write(linked, {SHARED: '{"lanes": 3, "prompt_template": "p.md"}'})
-    settings = draw_up_trial(*places).settings
+    settings = plan_trial(*places).settings
     assert (settings.lanes, Path(settings.prompt_template)) == (3, linked / "p.md")
 
 
@@ -188,7 +187,7 @@ def test_saved_settings_are_read_back_and_the_rest_of_the_file_stays(draw, opera
     values = {"MAX_TURNS": "9", "BUDGET_USD": "5", "ALLOW_PORT": "5432;80", "SUITE": ""}
     values |= {"WRITABLE": f"{operator.home}/.npm", "ALLOW_HOST": "https://me:decoy@a.org/x"}
     values |= {"STOP_AT": "07:00", "PROMPT_TEMPLATE": str(operator.repo / "p.md")}
-    typed = draw_up_trial(operator.repo.as_posix(), values | {"CLAUDE": str(operator.claude)})
+    typed = plan_trial(operator.repo.as_posix(), values | {"CLAUDE": str(operator.claude)})
     text = Path(save_settings(operator.repo.as_posix(), values)).read_text(encoding="utf-8")
     assert text.startswith('{\n\t"Max-Turns": 9,\n\t"other": {\n\t\t"名"')
     saved = json.loads(text)

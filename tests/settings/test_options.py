@@ -2,7 +2,7 @@
 
 import pytest
 
-from awayrun.commands.night_options import load_night
+from awayrun.commands.options import load_night
 
 
 def armed(operator, *options, **env):

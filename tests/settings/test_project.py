@@ -1,7 +1,6 @@
 import pytest
 
-from awayrun.config.project import Project, parse_project
-from awayrun.config.project_files import read_project
+from awayrun.config.project import Project, parse_project, read_project
 from awayrun.errors import OperatorError
 from awayrun.orchestrated.profile import away_section, find_test_commands
 from awayrun.system.files import SystemFiles

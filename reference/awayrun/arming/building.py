@@ -1,97 +1,268 @@
-"""Makes the branch, worktree, run folder and `away.env` of a blueprint."""
+"""Builds a planned night (its branch, worktree, first lane and `away.env`) and prints the plan."""
 
 import os
+import sys
+from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
 
-from awayrun.arming.blueprint import Blueprint
-from awayrun.arming.detecting import Survey
-from awayrun.arming.inspection import open_rows
+from awayrun.arming.arm_plan import ArmPlan
+from awayrun.arming.detecting import ProjectScan
+from awayrun.arming.login import check_login
+from awayrun.arming.preflight import cautions, open_rows, problems, setting_notes, setup_problems
+from awayrun.arming.running import armed_nights, refuse_real_claude
 from awayrun.arming.trial import SetupError, Trial
 from awayrun.config.env_file import render_settings
-from awayrun.config.places import Places
+from awayrun.config.settings import Permissions, Places, Settings
 from awayrun.errors import OperatorError
 from awayrun.git.copies import save_copies
 from awayrun.git.workspace import GitWorkspace
-from awayrun.nights import ARMED_AT_NAME
+from awayrun.layout import NOTIFY_URLS_FILE
+from awayrun.night.context import choose_permissions
+from awayrun.night.prompts import read_entry_template
+from awayrun.nights import ARMED_AT_NAME, ArmedNight
 from awayrun.project.plan import SetupPlan
+from awayrun.queue.row import goal_of, is_dropped, is_open
+from awayrun.system.clock import SystemClock
 from awayrun.system.files import SystemFiles
+from awayrun.system.notify.notifier import describe_channels
+from awayrun.system.processes.port import SystemProcesses
+from awayrun.system.wake_lock import try_wake_lock
+from awayrun.text.characters import one_line, some_of
+from awayrun.text.times import format_moment
+
+SUITE_SECONDS = 10
+INIT_SUITE_SECONDS = 60  # `away init` waits longer, since proving the suite is its whole purpose.
+MAX_ITEM_CHARS = 68
+MAX_LINE_CHARS = 2000
 
 
-def build(
-    blueprint: Blueprint, plan: SetupPlan, survey: Survey, is_sandboxed: bool, suite_seconds: float
-) -> str:
-    """Make the night and prove its first lane. Return how the suite did, for the plan.
+def prepare(
+    plan: ArmPlan,
+    others: Sequence[ArmedNight],
+    dry_run: bool,
+    schedule: str,
+    warnings: Sequence[str] = (),
+    starts_in: float = 0,
+) -> None:
+    """Check the plan, build the night unless this is a dry run, and print the plan.
 
-    The night is not armed until `write_settings` has been called.
+    `others` are the repository's other nights. `schedule` and `warnings` are only printed.
     """
-    settings = blueprint.settings
+    settings = plan.settings
+    if settings.away_no_sleep:
+        refuse_real_claude(settings.claude)
+    scan = ProjectScan(plan)
+    setup = scan.setup_plan()
+    _refuse(problems(plan, setup, starts_in))
+    _, self_claiming = read_entry_template(settings, SystemFiles())
+    sandbox_problem = SystemProcesses().sandbox_problem()
+    permissions = choose_permissions(settings, self_claiming, sandbox_problem)
+    warnings = [*warnings, *scan.notes(), *cautions(plan, others)]
+    login, suite_result = check_login(settings, plan.branches.checkout), ""
+    if not dry_run:
+        suite_result = _build(plan, setup, scan, permissions == "sandbox", SUITE_SECONDS)
+        _write_settings(plan, setup)
+    facts = {
+        "Gates": _gates(plan),
+        **_project_facts(setup, scan.copied, suite_result),
+        "Permissions": _describe_permissions(permissions, sandbox_problem),
+        "Billed to": _billing(settings, login),
+        "Caps": _caps(settings),
+        "Lanes": str(settings.lanes) if settings.lanes > 1 else "",
+        "Scheduler": schedule,
+        "Wake lock": str(try_wake_lock()),
+        "Notifier": ", ".join(describe_channels()) or f"none; put a URL in ~/{NOTIFY_URLS_FILE}",
+    }
+    lines = [_heading(plan), "", *_row_lines(plan), "", *_fact_lines(facts, warnings)]
+    print("", *lines, "", sep="\n", flush=True)
+    if dry_run:
+        print("This was a dry run: nothing was changed, and no command was tried.")
+        return
+    if starts_in:
+        stamp = f"{SystemClock().now() + starts_in:.0f}"
+        SystemFiles().write(Places(settings).starts_at, stamp.encode())
+    armed_nights().remember(plan.night.env_path)
+    if _take_over_default_queue(plan):
+        print(f"{plan.initial.source} has moved to {settings.run_dir}; `away add` adds there now.")
+
+
+def prove_setup(plan: ArmPlan) -> None:
+    """Build a night only to try the project's set-up, remove it, and print what was found."""
+    scan = ProjectScan(plan)
+    setup = scan.setup_plan()
+    _refuse(setup_problems(plan, setup))
+    sandbox_problem = SystemProcesses().sandbox_problem()
+    permissions = choose_permissions(plan.settings, False, sandbox_problem)
+    suite_result = _build(plan, setup, scan, permissions == "sandbox", INIT_SUITE_SECONDS)
+    _remove_night(plan)
+    facts = _project_facts(setup, scan.copied, suite_result)
+    facts["Permissions"] = _describe_permissions(permissions, sandbox_problem)
+    print("", *_fact_lines(facts, [*scan.notes(), *setting_notes(plan)]), "", sep="\n")
+
+
+def _refuse(found: list[OperatorError]) -> None:
+    for problem in found:
+        print(problem, file=sys.stderr)
+    if found:
+        raise OperatorError(f"{len(found)} problem(s) would waste the night; nothing was armed")
+
+
+def _build(
+    plan: ArmPlan, setup: SetupPlan, scan: ProjectScan, is_sandboxed: bool, suite_seconds: float
+) -> str:
+    """Make the night's branch and try its first lane. Return how the suite did, in words."""
+    settings = plan.settings
     try:
-        trial = Trial(plan, _cut_branch(blueprint), is_sandboxed)
-        save_copies(blueprint.top, settings.copy, settings.scratch)
-        if blueprint.project.bootstrap and settings.bootstrap is None:
-            trial.run_setup([plan.repository_step(settings.worktree)])
-        trial.set_up(survey)
-        rows = open_rows(blueprint)
-        suites = survey.suites if plan.has_detected_suite else [plan.suite]
-        verdict = trial.try_suite(suites, rows, suite_seconds) if plan.suite else ""
+        trial = Trial(setup, _cut_branch(plan), is_sandboxed)
+        save_copies(plan.top, settings.copy, settings.scratch)
+        if plan.project.bootstrap and settings.bootstrap is None:
+            trial.run_setup([setup.repository_step(settings.worktree)])
+        trial.set_up(scan)
+        rows = open_rows(plan)
+        suites = scan.suites if setup.has_detected_suite else [setup.suite]
+        result = trial.try_suite(suites, rows, suite_seconds) if setup.suite else ""
         trial.try_checks(rows)
     except SetupError as error:
-        raise OperatorError(_after_failed_setup(blueprint, plan, str(error))) from None
+        raise OperatorError(_after_failed_setup(plan, setup, str(error))) from None
     except BaseException as error:
-        take_back(blueprint)
+        _remove_night(plan)
         if isinstance(error, KeyboardInterrupt):
             print("Interrupted, so nothing is armed.")
         raise
-    return verdict
+    return result
 
 
-def write_settings(blueprint: Blueprint, plan: SetupPlan) -> None:
-    settings, files = blueprint.settings, SystemFiles()
-    files.write(Places(settings).detected, plan.detected.to_bytes())
+def _write_settings(plan: ArmPlan, setup: SetupPlan) -> None:
+    """Write the night's `away.env`, which makes it an armed night."""
+    settings, files = plan.settings, SystemFiles()
+    files.write(Places(settings).detected, setup.detected.to_bytes())
     files.write(f"{settings.scratch}/{ARMED_AT_NAME}", datetime.now(UTC).isoformat().encode())
-    files.write(blueprint.night.env_path, render_settings(blueprint.env).encode())
+    files.write(plan.night.env_path, render_settings(plan.env).encode())
 
 
-def take_back(blueprint: Blueprint) -> None:
-    settings = blueprint.settings
-    blueprint.branches.remove_night(settings.worktree, blueprint.branch, settings.scratch)
+def _remove_night(plan: ArmPlan) -> None:
+    settings = plan.settings
+    plan.branches.remove_night(settings.worktree, plan.branch, settings.scratch)
 
 
-def _cut_branch(blueprint: Blueprint) -> GitWorkspace:
-    settings, seed, files = blueprint.settings, blueprint.seed, SystemFiles()
+def _cut_branch(plan: ArmPlan) -> GitWorkspace:
+    settings, initial, files = plan.settings, plan.initial, SystemFiles()
     places = Places(settings)
-    blueprint.branches.add_worktree(settings.worktree, blueprint.branch, blueprint.start)
-    rulings = f"{seed.rulings}\n" if seed.rulings else ""
-    files.write(places.queue, seed.queue.to_bytes())
+    plan.branches.add_worktree(settings.worktree, plan.branch, plan.base)
+    rulings = f"{initial.rulings}\n" if initial.rulings else ""
+    files.write(places.queue, initial.queue.to_bytes())
     files.write(places.decisions, f"# Decisions\n\n{rulings}".encode())
     files.write(places.row_log, b"# Log\n\n")
     workspace = GitWorkspace(settings.worktree, settings.run_dir, settings.scratch)
-    workspace.commit_records([], f"chore(away): arm {blueprint.name} run folder")
+    workspace.commit_records([], f"chore(away): arm {plan.name} run folder")
     return workspace
 
 
-def _after_failed_setup(blueprint: Blueprint, plan: SetupPlan, problem: str) -> str:
+def _after_failed_setup(plan: ArmPlan, setup: SetupPlan, problem: str) -> str:
     """Remove what is of no use, and return what to tell the user."""
-    if plan.is_detected:
-        take_back(blueprint)
+    if setup.is_detected:
+        _remove_night(plan)
         return (
             f"the set-up failed ({problem}), so nothing is armed. Mend what it printed, give your"
             " own with --bootstrap COMMAND, or do without one with --bootstrap ''"
         )
-    SystemFiles().remove(blueprint.settings.scratch)
+    SystemFiles().remove(plan.settings.scratch)
     return (
         f"the bootstrap failed ({problem}), so nothing is armed. The worktree stays at"
-        f" {blueprint.settings.worktree} for you to look at; mend the cause and arm again. To"
-        f" remove it: away clean --date {blueprint.name}"
+        f" {plan.settings.worktree} for you to look at; mend the cause and arm again. To"
+        f" remove it: away clean --date {plan.name}"
     )
 
 
-def take_over_default_queue(blueprint: Blueprint) -> bool:
-    """Left in place, its rows would be worked again tomorrow."""
-    seed = blueprint.seed
-    path = os.path.abspath(seed.source)
-    is_tracked = not blueprint.branches.git.attempt("ls-files", "--error-unmatch", path).code
-    if not seed.is_default or is_tracked or SystemFiles().read(path) != seed.source_bytes:
+def _take_over_default_queue(plan: ArmPlan) -> bool:
+    """Delete the untracked default queue, so that tomorrow does not work its rows again.
+
+    Return whether it was deleted. A file that was edited during arming stays.
+    """
+    initial = plan.initial
+    path = os.path.abspath(initial.source)
+    is_tracked = not plan.branches.git.attempt("ls-files", "--error-unmatch", path).code
+    if not initial.is_default or is_tracked or SystemFiles().read(path) != initial.source_bytes:
         return False
     os.remove(path)
     return True
+
+
+def _heading(plan: ArmPlan) -> str:
+    stop_at, clock = plan.settings.stop_at, SystemClock()
+    stop, hours = format_moment(stop_at, clock.zone)[:16], (stop_at - clock.now()) / 3600
+    return f"{plan.branch}, from {plan.base}, until {stop} ({hours:.1f} h)"
+
+
+def _fact_lines(facts: dict[str, str], warnings: Sequence[str]) -> Iterator[str]:
+    for label, text in (*facts.items(), *(("Note", warning) for warning in warnings)):
+        if text:
+            yield f"{label:12} {one_line(text, MAX_LINE_CHARS)}"
+
+
+def _project_facts(setup: SetupPlan, copied: list[str], result: str) -> dict[str, str]:
+    """Return the plan's lines about the project, by their labels."""
+    _, ports, hosts = setup.confinement("")
+    reach = [*(f"localhost:{port}" for port in ports), *(hosts or setup.settings.allow_host)]
+    why = "it is turned off" if setup.settings.suite == "" else "none was found (--suite names one)"
+    no_suite = f"none: {why}, so only its own check judges a row"
+    return {
+        "Project": ", ".join(map(str, setup.detected.parts)),
+        "Set-up": setup.describe() or "none: a lane has only what is committed",
+        "Copied": some_of(copied),
+        "Suite": f"{setup.suite} ({result or 'must stay green'})" if setup.suite else no_suite,
+        "May reach": ", ".join(reach),
+    }
+
+
+def _row_lines(plan: ArmPlan) -> Iterator[str]:
+    initial = plan.initial
+    rows = [row for row in initial.queue.rows if row.status != "done" and not is_dropped(row)]
+    width = max((len(row.id) for row in rows), default=0)
+    for row in rows:
+        old_id = initial.old_ids.get(row.id, row.id)
+        was = "" if old_id == row.id else f"(was {old_id}) "
+        yield f"  {row.id:{width}}  {was}{one_line(goal_of(row.item), MAX_ITEM_CHARS)}"
+        detail = f"check: {row.check}" if row.check else "no check: it will count as unverified"
+        detail += f"  (must print: {row.expect})" if row.expect else ""
+        if not is_open(row, plan.settings.max_attempts):
+            detail = f"still parked, until you run: away answer {row.id} ANSWER"
+        yield f"  {'':{width}}    {one_line(detail, MAX_LINE_CHARS)}"
+
+
+def _gates(plan: ArmPlan) -> str:
+    if plan.initial.queue.gates_none:
+        return "none: failed checks are retried, and questions take their defaults"
+    return "on: a failed check or a question parks its row (--no-gates retries)"
+
+
+def _describe_permissions(permissions: Permissions, sandbox_problem: str | None) -> str:
+    if permissions == "bypass":
+        return "bypass: the agent may run ANY command as you, anywhere, with your credentials"
+    if permissions == "sandbox":
+        return "sandbox: the agent and the checks write only in their lane"
+    how = sandbox_problem or "leave PERMISSIONS unset"
+    return (
+        "allowlist: the agent may edit, and run its check. Checks run what it wrote UNCONFINED."
+        f" For the sandbox: {how}"
+    )
+
+
+def _billing(settings: Settings, login: str) -> str:
+    if settings.billing == "api":
+        return f"your API account, in real money ({login})"
+    overage = "paid overage ALLOWED" if settings.allow_overage else "no paid overage"
+    return f"your subscription ({login}); {overage}"
+
+
+def _caps(settings: Settings) -> str:
+    caps = [f"${settings.budget_usd:g} an attempt"]
+    if settings.window_cap_usd > 0:
+        caps.append(f"${settings.window_cap_usd:g} in 5 h")
+    if settings.night_cap_usd:
+        caps.append(f"${settings.night_cap_usd:g} in all")
+    if settings.billing == "subscription" and settings.weekly_reserve_pct:
+        caps.append(f"{settings.weekly_reserve_pct:g}% of the week kept")
+    if settings.fresh_at:
+        caps.append(f"a fresh window at {settings.fresh_at}")
+    return ", ".join(caps)

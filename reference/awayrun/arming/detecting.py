@@ -1,4 +1,4 @@
-"""Looks at the repository and the user's machine, for the set-up plan. Nothing is changed."""
+"""Inspects the repository and the user's machine to plan a lane's set-up. It changes nothing."""
 
 import os
 import re
@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from functools import cache
 
-from awayrun.arming.blueprint import Blueprint
+from awayrun.arming.arm_plan import ArmPlan
 from awayrun.errors import OperatorError
 from awayrun.git.clones import missing_history
 from awayrun.git.command import Git
@@ -33,17 +33,17 @@ from awayrun.text.shell import quote
 
 VIRTUALENV_NAMES = (".venv", "venv", "env", ".env")
 MAX_LEFT_OUT = 2000
-TOOLS_FOLDER = "tools"  # In the scratch folder; see `Survey.tools`.
+TOOLS_FOLDER = "tools"  # This lies in the scratch folder; see `ProjectScan.tools`.
 
 
-class Survey:
-    """The projects that the night's base branch holds, and what the user has for them."""
+class ProjectScan:
+    """The projects on the night's base branch, and the tools that the user has for them."""
 
-    def __init__(self, blueprint: Blueprint) -> None:
-        self._blueprint, self._checkout = blueprint, blueprint.top
-        self._scratch = blueprint.settings.scratch
-        self._git, self._revision = Git(self._checkout), f"refs/heads/{blueprint.start}"
-        self.copied = find_copies(self._checkout, blueprint.settings.copy)
+    def __init__(self, plan: ArmPlan) -> None:
+        self._plan, self._checkout = plan, plan.top
+        self._scratch = plan.settings.scratch
+        self._git, self._revision = Git(self._checkout), f"refs/heads/{plan.base}"
+        self.copied = find_copies(self._checkout, plan.settings.copy)
         self._interpreter = cache(self._find_interpreter)
         paths = self._git.fields("ls-tree", "-r", "-z", "--name-only", self._revision)
         self.source = Source(paths, cache(self._read), cache(self._installed), self._values)
@@ -61,10 +61,10 @@ class Survey:
         ]
         return [*skipped, *filter(None, [missing_history(self._checkout, self._revision)])]
 
-    def plan(self) -> SetupPlan:
-        settings, project = self._blueprint.settings, self._blueprint.project
+    def setup_plan(self) -> SetupPlan:
+        settings, project = self._plan.settings, self._plan.project
         return SetupPlan(
-            settings, project, self._detected(), self._blueprint.branches.checkout, SystemFiles()
+            settings, project, self._detected(), self._plan.branches.checkout, SystemFiles()
         )
 
     def _detected(self) -> Detected:
@@ -72,7 +72,7 @@ class Survey:
             self.parts,
             self.suites[0] if self.suites else "",
             dict(self._variables()),
-            {part.folder: self._spellings(part.folder) for part in self._python_parts},
+            {part.folder: self._virtualenv_spellings(part.folder) for part in self._python_parts},
             self._copy_command(),
             dependencies=detection.dependencies_of(self.source, self.parts),
             modules=self._modules(),
@@ -134,7 +134,8 @@ class Survey:
         user = self._interpreter(folder) if is_chosen else None
         return {normalized(package.name) for package in user.packages()} if user else None
 
-    def _spellings(self, folder: str) -> list[str]:
+    def _virtualenv_spellings(self, folder: str) -> list[str]:
+        """Return each way in which a command could name the user's environments for this folder."""
         home = os.path.expanduser("~")
         paths = [os.path.normpath(path).replace(os.sep, "/") for path in self._virtualenvs(folder)]
         in_home = [path.removeprefix(home) for path in paths if is_within(path, home)]
@@ -171,6 +172,7 @@ class Survey:
         return sorted({normalized(name) for path in sources for name in path[:-3].split("/")[:3]})
 
     def _left_out(self) -> list[str]:
+        """Return the untracked paths of the checkout that no lane gets."""
         listing = ("ls-files", "-z", "--others", "--directory", "--no-empty-directory")
         paths = (path.rstrip("/") for path in self._git.fields(*listing))
         copied = set(self.copied)
@@ -192,7 +194,7 @@ class Survey:
         tracked = self._git.attempt(*search, "--", ":!*.lock", ":!*lock.*", ":!*.svg", ":!*.csv")
         ignored = self._git.attempt(*search, "--no-index", "--", ":(glob).env*", *self.copied[:100])
         named = {int(port) for port in (tracked.output + ignored.output).split()}
-        return sorted(named | ports.intersection(self._blueprint.settings.allow_port))
+        return sorted(named | ports.intersection(self._plan.settings.allow_port))
 
 
 def lacks_program(part: Part) -> bool:

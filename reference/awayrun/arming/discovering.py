@@ -7,7 +7,7 @@ from typing import Literal
 
 from awayrun.account.breaker import Call, describe
 from awayrun.account.circuit import Circuit
-from awayrun.arming.live import shared_circuit_path
+from awayrun.arming.running import shared_circuit_path
 from awayrun.config.project import Project
 from awayrun.config.settings import Settings
 from awayrun.engines.answers import Answer, read_answer

@@ -1,4 +1,4 @@
-"""The scheduled tasks of guarded jobs."""
+"""Builds the scheduled tasks of guarded jobs."""
 
 import os
 import re
@@ -25,7 +25,7 @@ TIME_OF_DAY = r"\d\d?(:\d\d(:00)?)? ?([ap]\.?m\.?)?|noon|midnight"
 
 
 def job_task(label: str, command: list[str], every: str | None, at: str | None) -> tuple[Task, str]:
-    """And its schedule in words. It runs in the current folder."""
+    """Return the job's task, which runs in the current folder, and its schedule in words."""
     argv = [_guard(), "--job", label, "--", *command]
     return _timed(
         _task(JOB_PREFIX + label, argv, os.getcwd(), f"{GUARD_NAME} --job {label}"), every, at
@@ -38,8 +38,8 @@ def health_task() -> Task:
     return task._replace(daily_at=HEALTH_AT)
 
 
-def resolved(command: list[str]) -> list[str]:
-    """A program that is missing now would fail on every firing."""
+def with_program_path(command: list[str]) -> list[str]:
+    """Return the command with its program's absolute path, and refuse a missing program."""
     if command[0] == "claude":
         return command  # The guard answers to this name inside a job.
     program = shutil.which(command[0])

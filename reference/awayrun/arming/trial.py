@@ -14,7 +14,7 @@ from collections.abc import Iterator, Sequence
 from string import Template
 from typing import NamedTuple
 
-from awayrun.arming.detecting import TOOLS_FOLDER, Survey
+from awayrun.arming.detecting import TOOLS_FOLDER, ProjectScan
 from awayrun.config.settings import Settings
 from awayrun.errors import OperatorError
 from awayrun.git.workspace import GitWorkspace
@@ -31,10 +31,9 @@ from awayrun.system.processes.port import SystemProcesses
 from awayrun.text.shell import programs_of
 
 FIRST_LANE = 1
-SUITE_SECONDS = 10
 CHECK_SECONDS = 3
 ALL_CHECKS_SECONDS = 10
-QUESTION_SECONDS = 60
+QUERY_SECONDS = 60
 SETUP_TRIES = 2
 POLL_SECONDS = 0.01
 LINES_SHOWN = 15
@@ -44,8 +43,8 @@ class SetupError(OperatorError):
     """The set-up itself failed."""
 
 
-class LackError(OperatorError):
-    """The suite or a check could not run, for want of something."""
+class CannotRunError(OperatorError):
+    """The suite or a check could not run, because the lane lacks something."""
 
     def __init__(self, subject: str, output: str, missing: Missing, advice: str = "") -> None:
         super().__init__(
@@ -61,17 +60,17 @@ class Result(NamedTuple):
 
 
 class Trial:
-    """The night's first lane. What the trial learns is added to `plan`."""
+    """The night's first lane. What the trial learns is added to `setup`."""
 
-    def __init__(self, plan: SetupPlan, workspace: GitWorkspace, is_sandboxed: bool) -> None:
-        self._plan, self._workspace, self._is_sandboxed = plan, workspace, is_sandboxed
-        self._settings: Settings = plan.settings
+    def __init__(self, setup: SetupPlan, workspace: GitWorkspace, is_sandboxed: bool) -> None:
+        self._setup, self._workspace, self._is_sandboxed = setup, workspace, is_sandboxed
+        self._settings: Settings = setup.settings
         self._lane = workspace.lane_path(FIRST_LANE)
         self._files, self._processes = SystemFiles(), SystemProcesses()
 
-    def set_up(self, survey: Survey) -> None:
-        plan, workspace = self._plan, self._workspace
-        for tool in survey.tools():
+    def set_up(self, scan: ProjectScan) -> None:
+        setup, workspace = self._setup, self._workspace
+        for tool in scan.tools():
             link = f"{self._settings.scratch}/{TOOLS_FOLDER}/{os.path.basename(tool)}"
             os.makedirs(os.path.dirname(link), exist_ok=True)
             if not os.path.lexists(link):
@@ -79,19 +78,19 @@ class Trial:
         for tries_left in reversed(range(SETUP_TRIES)):
             workspace.create_lane(FIRST_LANE, workspace.tip())
             try:
-                self.run_setup(plan.steps(self._lane))
+                self.run_setup(setup.steps(self._lane))
                 break
             except SetupError:
                 if not tries_left:
                     raise
                 print("That failed, so it is tried once more.", flush=True)
         if self._is_sandboxed:
-            self._fill_caches(survey)
+            self._fill_caches(scan)
         workspace.seal_lane(FIRST_LANE)
 
     def run_setup(self, steps: Sequence[Step]) -> None:
         if steps:
-            print(f"Setting up: {self._plan.describe() or 'a copy of your Python environment'}")
+            print(f"Setting up: {self._setup.describe() or 'a copy of your Python environment'}")
         for step in steps:
             code, _ = self._run(step, self._settings.check_min * 60, is_shown=True)
             if code != 0 and not step.may_fail:
@@ -108,10 +107,12 @@ class Trial:
                 advice = (
                     "\nTo name another suite or do without one, give --suite COMMAND or --suite ''."
                 )
-                refusals.append(LackError(f"the suite, `{suite}`,", result.output, missing, advice))
+                refusals.append(
+                    CannotRunError(f"the suite, `{suite}`,", result.output, missing, advice)
+                )
                 continue
-            if self._plan.has_detected_suite:
-                self._plan.detected = self._plan.detected._replace(suite=suite)
+            if self._setup.has_detected_suite:
+                self._setup.detected = self._setup.detected._replace(suite=suite)
             if result.exit_code is None:
                 return f"still running after {seconds:g} s, so the night runs it first"
             if result.exit_code:
@@ -124,8 +125,9 @@ class Trial:
         """Start as many checks as the time allows, beginning with one for each kind of runner."""
         by_runner: dict[tuple[str, ...], list[Row]] = defaultdict(list)
         for row in {row.check: row for row in reversed(rows)}.values():
-            if row.check and row.check != self._plan.suite:
+            if row.check and row.check != self._setup.suite:
                 by_runner[tuple(programs_of(row.check)) if os.name == "posix" else ()].append(row)
+        # Each runner's first check has turn 0, its second has turn 1, and so on.
         turns = [
             (-at, row) for same in by_runner.values() for at, row in enumerate(same, 1 - len(same))
         ]
@@ -137,7 +139,9 @@ class Trial:
                 break
             result, missing = self._try(row.check, False, rows, CHECK_SECONDS)
             if missing:
-                raise LackError(f"the check of {row.id}, `{row.check}`,", result.output, missing)
+                raise CannotRunError(
+                    f"the check of {row.id}, `{row.check}`,", result.output, missing
+                )
 
     def _try(
         self, line: str, is_suite: bool, rows: Sequence[Row], seconds: float
@@ -146,20 +150,20 @@ class Trial:
         result = self._run(Step(line, self._lane), seconds, self._is_sandboxed)
         tasks = "\n".join(goal_of(row.item) for row in rows)
         failure = Failure(line, result.output, is_suite, tasks, self._lane, self._is_sandboxed)
-        return result, find_missing(failure, self._plan, self._files) if result.exit_code else None
+        return result, find_missing(failure, self._setup, self._files) if result.exit_code else None
 
-    def _fill_caches(self, survey: Survey) -> None:
+    def _fill_caches(self, scan: ProjectScan) -> None:
         """Give the night its own caches, now that the set-up has filled the user's."""
-        plan, variables, hosts = self._plan, dict[str, str](), list[str]()
-        for part in plan.detected.parts:
-            folder = Folder(survey.source, part.folder)
+        setup, variables, hosts = self._setup, dict[str, str](), list[str]()
+        for part in setup.detected.parts:
+            folder = Folder(scan.source, part.folder)
             for command in part.ecosystem.prefetch:
                 self._ask(folder.fill(command, part.ecosystem), part)
             if REGISTRIES in self._settings.allow_host:
                 for registry in part.ecosystem.registries:
                     hosts += self._hosts_of(registry, folder, part)
         common = (HOME_CACHE,) if sys.platform == "linux" else ()
-        for part in plan.detected.parts:
+        for part in setup.detected.parts:
             for cache in (*part.ecosystem.caches, *common):
                 if not cache.variables.keys() <= variables.keys():
                     variables |= self._mirror(cache, part)
@@ -169,7 +173,7 @@ class Trial:
                 " give each host by its name"
             )
         registries = list(dict.fromkeys(hosts))
-        plan.detected = plan.detected._replace(cache_variables=variables, registries=registries)
+        setup.detected = setup.detected._replace(cache_variables=variables, registries=registries)
 
     def _mirror(self, cache: Cache, part: Part) -> dict[str, str]:
         """Mirror one cache, and return the variables that point its tool at the mirror."""
@@ -180,11 +184,11 @@ class Trial:
             source = next(filter(os.path.isabs, reversed(answer.splitlines())), "")
         # Some tools end the folder with their version, and expect it to stay so.
         name = next(iter(cache.variables)).lower()
-        target = f"{self._plan.caches}/{name}/{os.path.basename(source) or 'cache'}"
+        target = f"{self._setup.caches}/{name}/{os.path.basename(source) or 'cache'}"
         os.makedirs(target)
         if source:
             caches.mirror(source, target, cache)
-        values = defaultdict(str, self._plan.detected.variables, MIRROR=target)
+        values = defaultdict(str, self._setup.detected.variables, MIRROR=target)
         return {
             name: Template(text).substitute(values).strip()
             for name, text in cache.variables.items()
@@ -204,7 +208,7 @@ class Trial:
 
     def _ask(self, line: str, part: Part) -> str:
         """Return what a package manager prints, or nothing if it fails."""
-        code, output = self._run(Step(line, f"{self._lane}/{part.folder}"), QUESTION_SECONDS)
+        code, output = self._run(Step(line, f"{self._lane}/{part.folder}"), QUERY_SECONDS)
         return output if code == 0 else ""
 
     def _run(
@@ -213,7 +217,7 @@ class Trial:
         log = f"{self._settings.scratch}/trial.log"
         try:
             child = self._processes.spawn(
-                self._plan.command(step, self._lane, is_sandboxed, log, log)
+                self._setup.command(step, self._lane, is_sandboxed, log, log)
             )
         except OSError as error:
             raise SetupError(str(error)) from None
@@ -222,9 +226,9 @@ class Trial:
             while code is None and time.monotonic() < deadline:
                 time.sleep(POLL_SECONDS)
                 code = child.exit_code
-                if is_shown and (news := self._files.read(log, shown)):
-                    shown += len(news)
-                    sys.stdout.write(news.decode(errors="replace"))
+                if is_shown and (chunk := self._files.read(log, shown)):
+                    shown += len(chunk)
+                    sys.stdout.write(chunk.decode(errors="replace"))
                     sys.stdout.flush()
         finally:
             self._processes.kill_tree(log)

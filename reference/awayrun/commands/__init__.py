@@ -1,1 +1,1 @@
-"""The away command: one module per subcommand, loaded on use."""
+"""The `away` command. Its subcommands are grouped by what they import, and loaded on use."""

@@ -1,15 +1,16 @@
-"""`away add`: one more row, under the lock of the night that is working the queue."""
+"""`away add` appends a row to a queue, under the lock of the night that is working it."""
 
 import argparse
-import os
 import posixpath
-import re
 import sys
-from datetime import UTC
-from functools import reduce
 
-from awayrun.arming.lane_paths import check_problem, relative_scope, scope_problem
-from awayrun.commands.night_options import (
+from awayrun.arming.row_paths import (
+    cells_from_top,
+    check_problem,
+    scope_cell,
+    scope_problem,
+)
+from awayrun.commands.options import (
     add_night_options,
     checkout_of,
     default_queue,
@@ -20,19 +21,15 @@ from awayrun.commands.night_options import (
     real_path,
     top_of,
 )
-from awayrun.config.places import Places
+from awayrun.config.settings import Places
 from awayrun.errors import OperatorError
 from awayrun.nights import ArmedNight, is_under_way
 from awayrun.queue.file import DEFAULT_QUEUE, QueueFile
 from awayrun.queue.row import (
     AGENTS,
     Row,
-    cell_text,
-    goal_of,
-    read_row,
     scope_text,
 )
-from awayrun.queue.subfolder import check_in, glob_in
 from awayrun.queue.table import Queue, new_queue
 from awayrun.system.clock import SystemClock
 from awayrun.system.files import SystemFiles, SystemLocks
@@ -68,7 +65,7 @@ def run(args: argparse.Namespace) -> int:
     if night:
         places = Places(night.settings)
         queue_file = QueueFile(files, clock, path, places.queue_lock)
-        # It remembers the ids of rows that were worked and then deleted.
+        # The journal has the ids of rows that were worked and deleted, which must not be reused.
         history = (files.read(places.journal) or b"").decode(errors="replace")
     else:
         queue_file = QueueFile(files, clock, path, f"{path}.lock", blank=new_queue().encode())
@@ -76,10 +73,10 @@ def run(args: argparse.Namespace) -> int:
     cells = {name: getattr(args, name) for name in ("item", "agent", "check", "expect")}
     cells["after"] = ", ".join(args.after)
     trees, inner = [tree for tree in (top, checkout) if tree], folder if is_in_lanes else ""
-    cells["scope"] = ", ".join(_scope_cell(globs, trees, inner) for globs in args.scope)
+    cells["scope"] = ", ".join(scope_cell(globs, trees, inner) for globs in args.scope)
     cells |= {"default": args.default, "model": args.model}
     if is_in_lanes:
-        cells |= _from_the_top(cells, top, folder)
+        cells |= cells_from_top(cells, top, folder)
     added: list[Row] = []
 
     def add(queue: Queue) -> None:
@@ -98,8 +95,8 @@ def run(args: argparse.Namespace) -> int:
         print(f"{folder} has a queue of its own. Arm it there, or with --queue {quote(path)}")
     if not row.check and row.kind.needs_check:
         print(f"{row.id} has no check, so nothing will prove it done.", file=sys.stderr)
-    if night and (doubt := _doubt(night)):
-        print(doubt, file=sys.stderr)
+    if night and (warning := _why_idle(night)):
+        print(warning, file=sys.stderr)
     return 0
 
 
@@ -123,7 +120,7 @@ def _say_where(row: Row, folder: str, is_in_lanes: bool) -> None:
 
 
 def _target(args: argparse.Namespace) -> tuple[str, ArmedNight | None]:
-    """The file, and the night whose queue it is."""
+    """Return the queue file to add to, and the night that works it, if any."""
     if args.queue and args.date:
         raise OperatorError("--queue and --date each name a queue; give one of them")
     if not args.queue and (night := find_night(args) if args.date else night_under_way(args.repo)):
@@ -136,8 +133,8 @@ def _target(args: argparse.Namespace) -> tuple[str, ArmedNight | None]:
     return path, None
 
 
-def _doubt(night: ArmedNight) -> str:
-    """Why the night may never work the row."""
+def _why_idle(night: ArmedNight) -> str:
+    """Return why the night may never work the new row, or an empty text if it will."""
     if not is_under_way(SystemFiles(), SystemClock(), night.settings):
         return "That night starts no more rows; `away arm --carry-over` takes them to the next."
     if SystemLocks().is_held(Places(night.settings).instance_lock) or next_firing(night):
@@ -155,40 +152,10 @@ def _where_typed(checkout: str) -> tuple[str, str]:
 
 
 def _lanes_have(top: str, folder: str) -> bool:
-    """A lane has the tracked folders, except for the night's run folder."""
+    """Return whether lanes have the folder. They have all tracked ones but the run folder."""
     from awayrun.git.command import Git
 
     here = f"{top}/{folder}"
     if any(f"{here}/".startswith(f"{night.settings.run_dir}/") for night in nights_of(top)):
         return False
     return bool(Git(here).attempt("ls-files").output)
-
-
-def _from_the_top(cells: dict[str, str], top: str, folder: str) -> dict[str, str]:
-    """Return the cells that must change for a row that was typed in `folder`."""
-
-    def exists(path: str) -> bool:
-        return os.path.exists(f"{top}/{path}")
-
-    typed = {name: cell_text(name, text) for name, text in cells.items()}
-    try:
-        row = read_row(typed | {"id": "new"}, 0, UTC)
-    except ValueError:
-        return {}  # The queue refuses the row, and says why.
-    changed = {"scope": scope_text(glob_in(folder, glob, exists) for glob in row.scope)}
-    if row.check:
-        changed["check"] = check_in(folder, row.check.strip(), exists, os.name == "nt")
-        changed["expect"] = row.expect
-    if row.check and not cells["check"].strip():
-        changed["item"] = goal_of(row.item)
-    return changed
-
-
-def _scope_cell(globs: str, trees: list[str], folder: str) -> str:
-    """One option is one glob, spaces and all, or several with commas between them."""
-
-    def relative(found: re.Match[str]) -> str:
-        return reduce(lambda glob, tree: relative_scope(glob, tree, folder), trees, found[0])
-
-    globs = re.sub(r"[^,\s][^,]*", relative, globs)
-    return f"`{globs}`" if " " in globs.strip() and "," not in globs else globs

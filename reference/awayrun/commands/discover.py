@@ -4,9 +4,9 @@ import argparse
 import os
 
 from awayrun.arming.discovering import ask_claude, discovery_prompt
-from awayrun.commands.night_options import default_queue, nights_of, real_path, require_checkout
-from awayrun.config.places import Places
-from awayrun.config.project_files import read_project
+from awayrun.commands.options import default_queue, nights_of, real_path, require_checkout
+from awayrun.config.project import read_project
+from awayrun.config.settings import Places
 from awayrun.errors import OperatorError
 from awayrun.night import discovery
 from awayrun.night.notes import proposals_folder, write_proposals

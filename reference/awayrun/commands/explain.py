@@ -1,4 +1,4 @@
-"""`away explain`."""
+"""`away explain` says how the output of one run is judged."""
 
 import argparse
 import json
@@ -37,10 +37,10 @@ def run(args: argparse.Namespace) -> int:
     if args.stderr:
         try:
             with open(args.stderr, "rb") as file:
-                _pour(file, reader.feed_stderr)
+                _feed_all(file, reader.feed_stderr)
         except OSError as error:
             raise OperatorError(f"cannot read --stderr: {error.strerror}", args.stderr) from error
-    _pour(sys.stdin.buffer, reader.feed)
+    _feed_all(sys.stdin.buffer, reader.feed)
     outcome = reader.finish(args.exit_code, now, clock.zone)
     if args.json:
         print(json.dumps(outcome._asdict()))
@@ -57,7 +57,7 @@ def _parse_time(text: str, zone: tzinfo) -> float:
         raise OperatorError(f"--at {text!r} is no ISO time; write it like {EXAMPLE_TIME}") from None
 
 
-def _pour(source: BinaryIO, feed: Callable[[bytes], None]) -> None:
+def _feed_all(source: BinaryIO, feed: Callable[[bytes], None]) -> None:
     while chunk := source.read(SLICE_BYTES):
         feed(chunk)
 

@@ -1,4 +1,4 @@
-"""`away health`."""
+"""`away health`. Users' schedulers hold the line `python -m awayrun health --notify`."""
 
 import argparse
 import json

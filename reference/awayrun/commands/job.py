@@ -1,4 +1,4 @@
-"""`away job`: scheduled commands that run under the guard."""
+"""`away job` adds, lists and removes scheduled commands that run under the guard."""
 
 import argparse
 import json
@@ -14,7 +14,7 @@ from awayrun.arming.job_tasks import (
     job_task,
     labels_in,
     log_of,
-    resolved,
+    with_program_path,
 )
 from awayrun.errors import OperatorError
 from awayrun.guard.jobs import Job, Jobs
@@ -70,7 +70,7 @@ def _add(args: argparse.Namespace, scheduler: Scheduler, jobs: Jobs) -> None:
     label = args.label
     if not label or label != label.strip() or label.startswith("-") or not label.isprintable():
         raise OperatorError(f"{label!r} cannot be a label; use a name such as nightly-digest")
-    command = resolved(args.command[1:] if args.command[0] == "--" else args.command)
+    command = with_program_path(args.command[1:] if args.command[0] == "--" else args.command)
     task, schedule = job_task(label, command, args.every, args.at)
     warnings = scheduler.check(task) + [
         f"{name} is not passed to the job, which uses the login that claude has stored"

@@ -1,30 +1,185 @@
-"""The `away` command."""
+"""The table of `away`'s subcommands, the code that runs one, and `away completion`."""
 
-from awayrun.commands.dispatch import Program
+import argparse
+import io
+import os
+import sys
+from collections.abc import Mapping, Sequence
+from importlib import import_module
+from typing import NamedTuple, get_args
+
+from awayrun import __version__
+from awayrun.errors import OperatorError, WorkspaceError
+
+EXIT_REFUSED = 1
+EXIT_INTERRUPTED = 130
+EXIT_READER_GONE = 141
+# The shell completes file names for the options whose help shows one of these values.
+PATH_METAVARS = ("AWAY_ENV", "CLAUDE", "F", "FILE", "PATH", "TEMPLATE")
+
+
+def _describe(error: Exception) -> str:
+    if isinstance(error, OSError) and error.filename and error.strerror:
+        return f"{error.filename}: {error.strerror}"
+    return str(error)
+
+
+class Subcommand(NamedTuple):
+    """A subcommand's help, its module, and the names of two functions in that module."""
+
+    summary: str
+    module: str
+    configure: str = "configure"  # This adds the options to a parser.
+    run: str = "run"  # This takes the parsed arguments, and returns the exit code.
+
+
+class Program(NamedTuple):
+    """A command that imports only the subcommand that is called, so that each starts quickly."""
+
+    name: str
+    description: str
+    package: str
+    commands: Mapping[str, Subcommand]
+
+    def main(self, argv: Sequence[str] | None = None) -> int:
+        words = list(sys.argv[1:] if argv is None else argv)
+        for stream in (sys.stdout, sys.stderr):
+            # A scheduler's locale may not hold the characters of a row.
+            if isinstance(stream, io.TextIOWrapper):
+                # Windows gives a pipe or a file its legacy code page.
+                encoding = "utf-8" if sys.platform == "win32" else None
+                stream.reconfigure(encoding=encoding, errors="replace")
+        if not words or words[0] not in self.commands:
+            parser = self.parser()
+            parser.parse_args(words)
+            parser.print_help()
+            return 0
+        name, command = words[0], self.commands[words[0]]
+        module = import_module(f"{self.package}.{command.module}")
+        parser = argparse.ArgumentParser(f"{self.name} {name}", description=command.summary)
+        getattr(module, command.configure)(parser)
+        try:
+            status = int(getattr(module, command.run)(parser.parse_args(words[1:])))
+            if sys.stdout:  # There is none under pythonw.
+                sys.stdout.flush()
+            return status
+        except BrokenPipeError:  # As with `| head`. Python would complain again when it exits.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            return EXIT_READER_GONE
+        except (OperatorError, WorkspaceError, OSError) as error:
+            print(f"{self.name} {name}: {_describe(error)}", file=sys.stderr)
+            return EXIT_REFUSED
+        except KeyboardInterrupt:
+            return EXIT_INTERRUPTED
+
+    def parser(self, *, with_options: bool = False) -> argparse.ArgumentParser:
+        """Return the top-level parser. `with_options` loads every subcommand, for completion."""
+        parser = argparse.ArgumentParser(self.name, description=self.description)
+        parser.add_argument("--version", action="version", version=f"{self.name} {__version__}")
+        commands = parser.add_subparsers(title="commands", metavar="COMMAND")
+        for name, command in self.commands.items():
+            subparser = commands.add_parser(name, help=command.summary)
+            if with_options:
+                module = import_module(f"{self.package}.{command.module}")
+                getattr(module, command.configure)(subparser)
+        return parser
+
 
 AWAY = Program(
     "away",
     "Leave Claude Code a queue overnight and wake up to checked work.",
     "awayrun.commands",
     {
-        "init": "Show what was detected in the project, prove it, and save options",
-        "add": "Add a row to a queue; safe while a night runs",
-        "discover": "Build a queue from the backlog and the repository",
-        "queue": "Show a queue's rows as understood, and every problem",
-        "run": "Arm a night and work it in the foreground",
-        "arm": "Arm a night and hand it to the scheduler",
-        "status": "Show what the night is doing",
-        "answer": "Answer a parked row and put it back in the queue",
-        "disarm": "Stop a night and remove its scheduled task",
-        "report": "Show the morning report",
-        "drop": "Revert one row's commit",
-        "merge": "Bring the night into the branch that it started from",
-        "clean": "Remove a finished night's lanes and scratch folder",
-        "job": "Add, list or remove guarded scheduled jobs",
-        "health": "Check that claude, the jobs and the armed nights are able to run",
-        "explain": "Judge one run's stdout, given on stdin",
-        "watchdog": "Work the night that an away.env describes",
-        "completion": "Print a shell completion script",
+        "init": Subcommand(
+            "Show what was detected in the project, prove it, and save options",
+            "arm",
+            "configure_init",
+            "run_init",
+        ),
+        "add": Subcommand("Add a row to a queue; safe while a night runs", "add"),
+        "discover": Subcommand("Build a queue from the backlog and the repository", "discover"),
+        "queue": Subcommand("Show a queue's rows as understood, and every problem", "queue"),
+        "run": Subcommand(
+            "Arm a night and work it in the foreground", "arm", "configure_arm", "run_foreground"
+        ),
+        "arm": Subcommand(
+            "Arm a night and hand it to the scheduler", "arm", "configure_arm", "run_arm"
+        ),
+        "status": Subcommand(
+            "Show what the night is doing", "status", "configure_status", "run_status"
+        ),
+        "answer": Subcommand(
+            "Answer a parked row and put it back in the queue",
+            "morning",
+            "configure_answer",
+            "run_answer",
+        ),
+        "disarm": Subcommand(
+            "Stop a night and remove its scheduled task",
+            "watchdog",
+            "configure_disarm",
+            "run_disarm",
+        ),
+        "report": Subcommand("Show the morning report", "status", "configure_report", "run_report"),
+        "drop": Subcommand("Revert one row's commit", "morning", "configure_drop", "run_drop"),
+        "merge": Subcommand(
+            "Bring the night into the branch that it started from",
+            "morning",
+            "configure_merge",
+            "run_merge",
+        ),
+        "clean": Subcommand(
+            "Remove a finished night's lanes and scratch folder",
+            "morning",
+            "configure_clean",
+            "run_clean",
+        ),
+        "job": Subcommand("Add, list or remove guarded scheduled jobs", "job"),
+        "health": Subcommand(
+            "Check that claude, the jobs and the armed nights are able to run", "health"
+        ),
+        "explain": Subcommand("Judge one run's stdout, given on stdin", "explain"),
+        "watchdog": Subcommand(
+            "Work the night that an away.env describes",
+            "watchdog",
+            "configure_watchdog",
+            "run_watchdog",
+        ),
+        "completion": Subcommand(
+            "Print a shell completion script", "main", "configure_completion", "run_completion"
+        ),
     },
 )
 main = AWAY.main
+
+
+def configure_completion(parser: argparse.ArgumentParser) -> None:
+    import shtab
+
+    parser.add_argument("shell", choices=shtab.SUPPORTED_SHELLS)
+
+
+def run_completion(args: argparse.Namespace) -> int:
+    import shtab
+
+    parser = AWAY.parser(with_options=True)
+    _offer_values(parser)
+    print(shtab.complete(parser, args.shell))
+    return 0
+
+
+def _offer_values(parser: argparse.ArgumentParser) -> None:
+    """Tell shtab which options take a path and which take one of a few words."""
+    import shtab
+
+    from awayrun.config.settings import Permissions
+
+    words = {"BILLING": ("subscription", "api"), "PERMISSIONS": get_args(Permissions)}
+    for action in parser._actions:
+        if isinstance(action.choices, dict):
+            for subcommand in action.choices.values():
+                _offer_values(subcommand)
+        elif action.metavar in PATH_METAVARS:
+            vars(action)["complete"] = shtab.FILE
+        elif action.metavar in words:
+            action.choices = words[action.metavar]

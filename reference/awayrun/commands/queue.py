@@ -1,4 +1,4 @@
-"""`away queue`: the rows as understood, and every problem."""
+"""`away queue` shows the rows as they were understood, and every problem."""
 
 import argparse
 import json
@@ -6,13 +6,12 @@ import sys
 from collections import Counter
 from datetime import tzinfo
 
-from awayrun.arming.unused import other_columns, unused_parts
-from awayrun.commands.dispatch import EXIT_REFUSED
-from awayrun.config.places import Places
+from awayrun.commands.main import EXIT_REFUSED
+from awayrun.config.settings import Places
 from awayrun.queue.file import read_queue_bytes
 from awayrun.queue.reading import ParsedQueue
 from awayrun.queue.row import Row
-from awayrun.queue.table import COLUMNS, OPTIONAL_COLUMNS
+from awayrun.queue.table import COLUMNS, OPTIONAL_COLUMNS, other_columns, unused_parts
 from awayrun.system.clock import SystemClock
 from awayrun.system.files import SystemFiles
 from awayrun.text.characters import escape_unprintable
@@ -47,7 +46,7 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _current_queue() -> str:
-    from awayrun.commands.night_options import default_queue, night_under_way
+    from awayrun.commands.options import default_queue, night_under_way
 
     night = night_under_way(None)
     return Places(night.settings).queue if night else default_queue(None)

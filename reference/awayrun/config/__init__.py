@@ -1,1 +1,1 @@
-"""What a night and its repository are set up with."""
+"""The settings of a night and of its repository, and the files that hold them."""

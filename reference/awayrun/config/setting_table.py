@@ -1,4 +1,4 @@
-"""Every setting: its key, how its text is read, and one line of help."""
+"""The table of settings, with each one's key, its parser and one line of help."""
 
 import math
 import posixpath
@@ -8,7 +8,6 @@ from collections.abc import Callable, Mapping, Sequence
 from datetime import tzinfo
 from typing import NamedTuple, get_args
 
-from awayrun.config.assignments import expand_home
 from awayrun.config.settings import Permissions
 from awayrun.text.times import parse_moment
 
@@ -23,12 +22,14 @@ HOST = r"(?:\*\.(?=.*\.))?[a-z0-9_][a-z0-9_-]*(?:\.[a-z0-9_][a-z0-9_-]*)*(?::(?P
 
 
 class Context(NamedTuple):
+    """What a parser needs to expand `~` and to read a relative time."""
+
     environ: Mapping[str, str]
     now: float
     zone: tzinfo
 
 
-# ValueError holds the rest of a sentence that starts with the key.
+# A parser raises ValueError with the rest of a sentence that starts with the key.
 Parser = Callable[[str, Context], object]
 
 
@@ -64,6 +65,15 @@ def _text(text: str, _: Context) -> str:
     return text
 
 
+def expand_home(path: str, environ: Mapping[str, str]) -> str:
+    if path != "~" and not path.startswith(("~/", "~\\")):
+        return path
+    home = environ.get("HOME") or environ.get("USERPROFILE")
+    if not home:
+        raise ValueError("starts with ~, but HOME is not set; write the whole path")
+    return home + path[1:]
+
+
 def _path(text: str, context: Context) -> str:
     path = expand_home(text, context.environ)
     if sys.platform == "win32":
@@ -84,7 +94,7 @@ def _folder(text: str, context: Context) -> str:
 
 
 def _folders(text: str, context: Context) -> tuple[str, ...]:
-    # Also as PATH is written on POSIX, or with commas, where another path plainly follows.
+    # A colon or a comma also separates paths, but only if another path clearly starts after it.
     parts = re.split(r"[;\n]|(?:(?<!^[A-Za-z])(?<![;\s][A-Za-z]):|,)\s?(?=[/~])", text)
     return tuple(_folder(part.strip(), context) for part in parts if part.strip())
 
@@ -98,7 +108,7 @@ def _hosts(text: str, _: Context) -> tuple[str, ...]:
 
 
 def _host(word: str) -> str:
-    """Return the host, with its port if it has one. Of a URL, all else is dropped."""
+    """Return the host, with its port if it has one. The other parts of a URL are dropped."""
     address = re.split(r"[/?#]", word.lower().split("://", 1)[-1])[0]
     host = re.sub(r"\.(?=:|$)", "", address.rpartition("@")[2])
     found = re.fullmatch(HOST, host)
@@ -208,10 +218,10 @@ LIST_KEYS = ("WRITABLE", "ALLOW_PORT", "ALLOW_HOST", "COPY")
 LIST_SEPARATOR = ";"
 # For these, an empty value means "none". For any other key it is the same as no value.
 EMPTIABLE_KEYS = (*LIST_KEYS, "SUITE", "BOOTSTRAP")
-# A variable of one of the other names may be exported for quite another purpose.
+# The keys that are left out are common names, which may be exported for another purpose.
 ENVIRONMENT_KEYS = tuple(k for k in KEYS if k not in ("ALLOW_PORT", "ALLOW_HOST", "COPY", "BASE"))
 PLACE_KEYS = ("WORKTREE", "RUN_DIR", "SCRATCH")
-# These describe a single night, so they have no option and stand in no lasting file.
+# These describe a single night, so they have no option and cannot be saved as defaults.
 ONE_NIGHT_KEYS = (*PLACE_KEYS, "AWAY_NO_SLEEP")
 # Arming always writes these, so that the operator finds them there to edit.
 USUAL_KEYS = ("MAX_TURNS", "BUDGET_USD", "RESERVE_MIN", "WINDOW_CAP_USD", "LEASE_MIN")

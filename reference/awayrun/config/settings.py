@@ -1,6 +1,7 @@
-"""A night's settings. Each field is the `away.env` key of the same name in lower case."""
+"""A night's settings, and the paths of its files, which follow from them."""
 
 from collections.abc import Mapping
+from functools import lru_cache
 from types import MappingProxyType
 from typing import Literal, NamedTuple
 
@@ -8,6 +9,8 @@ Permissions = Literal["sandbox", "allowlist", "bypass"]
 
 
 class Settings(NamedTuple):
+    """Each field holds the `away.env` key of the same name in upper case."""
+
     worktree: str
     run_dir: str
     scratch: str
@@ -44,5 +47,50 @@ class Settings(NamedTuple):
 
     @property
     def last_launch_at(self) -> float:
-        """Where the close-out reserve begins."""
+        """Return the time from which no row starts, because the rest is kept for closing out."""
         return self.stop_at - self.reserve_min * 60
+
+
+LOG_NAME = "watchdog.log"
+
+
+@lru_cache
+def tag_of(iteration: int) -> str:
+    """Return the tag of a launch, such as `iter-007`, which names its files and its claim."""
+    return f"iter-{iteration:03d}"
+
+
+class Places:
+    """The paths of a night's files, in its run folder and its scratch folder."""
+
+    def __init__(self, settings: Settings) -> None:
+        self.scratch = scratch = settings.scratch
+        self.queue = f"{settings.run_dir}/queue.md"
+        self.decisions = f"{settings.run_dir}/decisions.md"
+        self.row_log = f"{settings.run_dir}/log.md"
+        self.report = f"{settings.run_dir}/morning-report.md"
+        # What a self-claiming orchestrator wrote as its own morning report.
+        self.orchestrator_report = f"{settings.run_dir}/close-out.md"
+        # The report goes here if the worktree is gone or may no longer be written to.
+        self.stray_report = f"{scratch}/morning-report.md"
+        self.journal = f"{scratch}/journal.jsonl"
+        self.log = f"{scratch}/{LOG_NAME}"
+        self.costs = f"{scratch}/costs.tsv"
+        self.queue_lock = f"{scratch}/queue.lock"
+        self.instance_lock = f"{scratch}/watchdog.pidlock"
+        self.entry_prompt = f"{scratch}/entry-prompt.md"
+        self.detected = f"{scratch}/detected.json"  # What arming found out about the project.
+        self.login_check = f"{scratch}/preflight"  # The result of the first firing's login check.
+        self.starts_at = f"{scratch}/starts-at"  # Epoch seconds, if the start was put off.
+        self.merged_into = f"{scratch}/merged-into"  # The branch that `away merge --base` named.
+        self.dry_run_circuit = f"{scratch}/dry-run-circuit.json"
+        self.stop = f"{scratch}/STOP"
+        # If this exists as well as STOP, the running rows are interrupted.
+        self.stop_now = f"{scratch}/STOP_NOW"
+
+    def lane(self, number: int) -> str:
+        return f"{self.scratch}/lanes/{number}"
+
+    def iteration(self, number: int, ending: str) -> str:
+        """Return the path of one of a launch's files, such as "prompt.md", "json" or "err"."""
+        return f"{self.scratch}/{tag_of(number)}.{ending}"

@@ -19,7 +19,7 @@ from awayrun.account.breaker import (
     stored_time,
 )
 from awayrun.account.circuit import Circuit
-from awayrun.config.places import Places
+from awayrun.config.settings import Places
 from awayrun.engines.claude.invocation import METERED_VARIABLES
 from awayrun.engines.claude.login import ask_login
 from awayrun.engines.protocol import Login

@@ -3,7 +3,7 @@
 from math import inf
 
 from awayrun.account.circuit import Circuit, circuit_file
-from awayrun.config.project_files import read_project
+from awayrun.config.project import read_project
 from awayrun.config.settings import Permissions, Settings
 from awayrun.engines.registry import engine_for
 from awayrun.errors import OperatorError

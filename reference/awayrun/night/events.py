@@ -12,7 +12,7 @@ from datetime import tzinfo
 from math import inf
 from typing import Any, Literal, NamedTuple, get_args
 
-from awayrun.config.places import tag_of
+from awayrun.config.settings import tag_of
 from awayrun.engines.answers import Role
 from awayrun.outcomes import Cause, Kind, Missing
 from awayrun.queue.row import Status

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator, Sequence
 from datetime import tzinfo
 from typing import Any
 
-from awayrun.config.places import Places
+from awayrun.config.settings import Places
 from awayrun.errors import OperatorError
 from awayrun.night.events import JOURNAL_VERSION, Event, JournalLine, describe, from_line, to_line
 from awayrun.night.state import NightState

@@ -10,8 +10,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from math import inf
 
-from awayrun.config.places import Places
-from awayrun.config.settings import Settings
+from awayrun.config.settings import Places, Settings
 from awayrun.errors import OperatorError, WorkspaceError
 from awayrun.night import events, plan, verdict
 from awayrun.night.close import close_out, commit_records

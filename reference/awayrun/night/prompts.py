@@ -5,9 +5,8 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cache
 
-from awayrun.config.places import Places, tag_of
 from awayrun.config.project import Project
-from awayrun.config.settings import Permissions, Settings
+from awayrun.config.settings import Permissions, Places, Settings, tag_of
 from awayrun.errors import OperatorError
 from awayrun.night.discovery import MAX_ROWS_AT_NIGHT
 from awayrun.night.notes import read_rulings

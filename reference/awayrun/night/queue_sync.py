@@ -9,9 +9,8 @@ from collections.abc import Callable, Iterable, Sequence
 from math import inf
 from typing import Any
 
-from awayrun.config.places import Places
 from awayrun.config.project import Project
-from awayrun.config.settings import Settings
+from awayrun.config.settings import Places, Settings
 from awayrun.errors import OperatorError
 from awayrun.night import notes
 from awayrun.night.events import RowResult

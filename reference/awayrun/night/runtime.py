@@ -11,8 +11,7 @@ from collections.abc import Callable, Generator
 from math import inf
 from typing import NamedTuple, TypeVar
 
-from awayrun.config.places import Places
-from awayrun.config.settings import Settings
+from awayrun.config.settings import Places, Settings
 from awayrun.night.events import Swept
 from awayrun.night.journal import Journal, Log
 from awayrun.night.limits import ENDING_SECONDS

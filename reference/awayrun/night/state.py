@@ -9,8 +9,7 @@ from collections.abc import Mapping, Sequence
 from math import inf
 from typing import Any, Literal, NamedTuple
 
-from awayrun.config.places import tag_of
-from awayrun.config.settings import Settings
+from awayrun.config.settings import Settings, tag_of
 from awayrun.engines.answers import Answer, Role, read_answer
 from awayrun.night import events
 from awayrun.night.events import NAMES, Checked, Event, RowResult

@@ -13,9 +13,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from string import Template
 from typing import NamedTuple
 
-from awayrun.config.places import Places
 from awayrun.config.project import Project
-from awayrun.config.settings import Settings
+from awayrun.config.settings import Places, Settings
 from awayrun.engines.registry import shell_environment
 from awayrun.ports.machine import Files
 from awayrun.ports.processes import Command, Confinement

@@ -1,6 +1,6 @@
 """Edits a valid queue. Each edit changes only its own cells."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import tzinfo
 
 from awayrun.errors import OperatorError
@@ -20,6 +20,7 @@ from awayrun.text.times import write_stamp
 STATE_COLUMNS = ("status", "claimed_by", "lease_until", "attempts", "evidence")
 COLUMNS = ("id", "item", "agent", *STATE_COLUMNS)
 OPTIONAL_COLUMNS = ("check", "expect", "after", "scope", "default", "model")
+HEADER_KEYS = ("started", "hard-stop", "gates", "armed-by")
 FRESH_CELLS = {"status": "pending", "attempts": "0"}
 
 
@@ -234,3 +235,19 @@ def _heading(columns: Sequence[str]) -> list[str]:
 def _header_value(value: str, fits: bool = True) -> str:
     text = write_cell(value, lambda _: fits, keep_code=False).replace("\\|", "&#124;")
     return f" {text}".replace(" #", " &#35;")[1:]
+
+
+def other_columns(reading: ParsedQueue) -> list[str]:
+    known = (*COLUMNS, *OPTIONAL_COLUMNS)
+    return [name for name in reading.layout.columns if name and name not in known]
+
+
+def unused_parts(reading: ParsedQueue) -> Iterator[str]:
+    """Yield a note for each part of the queue that no night reads, which is often a typo."""
+    if columns := other_columns(reading):
+        yield f"Columns that are kept but not used: {', '.join(columns)}"
+    if keys := [key for key in reading.header if key not in HEADER_KEYS]:
+        yield f"Header keys that are kept but not used: {', '.join(keys)}"
+    if reading.layout.columns and reading.layout.checkboxes:
+        line = reading.layout.checkboxes[0] + 1
+        yield f"The table is the queue, so the checklist at line {line} is not worked."

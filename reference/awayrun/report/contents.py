@@ -9,9 +9,8 @@ from collections.abc import Callable, Sequence
 from datetime import tzinfo
 from typing import NamedTuple
 
-from awayrun.config.places import Places
 from awayrun.config.reach import Reach
-from awayrun.config.settings import Settings
+from awayrun.config.settings import Places, Settings
 from awayrun.night.events import Checked
 from awayrun.night.state import Launch, NightState, Wait, settings_of
 from awayrun.nights import ArmedNight

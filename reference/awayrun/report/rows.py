@@ -6,7 +6,7 @@ The journal says what the night did, and the queue says what the operator has do
 from collections.abc import Callable, Sequence
 from typing import Literal, NamedTuple
 
-from awayrun.config.places import Places
+from awayrun.config.settings import Places
 from awayrun.engines.answers import NewRow
 from awayrun.night.events import Checked, RowResult
 from awayrun.night.state import Launch, NightState, RowState, is_ours

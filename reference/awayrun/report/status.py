@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Literal, NamedTuple
 
-from awayrun.config.places import Places
+from awayrun.config.settings import Places
 from awayrun.errors import OperatorError
 from awayrun.night.journal import JournalFollower, last_lines
 from awayrun.night.state import POLLED_CAUSES, Launch

@@ -1,17 +1,25 @@
 """The `awaysim` command."""
 
-from awayrun.commands.dispatch import Program
+from awayrun.commands.main import Program, Subcommand
 
 AWAYSIM = Program(
     "awaysim",
     "Run awayrun's own code through simulated nights. No account is needed.",
     "awaysim.cli",
     {
-        "demo": "Work a rough night in a small real repository, with a stub for claude",
-        "run": "Run scenarios and check what they expect",
-        "sweep": "Run nights made from seeds, and check invariants after every step",
-        "replay": "Feed a recorded night to today's code and compare the decisions",
-        "record": "Record a claude's output against the fake API, and show what changed",
+        "demo": Subcommand(
+            "Work a rough night in a small real repository, with a stub for claude", "demo"
+        ),
+        "run": Subcommand("Run scenarios and check what they expect", "run"),
+        "sweep": Subcommand(
+            "Run nights made from seeds, and check invariants after every step", "sweep"
+        ),
+        "replay": Subcommand(
+            "Feed a recorded night to today's code and compare the decisions", "replay"
+        ),
+        "record": Subcommand(
+            "Record a claude's output against the fake API, and show what changed", "record"
+        ),
     },
 )
 main = AWAYSIM.main

@@ -5,8 +5,7 @@ from functools import partial
 from typing import Protocol
 
 from awayrun.account.breaker import Breaker
-from awayrun.config.places import Places
-from awayrun.config.settings import Settings
+from awayrun.config.settings import Places, Settings
 from awayrun.text.times import format_moment
 from awaysim.fakes.machine import Agenda
 from awaysim.scenario.forms import write_duration

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from contextlib import suppress
 
-from awayrun.config.places import Places
+from awayrun.config.settings import Places
 from awayrun.errors import OperatorError
 from awayrun.queue.file import STALE_AFTER_S
 from awayrun.queue.row import Row, read_row

@@ -6,8 +6,7 @@ from functools import partial
 
 from awayrun.account.breaker import Breaker
 from awayrun.account.circuit import Circuit
-from awayrun.config.places import Places
-from awayrun.config.settings import Settings
+from awayrun.config.settings import Places, Settings
 from awayrun.errors import OperatorError, WorkspaceError
 from awayrun.layout import STATE_FILE
 from awayrun.ports.bundle import Ports

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from awayrun.config.env_file import make_settings, render_settings
-from awayrun.config.places import Places
+from awayrun.config.settings import Places
 from awayrun.errors import OperatorError
 from awayrun.git.command import Git
 from awaysim.claude.run import Edit

@@ -13,10 +13,8 @@ from datetime import datetime, tzinfo
 from typing import Any, NamedTuple
 from zoneinfo import ZoneInfo, available_timezones
 
-from awayrun.config.assignments import read_assignments
-from awayrun.config.env_file import make_settings
-from awayrun.config.places import LOG_NAME, tag_of
-from awayrun.config.settings import Settings
+from awayrun.config.env_file import make_settings, read_assignments
+from awayrun.config.settings import LOG_NAME, Settings, tag_of
 from awayrun.engines.claude.engine import ClaudeEngine
 from awayrun.engines.claude.reader import OutputReader
 from awayrun.errors import OperatorError
@@ -148,7 +146,7 @@ def read_away_run(files: Files, folder: str) -> Recording:
     log = read_log(text(LOG_NAME), text("costs.tsv"), f"{folder}/{LOG_NAME}")
     path = f"{folder}/away.env"
     assigned = read_assignments(decode(files.read(path) or b"", path), path, os.environ)
-    values = {key: value for key, (value, _) in assigned.items()}
+    values = {key: given.text for key, given in assigned.items()}
     texts = {key: values[key] for key in ITS_SETTINGS if key in values}
     texts |= FOLDERS | {"STOP_AT": f"@{log.stop_at:.0f}"}
     settings = make_settings(texts, {}, log.started_at, log.zone)

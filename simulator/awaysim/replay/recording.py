@@ -7,8 +7,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 from zoneinfo import ZoneInfo
 
-from awayrun.config.places import tag_of
-from awayrun.config.settings import Settings
+from awayrun.config.settings import Settings, tag_of
 from awayrun.errors import OperatorError
 from awayrun.night.events import JournalLine
 from awayrun.night.journal import read_events, read_state

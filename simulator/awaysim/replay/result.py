@@ -4,8 +4,8 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from awayrun.config.places import LOG_NAME
 from awayrun.config.setting_table import SETTINGS, Context
+from awayrun.config.settings import LOG_NAME
 from awayrun.errors import OperatorError
 from awayrun.night.events import JournalLine, describe
 from awayrun.night.state import NightState

@@ -7,8 +7,7 @@ from contextlib import contextmanager, suppress
 from datetime import tzinfo
 from typing import NamedTuple
 
-from awayrun.config.places import Places
-from awayrun.config.settings import Settings
+from awayrun.config.settings import Places, Settings
 from awayrun.errors import OperatorError
 from awayrun.night.journal import read_state
 from awayrun.night.state import settings_of

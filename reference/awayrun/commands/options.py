@@ -1,4 +1,7 @@
-"""`--repo` and `--date`: how a command is told which night is meant."""
+"""Works out which repository, night and queue a command means, from `--repo` and `--date`.
+
+Wherever `repo` is None, the repository of the current folder is meant.
+"""
 
 import argparse
 import os
@@ -22,8 +25,12 @@ from awayrun.system.files import SystemFiles
 from awayrun.system.schedulers.port import default_scheduler
 
 
-def add_night_options(parser: argparse.ArgumentParser) -> None:
+def add_repo_option(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--repo", metavar="PATH", help="the repository (default: the current one)")
+
+
+def add_night_options(parser: argparse.ArgumentParser) -> None:
+    add_repo_option(parser)
     parser.add_argument(
         "--date", help="the night, such as 2027-01-02 or 2027-01-02-2 (default: the newest)"
     )
@@ -49,7 +56,7 @@ def find_env_path(args: argparse.Namespace) -> str:
 
 
 def night_under_way(repo: str | None) -> ArmedNight | None:
-    """The newest night, if it can still start a row."""
+    """Return the newest night, if it can still start a row."""
     files, checkout = SystemFiles(), checkout_of(repo)
     if not checkout or not (paths := env_paths_of(files, checkout)):
         return None
@@ -63,7 +70,7 @@ def next_firing(night: ArmedNight) -> float | None:
 
 
 def nights_of(repo: str | None) -> list[ArmedNight]:
-    """Oldest first, without those whose settings cannot be read. None is the current repository."""
+    """Return the repository's nights, oldest first, without those whose settings are broken."""
     checkout = checkout_of(repo)
     nights = []
     for path in env_paths_of(SystemFiles(), checkout) if checkout else ():
@@ -79,13 +86,13 @@ def default_queue(repo: str | None) -> str:
         return here
     shared = f"{checkout}/{DEFAULT_QUEUE}"
     for path in (here, f"{operators_top(repo)}/{DEFAULT_QUEUE}"):
-        if path != shared and not _is_a_nights(path, checkout) and _is_a_queue(path):
+        if path != shared and not _is_in_a_night(path, checkout) and _is_a_queue(path):
             return path
     return shared
 
 
 def _is_a_queue(path: str) -> bool:
-    """A tracked file of that name that cannot be read as a queue is some page of the project's."""
+    """Return whether the file is a queue. A tracked file that does not parse as one is not."""
     if not os.path.exists(path):
         return False
     try:
@@ -97,7 +104,7 @@ def _is_a_queue(path: str) -> bool:
     return True
 
 
-def _is_a_nights(path: str, checkout: str) -> bool:
+def _is_in_a_night(path: str, checkout: str) -> bool:
     return path.startswith(f"{checkout}{WORKTREES_SUFFIX}/away-")
 
 
@@ -131,7 +138,7 @@ def start_folder(repo: str | None) -> str:
 def operators_top(repo: str | None) -> str:
     """Return the working tree that the operator is in. In a night's folders, it is the checkout."""
     checkout, folder = require_checkout(repo), start_folder(repo)
-    return checkout if _is_a_nights(folder, checkout) else top_of(folder) or checkout
+    return checkout if _is_in_a_night(folder, checkout) else top_of(folder) or checkout
 
 
 def top_of(folder: str) -> str | None:

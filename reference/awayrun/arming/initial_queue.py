@@ -1,12 +1,11 @@
-"""The queue that a night starts with: the operator's, and what the last night left."""
+"""Makes the queue that a night starts with, from the operator's file and the last night's rows."""
 
 import os
 import re
 from typing import NamedTuple
 
-from awayrun.arming.unused import unused_parts
-from awayrun.config.places import Places
-from awayrun.config.project_files import read_project
+from awayrun.config.project import read_project
+from awayrun.config.settings import Places
 from awayrun.night import discovery
 from awayrun.night.journal import read_state
 from awayrun.night.notes import read_rulings
@@ -22,7 +21,7 @@ from awayrun.queue.row import (
     waits_for,
     with_kept_work,
 )
-from awayrun.queue.table import Queue, new_queue
+from awayrun.queue.table import Queue, new_queue, unused_parts
 from awayrun.system.clock import SystemClock
 from awayrun.system.files import SystemFiles
 from awayrun.text.times import format_moment
@@ -30,32 +29,32 @@ from awayrun.text.times import format_moment
 ARMED_BY = "away arm"
 
 
-class Source(NamedTuple):
+class QueueSource(NamedTuple):
     path: str
-    is_default: bool  # The operator named no file.
+    is_default: bool  # True if the operator named no file.
 
 
-class Seed(NamedTuple):
+class InitialQueue(NamedTuple):
     queue: Queue
     source: str  # The operator's file, if there is one.
     source_bytes: bytes
-    lines: dict[str, int]  # Each row's line in it.
-    is_default: bool  # It is where `away add` collects rows, so the night takes it over.
+    lines: dict[str, int]  # The line of each row in that file.
+    is_default: bool  # True for the file that `away add` fills, which the night takes over.
     rulings: str
-    old_ids: dict[str, str]  # Of each carried row, by its new id.
+    old_ids: dict[str, str]  # The old id of each carried row, by its new id.
     notes: list[str]
 
 
-def seed_queue(
-    wanted: Source, carry_from: ArmedNight | None, no_gates: bool, title: str, stop_at: float
-) -> Seed:
+def initial_queue(
+    wanted: QueueSource, carry_from: ArmedNight | None, no_gates: bool, title: str, stop_at: float
+) -> InitialQueue:
     files, clock = SystemFiles(), SystemClock()
     source = "" if wanted.is_default and not os.path.exists(wanted.path) else wanted.path
     data = read_queue_bytes(files, source) if source else new_queue(title).encode()
     reading = ParsedQueue(data, source or DEFAULT_QUEUE, clock.zone)
     queue, notes = Queue(reading, source or DEFAULT_QUEUE, clock.zone), list(unused_parts(reading))
     lines = {row.id: row.line for row in queue.rows}
-    # Whoever armed an earlier run chose its gates for that run alone.
+    # If the queue comes from an earlier night, its `gates` header was for that night alone.
     is_reused = queue.header.get("armed-by") == ARMED_BY or any(row.attempts for row in queue.rows)
     gates = "none" if no_gates or (queue.gates_none and not is_reused) else "on"
     rulings, old_ids = _carry_over(queue, carry_from) if carry_from else ("", {})
@@ -67,11 +66,11 @@ def seed_queue(
     }.items():
         queue.set_header(key, value)
     is_default = bool(source) and wanted.is_default
-    return Seed(queue, source, data, lines, is_default, rulings, old_ids, notes)
+    return InitialQueue(queue, source, data, lines, is_default, rulings, old_ids, notes)
 
 
 def _carry_over(queue: Queue, last: ArmedNight) -> tuple[str, dict[str, str]]:
-    """Adds what the last night left. Returns its rulings, and the rows' old ids by their new."""
+    """Add the last night's unfinished rows. Return its rulings, and each row's old id by new id."""
     files, places = SystemFiles(), Places(last.settings)
     old = Queue.parse(read_queue_bytes(files, places.queue), places.queue, SystemClock().zone)
     state = read_state(files, places.journal)
@@ -88,20 +87,21 @@ def _carry_over(queue: Queue, last: ArmedNight) -> tuple[str, dict[str, str]]:
             cells = _cells(row, after, last.name)
             ids[row.id] = queued.get(row.item) or queue.add(cells, history=_id_before(row.id))
             record = state.rows.get(row.id)
-            is_open = record and record.result and record.result.question
-            if row.status == "blocked" and is_open:
-                # It would only ask again.
+            has_question = record and record.result and record.result.question
+            if row.status == "blocked" and has_question:
+                # The row stays parked, since another attempt would ask the same question.
                 queue.set(ids[row.id], status="blocked", evidence=row.evidence)
     _add_suggestions(queue, last, state)
     return read_rulings(files, places.decisions), {new: was for was, new in ids.items()}
 
 
 def _id_before(row_id: str) -> str:
-    """Numbering goes on from this, so the row keeps its id unless the queue has passed it."""
+    """Return the id before this one. Numbering on from it lets a carried row keep its id."""
     return re.sub(r"[0-9]+$", lambda number: str(int(number[0]) - 1), row_id)
 
 
 def _unmet(row: Row, old: Queue) -> list[Row]:
+    """Return the rows of the old queue that this row still waits for."""
     awaited = (waits_for(row._replace(after=(name,)), old.get) for name in row.after)
     return [earlier for earlier in awaited if earlier]
 
@@ -112,7 +112,7 @@ def _cells(row: Row, after: list[str], night: str) -> dict[str, str]:
 
 
 def _add_suggestions(queue: Queue, last: ArmedNight, state: NightState) -> None:
-    """The close-out's next rows. A model wrote their checks at night, so the night's rule holds."""
+    """Add the rows that the close-out suggested, if their checks are known test commands."""
     if state.closeout:
         project = read_project(SystemFiles(), last.checkout)
         commands = [*project.test_commands, last.settings.suite or ""]

@@ -1,0 +1,257 @@
+"""Runs an armed night on the real ports, keeps its scheduled task, and disarms it.
+
+The scheduler starts the task at intervals, and each such start is a firing. A firing revives the
+watchdog if it has died, and removes the task once the night is over.
+"""
+
+import os
+import shutil
+import signal
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+
+from awayrun.arming.login import check_login
+from awayrun.config.settings import Places, Settings
+from awayrun.errors import OperatorError
+from awayrun.git.workspace import GitWorkspace
+from awayrun.guard.program import is_guard
+from awayrun.layout import STATE_FILE
+from awayrun.night.journal import Log, last_lines, read_state
+from awayrun.night.loop import run_night
+from awayrun.nights import ArmedNight, ArmedNights, must_stop, read_settings
+from awayrun.ports.bundle import Ports
+from awayrun.ports.scheduler import Task
+from awayrun.system.clock import SystemClock
+from awayrun.system.files import SystemFiles, SystemLocks
+from awayrun.system.notify.notifier import SystemNotifier
+from awayrun.system.processes.port import SystemProcesses
+from awayrun.system.schedulers.port import default_scheduler
+from awayrun.system.schedulers.records import task_environment
+from awayrun.system.waiter import NoSleepClock, NoSleepWaiter, SystemWaiter
+from awayrun.system.wake_lock import keep_awake
+from awayrun.text.times import format_moment
+
+Echo = Callable[[str], None] | None
+INTERVAL_MIN = 15
+LOGIN_WAIT_SECONDS = 90
+POLL_SECONDS = 0.1
+# The firing that finds the report removes the task. If none does, it expires this long afterwards.
+OVERTIME_SECONDS = 6 * 3600
+PASSED = b"passed\n"
+EXIT_WAIT_SECONDS = 30
+LOG_LINES_SHOWN = 5
+
+
+class DryRunNotifier:
+    """A notifier that logs each notification and sends none."""
+
+    def __init__(self, log: Log) -> None:
+        self._log = log
+
+    def send(self, title: str, body: str, key: str = "") -> None:
+        with suppress(OSError):
+            self._log.say(f"dry run, not sent: {title}")
+
+
+def shared_circuit_path() -> str:
+    return f"{os.path.expanduser('~')}/{STATE_FILE}"
+
+
+def print_line(line: str) -> None:
+    # A terminal that has gone away must not stop the night.
+    with suppress(OSError):
+        print(line, flush=True)
+
+
+def refuse_real_claude(claude: str) -> None:
+    stub, real = shutil.which(claude), shutil.which("claude")
+    is_real = stub and (is_guard(stub) or (real and os.path.samefile(stub, real)))
+    if not os.environ.get("CLAUDE") or is_real:
+        raise OperatorError(
+            "AWAY_NO_SLEEP=1 skips every wait, so it needs a stub: set CLAUDE in the environment"
+            " to something other than the real claude or the guard, such as CLAUDE=awaysim-claude"
+        )
+
+
+def armed_nights() -> ArmedNights:
+    """Return this user's list of armed nights."""
+    return ArmedNights(os.path.expanduser("~"), SystemFiles())
+
+
+def work_night(night: ArmedNight, echo: Echo) -> int:
+    """Run the night's watchdog in this process, and return its exit code."""
+    settings, places = night.settings, Places(night.settings)
+    if settings.away_no_sleep:
+        refuse_real_claude(settings.claude)
+    ports = _ports(settings, echo)
+    with _ctrl_c_stops(places), ExitStack() as awake:
+        if not settings.away_no_sleep and not ports.locks.is_held(places.instance_lock):
+            wake_lock = awake.enter_context(keep_awake())
+            with suppress(OSError):
+                Log(ports.files, ports.clock, places.log, echo).say(f"wake lock {wake_lock}")
+                armed_nights().remember(night.env_path)
+        status = run_night(settings, ports, echo)
+    if os.path.exists(places.stop):
+        armed_nights().forget(night.env_path)
+    return status
+
+
+def _ports(settings: Settings, echo: Echo) -> Ports:
+    files, places = SystemFiles(), Places(settings)
+    workspace = GitWorkspace(settings.worktree, settings.run_dir, settings.scratch)
+    shared = (files, SystemLocks(), SystemProcesses())
+    if not settings.away_no_sleep:
+        clock = SystemClock()
+        waiter, notifier = SystemWaiter(clock), SystemNotifier()
+        notifier.retry()
+        return Ports(clock, *shared, waiter, workspace, notifier, shared_circuit_path())
+    ahead = NoSleepClock()
+    # A restarted dry run goes on from the time that it had reached.
+    ahead.skip(read_state(files, places.journal).updated_at - ahead.now())
+    logger = DryRunNotifier(Log(files, ahead, places.log, echo))
+    return Ports(ahead, *shared, NoSleepWaiter(ahead), workspace, logger, places.dry_run_circuit)
+
+
+@contextmanager
+def _ctrl_c_stops(places: Places) -> Iterator[None]:
+    """Make Ctrl-C stop the night after the running rows, and a second one interrupt them."""
+
+    def stop(*_signal: object) -> None:
+        flag = places.stop_now if os.path.exists(places.stop) else places.stop
+        with open(flag, "a", encoding="utf-8") as file:
+            file.write("Ctrl-C\n")
+
+    if signal.getsignal(signal.SIGINT) is signal.SIG_IGN:
+        yield
+        return
+    before = signal.signal(signal.SIGINT, stop)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, before)
+
+
+def task_name(night: ArmedNight) -> str:
+    return default_scheduler().name_for(night.usual_task_name, night.folder)
+
+
+def task_for(
+    night: ArmedNight, interval_min: float = INTERVAL_MIN, starts_in: float = 0, wake: bool = False
+) -> Task:
+    later = ("--not-before", f"{time.time() + starts_in:.0f}") if starts_in else ()
+    return Task(
+        task_name(night),
+        [sys.executable, "-P", "-m", "awayrun", "watchdog", "--scheduled", *later, night.env_path],
+        night.folder,
+        task_environment(),
+        f"{night.settings.scratch}/task.log",
+        every_seconds=interval_min * 60,
+        until=night.settings.stop_at + OVERTIME_SECONDS,
+        first_in_seconds=interval_min * 60,
+        wake_machine=wake,
+        description=f"the watchdog of {night.usual_task_name}",
+    )
+
+
+def register(night: ArmedNight, task: Task) -> None:
+    """Install the task, and wait until a firing finds claude logged in. If none does, remove it."""
+    scheduler, files, path = default_scheduler(), SystemFiles(), Places(night.settings).login_check
+    files.remove(path)
+    task = task._replace(name=task_name(night))  # Another night may have taken the old name.
+    scheduler.install(task)
+    try:
+        armed_nights().remember(night.env_path)
+        scheduler.start_now(task.name)
+        deadline = time.monotonic() + LOGIN_WAIT_SECONDS
+        while not (result := files.read(path)) and time.monotonic() < deadline:
+            time.sleep(POLL_SECONDS)
+        if result != PASSED:
+            problem = result.decode().strip() if result else f"nothing started; see {task.log}"
+            raise OperatorError(
+                f"under {scheduler.name}, {problem}\nThe task is removed. To work this night from"
+                f" here instead: {night.watchdog_command}"
+            )
+    except BaseException:
+        unregister(night)
+        raise
+
+
+def unregister(night: ArmedNight) -> None:
+    armed_nights().forget(night.env_path)
+    default_scheduler().remove(task_name(night))
+
+
+def fire(night: ArmedNight, not_before: float) -> int:
+    """Carry out one firing of the night's task, and return its exit code."""
+    files, settings, places = SystemFiles(), night.settings, Places(night.settings)
+    if files.read(places.login_check) != PASSED and not must_stop(files, SystemClock(), settings):
+        try:
+            check_login(settings, night.checkout)
+        except OperatorError as error:
+            files.write(places.login_check, str(error).encode())
+            return 1
+        files.write(places.login_check, PASSED)
+    if time.time() < not_before:
+        with keep_awake():
+            while time.time() < not_before and not must_stop(files, SystemClock(), settings):
+                time.sleep(1)
+    status = work_night(night, print_line)
+    has_report = read_state(files, places.journal).ended_at is not None
+    if has_report and not SystemLocks().is_held(places.instance_lock):
+        unregister(night)
+    elif status:
+        report_once(night.env_path, "".join(last_lines(files, places.log, 1)).partition(" | ")[2])
+    return status
+
+
+def report_once(env_path: str, trouble: str) -> None:
+    """Notify the operator of a firing's trouble, but not again while it stays the same."""
+    files, told = SystemFiles(), f"{env_path}.trouble"
+    if files.read(told) != trouble.encode():
+        SystemNotifier().send("awayrun: the night cannot run", f"{trouble}\nSee: away status")
+        files.write(told, trouble.encode())
+
+
+def disarm(env_path: str, now: bool) -> Iterator[str]:
+    """Stop a night for good, and yield lines for the operator as it goes."""
+    files, clock, locks = SystemFiles(), SystemClock(), SystemLocks()
+    night = night_to_stop(env_path)
+    places, task = Places(night.settings), task_name(night)
+    was_stopped = files.modified_at(places.stop) is not None
+    if not was_stopped:
+        stamp = format_moment(clock.now(), clock.zone)[:16]
+        files.write(places.stop, f"disarmed {stamp}\n".encode())
+    was_over = was_stopped and read_state(files, places.journal).ended_at is not None
+    if now and not was_over:
+        files.write(places.stop_now, b"")
+    task_note = f"its task {task} is gone; " if default_scheduler().next_firing(task) else ""
+    unregister(night)
+    if was_over and not task_note:
+        yield f"Night {night.name} of {night.checkout} is over."
+        return
+    deadline = time.monotonic() + (EXIT_WAIT_SECONDS if now else 0)
+    while locks.is_held(places.instance_lock) and time.monotonic() < deadline:
+        time.sleep(POLL_SECONDS)
+    state = read_state(files, places.journal)
+    if locks.is_held(places.instance_lock):
+        yield "The watchdog finishes the running row, then reports; --now interrupts the row."
+    elif state.started_at and state.ended_at is None:
+        yield "Its watchdog had died, so the night is closed from here (Ctrl-C interrupts a row)."
+        settings = read_settings(files, clock, env_path, os.environ)
+        work_night(ArmedNight(env_path, settings), None)
+    yield from last_lines(files, places.log, LOG_LINES_SHOWN)
+    yield f"Disarmed {night.name} of {night.checkout}: {task_note}its branch and worktree stay."
+
+
+def night_to_stop(env_path: str) -> ArmedNight:
+    """Return the night, with placeholder settings if its `away.env` is broken.
+
+    Stopping needs only the scratch folder, so a typo in that file must not prevent it.
+    """
+    try:
+        settings = read_settings(SystemFiles(), SystemClock(), env_path, os.environ)
+    except (OperatorError, OSError):
+        settings = Settings(worktree="", run_dir="", scratch=os.path.dirname(env_path), stop_at=0)
+    return ArmedNight(env_path, settings)

@@ -1,1 +1,0 @@
-"""What the operator does with a night: answer, drop, merge, clean."""
