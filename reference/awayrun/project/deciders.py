@@ -16,8 +16,8 @@ from functools import cache
 from itertools import chain, pairwise
 from typing import NamedTuple
 
-from awayrun.core.text.shell_line import words_of
 from awayrun.project import decider_edits as edits
+from awayrun.text.shell import words_of
 
 Edits = Mapping[str, bytes | None]  # None means that the file is absent.
 Reader = Callable[[str], bytes | None]
