@@ -12,7 +12,7 @@ from awayrun.config.settings import Places, Settings
 from awayrun.errors import OperatorError
 from awayrun.layout import ARMED_FOLDER
 from awayrun.night.journal import read_state
-from awayrun.ports.machine import Clock, Files
+from awayrun.ports import Clock, Files
 from awayrun.text.shell import quote
 
 WORKTREES_SUFFIX = "-worktrees"

@@ -6,7 +6,7 @@ from datetime import UTC
 
 import pytest
 
-from awayrun.ports.processes import Command
+from awayrun.ports import Command
 from awayrun.system.clock import SystemClock
 from awayrun.system.files import SystemFiles, SystemLocks
 from awayrun.system.processes.port import SystemProcesses

@@ -2,7 +2,7 @@ import sys
 
 import pytest
 
-from awayrun.ports.scheduler import Task
+from awayrun.ports import Task
 from awayrun.system.schedulers.records import task_environment
 
 AWKWARD = "a b 'c' %d $HOME 日本語" + ("" if sys.platform == "win32" else ' "e" \\\\f\\%')

@@ -72,7 +72,7 @@ def test_a_removal_that_did_not_take_is_an_error(table, make_task, tmp_path, mon
 def test_installs_at_once_lose_no_line(table, make_task):
     code = (
         "import sys; from awayrun.system.schedulers.port import default_scheduler\n"
-        "from awayrun.ports.scheduler import Task\n"
+        "from awayrun.ports import Task\n"
         "default_scheduler().install(Task(sys.argv[1], ['/bin/true'], '/', {}, '/dev/null', 60))"
     )
     names = [f"away-{number}" for number in range(4)]

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from awayrun.errors import OperatorError
-from awayrun.ports.scheduler import Task
+from awayrun.ports import Task
 from awayrun.system.schedulers.records import INTERVALS_MINUTES, timetable_of
 
 ZONE = ZoneInfo("America/New_York")

@@ -4,7 +4,7 @@ from datetime import UTC
 
 import pytest
 
-from awayrun.ports.processes import Command
+from awayrun.ports import Command
 from awaysim.fakes.machine import Killed, Life, Machine, MachineHooks
 from awaysim.fakes.ports import MemoryClock, MemoryFiles, MemoryLocks, MemoryProcesses, MemoryWaiter
 from awaysim.memory.world import run_shell

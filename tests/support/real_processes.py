@@ -8,7 +8,7 @@ import uuid
 import psutil
 import pytest
 
-from awayrun.ports.processes import Command
+from awayrun.ports import Command
 from awayrun.system.confinement import sandbox_problem
 from awayrun.system.processes.port import SystemProcesses
 from awayrun.system.waiter import SHUTDOWN_SIGNALS

@@ -6,7 +6,7 @@ import uuid
 
 import pytest
 
-from awayrun.ports.processes import Confinement
+from awayrun.ports import Confinement
 from awayrun.system.confinement import listening_ports_in, sandbox_problem, seatbelt
 from support.polling import eventually
 from support.programs import shell_program

@@ -8,7 +8,7 @@ import sys
 import psutil
 import pytest
 
-from awayrun.ports.processes import Confinement
+from awayrun.ports import Confinement
 from awayrun.system.processes.port import SystemProcesses
 from awayrun.text.connections import refused_connections
 from support.polling import eventually

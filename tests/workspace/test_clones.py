@@ -7,8 +7,7 @@ from pathlib import Path
 import pytest
 
 from awayrun.errors import OperatorError
-from awayrun.git.branches import Branches
-from awayrun.git.clones import missing_history
+from awayrun.git.branches import Branches, missing_history
 from support import repos
 from support.real_lane import RealLane
 from support.repos import files_in, git, write

@@ -6,7 +6,7 @@ import pytest
 
 from awayrun.errors import WorkspaceError
 from awayrun.git.workspace import GitWorkspace
-from awayrun.ports.workspace import Candidate, Change, Landing
+from awayrun.ports import Candidate, Change, LandResult
 from awaysim.fakes.trees import edited
 from awaysim.fakes.workspace import MemoryWorkspace
 from support import repos
@@ -96,7 +96,7 @@ def test_a_row_lands_as_one_commit(world, port):
     candidate = port.stage(1, work_on(world, edits), "R1: do it\n\nBecause.")
     assert candidate.changes == (Change("M", "a.txt"), Change("A", "c/d.txt"), ("D", "src/b.txt"))
     assert (candidate.base, port.has_landed(candidate.commit)) == (first, False)
-    assert port.land(candidate) == Landing("landed")
+    assert port.land(candidate) == LandResult("landed")
     assert port.has_landed(candidate.commit)
     assert port.commits_since(first) == [(candidate.commit, "R1: do it")]
     assert world.worktree_files() == edited(TREE, edits)
@@ -109,7 +109,7 @@ def test_landing_again_changes_nothing(world, port):
     port.land(candidate)
     later = world.commit_in_worktree({"a.txt": "newer\n"}, "Mine")
     port.recover()
-    assert port.land(candidate) == Landing("landed")
+    assert port.land(candidate) == LandResult("landed")
     assert (port.tip(), world.worktree_files()["a.txt"]) == (later, "newer\n")
 
 
@@ -118,7 +118,7 @@ def test_no_change_is_no_work_and_no_commit(world, port):
     assert work_on(world, {"x.log": "ignored", QUEUE: "done!", f"{RUN_FOLDER}/new": ""}) == ""
     assert port.stage(1, "", "Row") == Candidate(tip, tip)
     assert world.lane_files() == VISIBLE
-    assert (port.land(Candidate(tip, tip)), port.tip()) == (Landing("landed"), tip)
+    assert (port.land(Candidate(tip, tip)), port.tip()) == (LandResult("landed"), tip)
 
 
 def test_a_lane_counts_only_once_sealed(world):
@@ -160,8 +160,8 @@ def test_two_lanes_land_in_turn_on_the_merged_tree(world, port):
     work = work_on(world, {"src/b.txt": "two\n"}, lane=2)
     stale = port.stage(2, work, "Two")
     port.land(staged(world, {"a.txt": "one\n"}))
-    assert port.land(stale) == Landing("tip_moved")
-    assert port.land(port.stage(2, work, "Two")) == Landing("landed")
+    assert port.land(stale) == LandResult("tip_moved")
+    assert port.land(port.stage(2, work, "Two")) == LandResult("landed")
     both = {"a.txt": "one\n", "src/b.txt": "two\n"}
     assert (world.lane_files(2), world.worktree_files()) == (VISIBLE | both, TREE | both)
 
@@ -181,13 +181,13 @@ def test_a_conflict_goes_back_until_its_markers_are_gone(world, port):
 def test_an_overlap_changes_nothing(world, port, edit):
     candidate = staged(world, {"a.txt": "new\n", "new.txt": "new\n", "src/b.txt": "new\n"})
     world.edit_worktree(edit)
-    assert port.land(candidate) == Landing("overlap", tuple(edit))
+    assert port.land(candidate) == LandResult("overlap", tuple(edit))
     assert (port.tip(), world.worktree_files()) == (candidate.base, edited(TREE, edit))
 
 
 def test_unrelated_edits_stay(world, port):
     world.edit_worktree({"src/b.txt": "mine\n"})
-    assert port.land(staged(world, {"a.txt": "new\n"})) == Landing("landed")
+    assert port.land(staged(world, {"a.txt": "new\n"})) == LandResult("landed")
     assert world.worktree_files() == TREE | {"a.txt": "new\n", "src/b.txt": "mine\n"}
 
 
@@ -319,7 +319,7 @@ def test_revert_undoes_commits_outside_the_run_folder(world):
     two = world.commit_in_worktree({"a.txt": "2\n"}, "Two")
     world.commit_in_worktree({"src/b.txt": "other\n"}, "Other")
     assert world.port.revert([one], "Undo").conflicts == ("a.txt",)
-    assert world.port.land(world.port.revert([one, two], "Undo")) == Landing("landed")
+    assert world.port.land(world.port.revert([one, two], "Undo")) == LandResult("landed")
     assert world.worktree_files() == TREE | {QUEUE: "done\n", "src/b.txt": "other\n"}
 
 

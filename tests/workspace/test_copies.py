@@ -121,7 +121,7 @@ def test_a_copy_is_never_written_through_a_link(repo, tmp_path):
     (night.lane / "secrets").symlink_to(tmp_path / "outside")
     (night.lane / ".env").unlink()
     (night.lane / ".env").symlink_to(tmp_path / "outside/file")
-    night.armed()
+    night.stage()
     night.port.start(1)
     assert files_in(night.lane) == TREE | COPIED
     assert files_in(tmp_path / "outside") == outside
@@ -136,7 +136,7 @@ def test_a_tracked_file_wins_over_a_copy(repo):
 
 def test_what_the_first_set_up_did_to_a_copy_stays(repo):
     night = open_night(repo, set_up=lambda lane: write(lane, {".env": "migrated\n"}))
-    night.armed({".env": "the agent's\n"})
+    night.stage({".env": "the agent's\n"})
     write(night.lane, {".env": None})
     night.port.seal_lane_again(1)
     assert files_in(night.lane)[".env"] == "migrated\n"

@@ -57,7 +57,7 @@ def after_each_death(night, call):
 
 
 def test_a_landing_is_whole_or_absent_and_happens_once(night):
-    candidate = night.armed(EDITS)
+    candidate = night.stage(EDITS)
     outcomes = set()
     for port in after_each_death(night, lambda: night.port.land(candidate)):
         outcomes.add(landed := port.has_landed(candidate.commit))
@@ -91,7 +91,7 @@ def test_work_survives_a_death_in_staging_or_starting(night):
 
 
 def test_files_that_git_left_half_written_are_finished_and_the_operators_are_not(night):
-    candidate = night.armed(EDITS)
+    candidate = night.stage(EDITS)
 
     def is_writing_files(event, details):
         return event == "subprocess.Popen" and details[1][-5:-2] == ["read-tree", "-m", "-u"]

@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 from awayrun.git.command import Git
-from awayrun.git.seal import LISTED_ENTRIES_MAX
+from awayrun.git.lane import LISTED_ENTRIES_MAX
 from support.real_lane import RealLane
 from support.real_processes import posix_only
 from support.repos import files_in, write
@@ -28,7 +28,7 @@ def test_an_edit_to_a_hard_linked_file_stays_in_the_lane(repo, tmp_path, is_seco
 
     night = RealLane(repo) if is_second_set_up else RealLane(repo, install)
     if is_second_set_up:
-        night.armed()
+        night.stage()
         install(night.lane)
         night.port.seal_lane_again(1)
     run = night.lane / "node_modules/pkg/deep/run"
@@ -61,7 +61,7 @@ def test_git_never_lists_the_inside_of_a_large_folder_that_nothing_ignores(repo,
 )
 def test_what_tools_add_to_a_small_installation_stays_and_is_no_work(repo, installed, added):
     night = RealLane(repo, lambda lane: write(lane, {installed: ""}))
-    assert night.armed({added: ""}).changes == ()
+    assert night.stage({added: ""}).changes == ()
     assert {installed, added} < files_in(night.lane).keys()
 
 

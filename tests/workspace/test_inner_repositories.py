@@ -34,7 +34,7 @@ def test_submodules_are_filled_and_what_is_done_in_them_is_kept_not_landed(repo)
     assert night.land({"a.txt": "a", "vendor/lib/litter.pyc": ""}) == {"a.txt": "A"}
 
     repos.commit(lib, {"lib.txt": "patched\n"})
-    assert night.armed({"b.txt": "b", "vendor/lib/new.txt": "new\n"}).conflicts == (PATCH,)
+    assert night.stage({"b.txt": "b", "vendor/lib/new.txt": "new\n"}).conflicts == (PATCH,)
     assert night.port.start(1, night.port.snapshot(1)) == (PATCH,)
     git(repo.main / "vendor/lib", "apply", str(night.lane / PATCH))
     assert {"patched\n", "new\n"} < set(files_in(repo.main / "vendor/lib").values())
@@ -52,7 +52,7 @@ def test_work_in_a_submodule_that_the_operator_lacks_is_kept(tmp_path):
     repos.commit(main, {})
     night = RealLane(repos.add_worktree(main))
     assert night.port.snapshot(1) == ""
-    assert night.armed({"vendor/lib/new.txt": "new\n"}).conflicts == (PATCH,)
+    assert night.stage({"vendor/lib/new.txt": "new\n"}).conflicts == (PATCH,)
     assert "+new" in night.port.read(night.port.snapshot(1), PATCH)
 
 

@@ -8,7 +8,7 @@ import sys
 import pytest
 
 from awayrun.errors import WorkspaceError
-from awayrun.git.seal import LISTED_ENTRIES_MAX
+from awayrun.git.lane import LISTED_ENTRIES_MAX
 from support import repos
 from support.real_lane import LINES, TREE, RealLane
 from support.real_processes import posix_only
@@ -28,7 +28,7 @@ def test_the_agents_git_is_kept_in_step(repo):
     git(repo.main, "tag", "-a", "v1", "-m", "One")
     git(repo.main, "remote", "add", "origin", str(repo.main))
     night = RealLane(repo)
-    night.armed({"new.txt": "new\n"}, "First row")
+    night.stage({"new.txt": "new\n"}, "First row")
     assert git(night.lane, "status", "--porcelain") == git(night.lane, "remote") == ""
     assert git(night.lane, "log", "--format=%s %an") == "First row Operator\nStart Operator"
     assert git(night.lane, "describe").startswith("v1-1-")
@@ -78,7 +78,7 @@ def test_the_operators_excludes_hold_and_the_agents_set_aside(repo, home):
     night = RealLane(repo)
     write(night.lane, {".env": "key", "private": "", "answer": "42", "new.txt": ""})
     assert git(night.lane, "status", "--porcelain") == "?? answer\n?? new.txt"
-    assert night.armed({".git/info/exclude": "answer\n!private\n!.env\n"}).changes == (
+    assert night.stage({".git/info/exclude": "answer\n!private\n!.env\n"}).changes == (
         ("A", "new.txt"),
     )
     assert files_in(night.lane) == TREE | {"new.txt": ""}
@@ -95,7 +95,7 @@ def test_the_check_sees_no_empty_folder_and_no_late_edit(night):
 
 
 def test_files_under_a_checks_own_ignore_rules_are_no_work(night):
-    night.armed({"new.txt": ""})
+    night.stage({"new.txt": ""})
     write(night.lane, {"out/.gitignore": "*.tmp\n", "out/a.tmp": ""})
     night.port.start(1)
     assert (files_in(night.lane), night.port.snapshot(1)) == (TREE, "")
@@ -121,7 +121,7 @@ def test_bootstraps_large_and_empty_folders_survive(repo):
 
 
 def test_what_was_set_aside_never_joins_a_folder_that_a_second_set_up_made(night):
-    night.armed({"modules/cheat.log": "", "new.txt": ""})
+    night.stage({"modules/cheat.log": "", "new.txt": ""})
     made = {f"modules/{number}": "" for number in range(LISTED_ENTRIES_MAX + 1)}
     write(night.lane, made)
     night.restart().seal_lane_again(1)
@@ -156,7 +156,7 @@ def test_edits_to_different_lines_merge(night):
 )
 def test_other_kinds_of_conflict_lose_no_work(night, operators, agents):
     repos.commit(night.repo.worktree, operators)
-    assert night.armed(agents).conflicts == tuple(agents)
+    assert night.stage(agents).conflicts == tuple(agents)
     assert night.port.start(1, night.port.snapshot(1)) == tuple(agents)
     for path, text in agents.items():
         assert (text or "") in files_in(night.lane).get(path, "")
@@ -202,7 +202,7 @@ def test_autocrlf_is_the_repositorys_own(tmp_path):
     git(main, "config", "core.autocrlf", "true")
     git(main, "config", "core.safecrlf", "true")
     night = RealLane(repos.add_worktree(main))
-    assert (files_in(night.lane)["src/b.txt"], night.armed().changes) == ("b\r\n", ())
+    assert (files_in(night.lane)["src/b.txt"], night.stage().changes) == ("b\r\n", ())
     night.port.start(1)
     assert night.land({"src/b.txt": "b\n", "new": "x\r\ny\n"}) == {"new": "A"}
     assert night.port.read(night.port.tip(), "new") == "x\ny\n"

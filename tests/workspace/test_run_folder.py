@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from awayrun.git.run_folder import RunFolder, Split
+from awayrun.git.trees import RunFolder, Split
 from support import repos
 from support.real_lane import TREE, RealLane
 from support.repos import files_in, git, write
@@ -33,7 +33,7 @@ def test_set_up_agents_and_checks_do_not_see_it(repo):
     assert_hidden(night)
     write(repo.run_dir, {"log.md": "later\n"})
     night.port.commit_records([], "Records")
-    candidate = night.armed({"new.txt": ""})
+    candidate = night.stage({"new.txt": ""})
     assert_hidden(night)
     night.port.land(candidate)
     night.port.start(1)
@@ -44,8 +44,10 @@ def test_set_up_agents_and_checks_do_not_see_it(repo):
     ]
 
 
-def test_the_agents_git_commands_do_not_bring_it_back(night, home):
-    write(home, {".gitconfig": "[core]\nuseReplaceRefs = false\n"})
+@pytest.mark.parametrize("settings", ["", "[core]\nuseReplaceRefs = false\n"])
+def test_the_agents_git_commands_do_not_bring_it_back(repo, home, settings):
+    write(home, {".gitconfig": settings})
+    night = RealLane(repo)
     write(night.lane, {"b.txt": "stashed\n"})
     for command in ("stash -u", "reset --hard", "checkout HEAD -- .", "checkout main", "switch -"):
         git(night.lane, *command.split())
@@ -80,3 +82,13 @@ def test_a_lane_that_was_made_with_the_folder_in_it_goes_on(repo, monkeypatch, e
     assert files_in(night.lane) == TREE | set_up | edits
     assert files_in(repo.worktree) == TREE | RECORDS | edits
     assert "my-projects" not in git(night.lane, "status", "--porcelain")
+
+
+@pytest.mark.parametrize("options", [(), ("--no-local",), ("--no-local", "--depth=1")])
+def test_a_suite_can_clone_and_push_its_own_repository(night, tmp_path, options):
+    git(night.lane, "clone", *options, ".", str(tmp_path / "clone"))
+    git(tmp_path / "clone", "fsck", "--strict")
+    git(tmp_path, "init", "--bare", "pushed")
+    git(night.lane, "push", str(tmp_path / "pushed"), "HEAD")
+    git(tmp_path / "pushed", "fsck", "--strict")
+    assert (tmp_path / "clone/a.txt").read_text() == TREE["a.txt"]

@@ -10,7 +10,7 @@ import pytest
 from awayrun.errors import WorkspaceError
 from awayrun.git import worktree
 from awayrun.git.workspace import GitWorkspace
-from awayrun.ports.workspace import Landing
+from awayrun.ports import LandResult
 from support import repos
 from support.real_lane import TREE, RealLane
 from support.repos import RUN_FOLDER, files_in, git, write
@@ -71,7 +71,7 @@ def test_less_plain_overlaps_change_nothing(night, repo, mine, command, agents):
     write(repo.worktree, {mine: "the operator's"})
     git(repo.worktree, *command)
     index = git_path(repo, "index").read_bytes()
-    assert night.port.land(night.armed(agents)) == Landing("overlap", (mine,))
+    assert night.port.land(night.stage(agents)) == LandResult("overlap", (mine,))
     assert files_in(repo.worktree) == TREE | {mine: "the operator's"}
     assert git_path(repo, "index").read_bytes() == index
 
@@ -87,13 +87,13 @@ def test_an_ignored_run_folder_is_committed_with_its_deletions(tmp_path):
 
 def test_the_operators_lock_is_never_broken(night, repo, monkeypatch):
     monkeypatch.setattr(worktree, "LOCK_WAIT_SECONDS", 0)
-    candidate = night.armed({"a.txt": "new\n"})
+    candidate = night.stage({"a.txt": "new\n"})
     git_path(repo, "index.lock").write_bytes(git_path(repo, "index").read_bytes())
     for _ in range(2):
         with pytest.raises(WorkspaceError, match="another git process holds"):
             night.restart().land(candidate)
     git_path(repo, "index.lock").unlink()
-    assert night.port.land(candidate) == Landing("landed")
+    assert night.port.land(candidate) == LandResult("landed")
 
 
 def test_a_new_watchdog_keeps_work_after_the_worktree_has_gone(night, repo):

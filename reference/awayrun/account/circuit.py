@@ -4,7 +4,7 @@ import json
 from binascii import crc32
 from collections.abc import Callable
 from functools import lru_cache
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from awayrun.account.breaker import (
     STATE_VERSION,
@@ -14,7 +14,9 @@ from awayrun.account.breaker import (
     notice,
     silence_notice,
 )
-from awayrun.ports.machine import Clock, Files, Locks, Notifier
+
+if TYPE_CHECKING:  # Loading the ports would delay every call of the guard.
+    from awayrun.ports import Clock, Files, Locks, Notifier
 
 UNTOLD = "untold"
 
@@ -32,10 +34,10 @@ class Circuit:
     def __init__(
         self,
         path: str,
-        files: Files,
-        locks: Locks,
-        clock: Clock,
-        notifier: Notifier,
+        files: "Files",
+        locks: "Locks",
+        clock: "Clock",
+        notifier: "Notifier",
         settings: BreakerSettings | None = None,
     ) -> None:
         self.path = path

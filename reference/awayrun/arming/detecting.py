@@ -11,7 +11,7 @@ from functools import cache
 
 from awayrun.arming.arm_plan import ArmPlan
 from awayrun.errors import OperatorError
-from awayrun.git.clones import missing_history
+from awayrun.git.branches import missing_history
 from awayrun.git.command import Git
 from awayrun.git.copies import find_copies
 from awayrun.project import detection

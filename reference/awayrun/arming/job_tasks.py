@@ -14,7 +14,7 @@ from awayrun.errors import OperatorError
 from awayrun.guard.program import NAME as GUARD_NAME
 from awayrun.guard.program import REAL_VARIABLE, find_claude
 from awayrun.layout import STATE_FOLDER
-from awayrun.ports.scheduler import JOB_PREFIX, Task
+from awayrun.ports import JOB_PREFIX, Task
 from awayrun.system.schedulers.records import key_of, task_environment
 from awayrun.text.characters import one_line
 from awayrun.text.times import parse_duration, parse_moment

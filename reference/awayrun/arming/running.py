@@ -21,8 +21,7 @@ from awayrun.layout import STATE_FILE
 from awayrun.night.journal import Log, last_lines, read_state
 from awayrun.night.loop import run_night
 from awayrun.nights import ArmedNight, ArmedNights, must_stop, read_settings
-from awayrun.ports.bundle import Ports
-from awayrun.ports.scheduler import Task
+from awayrun.ports import Ports, Task
 from awayrun.system.clock import SystemClock
 from awayrun.system.files import SystemFiles, SystemLocks
 from awayrun.system.notify.notifier import SystemNotifier

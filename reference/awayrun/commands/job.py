@@ -18,7 +18,7 @@ from awayrun.arming.job_tasks import (
 )
 from awayrun.errors import OperatorError
 from awayrun.guard.jobs import Job, Jobs
-from awayrun.ports.scheduler import JOB_PREFIX, Scheduler
+from awayrun.ports import JOB_PREFIX, Scheduler
 from awayrun.system.clock import SystemClock
 from awayrun.system.files import SystemFiles, SystemLocks
 from awayrun.system.schedulers.port import default_scheduler

@@ -24,7 +24,7 @@ from awayrun.commands.options import add_night_options, find_env_path, load_nigh
 from awayrun.config.settings import LOG_NAME
 from awayrun.errors import OperatorError
 from awayrun.night.journal import Log
-from awayrun.ports.scheduler import NIGHT_PREFIX
+from awayrun.ports import NIGHT_PREFIX
 from awayrun.system.clock import SystemClock
 from awayrun.system.files import SystemFiles
 from awayrun.system.schedulers.port import default_scheduler

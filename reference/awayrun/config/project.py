@@ -17,7 +17,7 @@ from awayrun.config.setting_table import (
     tidy_path,
 )
 from awayrun.errors import OperatorError
-from awayrun.ports.machine import Files
+from awayrun.ports import Files
 from awayrun.text.characters import decode
 
 SETTINGS_FILE = ".claude/project-workflow.json"

@@ -11,7 +11,7 @@ from typing import NamedTuple, Protocol
 from awayrun.config.settings import Permissions
 from awayrun.engines.answers import Role
 from awayrun.outcomes import Outcome, RunFacts
-from awayrun.ports.processes import Confinement
+from awayrun.ports import Confinement
 from awayrun.queue.kinds import RowKind
 
 Variables = Mapping[str, str | None]  # These are changes to our environment. None removes one.

@@ -3,8 +3,7 @@
 from awayrun.config.settings import Settings
 from awayrun.engines.claude.engine import ClaudeEngine
 from awayrun.engines.protocol import Engine
-from awayrun.ports.machine import Files
-from awayrun.ports.processes import Processes
+from awayrun.ports import Files, Processes
 
 ENGINES = (ClaudeEngine,)
 BY_ACCOUNT = {engine.account: engine for engine in ENGINES}

@@ -1,1 +1,1 @@
-"""The real Workspace port."""
+"""The Workspace port on real git. Start reading at `workspace.py`."""

@@ -2,13 +2,14 @@
 
 import os
 import re
+import shlex
 from contextlib import suppress
 
 from awayrun.errors import OperatorError, WorkspaceError
-from awayrun.git import filters, location, names
+from awayrun.git import names
 from awayrun.git.command import Git, encode
-from awayrun.git.replay import Replayed, replay
-from awayrun.git.repository import Repository
+from awayrun.git.repository import Repository, copy_crypt_keys, locate, require_working_filters
+from awayrun.git.trees import Merged, merge_trees
 from awayrun.system.files import SystemFiles
 from awayrun.text.shell import quote
 
@@ -81,7 +82,7 @@ class Branches:
         return found.pop() if len(found) == 1 and found <= set(self.bases()) else ""
 
     def default(self) -> str:
-        """The remote's own default if we have it, else a usual name, else the current branch."""
+        """Return the remote's default branch, or else a usual name, or else the current branch."""
         local = self.bases()
         remote = _target_of(self.git, "refs/remotes/origin/HEAD").removeprefix(
             "refs/remotes/origin/"
@@ -106,15 +107,15 @@ class Branches:
         return int(self.git.text("rev-list", "--count", f"refs/heads/{branch}", *others))
 
     def differences(self, branch: str, into: str) -> list[str]:
-        """The paths that `branch` has changed since it last met `into`."""
+        """Return the paths that `branch` has changed since its merge base with `into`."""
         span = f"refs/heads/{into}...refs/heads/{branch}"
         return self.git.fields("diff", "--name-only", "--no-renames", "-z", span, "--")
 
     def built_on(self, commits: list[str], branch: str) -> set[str]:
-        """The branch's later commits that change a file which these changed."""
+        """Return the branch's later commits that change a file which these commits changed."""
         listing = ("diff-tree", "--stdin", "-r", "--name-only", "--no-commit-id", "-z")
         changed = self.git.text(*listing, stdin=encode("\n".join([*commits, ""]))).split("\0")
-        # On stdin, since there may be more paths than a command line holds.
+        # The query goes on stdin, since there may be more paths than a command line holds.
         query = [f"{commits[0]}..refs/heads/{branch}", "--", *filter(None, changed), ""]
         later = self.git.text(
             "--literal-pathspecs", "rev-list", "--stdin", stdin=encode("\n".join(query))
@@ -135,10 +136,10 @@ class Branches:
         adding = ("worktree", "add", "--no-checkout", "--no-track", "-b", branch)
         self.git._replace(settings=whole).run(*adding, path, f"refs/heads/{start}")
         try:
-            if found := location.locate(path):
-                filters.copy_keys(found.common_dir, found.git_dir)
+            if found := locate(path):
+                copy_crypt_keys(found.common_dir, found.git_dir)
             Git(path, settings=whole).run("reset", "--hard", "--quiet")
-            filters.require_working(path)
+            require_working_filters(path)
         except (OperatorError, WorkspaceError, OSError) as error:
             self.remove_night(path, branch, "")
             raise OperatorError(
@@ -146,7 +147,7 @@ class Branches:
             ) from error
 
     def remove_night(self, worktree: str, branch: str, scratch: str) -> None:
-        """With all that they hold. Any of them may be gone already."""
+        """Remove a night's worktree, branch and scratch folder. Any may be gone already."""
         remove = self.git.run if os.path.isdir(worktree) else self.git.attempt
         remove("worktree", "remove", "--force", worktree)
         if self.refs(f"refs/heads/{branch}"):
@@ -157,14 +158,16 @@ class Branches:
             os.rmdir(os.path.dirname(worktree))
 
     def merge(self, branch: str, into: str, run_folder: str, keep: bool, private: str) -> None:
-        """The result is made apart from any checkout, so a conflict leaves nothing half done."""
+        """Merge a night's branch outside any checkout, so that a conflict changes nothing."""
         git_dir = self.git.text("rev-parse", "--path-format=absolute", "--git-common-dir")
         repository = Repository(git_dir, private)
         ours, theirs = (repository.find(f"refs/heads/{name}") for name in (into, branch))
         base = repository.find(repository.git.text("merge-base", ours.id, theirs.id))
         result = theirs.id
         if base.id != ours.id or not keep:
-            merged = replay(repository, base.tree, theirs.tree, ours.tree, "markers", run_folder)
+            merged = merge_trees(
+                repository, base.tree, theirs.tree, ours.tree, "markers", run_folder
+            )
             if merged.conflicts:
                 raise OperatorError(
                     f"{branch} conflicts with {into} in {', '.join(merged.conflicts)}. Nothing was"
@@ -191,7 +194,38 @@ def _target_of(git: Git, symbolic_ref: str) -> str:
     return os.fsdecode(git.attempt("symbolic-ref", "--quiet", symbolic_ref).output).strip()
 
 
-def _with_folder(repository: Repository, merged: Replayed, source: str, folder: str) -> Replayed:
+def _with_folder(repository: Repository, merged: Merged, source: str, folder: str) -> Merged:
     edits = repository.edits(merged.tree, source)
     entries = {path: edit.new for path, edit in edits.items() if path.startswith(folder)}
-    return Replayed(repository.edited(merged.tree, entries))
+    return Merged(repository.edited(merged.tree, entries))
+
+
+def missing_history(checkout: str, revision: str = "HEAD") -> str:
+    """Return a sentence for the plan if a lane will lack history behind `revision`, else ""."""
+    git = Git(checkout)
+    is_shallow = git.text("rev-parse", "--is-shallow-repository") == "true"
+    remote = _promisor(git)
+    if remote and git.run("rev-list", "--objects", "--quiet", "--missing=print", revision, "--"):
+        deepen = "`git fetch --unshallow` and then " if is_shallow else ""
+        return (
+            "This is a partial clone, so `git log -p` and `git blame` will fail in a lane. To mend"
+            f" that, run {deepen}`git fetch --refetch --no-filter {shlex.quote(remote)}`, which"
+            " needs git 2.36 or later."
+        )
+    if is_shallow:
+        return (
+            "This is a shallow clone, so `git log -p` and `git blame` will show only the newest"
+            " history in a lane. To mend that, run `git fetch --unshallow`."
+        )
+    return ""
+
+
+def _promisor(git: Git) -> str:
+    """Return the remote that a partial clone fetches its missing objects from, or ""."""
+    for setting in git.fields("config", "--list", "-z"):
+        key, _, value = setting.partition("\n")
+        if key == "extensions.partialclone":
+            return value
+        if key.startswith("remote.") and key.endswith(".promisor") and value != "false":
+            return key.removeprefix("remote.").removesuffix(".promisor")
+    return ""

@@ -1,4 +1,4 @@
-"""The one way to run git: no hooks, no prompts, no signing, no inherited GIT_* variables."""
+"""Runs git with no hooks, prompts, signing or inherited GIT_* variables."""
 
 import os
 import subprocess
@@ -22,7 +22,7 @@ SETTINGS = (
     "maintenance.auto=false",
     "submodule.recurse=false",
 )
-# This one can only make git read less.
+# This variable is inherited, since it can only make git read less.
 KEPT_VARIABLE = "GIT_CONFIG_NOSYSTEM"
 
 
@@ -33,7 +33,7 @@ class Answer(NamedTuple):
 
 
 class Git(NamedTuple):
-    """Git started in `folder`. It finds the repository from there unless `variables` name one."""
+    """Runs git in `folder`. Git finds the repository from there unless `variables` name one."""
 
     folder: str
     variables: Mapping[str, str] = MappingProxyType({})
@@ -43,7 +43,7 @@ class Git(NamedTuple):
         return self._replace(variables={**self.variables, "GIT_INDEX_FILE": index})
 
     def attempt(self, *arguments: str, stdin: bytes = b"") -> Answer:
-        """For commands whose exit code is an answer."""
+        """Run git and return its answer, whatever the exit code."""
         options = [part for setting in SETTINGS + self.settings for part in ("-c", setting)]
         try:
             process = subprocess.Popen(
@@ -53,7 +53,7 @@ class Git(NamedTuple):
                 stdin=subprocess.PIPE if stdin else subprocess.DEVNULL,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.PIPE,
-                start_new_session=True,  # Out of the reach of Ctrl-C, with no terminal to ask on.
+                start_new_session=True,  # Git gets no Ctrl-C, and has no terminal to ask on.
                 creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
             )
         except OSError as error:
@@ -68,7 +68,7 @@ class Git(NamedTuple):
         return Answer(process.returncode, output, complaint.decode(errors="replace").strip())
 
     def run(self, *arguments: str, stdin: bytes = b"") -> bytes:
-        """What git printed. WorkspaceError if it failed."""
+        """Return what git printed, or raise WorkspaceError if it failed."""
         code, output, complaint = self.attempt(*arguments, stdin=stdin)
         if code:
             raise WorkspaceError(f"git {' '.join(arguments)}: {complaint or f'exit code {code}'}")
@@ -78,12 +78,12 @@ class Git(NamedTuple):
         return decode(self.run(*arguments, stdin=stdin)).rstrip("\n")
 
     def fields(self, *arguments: str) -> list[str]:
-        """The output of a command that was given `-z`."""
+        """Return the fields printed by a command that was given `-z`."""
         return decode(self.run(*arguments)).split("\0")[:-1]
 
 
 def decode(output: bytes) -> str:
-    """Lossless, since file names need not be text."""
+    """Decode without loss, since file names need not be valid text."""
     return output.decode(errors="surrogateescape")
 
 
@@ -92,7 +92,7 @@ def encode(text: str) -> bytes:
 
 
 def terminated(fields: Iterable[str]) -> bytes:
-    """Input for a command that was given `-z`."""
+    """Return the fields as input for a command that was given `-z`."""
     return encode("".join(f"{field}\0" for field in fields))
 
 
@@ -104,6 +104,6 @@ def _environment() -> dict[str, str]:
     }
     # A relative entry would find programs among the files that an agent wrote.
     variables["PATH"] = os.pathsep.join(filter(os.path.isabs, os.get_exec_path()))
-    variables["NoDefaultCurrentDirectoryInExePath"] = "1"  # The same, on Windows.
+    variables["NoDefaultCurrentDirectoryInExePath"] = "1"  # Windows would look in the lane too.
     variables["GIT_TERMINAL_PROMPT"] = "0"
     return variables

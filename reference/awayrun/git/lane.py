@@ -1,37 +1,209 @@
-"""One lane: its files in `<scratch>/lanes/<n>`, and what we know of them in `<n>.private`.
+"""One lane. Its files are in `<scratch>/lanes/<n>`, and our records of them in `<n>.private`.
 
 While an agent has the lane, our index holds the commit that it started from, without the run
-folder. Every other step can be cut short and repeated, because the work is recorded before any
-file is touched.
+folder. Every other step can be cut short and repeated, because the work is recorded before any file
+is touched.
 """
 
 import json
 import os
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from functools import cached_property
-from itertools import chain
+from itertools import chain, islice
 from typing import NamedTuple
 
+from awayrun.engines.registry import is_litter
 from awayrun.errors import WorkspaceError
-from awayrun.git import agents_git, disk, hard_links
-from awayrun.git.checkout import Checkout, is_placeholder
+from awayrun.git import disk
+from awayrun.git.checkout import (
+    Checkout,
+    Submodules,
+    as_patch_file,
+    is_cache,
+    rule_for,
+    write_excludes,
+    write_git_folder,
+)
+from awayrun.git.command import decode, encode
+from awayrun.git.copies import DEPENDENCY_FOLDERS, LaneCopies
 from awayrun.git.disk import files
-from awayrun.git.lane_copies import LaneCopies
-from awayrun.git.replay import replay
-from awayrun.git.repository import Entry, Repository
-from awayrun.git.run_folder import RunFolder
-from awayrun.git.seal import Seal
-from awayrun.git.strays import Strays
-from awayrun.git.submodules import Submodules, as_patch_file
+from awayrun.git.repository import Repository, TreeEntry
+from awayrun.git.trees import RunFolder, merge_trees
 
 PRIVATE_SUFFIX = ".private"
+# A larger folder, such as node_modules, belongs to the set-up as a whole.
+LISTED_ENTRIES_MAX = 200
+# So does a folder of any size with one of these in it, since tools add files there as they run.
+TOOLS_NAMES = DEPENDENCY_FOLDERS | {".git", "pyvenv.cfg"}
+# Whether it is all still there is asked before each row, so only a sample is looked at.
+SAMPLES_MAX = 50
+SAMPLE_ENTRIES_MAX = 20
+
+
+class SetupManifest:
+    """Records what the set-up left in a lane. Paths are from the top of the lane."""
+
+    def __init__(self, file: str, lane: str, copies: LaneCopies) -> None:
+        self._file = file
+        self._lane = lane
+        self._copies = copies  # They count as made by set-up, and are put back if they go.
+        saved = json.loads(files.read(file) or "{}")
+        self.made: set[str] = {*saved.get("made", ()), *copies.paths}
+        # Each of these folders holds something that the set-up made.
+        self.folders: set[str] = {*saved.get("folders", ()), *copies.folders}
+        # Where the set-up changed tracked files, this maps a checkout's prefix to its two trees.
+        self.patches: dict[str, list[str]] = saved.get("patches", {})
+        # These rules make the agent's git ignore what the repository's own rules do not.
+        self.excludes = encode(saved.get("excludes", "")) or b"".join(map(rule_for, copies.paths))
+        self._samples: list[list[str]] = saved.get("samples", [])  # One for each thing made.
+
+    def forget_untracked(self) -> None:
+        self.made, self.folders = set(self._copies.paths), set(self._copies.folders)
+        self._samples = []
+
+    def add_untracked(self, checkout: Checkout) -> None:
+        for extra in checkout.differences(with_ignored=True)[1]:
+            top = checkout.prefix + extra
+            entries = list(islice(disk.walk(self._lane, top), LISTED_ENTRIES_MAX + 1))
+            self._samples.append(self._sample(top))
+            if len(entries) > LISTED_ENTRIES_MAX or any(map(_belongs_to_a_tool, entries)):
+                entries = [top]
+            self.made.update(entry for entry in entries if not entry.endswith("/"))
+            self.folders.update(parent for entry in entries for parent in disk.parents(entry))
+        if not checkout.prefix:
+            unignored = set(map(self.owner, checkout.differences(with_ignored=False)[1]))
+            # Copies may hold secrets, so they stay hidden whatever becomes of .gitignore.
+            hidden = unignored | set(map(self.owner, self._copies.paths))
+            self.excludes = b"".join(map(rule_for, sorted(filter(None, hidden))))
+
+    def is_damaged(self) -> bool:
+        return any(
+            2 * sum(not disk.mode_of(f"{self._lane}/{path}") for path in sample) > len(sample)
+            for sample in self._samples
+        )
+
+    def save(self) -> None:
+        self._samples = sorted(self._samples, key=len, reverse=True)[:SAMPLES_MAX]
+        saved = {
+            "made": sorted(self.made),
+            "folders": sorted(self.folders),
+            "patches": self.patches,
+            "samples": self._samples,
+            "excludes": decode(self.excludes),
+        }
+        files.write(self._file, json.dumps(saved).encode())
+
+    def owner(self, path: str) -> str | None:
+        """Return the set-up's file or whole folder that `path` is, or is in."""
+        return next((each for each in (*disk.parents(path), path) if each in self.made), None)
+
+    def newer(self, path: str) -> Iterator[str]:
+        """Yield the outermost paths at or below an untracked one that the set-up did not make."""
+        if self.owner(path):
+            return
+        if path in self.folders and disk.is_folder(f"{self._lane}/{path}"):
+            for name in os.listdir(f"{self._lane}/{path}"):
+                yield from self.newer(f"{path}/{name}")
+        else:
+            yield path
+
+    def _sample(self, top: str) -> list[str]:
+        """Return some of the files at or below `top` that have no reason to go."""
+        lasting = (
+            entry
+            for entry in disk.walk(self._lane, top)
+            if not (entry.endswith("/") or is_cache(entry) or "/.cache/" in f"/{entry}")
+            and entry not in self._copies.paths
+        )
+        held = list(islice(lasting, LISTED_ENTRIES_MAX))
+        return held[:: len(held) // SAMPLE_ENTRIES_MAX + 1]
+
+
+def _belongs_to_a_tool(entry: str) -> bool:
+    return not TOOLS_NAMES.isdisjoint(entry.split("/"))
+
+
+# A file that was committed against its line-ending rule differs however often it is written.
+PASSES_MAX = 6
+LISTED_MAX = 500
+
+
+class UntrackedFiles:
+    """Clears a lane of strays, which are the untracked files that the set-up did not make."""
+
+    def __init__(self, lane: str, private: str, seal: SetupManifest) -> None:
+        self._lane = lane
+        self._private = private
+        self._aside = f"{private}/aside"
+        self._manifest = seal
+
+    def clear_for_check(self, checkout: Checkout, tree: str) -> None:
+        """Leave `tree` in the checkout, and set all strays aside."""
+        checkout.head_for(tree)
+        self._clear(checkout, tree, for_check=True)
+
+    def clear_for_agent(self, checkout: Checkout, tree: str) -> None:
+        """Leave `tree` in the checkout, with only the strays that are ignored, such as caches."""
+        checkout.head_for(tree)
+        if disk.is_folder(self._aside):
+            # Where set-up has since made the same path, its version is the one that stays.
+            for path in self._manifest.made:
+                if disk.is_reachable(self._aside, path):
+                    files.remove(f"{self._aside}/{path}")
+            disk.move_into(self._aside, self._lane)
+            files.remove(self._aside)
+        self._clear(checkout, tree, for_check=False)
+
+    def list_aside(self) -> list[str]:
+        entries = (
+            each for name in files.names(self._aside) for each in disk.walk(self._aside, name)
+        )
+        listed = islice(entries, LISTED_MAX)
+        return [path for path in listed if not path.endswith("/") and not is_cache(path)]
+
+    def shelve_history(self, nested: str) -> None:
+        """Move a nested repository's `.git` to `<scratch>/nested-git/<n>`. Its files are work."""
+        git_dir = f"{nested}/.git"
+        if disk.is_reachable(self._lane, git_dir) and disk.mode_of(f"{self._lane}/{git_dir}"):
+            shelf = f"{os.path.dirname(os.path.dirname(self._lane))}/nested-git"
+            target = f"{shelf}/{len(files.names(shelf)) + 1}/{git_dir}"
+            os.makedirs(os.path.dirname(target))
+            disk.move(f"{self._lane}/{git_dir}", target)
+
+    def _clear(self, checkout: Checkout, tree: str, for_check: bool) -> None:
+        # These spare git a walk through a large folder of set-up's that nothing ignores.
+        excludes = b"" if checkout.prefix else self._manifest.excludes
+        for _ in range(PASSES_MAX):
+            differs, untracked = checkout.differences(for_check, excludes)
+            strays = [
+                new for path in untracked for new in self._manifest.newer(checkout.prefix + path)
+            ]
+            for path in strays:
+                # A link in a folder's place hides missing files, and a .gitignore other strays.
+                differs |= os.path.islink(f"{self._lane}/{path}") or path.endswith(".gitignore")
+                if for_check:
+                    self._set_aside(path)
+                else:
+                    disk.remove_and_prune(self._lane, path, self._manifest.folders)
+            os.makedirs(checkout.folder, exist_ok=True)  # An empty submodule may have been pruned.
+            if not differs:
+                return
+            checkout.force(tree)
+
+    def _set_aside(self, path: str) -> None:
+        disk.make_parents(self._private, f"aside/{path}")
+        if disk.mode_of(f"{self._aside}/{path}"):  # The agent's is aside, so a check made this.
+            files.remove(f"{self._lane}/{path}")
+        else:
+            disk.move(f"{self._lane}/{path}", f"{self._aside}/{path}")
 
 
 class LaneState(NamedTuple):
     base: str
-    work: str | None = None  # Set while the lane's files are not an agent's.
+    work: str | None = None  # This is None while the lane holds an agent's files.
     has_markers: bool = False
-    nested: Sequence[str] = ()  # Repositories that the agent made.
+    nested: Sequence[str] = ()  # The agent made these repositories.
 
 
 class Lane:
@@ -61,67 +233,67 @@ class Lane:
         return LaneState(**json.loads(saved))
 
     @cached_property
-    def _seal(self) -> Seal:
-        return Seal(seal_file(self._path), self._path, self._copies)
+    def _manifest(self) -> SetupManifest:
+        return SetupManifest(manifest_file(self._path), self._path, self._copies)
 
     @property
-    def _strays(self) -> Strays:
-        return Strays(self._path, self._private, self._seal)
+    def _untracked(self) -> UntrackedFiles:
+        return UntrackedFiles(self._path, self._private, self._manifest)
 
     def create(self, commit: str) -> None:
-        for path in (seal_file(self._path), self._private, self._path):
+        for path in (manifest_file(self._path), self._private, self._path):
             files.remove(path)
         os.makedirs(self._path)
         self._top.force(self._tree_of(self._top, commit))
-        self._reset_submodules(self._strays.clear_for_check)
+        self._reset_submodules(self._untracked.clear_for_check)
         self._copies.restore()
         self._write_git(commit)
         self._save(LaneState(commit))
 
     def seal(self) -> None:
         self._require_folder()
-        if os.path.exists(seal_file(self._path)):
+        if os.path.exists(manifest_file(self._path)):
             return
-        hard_links.unshare(self._path)
+        disk.copy_hard_links(self._path)
         self._copies.keep_changes()
         for checkout, commit in chain([(self._top, self.state.base)], self._inner(self._top)):
             before = self._tree_of(checkout, commit)
             checkout.track(before)
-            self._seal.add_untracked(checkout)
+            self._manifest.add_untracked(checkout)
             after = checkout.capture(before, self._is_work, b"").tree
             if after != before:
-                self._seal.patches[checkout.prefix] = [before, after]
+                self._manifest.patches[checkout.prefix] = [before, after]
                 checkout.track_captured()
         self._write_git(self.state.base)
-        self._seal.save()
+        self._manifest.save()
 
     def seal_again(self) -> None:
         self._require_folder()
         if self.state.work is None:
             raise WorkspaceError("a lane cannot be sealed again while it holds an agent's files")
-        hard_links.unshare(self._path)
-        seal = Seal(seal_file(self._path), self._path, self._copies)
+        disk.copy_hard_links(self._path)
+        seal = SetupManifest(manifest_file(self._path), self._path, self._copies)
         seal.forget_untracked()
         for checkout in chain([self._top], (inner for inner, _ in self._inner(self._top))):
             checkout.undo_edits()
             seal.add_untracked(checkout)
         seal.save()
-        self._seal = seal
+        self._manifest = seal
         self._copies.restore()
-        agents_git.write_excludes(self._top, seal.excludes)
+        write_excludes(self._top, seal.excludes)
 
     def is_damaged(self) -> bool:
-        return self._seal.is_damaged()
+        return self._manifest.is_damaged()
 
     def set_aside(self) -> list[str]:
-        return self._strays.list_aside()
+        return self._untracked.list_aside()
 
     def start(self, tip: str, work: str, tree: str, has_markers: bool) -> None:
         """Leave `tree` in the files, as uncommitted changes to `tip`."""
         self._take_back(work)
         tree, tip_tree = self._run_folder.split(tree).rest, self._tree_of(self._top, tip)
-        self._strays.clear_for_agent(self._top, self._patched(self._top, tree))
-        self._reset_submodules(self._strays.clear_for_agent)
+        self._untracked.clear_for_agent(self._top, self._patched(self._top, tree))
+        self._reset_submodules(self._untracked.clear_for_agent)
         self._copies.restore()
         if tree != tip_tree:
             self._top.track(self._patched(self._top, tip_tree))
@@ -131,8 +303,8 @@ class Lane:
     def check_out(self, commit: str, work: str | None) -> None:
         tree = self._patched(self._top, self._tree_of(self._top, commit))
         self._take_back((self.state.work or "") if work is None else work)
-        self._strays.clear_for_check(self._top, tree)
-        self._reset_submodules(self._strays.clear_for_check)
+        self._untracked.clear_for_check(self._top, tree)
+        self._reset_submodules(self._untracked.clear_for_check)
         self._copies.restore()
         self._write_git(commit)
 
@@ -147,25 +319,27 @@ class Lane:
         captured, nested = self._top.capture(tracked, self._is_work, excludes)
         if nested:
             self._save(self.state._replace(nested=nested))
-        tree = replay(self._repository, tracked, captured, visible, "theirs").tree
+        tree = merge_trees(self._repository, tracked, captured, visible, "theirs").tree
         tree = self._repository.edited(tree, self._submodule_patches())
         tree = self._run_folder.graft(tree, base.tree)
         return "" if tree == base.tree else self._repository.commit(tree, base.id, "Unlanded work")
 
     def _write_git(self, commit: str) -> None:
         replacements = self._run_folder.replacements()
-        agents_git.write(self._top, commit, self._branch, self._seal.excludes, replacements)
+        write_git_folder(self._top, commit, self._branch, self._manifest.excludes, replacements)
 
     def _is_work(self, path: str, is_tracked: bool) -> bool:
         folder, run_folder = f"{path}/", self._run_folder.path
         if folder.startswith(run_folder) or run_folder.startswith(folder):
             return False
-        if is_placeholder(self._path, path):
-            return False
-        return is_tracked or not self._seal.owner(path)
+        with suppress(FileNotFoundError, NotADirectoryError):
+            found = os.lstat(f"{self._path}/{path}")
+            if is_litter(path, found.st_mode, found.st_size):
+                return False
+        return is_tracked or not self._manifest.owner(path)
 
-    def _submodule_patches(self) -> dict[str, Entry]:
-        patches: dict[str, Entry] = {}
+    def _submodule_patches(self) -> dict[str, TreeEntry]:
+        patches: dict[str, TreeEntry] = {}
         for checkout, commit in self._inner(self._top):
             before = self._patched(checkout, self._tree_of(checkout, commit))
             # The outer rules know the litter that this project's tools leave.
@@ -178,7 +352,7 @@ class Lane:
     def _take_back(self, work: str) -> None:
         self._require_folder()
         for path in self.state.nested:
-            self._strays.shelve_history(path)
+            self._untracked.shelve_history(path)
         if self.state.work != work or self.state.nested:
             self._save(self.state._replace(work=work, nested=()))
 
@@ -186,10 +360,10 @@ class Lane:
         for checkout, commit in self._inner(self._top):
             clear(checkout, self._patched(checkout, self._tree_of(checkout, commit)))
             if commit:
-                agents_git.write(checkout, commit, "")
+                write_git_folder(checkout, commit, "")
 
     def _inner(self, parent: Checkout) -> Iterator[tuple[Checkout, str]]:
-        """Lazy, so that a submodule can be filled before its own are looked for."""
+        """Yield submodules lazily, so that each can be filled before its own are looked for."""
         for checkout, commit in self._submodules.of(parent):
             yield checkout, commit
             yield from self._inner(checkout)
@@ -201,11 +375,11 @@ class Lane:
         return checkout.repository.find(commit).tree if commit else checkout.repository.empty_tree
 
     def _patched(self, checkout: Checkout, tree: str) -> str:
-        """`tree` with bootstrap's changes to tracked files, where they still apply."""
-        if checkout.prefix not in self._seal.patches:
+        """Return `tree` with the set-up's changes to tracked files, where they still apply."""
+        if checkout.prefix not in self._manifest.patches:
             return tree
-        before, after = self._seal.patches[checkout.prefix]
-        return replay(checkout.repository, before, after, tree, "ours").tree
+        before, after = self._manifest.patches[checkout.prefix]
+        return merge_trees(checkout.repository, before, after, tree, "ours").tree
 
     def _require_folder(self) -> None:
         if not disk.is_folder(self._path):
@@ -216,5 +390,5 @@ class Lane:
         self.state = state
 
 
-def seal_file(lane_path: str) -> str:
+def manifest_file(lane_path: str) -> str:
     return f"{lane_path}{PRIVATE_SUFFIX}/seal.json"

@@ -1,4 +1,4 @@
-"""Names and wording that the real workspace and the simulator's share. No I/O."""
+"""Names and messages that the real workspace and the simulator's share. It does no I/O."""
 
 import os.path
 import re
@@ -6,12 +6,12 @@ import zlib
 
 BRANCH_PREFIX = "away/"
 REF_NAME_MAX_CHARS = 80
-# What git and every file system take as it is. The exceptions are devices on Windows.
+# Git and every file system accept these names. Windows keeps the excluded ones for devices.
 PLAIN_NAME = re.compile(r"(?!(?i:con|prn|aux|nul|com\d|lpt\d)\Z)[A-Za-z0-9][A-Za-z0-9_-]*\Z")
 
 
 def kept_ref(branch: str, name: str) -> str:
-    """The ref for work kept under `name`, which may be any text."""
+    """Return the ref for work that is kept under `name`, which may be any text."""
     if len(name) > REF_NAME_MAX_CHARS or not PLAIN_NAME.match(name):
         readable = "-".join(re.findall("[A-Za-z0-9]+", name))[:REF_NAME_MAX_CHARS]
         # No plain name has a "+", and the checksum tells apart names that read alike.
@@ -24,7 +24,7 @@ def kept_refs(branch: str) -> str:
 
 
 def run_folder(worktree: str, run_dir: str) -> str:
-    """The run folder as a path in the repository, ending in "/". Outside it, it starts "../"."""
+    """Return the run folder's path from the worktree, with a final "/". It may start "../"."""
     return os.path.relpath(run_dir, worktree).replace(os.sep, "/") + "/"
 
 

@@ -1,14 +1,71 @@
-"""Commits, trees and refs in the operator's repository. Nothing here touches a checkout."""
+"""Finds the operator's repository, and reads and writes its commits and trees."""
 
 import os
 import re
+import stat
 from collections.abc import Iterable
 from functools import cached_property
 from typing import NamedTuple
 
-from awayrun.git.command import Git, terminated
+from awayrun.errors import OperatorError
+from awayrun.git import disk, names
+from awayrun.git.command import Git, decode, terminated
 from awayrun.git.disk import files
-from awayrun.git.location import line_of
+
+DETACHED = "HEAD"
+OPERATIONS = {
+    "MERGE_HEAD": "merge",
+    "rebase-merge": "rebase",
+    "rebase-apply": "rebase",
+    "CHERRY_PICK_HEAD": "cherry-pick",
+    "REVERT_HEAD": "revert",
+}
+
+
+class Location(NamedTuple):
+    """Where a checkout keeps its git data. It is read from files, which is faster than git."""
+
+    git_dir: str  # This one is the checkout's own.
+    common_dir: str  # All of the repository's worktrees share this one.
+
+    def checked_out(self) -> str:
+        head = line_of(f"{self.git_dir}/HEAD")
+        if head == "ref: refs/heads/.invalid":  # The refs are in a reftable.
+            git = Git(self.git_dir, {"GIT_DIR": self.git_dir})
+            head = "ref: " + decode(git.attempt("symbolic-ref", "HEAD").output).strip()
+        return head.partition("ref: refs/heads/")[2] or DETACHED
+
+
+def locate(checkout: str) -> Location | None:
+    """Return where the git data is, or None unless `checkout` is the top of a checkout."""
+    git_dir = f"{checkout}/.git"
+    if os.path.isfile(git_dir):
+        git_dir = os.path.join(checkout, line_of(git_dir).removeprefix("gitdir: "))
+    if not os.path.isfile(f"{git_dir}/HEAD"):
+        return None
+    common_dir = os.path.join(git_dir, line_of(f"{git_dir}/commondir"))
+    return Location(os.path.realpath(git_dir), os.path.realpath(common_dir))
+
+
+def worktree_refusal(worktree: str, branch: str) -> str | None:
+    if not os.path.isdir(worktree):
+        return names.missing_refusal(worktree)
+    location = locate(worktree)
+    if location is None:
+        return f"{worktree} is not a git worktree"
+    for marker, operation in OPERATIONS.items():
+        if os.path.lexists(f"{location.git_dir}/{marker}"):
+            return f"{worktree} has a {operation} in progress"
+    if wrong_branch := names.branch_refusal(worktree, location.checked_out(), branch):
+        return wrong_branch
+    if location.git_dir == location.common_dir:
+        return f"{worktree} is a main checkout, not a linked worktree"
+    return None
+
+
+def line_of(path: str) -> str:
+    return decode(files.read(path) or b"").rstrip("\r\n")
+
 
 OBJECT_ID = re.compile("[0-9a-f]{40,64}")
 GITLINK_MODE = "160000"
@@ -23,7 +80,7 @@ PRIVATE_INDEX_SETTINGS = (
 )
 
 
-class Entry(NamedTuple):
+class TreeEntry(NamedTuple):
     mode: str
     id: str
 
@@ -37,19 +94,19 @@ class Entry(NamedTuple):
 
 
 class Edit(NamedTuple):
-    old: Entry
-    new: Entry
+    old: TreeEntry
+    new: TreeEntry
 
 
 class Commit(NamedTuple):
     id: str
     tree: str
-    parent: str = ""  # The first.
+    parent: str = ""  # This is the first parent.
 
 
 class Repository:
     def __init__(self, git_dir: str, private: str) -> None:
-        """`private` is a folder of ours for indexes and drafts."""
+        """Open a repository. `private` is a folder of ours for indexes and drafts."""
         self.git_dir = git_dir
         self.private = private
         variables = {"GIT_DIR": git_dir, "GIT_INDEX_FILE": f"{private}/index"}
@@ -57,13 +114,16 @@ class Repository:
         self._commits: dict[str, Commit] = {}
 
     def git_in(self, folder: str, index: str) -> Git:
-        """This repository's objects and settings, over a folder whose own .git is not read."""
+        """Return git with this repository's objects and settings, working on another folder.
+
+        That folder's own `.git` is never read.
+        """
         variables = {"GIT_DIR": self.git_dir, "GIT_WORK_TREE": folder, "GIT_INDEX_FILE": index}
         return Git(folder, variables, PRIVATE_INDEX_SETTINGS + self.offline_settings)
 
     @property
     def offline_settings(self) -> tuple[str, ...]:
-        """Large files come from the disk. One that was never fetched stays a pointer."""
+        """Settings that read LFS files from disk. A file that was never fetched stays a pointer."""
         path = self.git_dir.replace(os.sep, "/").lstrip("/")
         return (f"lfs.url=file:///{path}", "lfs.skipDownloadErrors=true")
 
@@ -108,7 +168,7 @@ class Repository:
         return made
 
     def edits(self, before: str, after: str, *options: str) -> dict[str, Edit]:
-        """What differs between two trees or commits, by path."""
+        """Return what differs between two trees or commits, by path."""
         if before == after:
             return {}
         plain = ("-r", "-z", "--no-renames", "--no-textconv", "--ignore-submodules=none")
@@ -116,20 +176,20 @@ class Repository:
         edits = {}
         for header, path in zip(fields[::2], fields[1::2], strict=True):
             old_mode, new_mode, old_id, new_id, _ = header[1:].split()
-            edits[path] = Edit(Entry(old_mode, old_id), Entry(new_mode, new_id))
+            edits[path] = Edit(TreeEntry(old_mode, old_id), TreeEntry(new_mode, new_id))
         return edits
 
     def store(self, content: bytes) -> str:
         return self.git.text("hash-object", "-w", "--stdin", stdin=content)
 
     def load_index(self, tree: str) -> str:
-        """A throwaway index that holds `tree`. It is the one that `self.git` uses."""
+        """Load `tree` into the throwaway index that `self.git` uses, and return its path."""
         os.makedirs(self.private, exist_ok=True)
         files.remove(f"{self.private}/index.lock")
         self.git.run("read-tree", tree)
         return f"{self.private}/index"
 
-    def edited(self, tree: str, entries: dict[str, Entry]) -> str:
+    def edited(self, tree: str, entries: dict[str, TreeEntry]) -> str:
         if not entries:
             return tree
         self.load_index(tree)
@@ -137,8 +197,8 @@ class Repository:
         return self.git.text("write-tree")
 
 
-def set_entries(git: Git, entries: Iterable[tuple[str, Entry]]) -> None:
-    """A file replaces a folder in its way, and the other way round."""
+def set_entries(git: Git, entries: Iterable[tuple[str, TreeEntry]]) -> None:
+    """Write entries to the index. A file replaces a folder in its way, and the reverse."""
     lines = (f"{entry.mode} {entry.id}\t{path}" for path, entry in entries)
     git.run("update-index", "-z", "--index-info", stdin=terminated(lines))
 
@@ -149,3 +209,36 @@ def update_entries(git: Git, present: list[str], gone: list[str]) -> None:
         git.run("update-index", "--force-remove", "-z", "--stdin", stdin=terminated(gone))
     if present:
         git.run("update-index", "--add", "--replace", "-z", "--stdin", stdin=terminated(present))
+
+
+CRYPT_KEYS = "git-crypt/keys"
+CRYPT_RULE = re.compile(r"^[ \t]*[^#\s].*[ \t]filter=(git-crypt\S*)", re.MULTILINE)
+
+
+def copy_crypt_keys(source: str, target: str) -> None:
+    """Copy git-crypt's keys from one git folder to another, since it looks only in its own."""
+    for name in files.names(f"{source}/{CRYPT_KEYS}"):
+        disk.make_parents(target, f"{CRYPT_KEYS}/")
+        os.chmod(f"{target}/{CRYPT_KEYS}", stat.S_IRWXU)
+        disk.put(target, f"{CRYPT_KEYS}/{name}", files.read(f"{source}/{CRYPT_KEYS}/{name}") or b"")
+
+
+def require_working_filters(worktree: str) -> None:
+    """Raise an error unless files that change in this checkout can be committed safely."""
+    git = Git(worktree)
+    settings = dict(each.partition("\n")[::2] for each in git.fields("config", "--list", "-z"))
+    plain = ("-h", "--no-color", "--no-line-number", "--no-column")
+    rules = git.attempt("grep", *plain, "filter=", "--", ":(glob)**/.gitattributes")
+    for name in CRYPT_RULE.findall(decode(rules.output)):
+        if f"filter.{name}.clean" not in settings:
+            raise OperatorError(
+                "git-crypt is locked in this repository, so agents could not read its secret files,"
+                " and new ones would be committed as plain text. Run `git-crypt unlock`. To work"
+                f" without the key all the same, run `git config filter.{name}.clean cat`"
+            )
+    for key in settings:
+        # Checking out has tried each filter in one direction. One file tries it in the other.
+        if required := re.fullmatch(r"filter\.([\w-]+)\.required", key):
+            listed = git.fields("ls-files", "-z", "--", f":(attr:filter={required[1]})")
+            if path := next((each for each in listed if os.path.isfile(f"{worktree}/{each}")), ""):
+                git.run("hash-object", "--", path)

@@ -7,22 +7,30 @@ from functools import cached_property, wraps
 from typing import ParamSpec, TypeVar
 
 from awayrun.errors import WorkspaceError
-from awayrun.git import copies, disk, history, location, names
+from awayrun.git import copies, disk, names
+from awayrun.git.checkout import UNLANDABLE_HEADING, UNLANDABLE_SUFFIX
 from awayrun.git.disk import files
-from awayrun.git.lane import PRIVATE_SUFFIX, Lane, seal_file
-from awayrun.git.replay import MARKER_PATTERN, Replayed, replay
-from awayrun.git.repository import Repository
-from awayrun.git.run_folder import RunFolder
-from awayrun.git.submodules import UNLANDABLE_HEADING, UNLANDABLE_SUFFIX
+from awayrun.git.lane import PRIVATE_SUFFIX, Lane, manifest_file
+from awayrun.git.repository import Repository, locate, worktree_refusal
+from awayrun.git.trees import (
+    MARKER_PATTERN,
+    Merged,
+    RunFolder,
+    merge_trees,
+    read_diffs,
+    read_matching,
+    read_subjects,
+    undo,
+)
 from awayrun.git.worktree import Worktree
-from awayrun.ports.workspace import Candidate, Change, Landing
+from awayrun.ports import Candidate, Change, LandResult
 
 P = ParamSpec("P")
 T = TypeVar("T")
 
 
 def _port(method: Callable[P, T]) -> Callable[P, T]:
-    """The port raises one kind of error, for a full disk too."""
+    """Make a method raise WorkspaceError in place of OSError, as on a full disk."""
 
     @wraps(method)
     def call(*arguments: P.args, **keywords: P.kwargs) -> T:
@@ -57,7 +65,7 @@ class GitWorkspace:
 
     @_port
     def refusal(self) -> str | None:
-        return location.refusal(self._worktree, self.branch)
+        return worktree_refusal(self._worktree, self.branch)
 
     @_port
     def recover(self) -> None:
@@ -67,7 +75,7 @@ class GitWorkspace:
             if name.endswith(PRIVATE_SUFFIX):
                 disk.break_locks(f"{self._lanes_dir}/{name}", spared="aside")
         disk.break_locks(f"{self._repository.git_dir}/{names.kept_refs(self.branch)}")
-        if location.locate(self._worktree):
+        if locate(self._worktree):
             self._open_worktree().recover()
 
     @_port
@@ -86,7 +94,7 @@ class GitWorkspace:
     @_port
     def has_lane(self, lane: int) -> bool:
         path = self.lane_path(lane)
-        return disk.is_folder(path) and os.path.exists(seal_file(path))
+        return disk.is_folder(path) and os.path.exists(manifest_file(path))
 
     @_port
     def is_damaged(self, lane: int) -> bool:
@@ -110,7 +118,7 @@ class GitWorkspace:
     @_port
     def start(self, lane: int, work: str = "") -> tuple[str, ...]:
         tip, work = self.tip(), work and self._repository.find(work).id
-        tree, conflicts = self._replay(work, tip)
+        tree, conflicts = self._merge_onto(work, tip)
         if work:
             conflicts = tuple(sorted({*conflicts, *self._unresolved(tip, tree)}))
         self._lane(lane).start(tip, work, tree, has_markers=bool(conflicts))
@@ -131,10 +139,10 @@ class GitWorkspace:
     @_port
     def stage(self, lane: int, work: str, message: str) -> Candidate:
         tip, work = self.tip(), work and self._repository.find(work).id
-        tree, conflicts = self._replay(work, tip)
+        tree, conflicts = self._merge_onto(work, tip)
         if not conflicts and self._lane(lane).state.has_markers:
             conflicts = self._unresolved(tip, tree)
-        candidate = self._candidate(tip, Replayed(tree, conflicts), message)
+        candidate = self._candidate(tip, Merged(tree, conflicts), message)
         if not candidate.conflicts:
             self._lane(lane).check_out(candidate.commit, work)
         return candidate
@@ -148,13 +156,13 @@ class GitWorkspace:
         return self._lane(lane).set_aside()
 
     @_port
-    def land(self, candidate: Candidate) -> Landing:
+    def land(self, candidate: Candidate) -> LandResult:
         if candidate.commit == candidate.base:
-            return Landing("landed")
+            return LandResult("landed")
         if self.tip() != candidate.base and self.has_landed(candidate.commit):
-            if location.locate(self._worktree):
+            if locate(self._worktree):
                 self._open_worktree().recover()
-            return Landing("landed")
+            return LandResult("landed")
         return self._open_worktree().land(candidate)
 
     @_port
@@ -164,20 +172,20 @@ class GitWorkspace:
 
     @_port
     def diffs(self, commits: Sequence[str], limit_bytes: int) -> dict[str, str]:
-        """Beyond the port: one run of git for a page with a thousand rows."""
-        return history.diffs(self._repository, commits, limit_bytes)
+        """Return many patches from one run of git. The report uses this, and the port lacks it."""
+        return read_diffs(self._repository, commits, limit_bytes)
 
     def read(self, commit: str, pattern: str) -> str | None:
-        return history.read(self._repository, self._repository.find(commit), pattern)
+        return read_matching(self._repository, self._repository.find(commit), pattern)
 
     def commits_since(self, commit: str) -> list[tuple[str, str]]:
         span = f"{self._repository.find(commit).id}..{self.tip()}"
-        return history.subjects(self._repository, span, outside=self._record_folders)
+        return read_subjects(self._repository, span, outside=self._record_folders)
 
     @_port
     def revert(self, commits: Sequence[str], message: str) -> Candidate:
         tip = self.tip()
-        undone = history.undo(self._repository, commits, tip, self._run_folder)
+        undone = undo(self._repository, commits, tip, self._run_folder)
         return self._candidate(tip, undone, message)
 
     @_port
@@ -187,9 +195,12 @@ class GitWorkspace:
 
     @cached_property
     def _origin(self) -> tuple[str, str]:
-        """The repository's git folder and the branch. They are remembered with the lanes, so
-        that work can still be kept after the worktree has gone or left the branch."""
-        found = location.locate(self._worktree)
+        """The repository's git folder and the branch.
+
+        They are remembered with the lanes, so that work can still be kept after the worktree has
+        gone or left the branch.
+        """
+        found = locate(self._worktree)
         origin = (found.common_dir, found.checked_out()) if found else ("", "")
         remembered = files.read(f"{self._private}/origin.json")
         if remembered and not origin[1].startswith(names.BRANCH_PREFIX):
@@ -221,33 +232,34 @@ class GitWorkspace:
         return self._lanes[lane]
 
     def _open_worktree(self) -> Worktree:
-        found = location.locate(self._worktree)
+        found = locate(self._worktree)
         if found is None:
             raise WorkspaceError(self.refusal())
         return Worktree(self._repository, self._worktree, found.git_dir, self.branch)
 
-    def _replay(self, work: str, tip: str) -> Replayed:
+    def _merge_onto(self, work: str, tip: str) -> Merged:
         find = self._repository.find
         if not work:
-            return Replayed(find(tip).tree)
-        return replay(
+            return Merged(find(tip).tree)
+        return merge_trees(
             self._repository, find(find(work).parent).tree, find(work).tree, find(tip).tree
         )
 
     def _unresolved(self, tip: str, tree: str) -> tuple[str, ...]:
-        """Files that still hold our conflict markers, or work from inside a submodule."""
+        """Return the files that still hold our conflict markers, or work from inside a
+        submodule."""
         marked = self._repository.edits(tip, tree, f"-G{MARKER_PATTERN}|^{UNLANDABLE_HEADING}")
         return tuple(path for path, edit in marked.items() if edit.new.exists)
 
-    def _candidate(self, tip: str, replayed: Replayed, message: str) -> Candidate:
-        edits = self._repository.edits(self._repository.find(tip).tree, replayed.tree)
+    def _candidate(self, tip: str, merged: Merged, message: str) -> Candidate:
+        edits = self._repository.edits(self._repository.find(tip).tree, merged.tree)
         changes = tuple(
             Change("D" if not new.exists else "M" if old.exists else "A", path)
             for path, (old, new) in sorted(edits.items())
         )
-        conflicts = replayed.conflicts or tuple(
+        conflicts = merged.conflicts or tuple(
             path for status, path in changes if status == "A" and path.endswith(UNLANDABLE_SUFFIX)
         )
         if conflicts or not changes:
             return Candidate(tip, tip, (), conflicts)
-        return Candidate(self._repository.commit(replayed.tree, tip, message), tip, changes)
+        return Candidate(self._repository.commit(merged.tree, tip, message), tip, changes)

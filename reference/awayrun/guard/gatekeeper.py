@@ -14,13 +14,15 @@ That one tells the breaker what claude said, while the job's gatekeeper keeps th
 
 from collections.abc import Callable
 from math import ceil
-from typing import Literal, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Literal, NamedTuple, TypeVar
 
 from awayrun.account.breaker import Breaker, Call, Gate, HoldKind
 from awayrun.account.circuit import Circuit
 from awayrun.guard.jobs import CALLS, Event, EventKind, Jobs, OnOpen
 from awayrun.outcomes import Outcome, RunFacts
-from awayrun.ports.machine import Clock, Locks
+
+if TYPE_CHECKING:  # Loading the ports would delay every call of the guard.
+    from awayrun.ports import Clock, Locks
 
 TERMINAL = "terminal"  # This is the caller's name when a person is there.
 ALREADY_WAITING = "already-waiting"
@@ -61,8 +63,8 @@ class Gatekeeper:
         request: Request,
         circuit: Circuit,
         jobs: Jobs,
-        locks: Locks,
-        clock: Clock,
+        locks: "Locks",
+        clock: "Clock",
         complain: Callable[[str], None],
     ) -> None:
         """`complain` is called when a record cannot be read or written, and work goes on."""

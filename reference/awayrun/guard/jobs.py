@@ -3,11 +3,13 @@
 import builtins
 import json
 from binascii import crc32
-from typing import Any, Literal, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from awayrun.account.breaker import stored_time
 from awayrun.layout import JOBS_FOLDER
-from awayrun.ports.machine import Clock, Files, Locks
+
+if TYPE_CHECKING:  # Loading the ports would delay every call of the guard.
+    from awayrun.ports import Clock, Files, Locks
 
 OnOpen = Literal["skip", "wait", "catch-up"]
 ON_OPEN_CHOICES: tuple[OnOpen, ...] = ("skip", "wait", "catch-up")
@@ -39,7 +41,7 @@ class Event(NamedTuple):
 
 
 class Jobs:
-    def __init__(self, home: str, files: Files, locks: Locks, clock: Clock) -> None:
+    def __init__(self, home: str, files: "Files", locks: "Locks", clock: "Clock") -> None:
         self._folder = f"{home}/{JOBS_FOLDER}"
         self._files = files
         self._locks = locks

@@ -5,6 +5,7 @@ import signal
 import subprocess
 from collections.abc import Mapping, Sequence
 from types import FrameType
+from typing import TYPE_CHECKING
 
 from awayrun.account.breaker import PROBE_TIMEOUT_SECONDS
 from awayrun.engines.claude.invocation import (
@@ -18,12 +19,14 @@ from awayrun.errors import OperatorError
 from awayrun.guard.child import popen_arguments
 from awayrun.guard.program import find_claude
 from awayrun.outcomes import Outcome, RunFacts
-from awayrun.ports.machine import Clock
+
+if TYPE_CHECKING:  # Loading the ports would delay every call of the guard.
+    from awayrun.ports import Clock
 
 ANSWER_SECONDS = 20
 
 
-def run_probe(model: str, env: Mapping[str, str], clock: Clock) -> tuple[Outcome, RunFacts]:
+def run_probe(model: str, env: Mapping[str, str], clock: "Clock") -> tuple[Outcome, RunFacts]:
     """Send claude a minimal prompt, and return how that ended."""
     reader = OutputReader()
     try:

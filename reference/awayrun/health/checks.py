@@ -30,7 +30,7 @@ from awayrun.guard.probe import ask_briefly
 from awayrun.guard.program import REAL_VARIABLE, find_claude
 from awayrun.layout import NOTIFY_URLS_FILE
 from awayrun.nights import ArmedNights, put_off_until, read_settings
-from awayrun.ports.machine import Locks
+from awayrun.ports import Locks
 from awayrun.system.notify.notifier import Outbox, describe_channels
 from awayrun.system.schedulers.port import default_scheduler
 from awayrun.text.shell import quote

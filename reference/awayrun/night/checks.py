@@ -15,7 +15,7 @@ from awayrun.night.queue_sync import QueueSync
 from awayrun.night.runtime import Runtime, Task, Wake
 from awayrun.night.verdict import RunCheck, failure_of
 from awayrun.outcomes import Missing
-from awayrun.ports.processes import Command
+from awayrun.ports import Command
 from awayrun.project.diagnosis import MAX_OUTPUT_BYTES, Failure, find_missing, plain_output
 from awayrun.project.plan import SetupPlan, Step
 from awayrun.queue.row import goal_of

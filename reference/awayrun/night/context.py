@@ -14,7 +14,7 @@ from awayrun.night.prompts import Prompts
 from awayrun.night.queue_sync import QueueSync
 from awayrun.night.run import Launcher
 from awayrun.night.runtime import FifoLock, Runtime, Tasks
-from awayrun.ports.bundle import Ports
+from awayrun.ports import Ports
 from awayrun.project.plan import read_plan
 from awayrun.text.times import parse_moment
 

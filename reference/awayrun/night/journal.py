@@ -14,8 +14,7 @@ from awayrun.errors import OperatorError
 from awayrun.night.events import JOURNAL_VERSION, Event, JournalLine, describe, from_line, to_line
 from awayrun.night.state import NightState
 from awayrun.night.verdict import outside_scope
-from awayrun.ports.machine import Clock, Files
-from awayrun.ports.workspace import Candidate
+from awayrun.ports import Candidate, Clock, Files
 from awayrun.queue.row import Row
 from awayrun.queue.table import Queue
 from awayrun.text.characters import one_line

@@ -23,7 +23,7 @@ from awayrun.night.row import claim, launch_row, resume_row, settle
 from awayrun.night.runtime import Runtime, Task, marker_prefix
 from awayrun.night.state import AWAITING_LAUNCH, POLLED_CAUSES
 from awayrun.orchestrated import self_claiming
-from awayrun.ports.bundle import Ports
+from awayrun.ports import Ports
 from awayrun.queue.table import Queue
 
 EXIT_REFUSED = 1

@@ -7,7 +7,7 @@ from zlib import crc32
 
 from awayrun.config.project import Project
 from awayrun.night.state import RowState
-from awayrun.ports.machine import Files
+from awayrun.ports import Files
 from awayrun.text.characters import codec_of, decode, one_line
 from awayrun.text.times import format_moment
 

@@ -12,8 +12,7 @@ from awayrun.night.discovery import MAX_ROWS_AT_NIGHT
 from awayrun.night.notes import read_rulings
 from awayrun.night.state import RowState
 from awayrun.orchestrated import waves
-from awayrun.ports.bundle import Ports
-from awayrun.ports.machine import Files
+from awayrun.ports import Files, Ports
 from awayrun.project.plan import SetupPlan
 from awayrun.queue.row import Row
 from awayrun.text.characters import decode

@@ -16,7 +16,7 @@ from awayrun.night import notes
 from awayrun.night.events import RowResult
 from awayrun.night.notes import add_line, write_proposals
 from awayrun.night.state import NightState, RowState, is_ours
-from awayrun.ports.bundle import Ports
+from awayrun.ports import Ports
 from awayrun.queue.file import QueueFile
 from awayrun.queue.row import Row, with_follow_on
 from awayrun.queue.table import Queue

@@ -19,8 +19,7 @@ from awayrun.night.state import RowState, cells_of
 from awayrun.night.verdict import Evidence, Finish, Land, RunCheck, next_step
 from awayrun.orchestrated import waves
 from awayrun.outcomes import Missing
-from awayrun.ports.processes import Child
-from awayrun.ports.workspace import Candidate
+from awayrun.ports import Candidate, Child
 from awayrun.project.diagnosis import without_file_tests
 from awayrun.project.flags import flags_of
 from awayrun.queue.row import Row, kept_work, with_kept_work

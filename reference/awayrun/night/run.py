@@ -21,7 +21,7 @@ from awayrun.night.queue_sync import QueueSync
 from awayrun.night.runtime import Runtime, Task
 from awayrun.night.state import Launch
 from awayrun.outcomes import SHORT_WINDOW, Cause, Outcome, RunFacts
-from awayrun.ports.processes import Child, Command
+from awayrun.ports import Child, Command
 from awayrun.project.plan import SetupPlan
 from awayrun.queue.kinds import RowKind
 from awayrun.text.characters import storable

@@ -16,8 +16,7 @@ from awayrun.night.events import Swept
 from awayrun.night.journal import Journal, Log
 from awayrun.night.limits import ENDING_SECONDS
 from awayrun.outcomes import Cause
-from awayrun.ports.bundle import Ports
-from awayrun.ports.processes import Child, Force, Waiter
+from awayrun.ports import Child, Force, Ports, Waiter
 
 LEAST_FREE_BYTES = 50 << 20
 # Each signal, and the seconds that the child gets after it. Only SIGINT makes an agent report cost.

@@ -17,7 +17,7 @@ from awayrun.night import discovery
 from awayrun.night.events import Checked, Purpose, RowResult, Standing
 from awayrun.night.state import RowState
 from awayrun.outcomes import MAX_TRANSIENTS_IN_TURN, Missing
-from awayrun.ports.workspace import Candidate
+from awayrun.ports import Candidate
 from awayrun.queue.row import UNFINISHED, goal_of
 from awayrun.text.characters import one_line, some_of
 

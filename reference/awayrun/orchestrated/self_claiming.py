@@ -16,8 +16,7 @@ from awayrun.night.row import MAX_EVIDENCE_CHARS, add_check, announce_parked
 from awayrun.night.runtime import Runtime, Task, Wake
 from awayrun.night.state import Launch, NightState, RowState, cells_of
 from awayrun.night.verdict import Evidence, Finish, Land, RunCheck, next_step
-from awayrun.ports.processes import Child
-from awayrun.ports.workspace import Candidate, Workspace
+from awayrun.ports import Candidate, Child, Workspace
 from awayrun.queue.row import UNFINISHED, Row, with_kept_work
 from awayrun.queue.table import Queue
 from awayrun.text.characters import one_line

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from awayrun.config.project import Project
 from awayrun.errors import WorkspaceError
 from awayrun.night.state import RowState
-from awayrun.ports.workspace import Workspace
+from awayrun.ports import Workspace
 from awayrun.queue.row import Row, asked_cells
 
 STEP_GROUPS = ((1, 1), (2, 3), (4, 7))

@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from awayrun.outcomes import Missing
-from awayrun.ports.machine import Files
+from awayrun.ports import Files
 from awayrun.project.detection import is_within
 from awayrun.project.plan import REGISTRIES, SetupPlan
 from awayrun.project.python import normalized

@@ -2,7 +2,7 @@
 
 import re
 
-from awayrun.ports.workspace import Candidate, Workspace
+from awayrun.ports import Candidate, Workspace
 from awayrun.text.characters import some_of
 
 MAX_DIFF_BYTES = 2 << 20

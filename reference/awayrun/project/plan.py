@@ -16,8 +16,7 @@ from typing import NamedTuple
 from awayrun.config.project import Project
 from awayrun.config.settings import Places, Settings
 from awayrun.engines.registry import shell_environment
-from awayrun.ports.machine import Files
-from awayrun.ports.processes import Command, Confinement
+from awayrun.ports import Command, Confinement, Files
 from awayrun.project.detection import Part, glob_pattern
 from awayrun.project.ecosystems import ECOSYSTEMS
 from awayrun.text.shell import quote

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from awayrun.errors import OperatorError
-from awayrun.ports.machine import Clock, Files
+from awayrun.ports import Clock, Files
 from awayrun.queue.reading import MAX_BYTES
 from awayrun.queue.table import Queue
 from awayrun.text.times import format_moment

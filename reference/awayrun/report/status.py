@@ -9,7 +9,7 @@ from awayrun.night.journal import JournalFollower, last_lines
 from awayrun.night.state import POLLED_CAUSES, Launch
 from awayrun.nights import ArmedNight, put_off_until
 from awayrun.outcomes import RunFacts
-from awayrun.ports.machine import Clock, Files, Locks
+from awayrun.ports import Clock, Files, Locks
 from awayrun.queue.file import QueueFile
 from awayrun.queue.table import Queue
 from awayrun.report.contents import Note, Report

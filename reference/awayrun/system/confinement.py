@@ -12,7 +12,7 @@ from functools import cache
 from typing import NamedTuple
 
 from awayrun.config.reach import PROXY_VARIABLES
-from awayrun.ports.processes import Confinement
+from awayrun.ports import Confinement
 
 TRIAL_SECONDS = 10
 SANDBOX_EXEC = "/usr/bin/sandbox-exec"

@@ -8,8 +8,7 @@ import time
 from collections.abc import Sequence
 from contextlib import ExitStack, suppress
 
-from awayrun.ports.machine import Clock
-from awayrun.ports.processes import Child
+from awayrun.ports import Child, Clock
 from awayrun.system.clock import SystemClock
 from awayrun.system.processes.port import Identity
 

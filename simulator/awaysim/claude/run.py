@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from math import inf
 from typing import NamedTuple
 
-from awayrun.ports.processes import Force
+from awayrun.ports import Force
 from awayrun.queue.row import Row
 from awaysim.claude import stream
 from awaysim.claude.account import ROUNDING_USD, Refusal

@@ -10,8 +10,7 @@ from datetime import tzinfo
 from heapq import heapify, heappop, heappush
 from math import inf
 
-from awayrun.ports.processes import Command, Force
-from awayrun.ports.workspace import Candidate
+from awayrun.ports import Candidate, Command, Force
 
 USUAL_FREE_BYTES = 100 * 2**30
 FIRST_PID = 1000

@@ -18,7 +18,7 @@ from contextlib import contextmanager
 from operator import methodcaller
 from typing import NoReturn
 
-from awayrun.ports.processes import Child, Command, Force
+from awayrun.ports import Child, Command, Force
 from awaysim.fakes.machine import Killed, Life, Process
 
 # The real Waiter polls paths, so it notices a change this much later.

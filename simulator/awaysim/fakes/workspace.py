@@ -9,7 +9,7 @@ from fnmatch import fnmatchcase
 
 from awayrun.errors import WorkspaceError
 from awayrun.git import names
-from awayrun.ports.workspace import Candidate, Change, Landing
+from awayrun.ports import Candidate, Change, LandResult
 from awaysim.fakes.lane import MemoryLane
 from awaysim.fakes.trees import (
     OUR_MARKER,
@@ -173,25 +173,25 @@ class MemoryWorkspace:
     def set_aside(self, lane: int) -> list[str]:
         return sorted(self._lane(lane).aside)
 
-    def land(self, candidate: Candidate) -> Landing:
+    def land(self, candidate: Candidate) -> LandResult:
         if candidate.commit in self._landed:
-            return Landing("landed")
+            return LandResult("landed")
         if self._refusal:
             raise WorkspaceError(self._refusal)
         tip = self._history[-1]
         if candidate.base != tip.id:
-            return Landing("tip_moved")
+            return LandResult("tip_moved")
         overlap = tuple(
             path
             for _, path in candidate.changes
             if path in self._uncommitted and self._uncommitted[path] != tip.tree.get(path)
         )
         if overlap:
-            return Landing("overlap", overlap)
+            return LandResult("overlap", overlap)
         for _, path in candidate.changes:
             self._uncommitted.pop(path, None)
         self._advance(self._find(candidate.commit))
-        return Landing("landed")
+        return LandResult("landed")
 
     def diff(self, commit: str, limit_bytes: int) -> str:
         found = self._find(commit)

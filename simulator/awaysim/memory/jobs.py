@@ -8,7 +8,7 @@ from awayrun.engines.claude.reader import OutputReader
 from awayrun.guard.gatekeeper import Decision, Gatekeeper, Request, job_caller
 from awayrun.guard.jobs import Jobs, OnOpen
 from awayrun.outcomes import Outcome, RunFacts
-from awayrun.ports.processes import Command
+from awayrun.ports import Command
 from awaysim.claude.script import read_launch
 from awaysim.fakes.machine import Life, Process
 from awaysim.fakes.ports import MemoryClock, MemoryFiles, MemoryLocks

@@ -5,7 +5,7 @@ from typing import Any, cast
 
 from awayrun.config.settings import Settings
 from awayrun.errors import WorkspaceError
-from awayrun.ports.workspace import Candidate, Landing, Workspace
+from awayrun.ports import Candidate, LandResult, Workspace
 from awaysim.fakes.machine import Life, Machine
 from awaysim.fakes.trees import Edits
 from awaysim.fakes.workspace import MemoryWorkspace
@@ -63,7 +63,7 @@ class Repository(MemoryWorkspace):
         super().create_lane(lane, commit)
         self._disk.make_folder(self.lane_path(lane))
 
-    def land(self, candidate: Candidate) -> Landing:
+    def land(self, candidate: Candidate) -> LandResult:
         tip = self.tip()
         landing = super().land(candidate)
         if self.tip() != tip:

@@ -9,8 +9,7 @@ from awayrun.account.circuit import Circuit
 from awayrun.config.settings import Places, Settings
 from awayrun.errors import OperatorError, WorkspaceError
 from awayrun.layout import STATE_FILE
-from awayrun.ports.bundle import Ports
-from awayrun.ports.processes import Force
+from awayrun.ports import Force, Ports
 from awaysim.claude.run import Action, Commit, Edit, Exit, MarkRow, Orphan, Print, Run, Spend
 from awaysim.claude.script import FakeClaude, Launch, read_launch
 from awaysim.fakes.machine import USUAL_FREE_BYTES, Killed, Life, Machine, MachineHooks, Process

@@ -4,7 +4,7 @@ import sys
 import time
 from pathlib import Path
 
-from awayrun.ports.processes import Command
+from awayrun.ports import Command
 from awaysim.scenario import shell
 
 

@@ -14,8 +14,7 @@ from awayrun.config.env_file import parse_settings
 from awayrun.git.workspace import GitWorkspace
 from awayrun.layout import STATE_FILE
 from awayrun.night.loop import run_night
-from awayrun.ports.bundle import Ports
-from awayrun.ports.processes import Child, Command, Force
+from awayrun.ports import Child, Command, Force, Ports
 from awayrun.system.clock import SystemClock
 from awayrun.system.files import SystemFiles, SystemLocks
 from awayrun.system.processes.port import Identity, SystemProcesses, native_table

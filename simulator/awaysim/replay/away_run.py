@@ -21,7 +21,7 @@ from awayrun.errors import OperatorError
 from awayrun.night.events import JOURNAL_VERSION, JournalLine
 from awayrun.night.state import NightState, cells_of
 from awayrun.outcomes import Outcome
-from awayrun.ports.machine import Files
+from awayrun.ports import Files
 from awayrun.queue.row import ID, Row, free_at, is_open
 from awayrun.queue.table import Queue
 from awayrun.text.characters import decode

@@ -29,7 +29,7 @@ from awayrun.night.run import STDERR_TAIL_BYTES
 from awayrun.night.state import AWAITING_LAUNCH, Launch, NightState, RowState
 from awayrun.orchestrated import waves
 from awayrun.outcomes import Cause, Outcome, RunFacts
-from awayrun.ports.workspace import Candidate, Change
+from awayrun.ports import Candidate, Change
 from awayrun.text.times import parse_moment
 from awaysim.replay.decisions import (
     TOLERANCE_SECONDS,

@@ -12,7 +12,7 @@ from awayrun.errors import OperatorError
 from awayrun.night.events import JournalLine
 from awayrun.night.journal import read_events, read_state
 from awayrun.night.state import NightState, settings_of
-from awayrun.ports.machine import Files
+from awayrun.ports import Files
 from awaysim.replay.decisions import loosely
 
 JOURNAL_NAME = "journal.jsonl"

@@ -9,7 +9,7 @@ from functools import partial
 from pathlib import Path
 
 from awayrun.git.command import Git
-from awayrun.ports.processes import Force
+from awayrun.ports import Force
 from awaysim.claude.run import Action, Commit, Edit, Exit, MarkRow, Orphan, Print, Run
 from awaysim.claude.script import FakeClaude, read_launch
 from awaysim.scenario.queue_text import LOCK_RETRY_SECONDS, with_marks

@@ -16,8 +16,7 @@ from typing import Any, Literal, NamedTuple, TypeVar
 
 from awayrun.errors import OperatorError
 from awayrun.night.runtime import LEAST_FREE_BYTES
-from awayrun.ports.processes import Force
-from awayrun.ports.workspace import Candidate
+from awayrun.ports import Candidate, Force
 from awayrun.queue.reading import ParsedQueue, row_in
 from awayrun.queue.row import Row
 from awayrun.text.times import format_moment

@@ -24,8 +24,7 @@ from awayrun.engines.claude.login import ask_login
 from awayrun.engines.claude.permissions import DenyRules
 from awayrun.engines.claude.reader import OutputReader
 from awayrun.engines.protocol import Ask, Invocation, Login, RunSpec
-from awayrun.ports.machine import Files
-from awayrun.ports.processes import Processes
+from awayrun.ports import Files, Processes
 
 ORCHESTRATOR_AGENT = "away-orchestrator"
 READING_TOOLS = "Read,Glob,Grep"

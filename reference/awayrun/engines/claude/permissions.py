@@ -15,7 +15,7 @@ from typing import Any
 
 from awayrun.config.reach import JVM_VARIABLES, Reach, proxy_variables
 from awayrun.errors import OperatorError
-from awayrun.ports.machine import Files
+from awayrun.ports import Files
 from awayrun.text.characters import decode
 
 SANDBOX = {

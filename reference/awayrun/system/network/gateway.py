@@ -14,7 +14,7 @@ from contextlib import suppress
 from functools import partial
 
 from awayrun.config.reach import JVM_VARIABLES, Reach, proxy_variables
-from awayrun.system.network import inside, relay
+from awayrun.system.network import connect, inside, join, serve
 
 assert sys.platform != "win32"
 
@@ -67,9 +67,9 @@ class Gateway:
             if isinstance(listener := _listen(channel, "127.0.0.1", port), str):
                 self._complain(f"port {port} cannot be opened in the sandbox: {listener}")
                 continue
-            relay.serve(listener, forward)
+            serve(listener, forward)
             if not isinstance(listener := _listen(channel, "::1", port), str):
-                relay.serve(listener, forward)
+                serve(listener, forward)
         variables = self._open_proxy(channel) if self._reach.hosts else {}
         channel.sendall(json.dumps(variables).encode() + b"\n")
 
@@ -79,7 +79,7 @@ class Gateway:
         if isinstance(listener := _listen(channel, "127.0.0.1", 0), str):
             self._complain(f"the proxy cannot be opened in the sandbox: {listener}")
             return {}
-        relay.serve(listener, partial(proxy.handle, refusal=self._refusal))
+        serve(listener, partial(proxy.handle, refusal=self._refusal))
         variables = proxy_variables(str(listener.getsockname()[1]))
         for name in JVM_VARIABLES:
             variables[name] = f"{os.environ.get(name, '')} {variables[name]}".lstrip()
@@ -88,11 +88,11 @@ class Gateway:
     def _forward(self, port: int, client: socket.socket) -> None:
         for address in ("127.0.0.1", "::1"):
             try:
-                server = relay.connect(address, port)
+                server = connect(address, port)
             except OSError:
                 continue
             with server:
-                return relay.join(client, server)
+                return join(client, server)
         return self._complain(f"port {port} is allowed, but nothing listens there on this machine")
 
     def _refusal(self, host: str, port: int) -> str | None:

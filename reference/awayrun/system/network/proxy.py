@@ -12,7 +12,7 @@ from urllib.parse import SplitResult, unquote, urlsplit
 from urllib.request import getproxies, proxy_bypass
 
 from awayrun.config.reach import LOOPBACK_NAMES
-from awayrun.system.network import relay
+from awayrun.system.network import CHUNK_BYTES, connect, copy, join
 
 MAX_HEAD_BYTES = 65536
 REPLACED_HEADERS = ("host", "connection", "keep-alive", "proxy-connection", "proxy-authorization")
@@ -36,7 +36,7 @@ def handle(client: socket.socket, refusal: Callable[[str, int], str | None]) -> 
     authority = (f"[{host}]" if ":" in host else host) + (f":{port}" if url.port else "")
     try:
         upstream = _upstream(url.scheme, host, authority)
-        server = relay.connect(*(_address(upstream) if upstream else (host, port)))
+        server = connect(*(_address(upstream) if upstream else (host, port)))
     except (OSError, ValueError) as error:
         return _answer(client, HTTPStatus.BAD_GATEWAY, f"{authority} cannot be reached: {error}")
     with server:
@@ -54,11 +54,11 @@ def handle(client: socket.socket, refusal: Callable[[str, int], str | None]) -> 
         lines += (f"{k}: {v}" for k, v in headers.items() if k.lower() not in REPLACED_HEADERS)
         _send_head(server, lines)
         Thread(target=_send_body, args=(client, server, headers), daemon=True).start()
-        return relay.copy(server, client)
+        return copy(server, client)
 
 
 def _is_alias_of_localhost(host: str, server: socket.socket) -> bool:
-    """A name that leads to this machine must not open the ports that are closed."""
+    """Return whether a host name led to this machine, whose closed ports must stay closed."""
     address = server.getpeername()[0]
     return address != host and ip_address(address.removeprefix("::ffff:")).is_loopback
 
@@ -77,7 +77,7 @@ def _tunnel(
         if not status.startswith("2"):
             return _answer(client, HTTPStatus.BAD_GATEWAY, f"your own proxy answered: {status}")
     _send_head(client, ["HTTP/1.1 200 Connection established"])
-    return relay.join(client, server)
+    return join(client, server)
 
 
 def _send_body(client: socket.socket, server: socket.socket, headers: HTTPMessage) -> None:
@@ -95,7 +95,7 @@ def _send_body(client: socket.socket, server: socket.socket, headers: HTTPMessag
 
 
 def _send_exactly(source: BufferedIOBase, server: socket.socket, size: int) -> None:
-    while size > 0 and (chunk := source.read1(min(size, relay.CHUNK_BYTES))):
+    while size > 0 and (chunk := source.read1(min(size, CHUNK_BYTES))):
         server.sendall(chunk)
         size -= len(chunk)
 

@@ -11,7 +11,7 @@ from contextlib import ExitStack
 from subprocess import Popen
 from typing import IO, NamedTuple
 
-from awayrun.ports.processes import Child, Command, Force
+from awayrun.ports import Child, Command, Force
 from awayrun.system import confinement
 from awayrun.system.processes.table import (
     MARKERS_VARIABLE,

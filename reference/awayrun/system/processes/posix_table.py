@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 
 import psutil
 
-from awayrun.ports.processes import Force
+from awayrun.ports import Force
 from awayrun.system.processes.table import (
     ProcessRef,
     Selection,

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, Protocol
 
 import psutil
 
-from awayrun.ports.processes import Force
+from awayrun.ports import Force
 
 # It has one marker per line, so that a night started by another night's agent is in both trees.
 MARKERS_VARIABLE = "AWAY_MARKERS"

@@ -13,7 +13,7 @@ from typing import Any
 import psutil
 
 from awayrun.engines.claude.invocation import is_batch
-from awayrun.ports.processes import Force
+from awayrun.ports import Force
 from awayrun.system.processes import table
 from awayrun.system.processes.table import ProcessRef, Selection
 from awayrun.text.shell import batch_line

@@ -10,7 +10,7 @@ from contextlib import suppress
 from typing import BinaryIO
 
 from awayrun.errors import OperatorError
-from awayrun.ports.scheduler import Task
+from awayrun.ports import Task
 from awayrun.system.files import SystemFiles, SystemLocks
 from awayrun.system.processes.port import native_table
 from awayrun.system.schedulers.port import SystemScheduler

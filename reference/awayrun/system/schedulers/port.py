@@ -11,7 +11,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from awayrun.errors import OperatorError
-from awayrun.ports.scheduler import Scheduler, Task
+from awayrun.ports import Scheduler, Task
 from awayrun.system.clock import machine_zone
 from awayrun.system.files import SystemLocks
 from awayrun.system.schedulers.records import (

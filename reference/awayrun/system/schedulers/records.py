@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from awayrun.errors import OperatorError
 from awayrun.layout import STATE_FOLDER
-from awayrun.ports.scheduler import Task
+from awayrun.ports import Task
 from awayrun.system.files import SystemFiles
 
 DAY_MINUTES = 24 * 60

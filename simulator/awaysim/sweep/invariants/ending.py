@@ -3,7 +3,7 @@
 import re
 
 from awayrun.account.breaker import LONG_WAIT_PROBE_SECONDS
-from awayrun.ports.workspace import Candidate
+from awayrun.ports import Candidate
 from awayrun.queue.row import Row
 from awaysim.scenario.model import Event
 from awaysim.sweep.invariants.limits import ENDING_SECONDS, SLACK_USD

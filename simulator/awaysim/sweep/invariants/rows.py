@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable
 from fnmatch import fnmatchcase
 
-from awayrun.ports.workspace import Candidate
+from awayrun.ports import Candidate
 from awayrun.queue.row import Row
 from awaysim.fakes.trees import Tree, difference, is_ignored
 from awaysim.memory.world import MARKER
