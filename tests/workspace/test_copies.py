@@ -104,7 +104,7 @@ def test_copies_never_land_whatever_the_agent_does(repo):
 
 def test_changed_and_removed_copies_come_back_for_checks_and_agents(repo):
     night = open_night(repo)
-    for fill in (night.armed, lambda: night.port.start(1), lambda: night.restart().start(1)):
+    for fill in (night.stage, lambda: night.port.start(1), lambda: night.restart().start(1)):
         write(night.lane, {".env": "KEY=other\n", "secrets/deep/token": None})
         shutil.rmtree(night.lane / ".claude")
         assert not night.port.is_damaged(1)
