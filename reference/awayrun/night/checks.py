@@ -8,12 +8,16 @@ command may run an agent's code, so under the sandbox it is confined, and it is 
 import re
 from collections.abc import Sequence
 from contextlib import suppress
+from itertools import count
 
 from awayrun.errors import WorkspaceError
-from awayrun.night.events import Checked, LaneReady, Purpose
+from awayrun.night.events import JUDGING, Checked, LaneReady, Purpose
 from awayrun.night.queue_sync import QueueSync
 from awayrun.night.runtime import Runtime, Task, Wake
-from awayrun.night.verdict import RunCheck, failure_of
+from awayrun.night.verdict import failure_of
+from awayrun.night.proofs import TRIES, RunCheck
+from awayrun.project.test_runs import TestJudge, TestRun
+from awayrun.project.runners import headline
 from awayrun.outcomes import Missing
 from awayrun.ports import Command
 from awayrun.project.diagnosis import MAX_OUTPUT_BYTES, Failure, find_missing, plain_output
@@ -35,6 +39,7 @@ class Checker:
     ) -> None:
         self._runtime, self._state, self._workspace = runtime, runtime.state, runtime.workspace
         self._plan, self._queue, self._is_sandboxed = plan, queue, is_sandboxed
+        self._tests = TestJudge(lambda path: self._workspace.read_file(self._state.base, path), runtime.files)
 
     @property
     def green_suite(self) -> str:
@@ -43,24 +48,35 @@ class Checker:
         return self._plan.suite if baseline and baseline.passed else ""
 
     def run(self, lane: int, check: RunCheck, commit: str, row: str = "") -> Task[Checked | None]:
-        """Run a check on what the lane holds, which is `commit`, and journal the result.
+        """Put a commit in the lane, run a check on it, and journal the result.
 
         If the lane had to be set up again first and that failed, the result is the set-up's. It is
         None if the night cut the command short.
         """
+        path = self._workspace.lane_path(lane)
+        self._workspace.check_out(lane, commit)
         if not self.is_set_up_for(lane, commit):
-            judged = row if check.purpose in ("set-up", "check", "suite") else ""
+            judged = row if check.purpose in JUDGING and not check.commit else ""
             setup = yield from self._set_up_again(lane, commit, judged)
             if not setup or not setup.passed or check.purpose == "set-up":
                 return setup
-        steps = [Step(check.command, self._workspace.lane_path(lane))]
+        steps = [Step(self._tests.prepare(check.command, path), path)]
         return (yield from self._run_and_journal(lane, check, steps, commit, row))
+
+    def run_until_passed(
+        self, lane: int, check: RunCheck, commit: str, row: str = "", tries: int = TRIES
+    ) -> Task[Checked | None]:
+        """Run a check, and repeat it if it fails, in case it is flaky. Return the last result."""
+        for _ in range(tries):
+            result = yield from self.run(lane, check, commit, row)
+            if not result or result.passed or result.missing or result.purpose == "set-up":
+                break
+        return result
 
     def run_baseline(self, lane: int) -> Task[None]:
         base = self._state.base
         commit = base if self.is_set_up_for(lane, base) else self._workspace.tip()
-        self._workspace.check_out(lane, commit)
-        yield from self.run(lane, RunCheck("baseline suite", self._plan.suite), commit)
+        yield from self.run_until_passed(lane, RunCheck("baseline suite", self._plan.suite), commit)
 
     # Lanes and their set-up
 
@@ -76,7 +92,8 @@ class Checker:
             return True
         if done_for := self._state.set_up_for.get(lane, self._state.base):
             with suppress(WorkspaceError):  # Git may have pruned a commit that never landed.
-                return not self._plan.has_manifest(self._workspace.changed_paths(done_for, commit))
+                changes = self._workspace.changes(done_for, commit)
+                return not self._plan.has_manifest(path for _, path in changes)
         return False
 
     def is_lane_ready(self, lane: int) -> bool:
@@ -156,7 +173,13 @@ class Checker:
         if not problem and check.purpose == "set-up":
             self._workspace.seal_lane_again(lane)
         output, path = self._tail(log, MAX_OUTPUT_BYTES), self._workspace.lane_path(lane)
+        if check.purpose == "set-up":
+            run = TestRun(problem, headline=headline(output) if problem else "")
+        else:
+            run = self._tests.judge(check.command, path, problem, output)
         is_suite = check.command == self._plan.suite
+        # A failure on the old code is expected, and tells nothing about the environment.
+        is_diagnosed = problem and check.purpose not in ("before", "search")
         failure = Failure(check.command, output, is_suite, "", path, self._is_sandboxed)
         runtime.journal.append(
             Checked(
@@ -164,23 +187,32 @@ class Checker:
                 check.purpose,
                 check.command,
                 commit,
-                not problem,
-                problem,
+                not run.problem,
+                run.problem,
                 self._tail(log),
                 name,
                 lane,
                 started_at,
                 refused=self._plan.confinement(path).reach.denied(refused_connections(output)),
-                missing=self._missing(failure, check.purpose, commit, row) if problem else None,
+                missing=self._missing(failure, check.purpose, commit, row) if is_diagnosed else None,
+                base=check.base,
+                counts=run.counts,
+                headline=run.headline,
+                failing=run.failing,
             )
         )
         return self._state.last_check
 
     def _log_name(self, lane: int, purpose: Purpose, commit: str, row_id: str) -> str:
+        """Return a name for a run's log that no earlier run has."""
         name = f"{purpose.replace(' ', '-')}-{commit[:7]}"
         if row := self._state.rows.get(row_id):
-            return f"{row.tags[-1] if purpose == 'trial' else row.last_work.tag}.{name}.log"
-        return f"{name}-{lane}.log" if purpose == "set-up" else f"{name}.log"
+            name = f"{row.tags[-1] if purpose == 'trial' else row.last_work.tag}.{name}"
+        elif purpose == "set-up":
+            name = f"{name}-{lane}"
+        names = (f"{name}{f'.{number}' if number > 1 else ''}.log" for number in count(1))
+        scratch, files = self._runtime.settings.scratch, self._runtime.files
+        return next(each for each in names if files.modified_at(f"{scratch}/{each}") is None)
 
     def _missing(self, failure: Failure, purpose: Purpose, commit: str, row: str) -> Missing | None:
         """Return what the environment lacked, unless a task or the row's own change explains it."""

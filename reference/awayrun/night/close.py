@@ -13,7 +13,14 @@ from awayrun.night.notes import proposals_folder
 from awayrun.night.plan import End
 from awayrun.night.row import fill_lane, resume_row, settle
 from awayrun.night.runtime import Task, Wake
-from awayrun.night.verdict import RunCheck
+from awayrun.night.proofs import TRIES, RunCheck
+from awayrun.night.recheck import Recheck, rows_to_recheck
+from awayrun.night.runtime import marker_prefix
+from awayrun.night.row import MAX_EVIDENCE_CHARS
+from awayrun.text.characters import one_line
+from awayrun.errors import OperatorError
+from itertools import count
+from collections.abc import Callable
 from awayrun.orchestrated import self_claiming
 from awayrun.queue.row import UNFINISHED
 from awayrun.queue.table import Queue
@@ -23,13 +30,14 @@ SUMMARY_BUDGET_USD = 2.0
 SUMMARY_TURNS = 20
 LEAST_SUMMARY_SECONDS = 30
 LOCK_WAIT_SECONDS = 120
+NO_LONGER = "no longer proved: "
 
 
 def close_out(night: Night, end: End) -> None:
     state = night.state
     if not state.closing:
         night.journal.append(events.Closing(end.reason, int(bool(night.refusal)), end.ran_dry))
-    for step in (_land_unreviewed, _release_claims, _compare, _summarize):
+    for step in (_land_unreviewed, _release_claims, _check_the_result, _summarize):
         night.tasks.start(step(night))
         while night.tasks:
             night.wait()
@@ -87,22 +95,51 @@ def _spare_lane(night: Night) -> int:
     return min(filter(night.checker.has_sound_lane, lanes - night.state.retired_lanes), default=0)
 
 
-def _compare(night: Night) -> Task[None]:
-    """Run the suite on the night's result, and each verified row's check on its first commit."""
-    state, workspace = night.state, night.workspace
+def _check_the_result(night: Night) -> Task[None]:
+    """Run the suite on the final tip, and then the check of each row that has landed."""
+    state = night.state
     with suppress(WorkspaceError):
         if (lane := _spare_lane(night)) and state.baseline and not state.final_suite:
-            tip = workspace.tip()
-            workspace.check_out(lane, tip)
-            yield from night.checker.run(lane, RunCheck("final suite", night.plan.suite), tip)
-        for row in list(state.rows.values()):
-            if not row.result or row.result.standing != "verified" or row.check_at_arming:
-                continue
-            if not (lane := _spare_lane(night)):
-                return
-            workspace.check_out(lane, state.base)
-            check = RunCheck("check at arming", row.queued.check, row.queued.expect)
-            yield from night.checker.run(lane, check, state.base, row.id)
+            suite, tries = RunCheck("final suite", night.plan.suite), TRIES if night.checker.green_suite else 1
+            yield from night.checker.run_until_passed(lane, suite, night.workspace.tip(), "", tries)
+        if lane := _spare_lane(night):
+            yield from _recheck(night, lane, lambda: bool(_spare_lane(night)))
+
+
+def _recheck(night: Night, lane: int, may_go_on: Callable[[], bool]) -> Task[None]:
+    recheck = Recheck(night, night.checker, lane)
+    for row in rows_to_recheck(night.state, night.workspace, night.queue.rows):
+        if not may_go_on():
+            break
+        yield from recheck.judge(row)
+
+    def note_in_queue(queue: Queue) -> None:
+        for row in night.state.rows.values():
+            queued = queue.get(row.id)
+            if row.demotion and queued and queued.status == "done" and NO_LONGER not in queued.evidence:
+                queue.set(row.id, evidence=one_line(f"{NO_LONGER}{row.demotion}", MAX_EVIDENCE_CHARS))
+
+    if any(row.demotion for row in night.state.rows.values()):
+        night.queue.try_edit(note_in_queue)
+
+
+def recheck_before_merge(night: Night) -> None:
+    """Run the final checks that the close-out did not, and write the report again."""
+    night.queue.refresh()
+
+    def work() -> Task[None]:
+        lane = next(each for each in count(1) if each not in night.state.retired_lanes)
+        if problem := (yield from night.checker.prepare_lane(lane)):
+            raise OperatorError(f"the rows' checks cannot be run again, since {problem}")
+        yield from _recheck(night, lane, lambda: not night.halt)
+
+    night.tasks.start(work())
+    try:
+        while night.tasks:
+            night.wait()
+    finally:
+        night.kill_leftovers(marker_prefix(night.settings))
+    _write_report(night)
 
 
 def _summarize(night: Night) -> Task[None]:

@@ -22,8 +22,10 @@ JOURNAL_VERSION = 1
 JournalLine = dict[str, Any]  # An event as the file holds it.
 
 Standing = Literal[
-    "verified",  # Its check passed and its change landed.
-    "unverified",  # It has no check.
+    "verified",  # Code has proved its change; see `proofs.py`.
+    "reviewed",  # Its check passed, and a reviewer approved what code could not prove.
+    "unverified",  # It has no check, or neither a proof nor a reviewer's verdict.
+    "broken",  # It had landed, and its check fails on the final tip.
     "no-op",  # Its check passed, and the agent said that nothing needed changing.
     "checkpoint",  # It is a step of a project's wave, kept for the follow-on row.
     "blocked",
@@ -32,14 +34,25 @@ Standing = Literal[
     "withdrawn",  # The operator took the row away.
 ]
 Purpose = Literal[
+    "before",  # The row's check on the old code, with the row's own tests. It should fail.
+    "yardstick",  # The check on the new code, with all that decides it as it was.
+    "suite yardstick",
     "check",
     "suite",
+    "suite before",  # The suite without the row's change, after it has failed with it.
     "baseline suite",
     "final suite",
-    "check at arming",
+    "final check",
+    "search",  # The check on an earlier commit, to find the row that broke it.
+    "check at arming",  # Release 0.1.0 ran this at the close-out, in place of "before".
     "set-up",  # It ran again, because a manifest had changed.
     "trial",  # It ran before a launch, to see whether the environment lets it run at all.
 ]
+# Runs for these purposes judge one launch's work.
+JUDGING: tuple[Purpose, ...] = (
+    *("before", "yardstick", "suite yardstick"),
+    *("set-up", "check", "suite", "suite before"),
+)
 
 
 class RowResult(NamedTuple):
@@ -58,6 +71,10 @@ class RowResult(NamedTuple):
     changed_nothing: bool = False  # It counts toward NO_PROGRESS_MAX.
     yields: bool = False  # The other rows go first.
     missing: Missing | None = None  # It is set if the environment stopped the row.
+    proof: str = ""  # Such as "failed before, 12 passed after".
+    doubts: Sequence[str] = ()  # What code could not prove.
+    files: Sequence[str] = ()  # The first of the paths that it changed,
+    file_count: int = 0  # and the number of them all.
     flags: Sequence[str] = ()  # What the operator should look at, such as deleted tests.
     decisions: Sequence[Sequence[str]] = ()  # Each is what was decided, and how to undo it.
     proposals: Sequence[Sequence[str]] = ()  # Each is a title and a body.
@@ -243,12 +260,17 @@ class Checked(NamedTuple):
     ended_at: float = 0  # The fold fills this in from the event's time.
     refused: Sequence[str] = ()  # The connections that its output says were refused.
     missing: Missing | None = None  # It is set if the failure is the environment's.
+    base: str = ""  # The tip that `commit` was made from, if `commit` is no candidate.
+    counts: Sequence[int] | None = None  # The tests that passed, failed and were skipped.
+    headline: str = ""  # The failing test or the error, in a line.
+    failing: Sequence[str] = ()  # The names of the first failing tests.
 
 
 class ReviewWanted(NamedTuple):
     row: str
     commit: str
     base: str
+    doubts: Sequence[str] = ()
 
 
 class Reviewed(NamedTuple):
@@ -274,6 +296,21 @@ class Landing(NamedTuple):
 class Settled(NamedTuple):
     row: str
     result: RowResult
+
+
+class Confirmed(NamedTuple):
+    """A landed row's check still holds on this tip."""
+
+    row: str
+    commit: str
+
+
+class Demoted(NamedTuple):
+    """A landed row's check no longer holds, so it loses its standing."""
+
+    row: str
+    standing: Standing
+    why: str
 
 
 # Self-claiming orchestrators
@@ -313,7 +350,7 @@ Event = (
     WatchdogUp | Revived | Inherited | NightResumed | Adopted | Swept | LockBroken | Waiting
     | Closing | NightEnded | WatchdogExit | LaneReady | LaneFailed | Launched | Spawned
     | Interrupted | Ended | Claimed | Paused | Checked | ReviewWanted | Reviewed | SentBack
-    | Landing | Settled | Reported | Observed | Orchestrated
+    | Landing | Settled | Confirmed | Demoted | Reported | Observed | Orchestrated
 )  # fmt: skip
 NAMES: dict[type[Event], str] = {
     kind: re.sub(r"\B([A-Z])", r"_\1", kind.__name__).lower() for kind in get_args(Event)
@@ -401,6 +438,7 @@ _TEMPLATES: dict[type[Event], str] = {
     ReviewWanted: "{row} goes to review",
     Reviewed: "{row} review: {verdict}",
     SentBack: "{row} goes back to its agent: {why}",
+    Demoted: "{row} is now {standing}: {why}",
     Reported: "{row} is reported done; checking",
     Orchestrated: "iteration {iteration} settled; released {released} claim(s)",
     Closing: "closing out: {reason}",
@@ -434,5 +472,8 @@ def _checked(event: Checked) -> str:
     if event.purpose == "check at arming":
         was = "was already passing" if event.passed else "did not pass"
         return f"{event.row}'s check {was} before the night"
+    if event.purpose == "before":
+        outcome = "passes already" if event.passed else "fails, as it should,"
+        return f"{event.row} check {outcome} on the old code"
     verdict = "passed" if event.passed else f"failed ({event.problem})"
     return f"{event.row} {event.purpose} {verdict}".lstrip()

@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator, Sequence
 from datetime import tzinfo
 from typing import Any
 
+from awayrun.night.proofs import Trees
 from awayrun.config.settings import Places
 from awayrun.errors import OperatorError
 from awayrun.night.events import JOURNAL_VERSION, Event, JournalLine, describe, from_line, to_line
@@ -89,13 +90,14 @@ class RecordedInputs:
         """Record the breaker's state after someone else changed it."""
         self._note("breaker", {key: state[key] for key in BREAKER_KEYS if key in state})
 
-    def note_candidate(self, candidate: Candidate, scope: Sequence[str]) -> None:
+    def note_candidate(self, candidate: Candidate, scope: Sequence[str], trees: Trees) -> None:
         """Record a candidate. Of many changes, those outside the scope are kept first."""
         changes = candidate.changes
         if len(changes) > MAX_CHANGES_NOTED:
             outside = set(outside_scope([path for _, path in changes], scope))
             changes = tuple(sorted(changes, key=lambda change: change.path not in outside))
         self._note("candidate", candidate._replace(changes=changes[:MAX_CHANGES_NOTED]))
+        self._note("trees", trees._replace(altered=trees.altered[:MAX_CHANGES_NOTED]))
 
     def note_hold_ups(self, **states: object) -> None:
         """Record each change in what keeps the loop from starting work. All begin as false."""

@@ -167,7 +167,7 @@ def _recover(night: Night, crashed: bool) -> None:
         night.workspace.recover()
     _break_queue_lock(night, crashed)
     for launch in list(state.running.values()):
-        if launch.role in ("probe", "closeout"):
+        if launch.role != "orchestrate" and launch.row not in state.held:
             task = night.launcher.follow(launch, children.get(launch.iteration))
             night.tasks.start(task, launch.lane)
     if left := state.unsettled:

@@ -20,6 +20,12 @@ from awayrun.text.times import format_moment
 
 MAX_RULINGS_CHARS = 30_000
 MAX_KNOWN_ITEMS = 300
+MAX_REVIEW_DIFF_BYTES = 150_000
+JUDGE_DOUBTS = (
+    "So the passing check does not show that the task is done, and you must judge that from the"
+    " change. Approve if the task itself explains this: a refactoring, new tests, or a change to"
+    " what a test expects. Send it back if a test or script was bent, skipped or removed to get a pass."
+)
 OVERRIDES = ".claude/away/prompts"  # This is in the operator's checkout, where no agent writes.
 _PLACEHOLDER = re.compile(r"\{\{([A-Z_]+)\}\}")
 
@@ -125,7 +131,7 @@ class Prompts:
         gates = self._template("gates-none" if record.gates_none else "gates-on")
         if record.gates_none and row.default:
             gates += f"For an open question, the operator's default is: {row.default}"
-        values = self._about(record, iteration) | {
+        values = self._about(record, iteration, record.lane) | {
             "GUIDE": section("How to work", self._guide(record, rows)),
             "ENVIRONMENT": section("Your environment", self._environment(record, permissions)),
             "SCOPE": section("Change only these paths", "\n".join(row.scope)),
@@ -134,8 +140,15 @@ class Prompts:
         }
         return fill(self._entry or self._template("work"), values)
 
-    def review(self, record: RowState, iteration: int, diff: str) -> str:
-        return fill(self._template("review"), self._about(record, iteration) | {"DIFF": diff})
+    def review(self, record: RowState, iteration: int, diff: str, lane: int) -> str:
+        """Return the reviewer's prompt. It holds the doubts even if a custom template omits them."""
+        text = self._template("review")
+        listed = "".join(f"- {doubt[0].upper()}{doubt[1:]}.\n" for doubt in record.doubts)
+        doubts = section("What could not be proved", listed and f"{listed}\n{JUDGE_DOUBTS}")
+        if len(diff.encode(errors="replace")) >= MAX_REVIEW_DIFF_BYTES - 4:
+            diff += "\n\nThe diff is cut short here. Read the rest with `git show` first."
+        values = self._about(record, iteration, lane) | {"DIFF": diff, "DOUBTS": doubts}
+        return fill(text if "{{DOUBTS}}" in text else text + "{{DOUBTS}}", values)
 
     def closeout(self, facts: str) -> str:
         return fill(self._template("closeout"), self._common | {"FACTS": facts})
@@ -148,8 +161,8 @@ class Prompts:
         tag = tag_of(iteration)
         return self._common | {"TAG": tag, "ITER": tag[5:], "BRANCH": self._ports.workspace.branch}
 
-    def _about(self, record: RowState, iteration: int) -> dict[str, str]:
-        row, lane = record.queued, self._ports.workspace.lane_path(record.lane)
+    def _about(self, record: RowState, iteration: int, lane_number: int) -> dict[str, str]:
+        row, lane = record.queued, self._ports.workspace.lane_path(lane_number)
         check = row.check and f"    {row.check}\n\nIt must exit 0."
         if row.check and row.expect:
             check += f" Its output must hold: {row.expect}"

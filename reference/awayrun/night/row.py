@@ -8,6 +8,13 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from typing import TypeVar
 
+from awayrun.night.events import JUDGING, Purpose
+from awayrun.night.evidence import add_check, gather
+from awayrun.night.proofs import PROOFS, RunCheck
+from awayrun.night.prompts import MAX_REVIEW_DIFF_BYTES
+from awayrun.night.runtime import together
+from functools import partial
+from collections.abc import Sequence
 from awayrun.engines.registry import CONFIG_PATHS
 from awayrun.errors import WorkspaceError, WorktreeBusyError
 from awayrun.night import events, verdict
@@ -16,18 +23,21 @@ from awayrun.night.events import RowResult
 from awayrun.night.plan import Start
 from awayrun.night.runtime import Runtime, Task, Wake
 from awayrun.night.state import RowState, cells_of
-from awayrun.night.verdict import Evidence, Finish, Land, RunCheck, next_step
+from awayrun.night.verdict import Evidence, Finish, Land, next_step
 from awayrun.orchestrated import waves
 from awayrun.outcomes import Missing
 from awayrun.ports import Candidate, Child
 from awayrun.project.diagnosis import without_file_tests
-from awayrun.project.flags import flags_of
 from awayrun.queue.row import Row, kept_work, with_kept_work
 from awayrun.queue.table import Queue
 from awayrun.text.characters import one_line, some_of
 from awayrun.text.shell import quote
 
-MAX_REVIEW_DIFF_BYTES = 150_000
+# While an agent works, its check may run on the old code in a second lane, with this number added.
+SECOND_LANE = 1000
+# That lane is worth its set-up only once a check has taken this long.
+SLOW_CHECK_SECONDS = 20
+MAX_DIFF_BYTES = 2 << 20
 MAX_EVIDENCE_CHARS = 300
 MAX_TIP_MOVES = 10
 BUSY_RETRY_SECONDS = 5
@@ -67,9 +77,8 @@ def launch_row(night: Night, start: Start) -> Task[None]:
             assert row.candidate
             commit = row.candidate[0]
             fill_lane(night, lane, lambda: workspace.check_out(lane, commit))
-            prompt = night.prompts.review(
-                row, number, workspace.diff(commit, MAX_REVIEW_DIFF_BYTES)
-            )
+            diff = workspace.diff(commit, MAX_REVIEW_DIFF_BYTES)
+            prompt = night.prompts.review(row, number, diff, lane)
         else:
             conflicts = fill_lane(night, lane, lambda: workspace.start(lane, row.work))
             prompt = night.prompts.work(row, number, conflicts, night.queue.rows, night.permissions)
@@ -80,8 +89,27 @@ def launch_row(night: Night, start: Start) -> Task[None]:
             conflicts=conflicts,
             tip=workspace.tip() if conflicts else "",
         )
-        yield from night.launcher.run(launched, prompt, start.turns)
+        agent = night.launcher.run(launched, prompt, start.turns)
+        yield from together(agent, _prove_early(night, row)) if _is_worth_a_lane(night, row) else agent
         yield from _carry_on(night, row)
+
+
+def _is_worth_a_lane(night: Night, row: RowState) -> bool:
+    """Return whether to run the row's check on the old code while its agent is still working."""
+    # Outside the sandbox, or with a shared service, that run and the agent's could disturb each other.
+    is_isolated = night.permissions == "sandbox" and not night.settings.allow_port
+    is_due = row.stage == "ready" and not any(check.purpose == "before" for check in row.checks)
+    is_slow = night.state.longest_check >= SLOW_CHECK_SECONDS
+    return bool(row.queued.check) and is_slow and is_due and is_isolated
+
+
+def _prove_early(night: Night, row: RowState) -> Task[None]:
+    """If anything fails here, the run is simply made after the agent instead."""
+    lane, tip = SECOND_LANE + row.lane, night.workspace.tip()
+    with suppress(WorkspaceError):
+        if not (yield from night.checker.prepare_lane(lane)) and not night.halt:
+            before = RunCheck("before", row.queued.check, row.queued.expect, tip, tip)
+            yield from night.checker.run(lane, before, tip, row.id)
 
 
 def resume_row(night: Night, row: RowState, child: Child | None = None) -> Task[None]:
@@ -96,31 +124,33 @@ def _carry_on(night: Night, row: RowState) -> Task[None]:
     while row.stage in ("review_done", "agent_done", "landing"):
         if row.stage == "agent_done" and row.last_work.problem:
             night.journal.append(events.LaneFailed(row.lane, row.last_work.problem, retired=True))
-        step = next_step(row, _evidence(night, row))
+        step = next_step(row, Evidence(night.settings, is_withdrawn=night.queue.is_lost(row)))
         if isinstance(step, verdict.Stage):
-            yield from night.landing.hold_during(_verify(night, row))
+            yield from _verify(night, row)
             return
         _take(night, row, step)
 
 
 def _verify(night: Night, row: RowState) -> Task[None]:
-    """Check the work on top of the tip, and land exactly what passed.
-
-    One row does this at a time. If the night cuts it short, the row is left as it was.
-    """
+    """Prove the work and land it. If the night cuts that short, the row is left as it was."""
     if row.result and night.workspace.has_landed(row.result.commit):
         settle(night, row, row.result)
-        return
+    elif not night.is_refused():
+        proved = yield from _run_checks(night, row, _stage(night, row), PROOFS)
+        if proved:
+            yield from night.landing.hold_during(_check_and_land(night, row, proved))
+
+
+def _check_and_land(night: Night, row: RowState, staged: Evidence) -> Task[None]:
+    """Check the work on top of the tip, and land exactly what passed. One row does this at a time."""
     for _ in range(MAX_TIP_MOVES):
         if night.is_refused():
             return
-        evidence = _stage(night, row)
-        step = next_step(row, evidence)
-        while isinstance(step, RunCheck):
-            if not (more := (yield from add_check(night, row.lane, row.id, step, evidence))):
-                return
-            evidence = more._replace(is_withdrawn=night.queue.is_lost(row))
-            step = next_step(row, evidence)
+        if staged.trees.base != night.workspace.tip():
+            staged = _stage(night, row)
+        if not (evidence := (yield from _run_checks(night, row, staged, JUDGING))):
+            return
+        step = next_step(row, evidence._replace(is_withdrawn=night.queue.is_lost(row)))
         is_done = isinstance(step, Land | Finish) and step.result.status == "done"
         if is_done and night.is_refused():
             return
@@ -133,42 +163,30 @@ def _verify(night: Night, row: RowState) -> Task[None]:
     settle(night, row, verdict.parked("the branch kept moving while this row was checked"))
 
 
-def _evidence(night: Night, row: RowState) -> Evidence:
-    return Evidence(night.settings, night.checker.green_suite, night.queue.is_lost(row))
+def _run_checks(
+    night: Night, row: RowState, evidence: Evidence, purposes: Sequence[Purpose]
+) -> Task[Evidence | None]:
+    """Run the checks that the verdict asks for, as long as they are for one of these purposes."""
+    while isinstance(step := next_step(row, evidence), RunCheck) and step.purpose in purposes:
+        if not (more := (yield from add_check(night, night.checker, row.lane, row, step, evidence))):
+            return None
+        evidence = more
+    return evidence
 
 
 def _stage(night: Night, row: RowState) -> Evidence:
     """Put the row's work on top of the tip in its lane, and return what is then known of it."""
     workspace, finds_work = night.workspace, row.queued.kind.finds_work
-    candidate = workspace.stage(
-        row.lane, "" if finds_work else row.work, verdict.commit_message(row)
-    )
-    night.journal.inputs.note_candidate(candidate, row.queued.scope)
+    candidate = workspace.stage(row.lane, "" if finds_work else row.work, verdict.commit_message(row))
     if row.candidate and row.candidate[1] == candidate.base and not candidate.conflicts:
         candidate = candidate._replace(commit=row.candidate[0])  # It passed before its review.
-    return _evidence(night, row)._replace(
-        candidate=candidate,
+    diff = partial(workspace.diff, candidate.commit, MAX_DIFF_BYTES)
+    return gather(night, night.checker, row, candidate, diff)._replace(
         needs_setup=not night.checker.is_set_up_for(row.lane, candidate.commit),
-        flags=flags_of(workspace, candidate),
         follow_on=waves.follow_on_rows(workspace, night.project, row),
         known_items=[each.item for each in night.queue.rows] if finds_work else (),
         test_commands=night.prompts.test_commands,
     )
-
-
-def add_check(
-    night: Night, lane: int, row_id: str, step: RunCheck, evidence: Evidence
-) -> Task[Evidence | None]:
-    """Run a check on the candidate, and return the evidence with it. None means a halt."""
-    assert evidence.candidate
-    commit = evidence.candidate.commit
-    if evidence.checks and evidence.checks[-1].purpose != "set-up":
-        night.workspace.check_out(lane, commit)  # This undoes what the last check did to the lane.
-    check = yield from night.checker.run(lane, step, commit, row_id)
-    if check and not check.passed and not evidence.is_self_claimed:
-        night.raise_if_disk_is_full()
-        evidence = evidence._replace(set_aside=night.workspace.set_aside(lane))
-    return check and evidence._replace(checks=(*evidence.checks, check))
 
 
 def _take(
@@ -185,7 +203,7 @@ def _take(
         case verdict.TakeReview():
             night.journal.append(events.Reviewed(row.id, *step))
         case verdict.Review() if candidate:
-            night.journal.append(events.ReviewWanted(row.id, candidate.commit, candidate.base))
+            night.journal.append(events.ReviewWanted(row.id, candidate.commit, candidate.base, step.doubts))
         case _:
             raise AssertionError(f"{step} cannot be taken at once")
 
@@ -272,7 +290,6 @@ def _run_trial(night: Night, row: RowState, commands: list[str]) -> Task[Missing
     """Return the known lack that would fail this row too. Finding that out costs no launch."""
     for command in commands:
         tip = night.workspace.tip()
-        night.workspace.check_out(row.lane, tip)
         check = yield from night.checker.run(row.lane, RunCheck("trial", command), tip, row.id)
         if check and check.missing and check.missing.what in night.state.missing:
             return check.missing

@@ -57,7 +57,7 @@ class Launcher:
             event = event._replace(session=session, resumed=bool(event.session))
         runtime.journal.append(event._replace(account=self.engine.account))
         launch = runtime.state.launches[event.iteration]
-        if launch.row:
+        if launch.row in runtime.state.held:
             self.queue.mark(runtime.state.rows[launch.row])
         command, child, failure = self._command(launch, prompt, turns), None, ""
         try:
@@ -234,16 +234,14 @@ class RunMonitor:
             self.cost_by.append((now, seen))
 
     def _reason_to_end_now(self) -> Cause | None:
-        runtime, facts, row = self._runtime, self.reader.facts, self._launch.row
+        runtime, facts, row = self._runtime, self.reader.facts, self._runtime.state.held.get(self._launch.row)
         if runtime.halt:
             return runtime.halt
         if limits.forbidden_key(runtime.settings, facts):
             return "api key"
         if limits.pays_overage(runtime.settings, facts) and not facts.has_result:
             return "overage"
-        return (
-            "withdrawn" if row and self._launcher.queue.is_lost(runtime.state.rows[row]) else None
-        )
+        return "withdrawn" if row and self._launcher.queue.is_lost(row) else None
 
     def _next_deadline(self) -> tuple[float, Cause | None]:
         clock, settings, facts = self._runtime.clock, self._runtime.settings, self.reader.facts

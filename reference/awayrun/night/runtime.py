@@ -29,6 +29,7 @@ class Wake(NamedTuple):
     seconds: float
     child: Child | None = None
     path: str = ""
+    other: "Wake | None" = None  # That of a task which runs together with this one.
 
 
 Value = TypeVar("Value")
@@ -63,9 +64,16 @@ class Tasks:
     def wait(self, seconds: float, paths: tuple[str, ...]) -> None:
         """Sleep until any task is due, or for `seconds`, or until one of the files changes."""
         wakes = [wake for _, wake in self._running.values()]
+        wakes += [wake.other for wake in wakes if wake.other]
         seconds = min([seconds, *[wake.seconds for wake in wakes]])
         children = [wake.child for wake in wakes if wake.child]
         self._waiter.wait(max(seconds, 0), children, [*paths, *[w.path for w in wakes if w.path]])
+
+
+def together(*tasks: Task[object]) -> Task[None]:
+    """Run two tasks side by side, as one task that ends when both have."""
+    while wakes := [wake for task in tasks if (wake := next(task, None))]:
+        yield wakes[0]._replace(other=wakes[1]) if len(wakes) > 1 else wakes[0]
 
 
 class FifoLock:

@@ -12,7 +12,7 @@ from typing import Any, Literal, NamedTuple
 from awayrun.config.settings import Settings, tag_of
 from awayrun.engines.answers import Answer, Role, read_answer
 from awayrun.night import events
-from awayrun.night.events import NAMES, Checked, Event, RowResult
+from awayrun.night.events import JUDGING, NAMES, Checked, Event, RowResult
 from awayrun.outcomes import OUTCOMES, ROWS_OWN_CAUSES, Cause, Effect, Kind
 from awayrun.queue.row import ANSWERED, ASKING_COLUMNS, Row
 
@@ -150,7 +150,11 @@ class RowState:
     attempt_usd = 0.0
     attempt_turns = 0
     conflict_rounds = 0
-    review = ""  # The verdict of the one review that a row gets.
+    review = ""  # The latest verdict. New work voids it, unless it was an objection.
+    objections = 0
+    doubts: Sequence[str] = ()  # What its latest reviewer was told could not be proved.
+    demotion = ""  # Why it lost its standing after it had landed.
+    confirmed_at = ""  # The tip on which its check last passed after it had landed.
     review_notes = ""
     candidate: tuple[str, str] | None = None  # A commit that has passed, and its base.
     result: RowResult | None = None  # While the row is landing, this is the one that will follow.
@@ -169,6 +173,12 @@ class RowState:
     @property
     def is_held(self) -> bool:
         return self.stage != "free"
+
+    @property
+    def is_proved(self) -> bool:
+        """Return whether it has landed with a standing that rests on its check."""
+        standing = self.result.standing if self.result and not self.is_held else ""
+        return standing in ("verified", "reviewed")
 
     @property
     def last_work(self) -> Launch:
@@ -192,11 +202,17 @@ class RowState:
             raise ValueError(f"a row that is {self.stage} cannot be {event}")
         self.stage = MOVES[event][self.stage]
 
+    def void_review(self) -> None:
+        """Forget a verdict on earlier work, since an approval covers only the diff that was read."""
+        if self.review != "sent back":
+            self.review = self.review_notes = ""
+
     def take_in(self, launch: Launch) -> None:
         """Take over what a finished launch of work spent, and the work and session that it left."""
         self.attempt_usd += launch.cost_usd
         self.attempt_turns += launch.turns
         self.transients += launch.kind == "transient"
+        self.void_review()
         if not launch.problem:
             self.work = launch.work
         if launch.session_is_gone or launch.effect.session == "dropped":
@@ -250,6 +266,10 @@ class NightState:
         # The commit that each lane was last set up for, unless `base`. It is empty after a failure.
         self.set_up_for: dict[int, str] = {}
         self.missing: dict[str, Checked] = {}  # Each thing that is lacking, and what showed it.
+        # Each command that both failed and passed on one commit, with the tests that failed.
+        self.flaky: dict[str, Sequence[str]] = {}
+        self.longest_check = 0.0  # In seconds.
+        self._last_runs: dict[tuple[str, str, str], Checked] = {}
 
     def apply(self, at: float, event: Event) -> None:
         """Fold in one event. The method `_on_<name>` handles the event of that name."""
@@ -312,7 +332,7 @@ class NightState:
         if launch.row:
             row = self._move(launch.row, event)
             row.launches.append(launch)
-            row.tags.append(launch.tag)
+            row.tags += [launch.tag] * row.is_held
         elif launch.role == "orchestrate":
             self.unsettled = launch
         elif launch.role == "closeout":
@@ -358,7 +378,7 @@ class NightState:
         row.move("claimed")
         row.tags.append(tag_of(event.iteration))
         row.gates_none, row.step, row.work = event.gates_none, event.step, row.work or event.work
-        row.result, row.had_trial = None, False
+        row.result, row.had_trial, row.confirmed_at, row.demotion = None, False, "", ""
         if row.lane != event.lane:
             row.lane, row.session = event.lane, ""  # Its session speaks of the other lane's paths.
 
@@ -369,6 +389,10 @@ class NightState:
         check = self.last_check = event._replace(ended_at=at)
         if check.purpose == "set-up":
             self.set_up_for[check.lane] = check.commit if check.passed else ""
+        elif not check.missing:
+            self._look_for_flake(check)
+        if check.purpose == "check":
+            self.longest_check = max(self.longest_check, at - check.started_at)
         if check.missing and check.purpose in ("check", "suite", "baseline suite"):
             self.missing[check.missing.what] = check
         elif check.passed and self.missing:
@@ -377,7 +401,7 @@ class NightState:
             row = self.rows[check.row]
             row.checks.append(check)
             row.had_trial |= check.purpose == "trial"
-            if check.purpose in ("set-up", "check", "suite"):
+            if check.purpose in JUDGING:
                 row.last_work.checks += (check,)
         elif check.purpose == "baseline suite":
             self.baseline = check
@@ -385,7 +409,8 @@ class NightState:
             self.final_suite = check
 
     def _on_review_wanted(self, at: float, event: events.ReviewWanted) -> None:
-        self._move(event.row, event).candidate = event.commit, event.base
+        row = self._move(event.row, event)
+        row.candidate, row.doubts = (event.commit, event.base), event.doubts
 
     def _on_reviewed(self, at: float, event: events.Reviewed) -> None:
         row = self._move(event.row, event)
@@ -398,6 +423,7 @@ class NightState:
             row.conflict_rounds += 1
         else:
             row.review, row.review_notes = "sent back", event.notes
+            row.objections += 1
 
     def _on_landing(self, at: float, event: events.Landing) -> None:
         self._move(event.row, event).result = event.result
@@ -411,6 +437,8 @@ class NightState:
         row.decisions += tuple(result.decisions)
         if not result.refund:
             row.attempt_usd = row.attempt_turns = row.conflict_rounds = 0
+        if result.status == "blocked":
+            row.objections = 0  # The operator's answer gives it a fresh start.
         if result.status == "done":
             row.work = row.session = row.feedback = ""
         if result.changed_nothing:
@@ -419,10 +447,19 @@ class NightState:
             self.unchanged_rows.clear()
         self._count_failure(at, result.failure)
 
+    def _on_confirmed(self, at: float, event: events.Confirmed) -> None:
+        self.rows[event.row].confirmed_at = event.commit
+
+    def _on_demoted(self, at: float, event: events.Demoted) -> None:
+        row = self.rows[event.row]
+        assert row.result
+        row.result, row.demotion = row.result._replace(standing=event.standing), event.why
+
     def _on_reported(self, at: float, event: events.Reported | events.Observed) -> None:
         row, launch = self._row_of(event), self.launches[event.iteration]
         row.result = None
         if launch not in row.launches:
+            row.void_review()
             row.launches.append(launch)
 
     def _on_observed(self, at: float, event: events.Observed) -> None:
@@ -440,8 +477,18 @@ class NightState:
 
     def _move(self, row_id: str, event: Event) -> RowState:
         row = self.rows[row_id]
-        row.move(NAMES[type(event)])
+        # An orchestrator's rows are reviewed without being claimed, so they have no stages.
+        if row.is_held or not self.unsettled:
+            row.move(NAMES[type(event)])
         return row
+
+    def _look_for_flake(self, check: Checked) -> None:
+        row = self.rows.get(check.row) if "suite" not in check.purpose else None
+        key = check.command, row.queued.expect if row else "", check.commit
+        earlier, self._last_runs[key] = self._last_runs.get(key), check
+        if earlier and earlier.passed != check.passed:
+            names = (*self.flaky.get(check.command, ()), *earlier.failing, *check.failing)
+            self.flaky[check.command] = tuple(dict.fromkeys(names))
 
     def _row_of(self, event: events.Claimed | events.Reported | events.Observed) -> RowState:
         queued = Row(event.row, attempts=event.attempt, **event.cells)

@@ -4,7 +4,8 @@
 step. The caller carries the step out, adds what it learned to the evidence, and asks again. An
 agent's word is never enough: code stages the work, runs the checks and lands the commit.
 
-The usual sequence is `Stage`, `RunCheck` for the row's check, `RunCheck` for the suite, and `Land`.
+The usual sequence is `Stage`, a `RunCheck` for each run that `proofs.py` asks for, and `Land`. If
+the runs pass but leave a doubt, a `Review` comes before the landing.
 """
 
 import re
@@ -12,6 +13,7 @@ from collections.abc import Collection, Mapping, Sequence
 from fnmatch import fnmatchcase
 from typing import Literal, NamedTuple
 
+from awayrun.night.proofs import RunCheck, Runs, Trees
 from awayrun.config.settings import Settings
 from awayrun.night import discovery
 from awayrun.night.events import Checked, Purpose, RowResult, Standing
@@ -23,6 +25,7 @@ from awayrun.text.characters import one_line, some_of
 
 MAX_CONFLICT_ROUNDS = 3
 MAX_SUBJECT_CHARS = 72
+MAX_FILES_LISTED = 50
 
 
 class Evidence(NamedTuple):
@@ -34,7 +37,9 @@ class Evidence(NamedTuple):
     is_self_claimed: bool = False  # An orchestrator has committed the work to the branch already.
     candidate: Candidate | None = None  # The work on top of the tip, once it has been staged.
     needs_setup: bool = False  # The candidate has other manifests than its lane was set up for.
-    checks: tuple[Checked, ...] = ()  # Those that have run on this candidate.
+    trees: Trees = Trees()
+    checks: tuple[Checked, ...] = ()  # Those that have run on this candidate and its trees.
+    flaky: Collection[str] = ()  # The commands that have both failed and passed on one commit.
     set_aside: Sequence[str] = ()  # The agent's ignored files, which the checks did not see.
     flags: Sequence[str] = ()
     follow_on: Sequence[Mapping[str, str]] = ()  # The row that takes a project's wave further.
@@ -46,14 +51,10 @@ class Stage(NamedTuple):
     """Put the work on top of the tip, and ask again with that candidate."""
 
 
-class RunCheck(NamedTuple):
-    purpose: Purpose
-    command: str = ""
-    expect: str = ""
-
-
 class Review(NamedTuple):
     """Have a second agent read the candidate."""
+
+    doubts: Sequence[str] = ()
 
 
 class TakeReview(NamedTuple):
@@ -90,7 +91,7 @@ Step = Stage | RunCheck | Review | TakeReview | SendBack | Pause | Land | Finish
 
 def next_step(row: RowState, evidence: Evidence) -> Step:
     if row.stage == "review_done":
-        return _after_review(row)
+        return after_review(row)
     if evidence.candidate:
         return _judge(row, evidence, evidence.candidate)
     if row.stage == "agent_done":
@@ -213,7 +214,8 @@ def _after_question(row: RowState, settings: Settings) -> RowResult:
     )
 
 
-def _after_review(row: RowState) -> Pause | SendBack | TakeReview:
+def after_review(row: RowState) -> Pause | SendBack | TakeReview | Finish:
+    """Return what follows a reviewer's launch. Work that it objects to goes back only once."""
     launch = row.launches[-1]
     # A review is not worth waiting out a flaky service for, or paying for twice.
     if launch.kind not in ("budget", "transient") and (why := launch.pause_reason):
@@ -221,6 +223,9 @@ def _after_review(row: RowState) -> Pause | SendBack | TakeReview:
     verdict = launch.answer.verdict if launch.kind == "ok" else ""
     if verdict == "send_back":
         feedback = f"Your work passed its check, and a reviewer sent it back:\n\n{launch.summary}"
+        if row.objections:
+            why = f"a reviewer objected again: {launch.summary}"
+            return Finish(RowResult("blocked", "blocked", why, feedback=feedback, doubts=row.doubts))
         return SendBack("review", feedback, launch.summary)
     if verdict == "approve":
         return TakeReview("approved", launch.summary)
@@ -233,37 +238,45 @@ def _after_review(row: RowState) -> Pause | SendBack | TakeReview:
 def _judge(row: RowState, evidence: Evidence, candidate: Candidate) -> Step:
     if candidate.conflicts:
         return _after_conflict(row, evidence.settings, candidate)
-    changed = candidate.commit != candidate.base
-    passed_before_review = row.candidate and row.candidate[1] == candidate.base
-    if not passed_before_review and (step := _prove(row, evidence, candidate)) is not None:
-        return step
-    if row.queued.kind.is_reviewed and changed and not (row.review or evidence.is_self_claimed):
-        return Review()
-    if evidence.is_withdrawn:
-        return Finish(withdrawn())
-    result = _done(row, evidence, candidate.commit if changed else "")
-    return Land(result) if changed else Finish(result)
-
-
-def _prove(row: RowState, evidence: Evidence, candidate: Candidate) -> RunCheck | Finish | None:
-    """Return the next check to run, or why the work is rejected. Return None once all is well."""
     queued, changed = row.queued, candidate.commit != candidate.base
     if outside := outside_scope([path for _, path in candidate.changes], queued.scope):
         return _reject(row, evidence, f"it changes paths outside its scope: {some_of(outside)}")
-    if evidence.checks and not evidence.checks[-1].passed:
-        return _after_failed_check(row, evidence, evidence.checks[-1])
-    wanted = [
-        RunCheck("set-up") if evidence.needs_setup else None,
-        RunCheck("check", queued.check, queued.expect) if queued.check else None,
-        RunCheck("suite", evidence.suite)
-        if changed and evidence.suite not in ("", queued.check)
-        else None,
-    ]
-    passed = {check.purpose for check in evidence.checks}
-    if step := next((each for each in wanted if each and each.purpose not in passed), None):
+    suite = evidence.suite if changed else ""
+    runs = Runs(queued, suite, evidence.trees, evidence.checks, evidence.flaky)
+    if (step := _prove(row, evidence, runs, changed)) is not None:
         return step
-    why = "" if evidence.is_self_claimed else _why_not_done(row, changed)
-    return _reject(row, evidence, why) if why else None
+    doubts = runs.doubts() if changed and queued.check else []
+    if _needs_review(row, doubts, queued.kind.is_reviewed and changed and not evidence.is_self_claimed):
+        return Review(doubts)
+    if evidence.is_withdrawn:
+        return Finish(withdrawn())
+    result = _done(row, evidence, candidate.commit if changed else "", doubts)
+    paths = [path for _, path in candidate.changes]
+    proof = runs.proof() if changed else ""
+    result = result._replace(proof=proof, files=paths[:MAX_FILES_LISTED], file_count=len(paths))
+    return Land(result) if changed else Finish(result)
+
+
+def _prove(row: RowState, evidence: Evidence, runs: Runs, changed: bool) -> RunCheck | Finish | None:
+    """Return the next check to run, or why the work is rejected. Return None once all have passed."""
+    not_done = "" if evidence.is_self_claimed else _why_not_done(row, changed)
+    if not not_done and (proof := runs.next_proof()):
+        return proof
+    setup = runs.last("set-up")
+    if setup and not setup.passed:
+        return _after_failed_check(row, evidence, setup)
+    if evidence.needs_setup and not setup and not row.queued.check:
+        return RunCheck("set-up")  # Otherwise it comes with the check.
+    if isinstance(step := runs.next_check(), Checked):
+        return _after_failed_check(row, evidence, step)
+    return step or (_reject(row, evidence, not_done) if not_done else None)
+
+
+def _needs_review(row: RowState, doubts: Sequence[str], kind_is_reviewed: bool) -> bool:
+    if not doubts:
+        return kind_is_reviewed and not row.review
+    is_approved = row.review == "approved" and {*doubts} <= {*row.doubts}
+    return not is_approved and row.review != "no verdict"
 
 
 def _why_not_done(row: RowState, changed: bool) -> str:
@@ -288,9 +301,7 @@ def _why_not_done(row: RowState, changed: bool) -> str:
 
 def _after_failed_check(row: RowState, evidence: Evidence, check: Checked) -> Finish:
     why, feedback = failure_of(check, evidence.set_aside)
-    if evidence.is_self_claimed:
-        return Finish(_spend_attempt(row, evidence.settings, why))
-    if check.missing:
+    if check.missing and not evidence.is_self_claimed:
         return Finish(lacking(check.missing))
     if evidence.follow_on:
         said = "checkpoint; the wave's check does not pass yet"
@@ -302,6 +313,8 @@ def _after_failed_check(row: RowState, evidence: Evidence, check: Checked) -> Fi
 def _reject(row: RowState, evidence: Evidence, why: str, feedback: str = "") -> Finish:
     """Refuse the work. Unless its agent was merely cut off, the gates decide what follows."""
     launch, settings, feedback = row.last_work, evidence.settings, feedback or f"Not landed: {why}."
+    if evidence.is_self_claimed:
+        return Finish(_spend_attempt(row, settings, why))  # An orchestrator has no gates.
     if launch.kind != "ok":
         result = _spend_attempt(row, settings, f"{launch.reason or launch.kind}; {why}", feedback)
     elif row.gates_none:
@@ -321,16 +334,20 @@ def _after_conflict(row: RowState, settings: Settings, candidate: Candidate) -> 
     return Finish(_spend_attempt(row, settings, why))
 
 
-def _done(row: RowState, evidence: Evidence, commit: str) -> RowResult:
+def _done(row: RowState, evidence: Evidence, commit: str, doubts: Sequence[str]) -> RowResult:
     queued, answer = row.queued, row.last_work.answer
     standing: Standing = "verified" if commit else "no-op"
     needed_nothing = answer.status == "no_change_needed" and not evidence.is_self_claimed
     if not queued.check and (commit or not needed_nothing):
         standing = "unverified"
+    elif doubts:
+        standing = "reviewed" if row.review == "approved" else "unverified"
     said = [
         commit[:7] or "no change",
         (queued.expect or "check passed") if queued.check else "no check",
     ]
+    if doubts:
+        said.append(f"{standing}, since {doubts[0]}")
     if answer.sources:
         said.append("sources: " + some_of(answer.sources))
     result = RowResult(
@@ -338,6 +355,7 @@ def _done(row: RowState, evidence: Evidence, commit: str) -> RowResult:
         standing,
         "; ".join(said),
         commit=commit,
+        doubts=doubts,
         flags=evidence.flags,
         decisions=answer.decisions,
         new_rows=evidence.follow_on,
@@ -372,11 +390,10 @@ def failure_of(check: Checked, set_aside: Sequence[str] = ()) -> tuple[str, str]
         if path in said and re.search(rf"(?<![\w.-]){re.escape(path)}(?![\w-])", said)
     ]
     hint = f"; git ignores {some_of(missed)}, so that cannot land" if missed else ""
-    last_line = check.output.rstrip().rpartition("\n")[2]
     return (
-        f"{check.purpose} failed ({check.problem}{hint})" + (f": {last_line}" if last_line else ""),
+        f"{check.purpose} failed ({check.problem}{hint})" + (f": {check.headline}" if check.headline else ""),
         f"The watchdog ran the {check.purpose} `{check.command}` on your work, without the"
-        f" git-ignored files that you made. It failed ({check.problem}{hint}). Its output ends:\n\n"
+        f" git-ignored files that you made or your edits to installed packages. It failed ({check.problem}{hint}). Its output ends:\n\n"
         f"{check.output}",
     )
 

@@ -7,15 +7,21 @@ ordinary row would not land, this one's commits are reverted.
 import re
 from collections.abc import Callable
 
+import os.path
+from awayrun.config.settings import Settings
+from awayrun.night.evidence import add_check, gather
+from awayrun.night.proofs import RunCheck
+from awayrun.night.prompts import MAX_REVIEW_DIFF_BYTES
+from awayrun.night.plan import REVIEW_BUDGET_USD, REVIEW_TURNS
 from awayrun.night import events
 from awayrun.night.context import Night
 from awayrun.night.events import RowResult
 from awayrun.night.plan import Start
 from awayrun.night.queue_sync import RELEASED
-from awayrun.night.row import MAX_EVIDENCE_CHARS, add_check, announce_parked
+from awayrun.night.row import MAX_EVIDENCE_CHARS, announce_parked
 from awayrun.night.runtime import Runtime, Task, Wake
 from awayrun.night.state import Launch, NightState, RowState, cells_of
-from awayrun.night.verdict import Evidence, Finish, Land, RunCheck, next_step
+from awayrun.night.verdict import Evidence, Finish, Land, Review, SendBack, Step, TakeReview, after_review, next_step
 from awayrun.ports import Candidate, Child, Workspace
 from awayrun.queue.row import UNFINISHED, Row, with_kept_work
 from awayrun.queue.table import Queue
@@ -113,7 +119,7 @@ def _judge_row(night: Night, launch: Launch, row: Row, alone: bool) -> Task[RowR
         return None
     if result.status == "done":
         last = commits[-1] if commits else ""
-        done = RowResult("done", result.standing, row.evidence, commit=last, commits=commits)
+        done = result._replace(evidence=row.evidence, commit=last, commits=commits, decisions=())
         return _observe(night, launch, row, done)
     result = _revert(night.workspace, launch, row, commits, result)
     if was_rewritten:  # Otherwise the next attempt would be held to the agent's own check.
@@ -132,26 +138,65 @@ def _judge_row(night: Night, launch: Launch, row: Row, alone: bool) -> Task[RowR
 def _verdict(night: Night, launch: Launch, row: Row, commits: list[str]) -> Task[RowResult | None]:
     """Check the row on the tip, as `next_step` directs."""
     # A wave is committed on its project's own branch, and its check passes only at its end.
-    judged = RowState(row._replace(check="") if row.kind.is_wave and not commits else row)
-    judged.launches.append(launch)
-    tip = night.workspace.tip()
-    evidence: Evidence | None = Evidence(
-        night.settings,
-        night.checker.green_suite,
-        is_self_claimed=True,
-        candidate=Candidate(tip, launch.tip if commits else tip),
-    )
+    cells = cells_of(row._replace(check="") if row.kind.is_wave and not commits else row)
+    night.journal.append(events.Reported(row.id, launch.iteration, row.attempts, cells))
+    judged, workspace = night.state.rows[row.id], night.workspace
+
+    def diff() -> str:
+        return "".join(workspace.diff(commit, MAX_REVIEW_DIFF_BYTES) for commit in commits)
+
+    candidate = _candidate(workspace, launch, commits, night.project.projects_dir, night.settings)
+    evidence: Evidence | None = gather(night, night.checker, judged, candidate, diff)
     while evidence:
-        step = next_step(judged, evidence)
-        if not isinstance(step, RunCheck):
+        step = next_step(judged, evidence._replace(is_self_claimed=True))
+        if isinstance(step, RunCheck):
+            evidence = yield from add_check(night, night.checker, LANE, judged, step, evidence)
+        elif isinstance(step, Review):
+            night.journal.append(events.ReviewWanted(row.id, candidate.commit, candidate.base, step.doubts))
+            if objection := (yield from _review(night, judged, diff()[:MAX_REVIEW_DIFF_BYTES])):
+                return objection
+        else:
             assert isinstance(step, Land | Finish)
             return step.result
-        if not evidence.checks:
-            night.journal.append(
-                events.Reported(row.id, launch.iteration, row.attempts, cells_of(row))
-            )
-            night.workspace.check_out(LANE, tip)
-        evidence = yield from add_check(night, LANE, row.id, step, evidence)
+    return None
+
+
+def _candidate(
+    workspace: Workspace, launch: Launch, commits: list[str], projects_dir: str, settings: Settings
+) -> Candidate:
+    """Return the tip as a candidate, on a base that is the tip without the row's commits."""
+    tip = workspace.tip()
+    if not commits:
+        return Candidate(tip, tip)
+    undone = workspace.revert(commits, "The tip without one row")
+    base = launch.tip if undone.conflicts else undone.commit
+    # An orchestrator's notes are no part of a row's change.
+    run_folder = os.path.relpath(settings.run_dir, settings.worktree).replace(os.path.sep, "/")
+    notes = (f"{projects_dir}/", f"{run_folder}/")
+    changes = (each for each in workspace.changes(base, tip) if not each.path.startswith(notes))
+    return Candidate(tip, base, tuple(changes))
+
+
+def _review(night: Night, row: RowState, diff: str) -> Task[RowResult | None]:
+    """Have the row reviewed if the account allows it. Return its result if the reviewer objects."""
+    gate, settings, number = night.gate(), night.settings, night.state.iteration + 1
+    step: Step = TakeReview("no verdict", "no review could be launched")
+    if not (night.halt or gate.blocker("")):
+        budget = min(settings.budget_usd, REVIEW_BUDGET_USD, gate.available_usd)
+        night.workspace.check_out(LANE, night.workspace.tip())
+        launched = events.Launched(number, "review", row.id, LANE, budget_usd=budget)
+        prompt = night.prompts.review(row, number, diff, LANE)
+        yield from night.launcher.run(launched, prompt, min(settings.max_turns, REVIEW_TURNS))
+        step = after_review(row)
+    if isinstance(step, Finish):
+        return step.result
+    if isinstance(step, SendBack):
+        night.journal.append(events.SentBack(row.id, *step))
+        is_last = row.queued.attempts >= settings.max_attempts
+        why = f"a reviewer sent it back: {step.notes}"
+        return RowResult("blocked", "blocked", why) if is_last else RowResult("pending", "retry", why)
+    taken = step if isinstance(step, TakeReview) else TakeReview("no verdict", "it was cut short")
+    night.journal.append(events.Reviewed(row.id, *taken))
     return None
 
 

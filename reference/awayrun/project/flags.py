@@ -1,11 +1,10 @@
 """Finds what a change does to tests that the operator should look at."""
 
 import re
+from collections.abc import Callable, Sequence
 
-from awayrun.ports import Candidate, Workspace
+from awayrun.ports import Change
 from awayrun.text.characters import some_of
-
-MAX_DIFF_BYTES = 2 << 20
 
 _TEST_PATH = re.compile(r"(?i:test|spec)|\.rs$")
 _TEST_DEFINED = re.compile(
@@ -17,13 +16,11 @@ _TEST_SKIPPED = re.compile(
 )
 
 
-def flags_of(workspace: Workspace, candidate: Candidate) -> list[str]:
-    touched = [
-        each for each in candidate.changes if each.status != "A" and _TEST_PATH.search(each.path)
-    ]
+def flags_of(changes: Sequence[Change], diff: Callable[[], str]) -> list[str]:
+    touched = [each for each in changes if each.status != "A" and _TEST_PATH.search(each.path)]
     if not touched:
         return []
-    flags = weakened_tests(workspace.diff(candidate.commit, MAX_DIFF_BYTES))
+    flags = weakened_tests(diff())
     deleted = [change.path for change in touched if change.status == "D"]
     return [*flags, f"deletes {some_of(deleted)}"] if deleted else flags
 

@@ -11,6 +11,7 @@ from contextlib import ExitStack
 from subprocess import Popen
 from typing import IO, NamedTuple
 
+from awayrun.project.pipelines import bash_arguments
 from awayrun.ports import Child, Command, Force
 from awayrun.system import confinement
 from awayrun.system.processes.table import (
@@ -149,9 +150,7 @@ def _argv(command: Command, env: dict[str, str]) -> list[str] | str:
     # Bash is used where there is one, since that is where the agent tried its check.
     if not (bash := shutil.which("bash")):
         return ["/bin/sh", "-c", command.argv]
-    # pipefail is not always set: `grep -q` and `head` stop reading early, which fails the writer.
-    options = ("-o", "pipefail") if only_shows_output(command.argv) else ()
-    return [bash, *options, "-c", command.argv]
+    return [bash, *bash_arguments(command.argv)]
 
 
 def _fresh(path: str) -> IO[bytes]:

@@ -1,0 +1,107 @@
+"""Gathers the evidence on a candidate for the verdict: its trees, and the runs that apply to it."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+
+from awayrun.night.checks import Checker
+from awayrun.night.events import Checked
+from awayrun.night.proofs import PROOFS, RunCheck, Trees
+from awayrun.night.runtime import Runtime, Task
+from awayrun.night.state import RowState
+from awayrun.night.verdict import Evidence
+from awayrun.ports import Candidate, Change, Workspace
+from awayrun.project.deciders import ChangeParts, split_change
+from awayrun.project.flags import flags_of
+
+
+def gather(
+    runtime: Runtime, checker: Checker, row: RowState, candidate: Candidate, diff: Callable[[], str]
+) -> Evidence:
+    """Return what is known of a candidate. `diff` returns its patch."""
+    trees = trees_for(runtime.workspace, candidate, row.queued.check, checker.green_suite)
+    runtime.journal.inputs.note_candidate(candidate, row.queued.scope, trees)
+    evidence = Evidence(
+        runtime.settings,
+        checker.green_suite,
+        candidate=candidate,
+        trees=trees,
+        flags=flags_of(candidate.changes, diff),
+    )
+    earlier = tuple(each for each in row.checks if _applies(runtime, row, each, candidate, trees))
+    return evidence._replace(checks=earlier, flaky=runtime.state.flaky)
+
+
+def add_check(
+    runtime: Runtime, checker: Checker, lane: int, row: RowState, step: RunCheck, evidence: Evidence
+) -> Task[Evidence | None]:
+    """Run a check, and return the evidence with it. Return None if the night cut it short."""
+    assert evidence.candidate
+    check = yield from checker.run(lane, step, step.commit or evidence.candidate.commit, row.id)
+    if not check:
+        return None
+    if check.purpose == "set-up" and step.commit:
+        # Another tree could not be set up, so its run has failed. The candidate is not to blame.
+        check = check._replace(purpose=step.purpose, missing=None)
+    if not check.passed:
+        runtime.raise_if_disk_is_full()
+        evidence = evidence._replace(set_aside=runtime.workspace.set_aside(lane))
+    return evidence._replace(checks=(*evidence.checks, check))
+
+
+def trees_for(workspace: Workspace, candidate: Candidate, check: str, suite: str) -> Trees:
+    base, commit, changes = candidate.base, candidate.commit, candidate.changes
+    if not (check and changes):
+        return Trees(base)
+    parts = split(workspace, check, base, commit, changes)
+    for_suite = split(workspace, suite, base, commit, changes) if suite not in ("", check) else None
+    return Trees(
+        base,
+        workspace.amend(base, parts.own_tests, modes_from=commit) if parts.has_code else "",
+        restored(workspace, base, commit, parts),
+        restored(workspace, base, commit, for_suite) if for_suite else "",
+        list(dict.fromkeys([*parts.altered, *(for_suite.altered if for_suite else ())])),
+    )
+
+
+def split(
+    workspace: Workspace, command: str, old: str, new: str, changes: Sequence[Change]
+) -> ChangeParts:
+    read_old, read_new = (partial(workspace.read_file, commit) for commit in (old, new))
+    return split_change(command, changes, read_old, read_new)
+
+
+def restored(workspace: Workspace, old: str, new: str, parts: ChangeParts) -> str:
+    """Return `new` with all that decides a command as it was in `old`, or "" if that is `new`."""
+    commit = workspace.amend(new, parts.restore, modes_from=old) if parts.restore else new
+    return "" if commit == new else commit
+
+
+def _applies(
+    runtime: Runtime, row: RowState, check: Checked, candidate: Candidate, trees: Trees
+) -> bool:
+    """Return whether an earlier run of this row says something about this candidate."""
+    if check.purpose == "before" and check.commit == check.base:
+        # It ran on the old code alone, so it serves any work that brings no tests.
+        is_relevant = trees.before == trees.base and check.command == row.queued.check
+        return is_relevant and _still_holds(runtime, row, check.base, candidate)
+    if check not in row.last_work.checks:
+        return False
+    if check.purpose in PROOFS:
+        return _still_holds(runtime, row, check.base, candidate)
+    return check.base == candidate.base if check.base else check.commit == candidate.commit
+
+
+def _still_holds(runtime: Runtime, row: RowState, base: str, candidate: Candidate) -> bool:
+    """Return whether a proof on an older tip stands, given what has landed since.
+
+    It does not if that could be the same fix: it has the same check, or touches the same files.
+    """
+    if base == candidate.base:
+        return True
+    workspace, check = runtime.workspace, row.queued.check
+    own = {path for _, path in candidate.changes}
+    if any(path in own or path in check for _, path in workspace.changes(base, candidate.base)):
+        return False
+    since = {commit for commit, _ in workspace.commits_since(base)}
+    rows = runtime.state.rows.values()
+    return not any(r.queued.check == check and r.result and r.result.commit in since for r in rows)
