@@ -1,7 +1,8 @@
-"""Settings, ledgers and records for tests of the core's rules."""
+"""Settings, launches, rows and states for tests of the night's pure decisions."""
 
 from awayrun.config.settings import Settings
 from awayrun.night.state import Launch, NightState, RowState
+from awayrun.night.verdict import Evidence, next_step
 from awayrun.queue.row import Row
 
 T = 1_800_000_000
@@ -36,5 +37,11 @@ def record(claimed=None, run=None, **fields):
     return having(made, **fields)
 
 
-def ledger(**fields):
+def night_state(**fields):
     return having(NightState(), **fields)
+
+
+def step_for(known, **evidence):
+    """Return the verdict's next step for a row whose agent has just finished."""
+    known.stage = "agent_done"
+    return next_step(known, Evidence(settings(), **evidence))

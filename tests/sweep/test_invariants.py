@@ -3,11 +3,11 @@
 from math import inf
 
 import pytest
+from awayrun.watchdog import supervision
 
 from awayrun.night import context, limits, plan, row, verdict
 from awayrun.queue.table import Queue
 from awayrun.report.morning import Morning
-from awayrun.watchdog import supervision
 from awaysim.fakes.ports import MemoryProcesses
 from awaysim.fakes.workspace import MemoryWorkspace
 from awaysim.sweep.check import INVARIANTS, check_night

@@ -59,7 +59,7 @@ def caught_up(*records):
 
 
 @pytest.mark.parametrize(
-    ("settlement", "cells"),
+    ("result", "cells"),
     [
         (None, ("claimed", "iter-003", T + LEASE + 1, 2, "")),
         (OVERRUN.result, ("claimed", "iter-003", T + LEASE + 1, 2, "overrun")),
@@ -67,7 +67,7 @@ def caught_up(*records):
         (RowResult("pending", "retry", "529", refund=True), ("pending", "", 0, 1, "529")),
     ],
 )
-def test_the_state_cells_follow_the_settlement(result, cells):
+def test_the_state_cells_follow_the_result(result, cells):
     settled = record(row(attempts=2), result=result, tags=TAGS)
     assert caught_up(HELD, settled).get("Q-01")[3:8] == cells
 

@@ -1,40 +1,44 @@
 import pytest
 
+from awayrun.night import events
 from awayrun.night.events import RowResult
-from awayrun.night.state import NightState, Wait, cells_of
+from awayrun.night.state import NightState, Spend, Wait, cells_of
 from support.records import row
 
 UP = {"branch": "away/a", "base": "abc", "settings": {"lanes": 1}, "permissions": "sandbox"}
+PROCESS = {"pid": 7, "zone": "UTC"}
 CELLS = {"row": "Q-01", "attempt": 1, "cells": {"item": "Fix the cart"}}
-DONE = {"status": "done", "result": "verified", "evidence": "abc"}
-RETRY = {"status": "pending", "result": "retry", "evidence": "red"}
+DONE = {"status": "done", "standing": "verified", "evidence": "abc"}
+RETRY = {"status": "pending", "standing": "retry", "evidence": "red"}
 
 CHECKED = {"row": "", "command": "make", "commit": "abc", "passed": True, "problem": ""}
 CHECKED |= {"output": "", "log": "a.log", "lane": 1, "started_at": 1}
 
 
 class Night(NightState):
-    """A ledger whose events come a second apart."""
+    """A night's state, whose events come a second apart."""
 
-    def tell(self, name, **fields):
-        self.apply({"event": name, "t": self.updated_at + 1, **fields})
+    def tell(self, event, at=None):
+        self.apply(at or self.updated_at + 1, event)
 
     def claim(self, lane=1, **fields):
         self.tell(
-            "claimed", iteration=self.iteration + 1, lane=lane, gates_none=False, **CELLS | fields
+            events.Claimed(
+                iteration=self.iteration + 1, lane=lane, gates_none=False, **CELLS | fields
+            )
         )
         return self.rows["Q-01"]
 
-    def run(self, role, kind="ok", **fields):
-        number, whose = self.iteration + 1, {"row": "Q-01"} if role in ("work", "review") else {}
-        self.tell("launched", iteration=number, role=role, **whose)
-        self.tell("ended", iteration=number, kind=kind, **fields)
+    def run(self, role, kind="ok", session="", resumed=False, **ending):
+        number, whose = self.iteration + 1, "Q-01" if role in ("work", "review") else ""
+        self.tell(events.Launched(number, role, whose, session=session, resumed=resumed))
+        self.tell(events.Ended(number, kind, 1, **ending))
         return self.launches[number]
 
     def attempt(self, result, **ending):
         record = self.claim()
         self.run("work", **ending)
-        self.tell("settled", row="Q-01", **result)
+        self.tell(events.Settled("Q-01", RowResult(**result)))
         return record
 
 
@@ -44,36 +48,40 @@ def night():
 
 
 def test_a_restart_keeps_the_nights_origin_and_takes_the_new_settings(night):
-    night.tell("watchdog_up", **UP)
-    night.tell("lane_failed", lane=3, retired=False, others=[1, 2])
+    night.tell(events.WatchdogUp(**PROCESS, **UP))
+    night.tell(events.LaneFailed(lane=3, problem="busy", retired=False, others=[1, 2]))
     assert (night.spare_lanes, night.lane_failed_at) == ([1, 2], 2)
-    night.tell("watchdog_up", branch="b", base="def", settings={"lanes": 2}, permissions="bypass")
+    night.tell(
+        events.WatchdogUp(
+            **PROCESS, branch="b", base="def", settings={"lanes": 2}, permissions="bypass"
+        )
+    )
     assert (night.started_at, night.branch, night.base) == (1, "away/a", "abc")
     assert (night.settings, night.permissions) == ({"lanes": 2}, "bypass")
     assert night.lane_failed_at < 0
-    night.tell("watchdog_exit")
-    night.tell("watchdog_up", **UP)
+    night.tell(events.WatchdogExit())
+    night.tell(events.WatchdogUp(**PROCESS, **UP))
     assert night.crashes == [(2, 3)]
 
 
 def test_a_lane_is_retired_and_no_lane_at_all_is_fatal(night):
-    night.tell("lane_failed", lane=2, retired=True)
+    night.tell(events.LaneFailed(lane=2, problem="unsaved", retired=True))
     assert (night.retired_lanes, night.fatal) == ({2}, "")
-    night.tell("lane_failed", lane=1, retired=False, others=[], problem="disk full")
+    night.tell(events.LaneFailed(lane=1, retired=False, others=[], problem="disk full"))
     assert "disk full" in night.fatal
 
 
 def test_inherited_spending_counts_against_the_caps(night):
-    night.tell("inherited", iteration=7, spending=[[5, 2], [6, 0], [8, 3]])
-    assert (night.iteration, night.spent_usd, night.spending) == (7, 5, [(5, 2), (8, 3)])
+    night.tell(events.Inherited(iteration=7, spending=[[5, 2], [6, 0], [8, 3]]))
+    assert (night.iteration, night.spent_usd, night.spending) == (7, 5, [Spend(5, 2), Spend(8, 3)])
 
 
 @pytest.mark.parametrize(
     ("cause", "planned", "ended"), [("limit", 50, 9), ("limit", 4, 4), ("disk", 4, 9)]
 )
 def test_a_wait_ends_as_planned_or_at_the_next_event(night, cause, planned, ended):
-    night.tell("waiting", cause=cause, why="because", until=planned)
-    night.tell("swept", t=9)
+    night.tell(events.Waiting(cause=cause, why="because", until=planned))
+    night.tell(events.Swept(1), at=9)
     assert (night.wait, night.waits) == (None, [Wait(cause, "because", 1, ended)])
 
 
@@ -81,16 +89,16 @@ def test_resuming_forgets_the_ending_and_every_count_that_led_to_it(night):
     night.attempt(RETRY | {"failure": "error", "changed_nothing": True}, kind="usage_error")
     night.run("orchestrate", "usage_error")
     closeout = night.run("closeout")
-    night.tell("checked", **CHECKED, purpose="final suite")
-    night.tell("closing", reason="set-up", exit_status=1)
-    night.tell("night_ended", t=50)
-    night.tell("night_ended")
+    night.tell(events.Checked(**CHECKED, purpose="final suite"))
+    night.tell(events.Closing(reason="set-up", exit_status=1, ran_dry=True))
+    night.tell(events.NightEnded("set-up", 3), at=50)
+    night.tell(events.NightEnded("set-up", 3))
     assert (night.closeout, night.final_suite.purpose) == (closeout, "final suite")
     assert (night.closing, night.exit_status, night.ended_at) == ("set-up", 1, 50)
-    night.tell("night_resumed")
+    night.tell(events.NightResumed())
     for name in (
         *("failures", "usage_errors", "unchanged_rows", "doubts_setup", "fatal", "closing"),
-        *("exit_status", "ended_at", "closeout", "final_suite"),
+        *("exit_status", "ended_at", "closeout", "final_suite", "ran_dry"),
     ):
         assert getattr(night, name) == getattr(NightState(), name), name
 
@@ -160,16 +168,16 @@ def test_a_first_claim_starts_from_the_work_that_the_queue_kept(night):
 def test_a_review_is_remembered_and_only_conflicts_count_as_rounds(night):
     record = night.claim()
     night.run("work")
-    night.tell("review_wanted", row="Q-01", commit="abc", base="def")
+    night.tell(events.ReviewWanted(row="Q-01", commit="abc", base="def"))
     night.run("review", cost_usd=2)
     assert (record.candidate, record.attempt_usd) == (("abc", "def"), 0)
-    night.tell("sent_back", row="Q-01", feedback="again", notes="no test")
+    night.tell(events.SentBack(row="Q-01", why="review", feedback="again", notes="no test"))
     assert (record.review, record.review_notes, record.candidate) == ("sent back", "no test", None)
     for rounds in (1, 2):
         night.run("work")
-        night.tell("landing", row="Q-01", **DONE)
+        night.tell(events.Landing(row="Q-01", result=RowResult(**DONE)))
         assert record.result == RowResult(**DONE)
-        night.tell("sent_back", row="Q-01", feedback="merge")
+        night.tell(events.SentBack(row="Q-01", why="conflict", feedback="merge"))
         assert (record.conflict_rounds, record.feedback, record.result) == (
             rounds,
             "merge",
@@ -189,15 +197,15 @@ def test_failures_and_idle_rows_count_in_succession(night):
 
 def test_an_orchestrators_rows_are_settled_by_what_was_observed(night):
     run = night.run("orchestrate")
-    night.tell("reported", iteration=1, **CELLS)
-    night.tell("observed", iteration=1, kept="ref", **CELLS, **RETRY)
+    night.tell(events.Reported(iteration=1, **CELLS))
+    night.tell(events.Observed(iteration=1, result=RowResult(**RETRY, kept="ref"), **CELLS))
     record = night.rows["Q-01"]
     assert (record.launches, record.kept, record.settled_at) == ([run], "ref", 4)
     assert night.unsettled is run
     for number in (1, 2):
-        night.tell("orchestrated", iteration=number, progress=False, changed_nothing=True)
+        night.tell(events.Orchestrated(number, 0, False, f"Q-0{number}", True, ""))
     assert (night.unsettled, len(night.unchanged_rows)) == (None, 2)
-    night.tell("orchestrated", iteration=3, progress=True)
+    night.tell(events.Orchestrated(3, 0, True, "Q-01", False, ""))
     assert not night.unchanged_rows
 
 
@@ -208,5 +216,5 @@ def test_a_claim_records_the_cells_that_define_the_work():
 
 def test_launches_and_checks_end_at_the_time_of_their_event(night):
     run = night.run("closeout")
-    night.tell("checked", **CHECKED, purpose="baseline suite")
+    night.tell(events.Checked(**CHECKED, purpose="baseline suite"))
     assert (run.started_at, run.ended_at, night.baseline.ended_at) == (1, 2, 3)

@@ -8,8 +8,8 @@ from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, 
 
 from awayrun.account.breaker import Breaker
 from awayrun.config.settings import Settings
+from awayrun.night import events, queue_sync, verdict
 from awayrun.night import plan as planner
-from awayrun.night import queue_sync, verdict
 from awayrun.night.events import RowResult
 from awayrun.night.limits import LaunchGate
 from awayrun.night.state import NightState, cells_of
@@ -26,6 +26,7 @@ QUEUE = b"""Notes | stay.
 | B | b | A | pending |  |  | 0 |  |
 | C | c |  | claimed | someone | 2027-01-15 09:00 | 1 |  |
 """
+DONE = RowResult("done", "verified", "abc")
 SPENT = ["ok", "killed", "budget"]
 REFUNDED = ["limit", "auth", "usage_error"]
 
@@ -37,8 +38,8 @@ class Leases(RuleBasedStateMachine):
         self.spent = {"A": 0, "B": 0, "C": 1}
         self.landed = []
 
-    def record(self, event, **fields):
-        self.state.apply({"event": event, "t": self.now, **fields})
+    def record(self, event):
+        self.state.apply(self.now, event)
 
     def caught_up(self):
         queue = Queue.parse(self.file, "queue.md", UTC)
@@ -53,8 +54,8 @@ class Leases(RuleBasedStateMachine):
     def plan(self, queue):
         busy = [launch.lane for launch in self.state.running.values()]
         gate = LaunchGate(SETTINGS, self.state, Breaker({}, self.now), 0)
-        facts = (queue.rows, queue.get, gate, 2 - len(busy), busy, bool, False, False)
-        return planner.plan(planner.Situation(self.now, SETTINGS, self.state, *facts))
+        facts = (queue.rows, queue.get, gate, 2 - len(busy), busy, bool, False, False, "")
+        return planner.next_action(planner.Situation(self.now, SETTINGS, self.state, *facts))
 
     @rule(seconds=st.sampled_from([1, 60, LEASE]))
     def time_passes(self, seconds):
@@ -78,8 +79,8 @@ class Leases(RuleBasedStateMachine):
             assert row.status == "pending" or row.lease_until <= self.now
             assert set(row.after) <= set(self.landed)
             claim = {"attempt": row.attempts + 1, "gates_none": True, "cells": cells_of(row)}
-            self.record("claimed", row=row.id, **claim, **numbers)
-        self.record("launched", row=row.id, role="work", **numbers)
+            self.record(events.Claimed(row.id, **claim, **numbers))
+        self.record(events.Launched(row=row.id, role="work", **numbers))
         if not write_is_lost:
             self.the_queue_is_written()
 
@@ -87,17 +88,18 @@ class Leases(RuleBasedStateMachine):
     @rule(data=st.data(), kind=st.sampled_from(SPENT + REFUNDED))
     def a_launch_ends(self, data, kind):
         iteration = data.draw(st.sampled_from(sorted(self.state.running)))
-        record = self.state.rows[self.state.running[iteration].queued]
+        record = self.state.rows[self.state.running[iteration].row]
         self.the_queue_is_written()
-        self.record("ended", iteration=iteration, kind=kind)
+        self.record(events.Ended(iteration, kind, 1))
         self.state.doubts_setup = False
-        ruling = verdict.after_work(record, SETTINGS) or RowResult("done", "verified", "abc")
+        step = verdict.next_step(record, verdict.Evidence(SETTINGS))
         self.spent[record.id] += kind in SPENT
-        if isinstance(ruling, verdict.Pause):
-            self.record("paused", row=record.id, kept="")
+        if isinstance(step, verdict.Pause):
+            self.record(events.Paused(record.id, step.why, ""))
         else:
-            self.record("settled", row=record.id, **ruling._asdict())
-            self.landed += [record.id] * (ruling.status == "done")
+            result = DONE if isinstance(step, verdict.Stage) else step.result
+            self.record(events.Settled(record.id, result))
+            self.landed += [record.id] * (result.status == "done")
 
     @invariant()
     def one_agent_per_row_and_lane(self):

@@ -13,11 +13,11 @@ from awayrun.night.plan import (
     Situation,
     Sleep,
     Start,
-    plan,
+    next_action,
     reason_to_end,
 )
 from support.breakers import limit, state_after
-from support.records import HOUR, T, launch, ledger, record, row, settings
+from support.records import HOUR, T, launch, night_state, record, row, settings
 
 FIRST, SECOND = row(), row("Q-02")
 YIELDED = RowResult("pending", "retry", "", yields=True)
@@ -25,7 +25,7 @@ LAST_LAUNCH = settings().last_launch_at
 
 
 def planned(*rows, night=None, now=T, state=None, limits=None, **changes):
-    night, limits = night or ledger(), limits or settings()
+    night, limits = night or night_state(), limits or settings()
     situation = Situation(
         now,
         limits,
@@ -38,23 +38,24 @@ def planned(*rows, night=None, now=T, state=None, limits=None, **changes):
         has_lane=bool,
         has_suite=False,
         self_claiming=False,
+        cheap_model="sonnet",
     )
-    return plan(situation._replace(**changes))
+    return next_action(situation._replace(**changes))
 
 
 def knowing(*records, **fields):
-    rows = {each.row.id: each for each in records}
-    return ledger(rows=rows, held={key: r for key, r in rows.items() if r.is_held}, **fields)
+    rows = {each.id: each for each in records}
+    return night_state(rows=rows, held={key: r for key, r in rows.items() if r.is_held}, **fields)
 
 
 @pytest.mark.parametrize(
     ("night", "now", "reason"),
     [
-        (ledger(failures=4, unchanged_rows={"a", "b"}), LAST_LAUNCH - 1, ""),
-        (ledger(), LAST_LAUNCH, "inside the 30-minute close-out reserve"),
-        (ledger(), T + 8 * HOUR - 4, "hard stop"),
-        (ledger(failures=5, failure_kind="error"), T, "5 failed iterations in a row (error)"),
-        (ledger(fatal="no lane"), T + 9 * HOUR, "no lane"),
+        (night_state(failures=4, unchanged_rows={"a", "b"}), LAST_LAUNCH - 1, ""),
+        (night_state(), LAST_LAUNCH, "inside the 30-minute close-out reserve"),
+        (night_state(), T + 8 * HOUR - 4, "hard stop"),
+        (night_state(failures=5, failure_kind="error"), T, "5 failed iterations in a row (error)"),
+        (night_state(fatal="no lane"), T + 9 * HOUR, "no lane"),
     ],
 )
 def test_reasons_to_end(night, now, reason):
@@ -74,7 +75,9 @@ def test_rows_that_cannot_be_claimed_are_passed_over():
 
 def test_the_end_of_the_queue_is_counted_once_nothing_runs():
     rows = row("A", status="done"), row("B", status="blocked"), row(after=("B",))
-    assert planned(*rows) == End("queue empty (done 1, blocked 1, claimed 0, waiting 1)")
+    assert planned(*rows) == End(
+        "queue empty (done 1, blocked 1, claimed 0, waiting 1)", ran_dry=True
+    )
     assert planned(*rows, busy_lanes=[1]) == Sleep(inf)
 
 
@@ -107,6 +110,11 @@ def test_a_budget_is_cut_to_the_lanes_share_of_a_cap(cap, budget, capped):
     assert (start.budget_usd, start.capped) == (budget, capped)
 
 
+@pytest.mark.parametrize(("lanes", "budget"), [(0, 6), (1, 6), (3, 2), (12, 1)])
+def test_free_lanes_share_what_is_left_but_each_gets_a_dollar(lanes, budget):
+    assert planned(FIRST, limits=settings(window_cap_usd=6), free_lanes=lanes).budget_usd == budget
+
+
 def test_a_retry_returns_to_its_lane_if_that_is_free():
     night = knowing(record(FIRST, lane=3))
     assert planned(FIRST, night=night).lane == 3
@@ -117,12 +125,12 @@ def test_each_lane_has_three_spares_and_a_retired_one_is_replaced():
     assert planned(FIRST, busy_lanes=[1, 2, 3]).lane == 4
     assert planned(FIRST, busy_lanes=[1, 2, 3, 4]) == Sleep(inf)
     assert planned(FIRST, busy_lanes=range(1, 8), limits=settings(lanes=2)).lane == 8
-    assert planned(FIRST, busy_lanes=[1, 2, 3], night=ledger(retired_lanes={4})).lane == 5
+    assert planned(FIRST, busy_lanes=[1, 2, 3], night=night_state(retired_lanes={4})).lane == 5
 
 
 def test_a_lane_that_could_not_be_made_is_tried_again_after_half_an_hour():
     for seconds, lane in ((1799, 2), (1800, 1)):
-        night = ledger(spare_lanes=[2], lane_failed_at=T - seconds)
+        night = night_state(spare_lanes=[2], lane_failed_at=T - seconds)
         assert planned(FIRST, night=night).lane == lane
 
 
@@ -150,7 +158,7 @@ def test_an_orchestrator_falls_back_to_the_cheap_model_for_mechanical_rows_only(
 
 
 def test_a_doubted_setup_is_probed_once_and_not_during_a_limit():
-    night = ledger(doubts_setup=True)
+    night = night_state(doubts_setup=True)
     assert planned(FIRST, night=night) == Probe("", for_breaker=False)
     assert planned(FIRST, night=night, busy_lanes=[0]) == Sleep(inf)
     assert planned(FIRST, night=night, state=state_after(limit(T + 60, "all"))).until == T + 60
@@ -159,19 +167,22 @@ def test_a_doubted_setup_is_probed_once_and_not_during_a_limit():
 
 @pytest.mark.parametrize(("failures", "seconds"), [(1, 2), (2, 4), (4, 16), (9999, 300)])
 def test_failures_back_off_up_to_five_minutes(failures, seconds):
-    night = ledger(failures=failures, failed_at=T, failure_kind="error")
+    night = night_state(failures=failures, failed_at=T, failure_kind="error")
     assert planned(FIRST, night=night) == Sleep(T + seconds, "backoff", "error, backoff")
     assert planned(FIRST, night=night, now=T + seconds).row == FIRST
 
 
 def test_neither_a_budget_overrun_nor_a_clock_set_back_delays_a_launch():
-    assert planned(FIRST, night=ledger(failures=1, failed_at=T, failure_kind="budget")).row == FIRST
-    assert planned(FIRST, night=ledger(failures=1, failed_at=T + 1.5)).row == FIRST
-    assert planned(FIRST, night=ledger(failures=1, failed_at=T + 1)).until == T + 3
+    assert (
+        planned(FIRST, night=night_state(failures=1, failed_at=T, failure_kind="budget")).row
+        == FIRST
+    )
+    assert planned(FIRST, night=night_state(failures=1, failed_at=T + 1.5)).row == FIRST
+    assert planned(FIRST, night=night_state(failures=1, failed_at=T + 1)).until == T + 3
 
 
 def test_starts_are_a_second_apart():
-    night = ledger(running={1: launch(started_at=T - 9), 2: launch()})
+    night = night_state(running={1: launch(started_at=T - 9), 2: launch()})
     assert planned(FIRST, night=night) == Sleep(T + 1, "stagger", "staggering starts")
     assert planned(FIRST, night=night, now=T + 1).row == FIRST
 

@@ -9,7 +9,7 @@ from support.records import T, launch, record
 
 
 @pytest.mark.parametrize(
-    ("settlement", "ending"),
+    ("result", "ending"),
     [
         (RowResult("done", "verified", "ok", commit="0123456789"), "verified: I did · 0123456"),
         (RowResult("blocked", "blocked", "red"), "blocked: red · no-op"),

@@ -4,13 +4,14 @@ import pytest
 
 from awayrun.account.breaker import Breaker
 from awayrun.night.limits import Blocker, LaunchGate, caller_of, usable_until
+from awayrun.night.state import Spend
 from awayrun.outcomes import Outcome
 from support.breakers import OK, limit, state_after
-from support.records import HOUR, T, ledger, settings
+from support.records import HOUR, T, night_state, settings
 
 
 def blocker(state=None, now=T, spent=0, fresh=inf, model="", **changes):
-    night = ledger(spending=[(T, spent)], spent_usd=spent)
+    night = night_state(spending=[Spend(T, spent)], spent_usd=spent)
     return LaunchGate(settings(**changes), night, Breaker(state or {}, now), fresh).blocker(model)
 
 

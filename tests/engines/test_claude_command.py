@@ -1,20 +1,31 @@
 """The arguments and environment of a launch. tests/contract shows how the CLI reads them."""
 
 import json
+from types import SimpleNamespace
 
 import pytest
 
-from awayrun.engines.claude.invocation import probe_arguments
+from awayrun.engines.claude.engine import ClaudeEngine
 from awayrun.engines.claude.permissions import (
     READ_ONLY_GIT,
-    agent_environment,
     allowlist_settings,
-    limit_arguments,
     needs_script,
-    permission_arguments,
     safe_for_claude,
 )
-from support.records import settings
+from awayrun.engines.protocol import RunSpec
+from support.records import row, settings
+
+NO_FILES = SimpleNamespace(read=lambda path: None)
+NO_PROGRAMS = SimpleNamespace(find=lambda name: None)
+
+
+def command(night=None, role="work", permissions="bypass", **spec):
+    engine = ClaudeEngine(night or settings(), NO_FILES, NO_PROGRAMS, "/shop")
+    return engine.command(RunSpec(role, cwd="/lane", permissions=permissions, **spec))
+
+
+def between(argv, first, last=None):
+    return argv[argv.index(first) : argv.index(last) if last else None]
 
 
 @pytest.mark.parametrize(
@@ -27,8 +38,9 @@ from support.records import settings
     ],
 )
 def test_an_agent_gets_only_the_tools_of_its_kind(permissions, agent, may_edit, words):
-    arguments = permission_arguments(permissions, agent, may_edit)
-    assert arguments == ["--permission-mode", *words.split()]
+    role = "work" if may_edit else "review"
+    argv = command(role=role, permissions=permissions, kind=row(agent=agent).kind).argv
+    assert between(argv, "--permission-mode")[1:] == words.split()
 
 
 def test_groups_and_globs_cannot_be_allowed_by_a_rule():
@@ -37,7 +49,10 @@ def test_groups_and_globs_cannot_be_allowed_by_a_rule():
 
 
 def test_a_launch_always_has_a_turn_limit_and_a_budget_above_zero():
-    limits = limit_arguments
+    def limits(model, turns, usd):
+        argv = command(model=model, turns=turns, budget_usd=usd).argv
+        return between(argv, "--max-turns", "--settings")
+
     assert limits("", 9, 0) == ["--max-turns", "9", "--max-budget-usd", "0.0001"]
     assert limits("opus", 9, 2.5)[3:] == ["2.5", "--model", "opus"]
 
@@ -45,7 +60,7 @@ def test_a_launch_always_has_a_turn_limit_and_a_budget_above_zero():
 @pytest.mark.parametrize(("billing", "key"), [("subscription", None), ("api", "sk-dummy")])
 def test_an_api_key_reaches_claude_only_under_api_billing(billing, key):
     night = settings(billing=billing, exported={"ANTHROPIC_API_KEY": "sk-dummy", "CI": "1"})
-    given = agent_environment(night)
+    given = command(night).env
     assert (given["ANTHROPIC_API_KEY"], given["CI"]) == (key, "1")
     assert (given["CLAUDE_GUARD_SUPERVISED"], given["DISABLE_AUTOUPDATER"]) == ("1", "1")
 
@@ -54,12 +69,12 @@ def test_an_api_key_reaches_claude_only_under_api_billing(billing, key):
 def test_a_probe_is_one_turn_without_tools_or_retries(monkeypatch, platform, has_settings):
     with monkeypatch.context() as patch:
         patch.setattr("sys.platform", platform)
-        words = probe_arguments("opus")
+        words = command(role="probe", model="opus").argv
     assert words[-8:] == [
         *("--max-turns", "1", "--tools", "", "--strict-mcp-config", "--no-session-persistence"),
         *("--model", "opus"),
     ]
-    assert "--model" not in probe_arguments("")
+    assert "--model" not in command(role="probe").argv
     assert ("--settings" in words) == has_settings
     if has_settings:
         given = json.loads(words[words.index("--settings") + 1])

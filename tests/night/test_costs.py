@@ -2,14 +2,23 @@ from math import inf
 
 import pytest
 
+from awayrun.account.breaker import Breaker
 from awayrun.night import limits
+from awayrun.night.events import Ended, Launched
+from awayrun.night.state import Spend
 from awayrun.outcomes import RunFacts
-from support.records import HOUR, T, having, launch, ledger, settings
+from support.records import HOUR, T, having, launch, night_state, record, settings
 
 
 def cost(earlier=0, runs=(), **facts):
-    night = ledger(launches=dict(enumerate(runs)))
-    return limits.cost_of(having(RunFacts(), **facts), earlier, night)
+    night = night_state(
+        launches=dict(enumerate(runs)), rows={"Q-01": record(session_cost_usd=earlier)}
+    )
+    return limits.cost_of(launch(row="Q-01", resumed=True), having(RunFacts(), **facts), night)
+
+
+def gate(night, now=T, account="", **changes):
+    return limits.LaunchGate(settings(**changes), night, Breaker({}, now), inf, account)
 
 
 @pytest.mark.parametrize(("total", "spent"), [(5, 2), (3, 0), (1, 1)])
@@ -35,8 +44,8 @@ def test_an_unreported_cost_is_estimated_from_the_runs_that_reported_theirs():
 
 @pytest.mark.parametrize(("cap", "left"), [(0, inf), (-1, inf), (0.5, 0.25)])
 def test_spending_leaves_the_window_after_exactly_five_hours(cap, left):
-    night = ledger(spending=[(T - 5 * HOUR, 30), (T - 5 * HOUR + 1, 0.25)])
-    assert limits.window_left(settings(window_cap_usd=cap), night, T) == left
+    spending = [Spend(T - 5 * HOUR, 30), Spend(T - 5 * HOUR + 1, 0.25)]
+    assert limits.window_left(settings(window_cap_usd=cap), spending, T) == left
 
 
 @pytest.mark.parametrize(
@@ -47,21 +56,29 @@ def test_spending_leaves_the_window_after_exactly_five_hours(cap, left):
         (4.5, T, T + 4 * HOUR),
         (9, T, T + 4 * HOUR),
         (9.5, T, inf),
-        (0, T + 3 * HOUR, inf),
+        (0, T + 3 * HOUR, None),
     ],
 )
 def test_the_window_reopens_when_a_dollar_fits_again(in_flight, now, reopens):
-    night = ledger(
-        spending=[(T - 2 * HOUR, 5), (T - HOUR, 5)], running={1: launch(budget_usd=in_flight)}
+    night = night_state(
+        spending=[Spend(T - 2 * HOUR, 5), Spend(T - HOUR, 5)],
+        running={1: launch(budget_usd=in_flight)},
     )
-    assert limits.window_reopens_at(settings(window_cap_usd=10), night, now) == reopens
+    blocker = gate(night, now, window_cap_usd=10).blocker("")
+    assert (blocker and blocker.until) == reopens
 
 
 @pytest.mark.parametrize(("night_cap", "left"), [(None, 31), (20, 11)])
 def test_running_launches_count_in_full_against_the_tighter_cap(night_cap, left):
-    night = ledger(spending=[(T, 4)], spent_usd=4, running={1: launch(budget_usd=5)})
-    assert limits.uncommitted(settings(night_cap_usd=night_cap), night, T) == left
+    night = night_state(spending=[Spend(T, 4)], spent_usd=4, running={1: launch(budget_usd=5)})
+    assert gate(night, night_cap_usd=night_cap).available_usd == left
 
 
-def test_free_lanes_share_what_is_left_but_each_gets_a_dollar():
-    assert [limits.share(6, lanes) for lanes in (0, 1, 3, 12)] == [6, 6, 2, 1]
+def test_one_accounts_spending_leaves_anothers_window_open_but_counts_for_the_night():
+    night = night_state()
+    night.apply(T, Launched(1, "closeout", account="other"))
+    night.apply(T, Ended(1, "ok", 1, cost_usd=40))
+    assert night.spending == [Spend(T, 40, "other")]
+    assert gate(night, account="other").blocker("").cause == "window cap"
+    assert gate(night).available_usd == 40
+    assert gate(night, night_cap_usd=40).blocker("").cause == "night cap"

@@ -11,11 +11,20 @@ import awayrun
 PACKAGE = Path(awayrun.__file__).parent
 WORLD = {"pathlib", "random", "secrets", "shutil", "signal", "socket", "subprocess"}
 WORLD |= {"tempfile", "threading", "time", "uuid", "os", "psutil"}
+PURE = [
+    "outcomes.py",
+    *(f"night/{name}.py" for name in ("events", "state", "plan", "limits", "verdict")),
+]
+# The pure modules may import each other, these packages, and these values that a port returns.
+PURE_HELPERS = (
+    *("awayrun.text", "awayrun.queue.row", "awayrun.config.settings", "awayrun.engines.answers"),
+    *("awayrun.account.breaker", "awayrun.night.discovery", "awayrun.ports.Candidate"),
+)
 CLOCK_READS = {"now", "today", "utcnow"}
 
 
-def trees(folder):
-    paths = sorted((PACKAGE / folder).rglob("*.py"))
+def trees(place):
+    paths = [PACKAGE / place] if place.endswith(".py") else sorted((PACKAGE / place).rglob("*.py"))
     assert paths
     return [(path.name, ast.parse(path.read_bytes())) for path in paths]
 
@@ -28,7 +37,7 @@ def imports(tree):
             yield node.module
 
 
-@pytest.mark.parametrize("folder", ["core", "watchdog"])
+@pytest.mark.parametrize("folder", ["night", "orchestrated", "engines", "project", "outcomes.py"])
 def test_the_world_is_reached_through_ports_alone(folder):
     found = [(name, module) for name, tree in trees(folder) for module in imports(tree)]
     assert [each for each in found if each[1] in WORLD] == []
@@ -40,6 +49,20 @@ def test_the_world_is_reached_through_ports_alone(folder):
     ]
     forbidden = {"open", "print", *(f"{t}.{r}" for t in ("date", "datetime") for r in CLOCK_READS)}
     assert [call for call in calls if call[1] in forbidden] == []
+
+
+@pytest.mark.parametrize("module", PURE)
+def test_a_pure_module_imports_no_port_and_nothing_that_uses_one(module):
+    ((_, tree),) = trees(module)
+    pure = ["awayrun." + each.removesuffix(".py").replace("/", ".") for each in PURE]
+    allowed = tuple(f"{name}." for name in (*pure, *PURE_HELPERS))
+    names = [
+        f"{node.module}.{alias.name}." if isinstance(node, ast.ImportFrom) else f"{alias.name}."
+        for node in ast.walk(tree)
+        if isinstance(node, ast.Import | ast.ImportFrom)
+        for alias in node.names
+    ]
+    assert [n for n in names if n.startswith("awayrun") and not n.startswith(allowed)] == []
 
 
 def test_the_guard_imports_no_third_party_code():

@@ -1,0 +1,155 @@
+"""When staged work may land, and what is then written of it."""
+
+import pytest
+
+from awayrun.engines.answers import Answer, NewRow
+from awayrun.night import verdict
+from awayrun.night.events import Checked, RowResult
+from awayrun.night.verdict import Finish, Land, Review, RunCheck, SendBack
+from awayrun.ports import Candidate
+from support.records import launch, record, row, step_for
+
+NOTHING = "the agent changed nothing"
+CHECKED = row(check="pytest")
+
+SUGGESTED = NewRow("Test the cart", "pytest", 1, "", (), "")
+COMMIT = "0123456789"
+
+
+def checked(purpose="check", passed=True):
+    return Checked(
+        "Q-01", purpose, "pytest", COMMIT, passed, "" if passed else "exit 1", "", "", 1, 0
+    )
+
+
+def judged(known, changed=True, **evidence):
+    """Return the step for a candidate whose check has passed, unless `checks` says otherwise."""
+    candidate = Candidate(COMMIT if changed else "base", "base")
+    return step_for(known, **{"candidate": candidate, "checks": (checked(),)} | evidence)
+
+
+def said(claimed=CHECKED, kind="ok", denials=(), **answer):
+    return record(claimed, launch(kind=kind, denials=denials, answer=Answer(**answer)))
+
+
+@pytest.mark.parametrize(
+    ("known", "changed", "objection"),
+    [
+        (said(), True, ""),
+        (said(kind="max_turns"), True, ""),
+        (said(row(), "max_turns"), True, "max_turns; it has no check that could show it finished"),
+        (said(status="unfinished", summary="half"), True, "the agent left it unfinished: half"),
+        (said(row(agent="project"), status="unfinished"), True, ""),
+        (said(status="done", summary="All done", sources=("a",)), False, NOTHING),
+        (said(status="no_change_needed"), False, ""),
+        (
+            said(denials=["Edit"], status="no_change_needed"),
+            False,
+            f"{NOTHING}, and was denied: Edit",
+        ),
+        (said(row(agent="discover"), status="done"), False, ""),
+        (
+            said(row(agent="discover"), denials=["Edit"], status="done", rows=(SUGGESTED,)),
+            False,
+            "",
+        ),
+        (said(row(agent="discover")), False, NOTHING),
+        (said(row(agent="researcher"), summary="Use DHL"), False, ""),
+        (said(row(agent="researcher"), denials=["Edit"], sources=("a",)), False, ""),
+        (said(row(agent="researcher")), False, NOTHING),
+    ],
+)
+def test_the_agents_word_alone_finishes_no_row(known, changed, objection):
+    known.review = "approved"
+    result = judged(known, changed).result
+    assert ("" if result.status == "done" else result.evidence) == objection
+
+
+@pytest.mark.parametrize(
+    ("claimed", "status", "changed", "result"),
+    [
+        (CHECKED, "done", True, "verified"),
+        (CHECKED, "no_change_needed", False, "no-op"),
+        (row(agent="discover"), "done", False, "unverified"),
+        (row(), "no_change_needed", True, "unverified"),
+        (row(), "no_change_needed", False, "no-op"),
+    ],
+)
+def test_only_a_checked_change_is_verified(claimed, status, changed, result):
+    step = judged(said(claimed, status=status), changed)
+    assert (type(step), step.result.standing) == (Land if changed else Finish, result)
+
+
+def test_evidence_names_the_commit_the_proof_and_the_sources():
+    counted = said(CHECKED._replace(expect="9 passed"))
+    researched = said(row(agent="researcher"), sources=("a", "b"))
+    assert judged(counted).result.evidence == "0123456; 9 passed"
+    assert judged(researched, False).result.evidence == "no change; no check; sources: a, b"
+
+
+@pytest.mark.parametrize(("output", "ending"), [("a\nb\n  1 failed\n\n", ":   1 failed"), ("", "")])
+def test_a_failed_check_gives_the_row_its_last_line_and_the_agent_all(output, ending):
+    check = Checked("Q-01", "suite", "make test", "abc", False, "exit 2", output, "", 1, 0, 0)
+    evidence, feedback = verdict.failure_of(check)
+    assert evidence == f"suite failed (exit 2){ending}"
+    assert "`make test`" in feedback
+    assert feedback.endswith(output)
+
+
+@pytest.mark.parametrize(
+    ("agent", "kind"), [("", "feat"), ("researcher", "docs"), ("mechanical-worker", "chore")]
+)
+def test_a_commit_names_its_row_and_check(agent, kind):
+    claimed = row(item="Fix TAX (check: `make check:all`)", agent=agent, check="make check:all")
+    assert verdict.commit_message(said(claimed, summary="Rounded.")) == (
+        f"{kind}(away): Q-01 Fix TAX\n\nRounded.\n\nAway-Row: Q-01\nAway-Check: make check:all"
+    )
+
+
+def test_a_commits_subject_is_cut_to_72_characters():
+    subject, trailer = verdict.commit_message(said(row(item="x" * 99))).split("\n\n")
+    assert (len(subject), trailer) == (72, "Away-Row: Q-01")
+
+
+@pytest.mark.parametrize(
+    ("kind", "gates_none", "expected"),
+    [
+        ("ok", False, ("blocked", "blocked", "check failed (exit 1)")),
+        ("ok", True, ("pending", "retry", "check failed (exit 1)")),
+        ("max_turns", False, ("pending", "retry", "max_turns; check failed (exit 1)")),
+    ],
+)
+@pytest.mark.parametrize("work", ["", "abc"])
+def test_rejected_work_is_retried_only_without_gates_or_if_cut_off(
+    kind, gates_none, expected, work
+):
+    known = record(CHECKED, launch(kind=kind), gates_none=gates_none, work=work)
+    failed = checked(passed=False)
+    assert judged(known, checks=(failed,)) == Finish(
+        RowResult(*expected, feedback=verdict.failure_of(failed)[1], changed_nothing=not work)
+    )
+
+
+def test_work_lands_only_after_the_set_up_the_check_and_the_suite_have_passed():
+    checks, evidence = (), {"suite": "make test", "needs_setup": True}
+    for wanted in (RunCheck("set-up"), RunCheck("check", "pytest"), RunCheck("suite", "make test")):
+        assert judged(said(), checks=checks, **evidence) == wanted
+        failed = judged(said(), checks=(*checks, checked(wanted.purpose, False)), **evidence)
+        assert (type(failed), failed.result.status) == (Finish, "blocked")
+        checks += (checked(wanted.purpose),)
+    assert isinstance(judged(said(), checks=checks, **evidence), Land)
+
+
+def test_a_kind_that_is_reviewed_lands_only_after_its_review():
+    known = said(row(agent="stream-worker"))
+    assert isinstance(judged(known), Review)
+    known.review = "approved"
+    assert isinstance(judged(known), Land)
+
+
+def test_a_conflict_goes_back_to_the_agent_three_times():
+    conflicted = Candidate(COMMIT, "base", conflicts=("a.py",))
+    why = "it conflicts with the branch in a.py"
+    assert step_for(record(conflict_rounds=2), candidate=conflicted) == SendBack(why)
+    spent = step_for(record(conflict_rounds=3), candidate=conflicted)
+    assert spent == Finish(RowResult("pending", "retry", why))
