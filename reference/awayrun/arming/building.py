@@ -7,9 +7,8 @@ from datetime import UTC, datetime
 
 from awayrun.arming.arm_plan import ArmPlan
 from awayrun.arming.detecting import ProjectScan
-from awayrun.arming.login import check_login
 from awayrun.arming.preflight import cautions, open_rows, problems, setting_notes, setup_problems
-from awayrun.arming.running import armed_nights, refuse_real_claude
+from awayrun.arming.running import armed_nights, check_login, refuse_real_claude
 from awayrun.arming.trial import SetupError, Trial
 from awayrun.config.env_file import render_settings
 from awayrun.config.settings import Permissions, Places, Settings

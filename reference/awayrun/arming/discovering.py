@@ -1,4 +1,4 @@
-"""One run of claude that looks for work while the operator is there."""
+"""Runs the agent once, while the operator watches, to look for work for `away discover`."""
 
 import os
 import subprocess

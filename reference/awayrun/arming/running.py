@@ -12,10 +12,11 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 
-from awayrun.arming.login import check_login
 from awayrun.config.settings import Places, Settings
+from awayrun.engines.registry import engine_for
 from awayrun.errors import OperatorError
 from awayrun.git.workspace import GitWorkspace
+from awayrun.guard.probe import ask_briefly
 from awayrun.guard.program import is_guard
 from awayrun.layout import STATE_FILE
 from awayrun.night.journal import Log, last_lines, read_state
@@ -72,6 +73,21 @@ def refuse_real_claude(claude: str) -> None:
             "AWAY_NO_SLEEP=1 skips every wait, so it needs a stub: set CLAUDE in the environment"
             " to something other than the real claude or the guard, such as CLAUDE=awaysim-claude"
         )
+
+
+def check_login(settings: Settings, checkout: str) -> str:
+    """Return the login in words. Raise OperatorError if the night could not run on it."""
+    login = engine_for(settings, SystemFiles(), SystemProcesses(), checkout).login(ask_briefly)
+    if login.logged_in is False:
+        api = "; an API key counts only with --billing api" * (settings.billing == "subscription")
+        raise OperatorError(f"claude is not logged in; run `claude auth login`{api}")
+    if login.api_key_source and settings.billing == "subscription":
+        raise OperatorError(
+            f"claude would bill an API key ({login.api_key_source}); remove it from claude's"
+            " settings, or arm with --billing api and --night-cap-usd"
+        )
+    doubt = ": ".join(filter(None, ("login not confirmed", login.trouble)))
+    return " ".join(filter(None, (login.method, login.plan))) or doubt
 
 
 def armed_nights() -> ArmedNights:

@@ -1,6 +1,7 @@
-"""`away add` appends a row to a queue, under the lock of the night that is working it."""
+"""`away add` and `away discover`, which append rows to a queue under its lock."""
 
 import argparse
+import os
 import posixpath
 import sys
 
@@ -12,6 +13,7 @@ from awayrun.arming.row_paths import (
 )
 from awayrun.commands.options import (
     add_night_options,
+    add_repo_option,
     checkout_of,
     default_queue,
     find_night,
@@ -19,6 +21,7 @@ from awayrun.commands.options import (
     night_under_way,
     nights_of,
     real_path,
+    require_checkout,
     top_of,
 )
 from awayrun.config.settings import Places
@@ -33,10 +36,13 @@ from awayrun.queue.row import (
 from awayrun.queue.table import Queue, new_queue
 from awayrun.system.clock import SystemClock
 from awayrun.system.files import SystemFiles, SystemLocks
+from awayrun.text.characters import one_line
 from awayrun.text.shell import quote
 
+MAX_SHOWN_CHARS = 2000
 
-def configure(parser: argparse.ArgumentParser) -> None:
+
+def configure_add(parser: argparse.ArgumentParser) -> None:
     option = parser.add_argument
     option("item", metavar="TASK", help="what is to be done")
     option("--check", metavar="CMD", default="", help="the shell command that proves it done")
@@ -54,7 +60,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add_night_options(parser)
 
 
-def run(args: argparse.Namespace) -> int:
+def run_add(args: argparse.Namespace) -> int:
     if not args.item.strip():
         raise OperatorError("the task is empty; say what is to be done")
     files, clock = SystemFiles(), SystemClock()
@@ -68,7 +74,7 @@ def run(args: argparse.Namespace) -> int:
         # The journal has the ids of rows that were worked and deleted, which must not be reused.
         history = (files.read(places.journal) or b"").decode(errors="replace")
     else:
-        queue_file = QueueFile(files, clock, path, f"{path}.lock", blank=new_queue().encode())
+        queue_file = _unarmed_queue(path)
         history = ""
     cells = {name: getattr(args, name) for name in ("item", "agent", "check", "expect")}
     cells["after"] = ", ".join(args.after)
@@ -127,10 +133,17 @@ def _target(args: argparse.Namespace) -> tuple[str, ArmedNight | None]:
         return real_path(Places(night.settings).queue), night
     path = real_path(args.queue or default_queue(args.repo))
     folder = posixpath.dirname(path)
-    for night in nights_of(folder) if SystemFiles().modified_at(folder) is not None else ():
-        if real_path(Places(night.settings).queue) == path:
-            return path, night
-    return path, None
+    return path, _night_with_queue(path, folder) if os.path.exists(folder) else None
+
+
+def _night_with_queue(path: str, repo: str) -> ArmedNight | None:
+    nights = (night for night in nights_of(repo) if real_path(Places(night.settings).queue) == path)
+    return next(nights, None)
+
+
+def _unarmed_queue(path: str) -> QueueFile:
+    """Return a queue that no night works. Its file is made when the first row is added."""
+    return QueueFile(SystemFiles(), SystemClock(), path, f"{path}.lock", blank=new_queue().encode())
 
 
 def _why_idle(night: ArmedNight) -> str:
@@ -159,3 +172,56 @@ def _lanes_have(top: str, folder: str) -> bool:
     if any(f"{here}/".startswith(f"{night.settings.run_dir}/") for night in nights_of(top)):
         return False
     return bool(Git(here).attempt("ls-files").output)
+
+
+def configure_discover(parser: argparse.ArgumentParser) -> None:
+    add_repo_option(parser)
+    option = parser.add_argument
+    option("--queue", metavar="FILE", help=f"made if need be (default: {DEFAULT_QUEUE})")
+    option(
+        "--rows", type=int, default=15, metavar="N", help="the most to add (default: %(default)s)"
+    )
+    option("--budget-usd", type=float, default=5, metavar="USD", help="default: %(default)s")
+    option("--model", default="", help="default: your default model")
+    option("--claude", metavar="PATH", help="default: $CLAUDE, or claude")
+    option("--billed", action="store_true", help="allow an API key or paid overage")
+
+
+def run_discover(args: argparse.Namespace) -> int:
+    # These are imported here, so that `away add` starts without them.
+    from awayrun.arming.discovering import ask_claude, discovery_prompt
+    from awayrun.config.project import read_project
+    from awayrun.night.discovery import sort_suggestions
+    from awayrun.night.notes import proposals_folder, write_proposals
+
+    files, checkout = SystemFiles(), require_checkout(args.repo)
+    path = real_path(args.queue or default_queue(args.repo))
+    if _night_with_queue(path, checkout):
+        raise OperatorError(
+            "this queue belongs to a night, which would run new checks before you had read them;"
+            ' give it a row instead: away add "Find more work" --agent discover',
+            path,
+        )
+    project = read_project(files, checkout)
+    file = _unarmed_queue(path)
+    prompt = discovery_prompt(checkout, project, file.read().rows, args.rows)
+    claude = args.claude or os.environ.get("CLAUDE") or "claude"
+    print("Looking for work…", flush=True)
+    answer = ask_claude(claude, checkout, prompt, args.model, args.budget_usd, args.billed)
+    known = [row.item for row in file.read().rows]
+    found = sort_suggestions(answer, known, None, args.rows)
+    write_proposals(files, checkout, project, found.proposals, "away discover")
+
+    def add(queue: Queue) -> None:
+        for cells in found.rows:
+            print(one_line(f"{queue.add(cells)}  {cells['item']}", MAX_SHOWN_CHARS))
+            print(f"        {one_line('check: ' + cells['check'], MAX_SHOWN_CHARS)}")
+
+    if found.rows:
+        file.edit("away-discover", add)
+        print(f"Added {len(found.rows)} row(s) to {path}. Read the checks: the night runs them.")
+    else:
+        print("No tier-1 work found.")
+    if found.proposals:
+        print(f"{len(found.proposals)} proposal(s) are in {proposals_folder(project)}.")
+    return 0

@@ -96,8 +96,15 @@ AWAY = Program(
             "configure_init",
             "run_init",
         ),
-        "add": Subcommand("Add a row to a queue; safe while a night runs", "add"),
-        "discover": Subcommand("Build a queue from the backlog and the repository", "discover"),
+        "add": Subcommand(
+            "Add a row to a queue; safe while a night runs", "add", "configure_add", "run_add"
+        ),
+        "discover": Subcommand(
+            "Build a queue from the backlog and the repository",
+            "add",
+            "configure_discover",
+            "run_discover",
+        ),
         "queue": Subcommand("Show a queue's rows as understood, and every problem", "queue"),
         "run": Subcommand(
             "Arm a night and work it in the foreground", "arm", "configure_arm", "run_foreground"
