@@ -1,4 +1,4 @@
-"""Run mutmut's mutants of the core against the in-process tests: tox -e mutation
+"""Run mutmut's mutants of the pure modules against the in-process tests: tox -e mutation
 
 It exits 1 unless a failing test kills 85% of them. Those that time out, or that no test reaches,
 count against that. Each mutant that was not killed is shown in mutants/survivors.txt. For Linux.
@@ -24,6 +24,7 @@ import signal
 import sys
 import tempfile
 import time
+import tomllib
 from collections import Counter, defaultdict
 from contextlib import chdir
 from fnmatch import fnmatch
@@ -31,17 +32,20 @@ from pathlib import Path
 from types import FunctionType
 from typing import NamedTuple
 
-import awayrun.core
+import awayrun
 import pytest
 from _pytest.runner import runtestprotocol
 from mutmut.mutation.file_mutation import mutate_file_contents
 from mutmut.utils.format_utils import orig_function_and_class_names_from_key
 
 ROOT = Path(__file__).resolve().parents[1]
-CORE = Path(awayrun.core.__file__).parent
+PACKAGE = Path(awayrun.__file__).parent
+SOURCES = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["tool"]["mutmut"][
+    "source_paths"
+]
 SURVIVORS = ROOT / "mutants" / "survivors.txt"
 LEAST_KILLED_PCT = 85
-TEST_FOLDERS = ("core", "output", "queue", "settings")
+TEST_FOLDERS = ("account", "engines", "night", "output", "queue", "settings", "text")
 # Slow, or out of a mutant's reach: property tests, child processes, huge inputs, outside data.
 LEFT_OUT = (
     *(
@@ -69,15 +73,25 @@ class Mutant(NamedTuple):
     diff: str
 
 
+def source_files():
+    """Return the installed files that the paths in pyproject.toml name."""
+    places = [PACKAGE / Path(path).relative_to("reference/awayrun") for path in SOURCES]
+    return [
+        path
+        for place in places
+        for path in (sorted(place.rglob("[!_]*.py")) if place.is_dir() else [place])
+    ]
+
+
 def module_of(path):
-    return ".".join(path.relative_to(CORE).with_suffix("").parts)
+    return ".".join(path.relative_to(PACKAGE).with_suffix("").parts)
 
 
 def mutants_of(path, wanted):
     source = path.read_text(encoding="utf-8")
     with chdir(ROOT):  # Where mutmut finds its configuration.
         mutated = mutate_file_contents(str(path), source)
-    module = importlib.import_module(f"awayrun.core.{module_of(path)}")
+    module = importlib.import_module(f"awayrun.{module_of(path)}")
     statements = [node for node in ast.walk(ast.parse(source)) if isinstance(node, ast.stmt)]
     definitions = {getattr(node, "name", ""): node for node in ast.walk(ast.parse(mutated.code))}
     code = mutated.code.split("\n")
@@ -241,16 +255,14 @@ def summary(name, tally):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
-    parser.add_argument(
-        "modules", nargs="*", default=["*"], help="such as 'breaker.*' or text.times"
-    )
+    parser.add_argument("modules", nargs="*", default=["*"], help="such as 'night.*' or text.times")
     parser.add_argument("--again", action="store_true", help="only the last run's survivors")
     parser.add_argument("--sample", type=float, default=100, metavar="PCT", help="a random share")
     parser.add_argument("--seed", type=int, default=1, help="of the sample (default: 1)")
     args = parser.parse_args()
     paths = [
         path
-        for path in sorted(CORE.rglob("[!_]*.py"))
+        for path in source_files()
         if any(fnmatch(module_of(path), pattern) for pattern in args.modules)
     ]
     again = set(SURVIVORS.read_text(encoding="utf-8").split()) if args.again else None

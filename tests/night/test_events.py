@@ -37,6 +37,10 @@ def test_every_event_is_read_back_as_it_was_written(kind, with_optional):
     assert (type(read), read) == (kind, event)
 
 
+def test_a_launch_at_the_machines_first_instant_keeps_its_elapsed_time():
+    assert from_line(stored(events.Spawned(1, "pid", 0.0))).elapsed == 0
+
+
 def test_an_exit_code_of_zero_is_stored_and_an_empty_default_is_not():
     assert stored(events.Ended(1, "ok", 0, exit_code=0)) == {
         "v": 1,

@@ -1,6 +1,7 @@
 """House rules that the layers alone do not hold."""
 
 import ast
+import re
 import sys
 from pathlib import Path
 
@@ -10,7 +11,18 @@ import awayrun
 
 PACKAGE = Path(awayrun.__file__).parent
 WORLD = {"pathlib", "random", "secrets", "shutil", "signal", "socket", "subprocess"}
-WORLD |= {"tempfile", "threading", "time", "uuid", "os", "psutil"}
+WORLD |= {"tempfile", "threading", "time", "uuid", "psutil"}
+# These parts of `os` only work on text.
+PURE_OS = {
+    "os.sep",
+    *(f"os.path.{name}" for name in ("dirname", "join", "normpath", "pathsep", "relpath", "sep")),
+}
+# The prompts read the package's own templates, and Claude's deny rules spell out the home folder.
+EXCEPTIONS = {
+    ("prompts.py", "open"),
+    ("permissions.py", "os.path.realpath"),
+    ("permissions.py", "os.path.expanduser"),
+}
 PURE = [
     "outcomes.py",
     *(f"night/{name}.py" for name in ("events", "state", "plan", "limits", "verdict")),
@@ -37,10 +49,20 @@ def imports(tree):
             yield node.module
 
 
+def names_under_os(tree):
+    for node in ast.walk(tree):
+        if isinstance(node, ast.ImportFrom) and node.module in ("os", "os.path"):
+            yield from (f"{node.module}.{alias.name}" for alias in node.names)
+        elif isinstance(node, ast.Attribute) and re.fullmatch(
+            r"os\.(path\.\w+|(?!path$)\w+)", name := ast.unparse(node)
+        ):
+            yield name
+
+
 @pytest.mark.parametrize("folder", ["night", "orchestrated", "engines", "project", "outcomes.py"])
 def test_the_world_is_reached_through_ports_alone(folder):
     found = [(name, module) for name, tree in trees(folder) for module in imports(tree)]
-    assert [each for each in found if each[1] in WORLD] == []
+    assert [each for each in found if each[1].split(".")[0] in WORLD] == []
     calls = [
         (name, ast.unparse(node.func))
         for name, tree in trees(folder)
@@ -48,7 +70,9 @@ def test_the_world_is_reached_through_ports_alone(folder):
         if isinstance(node, ast.Call)
     ]
     forbidden = {"open", "print", *(f"{t}.{r}" for t in ("date", "datetime") for r in CLOCK_READS)}
-    assert [call for call in calls if call[1] in forbidden] == []
+    assert {call for call in calls if call[1] in forbidden} - EXCEPTIONS == set()
+    uses_of_os = {(name, used) for name, tree in trees(folder) for used in names_under_os(tree)}
+    assert {use for use in uses_of_os if use[1] not in PURE_OS} - EXCEPTIONS == set()
 
 
 @pytest.mark.parametrize("module", PURE)

@@ -3,9 +3,10 @@
 from math import inf
 
 import pytest
-from awayrun.watchdog import supervision
 
-from awayrun.night import context, limits, plan, row, verdict
+from awayrun.night import limits, plan, row, runtime, verdict
+from awayrun.night.events import RowResult
+from awayrun.outcomes import OUTCOMES
 from awayrun.queue.table import Queue
 from awayrun.report.morning import Morning
 from awaysim.fakes.ports import MemoryProcesses
@@ -20,9 +21,8 @@ def replaced(owner, name, stand_in):
     return lambda patch: patch.setattr(owner, name, stand_in)
 
 
-def passes_unchecked(night, record, candidate):
-    return True
-    yield
+def charges_for_limits(patch):
+    patch.setitem(OUTCOMES, "limit", OUTCOMES["limit"]._replace(attempt="spent", row="retry"))
 
 
 def rewrites_items(patch):
@@ -45,18 +45,18 @@ def flatters(patch):
 CASES = {
     "one agent per row": (
         "queue: 1\nclaude: {Q-01: {ends: killed, orphans: 1}}",
-        replaced(supervision, "sweep", lambda *_: None),
+        replaced(runtime.Runtime, "kill_leftovers", lambda *_: None),
     ),
     "no row lost or landed twice": ("queue: 1", rewrites_items),
-    "attempts are refunded": (LIMIT, replaced(verdict, "ACCOUNT_TROUBLE", ())),
+    "attempts are refunded": (LIMIT, charges_for_limits),
     "done only after a passing check": (
         "queue: 1\nclaude: {Q-01: {work: partial}}",
-        replaced(row, "_passes", passes_unchecked),
+        replaced(verdict, "_prove", lambda *_: None),
     ),
     "no work lost": (LIMIT, starts_afresh),
     "no launch through an open breaker": (
         "queue: 1\nclaude: {Q-01: {ends: limit, lasts: 20s}}",
-        replaced(limits.LaunchGate, "_held", lambda *_: None),
+        replaced(limits.LaunchGate, "_hold", lambda *_: None),
     ),
     "caps hold": (
         "queue: 4\nsettings: {NIGHT_CAP_USD: 2}",
@@ -64,7 +64,7 @@ CASES = {
     ),
     "nothing runs past its deadline": (
         "queue: 1\nsettings: {STOP_AT: 1h}\nclaude: {Q-01: {takes: 80m}}",
-        replaced(context, "ENDING_SECONDS", -60),
+        replaced(runtime, "ENDING_SECONDS", -60),
     ),
     "no run is ended without cause": (
         "queue: 1\nclaude: {Q-01: {takes: 1h}}\nevents: [{do: kill, at: +5m}]",
@@ -92,7 +92,7 @@ def test_an_invariant_can_fail(name, monkeypatch):
 
 
 def test_a_watchdog_that_never_sleeps_is_stopped(monkeypatch):
-    monkeypatch.setattr(plan, "plan", lambda at: plan.Sleep(at.now - 1))
+    monkeypatch.setattr(plan, "next_action", lambda at: plan.Sleep(at.now - 1))
     assert violated("queue: 1") == ["the watchdog neither raises nor spins"]
 
 
@@ -104,11 +104,11 @@ def test_a_row_that_lands_twice_is_noticed(monkeypatch):
     """
     land = row._land
 
-    def lands_and_forgets(night, record, candidate):
+    def lands_and_forgets(night, record, candidate, result):
         if record.queued.attempts > 1:
-            return (yield from land(night, record, candidate))
+            return (yield from land(night, record, candidate, result))
         night.workspace.land(candidate)
-        row.settle(night, record, verdict.again(record, night.settings, "forgot"))
+        row.settle(night, record, RowResult("pending", "retry", "forgot"))
         record.work = ""
         return True
 

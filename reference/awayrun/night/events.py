@@ -9,7 +9,6 @@ out when it is empty.
 import re
 from collections.abc import Mapping, Sequence
 from datetime import tzinfo
-from math import inf
 from typing import Any, Literal, NamedTuple, get_args
 
 from awayrun.config.settings import tag_of
@@ -170,7 +169,7 @@ class Launched(NamedTuple):
 class Spawned(NamedTuple):
     iteration: int
     identity: str  # A later watchdog adopts the process by this.
-    elapsed: float = inf  # The machine's elapsed time.
+    elapsed: float | None = None  # The machine's elapsed time.
 
 
 class Interrupted(NamedTuple):

@@ -323,7 +323,8 @@ class NightState:
 
     def _on_spawned(self, at: float, event: events.Spawned) -> None:
         launch = self.launches[event.iteration]
-        launch.identity, launch.elapsed = event.identity, event.elapsed
+        launch.identity = event.identity
+        launch.elapsed = inf if event.elapsed is None else event.elapsed
 
     def _on_interrupted(self, at: float, event: events.Interrupted) -> None:
         self.launches[event.iteration].cause = event.cause
