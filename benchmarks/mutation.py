@@ -32,11 +32,12 @@ from pathlib import Path
 from types import FunctionType
 from typing import NamedTuple
 
-import awayrun
 import pytest
 from _pytest.runner import runtestprotocol
 from mutmut.mutation.file_mutation import mutate_file_contents
 from mutmut.utils.format_utils import orig_function_and_class_names_from_key
+
+import awayrun
 
 ROOT = Path(__file__).resolve().parents[1]
 PACKAGE = Path(awayrun.__file__).parent

@@ -3,7 +3,8 @@
 import pytest
 
 from awayrun.account import breaker
-from awayrun.night import plan, verdict
+from awayrun.night import plan, state, verdict
+from awayrun.outcomes import OUTCOMES
 from awaysim.replay.decisions import is_decision
 from awaysim.replay.fold import compare
 from awaysim.scenario import library
@@ -12,7 +13,7 @@ from awaysim.sweep.families import night_of
 from support.checkout import NIGHTS
 from support.replays import change, recording_of, replay, replay_json, save_night
 from support.repos import files_in
-from support.scenarios import scenario_of
+from support.scenarios import COSTLY_LIMIT, scenario_of
 
 ROUGH = """
 gates: none
@@ -89,10 +90,10 @@ def test_a_tampered_record_differs(tmp_path, capsys, name, old, new, words):
 @pytest.mark.parametrize(
     ("module", "name", "value", "key"),
     [
-        (verdict, "ACCOUNT_TROUBLE", (), "paused"),
+        (state, "OUTCOMES", OUTCOMES | {"limit": COSTLY_LIMIT}, "paused"),
         (plan, "FIRST_BACKOFF_SECONDS", 60, "claimed"),
         (plan, "REVIEW_BUDGET_USD", 3, "launched"),
-        (verdict, "objection", lambda *_: "it is not good enough", "landing"),
+        (verdict, "_why_not_done", lambda *_: "it is not good enough", "landing"),
         (verdict, "outside_scope", lambda paths, _: paths, "checked"),
         (breaker, "LONG_WAIT_PROBE_SECONDS", 60, "launched"),
     ],

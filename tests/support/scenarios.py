@@ -2,6 +2,7 @@
 
 from textwrap import dedent
 
+from awayrun.outcomes import OUTCOMES
 from awaysim.judging.judge import explain, judge
 from awaysim.memory.runner import record_of, simulate
 from awaysim.scenario.load import parse
@@ -27,3 +28,7 @@ def play_scenario(scenario, observer=None):
     record = record_of(simulate(scenario, observer))
     assert_expectations_met(scenario, record)
     return record
+
+
+# With this in the table of outcomes, a usage limit costs the row an attempt.
+COSTLY_LIMIT = OUTCOMES["limit"]._replace(attempt="spent", row="retry")

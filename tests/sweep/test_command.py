@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from awayrun.night import verdict
+from awayrun.outcomes import OUTCOMES
 from awaysim.cli.main import main
 from awaysim.scenario.dump import dump
 from awaysim.scenario.load import load, parse
@@ -13,6 +13,7 @@ from awaysim.sweep import agent_faults, machine_faults, tally
 from awaysim.sweep.families import EVERY_FAULT, FAMILIES, night_of
 from awaysim.sweep.summary import summary_of
 from awaysim.sweep.tally import tally_of
+from support.scenarios import COSTLY_LIMIT
 
 
 @pytest.fixture
@@ -58,8 +59,8 @@ def test_the_result_does_not_depend_on_the_hash_seed():
 
 
 def test_a_failure_is_shrunk_to_a_scenario_that_fails_likewise(sweep, monkeypatch, capsys):
-    sound = verdict.ACCOUNT_TROUBLE
-    monkeypatch.setattr(verdict, "ACCOUNT_TROUBLE", ())
+    sound = OUTCOMES["limit"]
+    monkeypatch.setitem(OUTCOMES, "limit", COSTLY_LIMIT)
     seed = next(seed for seed in range(100) if tally_of(seed).failures)
     status, printed, _ = sweep("--first-seed", str(seed), "--nights", "1", "--out", "failed")
     invariant = tally_of(seed).failures[0].violation.invariant
@@ -68,7 +69,7 @@ def test_a_failure_is_shrunk_to_a_scenario_that_fails_likewise(sweep, monkeypatc
     assert len(load(f"failed/seed-{seed}.yaml").queue) <= 5
     assert main(["run", "failed"]) == 1
     assert f"violates “{invariant}” at" in capsys.readouterr().out
-    monkeypatch.setattr(verdict, "ACCOUNT_TROUBLE", sound)
+    monkeypatch.setitem(OUTCOMES, "limit", sound)
     assert main(["run", "failed"]) == 0
 
 

@@ -12,7 +12,7 @@ from awayrun.report.morning import Morning
 from awaysim.fakes.ports import MemoryProcesses
 from awaysim.fakes.workspace import MemoryWorkspace
 from awaysim.sweep.check import INVARIANTS, check_night
-from support.scenarios import scenario_of
+from support.scenarios import COSTLY_LIMIT, scenario_of
 
 LIMIT = "queue: 1\nclaude: {Q-01: limit}"
 
@@ -22,7 +22,7 @@ def replaced(owner, name, stand_in):
 
 
 def charges_for_limits(patch):
-    patch.setitem(OUTCOMES, "limit", OUTCOMES["limit"]._replace(attempt="spent", row="retry"))
+    patch.setitem(OUTCOMES, "limit", COSTLY_LIMIT)
 
 
 def rewrites_items(patch):

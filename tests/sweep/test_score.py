@@ -48,13 +48,13 @@ def test_a_lane_that_is_left_unused_is_avoidable_idle(monkeypatch):
 def test_work_is_repeated_only_if_its_session_is_not_resumed(monkeypatch):
     text = "queue: 1\nclaude: {Q-01: {ends: limit, costs: 3}}"
     assert books_of(text).listener(Repetition).repeated.total() == 0
-    take_in = state._take_in
+    take_in = state.RowState.take_in
 
     def forgets_the_session(record, launch):
         take_in(record, launch)
         record.session = ""
 
-    monkeypatch.setattr(state, "_take_in", forgets_the_session)
+    monkeypatch.setattr(state.RowState, "take_in", forgets_the_session)
     assert books_of(text).listener(Repetition).repeated == {"work": 3_000_000}
 
 

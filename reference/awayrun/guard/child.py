@@ -10,8 +10,6 @@ import sys
 import time
 from _thread import start_new_thread
 
-from awayrun.engines.claude.invocation import is_batch
-
 
 def open_standard_streams() -> None:
     """Open any closed standard stream, so that no pipe or lock of ours gets its number."""
@@ -25,7 +23,7 @@ def popen_arguments(argv: list[str]) -> list[str] | str:
     if sys.platform == "win32":
         from shutil import which
 
-        from awayrun.text.shell import batch_line
+        from awayrun.text.shell import batch_line, is_batch
 
         argv = [which(argv[0]) or argv[0], *argv[1:]]
         if is_batch(argv[0]):

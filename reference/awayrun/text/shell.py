@@ -105,6 +105,11 @@ def quote(word: str, platform: str = sys.platform) -> str:
     return "'" + re.sub("['‘’‚‛]", r"\g<0>\g<0>", word) + "'"
 
 
+def is_batch(program: str) -> bool:
+    """Return whether the program is a batch file, whose arguments pass through cmd.exe."""
+    return program.lower().endswith((".cmd", ".bat"))
+
+
 def batch_line(interpreter: str, argv: Sequence[str]) -> str:
     """Return the command line for a Windows .cmd file, quoted so that `&` runs nothing."""
     return f'"{interpreter}" /d /e:on /v:off /s /c "{" ".join(map(_batch_quoted, argv))}"'

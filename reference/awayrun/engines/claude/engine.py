@@ -17,7 +17,6 @@ from awayrun.engines.claude.invocation import (
     STREAM_ARGUMENTS,
     SUPERVISED_VARIABLE,
     UNATTENDED_ENV,
-    is_batch,
     probe_arguments,
 )
 from awayrun.engines.claude.login import ask_login
@@ -25,6 +24,7 @@ from awayrun.engines.claude.permissions import DenyRules
 from awayrun.engines.claude.reader import OutputReader
 from awayrun.engines.protocol import Ask, Invocation, Login, RunSpec
 from awayrun.ports import Files, Processes
+from awayrun.text.shell import is_batch
 
 ORCHESTRATOR_AGENT = "away-orchestrator"
 READING_TOOLS = "Read,Glob,Grep"

@@ -26,11 +26,6 @@ PROBE_PROMPT = "Reply with the single word OK."
 PROBE_ENV = UNATTENDED_ENV | {"CLAUDE_CODE_MAX_RETRIES": "0", "API_TIMEOUT_MS": "60000"}
 
 
-def is_batch(program: str) -> bool:
-    """Such a file passes its arguments through cmd.exe, which mangles JSON."""
-    return program.lower().endswith((".cmd", ".bat"))
-
-
 def probe_arguments(model: str) -> list[str]:
     """One turn with no tools. The prompt goes on stdin."""
     import json  # The guard loads this module on every call.

@@ -12,11 +12,10 @@ from typing import Any
 
 import psutil
 
-from awayrun.engines.claude.invocation import is_batch
 from awayrun.ports import Force
 from awayrun.system.processes import table
 from awayrun.system.processes.table import ProcessRef, Selection
-from awayrun.text.shell import batch_line
+from awayrun.text.shell import batch_line, is_batch
 
 assert sys.platform == "win32"
 
