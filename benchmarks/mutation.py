@@ -165,10 +165,10 @@ class Campaign:
         return True
 
     def trace_tests(self):
-        core, lines = str(CORE), set()
+        package, lines = str(PACKAGE), set()
 
         def trace(frame, event, argument):
-            if frame.f_code.co_filename.startswith(core):
+            if frame.f_code.co_filename.startswith(package):
                 lines.add((frame.f_code.co_filename, frame.f_lineno))
                 return trace
             return None

@@ -14,6 +14,7 @@ with atheris.instrument_imports(include=["awayrun"]):
     from awayrun.outcomes import Kind
 
 NOW = 1798887600
+MAX_EVENT_CHARS = framing.MAX_EVENT_CHARS
 EXIT_CODES = (0, 1, 75, 143, -9, None)
 RECORDINGS = Path(__file__).parents[2] / "fixtures" / "claude-cli"
 OUTPUTS = [json.loads(path.read_bytes())["stdout"] for path in sorted(RECORDINGS.glob("*.json"))]
@@ -62,7 +63,7 @@ def check(data):
     step = choices.ConsumeIntInRange(16, 400)
     stderr = piece(choices) if choices.ConsumeBool() else b""
     stdout = b"".join(piece(choices) for _ in range(choices.ConsumeIntInRange(0, 8)))
-    framing.MAX_EVENT_CHARS = framing.MAX_EVENT_CHARS
+    framing.MAX_EVENT_CHARS = MAX_EVENT_CHARS
     whole = read(stdout, stderr, exit_code, len(stdout) + 1)
     assert read(stdout, stderr, exit_code, step).kind == whole.kind
     framing.MAX_EVENT_CHARS = 32  # So that small inputs are abridged too.
