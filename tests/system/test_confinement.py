@@ -91,7 +91,7 @@ def test_root_keeps_no_capability(confined):
 
 
 def test_a_confined_tree_is_signalled_and_swept(nursery, lane):
-    line = "nohup sleep 120 & echo up; wait"
+    line = "nohup sh -c 'echo up; exec sleep 120' & wait"
     child = nursery.spawn(line, cwd=str(lane), confinement=Confinement((str(lane),)))
     nursery.first_line()
     child.signal("interrupt")
