@@ -241,16 +241,14 @@ class Lanes(Protocol):
 
     *Work* is a commit whose one parent is the commit that its lane started from, so its diff is
     all that a row has changed so far. A lane holds each tree without the run folder, and its work
-    carries that folder unchanged. To *seal* a lane is to record what its set-up made.
+    carries that folder unchanged. To *seal* a lane is to save what its set-up made, which
+    includes the Python environment beside the lane and the lane's package caches.
     """
 
     def lane_path(self, lane: int) -> str: ...
 
     def has_lane(self, lane: int) -> bool:
         """Return whether the lane has been created and sealed, and is still there."""
-
-    def is_damaged(self, lane: int) -> bool:
-        """Return whether something that the set-up made, such as `node_modules`, is mostly gone."""
 
     def create_lane(self, lane: int, commit: str) -> None:
         """Make a shared clone with no remotes at `commit`, in place of any half-made one.
@@ -260,13 +258,20 @@ class Lanes(Protocol):
         """
 
     def seal_lane(self, lane: int) -> None:
-        """Record what the set-up made. That is no row's work, and checks may see it.
+        """Save what the set-up made. That is no row's work, and checks may see it.
 
         Files that it hard-linked are replaced by copies, so that no edit reaches a cache.
         """
 
+    def reset_setup(self, lane: int) -> None:
+        """After `check_out` or `stage`, go back to what the lane's first set-up made.
+
+        A later set-up may run an agent's code, so the next one must not build on it. Unless the
+        lane is sealed again, the next `check_out` or `start` returns to the last seal.
+        """
+
     def seal_lane_again(self, lane: int) -> None:
-        """Record a set-up that ran again after `check_out` or `stage`.
+        """Save a set-up that ran again after `reset_setup`.
 
         The untracked files that are in the lane now replace those of earlier set-ups, and its
         changes to tracked files are undone.
@@ -276,6 +281,7 @@ class Lanes(Protocol):
         """Ready a lane for an agent, and return the paths that were left with conflict markers.
 
         The lane holds the tip, with `work` (a commit or ref) laid over it as uncommitted changes.
+        The set-up is as it was sealed, unless `work` is the snapshot of what the lane still holds.
         """
 
     def snapshot(self, lane: int) -> str:
@@ -288,13 +294,19 @@ class Lanes(Protocol):
         """Merge `work`, which may be empty, onto the tip, and `check_out` the result."""
 
     def check_out(self, lane: int, commit: str) -> None:
-        """Make the lane exactly this commit's tree.
+        """Make the lane exactly this commit's tree, plus the set-up as it was last sealed.
 
         Ignored paths that appeared since the seal are set aside until the next `start`.
         """
 
     def set_aside(self, lane: int) -> list[str]:
         """Return the files that `check_out` has set aside, up to a few hundred of them."""
+
+    def altered_setup(self, lane: int) -> list[str]:
+        """Return some of the set-up's files that the last agent changed or deleted.
+
+        `stage` or `check_out` has restored them. The paths are from the top of the lane.
+        """
 
 
 class Branch(Protocol):
@@ -338,6 +350,16 @@ class Branch(Protocol):
 
     def read(self, commit: str, pattern: str) -> str | None:
         """Return the text of the first file in a commit or ref whose path matches the glob."""
+
+    def read_file(self, commit: str, path: str) -> bytes | None:
+        """Return a file as git stores it, or a link's target. Return None if there is neither."""
+
+    def amend(self, commit: str, edits: Mapping[str, bytes | None], modes_from: str = "") -> str:
+        """Return a commit for `check_out` that has these files written, or deleted where None.
+
+        It is `commit` itself if nothing differs. Each file gets the mode that it has in
+        `modes_from`, or else in `commit`, or else in that commit's parent.
+        """
 
     def commits_since(self, commit: str) -> list[tuple[str, str]]:
         """Return the id and subject of the branch's later commits, oldest first.

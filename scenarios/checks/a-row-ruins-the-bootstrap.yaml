@@ -1,5 +1,5 @@
 # yaml-language-server: $schema=../scenario.schema.json
-why: An agent that deletes the installed dependencies fails its own row, and no other.
+why: The dependencies that an agent deletes are put back before its check, so no row fails.
 settings: {BOOTSTRAP: touch deps}
 queue:
   - {check: test -f deps && grep -q done Q-01.txt}
@@ -10,6 +10,5 @@ claude:
   Q-02: {writes: {Q-02.txt: done}}
   Q-03: {writes: {Q-03.txt: done}}
 expect:
-  rows: {Q-01: blocked, all: done}
-  events: {event: lane_ready, count: 2}
-  log: lane 1 was made again
+  rows: {all: done}
+  events: {event: lane_ready, count: 1}

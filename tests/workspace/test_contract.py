@@ -235,17 +235,56 @@ def test_what_bootstrap_made_is_no_work_and_survives(world):
     assert world.lane_files() == VISIBLE | made
 
 
-def test_a_lane_is_damaged_once_most_of_something_that_bootstrap_made_is_gone(world):
-    packages = {f"deps/{number}": "" for number in range(4)}
-    open_lane(world, 1, packages | {"local.env": ""})
-    for edits, is_damaged in [
-        ({"deps/0": None, "a.txt": None}, False),
-        ({"local.env": None}, True),
-        ({"local.env": ""}, False),
-        ({"deps/1": None, "deps/2": None}, True),
-    ]:
-        world.write(edits)
-        assert world.port.is_damaged(1) == is_damaged
+def test_checks_and_agents_get_the_set_up_as_it_was_sealed(world):
+    port, made = world.port, {"deps/a": "a", "deps/b": "b", "local.env": "key"}
+    open_lane(world, 1, made)
+    tampering = {"deps/a": "x", "local.env": None}
+    candidate = staged(world, tampering)
+    assert (candidate.changes, world.lane_files()) == ((), VISIBLE | made)
+    world.write({"deps/b": "by a check"})
+    port.check_out(1, candidate.commit)
+    assert (world.lane_files(), port.altered_setup(1)) == (VISIBLE | made, list(tampering))
+    for _ in ("after a check", "after an agent"):
+        world.write(tampering)
+        port.start(1)
+        assert (world.lane_files(), port.altered_setup(1)) == (VISIBLE | made, [])
+
+
+def test_an_interrupted_agent_keeps_its_set_up_until_its_work_is_checked(world):
+    open_lane(world, 1, {"deps/a": "a"})
+    edits = {"deps/a": "upgraded", "a.txt": "new\n"}
+    world.port.start(1, work_on(world, edits))
+    assert world.lane_files() == VISIBLE | edits
+    staged(world, {})
+    assert world.lane_files() == VISIBLE | edits | {"deps/a": "a"}
+
+
+def test_a_later_set_up_starts_from_the_first_and_counts_once_it_is_sealed(world):
+    port, first = world.port, {"deps/a": "a", "deps/b": "b"}
+    open_lane(world, 1, first)
+    port.check_out(1, port.tip())
+    world.write({"deps/a": "patched", "deps/b": None, "deps/c": "c"})
+    port.seal_lane_again(1)
+    port.reset_setup(1)
+    assert world.lane_files() == VISIBLE | first
+    port.check_out(1, port.tip())
+    assert world.lane_files() == VISIBLE | {"deps/a": "patched", "deps/c": "c"}
+    port.reset_setup(1)
+    port.seal_lane_again(1)
+    port.start(1)
+    assert world.lane_files() == VISIBLE | first
+
+
+def test_an_amended_commit_can_be_read_and_checked_out(world, port):
+    commit = staged(world, {"a.txt": "new\n", "added": "1"}).commit
+    assert [port.read_file(commit, p) for p in ("a.txt", "src", "*")] == [b"new\n", None, None]
+    assert port.amend(commit, {"a.txt": b"new\n", "absent": None}) == commit
+    amended = port.amend(commit, {"a.txt": b"", "added": None, "c/d": b"d\n"})
+    port.check_out(1, amended)
+    assert world.lane_files() == VISIBLE | {"a.txt": "", "c/d": "d\n"}
+    assert port.changed_paths(commit, amended) == ["a.txt", "added", "c/d"]
+    assert port.read_file(port.amend(commit, {"raw": b"\xff\0\r\n"}), "raw") == b"\xff\0\r\n"
+    assert not port.has_landed(amended)
 
 
 def test_changed_paths_are_those_that_differ_between_two_commits(world):
@@ -264,7 +303,7 @@ def test_a_second_set_up_keeps_its_new_files_but_not_its_edits(world):
     made = {"deps/new": "", "more/build.log": ""}
     world.write(made | {"deps/old": None, "deps/older": None, "a.txt": "x", "src/b.txt": None})
     port.seal_lane_again(1)
-    assert (world.lane_files(), port.is_damaged(1)) == (VISIBLE | edit | made, False)
+    assert world.lane_files() == VISIBLE | edit | made
     assert (port.set_aside(1), port.snapshot(1)) == (["agent.log"], work)
     port.start(1, work)
     assert world.lane_files() == VISIBLE | edit | made | {"agent.log": "mine"}
@@ -278,16 +317,15 @@ def test_what_only_an_earlier_second_set_up_made_is_free_again(world, port):
         world.write(edits)
         port.seal_lane_again(1)
     port.start(1)
-    assert not port.is_damaged(1)
     assert staged(world, {"one": "mine", "two": "mine"}).changes == (("A", "one"),)
-    world.write({"two": None})
-    assert port.is_damaged(1)
+    assert world.lane_files() == VISIBLE | {"one": "mine", "two": ""}
 
 
 def test_an_agents_files_are_never_sealed_as_the_set_ups(world, port):
     world.write({"new.txt": ""})
-    with pytest.raises(WorkspaceError, match="an agent's files"):
-        port.seal_lane_again(1)
+    for call in (port.reset_setup, port.seal_lane_again):
+        with pytest.raises(WorkspaceError, match="an agent's files"):
+            call(1)
     assert staged(world, {}).changes == (("A", "new.txt"),)
 
 

@@ -107,7 +107,6 @@ def test_changed_and_removed_copies_come_back_for_checks_and_agents(repo):
     for fill in (night.stage, lambda: night.port.start(1), lambda: night.restart().start(1)):
         write(night.lane, {".env": "KEY=other\n", "secrets/deep/token": None})
         shutil.rmtree(night.lane / ".claude")
-        assert not night.port.is_damaged(1)
         fill()
         assert files_in(night.lane) == TREE | COPIED
         assert git(night.lane, "status", "--porcelain") == ""

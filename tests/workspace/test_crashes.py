@@ -90,6 +90,19 @@ def test_work_survives_a_death_in_staging_or_starting(night):
         assert files_in(night.lane) == LANDED | {"mine": "", "x.log": "cache"}
 
 
+def test_a_death_while_sealing_again_leaves_one_seal_or_the_other(tmp_path):
+    first, second = {"node_modules/a": "1"}, {"node_modules/a": "2", "node_modules/b": "2"}
+    night = RealLane(repos.make_repo(tmp_path / "live", TREE), lambda lane: write(lane, first))
+    night.stage()
+    write(night.lane, second)
+    found = []
+    for port in after_each_death(night, lambda: night.port.seal_lane_again(1)):
+        port.start(1)
+        found.append(files_in(night.lane))
+    assert (found[0], found[-1]) == (TREE | first, TREE | second)
+    assert all(each in (found[0], found[-1]) for each in found)
+
+
 def test_files_that_git_left_half_written_are_finished_and_the_operators_are_not(night):
     candidate = night.stage(EDITS)
 

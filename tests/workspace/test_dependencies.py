@@ -1,13 +1,15 @@
-"""What set-up installs belongs to the lane alone, and costs a row nothing."""
+"""What set-up installs belongs to the lane alone, and is restored before each use."""
 
 import os
 import shutil
+import subprocess
 
 import pytest
 
+from awayrun.git import pristine
 from awayrun.git.command import Git
 from awayrun.git.lane import LISTED_ENTRIES_MAX
-from support.real_lane import RealLane
+from support.real_lane import TREE, RealLane
 from support.real_processes import posix_only
 from support.repos import files_in, write
 
@@ -59,16 +61,93 @@ def test_git_never_lists_the_inside_of_a_large_folder_that_nothing_ignores(repo,
         ("env/pyvenv.cfg", "env/lib/a-2.dist-info/RECORD"),
     ],
 )
-def test_what_tools_add_to_a_small_installation_stays_and_is_no_work(repo, installed, added):
+def test_what_tools_add_to_a_small_installation_is_removed_and_is_no_work(repo, installed, added):
     night = RealLane(repo, lambda lane: write(lane, {installed: ""}))
     assert night.stage({added: ""}).changes == ()
-    assert {installed, added} < files_in(night.lane).keys()
+    assert files_in(night.lane) == TREE | {installed: ""}
 
 
-def test_an_emptied_cache_inside_an_installation_is_no_damage(repo):
-    caches = {f"node_modules/.cache/{number}": "" for number in range(LISTED_ENTRIES_MAX)}
-    night = RealLane(repo, lambda lane: write(lane, caches | {"node_modules/a/index.js": ""}))
-    shutil.rmtree(night.lane / "node_modules/.cache")
-    assert not night.port.is_damaged(1)
-    shutil.rmtree(night.lane / "node_modules")
-    assert night.port.is_damaged(1)
+def install(lane):
+    for top in (lane / "node_modules", lane.with_suffix(".venv")):
+        write(top, {"pkg/index.js": "right", "pkg/lib/run": "run"})
+        (top / "pkg/lib/run").chmod(0o755)
+        (top / "empty").mkdir()
+        (top / ".bin").mkdir()
+        (top / ".bin/run").symlink_to("../pkg/lib/run")
+
+
+def listing(top):
+    """Return the mode of each path, with a link's target or a file's content and time."""
+    found = {}
+    for path in [top, *top.rglob("*")]:
+        status, is_link = path.lstat(), path.is_symlink()
+        content = path.readlink() if is_link else path.is_file() and path.read_text()
+        found[path] = status.st_mode, content, is_link or status.st_mtime_ns
+    return found
+
+
+@posix_only
+@pytest.mark.parametrize("folder", ["1/node_modules", "1.venv"])
+def test_every_kind_of_tampering_is_undone(repo, tmp_path, folder):
+    night = RealLane(repo, install)
+    top, outside = night.lane.parent / folder, tmp_path / "outside"
+    write(outside, {"index.js": "outside", "other": ""})
+    sealed, untouched = listing(top), listing(outside)
+    for tampering in (
+        "cp -p pkg/index.js ../t; printf wrong > pkg/index.js; touch -r ../t pkg/index.js; rm ../t",
+        "touch evil.pth pkg/lib/sitecustomize.py; mkdir pkg/__pycache__; touch pkg/__pycache__/a",
+        "ln -sf /bin/true .bin/run",
+        "chmod -x pkg/lib/run; rmdir empty; mkfifo pkg/pipe",
+        "echo wrong > pkg/lib/run; touch pkg/lib/new; chmod 0 pkg/lib",
+        "mv pkg/lib swap; mv empty pkg/lib; mv swap empty",
+        "rm pkg/index.js; mkdir pkg/index.js; rm -r pkg/lib; touch pkg/lib",
+        f"rm -r pkg; ln -s {outside} pkg",
+        f"ln -sf {outside}/index.js pkg/index.js",
+        f"rm -r {top}; ln -s {outside} {top}",
+        f"rm -r {top}",
+    ):
+        subprocess.run(["sh", "-ec", tampering], cwd=top, check=True)
+        assert night.stage().changes == ()
+        assert (listing(top), listing(outside)) == (sealed, untouched), tampering
+        night.restart().start(1)
+
+
+@posix_only
+def test_only_what_differs_is_copied(repo, monkeypatch):
+    night, copied, copy_file = RealLane(repo, install), [], pristine.copy_file
+    monkeypatch.setattr(pristine, "copy_file", lambda *a: copied.append(a) or copy_file(*a))
+    night.stage({"../1.venv/pkg/index.js": "wrong", "node_modules/pkg/added": ""})
+    assert night.restart().altered_setup(1) == ["../1.venv/pkg/index.js"]
+    night.port.reset_setup(1)
+    write(night.lane, {"node_modules/new": ""})
+    night.port.seal_lane_again(1)
+    night.restart().start(1)
+    assert len(copied) == 2
+
+
+def test_an_environment_that_an_agent_makes_beside_the_lane_is_removed(night):
+    night.stage({"../1.venv/bin/python": ""})
+    assert not night.lane.with_suffix(".venv").exists()
+
+
+def test_a_lane_has_caches_of_its_own_that_are_restored_with_its_set_up(repo):
+    mirrors, own = repo.scratch / "caches/mirrors", repo.scratch / "caches/lane-1"
+    write(mirrors, mirrored := {"go/a.go": "right"})
+    night = RealLane(repo)
+    write(own, {"go/a.go": "wrong", "go/planted.go": ""})
+    night.stage()
+    assert (files_in(own), night.port.altered_setup(1)) == (mirrored, [])
+    write(own, downloaded := {"go/new.go": ""})
+    night.port.seal_lane_again(1)
+    night.port.start(1)
+    assert (files_in(own), files_in(mirrors)) == (mirrored | downloaded, mirrored)
+
+
+def test_a_lane_with_no_pristine_copy_gives_up_its_work_but_must_be_made_again(repo):
+    night = RealLane(repo, lambda lane: write(lane, {"deps/a": ""}))
+    shutil.rmtree(night.lane.with_suffix(".private") / "pristine")  # Release 0.1.0 kept none.
+    assert not night.restart().has_lane(1)
+    assert night.stage({"new.txt": ""}).changes == (("A", "new.txt"),)
+    night.port.reset_setup(1)
+    night.port.seal_lane_again(1)
+    assert (night.port.has_lane(1), (night.lane / "deps/a").exists()) == (False, True)

@@ -256,13 +256,14 @@ def test_a_rows_turn_around_starts_few_processes(repo, monkeypatch):
     assert 0 < len(started) <= 13
 
 
-def test_a_large_folder_of_bootstraps_may_be_emptied_but_a_cache_may_go(repo):
-    def install(lane):
-        repos.write(lane, {f"modules/{n}/index.js": "" for n in range(150)} | {"__pycache__/a": ""})
-
-    night = RealLane(repo, install)
-    shutil.rmtree(night.lane / "__pycache__")
-    assert not night.restart().is_damaged(1)
-    shutil.rmtree(night.lane / "modules")
-    (night.lane / "modules").mkdir()
-    assert night.port.is_damaged(1)
+@posix_only
+def test_amended_files_keep_their_modes(night):
+    (night.lane / "a.txt").chmod(0o755)
+    (night.lane / "link").symlink_to("a.txt")
+    night.land()
+    port, candidate = night.port, night.stage({"link": None})
+    port.check_out(1, port.amend(candidate.commit, {"a.txt": b"new", "link": b"b.txt"}))
+    assert os.access(night.lane / "a.txt", os.X_OK) and os.readlink(night.lane / "link") == "b.txt"
+    link = {"link": port.read_file(candidate.base, "link")}
+    port.check_out(1, port.amend("main", link, modes_from=candidate.base))
+    assert os.readlink(night.lane / "link") == "a.txt"

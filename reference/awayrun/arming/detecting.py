@@ -21,8 +21,8 @@ from awayrun.project.plan import (
     SCRIPTS,
     Detected,
     SetupPlan,
-    caches_folder,
     is_search_path,
+    mirrors_folder,
 )
 from awayrun.project.python import normalized
 from awayrun.system.files import SystemFiles
@@ -102,7 +102,7 @@ class ProjectScan:
         return {
             "install": " ".join(map(quote, words)),
             "user_python": quote(user.path if user else sys.executable),
-            "wheels": quote(f"{caches_folder(self._scratch)}/wheels"),
+            "wheels": quote(f"{mirrors_folder(self._scratch)}/wheels"),
         }
 
     def _virtualenvs(self, folder: str) -> list[str]:

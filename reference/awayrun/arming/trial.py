@@ -23,7 +23,7 @@ from awayrun.project import diagnosis
 from awayrun.project.detection import Folder, Part
 from awayrun.project.diagnosis import Failure, find_missing, plain_output
 from awayrun.project.ecosystems import HOME_CACHE, Cache, Registry
-from awayrun.project.plan import REGISTRIES, SetupPlan, Step
+from awayrun.project.plan import REGISTRIES, SetupPlan, Step, mirrors_folder
 from awayrun.queue.row import Row, goal_of
 from awayrun.system import caches
 from awayrun.system.files import SystemFiles
@@ -184,7 +184,9 @@ class Trial:
             source = next(filter(os.path.isabs, reversed(answer.splitlines())), "")
         # Some tools end the folder with their version, and expect it to stay so.
         name = next(iter(cache.variables)).lower()
-        target = f"{self._setup.caches}/{name}/{os.path.basename(source) or 'cache'}"
+        target = (
+            f"{mirrors_folder(self._settings.scratch)}/{name}/{os.path.basename(source) or 'cache'}"
+        )
         os.makedirs(target)
         if source:
             caches.mirror(source, target, cache)

@@ -7,6 +7,7 @@ is touched.
 
 import json
 import os
+import shutil
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property
@@ -28,17 +29,17 @@ from awayrun.git.checkout import (
 from awayrun.git.command import decode, encode
 from awayrun.git.copies import DEPENDENCY_FOLDERS, LaneCopies
 from awayrun.git.disk import files
+from awayrun.git.pristine import PristineCopy
 from awayrun.git.repository import Repository, TreeEntry
 from awayrun.git.trees import RunFolder, merge_trees
+from awayrun.project.plan import SPARE_VIRTUALENV, lane_caches, mirrors_folder
 
 PRIVATE_SUFFIX = ".private"
 # A larger folder, such as node_modules, belongs to the set-up as a whole.
 LISTED_ENTRIES_MAX = 200
 # So does a folder of any size with one of these in it, since tools add files there as they run.
 TOOLS_NAMES = DEPENDENCY_FOLDERS | {".git", "pyvenv.cfg"}
-# Whether it is all still there is asked before each row, so only a sample is looked at.
-SAMPLES_MAX = 50
-SAMPLE_ENTRIES_MAX = 20
+ALTERED_MAX = 20
 
 
 class SetupManifest:
@@ -56,17 +57,14 @@ class SetupManifest:
         self.patches: dict[str, list[str]] = saved.get("patches", {})
         # These rules make the agent's git ignore what the repository's own rules do not.
         self.excludes = encode(saved.get("excludes", "")) or b"".join(map(rule_for, copies.paths))
-        self._samples: list[list[str]] = saved.get("samples", [])  # One for each thing made.
 
     def forget_untracked(self) -> None:
         self.made, self.folders = set(self._copies.paths), set(self._copies.folders)
-        self._samples = []
 
     def add_untracked(self, checkout: Checkout) -> None:
         for extra in checkout.differences(with_ignored=True)[1]:
             top = checkout.prefix + extra
             entries = list(islice(disk.walk(self._lane, top), LISTED_ENTRIES_MAX + 1))
-            self._samples.append(self._sample(top))
             if len(entries) > LISTED_ENTRIES_MAX or any(map(_belongs_to_a_tool, entries)):
                 entries = [top]
             self.made.update(entry for entry in entries if not entry.endswith("/"))
@@ -77,19 +75,11 @@ class SetupManifest:
             hidden = unignored | set(map(self.owner, self._copies.paths))
             self.excludes = b"".join(map(rule_for, sorted(filter(None, hidden))))
 
-    def is_damaged(self) -> bool:
-        return any(
-            2 * sum(not disk.mode_of(f"{self._lane}/{path}") for path in sample) > len(sample)
-            for sample in self._samples
-        )
-
     def save(self) -> None:
-        self._samples = sorted(self._samples, key=len, reverse=True)[:SAMPLES_MAX]
         saved = {
             "made": sorted(self.made),
             "folders": sorted(self.folders),
             "patches": self.patches,
-            "samples": self._samples,
             "excludes": decode(self.excludes),
         }
         files.write(self._file, json.dumps(saved).encode())
@@ -108,17 +98,6 @@ class SetupManifest:
         else:
             yield path
 
-    def _sample(self, top: str) -> list[str]:
-        """Return some of the files at or below `top` that have no reason to go."""
-        lasting = (
-            entry
-            for entry in disk.walk(self._lane, top)
-            if not (entry.endswith("/") or is_cache(entry) or "/.cache/" in f"/{entry}")
-            and entry not in self._copies.paths
-        )
-        held = list(islice(lasting, LISTED_ENTRIES_MAX))
-        return held[:: len(held) // SAMPLE_ENTRIES_MAX + 1]
-
 
 def _belongs_to_a_tool(entry: str) -> bool:
     return not TOOLS_NAMES.isdisjoint(entry.split("/"))
@@ -132,11 +111,11 @@ LISTED_MAX = 500
 class UntrackedFiles:
     """Clears a lane of strays, which are the untracked files that the set-up did not make."""
 
-    def __init__(self, lane: str, private: str, seal: SetupManifest) -> None:
+    def __init__(self, lane: str, private: str, manifest: SetupManifest) -> None:
         self._lane = lane
         self._private = private
         self._aside = f"{private}/aside"
-        self._manifest = seal
+        self._manifest = manifest
 
     def clear_for_check(self, checkout: Checkout, tree: str) -> None:
         """Leave `tree` in the checkout, and set all strays aside."""
@@ -204,6 +183,7 @@ class LaneState(NamedTuple):
     work: str | None = None  # This is None while the lane holds an agent's files.
     has_markers: bool = False
     nested: Sequence[str] = ()  # The agent made these repositories.
+    altered: Sequence[str] = ()  # The agent changed or deleted these files of the set-up.
 
 
 class Lane:
@@ -224,6 +204,10 @@ class Lane:
         self._top = Checkout(repository, path, self._private)
         self._submodules = Submodules(self._top, operators_checkouts)
         self._copies = LaneCopies(saved_copies, self._top)
+        self._scratch = os.path.dirname(os.path.dirname(path))
+        self._virtualenv, self._caches = path + SPARE_VIRTUALENV, lane_caches(self._scratch, path)
+        self._pristine = PristineCopy(self._scratch, f"{self._private}/pristine")
+        self._last_snapshot = ""
 
     @cached_property
     def state(self) -> LaneState:
@@ -240,8 +224,14 @@ class Lane:
     def _untracked(self) -> UntrackedFiles:
         return UntrackedFiles(self._path, self._private, self._manifest)
 
+    def is_sealed(self) -> bool:
+        """Return whether the lane is sealed. One from release 0.1.0 lacks the pristine copy."""
+        is_there = disk.is_folder(self._path) and os.path.exists(manifest_file(self._path))
+        return is_there and self._pristine.exists()
+
     def create(self, commit: str) -> None:
-        for path in (manifest_file(self._path), self._private, self._path):
+        beside = (self._private, self._virtualenv, self._caches)
+        for path in (manifest_file(self._path), *beside, self._path):
             files.remove(path)
         os.makedirs(self._path)
         self._top.force(self._tree_of(self._top, commit))
@@ -254,7 +244,9 @@ class Lane:
         self._require_folder()
         if os.path.exists(manifest_file(self._path)):
             return
-        disk.copy_hard_links(self._path)
+        if os.path.isdir(mirrors := mirrors_folder(self._scratch)):
+            shutil.copytree(mirrors, self._caches, symlinks=True, dirs_exist_ok=True)
+        self._copy_hard_links()
         self._copies.keep_changes()
         for checkout, commit in chain([(self._top, self.state.base)], self._inner(self._top)):
             before = self._tree_of(checkout, commit)
@@ -265,34 +257,43 @@ class Lane:
                 self._manifest.patches[checkout.prefix] = [before, after]
                 checkout.track_captured()
         self._write_git(self.state.base)
+        self._save_pristine()
         self._manifest.save()
 
-    def seal_again(self) -> None:
-        self._require_folder()
-        if self.state.work is None:
-            raise WorkspaceError("a lane cannot be sealed again while it holds an agent's files")
-        disk.copy_hard_links(self._path)
-        seal = SetupManifest(manifest_file(self._path), self._path, self._copies)
-        seal.forget_untracked()
-        for checkout in chain([self._top], (inner for inner, _ in self._inner(self._top))):
+    def reset_setup(self) -> None:
+        self._require_no_agent()
+        self._pristine.restore_first()
+        for checkout in self._checkouts():
             checkout.undo_edits()
-            seal.add_untracked(checkout)
-        seal.save()
-        self._manifest = seal
-        self._copies.restore()
-        write_excludes(self._top, seal.excludes)
 
-    def is_damaged(self) -> bool:
-        return self._manifest.is_damaged()
+    def seal_again(self) -> None:
+        self._require_no_agent()
+        self._copy_hard_links()
+        manifest = SetupManifest(manifest_file(self._path), self._path, self._copies)
+        manifest.forget_untracked()
+        for checkout in self._checkouts():
+            checkout.undo_edits()
+            manifest.add_untracked(checkout)
+        self._manifest = manifest
+        if self._pristine.exists():
+            self._save_pristine()
+        manifest.save()
+        self._copies.restore()
+        write_excludes(self._top, manifest.excludes)
 
     def set_aside(self) -> list[str]:
         return self._untracked.list_aside()
 
     def start(self, tip: str, work: str, tree: str, has_markers: bool) -> None:
         """Leave `tree` in the files, as uncommitted changes to `tip`."""
+        # An agent that was interrupted keeps what it installed, until its work is checked.
+        is_resumed = bool(work) and work == self._last_snapshot and self.state.work is None
         self._take_back(work)
         tree, tip_tree = self._run_folder.split(tree).rest, self._tree_of(self._top, tip)
-        self._untracked.clear_for_agent(self._top, self._patched(self._top, tree))
+        patched = self._patched(self._top, tree)
+        if not is_resumed:
+            self._restore_setup(patched)
+        self._untracked.clear_for_agent(self._top, patched)
         self._reset_submodules(self._untracked.clear_for_agent)
         self._copies.restore()
         if tree != tip_tree:
@@ -302,7 +303,11 @@ class Lane:
 
     def check_out(self, commit: str, work: str | None) -> None:
         tree = self._patched(self._top, self._tree_of(self._top, commit))
+        was_agents = self.state.work is None
         self._take_back((self.state.work or "") if work is None else work)
+        altered = self._restore_setup(tree)
+        if altered and was_agents:
+            self._save(self.state._replace(altered=self._worth_telling(altered)))
         self._untracked.clear_for_check(self._top, tree)
         self._reset_submodules(self._untracked.clear_for_check)
         self._copies.restore()
@@ -322,7 +327,42 @@ class Lane:
         tree = merge_trees(self._repository, tracked, captured, visible, "theirs").tree
         tree = self._repository.edited(tree, self._submodule_patches())
         tree = self._run_folder.graft(tree, base.tree)
-        return "" if tree == base.tree else self._repository.commit(tree, base.id, "Unlanded work")
+        if tree == base.tree:
+            return ""
+        self._last_snapshot = self._repository.commit(tree, base.id, "Unlanded work")
+        return self._last_snapshot
+
+    def _copy_hard_links(self) -> None:
+        for folder in filter(disk.is_folder, (self._path, self._virtualenv)):
+            disk.copy_hard_links(folder)
+
+    def _save_pristine(self) -> None:
+        made = (f"{self._path}/{path}" for path in self._manifest.made - self._copies.paths)
+        paths = (*made, self._virtualenv, self._caches)
+        self._pristine.save(path.removeprefix(f"{self._scratch}/") for path in paths)
+
+    def _restore_setup(self, tree: str) -> list[str]:
+        """Put back what the set-up made, and return the paths that were changed or deleted.
+
+        Git writes the tracked files afterwards, so they win where `tree` has the same path.
+        """
+        self._top.head_for(tree)
+        altered = self._pristine.restore()
+        for folder in self._manifest.folders - self._copies.folders:
+            if not disk.mode_of(f"{self._path}/{folder}"):
+                disk.make_parents(self._path, f"{folder}/")
+        return [f"{self._scratch}/{path}" for path in altered]
+
+    def _worth_telling(self, altered: list[str]) -> list[str]:
+        """Return some of these paths, from the lane, without those that change in honest use."""
+        expected = {*self._top.git.fields("ls-files", "-z"), *self._copies.paths}
+        paths = (
+            os.path.relpath(path, self._path).replace(os.sep, "/")
+            for path in sorted(altered)
+            if not path.startswith(f"{self._caches}/")
+        )
+        told = (p for p in paths if not (p in expected or is_cache(p) or "/.cache/" in f"/{p}"))
+        return list(islice(told, ALTERED_MAX))
 
     def _write_git(self, commit: str) -> None:
         replacements = self._run_folder.replacements()
@@ -362,6 +402,9 @@ class Lane:
             if commit:
                 write_git_folder(checkout, commit, "")
 
+    def _checkouts(self) -> Iterator[Checkout]:
+        return chain([self._top], (inner for inner, _ in self._inner(self._top)))
+
     def _inner(self, parent: Checkout) -> Iterator[tuple[Checkout, str]]:
         """Yield submodules lazily, so that each can be filled before its own are looked for."""
         for checkout, commit in self._submodules.of(parent):
@@ -384,6 +427,11 @@ class Lane:
     def _require_folder(self) -> None:
         if not disk.is_folder(self._path):
             raise WorkspaceError("no lane is there: its folder was deleted or replaced")
+
+    def _require_no_agent(self) -> None:
+        self._require_folder()
+        if self.state.work is None:
+            raise WorkspaceError("a lane cannot be set up again while it holds an agent's files")
 
     def _save(self, state: LaneState) -> None:
         files.write(f"{self._private}/state.json", json.dumps(state._asdict()).encode())

@@ -4,7 +4,7 @@ import os
 import re
 import stat
 from collections.abc import Iterable
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 from awayrun.errors import OperatorError
@@ -69,6 +69,7 @@ def line_of(path: str) -> str:
 
 OBJECT_ID = re.compile("[0-9a-f]{40,64}")
 GITLINK_MODE = "160000"
+LISTED_TREES_MAX = 4
 FALLBACK_IDENTITY = {"user.name": "awayrun", "user.email": "awayrun@localhost"}
 # Our indexes hold whole trees in one file, however the operator's checkouts are set up.
 PRIVATE_INDEX_SETTINGS = (
@@ -112,6 +113,7 @@ class Repository:
         variables = {"GIT_DIR": git_dir, "GIT_INDEX_FILE": f"{private}/index"}
         self.git = Git(git_dir, variables, PRIVATE_INDEX_SETTINGS)
         self._commits: dict[str, Commit] = {}
+        self.files_of = lru_cache(LISTED_TREES_MAX)(self._list_files)
 
     def git_in(self, folder: str, index: str) -> Git:
         """Return git with this repository's objects and settings, working on another folder.
@@ -178,6 +180,16 @@ class Repository:
             old_mode, new_mode, old_id, new_id, _ = header[1:].split()
             edits[path] = Edit(TreeEntry(old_mode, old_id), TreeEntry(new_mode, new_id))
         return edits
+
+    def _list_files(self, tree: str) -> dict[str, TreeEntry]:
+        """Return the files and links of a tree, by path."""
+        entries = {}
+        for line in self.git.fields("ls-tree", "-r", "-z", "--full-tree", tree):
+            header, _, path = line.partition("\t")
+            mode, kind, blob = header.split()
+            if kind == "blob":
+                entries[path] = TreeEntry(mode, blob)
+        return entries
 
     def store(self, content: bytes) -> str:
         return self.git.text("hash-object", "-w", "--stdin", stdin=content)

@@ -124,12 +124,33 @@ def read_diffs(repository: Repository, commits: Sequence[str], limit_bytes: int)
 
 
 def read_matching(repository: Repository, commit: Commit, pattern: str) -> str | None:
-    for line in repository.git.fields("ls-tree", "-r", "-z", commit.tree):
-        header, _, path = line.partition("\t")
-        _, kind, blob = header.split()
-        if kind == "blob" and fnmatchcase(path, pattern):
-            return repository.git.run("cat-file", "blob", blob).decode(errors="replace")
+    for path, entry in repository.files_of(commit.tree).items():
+        if fnmatchcase(path, pattern):
+            return repository.git.run("cat-file", "blob", entry.id).decode(errors="replace")
     return None
+
+
+def with_files(
+    repository: Repository, commit: Commit, edits: Mapping[str, bytes | None], modes_from: str
+) -> str:
+    """Return the commit's tree with these files written, or deleted where they are None."""
+
+    def mode_of(path: str) -> str:
+        for source in filter(None, (modes_from, commit.id, commit.parent)):
+            if entry := repository.files_of(repository.find(source).tree).get(path):
+                return entry.mode
+        return "100644"
+
+    present = repository.files_of(commit.tree)
+    entries = {
+        path: present[path]._replace(mode="000000")
+        for path, content in edits.items()
+        if content is None and path in present
+    }
+    for path, content in edits.items():
+        if content is not None:
+            entries[path] = TreeEntry(mode_of(path), repository.store(content))
+    return repository.edited(commit.tree, entries)
 
 
 def read_subjects(

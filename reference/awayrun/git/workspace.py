@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property, wraps
 from typing import ParamSpec, TypeVar
 
@@ -10,7 +10,7 @@ from awayrun.errors import WorkspaceError
 from awayrun.git import copies, disk, names
 from awayrun.git.checkout import UNLANDABLE_HEADING, UNLANDABLE_SUFFIX
 from awayrun.git.disk import files
-from awayrun.git.lane import PRIVATE_SUFFIX, Lane, manifest_file
+from awayrun.git.lane import PRIVATE_SUFFIX, Lane
 from awayrun.git.repository import Repository, locate, worktree_refusal
 from awayrun.git.trees import (
     MARKER_PATTERN,
@@ -21,6 +21,7 @@ from awayrun.git.trees import (
     read_matching,
     read_subjects,
     undo,
+    with_files,
 )
 from awayrun.git.worktree import Worktree
 from awayrun.ports import Candidate, Change, LandResult
@@ -93,12 +94,7 @@ class GitWorkspace:
 
     @_port
     def has_lane(self, lane: int) -> bool:
-        path = self.lane_path(lane)
-        return disk.is_folder(path) and os.path.exists(manifest_file(path))
-
-    @_port
-    def is_damaged(self, lane: int) -> bool:
-        return self._lane(lane).is_damaged()
+        return disk.is_folder(self.lane_path(lane)) and self._lane(lane).is_sealed()
 
     @_port
     def create_lane(self, lane: int, commit: str) -> None:
@@ -110,6 +106,10 @@ class GitWorkspace:
     @_port
     def seal_lane(self, lane: int) -> None:
         self._lane(lane).seal()
+
+    @_port
+    def reset_setup(self, lane: int) -> None:
+        self._lane(lane).reset_setup()
 
     @_port
     def seal_lane_again(self, lane: int) -> None:
@@ -156,6 +156,10 @@ class GitWorkspace:
         return self._lane(lane).set_aside()
 
     @_port
+    def altered_setup(self, lane: int) -> list[str]:
+        return list(self._lane(lane).state.altered)
+
+    @_port
     def land(self, candidate: Candidate) -> LandResult:
         if candidate.commit == candidate.base:
             return LandResult("landed")
@@ -177,6 +181,16 @@ class GitWorkspace:
 
     def read(self, commit: str, pattern: str) -> str | None:
         return read_matching(self._repository, self._repository.find(commit), pattern)
+
+    def read_file(self, commit: str, path: str) -> bytes | None:
+        entry = self._repository.files_of(self._repository.find(commit).tree).get(path)
+        return self._repository.git.run("cat-file", "blob", entry.id) if entry else None
+
+    @_port
+    def amend(self, commit: str, edits: Mapping[str, bytes | None], modes_from: str = "") -> str:
+        found = self._repository.find(commit)
+        tree = with_files(self._repository, found, edits, modes_from)
+        return commit if tree == found.tree else self._repository.commit(tree, found.id, "Amended")
 
     def commits_since(self, commit: str) -> list[tuple[str, str]]:
         span = f"{self._repository.find(commit).id}..{self.tip()}"

@@ -80,12 +80,6 @@ class Checker:
 
     # Lanes and their set-up
 
-    def has_sound_lane(self, lane: int) -> bool:
-        """Return whether the lane exists, and no agent has deleted much of its set-up."""
-        if not self._workspace.has_lane(lane):
-            return False
-        return not (lane in self._state.used_lanes and self._workspace.is_damaged(lane))
-
     def is_set_up_for(self, lane: int, commit: str) -> bool:
         """Return whether the lane's set-up ran on the same manifests as this commit has."""
         if not self._plan.watches_manifests:
@@ -97,12 +91,12 @@ class Checker:
         return False
 
     def is_lane_ready(self, lane: int) -> bool:
-        return self.has_sound_lane(lane) and self.is_set_up_for(lane, self._workspace.tip())
+        return self._workspace.has_lane(lane) and self.is_set_up_for(lane, self._workspace.tip())
 
     def prepare_lane(self, lane: int) -> Task[str]:
         """Leave the lane set up for the tip. Return why it cannot be, or nothing."""
         runtime = self._runtime
-        if self.has_sound_lane(lane) and not (yield from self._follow_tip(lane)):
+        if self._workspace.has_lane(lane) and not (yield from self._follow_tip(lane)):
             return ""
         problem = yield from self._make(lane)
         for seconds in RETRY_SECONDS:
@@ -151,6 +145,7 @@ class Checker:
     def _set_up_again(self, lane: int, commit: str, row: str) -> Task[Checked | None]:
         steps = self._plan.steps(self._workspace.lane_path(lane), again=True)
         for _ in range(SETUP_TRIES):
+            self._workspace.reset_setup(lane)
             check = RunCheck("set-up", self._plan.describe())
             setup = yield from self._run_and_journal(lane, check, steps, commit, row)
             self._workspace.check_out(lane, commit)
@@ -219,12 +214,9 @@ class Checker:
         if not find_missing(failure, self._plan, self._runtime.files):
             return None
         work = [goal_of(each.item) for each in self._queue.rows if each.id == row or not row]
-        if row and purpose != "trial":
-            if self._workspace.is_damaged(self._state.rows[row].lane or 1):
-                return None
-            if commit != self._workspace.tip():
-                diff = self._workspace.diff(commit, MAX_DIFF_BYTES)
-                work += [line for line in diff.split("\n") if line.startswith(("+", "diff "))]
+        if row and purpose != "trial" and commit != self._workspace.tip():
+            diff = self._workspace.diff(commit, MAX_DIFF_BYTES)
+            work += [line for line in diff.split("\n") if line.startswith(("+", "diff "))]
         return find_missing(failure._replace(work="\n".join(work)), self._plan, self._runtime.files)
 
     def _run_steps(

@@ -92,7 +92,7 @@ def _spare_lane(night: Night) -> int:
     if night.halt or night.is_stopped() or night.is_refused():
         return 0
     lanes = {launch.lane or 1 for launch in night.state.launches.values()}
-    return min(filter(night.checker.has_sound_lane, lanes - night.state.retired_lanes), default=0)
+    return min(filter(night.workspace.has_lane, lanes - night.state.retired_lanes), default=0)
 
 
 def _check_the_result(night: Night) -> Task[None]:

@@ -30,6 +30,8 @@ class Cache(NamedTuple):
     skipped: tuple[str, ...] = ()
     # The same as `linked`, for a tool that follows a link to a file but not one to a folder.
     linked_files: tuple[str, ...] = ()
+    # Such a cache holds only compiled code. It is never restored, and checks have their own.
+    is_build: bool = False
 
 
 class Registry(NamedTuple):
@@ -199,7 +201,8 @@ ECOSYSTEMS = (
         name="uv",
         marks=("uv.lock", "uv.toml", r"pyproject.toml::(?m)^\[tool\.uv[.\]]"),
         program="uv",
-        setup=("uv sync{uv_options}",),
+        # Bytecode that is written after the set-up is removed before each check.
+        setup=("uv sync{uv_options} --compile-bytecode",),
         suite="uv run python {python_tests}",
         locks=("uv.lock",),
         # Locking again after an edit needs the index of every package, which `sync` does not fetch.
@@ -222,7 +225,7 @@ ECOSYSTEMS = (
         name="Poetry",
         marks=("poetry.lock", r"pyproject.toml::(?m)^\[tool\.poetry[.\]]"),
         program="poetry",
-        setup=("poetry install --no-interaction{poetry_options}",),
+        setup=("poetry install --no-interaction{poetry_options} --compile",),
         suite="poetry run python {python_tests}",
         locks=("poetry.lock",),
         prefetch=(),
@@ -314,7 +317,7 @@ ECOSYSTEMS = (
         locks=("go.mod",),
         offline={"GOPROXY": "off"},
         caches=(
-            Cache({"GOCACHE": "$MIRROR"}),
+            Cache({"GOCACHE": "$MIRROR"}, is_build=True),
             Cache(
                 {"GOMODCACHE": "$MIRROR"},
                 "go env GOMODCACHE",
@@ -342,7 +345,7 @@ ECOSYSTEMS = (
                 linked=("bin", "registry/src/*/*", "registry/cache/*/*", "git/*/*", "credentials*"),
             ),
             # A check does not see the agent's `target`, so it would compile everything afresh.
-            Cache({"CARGO_BUILD_BUILD_DIR": "$MIRROR/{workspace-path-hash}"}),
+            Cache({"CARGO_BUILD_BUILD_DIR": "$MIRROR/{workspace-path-hash}"}, is_build=True),
         ),
         registries=(
             Registry("file:~/.cargo/registry/index/*/config.json"),
@@ -367,3 +370,10 @@ ECOSYSTEMS = (
     ),
 )
 BY_NAME = {ecosystem.name: ecosystem for ecosystem in ECOSYSTEMS}
+BUILD_CACHE_VARIABLES = frozenset(
+    name
+    for each in ECOSYSTEMS
+    for cache in each.caches
+    if cache.is_build
+    for name in cache.variables
+)

@@ -18,7 +18,7 @@ from awayrun.config.settings import Places, Settings
 from awayrun.engines.registry import shell_environment
 from awayrun.ports import Command, Confinement, Files
 from awayrun.project.detection import Part, glob_pattern
-from awayrun.project.ecosystems import ECOSYSTEMS
+from awayrun.project.ecosystems import BUILD_CACHE_VARIABLES, ECOSYSTEMS
 from awayrun.text.shell import quote
 
 REGISTRIES = "registries"  # In ALLOW_HOST, this stands for the package managers' hosts.
@@ -37,7 +37,7 @@ class Detected(NamedTuple):
     # By the folder of each Python part: how a check could name the user's environment.
     virtualenvs: Mapping[str, Sequence[str]] = {}
     copy_virtualenv: str = ""  # A command that copies the user's environment to a given folder.
-    cache_variables: Mapping[str, str] = {}  # These point tools at the night's caches.
+    cache_variables: Mapping[str, str] = {}  # These point tools at the mirrors of the caches.
     registries: Sequence[str] = ()
     dependencies: Sequence[str] = ()
     modules: Sequence[str] = ()  # The names that the project's own code could be imported by.
@@ -74,7 +74,7 @@ class SetupPlan:
         self._files = files
         self.settings, self.detected = settings, detected
         self.checkout, self._main_checkout = detected.top or checkout, checkout
-        self.caches = caches_folder(settings.scratch)
+        self.caches = f"{settings.scratch}/caches"
         self._project = project
         self.is_detected = settings.bootstrap is None and not project.bootstrap
         self.has_detected_suite = settings.suite is None and not project.test_commands
@@ -133,12 +133,14 @@ class SetupPlan:
         patterns = list(map(glob_pattern, self._manifests))
         return any(pattern.match(path) for path in paths for pattern in patterns)
 
-    def confinement(self, lane: str) -> Confinement:
-        """Return what the agent and the checks in this lane may reach under the sandbox."""
+    def confinement(self, lane: str, is_check: bool = False) -> Confinement:
+        """Return what the agent, or a check, in this lane may reach under the sandbox."""
         settings, detected = self.settings, self.detected
         writable = [lane, *settings.writable]
         if detected.cache_variables:
-            writable.append(self.caches)
+            writable.append(lane_caches(settings.scratch, lane))
+        if not BUILD_CACHE_VARIABLES.isdisjoint(detected.cache_variables):
+            writable.append(self._build_caches(is_check))
         if detected.copy_virtualenv and not self.is_detected:
             writable.append(lane + SPARE_VIRTUALENV)
         hosts = [host for host in settings.allow_host if host != REGISTRIES]
@@ -149,15 +151,17 @@ class SetupPlan:
     def command(self, step: Step, lane: str, is_sandboxed: bool, marker: str, log: str) -> Command:
         """Return how to start a check, or a step of the set-up, for this lane."""
         argv = self._in_own_virtualenv(step.argv, lane) if isinstance(step.argv, str) else step.argv
-        env = self.environment(lane, is_sandboxed)
-        confinement = self.confinement(lane) if is_sandboxed else None
+        env = self.environment(lane, is_sandboxed, is_check=True)
+        confinement = self.confinement(lane, is_check=True) if is_sandboxed else None
         return Command(argv, step.cwd, marker, log, env=env, confinement=confinement)
 
-    def environment(self, lane: str, is_sandboxed: bool) -> dict[str, str | None]:
+    def environment(
+        self, lane: str, is_sandboxed: bool, is_check: bool = False
+    ) -> dict[str, str | None]:
         """Return the changes to the environment for a command in this lane.
 
         They put the lane's own code and programs in the place of the checkout's. A sandboxed
-        command also gets the night's caches, and is told when it cannot reach the registries.
+        command also gets the lane's caches, and is told when it cannot reach the registries.
         """
         detected = self.detected
         given = {**detected.variables, **self.settings.exported}
@@ -175,12 +179,20 @@ class SetupPlan:
         if "PATH" in detected.variables:
             env["PATH"] = self._path(given["PATH"], lane, own)
         if is_sandboxed:
-            env |= detected.cache_variables
-            values = defaultdict(str, given, CACHES=self.caches)
+            scratch = self.settings.scratch
+            caches = lane_caches(scratch, lane)
+            for name, text in detected.cache_variables.items():
+                folder = self._build_caches(is_check) if name in BUILD_CACHE_VARIABLES else caches
+                env[name] = text.replace(mirrors_folder(scratch), folder)
+            values = defaultdict(str, given, CACHES=caches)
             for part in () if self._reaches_registries(lane) else detected.parts:
                 for name, value in part.ecosystem.offline.items():
                     env[name] = value and Template(value).substitute(values).strip()
         return env
+
+    def _build_caches(self, is_check: bool) -> str:
+        """Return the folder for compiled code. No check may use what an agent has compiled."""
+        return f"{self.caches}/built-by-{'checks' if is_check else 'agents'}"
 
     def _in_own_virtualenv(self, line: str, lane: str) -> str:
         """Return a shell line with the paths of the user's environments turned to the lane's."""
@@ -222,8 +234,14 @@ def read_plan(settings: Settings, project: Project, checkout: str, files: Files)
     return SetupPlan(settings, project, detected, checkout, files)
 
 
-def caches_folder(scratch: str) -> str:
-    return f"{scratch}/caches"
+def mirrors_folder(scratch: str) -> str:
+    """Return where arming mirrors the user's package caches. No agent or check can write there."""
+    return f"{scratch}/caches/mirrors"
+
+
+def lane_caches(scratch: str, lane: str) -> str:
+    """Return the folder of a lane's own copy of the mirrors, which is restored with its set-up."""
+    return f"{scratch}/caches/lane-{os.path.basename(lane)}"
 
 
 def is_search_path(name: str) -> bool:

@@ -1,7 +1,5 @@
 """The files of one fake lane."""
 
-from collections import Counter
-
 from awaysim.fakes.trees import Commit, Tree, edited, is_ignored
 
 
@@ -14,6 +12,9 @@ class MemoryLane:
         self.sealed = False
         # For each path that bootstrap wrote: what the tree had, and what bootstrap left.
         self.bootstrapped: dict[str, tuple[str | None, str | None]] = {}
+        self.first_setup: dict[str, str] = {}  # These are the first set-up's untracked files.
+        self.altered: list[str] = []
+        self.last_snapshot = ""
         self.aside: dict[str, str] = {}
         # While a check has the lane, its files are not work: this is.
         self.staged_work: str | None = None
@@ -31,9 +32,16 @@ class MemoryLane:
             if is_ignored(path, rules)
         }
 
-    def reset(self, tree: Tree) -> None:
+    def altered_setup(self) -> list[str]:
+        return sorted(
+            path
+            for path, (before, after) in self.bootstrapped.items()
+            if before is None and path not in self.base.tree and self.files.get(path) != after
+        )
+
+    def reset(self, tree: Tree, keeps_setup: bool = False) -> None:
         made = {
-            path: self.files.get(path) if before is None else after
+            path: self.files.get(path) if keeps_setup and before is None else after
             for path, (before, after) in self.bootstrapped.items()
             if tree.get(path) == before
         }
@@ -47,12 +55,10 @@ class MemoryLane:
         self.bootstrapped = {**patches, **made}
         self.reset(self._tree)
 
-    def is_damaged(self) -> bool:
-        balance: Counter[str] = Counter()  # By top folder: files that are there, less those gone.
-        for path, (before, _) in self.bootstrapped.items():
-            if before is None:
-                balance[path.partition("/")[0]] += 1 if path in self.files else -1
-        return min(balance.values(), default=0) < 0
+    def reset_setup(self) -> None:
+        tracked = {path: text for path, text in self.files.items() if path in self._tree}
+        self.files.clear()
+        self.files.update(self.first_setup | tracked)
 
     def is_bootstraps(self, path: str) -> bool:
         if path not in self.bootstrapped:

@@ -105,9 +105,6 @@ class MemoryWorkspace:
         found = self._lanes.get(self.lane_path(lane))
         return found is not None and found.sealed
 
-    def is_damaged(self, lane: int) -> bool:
-        return self._lane(lane).is_damaged()
-
     def create_lane(self, lane: int, commit: str) -> None:
         self._lanes[self.lane_path(lane)] = MemoryLane(self._find(commit), self._run_folder)
 
@@ -116,25 +113,27 @@ class MemoryWorkspace:
         if not state.sealed:
             made = difference(state.visible(state.base.tree), state.files)
             state.bootstrapped = {p: (state.base.tree.get(p), text) for p, text in made.items()}
+            state.first_setup = {p: state.files[p] for p in made if p not in state.base.tree}
             state.sealed = True
 
+    def reset_setup(self, lane: int) -> None:
+        self._lane_without_agent(lane).reset_setup()
+
     def seal_lane_again(self, lane: int) -> None:
-        state = self._lane(lane)
-        if state.staged_work is None:
-            raise WorkspaceError("a lane cannot be sealed again while it holds an agent's files")
-        state.seal_again()
+        self._lane_without_agent(lane).seal_again()
 
     def start(self, lane: int, work: str = "") -> tuple[str, ...]:
         state, tip = self._lane(lane), self._history[-1]
         tree, conflicts = self._replay(work)
         if state.staged_work is None:
             state.aside = state.ignored()
-        state.reset(tree)
+        is_resumed = bool(work) and self._find(work).id == state.last_snapshot
+        state.reset(tree, keeps_setup=is_resumed and state.staged_work is None)
         rules = tree.get(".gitignore", "")
         for path, text in state.aside.items():
             if is_ignored(path, rules):
                 state.files.setdefault(path, text)
-        state.base, state.aside, state.staged_work = tip, {}, None
+        state.base, state.aside, state.staged_work, state.altered = tip, {}, None, []
         return conflicts
 
     def snapshot(self, lane: int) -> str:
@@ -149,7 +148,9 @@ class MemoryWorkspace:
         }
         if not edits:
             return ""
-        return self._commit(state.base.id, "Unlanded work", edited(state.base.tree, edits)).id
+        work = self._commit(state.base.id, "Unlanded work", edited(state.base.tree, edits))
+        state.last_snapshot = work.id
+        return work.id
 
     def keep(self, name: str, work: str) -> str:
         ref = names.kept_ref(self.branch, name)
@@ -168,10 +169,14 @@ class MemoryWorkspace:
         state, target = self._lane(lane), self._find(commit)
         if state.staged_work is None:
             state.aside, state.staged_work = state.ignored(), ""
+            state.altered = state.altered_setup()
         state.reset(target.tree)
 
     def set_aside(self, lane: int) -> list[str]:
         return sorted(self._lane(lane).aside)
+
+    def altered_setup(self, lane: int) -> list[str]:
+        return list(self._lane(lane).altered)
 
     def land(self, candidate: Candidate) -> LandResult:
         if candidate.commit in self._landed:
@@ -206,6 +211,19 @@ class MemoryWorkspace:
     def read(self, commit: str, pattern: str) -> str | None:
         tree = self.tree(commit)
         return next((tree[path] for path in sorted(tree) if fnmatchcase(path, pattern)), None)
+
+    def read_file(self, commit: str, path: str) -> bytes | None:
+        text = self.tree(commit).get(path)
+        return None if text is None else text.encode(errors="surrogateescape")
+
+    def amend(self, commit: str, edits: Mapping[str, bytes | None], modes_from: str = "") -> str:
+        found = self._find(commit)
+        texts = {
+            path: None if content is None else content.decode(errors="surrogateescape")
+            for path, content in edits.items()
+        }
+        tree = edited(found.tree, texts)
+        return commit if tree == found.tree else self._commit(found.id, "Amended", tree).id
 
     def commits_since(self, commit: str) -> list[tuple[str, str]]:
         later = self._history[self._history.index(self._find(commit)) + 1 :]
@@ -258,6 +276,11 @@ class MemoryWorkspace:
         if found is None:
             raise WorkspaceError(f"no lane at {self.lane_path(lane)}")
         return found
+
+    def _lane_without_agent(self, lane: int) -> MemoryLane:
+        if (state := self._lane(lane)).staged_work is None:
+            raise WorkspaceError("a lane cannot be set up again while it holds an agent's files")
+        return state
 
     def _outside_run_folder(self, before: Tree, after: Tree) -> Edits:
         edits = difference(before, after)

@@ -13,7 +13,7 @@ from awaysim.fakes.workspace import MemoryWorkspace
 # The calls of the port that write.
 OPERATIONS = frozenset(
     {"recover", "create_lane", "seal_lane", "start", "snapshot", "keep", "stage", "check_out"}
-    | {"seal_lane_again", "land", "revert", "commit_records"}
+    | {"reset_setup", "seal_lane_again", "amend", "land", "revert", "commit_records"}
 )
 
 
