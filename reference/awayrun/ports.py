@@ -48,6 +48,9 @@ class Files(Protocol):
     def names(self, folder: str) -> list[str]:
         """Return the sorted names in a folder, or an empty list if it does not exist."""
 
+    def matching(self, folder: str, pattern: str) -> list[str]:
+        """Return the sorted paths of the files below a folder that match a glob, without links."""
+
     def make_folder(self, path: str) -> bool:
         """Make a folder atomically. Return False if it was there already."""
 
@@ -336,7 +339,7 @@ class Branch(Protocol):
 
     def has_landed(self, commit: str) -> bool: ...
 
-    def changed_paths(self, before: str, after: str) -> list[str]:
+    def changes(self, before: str, after: str) -> list[Change]:
         """Return the paths that differ between two commits, sorted."""
 
     def keep(self, name: str, work: str) -> str:

@@ -3,7 +3,6 @@
 from math import inf
 
 import pytest
-from awayrun.watchdog import supervision
 
 from awayrun.night import limits, plan, row, runtime, verdict
 from awayrun.night.events import RowResult

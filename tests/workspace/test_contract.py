@@ -282,17 +282,17 @@ def test_an_amended_commit_can_be_read_and_checked_out(world, port):
     amended = port.amend(commit, {"a.txt": b"", "added": None, "c/d": b"d\n"})
     port.check_out(1, amended)
     assert world.lane_files() == VISIBLE | {"a.txt": "", "c/d": "d\n"}
-    assert port.changed_paths(commit, amended) == ["a.txt", "added", "c/d"]
+    assert [path for _, path in port.changes(commit, amended)] == ["a.txt", "added", "c/d"]
     assert port.read_file(port.amend(commit, {"raw": b"\xff\0\r\n"}), "raw") == b"\xff\0\r\n"
     assert not port.has_landed(amended)
 
 
-def test_changed_paths_are_those_that_differ_between_two_commits(world):
+def test_changes_are_the_paths_that_differ_between_two_commits(world):
     first = world.port.tip()
     world.commit_in_worktree({"src/b.txt": None, "undone": ""}, "One")
     last = world.commit_in_worktree({"a.txt": "new\n", "c/d": "", "undone": None}, "Two")
-    assert world.port.changed_paths(first, last) == ["a.txt", "c/d", "src/b.txt"]
-    assert world.port.changed_paths(last, last) == []
+    assert world.port.changes(first, last) == [("M", "a.txt"), ("A", "c/d"), ("D", "src/b.txt")]
+    assert world.port.changes(last, last) == []
 
 
 def test_a_second_set_up_keeps_its_new_files_but_not_its_edits(world):

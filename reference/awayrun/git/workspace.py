@@ -86,8 +86,11 @@ class GitWorkspace:
     def has_landed(self, commit: str) -> bool:
         return self._repository.is_ancestor(commit, self.tip())
 
-    def changed_paths(self, before: str, after: str) -> list[str]:
-        return sorted(self._repository.edits(before, after))
+    def changes(self, before: str, after: str) -> list[Change]:
+        return [
+            Change("D" if not new.exists else "M" if old.exists else "A", path)
+            for path, (old, new) in sorted(self._repository.edits(before, after).items())
+        ]
 
     def lane_path(self, lane: int) -> str:
         return f"{self._lanes_dir}/{lane}"
@@ -266,11 +269,7 @@ class GitWorkspace:
         return tuple(path for path, edit in marked.items() if edit.new.exists)
 
     def _candidate(self, tip: str, merged: Merged, message: str) -> Candidate:
-        edits = self._repository.edits(self._repository.find(tip).tree, merged.tree)
-        changes = tuple(
-            Change("D" if not new.exists else "M" if old.exists else "A", path)
-            for path, (old, new) in sorted(edits.items())
-        )
+        changes = tuple(self.changes(self._repository.find(tip).tree, merged.tree))
         conflicts = merged.conflicts or tuple(
             path for status, path in changes if status == "A" and path.endswith(UNLANDABLE_SUFFIX)
         )

@@ -12,16 +12,16 @@ from itertools import count
 
 from awayrun.errors import WorkspaceError
 from awayrun.night.events import JUDGING, Checked, LaneReady, Purpose
+from awayrun.night.proofs import TRIES, RunCheck
 from awayrun.night.queue_sync import QueueSync
 from awayrun.night.runtime import Runtime, Task, Wake
 from awayrun.night.verdict import failure_of
-from awayrun.night.proofs import TRIES, RunCheck
-from awayrun.project.test_runs import TestJudge, TestRun
-from awayrun.project.runners import headline
 from awayrun.outcomes import Missing
 from awayrun.ports import Command
 from awayrun.project.diagnosis import MAX_OUTPUT_BYTES, Failure, find_missing, plain_output
 from awayrun.project.plan import SetupPlan, Step
+from awayrun.project.runners import headline
+from awayrun.project.test_runs import TestJudge, TestRun
 from awayrun.queue.row import goal_of
 from awayrun.text.connections import refused_connections
 
@@ -39,7 +39,9 @@ class Checker:
     ) -> None:
         self._runtime, self._state, self._workspace = runtime, runtime.state, runtime.workspace
         self._plan, self._queue, self._is_sandboxed = plan, queue, is_sandboxed
-        self._tests = TestJudge(lambda path: self._workspace.read_file(self._state.base, path), runtime.files)
+        self._tests = TestJudge(
+            lambda path: self._workspace.read_file(self._state.base, path), runtime.files
+        )
 
     @property
     def green_suite(self) -> str:
@@ -189,7 +191,9 @@ class Checker:
                 lane,
                 started_at,
                 refused=self._plan.confinement(path).reach.denied(refused_connections(output)),
-                missing=self._missing(failure, check.purpose, commit, row) if is_diagnosed else None,
+                missing=self._missing(failure, check.purpose, commit, row)
+                if is_diagnosed
+                else None,
                 base=check.base,
                 counts=run.counts,
                 headline=run.headline,

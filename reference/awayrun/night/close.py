@@ -4,27 +4,24 @@ A shutdown may leave off between any two steps, and the next watchdog then start
 again. Each step is safe to repeat.
 """
 
+from collections.abc import Callable
 from contextlib import suppress
+from itertools import count
 
-from awayrun.errors import WorkspaceError
+from awayrun.errors import OperatorError, WorkspaceError
 from awayrun.night import events, verdict
 from awayrun.night.context import Night
 from awayrun.night.notes import proposals_folder
 from awayrun.night.plan import End
-from awayrun.night.row import fill_lane, resume_row, settle
-from awayrun.night.runtime import Task, Wake
 from awayrun.night.proofs import TRIES, RunCheck
 from awayrun.night.recheck import Recheck, rows_to_recheck
-from awayrun.night.runtime import marker_prefix
-from awayrun.night.row import MAX_EVIDENCE_CHARS
-from awayrun.text.characters import one_line
-from awayrun.errors import OperatorError
-from itertools import count
-from collections.abc import Callable
+from awayrun.night.row import MAX_EVIDENCE_CHARS, fill_lane, resume_row, settle
+from awayrun.night.runtime import Task, Wake, marker_prefix
 from awayrun.orchestrated import self_claiming
 from awayrun.queue.row import UNFINISHED
 from awayrun.queue.table import Queue
 from awayrun.report.morning import Morning
+from awayrun.text.characters import one_line
 
 SUMMARY_BUDGET_USD = 2.0
 SUMMARY_TURNS = 20
@@ -100,7 +97,10 @@ def _check_the_result(night: Night) -> Task[None]:
     state = night.state
     with suppress(WorkspaceError):
         if (lane := _spare_lane(night)) and state.baseline and not state.final_suite:
-            suite, tries = RunCheck("final suite", night.plan.suite), TRIES if night.checker.green_suite else 1
+            suite, tries = (
+                RunCheck("final suite", night.plan.suite),
+                TRIES if night.checker.green_suite else 1,
+            )
             yield from night.checker.run_until_passed(lane, suite, night.workspace.tip(), "", tries)
         if lane := _spare_lane(night):
             yield from _recheck(night, lane, lambda: bool(_spare_lane(night)))
@@ -116,8 +116,15 @@ def _recheck(night: Night, lane: int, may_go_on: Callable[[], bool]) -> Task[Non
     def note_in_queue(queue: Queue) -> None:
         for row in night.state.rows.values():
             queued = queue.get(row.id)
-            if row.demotion and queued and queued.status == "done" and NO_LONGER not in queued.evidence:
-                queue.set(row.id, evidence=one_line(f"{NO_LONGER}{row.demotion}", MAX_EVIDENCE_CHARS))
+            if (
+                row.demotion
+                and queued
+                and queued.status == "done"
+                and NO_LONGER not in queued.evidence
+            ):
+                queue.set(
+                    row.id, evidence=one_line(f"{NO_LONGER}{row.demotion}", MAX_EVIDENCE_CHARS)
+                )
 
     if any(row.demotion for row in night.state.rows.values()):
         night.queue.try_edit(note_in_queue)

@@ -9,10 +9,10 @@ from collections.abc import Callable, Iterator, Sequence
 from datetime import tzinfo
 from typing import Any
 
-from awayrun.night.proofs import Trees
 from awayrun.config.settings import Places
 from awayrun.errors import OperatorError
 from awayrun.night.events import JOURNAL_VERSION, Event, JournalLine, describe, from_line, to_line
+from awayrun.night.proofs import Trees
 from awayrun.night.state import NightState
 from awayrun.night.verdict import outside_scope
 from awayrun.ports import Candidate, Clock, Files

@@ -24,7 +24,8 @@ MAX_REVIEW_DIFF_BYTES = 150_000
 JUDGE_DOUBTS = (
     "So the passing check does not show that the task is done, and you must judge that from the"
     " change. Approve if the task itself explains this: a refactoring, new tests, or a change to"
-    " what a test expects. Send it back if a test or script was bent, skipped or removed to get a pass."
+    " what a test expects. Send it back if a test or script was bent, skipped or removed to get a"
+    " pass."
 )
 OVERRIDES = ".claude/away/prompts"  # This is in the operator's checkout, where no agent writes.
 _PLACEHOLDER = re.compile(r"\{\{([A-Z_]+)\}\}")
@@ -141,7 +142,7 @@ class Prompts:
         return fill(self._entry or self._template("work"), values)
 
     def review(self, record: RowState, iteration: int, diff: str, lane: int) -> str:
-        """Return the reviewer's prompt. It holds the doubts even if a custom template omits them."""
+        """Return the reviewer's prompt, with the doubts even if a custom template omits them."""
         text = self._template("review")
         listed = "".join(f"- {doubt[0].upper()}{doubt[1:]}.\n" for doubt in record.doubts)
         doubts = section("What could not be proved", listed and f"{listed}\n{JUDGE_DOUBTS}")

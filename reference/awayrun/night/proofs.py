@@ -86,10 +86,15 @@ class Runs:
             doubts.append("its check passed already without the change")
         elif before and before.passed:
             doubts.append("its check, with the tests that it brings, passes on the old code too")
-        elif before and _lost_tests(before, self.last("yardstick") if trees.before == trees.base else None, self.last("check")):
+        elif before and _lost_tests(
+            before,
+            self.last("yardstick") if trees.before == trees.base else None,
+            self.last("check"),
+        ):
             doubts.append("tests that ran before the change are now skipped or no longer run")
-        for purpose, name in (("yardstick", "its check"), ("suite yardstick", "the suite")):
-            if (run := self.last(purpose)) and not run.passed:
+        for run in (self.last("yardstick"), self.last("suite yardstick")):
+            if run and not run.passed:
+                name = "its check" if run.purpose == "yardstick" else "the suite"
                 said = f" ({run.headline})" if run.headline else ""
                 doubts.append(f"{name} fails{said} unless these are changed too{altered}")
         if self._row.check in self._flaky:

@@ -20,7 +20,9 @@ from awayrun.text.characters import some_of
 FLAKY = "its check is flaky: it both failed and passed on the same code"
 
 
-def rows_to_recheck(state: NightState, workspace: Workspace, queue: Sequence[Row]) -> list[RowState]:
+def rows_to_recheck(
+    state: NightState, workspace: Workspace, queue: Sequence[Row]
+) -> list[RowState]:
     """Return the verified and reviewed rows whose check has not passed on today's tip."""
     dropped = {row.id for row in queue if is_dropped(row)}
     rows = [row for row in state.rows.values() if row.is_proved and row.id not in dropped]
@@ -66,7 +68,11 @@ class Recheck:
                 return
             if not check.passed:
                 rows = self._runtime.state.rows.values()
-                who = [r.id for r in rows if r is not row and r.result and {*r.result.files} & {*parts.altered}]
+                who = [
+                    r.id
+                    for r in rows
+                    if r is not row and r.result and {*r.result.files} & {*parts.altered}
+                ]
                 why = f"its check passes only because {some_of(who) or 'a later commit'} changed"
                 self._demote(row, "broken", f"{why} {some_of(parts.altered)}")
                 return
@@ -91,7 +97,9 @@ class Recheck:
         if key not in self._results:
             run = RunCheck(purpose, row.queued.check, row.queued.expect)
             tries = TRIES if purpose == "final check" else 1
-            self._results[key] = yield from self._checker.run_until_passed(self._lane, run, commit, row.id, tries)
+            self._results[key] = yield from self._checker.run_until_passed(
+                self._lane, run, commit, row.id, tries
+            )
         return self._results[key]
 
     def _demote(self, row: RowState, standing: events.Standing, why: str) -> None:

@@ -4,24 +4,21 @@ This module does the I/O, and `verdict.next_step` decides. Each step is journall
 acted on, so after a crash `resume_row` goes on from whichever stage the journal shows.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from functools import partial
 from typing import TypeVar
 
-from awayrun.night.events import JUDGING, Purpose
-from awayrun.night.evidence import add_check, gather
-from awayrun.night.proofs import PROOFS, RunCheck
-from awayrun.night.prompts import MAX_REVIEW_DIFF_BYTES
-from awayrun.night.runtime import together
-from functools import partial
-from collections.abc import Sequence
 from awayrun.engines.registry import CONFIG_PATHS
 from awayrun.errors import WorkspaceError, WorktreeBusyError
 from awayrun.night import events, verdict
 from awayrun.night.context import Night
-from awayrun.night.events import RowResult
+from awayrun.night.events import JUDGING, Purpose, RowResult
+from awayrun.night.evidence import add_check, gather
 from awayrun.night.plan import Start
-from awayrun.night.runtime import Runtime, Task, Wake
+from awayrun.night.prompts import MAX_REVIEW_DIFF_BYTES
+from awayrun.night.proofs import PROOFS, RunCheck
+from awayrun.night.runtime import Runtime, Task, Wake, together
 from awayrun.night.state import RowState, cells_of
 from awayrun.night.verdict import Evidence, Finish, Land, next_step
 from awayrun.orchestrated import waves
@@ -90,13 +87,15 @@ def launch_row(night: Night, start: Start) -> Task[None]:
             tip=workspace.tip() if conflicts else "",
         )
         agent = night.launcher.run(launched, prompt, start.turns)
-        yield from together(agent, _prove_early(night, row)) if _is_worth_a_lane(night, row) else agent
+        yield from (
+            together(agent, _prove_early(night, row)) if _is_worth_a_lane(night, row) else agent
+        )
         yield from _carry_on(night, row)
 
 
 def _is_worth_a_lane(night: Night, row: RowState) -> bool:
     """Return whether to run the row's check on the old code while its agent is still working."""
-    # Outside the sandbox, or with a shared service, that run and the agent's could disturb each other.
+    # Without the sandbox, or with a shared service, the two runs could disturb each other.
     is_isolated = night.permissions == "sandbox" and not night.settings.allow_port
     is_due = row.stage == "ready" and not any(check.purpose == "before" for check in row.checks)
     is_slow = night.state.longest_check >= SLOW_CHECK_SECONDS
@@ -142,7 +141,7 @@ def _verify(night: Night, row: RowState) -> Task[None]:
 
 
 def _check_and_land(night: Night, row: RowState, staged: Evidence) -> Task[None]:
-    """Check the work on top of the tip, and land exactly what passed. One row does this at a time."""
+    """Check the work on top of the tip, and land what passed. One row does this at a time."""
     for _ in range(MAX_TIP_MOVES):
         if night.is_refused():
             return
@@ -168,7 +167,9 @@ def _run_checks(
 ) -> Task[Evidence | None]:
     """Run the checks that the verdict asks for, as long as they are for one of these purposes."""
     while isinstance(step := next_step(row, evidence), RunCheck) and step.purpose in purposes:
-        if not (more := (yield from add_check(night, night.checker, row.lane, row, step, evidence))):
+        if not (
+            more := (yield from add_check(night, night.checker, row.lane, row, step, evidence))
+        ):
             return None
         evidence = more
     return evidence
@@ -177,7 +178,9 @@ def _run_checks(
 def _stage(night: Night, row: RowState) -> Evidence:
     """Put the row's work on top of the tip in its lane, and return what is then known of it."""
     workspace, finds_work = night.workspace, row.queued.kind.finds_work
-    candidate = workspace.stage(row.lane, "" if finds_work else row.work, verdict.commit_message(row))
+    candidate = workspace.stage(
+        row.lane, "" if finds_work else row.work, verdict.commit_message(row)
+    )
     if row.candidate and row.candidate[1] == candidate.base and not candidate.conflicts:
         candidate = candidate._replace(commit=row.candidate[0])  # It passed before its review.
     diff = partial(workspace.diff, candidate.commit, MAX_DIFF_BYTES)
@@ -203,7 +206,9 @@ def _take(
         case verdict.TakeReview():
             night.journal.append(events.Reviewed(row.id, *step))
         case verdict.Review() if candidate:
-            night.journal.append(events.ReviewWanted(row.id, candidate.commit, candidate.base, step.doubts))
+            night.journal.append(
+                events.ReviewWanted(row.id, candidate.commit, candidate.base, step.doubts)
+            )
         case _:
             raise AssertionError(f"{step} cannot be taken at once")
 

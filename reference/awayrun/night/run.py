@@ -234,7 +234,11 @@ class RunMonitor:
             self.cost_by.append((now, seen))
 
     def _reason_to_end_now(self) -> Cause | None:
-        runtime, facts, row = self._runtime, self.reader.facts, self._runtime.state.held.get(self._launch.row)
+        runtime, facts, row = (
+            self._runtime,
+            self.reader.facts,
+            self._runtime.state.held.get(self._launch.row),
+        )
         if runtime.halt:
             return runtime.halt
         if limits.forbidden_key(runtime.settings, facts):

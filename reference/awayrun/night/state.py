@@ -203,7 +203,7 @@ class RowState:
         self.stage = MOVES[event][self.stage]
 
     def void_review(self) -> None:
-        """Forget a verdict on earlier work, since an approval covers only the diff that was read."""
+        """Forget a verdict on earlier work, since an approval covers only the diff it read."""
         if self.review != "sent back":
             self.review = self.review_notes = ""
 

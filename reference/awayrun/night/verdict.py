@@ -13,10 +13,10 @@ from collections.abc import Collection, Mapping, Sequence
 from fnmatch import fnmatchcase
 from typing import Literal, NamedTuple
 
-from awayrun.night.proofs import RunCheck, Runs, Trees
 from awayrun.config.settings import Settings
 from awayrun.night import discovery
-from awayrun.night.events import Checked, Purpose, RowResult, Standing
+from awayrun.night.events import Checked, RowResult, Standing
+from awayrun.night.proofs import RunCheck, Runs, Trees
 from awayrun.night.state import RowState
 from awayrun.outcomes import MAX_TRANSIENTS_IN_TURN, Missing
 from awayrun.ports import Candidate
@@ -225,7 +225,9 @@ def after_review(row: RowState) -> Pause | SendBack | TakeReview | Finish:
         feedback = f"Your work passed its check, and a reviewer sent it back:\n\n{launch.summary}"
         if row.objections:
             why = f"a reviewer objected again: {launch.summary}"
-            return Finish(RowResult("blocked", "blocked", why, feedback=feedback, doubts=row.doubts))
+            return Finish(
+                RowResult("blocked", "blocked", why, feedback=feedback, doubts=row.doubts)
+            )
         return SendBack("review", feedback, launch.summary)
     if verdict == "approve":
         return TakeReview("approved", launch.summary)
@@ -246,7 +248,9 @@ def _judge(row: RowState, evidence: Evidence, candidate: Candidate) -> Step:
     if (step := _prove(row, evidence, runs, changed)) is not None:
         return step
     doubts = runs.doubts() if changed and queued.check else []
-    if _needs_review(row, doubts, queued.kind.is_reviewed and changed and not evidence.is_self_claimed):
+    if _needs_review(
+        row, doubts, queued.kind.is_reviewed and changed and not evidence.is_self_claimed
+    ):
         return Review(doubts)
     if evidence.is_withdrawn:
         return Finish(withdrawn())
@@ -257,8 +261,10 @@ def _judge(row: RowState, evidence: Evidence, candidate: Candidate) -> Step:
     return Land(result) if changed else Finish(result)
 
 
-def _prove(row: RowState, evidence: Evidence, runs: Runs, changed: bool) -> RunCheck | Finish | None:
-    """Return the next check to run, or why the work is rejected. Return None once all have passed."""
+def _prove(
+    row: RowState, evidence: Evidence, runs: Runs, changed: bool
+) -> RunCheck | Finish | None:
+    """Return the next check to run or why the work is rejected, or None once all have passed."""
     not_done = "" if evidence.is_self_claimed else _why_not_done(row, changed)
     if not not_done and (proof := runs.next_proof()):
         return proof
@@ -391,10 +397,11 @@ def failure_of(check: Checked, set_aside: Sequence[str] = ()) -> tuple[str, str]
     ]
     hint = f"; git ignores {some_of(missed)}, so that cannot land" if missed else ""
     return (
-        f"{check.purpose} failed ({check.problem}{hint})" + (f": {check.headline}" if check.headline else ""),
+        f"{check.purpose} failed ({check.problem}{hint})"
+        + (f": {check.headline}" if check.headline else ""),
         f"The watchdog ran the {check.purpose} `{check.command}` on your work, without the"
-        f" git-ignored files that you made or your edits to installed packages. It failed ({check.problem}{hint}). Its output ends:\n\n"
-        f"{check.output}",
+        f" git-ignored files that you made or your edits to installed packages. It failed"
+        f" ({check.problem}{hint}). Its output ends:\n\n{check.output}",
     )
 
 

@@ -4,24 +4,33 @@ Its rows get the same verdict as any other. Their work is on the branch already,
 ordinary row would not land, this one's commits are reverted.
 """
 
+import os.path
 import re
 from collections.abc import Callable
 
-import os.path
 from awayrun.config.settings import Settings
-from awayrun.night.evidence import add_check, gather
-from awayrun.night.proofs import RunCheck
-from awayrun.night.prompts import MAX_REVIEW_DIFF_BYTES
-from awayrun.night.plan import REVIEW_BUDGET_USD, REVIEW_TURNS
 from awayrun.night import events
 from awayrun.night.context import Night
 from awayrun.night.events import RowResult
-from awayrun.night.plan import Start
+from awayrun.night.evidence import add_check, gather
+from awayrun.night.plan import REVIEW_BUDGET_USD, REVIEW_TURNS, Start
+from awayrun.night.prompts import MAX_REVIEW_DIFF_BYTES
+from awayrun.night.proofs import RunCheck
 from awayrun.night.queue_sync import RELEASED
 from awayrun.night.row import MAX_EVIDENCE_CHARS, announce_parked
 from awayrun.night.runtime import Runtime, Task, Wake
 from awayrun.night.state import Launch, NightState, RowState, cells_of
-from awayrun.night.verdict import Evidence, Finish, Land, Review, SendBack, Step, TakeReview, after_review, next_step
+from awayrun.night.verdict import (
+    Evidence,
+    Finish,
+    Land,
+    Review,
+    SendBack,
+    Step,
+    TakeReview,
+    after_review,
+    next_step,
+)
 from awayrun.ports import Candidate, Child, Workspace
 from awayrun.queue.row import UNFINISHED, Row, with_kept_work
 from awayrun.queue.table import Queue
@@ -152,7 +161,9 @@ def _verdict(night: Night, launch: Launch, row: Row, commits: list[str]) -> Task
         if isinstance(step, RunCheck):
             evidence = yield from add_check(night, night.checker, LANE, judged, step, evidence)
         elif isinstance(step, Review):
-            night.journal.append(events.ReviewWanted(row.id, candidate.commit, candidate.base, step.doubts))
+            night.journal.append(
+                events.ReviewWanted(row.id, candidate.commit, candidate.base, step.doubts)
+            )
             if objection := (yield from _review(night, judged, diff()[:MAX_REVIEW_DIFF_BYTES])):
                 return objection
         else:
@@ -194,7 +205,9 @@ def _review(night: Night, row: RowState, diff: str) -> Task[RowResult | None]:
         night.journal.append(events.SentBack(row.id, *step))
         is_last = row.queued.attempts >= settings.max_attempts
         why = f"a reviewer sent it back: {step.notes}"
-        return RowResult("blocked", "blocked", why) if is_last else RowResult("pending", "retry", why)
+        return (
+            RowResult("blocked", "blocked", why) if is_last else RowResult("pending", "retry", why)
+        )
     taken = step if isinstance(step, TakeReview) else TakeReview("no verdict", "it was cut short")
     night.journal.append(events.Reviewed(row.id, *taken))
     return None

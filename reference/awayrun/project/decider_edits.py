@@ -560,7 +560,8 @@ def graft_rust_tests(base: str, donor: str) -> str:
     for module, start, end in _rust_tests(donor):
         if start < end:
             given[module] = f"{given.get(module, '')}\n{donor[start:end]}\n"
-    pieces, done = [], 0
+    pieces: list[str] = []
+    done = 0
     for module, start, end in _rust_tests(base):
         pieces += base[done:start], given.pop(module, "") if start == end else ""
         done = end

@@ -20,7 +20,7 @@ class TestRun(NamedTuple):
 
 class TestJudge:
     def __init__(self, read: Callable[[str], bytes | None], files: Files) -> None:
-        """`read` returns a file as the operator committed it, so that no agent can hide a summary."""
+        """`read` returns a file as the operator committed it, so no agent can hide a summary."""
         self._files = files
         self._read = cache(lambda path: (read(path) or b"").decode(errors="replace"))
         self._variables = cache(lambda line: runners.summary_variables(line, self._read, {}))
@@ -41,7 +41,10 @@ class TestJudge:
         counts = runners.count_tests(output, self._variables(line)) if output else None
         must_count = runners.expects_summary(line, output, self._read)
         if not must_count and self._reports(line):
-            texts = (self._files.read(path, 0, MAX_REPORT_BYTES) or b"" for path in self._report_files(line, lane))
+            texts = (
+                self._files.read(path, 0, MAX_REPORT_BYTES) or b""
+                for path in self._report_files(line, lane)
+            )
             counts = runners.count_reports(text.decode(errors="replace") for text in texts)
         elif not must_count:
             counts = None  # Part of the output may be hidden, so its counts may be partial.

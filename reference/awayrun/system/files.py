@@ -81,6 +81,13 @@ class SystemFiles:
                 return []
             raise
 
+    def matching(self, folder: str, pattern: str) -> list[str]:
+        from pathlib import Path
+
+        top = Path(folder).resolve()
+        found = (path for path in top.glob(pattern) if path.resolve() == path and path.is_file())
+        return sorted(f"{folder}/{path.relative_to(top).as_posix()}" for path in found)
+
     def make_folder(self, path: str) -> bool:
         _make_parent(path)
         try:

@@ -15,6 +15,7 @@ Data that was written is never lost or altered afterwards.
 import errno
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
+from fnmatch import fnmatchcase
 from operator import methodcaller
 from typing import NoReturn
 
@@ -122,6 +123,10 @@ class MemoryFiles:
 
     def names(self, folder: str) -> list[str]:
         return sorted(self._disk.folders.get(folder, ()))
+
+    def matching(self, folder: str, pattern: str) -> list[str]:
+        glob = f"{folder}/{pattern.replace('**/', '*')}"
+        return sorted(path for path in self._disk.files if fnmatchcase(path, glob))
 
     def make_folder(self, path: str) -> bool:
         self._operate(path)

@@ -95,8 +95,8 @@ class MemoryWorkspace:
     def has_landed(self, commit: str) -> bool:
         return commit in self._landed
 
-    def changed_paths(self, before: str, after: str) -> list[str]:
-        return sorted(difference(self.tree(before), self.tree(after)))
+    def changes(self, before: str, after: str) -> list[Change]:
+        return _changes(self.tree(before), self.tree(after))
 
     def lane_path(self, lane: int) -> str:
         return f"{self._scratch}/lanes/{lane}"
@@ -298,11 +298,14 @@ class MemoryWorkspace:
 
     def _candidate(self, tree: Tree, conflicts: tuple[str, ...], message: str) -> Candidate:
         tip = self._history[-1]
-        edits = difference(tip.tree, tree)
-        if conflicts or not edits:
+        changes = tuple(_changes(tip.tree, tree))
+        if conflicts or not changes:
             return Candidate(tip.id, tip.id, (), conflicts)
-        changes = tuple(
-            Change("D" if edits[path] is None else "M" if path in tip.tree else "A", path)
-            for path in sorted(edits)
-        )
         return Candidate(self._commit(tip.id, message, tree).id, tip.id, changes)
+
+
+def _changes(before: Tree, after: Tree) -> list[Change]:
+    return [
+        Change("D" if path not in after else "M" if path in before else "A", path)
+        for path in sorted(difference(before, after))
+    ]

@@ -11,8 +11,8 @@ from contextlib import ExitStack
 from subprocess import Popen
 from typing import IO, NamedTuple
 
-from awayrun.project.pipelines import bash_arguments
 from awayrun.ports import Child, Command, Force
+from awayrun.project.pipelines import bash_arguments
 from awayrun.system import confinement
 from awayrun.system.processes.table import (
     MARKERS_VARIABLE,
@@ -21,7 +21,6 @@ from awayrun.system.processes.table import (
     Table,
     markers_in,
 )
-from awayrun.text.shell import only_shows_output
 
 KILL_WAIT_SECONDS = 5.0  # A process stuck in the kernel outlasts even SIGKILL.
 KILL_RETRY_SECONDS = 0.001
