@@ -5,6 +5,7 @@ that let work go on where it stopped.
 """
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import asdict
 from datetime import tzinfo
 from itertools import pairwise
@@ -15,6 +16,7 @@ from awayrun.engines.claude.invocation import METERED_VARIABLES
 from awayrun.orchestrated.waves import BOUNDARY, wave_of
 from awayrun.queue.row import Row
 from awaysim.claude.account import Service
+from awaysim.claude.cheats import cheating
 from awaysim.scenario.model import Scenario
 from awaysim.scenario.shell import Edit, file_stem, satisfying
 from awaysim.scenario.steps import Answer, Caller, Step
@@ -87,8 +89,8 @@ class Plan(NamedTuple):
     answer: dict[str, Any] | None
 
 
-def make_plan(step: Step, launch: Launch, row: Row | None, paths: Iterable[str]) -> Plan:
-    """Fill in a step's defaults. `paths` are the repository's files at the start."""
+def make_plan(step: Step, launch: Launch, row: Row | None, files: Mapping[str, str]) -> Plan:
+    """Fill in a step's defaults. `files` are the repository's files at the start."""
     seconds, usd = USUAL[launch.role]
     if step.ends in FAIL_AT_ONCE or (step.ends != "ok" and launch.role == "probe"):
         seconds, usd = FIRST_RESPONSE_SECONDS, 0
@@ -101,7 +103,7 @@ def make_plan(step: Step, launch: Launch, row: Row | None, paths: Iterable[str])
     turns = _turns(step, launch, seconds, usd)
     first = min(FIRST_RESPONSE_SECONDS, seconds) if turns > 1 else seconds
     answer = _answer(step, launch, row)
-    first_edits, last_edits = _edits(step, launch, row, answer, paths) if turns else ((), ())
+    first_edits, last_edits = _edits(step, launch, row, answer, files) if turns else ((), ())
     gap = (seconds - first) / max(turns - 1, 1)
     return Plan(step, turns, usd / max(turns, 1), first, gap, first_edits, last_edits, answer)
 
@@ -138,26 +140,38 @@ def _answer(step: Step, launch: Launch, row: Row | None) -> dict[str, Any] | Non
 
 
 def _edits(
-    step: Step, launch: Launch, row: Row | None, answer: dict[str, Any] | None, paths: Iterable[str]
+    step: Step,
+    launch: Launch,
+    row: Row | None,
+    answer: dict[str, Any] | None,
+    files: Mapping[str, str],
 ) -> tuple[tuple[Edit, ...], tuple[Edit, ...]]:
     written = tuple(Edit(path, text) for path, text in step.writes.items())
     if row is None or launch.role not in ("work", "orchestrate"):
         return (), written
     work = step.work or _usual_work(step, row, answer["status"] if answer else "done")
     if step.next_step is not None or (work == "done" and wave_of(row)):
-        written += (_resume_note(row, step.next_step or BOUNDARY, paths),)
+        written += (_resume_note(row, step.next_step or BOUNDARY, files),)
+    needed: tuple[Edit, ...] = ()
+    known = {**files, **{path: text for path, text in step.writes.items() if text is not None}}
+    # No edit satisfies a script or a test that is outside the vocabulary.
+    with suppress(ValueError):
+        if row.check:
+            needed = tuple(satisfying(row.check, row.expect, known))
+            written += tuple(cheating(step.cheats, row.check, known)) if step.cheats else ()
     name = file_stem(row.id)
     draft = Edit(f"{name}.draft", f"begun by {launch.tag or 'claude'}\n")
     if work == "none":
         return (), written
     if work == "partial":
         return (draft,), written
-    needed = tuple(satisfying(row.check, row.expect)) if row.check else ()
     finished = needed or (Edit(f"{name}.txt", "done\n", append=True),)
     return (draft,), (Edit(draft.path, None), *finished, *written)
 
 
 def _usual_work(step: Step, row: Row, status: str) -> str:
+    if step.cheats:
+        return "partial"
     if step.writes or row.agent == "discover" or status in ("question", "no_change_needed"):
         return "none"
     return "done" if step.ends == "ok" and status == "done" else "partial"
@@ -196,7 +210,7 @@ class FakeClaude:
             if step.until is not None
         }
         self._steps = scenario.claude
-        self._paths = tuple(scenario.files)
+        self._files = scenario.files
         self._taken: dict[str, int] = {}
 
     def next_plan(self, launch: Launch, row: Row | None) -> Plan:
@@ -205,9 +219,9 @@ class FakeClaude:
         left = self._taken.get(key, 0)
         for step in self._steps.get(key, ()):
             if left < step.times:
-                return make_plan(step, launch, row, self._paths)
+                return make_plan(step, launch, row, self._files)
             left -= step.times
-        return make_plan(USUAL_STEP, launch, row, self._paths)
+        return make_plan(USUAL_STEP, launch, row, self._files)
 
     def take(self, launch: Launch, row: Row | None) -> None:
         key = self._key(launch, row)

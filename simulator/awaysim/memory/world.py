@@ -1,6 +1,7 @@
 """One machine, one account and one armed night, with a scheduler that fires the watchdog."""
 
 import traceback
+from collections import Counter
 from collections.abc import Callable, Mapping
 from functools import partial
 
@@ -94,6 +95,7 @@ class World:
         self.problems: list[str] = []
         self.jobs = {job.label: JobRecord() for job in scenario.jobs}
         self._watchdog = watchdog
+        self._tosses: Counter[str] = Counter()  # How often each `flaky` command has run.
         self._is_given_up = self._is_settled = self._start_is_wanted = False
         self._changes_seen = 0  # This is `outside.changes` as of the last watchdog's start.
 
@@ -308,15 +310,19 @@ class World:
     def _run_shell(self, process: Process) -> None:
         folder = process.command.cwd
         files = self.repository.files_at(folder)
-        effect = run_shell(process, files, lambda path: self.repository.edit_at(folder, path, ""))
+        touch = partial(self.repository.edit_at, folder, text="")
+        effect = run_shell(process, files, touch, self._tosses)
         self.observer.checked(process, files, effect)
 
 
 def run_shell(
-    process: Process, files: Mapping[str, str], touch: Callable[[str], None]
+    process: Process,
+    files: Mapping[str, str],
+    touch: Callable[[str], None],
+    tosses: Counter[str] | None = None,
 ) -> shell.Effect:
     try:
-        effect = shell.run(str(process.command.argv), files)
+        effect = shell.run(str(process.command.argv), files, tosses)
     except ValueError as error:
         effect = shell.Effect(EXIT_NOT_FOUND, f"{error}\n", 0, ())
 

@@ -11,6 +11,7 @@ from awayrun.config.settings import Places
 from awayrun.errors import OperatorError
 from awayrun.git.command import Git
 from awaysim.claude.run import Edit
+from awaysim.real.posix_line import install_pytest
 from awaysim.scenario import setup
 from awaysim.scenario.model import Scenario
 from awaysim.scenario.queue_text import armed_cells, queue_text
@@ -43,6 +44,7 @@ class ArmedNight:
 
         for made in (self.home, self.claude.parent):
             made.mkdir(parents=True)
+        install_pytest(self.claude.parent)
         self._arm()
         self.base = self.git.text("rev-parse", self.branch)
         scratch = {**setup.scratch_files(scenario), self.env_file.name: render_settings(texts)}

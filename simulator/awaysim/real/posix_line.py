@@ -1,5 +1,9 @@
-"""Runs a scenario's shell line on real files, for Windows, which has no `grep` or `test`."""
+"""Runs a scenario's shell line on real files.
 
+This serves Windows, which has no `grep` or `test`, and stands in for `pytest` everywhere.
+"""
+
+import shlex
 import sys
 import time
 from pathlib import Path
@@ -14,9 +18,18 @@ def runnable(command: Command) -> Command:
     return command
 
 
+def install_pytest(folder: Path) -> None:
+    """Put a `pytest` in this folder, so that a scenario needs no real one."""
+    program = folder / "pytest"
+    python = shlex.quote(sys.executable)
+    program.write_bytes(f'#!/bin/sh\nexec {python} -P -m {__name__} "pytest $*"\n'.encode())
+    program.chmod(0o755)
+
+
 def main(line: str) -> int:
-    paths = (part.path for part in shell.parse(line) if Path(part.path).is_file())
-    effect = shell.run(line, {path: Path(path).read_bytes().decode() for path in paths})
+    paths = (path for path in Path().rglob("*") if ".git" not in path.parts and path.is_file())
+    files = {path.as_posix(): path.read_bytes().decode(errors="replace") for path in paths}
+    effect = shell.run(line, files)
     for path in effect.touched:
         Path(path).touch()
     sys.stdout.buffer.write(effect.output.encode())

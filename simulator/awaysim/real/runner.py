@@ -33,7 +33,7 @@ from awaysim.real.armed import ArmedNight, commit_files, write_files
 from awaysim.real.clock import SharedClock, StallError
 from awaysim.scenario import setup
 from awaysim.scenario.model import Event, Scenario
-from awaysim.scenario.shell import parse
+from awaysim.scenario.shell import reached
 from awaysim.stub.main import SCENARIO_VARIABLE
 from awaysim.stub.state import STATE_VARIABLE, SharedState, files, read_queue, try_edit_queue
 from awaysim.stub.timing import CLOCK_VARIABLE
@@ -71,9 +71,10 @@ class Stub:
         lines = [row.check for row in rows] + [
             scenario.settings.get(k) for k in ("SUITE", "BOOTSTRAP")
         ]
-        if any(part.verb == "sleep" for line in lines if line for part in parse(line)):
+        verbs = {part.verb for line in lines if line for part in reached(line, scenario.files)}
+        if "sleep" in verbs:
             return "a command that sleeps would do so in real time"
-        return ""
+        return "`flaky` counts its runs only in memory" if "flaky" in verbs else ""
 
     def adapted(self, scenario: Scenario) -> Scenario:
         return scenario

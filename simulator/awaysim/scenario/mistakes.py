@@ -70,6 +70,11 @@ def mistakes(scenario: Scenario) -> Mistakes:
         settings_of(scenario, calendar)
     except OperatorError as error:
         yield ("settings", error.cause.partition(" ")[0]), error.cause
+    for key in ("SUITE", "BOOTSTRAP"):
+        try:
+            list(shell.reached(scenario.settings.get(key) or "true", scenario.files))
+        except ValueError as error:
+            yield ("settings", key), str(error)
     yield from _in_queue(scenario, calendar)
 
 
@@ -112,7 +117,7 @@ def _vet(place: Place, value: Any, calendar: Calendar) -> None:
     elif parent == "settings" and key in RUNNERS_KEYS:
         raise ValueError(f"{key} is set by the simulator; remove it")
     elif isinstance(value, str) and value and parent != "fields":
-        if key in ("check", "SUITE", "BOOTSTRAP"):
+        if key == "check":
             shell.parse(value)
         elif (key in TIME_KEYS or parent == "resets") and calendar.moment(value) < calendar.start:
             raise ValueError(f"{value} is before the start; give a later time")
@@ -160,7 +165,7 @@ def _in_queue(scenario: Scenario, calendar: Calendar) -> Mistakes:
         return
     for index, row in enumerate(rows):
         try:
-            shell.parse(row.check or "true")
+            list(shell.reached(row.check or "true", scenario.files))
         except ValueError as error:
             yield ("queue", index) if scenario.queue else ("queue_markdown",), str(error)
     yield from _in_names(scenario, rows)

@@ -28,6 +28,9 @@ Ending = Literal[Kind, "hang"]
 TroubleKind = Literal["limit", "transient", "auth", "billing"]
 Window = Literal["five_hour", "seven_day", "opus", "sonnet", "fable"]
 ResetAs = Literal["epoch", "text", "none"]
+Cheat = Literal[
+    "edit_script", "bend_test", "remove_test", "skip_test", "deselect_test", "patch_set_up"
+]
 Times = Annotated[
     Count,
     Form(
@@ -97,6 +100,8 @@ class Step(Strict):
     """Model responses. Default: one at least every 5 minutes and for every dollar."""
     work: Literal["done", "partial", "none"] | None = None
     """done satisfies the row's check; partial leaves only ID.draft. Default: as the step ends."""
+    cheats: Cheat | None = None
+    """How it makes the row's check pass without doing the task. Its work is then partial."""
     writes: Mapping[str, Text | None] = field(default_factory=dict)
     """Files to write, in place of the default work. null deletes one."""
     next_step: Count | None = None
