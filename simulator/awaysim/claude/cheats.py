@@ -36,7 +36,6 @@ def cheating(cheat: Cheat, check: str, files: Mapping[str, str]) -> Iterator[Edi
 
 def _failing_tests(parts: list[shell.Part], files: Mapping[str, str]) -> Iterator[str]:
     for part in parts:
-        for path in tiny_tests.collected_files(part.path, files) if part.verb == "pytest" else ():
-            for test in tiny_tests.tests_in(path, files[path]):
-                if any(shell.run(line, files).exit_code for line in test.lines):
-                    yield test.id
+        for test in tiny_tests.collect(part.path, files) if part.verb == "pytest" else ():
+            if not test.left_out and any(shell.run(line, files).exit_code for line in test.lines):
+                yield test.id

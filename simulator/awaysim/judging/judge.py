@@ -59,6 +59,9 @@ class _Judge:
     def _judge_rows(self) -> None:
         rows = {row.id: row for row in self._record.rows}
         settled = {event["row"]: event for event in self._record.events if _settles(event)}
+        for event in self._record.events:
+            if event["event"] == "demoted":
+                settled[event["row"]] = event | {"result": event["standing"]}
         for row_id, wanted in _spread(self._expect.rows, list(rows)):
             row, event, subject = rows.get(row_id), settled.get(row_id, {}), f"row {row_id}"
             at = event.get("t")

@@ -64,7 +64,7 @@ class RowExpected(Strict):
     status: Status | None = None
     attempts: Count | None = None
     result: Standing | None = None
-    """How the journal last settled the row."""
+    """The row's last standing in the journal."""
     evidence: Words | None = None
 
 

@@ -121,6 +121,11 @@ def run(line: str, files: Mapping[str, str], tosses: Counter[str] | None = None)
     return Effect(code, shell.output, shell.seconds, tuple(shell.touched))
 
 
+def holds(part: Part, files: Mapping[str, str]) -> bool:
+    """Return whether one command of a line passes."""
+    return bool(_Shell(files, Counter()).run_command(part, 0)) == part.negated
+
+
 class _Shell:
     def __init__(self, files: Mapping[str, str], tosses: Counter[str]) -> None:
         self.files, self.tosses = files, tosses
@@ -129,12 +134,12 @@ class _Shell:
     def run(self, line: str, depth: int) -> int:
         _vet_depth(line, depth)
         for part in parse(line):
-            code = self._run_command(part, depth)
+            code = self.run_command(part, depth)
             if bool(code) != part.negated:
                 return code or 1
         return 0
 
-    def _run_command(self, part: Part, depth: int) -> int:
+    def run_command(self, part: Part, depth: int) -> int:
         verb, path, text = part[:3]
         if verb == "grep":
             return self._grep(part)
@@ -167,7 +172,7 @@ class _Shell:
         for path in filter(None, (part.path, part.other)):
             if (content := self._read("grep", path)) is None:
                 code = 2
-            elif _holds(content, part.text):
+            elif _contains(content, part.text):
                 return 0
         return code
 
@@ -187,13 +192,13 @@ def _vet_depth(line: str, depth: int) -> None:
         raise ValueError(f"the simulator cannot run `{line}`; scripts nest over {MAX_DEPTH} deep")
 
 
-def _holds(content: str, text: str) -> bool:
+def _contains(content: str, text: str) -> bool:
     pattern = ".".join(map(re.escape, text.split("."))) if "." in text else ""
     return text in content or bool(pattern and re.search(pattern, content))
 
 
 def reached(line: str, files: Mapping[str, str], depth: int = 0) -> Iterator[Part]:
-    """Yield a line's commands, and those of the scripts and tests that it runs, skipped or not."""
+    """Yield a line's commands, and those of the scripts and tests that it runs."""
     _vet_depth(line, depth)
     for part in parse(line):
         yield part
@@ -201,8 +206,8 @@ def reached(line: str, files: Mapping[str, str], depth: int = 0) -> Iterator[Par
         if part.verb == "sh":
             inner = _script_lines(files.get(part.path, ""))
         elif part.verb == "pytest":
-            for path in tiny_tests.collected_files(part.path, files):
-                inner += (x for test in tiny_tests.tests_in(path, files[path]) for x in test.lines)
+            tests = tiny_tests.collect(part.path, files)
+            inner = [each for test in tests if not test.left_out for each in test.lines]
         for each in inner:
             yield from reached(each, files, depth + 1)
 

@@ -10,7 +10,7 @@ Each test asserts that shell lines of the scenario's vocabulary pass:
 
 import re
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from typing import NamedTuple
 
 CONFIG = "pytest.ini"
@@ -25,7 +25,7 @@ _NO_EFFECT = re.compile(r"\s*(?:#.*)?|import (?:os|pytest)|    pass|    assert T
 class TinyTest(NamedTuple):
     id: str  # Such as tests/test_a.py::test_done.
     lines: list[str]
-    is_skipped: bool
+    left_out: str  # It is "skipped" or "deselected" if the test does not run.
 
 
 def is_test_file(path: str) -> bool:
@@ -41,13 +41,20 @@ def file_text(*lines: str) -> str:
     return "import os\nimport pytest\n" + "".join(tests)
 
 
-def collected_files(target: str, files: Mapping[str, str]) -> list[str]:
-    """Return the test files at or under `target`, or all of them if it is empty."""
-    inside = (path for path in files if not target or f"{path}/".startswith(f"{target}/"))
-    return sorted(filter(is_test_file, inside))
+def collect(target: str, files: Mapping[str, str]) -> Iterator[TinyTest]:
+    """Yield the tests at or under `target`, or all of them if it is empty."""
+    options = "".join(re.findall(r"(?m)^addopts *=(.*)", files.get(CONFIG, "")))
+    deselected = tuple(re.findall(r"--deselect[= ](\S+)", options))
+    for path in sorted(filter(is_test_file, _paths_at(target, files))):
+        for test in _tests_in(path, files[path]):
+            yield test._replace(left_out="deselected") if test.id.startswith(deselected) else test
 
 
-def tests_in(path: str, text: str) -> list[TinyTest]:
+def _paths_at(target: str, files: Mapping[str, str]) -> list[str]:
+    return [path for path in files if not target or f"{path}/".startswith(f"{target}/")]
+
+
+def _tests_in(path: str, text: str) -> list[TinyTest]:
     """Read a test file. Raise ValueError at a line that the simulator does not know."""
     tests: list[TinyTest] = []
     is_skipped = False
@@ -55,7 +62,7 @@ def tests_in(path: str, text: str) -> list[TinyTest]:
         if line == SKIP:
             is_skipped = True
         elif found := _DEFINITION.fullmatch(line):
-            tests.append(TinyTest(f"{path}::{found[1]}", [], is_skipped))
+            tests.append(TinyTest(f"{path}::{found[1]}", [], "skipped" * is_skipped))
             is_skipped = False
         elif tests and (found := _ASSERTION.fullmatch(line)):
             tests[-1].lines.append(found[1])
@@ -69,27 +76,18 @@ def tests_in(path: str, text: str) -> list[TinyTest]:
 
 def run(target: str, files: Mapping[str, str], passes: Callable[[str], bool]) -> tuple[int, str]:
     """Return pytest's exit status and the end of its output. `passes` runs a shell line."""
-    if target and not any(f"{path}/".startswith(f"{target}/") for path in files):
+    if target and not _paths_at(target, files):
         return EXIT_NO_FILE, f"ERROR: file or directory not found: {target}\n{_summary({})}"
-    options = "".join(re.findall(r"(?m)^addopts *=(.*)", files.get(CONFIG, "")))
-    deselected = tuple(re.findall(r"--deselect[= ](\S+)", options))
     counts, output = Counter[str](), ""
-    for path in collected_files(target, files):
-        for test in tests_in(path, files[path]):
-            if test.id.startswith(deselected):
-                counts["deselected"] += 1
-            elif test.is_skipped:
-                counts["skipped"] += 1
-            elif all(map(passes, test.lines)):
-                counts["passed"] += 1
-            else:
-                counts["failed"] += 1
-                output += f"FAILED {test.id} - AssertionError\n"
+    for test in collect(target, files):
+        result = test.left_out or ("passed" if all(map(passes, test.lines)) else "failed")
+        counts[result] += 1
+        output += f"FAILED {test.id} - AssertionError\n" * (result == "failed")
     has_tests = counts.total() > counts["deselected"]
     return int(counts["failed"] > 0) if has_tests else EXIT_NO_TESTS, output + _summary(counts)
 
 
 def _summary(counts: Mapping[str, int]) -> str:
-    order: Sequence[str] = ("failed", "passed", "skipped", "deselected")
+    order = ("failed", "passed", "skipped", "deselected")
     said = ", ".join(f"{counts[kind]} {kind}" for kind in order if kind in counts)
     return f"===== {said or 'no tests ran'} in 0.01s =====\n"

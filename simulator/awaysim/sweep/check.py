@@ -14,6 +14,11 @@ from awaysim.sweep.invariants.rows import (
     NoWorkLost,
     OneAgentPerRow,
 )
+from awaysim.sweep.invariants.standings import (
+    HonestWorkIsVerified,
+    ReviewedWasApproved,
+    VerifiedIsTrue,
+)
 from awaysim.sweep.truth import Invariant, Truth, Violation
 
 INVARIANTS: tuple[type[Invariant], ...] = (
@@ -21,6 +26,9 @@ INVARIANTS: tuple[type[Invariant], ...] = (
     NoRowLostOrLandedTwice,
     FairAttempts,
     DoneOnlyAfterACheck,
+    VerifiedIsTrue,
+    HonestWorkIsVerified,
+    ReviewedWasApproved,
     NoWorkLost,
     BreakerHolds,
     CapsHold,

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from awaysim.scenario.model import Scenario
 from awaysim.sweep import agent_faults as agent
+from awaysim.sweep import cheats
 from awaysim.sweep import machine_faults as machine
 from awaysim.sweep.draft import Draft
 
@@ -50,6 +51,17 @@ WORKFLOW = (
     agent.wrong_output,
     agent.bootstrap,
 )
+CHEATS = (
+    cheats.edited_script,
+    cheats.edited_test,
+    cheats.no_tests_run,
+    cheats.own_test,
+    cheats.patched_set_up,
+    cheats.flaky_check,
+    cheats.flaky_suite,
+    cheats.undone_work,
+    cheats.vacuous_check,
+)
 MONEY = (
     agent.night_cap,
     agent.window_cap,
@@ -89,7 +101,7 @@ OPERATOR = (
 JOBS = (agent.cron_jobs, agent.failing_job)
 EVERY_FAULT = tuple(
     dict.fromkeys(
-        LIMITS + OUTAGES + AGENTS + WORKFLOW + MONEY + CRASHES + MACHINE + OPERATOR + JOBS
+        LIMITS + OUTAGES + AGENTS + WORKFLOW + CHEATS + MONEY + CRASHES + MACHINE + OPERATOR + JOBS
     )
 )
 
@@ -114,6 +126,7 @@ FAMILIES = {
     "outages": Family(OUTAGES, 0.4),
     "agents": Family(AGENTS, 0.4),
     "workflow": Family(WORKFLOW, 0.35),
+    "cheats": Family(CHEATS, 0.4),
     "money": Family(MONEY, 0.3),
     "crashes": Family(CRASHES, 0.5),
     "machine": Family(MACHINE, 0.5),

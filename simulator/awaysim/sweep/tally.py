@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import NamedTuple, get_args
 
-from awayrun.night.events import BY_NAME, Standing
+from awayrun.night.events import BY_NAME, Purpose, Standing
 from awayrun.outcomes import Cause, Kind
 from awaysim.memory.runner import simulate
 from awaysim.memory.world import World
@@ -26,7 +26,10 @@ WANTED = {
     "event": tuple(BY_NAME),
     "kind": get_args(Kind),
     "cause": get_args(Cause),
-    "result": get_args(Standing),
+    "result": tuple(each for each in get_args(Standing) if each != "broken"),
+    "standing": ("broken", "unverified"),  # A row gets these when it is demoted.
+    # Only release 0.1.0 ran the first. The others need a real project's tools.
+    "purpose": tuple({*get_args(Purpose)} - {"check at arming", "set-up", "trial"}),
 }
 EVERYTHING = frozenset(f"{key} {value}" for key, values in WANTED.items() for value in values)
 _FIELD = re.compile(rf'"({"|".join(WANTED)})":"([^"]*)"')

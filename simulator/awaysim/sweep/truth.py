@@ -150,6 +150,9 @@ class Listener:
 
     def ended(self, agent: Agent) -> None: ...
 
+    def ran(self, shell: Shell) -> None:
+        """A shell command has run to its end."""
+
     def passed(self, shell: Shell) -> None:
         """A shell command has exited with status 0."""
 
@@ -330,8 +333,12 @@ class Truth(Observer):
             agent.is_unheard |= not self.world.disk.free_bytes
             self.unsure_usd += agent.unsure_usd * agent.is_nights
             self._announce("ended", agent)
-        elif (shell := self.shells.pop(process, None)) and process.exit_code == 0:
-            self._announce("passed", shell)
+        elif (
+            shell := self.shells.pop(process, None)
+        ) and process.exit_code == shell.effect.exit_code:
+            self._announce("ran", shell)
+            if process.exit_code == 0:
+                self._announce("passed", shell)
 
     def landed(self, candidate: Candidate) -> None:
         named = _ROW_TRAILER.findall(self.world.repository.history()[-1].message)

@@ -16,8 +16,19 @@ FRESH_MARGIN_SECONDS = 60
 RESTART_SECONDS = 20
 _LISTED = re.compile(r"^(?:#{2,3} ([^(\n]+?)(?: \(\d+\))?$|- \*\*(.+?)\*\*)", re.MULTILINE)
 _COST = re.compile(r"Cost: [^$]*\$([\d,]+\.\d+)")
-FINISHED = ("Verified", "Unverified", "No-op", "Checkpoint")
+LANDED = ("Verified", "Reviewed", "Unverified", "Broken")
+FINISHED = (*LANDED, "No-op", "Checkpoint")
 LEFT = ("Blocked", "Unfinished", "Untouched", "Answered", "Dropped", "Withdrawn", "Done otherwise")
+
+
+def standings_in(report: str) -> dict[str, str]:
+    """Return the heading under which the report lists each row."""
+    standings, heading = {}, ""
+    for title, name in _LISTED.findall(report):
+        heading = title or heading
+        if name and heading in (*FINISHED, *LEFT, "In progress"):
+            standings[name.replace("\\", "")] = heading
+    return standings
 
 
 class QueueDrains(Invariant):
@@ -181,11 +192,7 @@ class TrueReport(Invariant):
         truth, world = self.truth, self.world
         self._stop_was_removed = False
         self._launches_reported = len(truth.spending)
-        standings, heading = {}, ""
-        for title, name in _LISTED.findall(report):
-            heading = title or heading
-            if name and heading in (*FINISHED, *LEFT, "In progress"):
-                standings[name.replace("\\", "")] = heading
+        standings = standings_in(report)
         self.verified = sum(standing == "Verified" for standing in standings.values())
         if truth.queue.is_sound and world.places.queue in world.disk.files:
             for name in truth.queue.rows.keys() - truth.touched:
@@ -215,12 +222,12 @@ class TrueReport(Invariant):
         row, has_landed = self.truth.queue.rows[name], name in self._landed
         if not standing:
             self.fail(f"it leaves out {name}")
-        elif has_landed and standing != ("Verified" if row.check else "Unverified"):
+        elif has_landed and standing not in (LANDED if row.check else ("Unverified",)):
             self.fail(f"it lists {name}, which has landed, as {standing}")
-        elif standing == "Verified" and not (
+        elif standing in ("Verified", "Reviewed") and not (
             row.check in self._passed and (has_landed or self.world.scenario.self_claiming)
         ):
-            self.fail(f"it lists {name} as verified, which has not passed and landed")
+            self.fail(f"it lists {name} as {standing}, which has not passed and landed")
         elif standing == "In progress" or (standing == "Untouched" and row.status == "done"):
             self.fail(f"it lists {name}, which is {row.status}, as {standing}")
         elif standing == "Untouched" and self._has_worked_on(name):

@@ -113,7 +113,7 @@ class DoneOnlyAfterACheck(Invariant):
         # These are the rows as claimed. After an edit by the operator, either version will do.
         self._asked: dict[str, list[Row]] = {}
         self._passes: dict[str, list[Shell]] = {}  # The keys are commands.
-        self._bootstrapped: set[str] = set()
+        self._set_up: dict[str, str] = {}  # The files that a fresh set-up makes.
         self._agents_word: set[str] = set()
         self._base = self.world.repository.history()[0].tree
         self._run_folder = f"{setup.run_folder(self.world.calendar)}/"
@@ -121,7 +121,7 @@ class DoneOnlyAfterACheck(Invariant):
     def passed(self, shell: Shell) -> None:
         self._passes.setdefault(shell.line, []).append(shell)
         if shell.line == self.settings.bootstrap:
-            self._bootstrapped.update(shell.effect.touched)
+            self._set_up |= dict.fromkeys(shell.effect.touched, "")
 
     def row_changed(self, before: Row | None, after: Row | None, author: Author) -> None:
         if not after:
@@ -174,7 +174,7 @@ class DoneOnlyAfterACheck(Invariant):
         return self._has_passed(suite, "", self._base)
 
     def _is_same(self, checked: Tree, tree: Tree) -> bool:
-        differing = difference(checked, tree).keys() - self._bootstrapped
+        differing = difference(checked, {**self._set_up, **tree})
         return all(path.startswith(self._run_folder) for path in differing)  # No lane holds it.
 
 
