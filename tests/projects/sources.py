@@ -6,6 +6,7 @@
 | `npm` | The package's tarball |
 | `debian` | The upstream tarball of a source package of Debian 12 |
 | `crate` | The crate in one of Debian 12's `librust-*-dev` packages |
+| `git` | A commit of a clone on this machine, as `git:/path/to/clone=HASH` |
 """
 
 import re
@@ -24,11 +25,11 @@ DOWNLOAD_SECONDS = 180
 def unpacked(source):
     """Return the cache's folder that holds the source's files."""
     registry, name, version = re.fullmatch(r"(\w+):(.+)=(.+)", source).groups()
-    download = {"pypi": _pypi, "npm": _npm, "debian": _debian, "crate": _crate}[registry]
+    downloads = {"pypi": _pypi, "npm": _npm, "debian": _debian, "crate": _crate, "git": _git}
 
     def fill(folder):
         (folder / "files").mkdir()
-        archive = download(name, version, folder)
+        archive = downloads[registry](name, version, folder)
         run("tar", "xf", archive, "--strip-components=1", "--no-same-owner", "-C", folder / "files")
 
     return cached(source, fill) / "files"
@@ -67,6 +68,11 @@ def _crate(name, version, folder):
     shutil.rmtree(crate / "debian", ignore_errors=True)
     run("tar", "czf", folder / "crate.tar.gz", "--exclude=.cargo*", "-C", crate.parent, crate.name)
     return folder / "crate.tar.gz"
+
+
+def _git(clone, commit, folder):
+    run("git", "-C", clone, "archive", "--prefix=top/", "-o", folder / "source.tar", commit)
+    return folder / "source.tar"
 
 
 def _apt_get():
