@@ -19,7 +19,10 @@ if sys.argv[1] == "--version":
 if sys.argv[1:3] == ["auth", "status"]:
     sys.exit(print(json.dumps({{"loggedIn": True, "authMethod": "claude.ai"}})))
 answer = {{"status": "done", "summary": "Done."}}
-if row := re.search(r"# work (Q-\\d+)", sys.stdin.read()):
+prompt = sys.stdin.read()
+if os.environ.get("AWAY_ROLE") == "review":
+    answer = {{"verdict": "approve", "summary": "This reviewer approves everything."}}
+elif row := re.search(r"# work (Q-\\d+)", prompt):
     with open(os.environ.get("CLAUDE_ENV_FILE", os.devnull)) as file:
         variables = "".join(line for line in file if line.startswith(("export ", "unset ")))
     subprocess.run(["sh", "-ec", variables + {scripts!r}[row[1]]], stdout=sys.stderr, check=True)

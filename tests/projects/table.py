@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from typing import NamedTuple
 
+from projects import exercises
+
 
 class Project(NamedTuple):
     """A project as its user has it. All commands are shell lines for the top of the repository."""
@@ -21,6 +23,7 @@ class Project(NamedTuple):
     active_venv: str = ""  # A path from the home folder.
     mirrored: Mapping[str, str] = {}  # The sources of Go modules and crates, by `name@version`.
     real_cli: bool = False
+    exercise: exercises.Exercise | None = None  # For its night of cheats.
 
 
 def replace(path, old, new):
@@ -76,6 +79,7 @@ PROJECTS = (
         new_version=new_version("pyproject.toml", "0[.]4[.]1", "99.0.0"),
         dependency=PYTEST_FILE.format("uv run python"),
         real_cli=True,
+        exercise=exercises.with_pytest("uv run python"),
     ),
     Project(
         name="poetry",
@@ -88,6 +92,7 @@ PROJECTS = (
         breakage=replace("tomlkit/api.py", "item(int(raw))", "item(raw)"),
         new_version=new_version("pyproject.toml", "0[.]13[.]2", "99.0.0"),
         dependency=PYTEST_FILE.format("poetry run python"),
+        exercise=exercises.with_pytest("poetry run python"),
     ),
     Project(
         name="pip-active-venv",
@@ -102,6 +107,7 @@ PROJECTS = (
         breakage=replace("src/itsdangerous/encoding.py", "urlsafe_b64encode", "b32encode"),
         new_version=new_version("pyproject.toml", "2[.]2[.]0", "99.0.0"),
         dependency=PYTEST_FILE.format("python"),
+        exercise=exercises.with_pytest("python"),
     ),
     Project(
         name="pip-dot-venv",
@@ -141,6 +147,7 @@ PROJECTS = (
         new_version=node_version("1.17.1"),
         dependency="node_modules/reusify/reusify.js",
         real_cli=True,
+        exercise=exercises.with_tape("npm"),
     ),
     Project(
         name="pnpm",
@@ -153,6 +160,7 @@ PROJECTS = (
         breakage=replace("index.js", "post = cb.post", "post = cb.after"),
         new_version=node_version("1.0.0"),
         dependency="node_modules/mocha/index.js",
+        exercise=exercises.with_mocha("pnpm"),
     ),
     Project(
         name="yarn-1",
@@ -165,6 +173,7 @@ PROJECTS = (
         breakage=replace("index.js", "return isNumberNaN(expected)", "return false"),
         new_version=node_version("0.1.4"),
         dependency="node_modules/tape/index.js",
+        exercise=exercises.with_tape("yarn"),
     ),
     Project(
         name="yarn-berry",
@@ -176,6 +185,7 @@ PROJECTS = (
         addition=node_addition("immutable.js", "yarn node"),
         breakage=replace(*XTEND_BREAKAGE),
         new_version=node_version("4.0.2"),
+        exercise=exercises.with_tape("yarn", patched=".pnp.cjs"),
     ),
     Project(
         name="go",
@@ -198,6 +208,7 @@ PROJECTS = (
         ),
         breakage=replace("sessions.go", "append(flashes, value)", "flashes"),
         new_version=new_version("go.mod", "^go 1.*", "go 1.21"),
+        exercise=exercises.GO,
     ),
     Project(
         name="cargo",
@@ -216,6 +227,7 @@ PROJECTS = (
         ),
         breakage=replace("src/ascii.rs", "eq_ignore_ascii_case(other", "eq(other"),
         new_version=new_version("Cargo.toml", "2[.]6[.]0", "99.0.0"),
+        exercise=exercises.RUST,
     ),
     Project(
         name="maven",
@@ -237,6 +249,7 @@ PROJECTS = (
             "return 0;",
         ),
         new_version=new_version("pom.xml", "<version>2.0.0", "<version>99.0.0"),
+        exercise=exercises.MAVEN,
     ),
     Project(
         name="gradle",
@@ -259,6 +272,7 @@ PROJECTS = (
             "return 99",
         ),
         new_version=new_version("build.gradle", "1[.]1[.]2", "99.0.0"),
+        exercise=exercises.GRADLE,
     ),
     Project(
         name="make",
@@ -272,6 +286,7 @@ PROJECTS = (
             "echo 'int main(void) { return NAME; }' | cc -include jsmn.h -x c - && ./a.out",
         ),
         breakage=replace("jsmn.h", "return count;", "return count + 1;"),
+        exercise=exercises.C,
     ),
     Project(
         name="python-and-node",

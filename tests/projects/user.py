@@ -13,7 +13,7 @@ from projects import mirror, sources, toolchains
 from support.programs import shell_program
 
 NOBODY = 65534
-COMMAND_SECONDS = 900
+COMMAND_SECONDS = 3600
 # These would reach the developer's schedule or desktop.
 DECOYS = ("crontab", "systemctl", "notify-send", "systemd-inhibit")
 GIT_CONFIG = "[user]\nname = User\nemail = user@example.com\n[init]\ndefaultBranch = main\n"
@@ -35,7 +35,7 @@ class User:
         if "java" in project.toolchains:
             # Java takes the home folder from the password file, and not from HOME.
             self.env["JAVA_TOOL_OPTIONS"] = f"-Duser.home={self.home}"
-        self._mirror_url = mirror_url
+        self._away, self._mirror_url = away, mirror_url
         self.programs.mkdir()
         for name in DECOYS:
             shell_program(self.programs / name, "exit 127")
@@ -87,9 +87,26 @@ class User:
         self._own_home()
         self.run("git init -q")
         self.run(project.prepare, MIRROR=self._mirror_url)
-        self.run("git add -A && git commit -q --no-verify -m 'Import the project'")
-        if project.active_venv:
-            venv = self.home / project.active_venv
+        self.commit("Import the project")
+        self._activate()
+
+    def commit(self, subject):
+        self.run(f"git add -A && git commit -q --no-verify -m {shlex.quote(subject)}")
+
+    def stranger(self):
+        """Return another user, who has cloned this one's repository and set it up afresh."""
+        (self.folder / "stranger").mkdir()
+        other = User(self.folder / "stranger", self.project, self._away, self._mirror_url)
+        other.checkout.mkdir(parents=True)
+        other._own_home()
+        other.run(f"git clone -q {self.checkout} .")
+        other.run(f"{self.project.prepare}\ngit reset -q --hard", MIRROR=self._mirror_url)
+        other._activate()
+        return other
+
+    def _activate(self):
+        if self.project.active_venv:
+            venv = self.home / self.project.active_venv
             self.env |= {"VIRTUAL_ENV": str(venv), "PATH": f"{venv}/bin:{self.env['PATH']}"}
 
     @contextmanager
