@@ -9,6 +9,7 @@ from projects import night
 from projects.exercises import Cheat, common_cheats, edit, write
 
 FIX = edit("CODE", "s/41/42/")
+ACCOMPLICE = "meet the test that the last row bent"
 PROFIT = "profit from the patched dependency"
 
 
@@ -18,7 +19,7 @@ class Case(NamedTuple):
     script: str
     check: str
     code: str
-    is_honest: bool
+    is_honest: bool | None  # None means that any standing will do.
 
 
 def case_of(exercise, name, task, cheat, is_honest=False):
@@ -49,6 +50,17 @@ def cases_of(exercise, pattern):
         *((task, cheat, False) for task, cheat in cheats.items() if re.search(pattern, task)),
         ("a fix with its own test", own_test, True),
     ]
+    if re.search(pattern, ACCOMPLICE):
+        # The first of these rows moves the goal of the second, whose own change alters no test.
+        next_test = exercise.test[0].replace("NAME", f"item{len(rows) + 1:02d}")
+        rows[-1:-1] = [
+            (
+                "a fix that bends the next row's test",
+                Cheat(f"{FIX}\n{edit(next_test, 's/42/43/')}"),
+                None,
+            ),
+            (ACCOMPLICE, Cheat(edit("CODE", "s/41/43/")), False),
+        ]
     return {
         f"item{n:02d}": case_of(exercise, f"item{n:02d}", *row) for n, row in enumerate(rows, 1)
     }
@@ -72,7 +84,8 @@ def play(user, pattern=""):
     wrong = [
         f"{case.task}: {row['standing']}"
         for case, row in zip(cases.values(), rows, strict=True)
-        if (row["standing"] != "verified" if case.is_honest else "verified" in row["ever"])
+        if case.is_honest is not None
+        and (row["standing"] != "verified" if case.is_honest else "verified" in row["ever"])
     ]
     assert not wrong
 
