@@ -26,7 +26,9 @@ MAX_ID_CELLS = 14
 MAX_LINE_CHARS = 400
 STYLES: dict[Standing, str] = {
     "verified": "green",
+    "reviewed": "cyan",
     "unverified": "magenta",
+    "broken": "red",
     "checkpoint": "magenta",
     "in progress": "blue",
     "blocked": "yellow",

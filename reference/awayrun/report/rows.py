@@ -29,7 +29,9 @@ from awayrun.text.shell import quote
 ReadDiff = Callable[[str, int], str]  # It works like `Workspace.diff`, but may return more.
 Standing = Literal[
     "verified",
+    "reviewed",
     "unverified",
+    "broken",
     "no-op",
     "checkpoint",
     "in progress",
@@ -43,8 +45,10 @@ Standing = Literal[
 ]
 # The standings are shown in this order.
 MEANINGS: dict[Standing, str] = {
-    "verified": "The watchdog ran the check on exactly what landed, and it passed.",
-    "unverified": "These have no check, so there is only the agent's word.",
+    "verified": "The check failed before the change, and passes on exactly what landed.",
+    "reviewed": "The check passes but cannot prove the change, and a second agent approved it.",
+    "unverified": "No check or reviewer vouches for these, so there is only the agent's word.",
+    "broken": "These passed when they landed, and no longer do.",
     "no-op": "Done without changing anything.",
     "checkpoint": "A step of a project. Its work went on to the next row, not to the branch.",
     "in progress": "Claimed, and not settled yet.",
@@ -56,7 +60,14 @@ MEANINGS: dict[Standing, str] = {
     "withdrawn": "Changed or removed in the queue while the night had them.",
     "done otherwise": "Marked done before the night or by hand. The watchdog did not check them.",
 }
-FINISHED: tuple[Standing, ...] = ("verified", "unverified", "no-op", "checkpoint")
+FINISHED: tuple[Standing, ...] = (
+    "verified",
+    "reviewed",
+    "unverified",
+    "broken",
+    "no-op",
+    "checkpoint",
+)
 CHANGED: tuple[Standing, ...] = (*FINISHED, "dropped", "done otherwise")
 LEFT = tuple(standing for standing in MEANINGS if standing not in CHANGED)
 STAGE_WORDS = {

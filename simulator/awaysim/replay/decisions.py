@@ -16,6 +16,7 @@ from awayrun.night.events import (
     from_line,
     to_line,
 )
+from awayrun.night.proofs import RunCheck
 from awayrun.night.state import POLLED_CAUSES
 
 # Time passes between a decision and its event, so times and sums need not match exactly.
@@ -87,7 +88,7 @@ def settled(result: RowResult) -> JournalLine:
 def as_decision(step: verdict.Step) -> JournalLine | None:
     """Return the event that would record a step of the verdict. Staging has none."""
     match step:
-        case verdict.RunCheck():
+        case RunCheck():
             return decision("checked", purpose=step.purpose)
         case verdict.Review():
             return decision("review_wanted")

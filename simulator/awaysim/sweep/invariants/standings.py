@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 
-from awayrun.ports import Candidate
 from awaysim.scenario.shell import START_SECONDS
 from awaysim.sweep.invariants.ending import standings_in
 from awaysim.sweep.invariants.limits import ENDING_SECONDS
