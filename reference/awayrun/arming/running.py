@@ -11,6 +11,7 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from math import inf
 
 from awayrun.config.settings import Places, Settings
 from awayrun.engines.registry import engine_for
@@ -19,8 +20,10 @@ from awayrun.git.workspace import GitWorkspace
 from awayrun.guard.probe import ask_briefly
 from awayrun.guard.program import is_guard
 from awayrun.layout import STATE_FILE
+from awayrun.night.context import Night
 from awayrun.night.journal import Log, last_lines, read_state
 from awayrun.night.loop import run_night
+from awayrun.night.runtime import marker_prefix
 from awayrun.nights import ArmedNight, ArmedNights, must_stop, read_settings
 from awayrun.ports import Ports, Task
 from awayrun.system.clock import SystemClock
@@ -111,6 +114,20 @@ def work_night(night: ArmedNight, echo: Echo) -> int:
     if os.path.exists(places.stop):
         armed_nights().forget(night.env_path)
     return status
+
+
+@contextmanager
+def reopened(night: ArmedNight, echo: Echo) -> Iterator[Night]:
+    """Open a finished night to run checks in its lanes. No watchdog can start meanwhile."""
+    settings, places = night.settings._replace(stop_at=inf), Places(night.settings)
+    ports = _ports(settings, echo)
+    if not ports.locks.try_hold(places.instance_lock):
+        raise OperatorError(f"a watchdog or another command is working on night {night.name}")
+    try:
+        yield Night(settings, ports, Log(ports.files, ports.clock, places.log, echo), is_over=True)
+    finally:
+        ports.processes.kill_tree(marker_prefix(settings))
+        ports.locks.release(places.instance_lock)
 
 
 def _ports(settings: Settings, echo: Echo) -> Ports:

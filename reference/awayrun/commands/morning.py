@@ -15,6 +15,7 @@ from awayrun.morning import (
     merge,
     reopen_night,
 )
+from awayrun.night.recheck import rows_to_recheck
 from awayrun.nights import is_under_way, worktree_of
 from awayrun.report.morning import Morning
 from awayrun.report.rows import CARRY_OVER
@@ -80,6 +81,8 @@ def configure_merge(parser: argparse.ArgumentParser) -> None:
 
 def run_merge(args: argparse.Namespace) -> int:
     night = NightOnDisk(find_night(args))
+    if _final_checks_stop_merge(night):
+        return 1
     base, changed = merge(night, args.base or "", not args.without_run_folder)
     if changed is None:
         print(f"{base} has all of {night.branch} already.")
@@ -89,6 +92,28 @@ def run_merge(args: argparse.Namespace) -> int:
         if night.has_rows_to_carry():
             print(f"Before that, to queue the rows that are not done: {CARRY_OVER}")
     return 0
+
+
+def _final_checks_stop_merge(night: NightOnDisk) -> bool:
+    """Run the final checks that are still due. Return whether a row has just lost its standing."""
+    night.require_over()
+    if night.workspace.refusal():
+        return False
+    due = rows_to_recheck(night.state, night.workspace, night.queue.read().rows)
+    if not due:
+        return False
+    from awayrun.arming.running import reopened
+    from awayrun.night.close import recheck_before_merge
+
+    print(f"Checking {len(due)} row(s) on the last commit of {night.branch}.", flush=True)
+    with reopened(night.armed, None) as checked:
+        recheck_before_merge(checked)
+    lost = [row for each in due if (row := checked.state.rows[each.id]).demotion]
+    for row in lost:
+        print(f"{row.id} is no longer proved: {row.demotion}")
+    if lost:
+        print("Nothing was merged. Take a row back with `away drop ID`, or merge again.")
+    return bool(lost or checked.halt)
 
 
 def configure_clean(parser: argparse.ArgumentParser) -> None:

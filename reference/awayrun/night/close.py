@@ -16,7 +16,7 @@ from awayrun.night.plan import End
 from awayrun.night.proofs import TRIES, RunCheck
 from awayrun.night.recheck import Recheck, rows_to_recheck
 from awayrun.night.row import MAX_EVIDENCE_CHARS, fill_lane, resume_row, settle
-from awayrun.night.runtime import Task, Wake, marker_prefix
+from awayrun.night.runtime import Task, Wake
 from awayrun.orchestrated import self_claiming
 from awayrun.queue.row import UNFINISHED
 from awayrun.queue.table import Queue
@@ -35,9 +35,7 @@ def close_out(night: Night, end: End) -> None:
     if not state.closing:
         night.journal.append(events.Closing(end.reason, int(bool(night.refusal)), end.ran_dry))
     for step in (_land_unreviewed, _release_claims, _check_the_result, _summarize):
-        night.tasks.start(step(night))
-        while night.tasks:
-            night.wait()
+        night.finish(step(night))
         if night.halt == "shutdown":
             return
     morning = _write_report(night)
@@ -140,12 +138,7 @@ def recheck_before_merge(night: Night) -> None:
             raise OperatorError(f"the rows' checks cannot be run again, since {problem}")
         yield from _recheck(night, lane, lambda: not night.halt)
 
-    night.tasks.start(work())
-    try:
-        while night.tasks:
-            night.wait()
-    finally:
-        night.kill_leftovers(marker_prefix(night.settings))
+    night.finish(work())
     _write_report(night)
 
 

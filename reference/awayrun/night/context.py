@@ -13,7 +13,7 @@ from awayrun.night.limits import BREAKER_SETTINGS, LaunchGate
 from awayrun.night.prompts import Prompts
 from awayrun.night.queue_sync import QueueSync
 from awayrun.night.run import Launcher
-from awayrun.night.runtime import FifoLock, Runtime, Tasks
+from awayrun.night.runtime import FifoLock, Runtime, Task, Tasks
 from awayrun.ports import Ports
 from awayrun.project.plan import read_plan
 from awayrun.text.times import parse_moment
@@ -35,8 +35,10 @@ def choose_permissions(
 
 
 class Night(Runtime):
-    def __init__(self, settings: Settings, ports: Ports, log: Log) -> None:
+    def __init__(self, settings: Settings, ports: Ports, log: Log, is_over: bool = False) -> None:
+        """`is_over` is for a command in the morning, which the night's stop files do not halt."""
         super().__init__(settings, ports, log)
+        self._is_over = is_over
         checkout, inputs = self.workspace.main_checkout, self.journal.inputs
         self.project = read_project(self.files, checkout)
         self.plan = read_plan(settings, self.project, checkout, self.files)
@@ -64,6 +66,16 @@ class Night(Runtime):
         )
         self.tasks = Tasks(self.waiter)
         self.landing = FifoLock()
+
+    def look_for_halt(self) -> None:
+        if self.waiter.shutting_down or not self._is_over:
+            super().look_for_halt()
+
+    def finish(self, task: Task[None]) -> None:
+        """Run a task to its end, along with any others that are under way."""
+        self.tasks.start(task)
+        while self.tasks:
+            self.wait()
 
     def gate(self) -> LaunchGate:
         breaker = self.circuit.current()
