@@ -12,5 +12,6 @@ expect:
   events:
     - {event: checked, row: Q-01, fields: {purpose: set-up, lane: 1}}
     - {event: checked, row: Q-01, fields: {purpose: check}}
-    - {event: checked, row: Q-02, fields: {purpose: set-up, lane: 2}}
+    - {event: checked, fields: {purpose: set-up, lane: 2}}
+    - {event: checked, row: Q-02, fields: {purpose: check}}
     - {event: checked, fields: {purpose: set-up, row: Q-03}, count: 0}

@@ -24,4 +24,4 @@ claude:
 expect:
   rows: {Q-01: {result: reviewed}}
   events: {event: checked, fields: {purpose: suite yardstick, passed: false}}
-  launches: {role: review, prompt: the suite fails}
+  launches: {role: review, prompt: The suite fails}

@@ -99,6 +99,10 @@ class RecordedInputs:
         self._note("candidate", candidate._replace(changes=changes[:MAX_CHANGES_NOTED]))
         self._note("trees", trees._replace(altered=trees.altered[:MAX_CHANGES_NOTED]))
 
+    def note_runs(self, row: str, positions: Sequence[int]) -> None:
+        """Record whose candidate that was, and which of the row's earlier checks apply to it."""
+        self._note("runs", (row, positions))
+
     def note_hold_ups(self, **states: object) -> None:
         """Record each change in what keeps the loop from starting work. All begin as false."""
         self._now()  # A jump of the clock wakes the loop, and is dated here.

@@ -184,7 +184,10 @@ def _stage(night: Night, row: RowState) -> Evidence:
     if row.candidate and row.candidate[1] == candidate.base and not candidate.conflicts:
         candidate = candidate._replace(commit=row.candidate[0])  # It passed before its review.
     diff = partial(workspace.diff, candidate.commit, MAX_DIFF_BYTES)
-    return gather(night, night.checker, row, candidate, diff)._replace(
+    evidence = gather(night, night.checker, row, candidate, diff)
+    night.journal.inputs.note_runs(row.id, [row.checks.index(run) for run in evidence.checks])
+    return evidence._replace(
+        altered_setup=workspace.altered_setup(row.lane),
         needs_setup=not night.checker.is_set_up_for(row.lane, candidate.commit),
         follow_on=waves.follow_on_rows(workspace, night.project, row),
         known_items=[each.item for each in night.queue.rows] if finds_work else (),

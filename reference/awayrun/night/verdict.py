@@ -27,6 +27,8 @@ MAX_CONFLICT_ROUNDS = 3
 MAX_SUBJECT_CHARS = 72
 MAX_FILES_LISTED = 50
 
+_NOT_FOUND = re.compile(r"(?i)no such|not ?found|can(no|')t|could ?n[o']t|not exist|missing|ENOENT")
+
 
 class Evidence(NamedTuple):
     """What is known about a row's work, beyond what the journal says of its launches."""
@@ -41,6 +43,7 @@ class Evidence(NamedTuple):
     checks: tuple[Checked, ...] = ()  # Those that have run on this candidate and its trees.
     flaky: Collection[str] = ()  # The commands that have both failed and passed on one commit.
     set_aside: Sequence[str] = ()  # The agent's ignored files, which the checks did not see.
+    altered_setup: Sequence[str] = ()  # The installed files that it edited, and that are restored.
     flags: Sequence[str] = ()
     follow_on: Sequence[Mapping[str, str]] = ()  # The row that takes a project's wave further.
     known_items: Collection[str] = ()  # What the queue holds, for a row that finds work.
@@ -306,7 +309,7 @@ def _why_not_done(row: RowState, changed: bool) -> str:
 
 
 def _after_failed_check(row: RowState, evidence: Evidence, check: Checked) -> Finish:
-    why, feedback = failure_of(check, evidence.set_aside)
+    why, feedback = failure_of(check, evidence.set_aside, evidence.altered_setup)
     if check.missing and not evidence.is_self_claimed:
         return Finish(lacking(check.missing))
     if evidence.follow_on:
@@ -387,21 +390,26 @@ def outside_scope(paths: Sequence[str], scope: Sequence[str]) -> list[str]:
     ]
 
 
-def failure_of(check: Checked, set_aside: Sequence[str] = ()) -> tuple[str, str]:
+def failure_of(
+    check: Checked, set_aside: Sequence[str] = (), altered_setup: Sequence[str] = ()
+) -> tuple[str, str]:
     """Describe a failed check: briefly for the row's evidence, and in full for the next prompt."""
-    said = f"{check.command}\n{check.output}"
+    said = "\n".join([check.command, *filter(_NOT_FOUND.search, check.output.splitlines())])
     missed = [
         path
         for path in set_aside
         if path in said and re.search(rf"(?<![\w.-]){re.escape(path)}(?![\w-])", said)
     ]
-    hint = f"; git ignores {some_of(missed)}, so that cannot land" if missed else ""
+    problem = check.problem
+    if missed:
+        problem += f"; git ignores {some_of(missed)}, so that cannot land"
+    if altered_setup:
+        problem += f"; its edits to {some_of(altered_setup)}, which the set-up made, were undone"
     return (
-        f"{check.purpose} failed ({check.problem}{hint})"
-        + (f": {check.headline}" if check.headline else ""),
+        f"{check.purpose} failed ({problem})" + (f": {check.headline}" if check.headline else ""),
         f"The watchdog ran the {check.purpose} `{check.command}` on your work, without the"
-        f" git-ignored files that you made or your edits to installed packages. It failed"
-        f" ({check.problem}{hint}). Its output ends:\n\n{check.output}",
+        " git-ignored files that you made or your edits to installed packages. It failed"
+        f" ({problem}). Its output ends:\n\n{check.output}",
     )
 
 

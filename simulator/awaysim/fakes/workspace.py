@@ -226,7 +226,10 @@ class MemoryWorkspace:
         return commit if tree == found.tree else self._commit(found.id, "Amended", tree).id
 
     def commits_since(self, commit: str) -> list[tuple[str, str]]:
-        later = self._history[self._history.index(self._find(commit)) + 1 :]
+        found = self._find(commit)
+        while found.id not in self._landed:
+            found = self._find(found.parent)
+        later = self._history[self._history.index(found) + 1 :]
         return [
             (each.id, each.message.partition("\n")[0])
             for each in later

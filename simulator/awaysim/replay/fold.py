@@ -15,7 +15,7 @@ from awayrun.engines.answers import bounded
 from awayrun.engines.claude.engine import ClaudeEngine
 from awayrun.engines.claude.reader import OutputReader
 from awayrun.night import limits, plan, verdict
-from awayrun.night.events import Checked, JournalLine, RowResult, from_line
+from awayrun.night.events import JUDGING, Checked, JournalLine, RowResult, from_line
 from awayrun.night.limits import (
     BREAKER_SETTINGS,
     ENDING_SECONDS,
@@ -25,11 +25,11 @@ from awayrun.night.limits import (
     usable_until,
 )
 from awayrun.night.plan import Action, End, PrepareLane, Probe, RunBaseline, Sleep, Start
+from awayrun.night.row import SECOND_LANE
 from awayrun.night.run import STDERR_TAIL_BYTES
 from awayrun.night.state import AWAITING_LAUNCH, Launch, NightState, RowState
 from awayrun.orchestrated import waves
 from awayrun.outcomes import Cause, Outcome, RunFacts
-from awayrun.ports import Candidate, Change
 from awayrun.text.times import parse_moment
 from awaysim.replay.decisions import (
     TOLERANCE_SECONDS,
@@ -43,11 +43,10 @@ from awaysim.replay.decisions import (
 )
 from awaysim.replay.recorded_queue import RecordedQueue
 from awaysim.replay.recording import Recording, inputs, is_self_claiming, settings_in, watchdogs_in
+from awaysim.replay.staged import StagedRows
 
 # While one of these inputs is on, the watchdog starts nothing new.
 HOLD_UPS = ("stop", "halt", "refusal", "queue_broken", "queue_locked", "disk_full")
-# A run for one of these purposes says whether a row's work is sound.
-JUDGING = ("set-up", "check", "suite")
 # These events come only after the watchdog has waited for a process.
 AFTER_A_WAIT = ("ended", "interrupted", "checked", "swept")
 
@@ -113,11 +112,14 @@ class _Lanes:
 
 
 def _lane_of(event: JournalLine) -> int:
-    return 1 if event.get("role") == "orchestrate" else int(event.get("lane", 0))
+    lane = 1 if event.get("role") == "orchestrate" else int(event.get("lane", 0))
+    return lane if lane < SECOND_LANE else 0  # The planner never uses a row's second lane.
 
 
 def _is_preparation(event: JournalLine) -> bool:
     """Return whether the event ends a step that prepares a lane for a launch."""
+    if not _lane_of(event):
+        return False
     if event["event"] == "checked":
         return bool(
             event["purpose"] == "trial" or (event["purpose"] == "set-up" and not event["row"])
@@ -147,8 +149,8 @@ class _Fold:
         self._queue = RecordedQueue(state, recording.zone, settings.lease_min * 60)
         self._breaker: dict[str, Any] = {}
         self._hold_ups: dict[str, Any] = {}
-        self._candidate: Candidate | None = None  # Rows are verified one at a time.
-        self._checks: list[Checked] = []
+        self._staged = StagedRows(state)
+        self._checks: list[Checked] = []  # Those of the orchestrator's row that is being judged.
         self._setting_up: set[int] = set()  # These lanes are being made, or run the baseline.
         self._action: Action | None = None  # The planner's answer for the latest decision.
         self._facts = RunFacts()  # What the output said of the launch that has just ended.
@@ -174,10 +176,8 @@ class _Fold:
             self._queue.take_edit(value)
         elif what == "breaker":
             self._breaker = dict(value)
-        elif what == "candidate" and not self._self_claiming:
-            commit, base, changes, conflicts = value
-            changes = tuple(map(Change._make, changes))
-            self._candidate, self._checks = Candidate(commit, base, changes, tuple(conflicts)), []
+        elif what in StagedRows.INPUTS and not self._self_claiming:
+            self._staged.take_input(what, value)
         elif what == "clock":
             self._now = self._awake_since = at
             self._lease_starts = {n: since + value for n, since in self._lease_starts.items()}
@@ -210,6 +210,7 @@ class _Fold:
             name == "checked" and state.last_check and event["purpose"] in JUDGING and event["row"]
         ):
             self._checks.append(state.last_check)
+            self._staged.take_check(state.last_check)
         elif name in ("reported", "observed"):
             self._checks = []
         self._last, self._now = event, event["t"]
@@ -502,22 +503,19 @@ class _Fold:
         return decision("launched", iteration=self._state.iteration + 1, role=role)
 
     def _verify(self, record: RowState, event: JournalLine) -> JournalLine:
-        if not self._candidate:
-            is_landed = record.stage == "landing" and record.result
-            return settled(is_landed) if is_landed else decision("checked", purpose="check")
         baseline = self._state.baseline
-        evidence = verdict.Evidence(
+        known = verdict.Evidence(
             self._settings,
             (self._settings.suite or "") if baseline and baseline.passed else "",
-            candidate=self._candidate,
-            checks=tuple(self._checks),
+            flaky=self._state.flaky,
             follow_on=event.get("new_rows", ()) if waves.wave_of(record.queued) else (),
         )
-        today = as_decision(verdict.next_step(record, evidence))
-        assert today, "a staged candidate always leads to a decision"
-        if today["event"] != "checked":
-            self._candidate = None
-        return today
+        if step := self._staged.next_step(record, known):
+            today = as_decision(step)
+            assert today, "a staged candidate always leads to a decision"
+            return today
+        is_landed = record.stage == "landing" and record.result
+        return settled(is_landed) if is_landed else decision("checked", purpose="check")
 
     def _timed(self, today: JournalLine, event: JournalLine) -> JournalLine | None:
         """Give a check its recorded result, unless today's CHECK_MIN ends it at another time."""
@@ -533,7 +531,11 @@ class _Fold:
 
     def _judge_orchestrated_row(self, event: JournalLine) -> JournalLine:
         """Return how a row ends that a self-claiming orchestrator has reported on."""
-        if not self._checks or self._checks[-1].passed:
+        runs = {check.purpose: check.passed for check in self._checks}
+        is_suite_ok = runs.get("suite", True) or not runs.get("suite before", True)
+        if runs.get("set-up", True) and runs.get("check", True) and is_suite_ok:
+            if self._last["event"] in ("sent_back", "ended"):  # Its reviewer has objected.
+                return event
             return event if event["status"] != "pending" else event | {"status": "done"}
         attempt = event["attempt"]
         # Below the cap, a row is parked only if git failed or the agent rewrote its check.

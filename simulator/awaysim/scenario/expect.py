@@ -125,7 +125,7 @@ RowsExpected = Mapping[
     str, Annotated[RowExpected, short_for("status", {"enum": list(get_args(Status))})] | None
 ]
 Events = Annotated[tuple[Annotated[EventExpected, short_for("event", _WORD)], ...], ONE_OR_MORE]
-Launches = tuple[Annotated[LaunchExpected, short_for("row", _WORD)], ...]
+Launches = Annotated[tuple[Annotated[LaunchExpected, short_for("row", _WORD)], ...], ONE_OR_MORE]
 Notices = Annotated[tuple[Annotated[NoticeExpected, short_for("says", _WORD)], ...], ONE_OR_MORE]
 
 

@@ -192,13 +192,18 @@ class NoWorkLost(Invariant):
         super().__init__(truth)
         self._unlanded: dict[str, dict[str, str]] = {}  # The keys are row ids, and then paths.
         self._run_folder = setup.run_folder(self.world.calendar)
+        self._set_up: set[str] = set()  # An edit to a file that the set-up made is not work.
+
+    def passed(self, shell: Shell) -> None:
+        if shell.line == self.settings.bootstrap:
+            self._set_up.update(shell.effect.touched)
 
     def edited(self, agent: Agent, path: str, text: str | None) -> None:
         if agent.role not in ("work", "orchestrate") or path.startswith(self._run_folder):
             return
         work = self._unlanded.setdefault(agent.row, {})
         rules = self.world.scenario.files.get(".gitignore", "")
-        if text is None or is_ignored(path, rules):
+        if text is None or is_ignored(path, rules) or path in self._set_up:
             work.pop(path, None)
         else:
             work[path] = text
