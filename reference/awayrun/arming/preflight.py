@@ -39,6 +39,7 @@ SANDBOX_EXCEPTIONS = {
     "WRITABLE": "lets the sandbox write to {} more path(s)",
     "ALLOW_PORT": "lets the sandbox reach {} local port(s)",
     "ALLOW_HOST": "lets the sandbox reach the network",
+    "ALLOW_PATH": "lets secrets and very large files land in {} path(s)",
     "COPY": "copies {} ignored path(s) of yours into the lanes",
 }
 

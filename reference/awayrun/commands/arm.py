@@ -45,7 +45,7 @@ from awayrun.system.files import SystemFiles
 from awayrun.system.schedulers.port import default_scheduler
 
 OPTION_SETTINGS = [each for each in SETTINGS if each.key not in ONE_NIGHT_KEYS]
-METAVARS = {"COPY": "PATH", "WRITABLE": "PATH", "BASE": "BRANCH"}
+METAVARS = {"COPY": "PATH", "WRITABLE": "PATH", "ALLOW_PATH": "GLOB", "BASE": "BRANCH"}
 
 
 def configure_arm(parser: argparse.ArgumentParser) -> None:

@@ -30,7 +30,8 @@ from awayrun.errors import OperatorError
 from awayrun.text.characters import decode
 
 REQUIRED_KEYS = (*PLACE_KEYS, "STOP_AT")
-COMMON_VARIABLES = ("ALLOWED_HOSTS", "ALLOWED_HOST", "ALLOWED_PORTS")  # They only look misspelled.
+# These only look misspelled.
+COMMON_VARIABLES = ("ALLOWED_HOSTS", "ALLOWED_HOST", "ALLOWED_PORTS", "ALLOWED_PATHS")
 PARSERS = {setting.key: setting.parse for setting in SETTINGS}
 ENVIRONMENT = "the environment"
 PORT_DEFAULT = "the default beside a port"

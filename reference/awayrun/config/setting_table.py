@@ -150,6 +150,13 @@ def _inner_paths(text: str, _: Context) -> tuple[str, ...]:
     return tuple(dict.fromkeys(map(tidy_path, split_paths(text))))
 
 
+def _globs(text: str, _: Context) -> tuple[str, ...]:
+    for path in split_paths(text):
+        if not stays_inside(path):
+            raise ValueError(f"takes paths or globs from the repository's top, not {path!r}")
+    return tuple(dict.fromkeys(map(tidy_path, split_paths(text))))
+
+
 def _branch(text: str, _: Context) -> str:
     if re.search(r"^[-/]|[\0- ~^:?*\[\\]|\.\.|@\{", text):
         raise ValueError(f"must be the name of a branch, not {text!r}")
@@ -175,6 +182,7 @@ _dollars = _number("a number of dollars above 0, such as 25 or 2.50", lambda n: 
 _cap = _number("a number of dollars, such as 40, or 0 for no cap", lambda _: True)
 _minutes = _number("a number of minutes above 0, such as 90", lambda n: 0 < n <= MAX_MINUTES)
 _reserve = _number("a number of minutes, 0 or more", lambda n: 0 <= n <= MAX_MINUTES)
+_gigabytes = _number("a number of gigabytes above 0, such as 20", lambda n: n > 0)
 _percent = _number("a number from 0 to 100", lambda n: 0 <= n <= 100)
 _switch = _choice(SWITCH_WORDS)
 _billing = _choice({word: word for word in ("subscription", "api")})
@@ -208,18 +216,25 @@ SETTINGS = (
     Setting("WRITABLE", _folders, "More paths that the sandbox may write to"),
     Setting("ALLOW_PORT", _ports, "Ports of local services that the sandbox may reach"),
     Setting("ALLOW_HOST", _hosts, "Hosts that the sandbox may reach, or the word registries"),
+    Setting(
+        "ALLOW_PATH",
+        _globs,
+        "A path that may land although it looks like a secret, is very large, or is in a"
+        " dependency folder",
+    ),
+    Setting("LANE_MAX_GB", _gigabytes, "How much an agent or a check may add to its lane"),
     Setting("SUITE", _text, "A command that must stay green for a row to land; empty for none"),
     Setting("BOOTSTRAP", _text, "A command that sets up each new lane; empty for none"),
     Setting("COPY", _inner_paths, "Ignored files or folders to copy into each lane"),
     Setting("BASE", _branch, "The branch that the night starts from and merges into"),
 )
 KEYS = tuple(setting.key for setting in SETTINGS)
-LIST_KEYS = ("WRITABLE", "ALLOW_PORT", "ALLOW_HOST", "COPY")
+LIST_KEYS = ("WRITABLE", "ALLOW_PORT", "ALLOW_HOST", "ALLOW_PATH", "COPY")
 LIST_SEPARATOR = ";"
 # For these, an empty value means "none". For any other key it is the same as no value.
 EMPTIABLE_KEYS = (*LIST_KEYS, "SUITE", "BOOTSTRAP")
 # The keys that are left out are common names, which may be exported for another purpose.
-ENVIRONMENT_KEYS = tuple(k for k in KEYS if k not in ("ALLOW_PORT", "ALLOW_HOST", "COPY", "BASE"))
+ENVIRONMENT_KEYS = tuple(k for k in KEYS if k == "WRITABLE" or k not in (*LIST_KEYS, "BASE"))
 PLACE_KEYS = ("WORKTREE", "RUN_DIR", "SCRATCH")
 # These describe a single night, so they have no option and cannot be saved as defaults.
 ONE_NIGHT_KEYS = (*PLACE_KEYS, "AWAY_NO_SLEEP")

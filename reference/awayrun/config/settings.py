@@ -38,6 +38,8 @@ class Settings(NamedTuple):
     writable: tuple[str, ...] = ()
     allow_port: tuple[int, ...] = ()
     allow_host: tuple[str, ...] = ()  # "registries" stands for those of the package managers.
+    allow_path: tuple[str, ...] = ()  # Globs from the repository's top.
+    lane_max_gb: float = 20
     # For these two, None leaves the command to detection, and an empty text turns the step off.
     suite: str | None = None
     bootstrap: str | None = None
