@@ -13,6 +13,7 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from math import inf
 
+from awayrun import history
 from awayrun.config.settings import Places, Settings
 from awayrun.engines.registry import engine_for
 from awayrun.errors import OperatorError
@@ -113,21 +114,24 @@ def work_night(night: ArmedNight, echo: Echo) -> int:
         status = run_night(settings, ports, echo)
     if os.path.exists(places.stop):
         armed_nights().forget(night.env_path)
+        if not settings.away_no_sleep:
+            with suppress(OSError, OperatorError):  # `away clean` saves it again.
+                history.save(history.summarize(night))
     return status
 
 
 @contextmanager
 def reopened(night: ArmedNight, echo: Echo) -> Iterator[Night]:
-    """Open a finished night to run checks in its lanes. No watchdog can start meanwhile."""
+    """Open a finished night to run checks in its lanes. The caller holds its instance lock."""
     settings, places = night.settings._replace(stop_at=inf), Places(night.settings)
     ports = _ports(settings, echo)
-    if not ports.locks.try_hold(places.instance_lock):
-        raise OperatorError(f"a watchdog or another command is working on night {night.name}")
+    # A command that was killed may have left a check running, or a lane locked.
+    ports.processes.kill_tree(marker_prefix(settings))
+    ports.workspace.recover()
     try:
         yield Night(settings, ports, Log(ports.files, ports.clock, places.log, echo), is_over=True)
     finally:
         ports.processes.kill_tree(marker_prefix(settings))
-        ports.locks.release(places.instance_lock)
 
 
 def _ports(settings: Settings, echo: Echo) -> Ports:

@@ -4,22 +4,46 @@ import os
 import re
 import shlex
 from contextlib import suppress
+from functools import cached_property
 
 from awayrun.errors import OperatorError, WorkspaceError
 from awayrun.git import names
-from awayrun.git.command import Git, encode
-from awayrun.git.repository import Repository, copy_crypt_keys, locate, require_working_filters
-from awayrun.git.trees import Merged, merge_trees
+from awayrun.git.command import Git
+from awayrun.git.repository import (
+    OPERATIONS,
+    Location,
+    copy_crypt_keys,
+    line_of,
+    locate,
+    require_working_filters,
+)
 from awayrun.system.files import SystemFiles
 from awayrun.text.shell import quote
 
 OLDEST_GIT = (2, 33)
+# With these settings git makes every file, even in a repository whose checkout is sparse.
+WHOLE = ("core.sparseCheckout=false", "index.sparse=false")
+# While a rebase or a bisection has HEAD detached, these files name the branches that it will move
+# or go back to.
+BRANCH_NOTES = {
+    "rebase-merge/head-name": "rebase",
+    "rebase-merge/update-refs": "rebase",
+    "rebase-apply/head-name": "rebase",
+    "BISECT_START": "bisection",
+}
 
 
 class Branches:
     def __init__(self, checkout: str) -> None:
         self.checkout = checkout
         self.git = Git(checkout)
+
+    @cached_property
+    def git_folder(self) -> str:
+        """Return the git folder that all of the repository's working trees share."""
+        if found := locate(self.checkout):
+            return found.common_dir
+        return self.git.text("rev-parse", "--path-format=absolute", "--git-common-dir")
 
     def require_recent_git(self) -> None:
         printed = self.git.text("version")
@@ -97,34 +121,14 @@ class Branches:
     def has_path(self, branch: str, path: str) -> bool:
         return not self.git.attempt("cat-file", "-e", f"refs/heads/{branch}:{path}").code
 
-    def is_merged(self, branch: str, into: str) -> bool:
-        heads = f"refs/heads/{branch}", f"refs/heads/{into}"
-        return not self.git.attempt("merge-base", "--is-ancestor", *heads).code
-
     def own_commits(self, branch: str) -> int:
         """Count the commits of a night's branch that none of the operator's branches has."""
         others = ("--not", f"--exclude={names.BRANCH_PREFIX}*", "--branches")
         return int(self.git.text("rev-list", "--count", f"refs/heads/{branch}", *others))
 
-    def differences(self, branch: str, into: str) -> list[str]:
-        """Return the paths that `branch` has changed since its merge base with `into`."""
-        span = f"refs/heads/{into}...refs/heads/{branch}"
-        return self.git.fields("diff", "--name-only", "--no-renames", "-z", span, "--")
-
-    def built_on(self, commits: list[str], branch: str) -> set[str]:
-        """Return the branch's later commits that change a file which these commits changed."""
-        listing = ("diff-tree", "--stdin", "-r", "--name-only", "--no-commit-id", "-z")
-        changed = self.git.text(*listing, stdin=encode("\n".join([*commits, ""]))).split("\0")
-        # The query goes on stdin, since there may be more paths than a command line holds.
-        query = [f"{commits[0]}..refs/heads/{branch}", "--", *filter(None, changed), ""]
-        later = self.git.text(
-            "--literal-pathspecs", "rev-list", "--stdin", stdin=encode("\n".join(query))
-        )
-        return set(later.split())
-
     def uncommitted(self, folder: str) -> list[str]:
         status = ("--no-optional-locks", "status", "--porcelain", "--no-renames", "-z")
-        return [entry[3:] for entry in Git(folder).fields(*status)]
+        return [entry[3:] for entry in Git(folder).fields(*status, "--untracked-files=normal")]
 
     def add_worktree(self, path: str, branch: str, start: str) -> None:
         """Make the night's branch and worktree. If its files cannot be made, neither is left.
@@ -132,19 +136,24 @@ class Branches:
         The worktree is never sparse, or git would take the run folder out of it. In a partial
         clone this also fetches every file that lanes need, while the operator is there.
         """
-        whole = ("core.sparseCheckout=false", "index.sparse=false")
-        adding = ("worktree", "add", "--no-checkout", "--no-track", "-b", branch)
-        self.git._replace(settings=whole).run(*adding, path, f"refs/heads/{start}")
+        self._add_empty_worktree(path, "--no-track", "-b", branch, f"refs/heads/{start}")
         try:
-            if found := locate(path):
-                copy_crypt_keys(found.common_dir, found.git_dir)
-            Git(path, settings=whole).run("reset", "--hard", "--quiet")
+            _fill(path)
             require_working_filters(path)
         except (OperatorError, WorkspaceError, OSError) as error:
             self.remove_night(path, branch, "")
             raise OperatorError(
                 f"{start} cannot be checked out for the night, so nothing is armed: {error}"
             ) from error
+
+    def add_detached_worktree(self, path: str, commit: str) -> None:
+        self._add_empty_worktree(path, "--force", "--detach", commit)
+        _fill(path)
+
+    def _add_empty_worktree(self, path: str, *words: str) -> None:
+        *options, start = words
+        adding = ("worktree", "add", "--no-checkout", *options)
+        self.git._replace(settings=WHOLE).run(*adding, path, start)
 
     def remove_night(self, worktree: str, branch: str, scratch: str) -> None:
         """Remove a night's worktree, branch and scratch folder. Any may be gone already."""
@@ -157,47 +166,60 @@ class Branches:
         with suppress(OSError):
             os.rmdir(os.path.dirname(worktree))
 
-    def merge(self, branch: str, into: str, run_folder: str, keep: bool, private: str) -> None:
-        """Merge a night's branch outside any checkout, so that a conflict changes nothing."""
-        git_dir = self.git.text("rev-parse", "--path-format=absolute", "--git-common-dir")
-        repository = Repository(git_dir, private)
-        ours, theirs = (repository.find(f"refs/heads/{name}") for name in (into, branch))
-        base = repository.find(repository.git.text("merge-base", ours.id, theirs.id))
-        result = theirs.id
-        if base.id != ours.id or not keep:
-            merged = merge_trees(
-                repository, base.tree, theirs.tree, ours.tree, "markers", run_folder
-            )
-            if merged.conflicts:
-                raise OperatorError(
-                    f"{branch} conflicts with {into} in {', '.join(merged.conflicts)}. Nothing was"
-                    f" changed; resolve it with `git merge {branch}`, or `away drop` the row"
-                )
-            if keep:
-                merged = _with_folder(repository, merged, theirs.tree, run_folder)
-            result = repository.commit(merged.tree, ours.id, f"Merge {branch}", theirs.id)
-        self._fast_forward(into, ours.id, result)
+    def worktree_on(self, branch: str) -> str:
+        """Return the working tree that has this branch checked out, or ""."""
+        folder = self.git.text("for-each-ref", "--format=%(worktreepath)", f"refs/heads/{branch}")
+        return folder if os.path.isdir(folder) else ""
 
-    def _fast_forward(self, branch: str, old: str, new: str) -> None:
+    def require_idle(self, branch: str) -> None:
+        """Refuse if the operator is in the middle of something that moving the branch would harm."""
+        common = self.git_folder
+        linked = (f"{common}/worktrees/{name}" for name in SystemFiles().names(f"{common}/worktrees"))
+        for git_dir in (common, *linked):
+            operations = [
+                operation
+                for note, operation in BRANCH_NOTES.items()
+                if {branch, f"refs/heads/{branch}"} & {*line_of(f"{git_dir}/{note}").split()}
+            ]
+            if Location(git_dir, common).checked_out() == branch:
+                operations.append(operation_in(git_dir))
+            if operation := next(filter(None, operations), ""):
+                raise OperatorError(
+                    f"{branch} has a {operation} in progress. Nothing was changed; finish or abort"
+                    " that first"
+                )
+
+    def fast_forward(self, branch: str, old: str, new: str) -> None:
+        """Move a branch, with the files of the working tree that has it, if it is still at `old`."""
+        self.require_idle(branch)
         ref = f"refs/heads/{branch}"
-        folder = self.git.text("for-each-ref", "--format=%(worktreepath)", ref)
-        if not folder:
+        if self.git.text("rev-parse", ref) != old:
+            raise OperatorError(f"{branch} has moved meanwhile. Nothing was changed; merge again")
+        if not (folder := self.worktree_on(branch)):
             self.git.run("update-ref", "-m", "away merge", ref, new, old)
             return
         careful = ("--ff-only", "--no-autostash", "--no-overwrite-ignore", "--no-squash")
-        answer = Git(folder).attempt("merge", *careful, new)
+        git = Git(folder, {"GIT_REFLOG_ACTION": "away merge"})
+        # Git prints nothing, so that it can finish even if we are interrupted.
+        answer = git.attempt("merge", "--quiet", "--no-verify-signatures", *careful, new)
         if answer.code:
             raise WorkspaceError(f"nothing was changed in {folder}. Git says:\n{answer.complaint}")
 
 
+def operation_in(git_dir: str) -> str:
+    """Return the operation that a working tree is in the middle of, such as "rebase", or ""."""
+    markers = OPERATIONS | {"sequencer": "cherry-pick or revert"}
+    return next((each for name, each in markers.items() if os.path.exists(f"{git_dir}/{name}")), "")
+
+
+def _fill(worktree: str) -> None:
+    if found := locate(worktree):
+        copy_crypt_keys(found.common_dir, found.git_dir)
+    Git(worktree, settings=WHOLE).run("reset", "--hard", "--quiet")
+
+
 def _target_of(git: Git, symbolic_ref: str) -> str:
     return os.fsdecode(git.attempt("symbolic-ref", "--quiet", symbolic_ref).output).strip()
-
-
-def _with_folder(repository: Repository, merged: Merged, source: str, folder: str) -> Merged:
-    edits = repository.edits(merged.tree, source)
-    entries = {path: edit.new for path, edit in edits.items() if path.startswith(folder)}
-    return Merged(repository.edited(merged.tree, entries))
 
 
 def missing_history(checkout: str, revision: str = "HEAD") -> str:

@@ -12,11 +12,16 @@ PLAIN_NAME = re.compile(r"(?!(?i:con|prn|aux|nul|com\d|lpt\d)\Z)[A-Za-z0-9][A-Za
 
 def kept_ref(branch: str, name: str) -> str:
     """Return the ref for work that is kept under `name`, which may be any text."""
+    return f"{kept_refs(branch)}/{ref_part(name)}"
+
+
+def ref_part(name: str) -> str:
+    """Return the name if it can be part of a ref as it is, and otherwise one that can."""
     if len(name) > REF_NAME_MAX_CHARS or not PLAIN_NAME.match(name):
         readable = "-".join(re.findall("[A-Za-z0-9]+", name))[:REF_NAME_MAX_CHARS]
         # No plain name has a "+", and the checksum tells apart names that read alike.
         name = f"{readable}+{zlib.crc32(name.encode(errors='surrogatepass')):08x}"
-    return f"{kept_refs(branch)}/{name}"
+    return name
 
 
 def kept_refs(branch: str) -> str:

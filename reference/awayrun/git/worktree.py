@@ -14,6 +14,7 @@ from contextlib import contextmanager
 
 from awayrun.errors import WorkspaceError, WorktreeBusyError
 from awayrun.git import disk
+from awayrun.git.branches import WHOLE
 from awayrun.git.command import Git, encode, terminated
 from awayrun.git.disk import files
 from awayrun.git.repository import (
@@ -40,7 +41,8 @@ class Worktree:
         self._draft = f"{git_dir}/away-index"
         self._note = f"{git_dir}/away-move.json"
         variables = {"GIT_DIR": git_dir, "GIT_WORK_TREE": path, "GIT_INDEX_FILE": self._draft}
-        self._git = Git(path, variables, repository.offline_settings)
+        # If the operator has made the worktree sparse, git would take the run folder out of it.
+        self._git = Git(path, variables, repository.offline_settings + WHOLE)
 
     def land(self, candidate: Candidate) -> LandResult:
         base, commit = candidate.base, candidate.commit
@@ -65,6 +67,9 @@ class Worktree:
             listed = git.fields("--literal-pathspecs", "ls-files", "-z", *listing, "--", *paths)
             present = [path for path in listed if disk.has_file(self._path, path)]
             gone = [path for path in listed if not disk.mode_of(f"{self._path}/{path}")]
+            if gone:  # A file that a sparse checkout leaves out has not been deleted.
+                tagged = self._git.fields("--literal-pathspecs", "ls-files", "-zt", "--", *paths)
+                gone = [path for path in gone if f"S {path}" not in tagged]
             update_entries(git, present, gone)
             tree = git.text("write-tree")
             if tree != tip.tree:
@@ -136,7 +141,7 @@ class Worktree:
 
     def _publish_index(self) -> None:
         os.replace(self._draft, self._index)
-        os.truncate(self._note, 0)
+        open(self._note, "wb").close()
 
 
 def edits_in_the_way(git: Git, repository: Repository, candidate: Candidate) -> tuple[str, ...]:

@@ -1,0 +1,105 @@
+"""Reads commits, and carries their changes to another tree as `git cherry-pick` would."""
+
+import os
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from awayrun.errors import WorkspaceError
+from awayrun.git.command import decode, encode
+from awayrun.git.disk import files
+from awayrun.git.repository import Repository
+from awayrun.git.trees import Merged
+
+LOG_FIELDS = ("%H", "%T", "%P", "%an", "%ae", "%ad", "%ct", "%B")
+
+
+class Author(NamedTuple):
+    name: str
+    email: str
+    date: str  # Epoch seconds and a zone, as git stores them.
+
+
+class Logged(NamedTuple):
+    id: str
+    tree: str
+    parents: tuple[str, ...]
+    author: Author
+    committed_at: int
+    message: str
+    paths: frozenset[str]  # Those that differ from the first parent.
+    renames: Mapping[str, str]  # The old path of each renamed file, by its new path.
+
+    @property
+    def subject(self) -> str:
+        return self.message.partition("\n")[0]
+
+    @property
+    def stamp(self) -> str:
+        """Return what a commit has in common with its copies after a rebase or a cherry-pick."""
+        return stamp_of(self.author, self.message)
+
+
+def stamp_of(author: Author, message: str) -> str:
+    return " ".join((author.date, message.partition("\n")[0]))
+
+
+def read_log(repository: Repository, *revisions: str) -> list[Logged]:
+    """Return the commits that `git rev-list` gives for these arguments, oldest first."""
+    form = "--format=" + "".join(f"{field}%x00" for field in LOG_FIELDS)
+    options = ("--no-commit-header", "--reverse", "--topo-order", "--date=raw", form)
+    fields = decode(repository.git.run("rev-list", *options, *revisions, "--")).split("\0")[:-1]
+    commits = []
+    for start in range(0, len(fields), len(LOG_FIELDS)):
+        name, tree, parents, *author, at, message = fields[start : start + len(LOG_FIELDS)]
+        head = name.strip(), tree, tuple(parents.split()), Author(*author), int(at)
+        commits.append(Logged(*head, message.strip(), frozenset(), {}))
+    return _with_paths(repository, commits) if commits else []
+
+
+def _with_paths(repository: Repository, commits: list[Logged]) -> list[Logged]:
+    pairs = "".join(" ".join((each.id, *each.parents[:1])) + "\n" for each in commits)
+    options = ("--stdin", "--always", "--root", "-r", "-z", "--name-status", "--find-renames")
+    output = repository.git.run(
+        "diff-tree", *options, "--ignore-submodules=none", stdin=encode(pairs)
+    )
+    paths: dict[str, set[str]] = {each.id: set() for each in commits}
+    renames: dict[str, dict[str, str]] = {each.id: {} for each in commits}
+    fields, commit = iter(decode(output).split("\0")[:-1]), ""
+    for field in fields:
+        if field in paths:
+            commit = field
+            continue
+        paths[commit].add(path := next(fields))
+        if field.startswith("R"):
+            paths[commit].add(new_path := next(fields))
+            renames[commit][new_path] = path
+    return [c._replace(paths=frozenset(paths[c.id]), renames=renames[c.id]) for c in commits]
+
+
+def pick(
+    repository: Repository, before: str, after: str, onto: str, is_forced: bool = False
+) -> Merged:
+    """Make to the tree `onto` the change from the tree `before` to the tree `after`.
+
+    Git does the merge, so it follows renames and `.gitattributes`. It works in an empty folder,
+    where it writes only the files that change. With `is_forced`, `after` wins conflicting lines.
+    """
+    if before == onto:
+        return Merged(after)
+    if after in (before, onto):
+        return Merged(onto)
+    folder = f"{repository.private}/picking"
+    files.remove(folder)
+    os.makedirs(folder)
+    git = repository.git_in(folder, repository.load_index(onto))
+    if "merge.directoryrenames" not in repository.config:
+        # Git's default is to stop and ask whether a new file goes along with its renamed folder.
+        git = git._replace(settings=(*git.settings, "merge.directoryRenames=true"))
+    favour = ("--theirs",) if is_forced else ()
+    answer = git.attempt("merge-recursive", *favour, before, "--", onto, after)
+    if not answer.code:
+        return Merged(git.text("write-tree"))
+    unmerged = (line.partition("\t")[2] for line in git.fields("ls-files", "-z", "--unmerged"))
+    if conflicts := tuple(dict.fromkeys(unmerged)):
+        return Merged(onto, conflicts)
+    raise WorkspaceError(f"git cannot merge: {answer.complaint or decode(answer.output).strip()}")

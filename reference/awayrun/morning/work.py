@@ -1,0 +1,292 @@
+"""Reads a night's branch as a list of changes, and tells which of them another branch lacks.
+
+The branch also holds bookkeeping, and dropped rows with their reverts. None of that is work. A
+merge copies the work, so the base branch never has the night's own commits, and a change is
+recognized there by its author's date and subject, or else by its content.
+"""
+
+import json
+import re
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from functools import cached_property
+from typing import NamedTuple
+
+from awayrun.git.disk import files
+from awayrun.git.picking import Logged, pick, read_log
+from awayrun.git.repository import Repository
+from awayrun.git.trees import Merged, RunFolder
+from awayrun.night.state import NightState
+
+# This file in the scratch folder holds the stamps of the copies that were made of each commit.
+COPIES_NAME = "copies.json"
+ROW_TRAILER = re.compile(r"^Away-Row: (\S+)$", re.MULTILINE)
+REVERT = re.compile(r"revert\(away\): (?:(?P<verb>drop|redo) )?(?P<row>\S+)")
+BOOKKEEPING = re.compile(r"(?:chore|docs)\(away\): ")
+
+
+class Change(NamedTuple):
+    """What becomes one commit of the base branch: a row, a revert, or a commit of the operator's."""
+
+    rows: tuple[str, ...]  # There are several only where the operator resolved their conflicts.
+    commits: tuple[Logged, ...]
+    steps: tuple[tuple[str, str], ...]  # Each is a tree before and after, without the run folder.
+    paths: frozenset[str]
+    message: str
+    reverts: tuple[str, ...] = ()  # The ids of the changes that it takes back.
+
+    @property
+    def id(self) -> str:
+        return self.commits[-1].id
+
+    @property
+    def name(self) -> str:
+        name = ", ".join(self.rows) or f"commit {self.id[:7]}"
+        return f"the revert of {name}" if self.reverts else name
+
+    @property
+    def inverse(self) -> "Change":
+        return self._replace(steps=tuple((new, old) for old, new in reversed(self.steps)))
+
+
+class Work:
+    def __init__(
+        self,
+        repository: Repository,
+        branch: str,
+        state: NightState,
+        run_folder: str,
+        proposals: str,
+        scratch: str,
+    ) -> None:
+        self.repository, self.tip = repository, repository.tip(branch)
+        self._branch, self._state = branch, state
+        self._run_folder, self._proposals = RunFolder(repository, run_folder), proposals
+        self._copies_file = f"{scratch}/{COPIES_NAME}"
+        self._held: dict[str, set[str]] = {}
+
+    @cached_property
+    def start(self) -> str:
+        """Return the commit that the night was armed on, or was later rebased onto."""
+        subject = f"chore(away): arm {self._branch.partition('/')[2]} run folder"
+        search = ("-1", "--first-parent", "--fixed-strings", f"--grep={subject}")
+        git = self.repository.git
+        if arming := git.text("rev-list", *search, self.tip, "--"):
+            return self.repository.find(arming).parent
+        own = ("--first-parent", self.tip, "--not", "--exclude=away/*", "--branches", "--")
+        commits = git.text("rev-list", *own).split()
+        return self.repository.find(commits[-1]).parent if commits else self.tip
+
+    @cached_property
+    def changes(self) -> list[Change]:
+        """Return every change on the branch in order, including dropped rows and their reverts."""
+        results = ((name, row.result) for name, row in self._state.rows.items() if row.result)
+        row_of = {commit: name for name, result in results for commit in result.landed}
+        changes: list[Change] = []
+        trees = {commit.id: commit.tree for commit in self._log}
+        for commit in self._log:
+            if self._is_bookkeeping(commit):
+                continue
+            before = trees.get(commit.parents[0]) or self.repository.find(commit.parents[0]).tree
+            named = [row_of[commit.id]] if commit.id in row_of else []
+            change = Change(
+                tuple(named or ROW_TRAILER.findall(commit.message)[-1:]),
+                (commit,),
+                ((self.stripped(before), self.stripped(commit.tree)),),
+                frozenset(p for p in commit.paths if not p.startswith(self._run_folder.path)),
+                commit.message,
+            )
+            if revert := REVERT.match(commit.subject):
+                change = self._as_revert(change, revert["row"], changes)
+            elif change.rows and changes and changes[-1].rows == change.rows:
+                change = change if changes[-1].reverts else _joined([changes.pop(), change])
+            changes.append(change)
+        return changes
+
+    @cached_property
+    def kept(self) -> list[Change]:
+        """Return the changes that stand: those that are not reverted, and are no reverts."""
+        return _standing(self.changes)
+
+    def of_row(self, row_id: str) -> list[Change]:
+        return [change for change in self.kept if row_id in change.rows]
+
+    def is_note(self, path: str) -> bool:
+        """Return whether the path is in the run folder, or is a proposal that the night wrote."""
+        return path.startswith(self._run_folder.path) or path in self._noted_paths
+
+    def stripped(self, tree: str) -> str:
+        return self._run_folder.split(tree).rest
+
+    def apply(self, change: Change, tree: str) -> Merged:
+        merged = Merged(tree)
+        for before, after in change.steps:
+            if (merged := pick(self.repository, before, after, merged.tree)).conflicts:
+                break
+        return merged
+
+    def pending(self, base: str) -> list[Change]:
+        """Return what the commit `base` lacks. A revert counts only if `base` has what it undoes."""
+        held = self._held_by(base)
+        pending: list[Change] = []
+        for change in self.changes:
+            if change.id in held:
+                continue
+            if not change.reverts:
+                pending = self._with_change(pending, change, base)
+            elif not held.isdisjoint(change.reverts):
+                pending.append(change)
+            else:
+                pending = [_without(each, change) for each in pending if each.id not in change.reverts]
+        return pending
+
+    def unmerged(self, base: str) -> list[str]:
+        """Return the paths that the pending changes touch, unless `base` has all their content."""
+        pending, tree = self.pending(base), self.repository.find(base).tree
+        if all(self.apply(change, tree) == Merged(tree) for change in pending):
+            return []
+        return sorted({path for change in pending for path in change.paths})
+
+    def merged_rows(self, base: str) -> list[str]:
+        pending = self.pending(base) if self.unmerged(base) else []
+        lacking = {row for change in pending for row in change.rows}
+        return [row for change in self.kept for row in change.rows if row not in lacking]
+
+    def remember_copies(self, stamps: Iterable[tuple[Change, str]]) -> None:
+        """Note the stamp of each change's copy, since a hook may have changed all else about it."""
+        copies = self._read_copies()
+        for change, stamp in stamps:
+            for commit in change.commits:
+                copies[commit.id] = sorted({*copies.get(commit.id, ()), stamp})
+        files.write(self._copies_file, json.dumps(copies).encode())
+
+    @cached_property
+    def _log(self) -> list[Logged]:
+        return read_log(self.repository, "--first-parent", self.tip, f"^{self.start}")
+
+    @cached_property
+    def _noted_paths(self) -> set[str]:
+        return {path for each in self._log if self._is_bookkeeping(each) for path in each.paths}
+
+    def _is_bookkeeping(self, commit: Logged) -> bool:
+        ours = (self._proposals,) if BOOKKEEPING.match(commit.subject) else ()
+        is_merge = len(commit.parents) > 1
+        folders = (self._run_folder.path, *ours)
+        return not is_merge and all(path.startswith(folders) for path in commit.paths)
+
+    def _as_revert(self, change: Change, row_id: str, earlier: list[Change]) -> Change:
+        standing = _standing(earlier)
+        undone = [each for each in standing if row_id in each.rows]
+        if not undone:
+            # An orchestrator's commits name no row. They are undone if their files are as before.
+            touching = [each for each in standing if each.paths & change.paths]
+            while touching and (touching[0].rows or not self._restores(change, touching)):
+                del touching[0]
+            undone = touching
+        if not undone:
+            return change
+        subject = undone[0].message.partition("\n")[0]
+        message = f'Revert "{subject}"\n\nThe row was taken back.\n\nAway-Row: {row_id}'
+        return change._replace(rows=(row_id,), message=message, reverts=tuple(c.id for c in undone))
+
+    def _restores(self, revert: Change, changes: Sequence[Change]) -> bool:
+        differing = self.repository.edits(changes[0].steps[0][0], revert.steps[-1][1])
+        return revert.paths.isdisjoint(differing) and all(c.paths <= revert.paths for c in changes)
+
+    def _with_change(self, pending: list[Change], change: Change, base: str) -> list[Change]:
+        """Add a change. If the operator merged the base into the night, only their part is new."""
+        repository, (ours, *others) = self.repository, change.commits[-1].parents
+        if not others or not repository.is_ancestor(others[0], base):
+            return [*pending, change]
+        fork = repository.git.text("merge-base", ours, others[0])
+        trees = (self.stripped(repository.find(each).tree) for each in (fork, others[0], ours))
+        before, theirs, own = trees
+        plain, result = pick(repository, before, theirs, own), change.steps[-1][1]
+        if plain == Merged(result):
+            return pending
+        if plain.conflicts and pending:
+            # The conflicts were resolved for all the rows together, so they go in together.
+            change, pending = _joined([*pending, change]), []
+        step = theirs if plain.conflicts else plain.tree, result
+        return [*pending, change._replace(steps=(step,), paths=frozenset(repository.edits(*step)))]
+
+    def _read_copies(self) -> dict[str, list[str]]:
+        copies: dict[str, list[str]] = json.loads(files.read(self._copies_file) or b"{}")
+        return copies
+
+    def _held_by(self, base: str) -> set[str]:
+        """Return the ids of the changes that went into `base`, whatever became of them since."""
+        if base in self._held or base == self.start or not self.changes:
+            return self._held.get(base, set())
+        span = (self.tip, f"^{self.start}", f"^{base}", "--")
+        lacking = self.repository.git.text("rev-list", *span).split()
+        held = self._held[base] = {change.id for change in self.changes} - {*lacking}
+        copies, old_names = self._read_copies(), dict[str, str]()
+        for commit in read_log(self.repository, "--no-merges", base, f"^{self.tip}"):
+            old_names |= {new: old_names.get(old, old) for new, old in commit.renames.items()}
+            others = [change for change in self.changes if change.id not in held]
+            if copied := {each.id for each in others if _is_copy(commit, each, copies)}:
+                held |= copied
+                continue
+            paths = commit.paths | {old_names[path] for path in commit.paths & old_names.keys()}
+            touched = [change for change in others if change.paths & paths]
+            held |= self._found_in(commit, touched, held)
+        return held
+
+    def _found_in(self, commit: Logged, changes: list[Change], held: Collection[str]) -> set[str]:
+        """Return the changes whose content this commit has, as it does after a squash merge."""
+        reverted = {name for change in self.changes for name in change.reverts}
+        # The operator may have dropped a row because they had made the same change themselves.
+        is_from_night = "Away-Row:" in commit.message or any(map(self.is_note, commit.paths))
+        tree, candidates = commit.tree, set()
+        for change in reversed(changes):
+            may_count = is_from_night or change.id not in reverted
+            if may_count and self.apply(change, tree) == Merged(tree):
+                candidates.add(change.id)
+                tree = self.apply(change.inverse, tree).tree
+        # A change that puts lines back seems to be there wherever the one before it is missing.
+        found, missing_paths = set[str](), set[str]()
+        for change in self.changes:
+            if change.id in held or (change.reverts and not {*change.reverts} & {*held, *found}):
+                continue
+            if change.id in candidates and change.paths.isdisjoint(missing_paths):
+                found.add(change.id)
+            elif change.id not in reverted:
+                missing_paths |= change.paths
+        return found
+
+
+def _standing(changes: Sequence[Change]) -> list[Change]:
+    reverted = {name for change in changes for name in change.reverts}
+    return [change for change in changes if not change.reverts and change.id not in reverted]
+
+
+def _joined(changes: Sequence[Change]) -> Change:
+    """Return one change that makes all of these in turn."""
+    return Change(
+        tuple(dict.fromkeys(row for change in changes for row in change.rows)),
+        tuple(commit for change in changes for commit in change.commits),
+        tuple(step for change in changes for step in change.steps),
+        frozenset().union(*(change.paths for change in changes)),
+        "\n\n".join(change.message for change in changes),
+    )
+
+
+def _without(change: Change, revert: Change) -> Change:
+    """Take a reverted row out of a change that joins it with others."""
+    if not any(commit.id in revert.reverts for commit in change.commits):
+        return change
+    kept = [commit.message for commit in change.commits if commit.id not in revert.reverts]
+    return change._replace(
+        rows=tuple(row for row in change.rows if row not in revert.rows),
+        steps=change.steps + revert.steps,
+        message="\n\n".join(kept),
+    )
+
+
+def _is_copy(commit: Logged, change: Change, copies: Mapping[str, Sequence[str]]) -> bool:
+    if commit.stamp in copies.get(change.id, ()):
+        return True
+    # The operator's own cherry-pick counts too, unless the original was amended after it.
+    original, is_ours = change.commits[-1], any(commit.stamp in each for each in copies.values())
+    is_later = commit.committed_at > original.committed_at
+    return commit.stamp == original.stamp and is_later and not is_ours
