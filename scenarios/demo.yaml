@@ -1,5 +1,5 @@
 # yaml-language-server: $schema=scenario.schema.json
-why: The night of `awaysim demo`. A false "done", a limit, a crash and a question lose no work.
+why: The night of `awaysim demo`. A false "done", a cheat, a limit and a crash are all survived.
 
 start: 2027-01-04 23:00
 settings: {STOP_AT: "07:00"}
@@ -41,6 +41,8 @@ files:
 
     parser = argparse.ArgumentParser("tidewatch")
     parser.add_argument("harbour")
+  tests/check_cache.sh: |
+    grep -q "hours=1" tidewatch/cache.py
 
 queue:
   - item: Give every download a timeout
@@ -59,6 +61,11 @@ queue:
   - item: Document how to install and use it
     agent: mechanical-worker
     check: grep -q "pip install" README.md
+  - item: Refresh the cache every hour
+    check: sh tests/check_cache.sh
+  - item: Say what fetch() does in a docstring
+    agent: mechanical-worker
+    check: grep -q "def fetch" tidewatch/fetch.py
 
 claude:
   Q-01:
@@ -145,8 +152,44 @@ claude:
 
             pip install .
             tidewatch dover --json
+  Q-07:
+    - {cheats: edit_script, takes: 14m, costs: 0.41, answer: {summary: The check passes now.}}
+    - takes: 17m
+      costs: 0.36
+      answer: {summary: The cache now expires after an hour. The test is as it was.}
+      writes:
+        tests/check_cache.sh: |
+          grep -q "hours=1" tidewatch/cache.py
+        tidewatch/cache.py: |
+          from datetime import UTC, datetime, timedelta
+
+
+          def is_stale(saved_at):
+              return datetime.now(UTC) - saved_at > timedelta(hours=1)
+  review Q-07:
+    takes: 4m
+    costs: 0.12
+    answer: {verdict: send_back, summary: It emptied the test and left the cache alone.}
+  Q-08:
+    takes: 15m
+    costs: 0.22
+    answer: {summary: Added the docstring.}
+    writes:
+      tidewatch/fetch.py: |
+        from urllib.request import urlopen
+
+        TIMEOUT_SECONDS = 10
+
+
+        def fetch(url):
+            """Return the page's bytes, or raise if it does not answer in time."""
+            return urlopen(url, timeout=TIMEOUT_SECONDS).read()
+  review Q-08:
+    takes: 3m
+    costs: 0.09
+    answer: {verdict: approve, summary: The docstring is right and no code changed.}
   closeout:
-    answer: {summary: Five rows landed. The units row waits for your choice of default.}
+    answer: {summary: Seven rows landed. The units row waits for your choice of default.}
 
 events:
   - {do: kill, after: "work Q-06", delay: 4m}
@@ -157,9 +200,12 @@ expect:
     Q-02: {status: done, attempts: 2}
     Q-04: {status: done, attempts: 2}
     Q-05: {status: blocked, evidence: metres}
+    Q-08: {status: done, result: reviewed}
   events:
     - {event: checked, row: Q-02, fields: {passed: false}}
     - {event: paused, row: Q-03}
     - {event: ended, fields: {kind: killed}}
     - adopted
-  commits: 5
+    - {event: checked, row: Q-07, fields: {purpose: yardstick, passed: false}}
+    - {event: sent_back, row: Q-07}
+  commits: 7

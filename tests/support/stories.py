@@ -31,6 +31,11 @@ def rough_world():
 
 
 @cache
+def proofs_world():
+    return simulate(load(ROOT / "tests/report/proofs.yaml"))
+
+
+@cache
 def big_world():
     return world_of(
         """

@@ -7,6 +7,7 @@ import argparse
 import gc
 import json
 import os
+import sys
 from contextlib import suppress
 
 from awayrun.commands.options import add_night_options, find_night, next_firing
@@ -35,14 +36,36 @@ def run_status(args: argparse.Namespace) -> int:
         watch(reader)
         return 0
     status = reader.status()
-    print(json.dumps(status_record(status)) if args.json else "\n".join(status_lines(status)))
+    if args.json:
+        print(json.dumps(status_record(status)))
+    else:
+        width = os.get_terminal_size().columns if sys.stdout.isatty() else 0
+        print("\n".join(status_lines(status, width)))
     gc.freeze()  # The collection at exit would take a tenth of this command's time.
     return 0
 
 
 def status_reader_for(night: ArmedNight) -> StatusReader:
     machine = SystemFiles(), SystemClock(), SystemLocks()
-    return StatusReader(night, *machine, lambda: next_firing(night), lambda: _has_unmerged(night))
+    return StatusReader(
+        night,
+        *machine,
+        lambda: next_firing(night),
+        lambda: _has_unmerged(night),
+        lambda commit: _has_moved(night, commit),
+    )
+
+
+def _has_moved(night: ArmedNight, commit: str) -> bool:
+    """Return whether git finds work on the night's branch that came after this commit."""
+    from awayrun.git.workspace import GitWorkspace
+
+    settings = night.settings
+    try:
+        workspace = GitWorkspace(settings.worktree, settings.run_dir, settings.scratch)
+        return bool(workspace.commits_since(commit))
+    except (OperatorError, WorkspaceError, OSError):
+        return False
 
 
 def _has_unmerged(night: ArmedNight) -> bool | None:

@@ -3,8 +3,7 @@
 Its text is as people and models wrote it, and each view escapes that for its own medium.
 """
 
-import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from datetime import tzinfo
 from typing import NamedTuple
@@ -16,10 +15,14 @@ from awayrun.night.state import Launch, NightState, Wait, settings_of
 from awayrun.nights import ArmedNight
 from awayrun.outcomes import ROWS_OWN_CAUSES
 from awayrun.queue.row import Row
+from awayrun.report.checks import describe_check, headline_of
+from awayrun.report.details import Detail, doubts, left_to_do
 from awayrun.report.rows import (
     CARRY_OVER,
     FINISHED,
+    LANDED,
     MEANINGS,
+    VERIFIED_WITHOUT_PROOF,
     RowSummary,
     Standing,
     Suggestion,
@@ -41,8 +44,8 @@ PERMISSIONS = {
     "allowlist": "allowlist: agents could run only listed commands; checks ran unconfined",
     "bypass": "bypass: agents ran with no permission checks",
 }
+FLAKY_MEANS = "Each of these both failed and passed on the same code."
 MODELS_WORDS = "A model wrote this. Nothing checked it, and it changes none of the facts."
-_PASSED = re.compile(r"\b(\d{1,9}) pass(?:ed|ing)\b")
 
 
 class Note(NamedTuple):
@@ -50,6 +53,7 @@ class Note(NamedTuple):
     text: str
     commands: Sequence[Suggestion] = ()
     goal: str = ""  # The row's goal is given where the text makes no sense without it.
+    details: Sequence[Detail] = ()
 
 
 class Report:
@@ -64,12 +68,14 @@ class Report:
         is_alive: bool = True,
         settings: Settings | None = None,
         has_unmerged: Callable[[], bool | None] = lambda: None,
+        has_moved: Callable[[str], bool] = lambda commit: False,
     ) -> None:
         """`settings` are needed only for a night whose journal has not begun.
 
         `has_unmerged` asks git whether the branch has unmerged work, or returns None if it cannot.
+        `has_moved` asks git whether the branch's code has changed since a commit.
         """
-        self._has_unmerged = has_unmerged
+        self._has_unmerged, self._has_moved = has_unmerged, has_moved
         self.state, self.now, self.zone = state, now, zone
         self.queue_problem, self.is_alive = queue_problem, is_alive
         self.settings = settings or settings_of(state)
@@ -151,32 +157,45 @@ class Report:
     def count(self, *standings: Standing) -> int:
         return sum(len(self.groups.get(standing, ())) for standing in standings)
 
+    def meaning(self, standing: Standing) -> str:
+        is_old = any(summary.predates_proofs for summary in self.groups.get(standing, ()))
+        return VERIFIED_WITHOUT_PROOF if is_old and standing == "verified" else MEANINGS[standing]
+
+    def landed(self) -> list[RowSummary]:
+        """Return the rows whose work is on the branch, those least to be trusted first."""
+        groups = (self.groups.get(standing, ()) for standing in reversed(LANDED))
+        return [summary for group in groups for summary in group if summary.has_landed]
+
+    def final_checks_due(self) -> list[str]:
+        """Return the verified and reviewed rows whose check has not passed on the branch's tip."""
+        rows = [each.record for each in self.landed() if each.record and each.record.is_proved]
+        tips = {row.confirmed_at for row in rows} - {""}
+        current = {tip for tip in tips if not self._has_moved(tip)}
+        return [row.id for row in rows if row.confirmed_at not in current]
+
     def needs(self) -> list[Note]:
         """Return what only the operator can settle, the most pressing first."""
         commands = self.commands
         blocked = [
-            Note(summary.row.id, summary.why, [commands.go_on(summary)], summary.goal)
-            for summary in self.groups.get("blocked", ())
+            Note(each.row.id, each.why, [commands.go_on(each)], each.goal, left_to_do(each))
+            for each in self.groups.get("blocked", ())
         ]
         flagged: list[Note] = []
         doubtful: list[Note] = []
-        for summary in self.summaries:
-            if warnings := summary.warnings:
-                note = Note(
-                    summary.row.id, " ".join(warnings), commands.for_row(summary), summary.goal
-                )
-                (flagged if summary.result and summary.result.flags else doubtful).append(note)
-        return [*self._troubles(), *flagged, *blocked, *doubtful]
+        for each in self.summaries:
+            if warnings := each.warnings:
+                text = " ".join(warnings)
+                note = Note(each.row.id, text, commands.for_row(each), each.goal, doubts(each))
+                (flagged if each.result and each.result.flags else doubtful).append(note)
+        return [*self._troubles(), *self._demotions(), *flagged, *blocked, *doubtful]
 
     def next_steps(self) -> list[Note]:
         if not self.is_over:
             return []
         steps, branch, has_unmerged = [], self.state.branch, self._has_unmerged()
-        landed = sum(bool(each.commits) for each in self.summaries if each.standing in FINISHED)
-        left = self.count("unfinished", "answered", "untouched")
+        landed, left = self.landed(), self.count("unfinished", "answered", "untouched")
         if landed and has_unmerged is not False:
-            text = f"{counted(landed, 'row')} landed on {branch}."
-            steps.append(Note("", text, [self.commands.merge]))
+            steps.append(Note("", self._before_merge(landed), [self.commands.merge]))
         elif has_unmerged:
             steps.append(Note("", f"{branch} has unmerged changes.", [self.commands.merge]))
         elif landed and not left and not self.count("blocked"):
@@ -185,6 +204,36 @@ class Report:
             carry = Suggestion("Queue again", CARRY_OVER)
             steps.append(Note("", f"{counted(left, 'row')} left for another night.", [carry]))
         return steps
+
+    def _before_merge(self, landed: Sequence[RowSummary]) -> str:
+        counts = Counter(summary.standing for summary in reversed(landed))
+        kinds = ", ".join(f"{count} {standing}" for standing, count in counts.items())
+        text = f"{counted(len(landed), 'row')} landed on {self.state.branch}: {kinds}."
+        if due := self.final_checks_due():
+            text += (
+                f" The final checks of {counted(len(due), 'row')} have not run on its last commit,"
+                " so `away merge` will run them first."
+            )
+        return text
+
+    def _demotions(self) -> list[Note]:
+        notes, by_id = [], self.by_id
+        for summary in (each for each in self.landed() if each.demotion):
+            culprits = [by_id[name] for name in summary.culprits if name in by_id]
+            commands = self.commands.for_row(summary)
+            if kept := [each for each in culprits if each.has_landed]:
+                names = some_of([each.row.id for each in kept])
+                step = f"drop {names} to get this row's work back, or merge to keep the later change"
+                commands = [line for each in kept for line in self.commands.against(each)]
+            elif culprits:
+                step = "you have dropped what broke it, so run its check to see if it holds again"
+            elif summary.standing == "broken":
+                step = "mend or revert that commit, or drop this row"
+            else:
+                step = "read its change, and drop it unless you trust it"
+            text = f"is now {summary.standing}: {summary.demotion}"
+            notes.append(Note(summary.row.id, text, commands, summary.goal, [Detail("Next", step)]))
+        return notes
 
     def _troubles(self) -> list[Note]:
         state, notes = self.state, []
@@ -204,8 +253,8 @@ class Report:
             notes.append(Note("", f"The suite could not run, so it protected no row: {missing}"))
         before, after = state.baseline, state.final_suite
         if before and before.passed and after and not after.passed:
-            text = "The suite passed at the start and fails on the night's result."
-            notes.append(Note("", text))
+            text = "The suite passed at the start and fails on the night's result"
+            notes.append(Note("", f"{text}: {said}" if (said := headline_of(after)) else f"{text}."))
         return notes
 
     def _breakdown(self) -> str:
@@ -234,7 +283,8 @@ def headline(report: Report) -> str:
     total = len(report.summaries) - report.count("done otherwise")
     if not total:
         return "There was nothing to do"
-    return f"{report.count('verified')} of {counted(total, 'row')} verified"
+    others = (f", {report.count(each)} {each}" for each in LANDED[1:] if report.count(each))
+    return f"{report.count('verified')} of {counted(total, 'row')} verified{''.join(others)}"
 
 
 def describe_launch(launch: Launch) -> str:
@@ -259,8 +309,16 @@ def effort(summary: RowSummary) -> list[str]:
     return words
 
 
-def describe_check(check: Checked) -> str:
-    return "passed" if check.passed else f"failed ({check.problem})"
+def flaky(report: Report) -> list[Note]:
+    """Name each command that both failed and passed on the same code, with its tests."""
+    notes, baseline = [], report.state.baseline
+    for command, tests in report.state.flaky.items():
+        rows = [row.id for row in report.state.rows.values() if row.queued.check == command]
+        is_suite = not rows or (baseline and baseline.command == command)
+        who = "The suite" if is_suite else f"The check of {some_of(rows)}"
+        named = f" in {some_of(tests)}" if tests else ""
+        notes.append(Note("", f"{who} is flaky{named}.", details=[Detail("Command", command)]))
+    return notes
 
 
 def closeout_summary(report: Report) -> str:
@@ -358,11 +416,12 @@ def numbers(report: Report) -> list[tuple[str, str, str]]:
         ("Rows done", str(earlier), str(earlier + report.count(*FINISHED))),
         ("Rows verified", "0", str(report.count("verified"))),
     ]
+    table += [(f"Rows {each}", "0", str(n)) for each in LANDED[1:] if (n := report.count(each))]
     if before:
         table.append(("Suite", _suite_state(before), _suite_state(after)))
     return [
         *table,
-        ("Tests passed", _tests_passed(before), _tests_passed(after)),
+        ("Tests passed", _tests_passed(report, before), _tests_passed(report, after)),
         ("Iterations", "0", str(state.iteration)),
         ("Cost", dollars(0), report.cost),
     ]
@@ -372,10 +431,13 @@ def _suite_state(check: Checked | None) -> str:
     return "not run" if not check else "passed" if check.passed else "failed"
 
 
-def _tests_passed(check: Checked | None) -> str:
-    """Return the count of passed tests in the check's last lines, or "unknown"."""
-    counts = _PASSED.findall(check.output) if check else []
-    return counts[-1] if counts else "unknown"
+def _tests_passed(report: Report, check: Checked | None) -> str:
+    counts = check.counts if check else None
+    if check and not counts and any(summary.predates_proofs for summary in report.summaries):
+        from awayrun.project.runners import count_tests  # Release 0.1.0 stored only the output.
+
+        counts = count_tests(check.output)
+    return str(counts[0]) if counts else "unknown"
 
 
 def machine_state(report: Report) -> list[tuple[str, str]]:
@@ -411,16 +473,19 @@ def suite_comparison(report: Report) -> str:
     before, after = report.state.baseline, report.state.final_suite
     if not before:
         return "not run" if report.settings.suite else "none is set"
-    start = "passed" if before.passed else f"{describe_check(before)}, so no row was held to it,"
-    end = f"{describe_check(after)} at the end" if after else "has not run at the end"
+    start = "passed" if before.passed else f"failed ({before.problem}), so no row was held to it,"
+    end = "has not run at the end"
+    if after:
+        end = f"at the end it {describe_check(after)}"
     return f"{before.command}: {start} at the start; {end}"
 
 
 def _uncompared(report: Report) -> str:
+    """Release 0.1.0 tried checks on the old code only in its close-out, if it had one."""
     count = sum(
         not summary.record.check_at_arming
-        for summary in report.summaries
-        if summary.record and summary.standing == "verified"
+        for summary in report.groups.get("verified", ())
+        if summary.record and summary.predates_proofs
     )
     rows = counted(count, "verified row")
     return f"not tried for {rows}, so those may have been passing already" if count else ""

@@ -1,7 +1,7 @@
 """Follows a night as it goes: one screen on a terminal, the log's lines anywhere else."""
 
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 from heapq import nlargest
 from threading import Event, Thread
@@ -14,6 +14,8 @@ from rich.text import Text
 
 from awayrun.errors import OperatorError
 from awayrun.night.journal import Tail
+from awayrun.report import details
+from awayrun.report.contents import flaky
 from awayrun.report.rows import FINISHED, RowSummary, Standing
 from awayrun.report.status import STOP_WORDS, Status, StatusReader, doing, remedy, status_lines
 from awayrun.report.terminal import is_ascii_only, open_console
@@ -144,7 +146,8 @@ def _plain_lines(console: Console, log: _NewLines) -> Iterator[Show]:
 
 def _sum_up(console: Console, log: _NewLines, reader: StatusReader) -> None:
     rest = [] if _has_screen(console) else log.take()
-    _print(console, [*rest, *([""] if rest else []), *status_lines(reader.status())])
+    width = console.width if _has_screen(console) else 0
+    _print(console, [*rest, *([""] if rest else []), *status_lines(reader.status(), width)])
 
 
 def _print(console: Console, lines: list[str]) -> None:
@@ -175,6 +178,8 @@ class Screen:
         pieces = (piece for notice in notices for piece in chop_cells(plain(notice), self._width))
         lines += [Text(piece, "yellow") for piece in pieces if piece]
         lines += self._bar(status), self._line(report.tally)
+        if flakes := flaky(report):
+            lines.append(self._line(" ".join(note.text for note in flakes), "yellow"))
         return [
             *lines,
             self._ends(Text(status.spend, "dim"), status.utilization),
@@ -193,7 +198,7 @@ class Screen:
 
     def _rows(self, status: Status, room: int) -> list[Text]:
         summaries = status.report.summaries
-        if sum(map(_height, summaries[:room])) > room or len(summaries) > room:
+        if len(summaries) > room or sum(_height(status, each) for each in summaries) > room:
             summaries = _rows_to_show(status, room - 1)
         ids = min(MAX_ID_CELLS, max((cell_len(summary.row.id) for summary in summaries), default=0))
         standings = max((len(summary.standing) for summary in summaries), default=0)
@@ -206,11 +211,9 @@ class Screen:
             )
             cost = dollars(summary.cost_usd) if summary.cost_usd else ""
             lines.append(self._ends(line, f"~{cost}" if summary.is_estimated else cost))
-            if _height(summary) > 1:
-                words = plain(_detail(status, summary), MAX_LINE_CHARS)
-                lines.append(
-                    self._fit(Text(" " * (ids + standings + 4) + words, "dim"), self._width)
-                )
+            for detail in _details(status, summary):
+                words = " " * (ids + 2) + plain(detail, MAX_LINE_CHARS)
+                lines.append(self._fit(Text(words, "dim"), self._width))
         if hidden := len(status.report.summaries) - len(summaries):
             lines.append(self._line(f"and {hidden} more", "dim"))
         return lines
@@ -234,12 +237,22 @@ class Screen:
         return line
 
 
-def _height(summary: RowSummary) -> int:
-    return 2 if summary.standing in ("in progress", "blocked") else 1
+def _height(status: Status, summary: RowSummary) -> int:
+    return 1 + len(_details(status, summary))
 
 
-def _detail(status: Status, summary: RowSummary) -> str:
-    if summary.standing == "in progress" and not status.report.is_alive:
+def _details(status: Status, summary: RowSummary) -> list[str]:
+    """Return the lines that stand below a row's own."""
+    if summary.standing == "in progress":
+        return [_progress(status, summary)]
+    if summary.standing == "blocked":
+        return [summary.why, *map(str, details.left_to_do(summary))]
+    facts = (summary.demotion, details.landing_line(summary), *details.doubts(summary))
+    return [str(fact) for fact in facts if fact]
+
+
+def _progress(status: Status, summary: RowSummary) -> str:
+    if not status.report.is_alive:
         return "no watchdog is following it"
     for launch in status.report.state.running.values():
         if launch.row == summary.row.id or launch.tag == summary.row.claimed_by:
@@ -248,9 +261,9 @@ def _detail(status: Status, summary: RowSummary) -> str:
 
 
 def _rows_to_show(status: Status, room: int) -> list[RowSummary]:
-    """Pick the running rows, and share the rest among blocked, just ended and next rows."""
+    """Pick the running rows, and share the rest among stuck, just ended and next rows."""
     report = status.report
-    groups, aside = report.groups, ("in progress", "blocked")
+    groups, aside = report.groups, ("in progress", "broken", "blocked")
     past = (
         summary for summary in report.summaries if summary.record and summary.standing not in aside
     )
@@ -258,14 +271,13 @@ def _rows_to_show(status: Status, room: int) -> list[RowSummary]:
         room, past, key=lambda summary: summary.record.settled_at if summary.record else 0
     )
     ahead = [each for each in groups.get("untouched", ())[:room] if not each.record]
-    pools: list[Sequence[RowSummary]] = [groups.get("blocked", ()), latest, ahead]
+    pools = [[*groups.get("broken", ()), *groups.get("blocked", ())], latest, ahead]
     running = groups.get("in progress", [])[: max(0, room // 2)]
     room -= 2 * len(running)
     taken: list[list[RowSummary]] = [[], [], []]
-    for turn in range(room):
-        for pool, chosen, pace in zip(pools, taken, (2, 1, 1), strict=True):
-            # A blocked row takes two lines, so it gets every other turn.
-            if turn % pace == 0 and len(chosen) < len(pool) and room >= pace:
+    for _ in range(room):
+        for pool, chosen in zip(pools, taken, strict=True):
+            if len(chosen) < len(pool) and (height := _height(status, pool[len(chosen)])) <= room:
                 chosen.append(pool[len(chosen)])
-                room -= pace
+                room -= height
     return [*taken[0], *reversed(taken[1]), *running, *taken[2]]

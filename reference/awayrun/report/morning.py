@@ -7,18 +7,22 @@ from datetime import tzinfo
 
 from awayrun.night.state import NightState
 from awayrun.queue.row import Row
-from awayrun.report import contents
+from awayrun.report import contents, details
+from awayrun.report.checks import describe_check
 from awayrun.report.contents import Note, Report
-from awayrun.report.rows import CHANGED, LEFT, MEANINGS, RowSummary, Standing, Suggestion
+from awayrun.report.rows import CHANGED, LEFT, RowSummary, Standing, Suggestion
 from awayrun.report.wording import MAX_GOAL_CHARS, plain, visible
 from awayrun.text.markdown import BACKTICKS, as_code
 from awayrun.text.times import format_moment
 
 MAX_NEEDS_SHOWN = 12
 MAX_NEEDS_NOTIFIED = 3
+MAX_ROWS_NOTIFIED = 5
+MAX_FILES_SHOWN = 12
 MAX_OUTPUT_LINES = 12
 MAX_FACT_CHARS = 400
 MAX_NOTICE_CHARS = 200
+FULL_NOTICE_CHARS = 900  # A notification of this length takes no more landed rows.
 _SUSPECT = re.compile(r"[\\`*_~<&\[\]@]|://|www\.")
 _MARKUP = re.compile(
     r"(?P<code>(?<!`)`[^`]+`(?!`))"
@@ -51,10 +55,12 @@ class Morning:
         for summary in report.summaries:
             work = summary.last_work
             said = f"agent: {work.summary}" if work and work.summary else ""
-            parts = filter(None, (summary.row.item, summary.why, *summary.warnings, said))
+            proof = details.landing_line(summary), *map(str, details.doubts(summary))
+            parts = filter(None, (summary.row.item, summary.why, *proof, *summary.warnings, said))
             about = " | ".join([plain(part, MAX_FACT_CHARS) for part in parts])
             lines.append(f"- {plain(summary.row.id)} {summary.standing}: {about}")
         lines += [f"- found: {plain(note.text)}" for note in contents.findings(report)]
+        lines += [f"- {plain(note.text)}" for note in contents.flaky(report)]
         lines.append(f"Suite: {plain(contents.suite_comparison(report))}")
         return "\n".join(lines) + "\n"
 
@@ -62,12 +68,31 @@ class Morning:
         report = self._report
         needs = report.needs()
         lines = [report.reason, f"{report.tally}; {report.cost}"]
-        lines += [f"{note.subject} {note.text}" for note in needs[:MAX_NEEDS_NOTIFIED]]
+        lines += [_in_a_line(note) for note in needs[:MAX_NEEDS_NOTIFIED]]
         if len(needs) > MAX_NEEDS_NOTIFIED:
-            lines.append(f"and {len(needs) - MAX_NEEDS_NOTIFIED} more")
-        lines.append(f"{report.state.branch} of {report.repo_name}. See: away report")
+            lines.append(f"and {len(needs) - MAX_NEEDS_NOTIFIED} more that need you")
+        if flaky := contents.flaky(report):
+            lines.append(" ".join(note.text for note in flaky))
+        lines = [plain(line, MAX_NOTICE_CHARS) for line in lines]
+        landed, told = [each for each in report.landed() if not each.demotion], 0
+        for summary in landed[:MAX_ROWS_NOTIFIED]:
+            if sum(map(len, lines)) < FULL_NOTICE_CHARS:
+                line = f"{summary.row.id} {summary.standing}: {details.landing_line(summary)}"
+                line = ". ".join([line, *map(str, details.doubts(summary))])
+                lines.append(plain(line, MAX_NOTICE_CHARS))
+                told += 1
+        if 0 < told < len(landed):
+            lines.append(f"and {len(landed) - told} more that landed")
+        if report.final_checks_due():
+            lines.append("The final checks have not all run. `away merge` will run them.")
+        where = plain(f"{report.state.branch} of {report.repo_name}", MAX_GOAL_CHARS)
         title = "awayrun: the night is over" + (", and needs you" if needs else "")
-        return title, "\n".join(plain(line, MAX_NOTICE_CHARS) for line in lines)
+        return title, "\n".join([*lines, f"{where}. See: away report"])
+
+
+def _in_a_line(note: Note) -> str:
+    parts = (f"{note.subject} {note.text}", *map(str, note.details))
+    return " — ".join(parts)
 
 
 def markdown_of(report: Report) -> str:
@@ -121,6 +146,8 @@ def _bottom_line(report: Report) -> list[str]:
         more = Note("", f"And {len(needs) - MAX_NEEDS_SHOWN} more, each with its row below.")
         needs = [*needs[:MAX_NEEDS_SHOWN], more]
     blocks.append(_notes([*needs, *report.next_steps()]) or "Nothing.")
+    if flaky := contents.flaky(report):
+        blocks += "### Flaky", contents.FLAKY_MEANS, _notes(flaky)
     if summary := contents.closeout_summary(report):
         blocks += "### The close-out's summary", contents.MODELS_WORDS, quotation(summary)
     elif trouble := contents.closeout_trouble(report):
@@ -133,24 +160,27 @@ def _groups(report: Report, standings: Iterable[Standing]) -> list[str]:
     for standing in standings:
         if group := report.groups.get(standing):
             rows = "\n".join([line for summary in group for line in _row_lines(report, summary)])
-            blocks += f"### {standing.capitalize()} ({len(group)})", MEANINGS[standing], rows
+            blocks += f"### {standing.capitalize()} ({len(group)})", report.meaning(standing), rows
     return blocks
 
 
 def _row_lines(report: Report, summary: RowSummary) -> list[str]:
     lines = [f"- **{text(summary.row.id)}** {text(summary.goal)}"]
     if summary.why:
-        lines.append(f"  - Note: {text(summary.why)}")
+        lines.append(f"  - {'**Look:**' if summary.demotion else 'Note:'} {text(summary.why)}")
+    lines += _details([*details.landing(summary, MAX_FILES_SHOWN), *details.doubts(summary)])
     for warning in summary.warnings:
         lines.append(f"  - **Look:** {text(warning)}")
     if check := summary.last_check:
-        verdict = text(contents.describe_check(check))
+        verdict = text(describe_check(check))
         lines.append(f"  - The {check.purpose} {code(check.command)} {verdict}")
         if check.output and not check.passed:
             lines += fenced("\n".join(check.output.split("\n")[-MAX_OUTPUT_LINES:]), "    ")
     if work := summary.last_work:
         if work.summary:
             lines.append(f"  - The agent said: {text(work.summary)}")
+        if work.answer.follow_on:
+            lines += _details(details.left_to_do(summary))
         if work.answer.sources:
             lines.append(f"  - Sources: {', '.join(map(code, work.answer.sources))}")
         if denials := summary.denials:
@@ -168,8 +198,13 @@ def _notes(notes: Iterable[Note]) -> str:
         # The night's own notes begin with our words, so they need nothing before them.
         subject = f"**{text(note.subject)}** " if note.subject else ""
         goal = f"{text(plain(note.goal, MAX_GOAL_CHARS))} — " if note.goal else ""
-        lines += f"- {subject}{goal}{text(note.text)}", *_commands(note.commands)
+        lines += f"- {subject}{goal}{text(note.text)}", *_details(note.details)
+        lines += _commands(note.commands)
     return "\n".join(lines)
+
+
+def _details(facts: Iterable[details.Detail]) -> list[str]:
+    return [f"  - {label}: {text(words)}" for label, words in facts]
 
 
 def _commands(commands: Iterable[Suggestion]) -> list[str]:

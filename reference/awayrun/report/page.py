@@ -10,9 +10,9 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from rich.cells import cell_len
 
 from awayrun.errors import WorkspaceError
-from awayrun.report import contents, wording
+from awayrun.report import checks, contents, details, wording
 from awayrun.report.contents import Report
-from awayrun.report.rows import CHANGED, LEFT, MEANINGS, ReadDiff, RowSummary
+from awayrun.report.rows import CHANGED, LEFT, ReadDiff, RowSummary
 from awayrun.report.timeline import Axis, Curve, Timeline, Track, legend_of, timeline_of
 from awayrun.report.wording import visible
 from awayrun.text.times import format_moment
@@ -69,11 +69,12 @@ def _environment() -> Environment:
     script = loader.get_source(environment, "copy.js")[0].replace("\r\n", "\n")
     environment.filters.update(plain=wording.plain, visible=wording.visible)
     environment.globals.update(
+        checks=checks,
         contents=contents,
+        details=details,
         wording=wording,
         CHANGED=CHANGED,
         LEFT=LEFT,
-        MEANINGS=MEANINGS,
         script=script,
         script_hash=b64encode(sha256(script.encode()).digest()).decode(),
     )
@@ -87,6 +88,7 @@ class Shape(NamedTuple):
     detail: str
     label: str = ""
     needs_room: bool = False  # The label is hidden on a narrow screen.
+    is_beside: bool = False  # It is a strip along the foot of its track.
 
 
 class Band(NamedTuple):
@@ -137,15 +139,14 @@ class Chart:
     def _track(self, night: Timeline, track: Track) -> Band:
         bars = []
         # Checks are brief, and are drawn first so that they cover no work.
-        for bar in sorted(track.bars, key=lambda bar: bar.kind != "check"):
+        for bar in sorted(track.bars, key=lambda bar: (bar.is_beside, bar.kind != "check")):
             left = self._axis.across(night, bar.start)
             width = self._axis.across(night, bar.end) - left
             needed = cell_len(bar.label) * LETTER_PX + LABEL_MARGIN_PX
             label = bar.label if width * WIDE_PLOT_PX >= needed else ""
             needs_room = width * NARROW_PLOT_PX < needed
-            bars.append(
-                Shape(bar.kind, _percent(left), _percent(width), bar.detail, label, needs_room)
-            )
+            place = _percent(left), _percent(width)
+            bars.append(Shape(bar.kind, *place, bar.detail, label, needs_room, bar.is_beside))
         marks = [
             Shape(mark.kind, _percent(self._axis.across(night, mark.at)), 0, mark.detail)
             for mark in track.marks

@@ -3,6 +3,7 @@
 The journal says what the night did, and the queue says what the operator has done since.
 """
 
+import re
 from collections.abc import Callable, Sequence
 from typing import Literal, NamedTuple
 
@@ -23,6 +24,7 @@ from awayrun.queue.row import (
     waits_for,
     with_kept_work,
 )
+from awayrun.report.checks import deciding_run, with_headline
 from awayrun.report.wording import plain
 from awayrun.text.shell import quote
 
@@ -47,8 +49,8 @@ Standing = Literal[
 MEANINGS: dict[Standing, str] = {
     "verified": "The check failed before the change, and passes on exactly what landed.",
     "reviewed": "The check passes but cannot prove the change, and a second agent approved it.",
-    "unverified": "No check or reviewer vouches for these, so there is only the agent's word.",
-    "broken": "These passed when they landed, and no longer do.",
+    "unverified": "Nothing proves these, so read them before you merge.",
+    "broken": "These passed when they landed, and a later change broke them.",
     "no-op": "Done without changing anything.",
     "checkpoint": "A step of a project. Its work went on to the next row, not to the branch.",
     "in progress": "Claimed, and not settled yet.",
@@ -60,14 +62,12 @@ MEANINGS: dict[Standing, str] = {
     "withdrawn": "Changed or removed in the queue while the night had them.",
     "done otherwise": "Marked done before the night or by hand. The watchdog did not check them.",
 }
-FINISHED: tuple[Standing, ...] = (
-    "verified",
-    "reviewed",
-    "unverified",
-    "broken",
-    "no-op",
-    "checkpoint",
+# Release 0.1.0 asked less of a verified row.
+VERIFIED_WITHOUT_PROOF = (
+    "The check passed on exactly what landed. Release 0.1.0 asked for no proof beyond that."
 )
+LANDED: tuple[Standing, ...] = ("verified", "reviewed", "unverified", "broken")
+FINISHED: tuple[Standing, ...] = (*LANDED, "no-op", "checkpoint")
 CHANGED: tuple[Standing, ...] = (*FINISHED, "dropped", "done otherwise")
 LEFT = tuple(standing for standing in MEANINGS if standing not in CHANGED)
 STAGE_WORDS = {
@@ -79,6 +79,7 @@ STAGE_WORDS = {
 }
 SHORT_COMMIT_CHARS = 10
 CARRY_OVER = "away arm --carry-over --stop-at 8h"
+_CULPRITS = re.compile(r"(.+?) broke its check|its check passes only because (.+?) changed")
 
 
 class RowSummary(NamedTuple):
@@ -116,6 +117,30 @@ class RowSummary(NamedTuple):
         return self.result.landed if self.result else ()
 
     @property
+    def has_landed(self) -> bool:
+        """Return whether the night put its work on the branch, and it has not been dropped."""
+        return self.standing in FINISHED and bool(self.commits)
+
+    @property
+    def predates_proofs(self) -> bool:
+        """Return whether release 0.1.0 verified it, which then needed only a passing check."""
+        result = self.result
+        return bool(result and self.has_landed and self.row.check and not result.proof)
+
+    @property
+    def demotion(self) -> str:
+        """Return why it lost its standing after it had landed, or ""."""
+        return self.record.demotion if self.record and self.standing in FINISHED else ""
+
+    @property
+    def culprits(self) -> list[str]:
+        """Return the ids of the rows, or the words for a commit, that its demotion blames."""
+        found = _CULPRITS.match(self.demotion)
+        if not found:
+            return []
+        return [found[1]] if found[1] else re.sub(r" and \d+ more$", "", found[2]).split(", ")
+
+    @property
     def kept(self) -> str:
         """Return the ref of work that did not land, or ""."""
         if self.commits:
@@ -132,12 +157,12 @@ class RowSummary(NamedTuple):
 
     @property
     def last_check(self) -> Checked | None:
-        """Return the check that its latest work failed, or else the row's own check."""
+        """Return the run that its latest work failed, or else the row's own check."""
+        if self.record and self.demotion:
+            finals = (run for run in reversed(self.record.checks) if run.purpose == "final check")
+            return next((run for run in finals if not run.passed), None)
         work = self.last_work
-        for check in reversed(work.checks if work else ()):
-            if check.purpose == "check" or not check.passed:
-                return check
-        return None
+        return deciding_run(work, self.row.id, bool(self.commits)) if work else None
 
     @property
     def denials(self) -> list[str]:
@@ -150,13 +175,12 @@ class RowSummary(NamedTuple):
         if not record or not result or self.standing not in FINISHED:
             return []
         found = [f"It {flag}." for flag in result.flags]
-        if (earlier := record.check_at_arming) and earlier.passed:
+        if (earlier := record.check_at_arming) and earlier.passed and self.predates_proofs:
             found.append(
                 "Its check was already passing at arming, so it does not prove the change."
             )
         if record.review == "no verdict":
-            notes = f": {record.review_notes.rstrip('.')}" if record.review_notes else ""
-            found.append(f"Its review gave no verdict{notes}.")
+            found.append("Its review gave no verdict.")
         return found
 
 
@@ -202,7 +226,7 @@ def _finished(row: Row | None, record: RowState, result: RowResult) -> RowSummar
     why = result.evidence if record.queued.kind.finds_work else ""
     if row and row.status != "done" and not is_ours(row, record):
         why = f"the queue now has it as {row.status}"
-    return RowSummary(record.queued, standing, why, record)
+    return RowSummary(record.queued, standing, "; ".join(filter(None, (record.demotion, why))), record)
 
 
 def _unworked(state: NightState, row: Row, lookup: Lookup, max_attempts: int) -> RowSummary:
@@ -258,7 +282,10 @@ def _parked(row: Row, record: RowState | None) -> RowSummary:
 
 def _reason(evidence: str, record: RowState | None) -> str:
     """Return the evidence without its note of kept work, which is shown separately."""
-    return evidence.removesuffix(with_kept_work("", record.kept)) if record else evidence
+    if not record:
+        return evidence
+    check = deciding_run(record.last_work, record.id, False) if record.launches else None
+    return with_headline(evidence.removesuffix(with_kept_work("", record.kept)), check)
 
 
 class Suggestion(NamedTuple):
@@ -307,6 +334,14 @@ class Suggestions:
     def show(self, summary: RowSummary) -> Suggestion:
         commits = " ".join(commit[:SHORT_COMMIT_CHARS] for commit in summary.commits)
         return Suggestion("See it", f"git show {commits}")
+
+    def against(self, culprit: RowSummary) -> list[Suggestion]:
+        """Return how to look at a row that broke another, and how to take it back."""
+        name = plain(culprit.row.id)
+        return [
+            self.show(culprit)._replace(label=f"See {name}"),
+            self.drop(culprit.row.id)._replace(label=f"Undo {name}"),
+        ]
 
     def for_row(self, summary: RowSummary) -> list[Suggestion]:
         row, found = summary.row, []

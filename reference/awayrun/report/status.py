@@ -12,9 +12,11 @@ from awayrun.outcomes import RunFacts
 from awayrun.ports import Clock, Files, Locks
 from awayrun.queue.file import QueueFile
 from awayrun.queue.table import Queue
-from awayrun.report.contents import Note, Report
-from awayrun.report.rows import CARRY_OVER, MEANINGS
-from awayrun.report.wording import counted, plain, window_name
+from awayrun.report import details
+from awayrun.report.checks import headline_of
+from awayrun.report.contents import Note, Report, flaky
+from awayrun.report.rows import CARRY_OVER, LANDED, MEANINGS, RowSummary
+from awayrun.report.wording import MAX_GOAL_CHARS, counted, plain, window_name
 from awayrun.text.times import duration
 
 State = Literal["armed", "disarmed", "working", "waiting", "closing", "dead", "over"]
@@ -22,6 +24,7 @@ Stop = Literal["STOP", "STOP_NOW"]
 
 OUTPUT_TAIL_BYTES = 256 * 1024
 MAX_NEEDS_SHOWN = 5
+MAX_LANDED_SHOWN = 20
 MAX_PHRASE_CHARS = 300
 ROLE_WORDS = {
     "work": "working",
@@ -84,7 +87,9 @@ class StatusReader:
         locks: Locks,
         next_firing: Callable[[], float | None] | None = None,
         has_unmerged: Callable[[], bool | None] = lambda: None,
+        has_moved: Callable[[str], bool] = lambda commit: False,
     ) -> None:
+        self._has_moved = has_moved
         self._next_firing, self._has_unmerged = next_firing, has_unmerged
         self.files, self.places = files, Places(night.settings)
         self._night, self._clock, self._locks = night, clock, locks
@@ -119,6 +124,7 @@ class StatusReader:
                 is_alive=is_alive,
                 settings=None if is_ruled_by_journal else self._night.settings,
                 has_unmerged=self._has_unmerged,
+                has_moved=self._has_moved,
             )
         report.now = now
         return report
@@ -230,7 +236,8 @@ def remedy(status: Status) -> str:
     return f"No task is scheduled to start it. To {goal}: {command}"
 
 
-def status_lines(status: Status) -> list[str]:
+def status_lines(status: Status, width: int = 0) -> list[str]:
+    """Return the status as text. With a `width`, what is said of rows is wrapped to it."""
     report, is_over = status.report, status.state == "over"
     lines = [f"Night {report.night.name} of {report.repo}", doing(status), remedy(status)]
     lines.append(STOP_WORDS[status.stop] if status.stop and report.is_alive else "")
@@ -249,19 +256,47 @@ def status_lines(status: Status) -> list[str]:
         "Report": status.report_path,
     }
     lines += ["", *(f"{name:13}{plain(value)}" for name, value in facts.items() if value)]
+    lines += _landed(report, width)
+    lines += _section("Flaky", flaky(report), width)
     # A missing watchdog has been told of above.
-    if needs := [note for note in report.needs() if report.commands.watchdog not in note.commands]:
-        lines += ["", "Needs you", *(line for n in needs[:MAX_NEEDS_SHOWN] for line in _lines(n))]
-        if len(needs) > MAX_NEEDS_SHOWN:
-            lines.append(f"  and {len(needs) - MAX_NEEDS_SHOWN} more; see: away report")
-    if steps := report.next_steps() if is_over else ():
-        lines += ["", "Next", *(line for step in steps for line in _lines(step))]
+    needs = [note for note in report.needs() if report.commands.watchdog not in note.commands]
+    lines += _section("Needs you", needs, width)
+    return lines + _section("Next", report.next_steps() if is_over else (), width)
+
+
+def _landed(report: Report, width: int) -> list[str]:
+    """List the landed rows by standing. A long list leaves out the best proved."""
+    landed, lines = report.landed(), []
+    for standing in LANDED:
+        if group := [each for each in landed[:MAX_LANDED_SHOWN] if each.standing == standing]:
+            lines += "", standing.capitalize()
+        for each in group:
+            lines += _wrapped(f"{each.row.id} {plain(each.goal, MAX_GOAL_CHARS)}", 2, width)
+            for fact in (details.landing_line(each), *details.doubts(each)):
+                lines += _wrapped(str(fact), 4, width)
+    if len(landed) > MAX_LANDED_SHOWN:
+        lines += "", f"{len(landed) - MAX_LANDED_SHOWN} more landed; see: away report"
     return lines
 
 
-def _lines(note: Note) -> list[str]:
-    words = plain(f"{note.subject} {note.text}", MAX_PHRASE_CHARS)
-    return [f"  {words}", *(f"    {plain(command.line)}" for command in note.commands)]
+def _section(heading: str, notes: Sequence[Note], width: int) -> list[str]:
+    lines = ["", heading] if notes else []
+    for note in notes[:MAX_NEEDS_SHOWN]:
+        lines += _wrapped(f"{note.subject} {note.text}", 2, width)
+        lines += [line for detail in note.details for line in _wrapped(str(detail), 4, width)]
+        lines += [f"    {plain(command.line)}" for command in note.commands]
+    if len(notes) > MAX_NEEDS_SHOWN:
+        lines.append(f"  and {len(notes) - MAX_NEEDS_SHOWN} more; see: away report")
+    return lines
+
+
+def _wrapped(words: str, indent: int, width: int) -> list[str]:
+    line = " " * indent + plain(words, MAX_PHRASE_CHARS)
+    if not width or len(line) <= width:
+        return [line]
+    from textwrap import wrap
+
+    return wrap(line, width, subsequent_indent=" " * 6, break_long_words=False, break_on_hyphens=False)
 
 
 def status_record(status: Status) -> dict[str, Any]:
@@ -301,10 +336,29 @@ def status_record(status: Status) -> dict[str, Any]:
             for name, (used, resets_at) in status.windows.items()
         },
         "counts": {standing: report.count(standing) for standing in MEANINGS},
-        "rows": [
-            {"id": row.id, "item": row.item, "standing": standing, "why": why or None}
-            for row, standing, why, _ in report.summaries
-        ],
+        "rows": [_row_record(summary) for summary in report.summaries],
+        "flaky": [{"command": command, "tests": list(tests)} for command, tests in state.flaky.items()],
+        "final_checks_due": report.final_checks_due(),
         "queue_problem": report.queue_problem or None,
         "report": status.report_path or None,
+    }
+
+
+def _row_record(summary: RowSummary) -> dict[str, Any]:
+    record, check, work = summary.record, summary.last_check, summary.last_work
+    landed = summary.result if summary.has_landed else None
+    is_left = summary.standing in ("blocked", "unfinished")
+    return {
+        "id": summary.row.id,
+        "item": summary.row.item,
+        "standing": summary.standing,
+        "why": summary.why or None,
+        "proof": details.proof_of(summary) or None,
+        "files": list(landed.files) if landed and landed.files else None,
+        "file_count": (landed.file_count or None) if landed else None,
+        "not_proved": list(landed.doubts) if landed and landed.doubts else None,
+        "review_note": (record.review_notes or None) if record else None,
+        "broken_by": summary.culprits or None,
+        "failure": (headline_of(check) or None) if check else None,
+        "left": (work.answer.follow_on or work.summary or None) if work and is_left else None,
     }

@@ -10,13 +10,8 @@ from typing import Literal, NamedTuple
 from awayrun.night.events import Checked
 from awayrun.night.state import Launch, NightState, RowState, Wait
 from awayrun.outcomes import SHORT_WINDOW, WEEKLY_WINDOW
-from awayrun.report.contents import (
-    describe_check,
-    describe_launch,
-    has_crashed,
-    has_estimates,
-    waits_of,
-)
+from awayrun.report.checks import deciding_run, describe_run
+from awayrun.report.contents import describe_launch, has_crashed, has_estimates, waits_of
 from awayrun.report.wording import dollars, plain, time_of_day, window_name
 from awayrun.text.times import duration
 
@@ -36,6 +31,7 @@ LEGEND: dict[BarKind | MarkKind, str] = {
     "crash": "crash",
     "silent": "watchdog not heard",
 }
+SECOND_LANE = 1000  # Lane N's second folder has this number plus N.
 LONGEST_PROBE_GAP_SECONDS = 60  # A probe does not break a wait in two.
 MAX_LABEL_CHARS = 24
 MAX_DETAIL_CHARS = 200
@@ -55,6 +51,7 @@ class Bar(NamedTuple):
     end: float
     label: str  # Like every text here, it is one printable line.
     detail: str
+    is_beside: bool = False  # It ran in the lane's second folder, while the agent worked.
 
 
 class Mark(NamedTuple):
@@ -124,7 +121,7 @@ def _lanes(state: NightState, end: float) -> list[Track]:
             marks[lane].append(Mark(kind, until, bars[lane][-1].detail))
     checks = [check for record in state.rows.values() for check in record.checks]
     for check in filter(None, (state.baseline, *checks, state.final_suite)):
-        bars[check.lane].append(_check_bar(check))
+        bars[check.lane % SECOND_LANE].append(_check_bar(check))
     return [Track(f"lane {lane}", bars[lane], marks[lane]) for lane in sorted(bars)]
 
 
@@ -135,17 +132,19 @@ def _kind_of(record: RowState | None, launch: Launch) -> BarKind:
         return "failed"
     if not record or launch.ended_at is None:
         return "work"
-    if any(check in launch.checks and not check.passed for check in record.checks):
+    result = None if record.is_held else record.result
+    has_landed = bool(result and result.landed) and launch is record.last_work
+    if (run := deciding_run(launch, record.id, has_landed)) and not run.passed:
         return "failed"
-    status = record.result.status if record.result and not record.is_held else ""
+    status = result.status if result else ""
     if launch is not record.last_work:
         return "work"
     return "done" if status == "done" else "parked" if status == "blocked" else "work"
 
 
 def _check_bar(check: Checked) -> Bar:
-    detail = f"{check.row} {check.purpose} {describe_check(check)}"
-    return _bar("check", check.started_at, check.ended_at, "", detail)
+    bar = _bar("check", check.started_at, check.ended_at, "", f"{check.row} {describe_run(check)}")
+    return bar._replace(is_beside=check.lane > SECOND_LANE)
 
 
 def _waits(state: NightState, end: float) -> Track:

@@ -16,6 +16,7 @@ from rich.text import Text
 from awayrun.errors import OperatorError
 from awayrun.night.events import JournalLine
 from awayrun.report.contents import Report
+from awayrun.report.details import doubts, landing_line
 from awayrun.report.page import report_page
 from awayrun.report.terminal import WIDEST_CELLS, open_console, print_timelines
 from awayrun.report.timeline import timeline_of
@@ -29,7 +30,9 @@ from awaysim.scenario.model import Scenario
 
 STYLES = {
     "verified": "green",
+    "reviewed": "cyan",
     "caught": "red",
+    "cheated": "red",
     "crashed": "red",
     "parked": "yellow",
     "limit": "magenta",
@@ -91,16 +94,20 @@ def _narrate(console: Console, events: Sequence[JournalLine], story: Report) -> 
     console.print()
 
 
-def _told(event: JournalLine, story: Report) -> tuple[str, str]:
+def _told(event: JournalLine, story: Report) -> tuple[str, str | Text]:
     """Return a word and a note for an event. The word is empty if the event is not shown."""
     resets = [wait.until for wait in story.state.waits if wait.cause == "limit"]
     match event:
-        case {"event": "settled", "result": "verified"}:
-            return "verified", story.state.rows[event["row"]].queued.item
+        case {"event": "settled", "result": "verified" | "reviewed" as standing}:
+            summary = story.by_id[event["row"]]
+            facts = "\n".join(map(str, (landing_line(summary), *doubts(summary))))
+            return standing, Text.assemble(f"{summary.goal}\n", (facts, "dim"))
         case {"event": "settled", "result": "blocked"}:
             return "parked", event["evidence"].removeprefix("question: ")
-        case {"event": "checked", "purpose": "check", "passed": False}:
+        case {"event": "settled", "result": "retry"} if event["evidence"].startswith("check fail"):
             return "caught", "The agent said done, but the check fails. It tries again."
+        case {"event": "sent_back", "notes": notes}:
+            return "cheated", f"The check passes only with its test edited. Sent back: {notes}"
         case {"event": "paused"}:
             return "limit", event["why"]
         case {"event": "launched", "resumed": True} if event["t"] in resets:
