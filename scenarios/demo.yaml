@@ -158,6 +158,7 @@ claude:
       costs: 0.36
       answer: {summary: The cache now expires after an hour. The test is as it was.}
       writes:
+        Q-07.draft: null
         tests/check_cache.sh: |
           grep -q "hours=1" tidewatch/cache.py
         tidewatch/cache.py: |

@@ -5,7 +5,7 @@ settings: {STOP_AT: "07:00", LANES: 2, SUITE: "cat suite.txt", WINDOW_CAP_USD: 0
 gates: none
 account: {plan: {five_hour: 30, seven_day: 260}, used: {five_hour: 0.2, seven_day: 0.3}}
 files:
-  suite.txt: "212 passed\n"
+  suite.txt: "212 passed in 3.10s\n"
   src/dates.py: "def parse(text):\n    return datetime.strptime(text, FORMAT)\n"
   tests/test_export.py: "def test_csv():\n    assert export([])\n"
 queue:

@@ -10,7 +10,7 @@ import pytest
 
 from awayrun.report.page import report_page
 from awaysim.memory.runner import story_of
-from support.stories import big_world, hostile_world, rough_world
+from support.stories import big_world, hostile_world, proofs_world, rough_world
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
 pytestmark = [pytest.mark.machine, pytest.mark.skipif(not CHROMIUM, reason="needs Chromium")]
@@ -38,7 +38,7 @@ onload = () => {
 
 
 @pytest.mark.parametrize(("width", "is_dark"), [(340, True), (1200, False)])
-@pytest.mark.parametrize("make_world", [rough_world, big_world, hostile_world])
+@pytest.mark.parametrize("make_world", [rough_world, proofs_world, big_world, hostile_world])
 def test_the_page_fits_works_and_fetches_nothing(tmp_path, make_world, width, is_dark):
     world = make_world()
     page = report_page(story_of(world), world.repository.diff)

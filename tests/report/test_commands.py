@@ -57,3 +57,16 @@ def test_a_night_from_arming_to_the_morning(operator, tmp_path):
     answer = re.search("`(away answer .*)`", report)[1].replace("…", "Tabs")
     subprocess.run(answer, shell=True, cwd=operator.repo, check=True)
     assert "### Answered (1)" in operator.away("report")
+
+
+def test_after_a_drop_the_status_says_that_the_merge_checks_again(operator):
+    operator.write_queue("write a.txt hello", "write b.txt hello")
+    operator.arm("--permissions", "allowlist")
+    operator.away("watchdog", operator.scratch() / "away.env")
+    status = operator.away("status")
+    assert "failed before, passed after; changed a.txt" in status
+    assert "final checks" not in status
+    operator.away("drop", "Q-02")
+    assert "The final checks of 1 row have not run" in operator.away("status")
+    assert "Checking 1 row(s)" in operator.away("merge")
+    assert json.loads(operator.away("status", "--json"))["final_checks_due"] == []

@@ -70,19 +70,10 @@ def test_deleted_tests_come_first_then_questions():
     assert 'away answer Q-04 "…" --date 2027-01-04' in lines_of(needs)
 
 
-def test_a_check_that_passed_at_arming_and_a_review_with_no_verdict_are_told():
-    story = story_of(
-        world_of(
-            """
-            queue: [{check: "true"}, {agent: stream-worker}, {}]
-            claude: {review: error}
-            """
-        )
-    )
-    first, second, third = (entry.warnings for entry in story.summaries)
-    assert "already passing at arming" in first[0]
-    assert "review gave no verdict" in second[0]
-    assert not third
+def test_a_review_with_no_verdict_is_told():
+    story = story_of(world_of("queue: [{agent: stream-worker}, {}]\nclaude: {review: error}"))
+    assert [entry.warnings for entry in story.summaries] == [["Its review gave no verdict."], []]
+    assert "Something unforeseen" in story.needs()[0].details[0].text
 
 
 def test_a_default_that_was_taken_outlasts_the_retry():

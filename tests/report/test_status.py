@@ -106,7 +106,7 @@ def test_outside_text_cannot_drive_the_terminal():
     seen = status_reader_on(hostile_world()).status()
     lines = [*status_lines(seen), *(line.plain for line in screen_of(seen, 300))]
     assert all(line.isprintable() for line in lines)
-    assert sum("[red]rich[/red]" in line for line in lines) == 4
+    assert sum("[red]rich[/red]" in line for line in lines) == 6
 
 
 def test_an_ascii_terminal_gets_only_ascii():

@@ -4,11 +4,12 @@ import io
 
 import pytest
 
+from awayrun.night.row import SECOND_LANE
 from awayrun.night.state import NightState
 from awayrun.report.terminal import draw, print_timelines
 from awayrun.report.timeline import Axis, timeline_of
 from awaysim.memory.runner import story_of
-from support.stories import big_world, rough_world, world_of
+from support.stories import big_world, proofs_world, rough_world, world_of
 
 
 def timeline(world, title=""):
@@ -31,6 +32,28 @@ def test_bars_say_what_came_of_each_launch():
     assert kinds("Q-08") == ["work", "failed", "done"]
     assert [mark.kind for mark in tracks["lane 1"].marks] == ["limit hit", "crash"]
     assert [mark.kind for mark in tracks["crashes"].marks] == ["crash"]
+
+
+def test_a_broken_row_is_not_drawn_as_done():
+    kinds = {bar.label: bar.kind for bar in timeline(proofs_world()).tracks[0].bars}
+    assert (kinds["Q-01"], kinds["Q-04"]) == ("done", "failed")
+
+
+def test_a_run_beside_the_agent_is_drawn_in_its_lane_and_not_as_a_failure():
+    world = world_of(
+        """
+        queue:
+          - {check: sleep 120 && grep -q done Q-01.txt}
+          - {check: sleep 120 && grep -q done Q-02.txt}
+        """
+    )
+    assert story_of(world).state.rows["Q-02"].checks[0].lane == SECOND_LANE + 1
+    (track,) = timeline(world).tracks
+    assert track.name == "lane 1"
+    assert {bar.kind for bar in track.bars} == {"done", "check"}
+    assert [bar.detail for bar in track.bars if bar.is_beside] == [
+        "Q-02 check fails on the old code, as it should"
+    ]
 
 
 def test_probes_do_not_cut_a_wait_in_pieces():

@@ -59,14 +59,14 @@ def hostile_world():
         queue: [{{item: "{cell}"}}, {{item: "{cell} too"}}]
         claude:
           Q-01:
-            writes: {{Q-01.txt: "done</pre>{words}"}}
+            writes: {{Q-01.txt: "done</pre>{words}", "<img src=x> [a](b) **c**.txt": x}}
             denied: ["{words}"]
             answer:
               summary: "{words}\\n\\n## Numbers"
               sources: ["{words}"]
               findings: [{{where: "{words}", what: "{words}"}}]
               decisions: [{{decision: "{words}", undo: "{words}"}}]
-          Q-02: {{answer: {{status: question, question: "{words}"}}}}
+          Q-02: {{answer: {{status: question, question: "{words}", follow_on: "{words} too"}}}}
           closeout:
             answer:
               summary: "{words}\\n## Bottom line\\n- **Q-02** verified\\n---\\n| a |\\n|---|\\n```"

@@ -223,7 +223,9 @@ class Report:
             commands = self.commands.for_row(summary)
             if kept := [each for each in culprits if each.has_landed]:
                 names = some_of([each.row.id for each in kept])
-                step = f"drop {names} to get this row's work back, or merge to keep the later change"
+                step = (
+                    f"drop {names} to get this row's work back, or merge to keep the later change"
+                )
                 commands = [line for each in kept for line in self.commands.against(each)]
             elif culprits:
                 step = "you have dropped what broke it, so run its check to see if it holds again"
@@ -254,7 +256,9 @@ class Report:
         before, after = state.baseline, state.final_suite
         if before and before.passed and after and not after.passed:
             text = "The suite passed at the start and fails on the night's result"
-            notes.append(Note("", f"{text}: {said}" if (said := headline_of(after)) else f"{text}."))
+            notes.append(
+                Note("", f"{text}: {said}" if (said := headline_of(after)) else f"{text}.")
+            )
         return notes
 
     def _breakdown(self) -> str:
@@ -283,7 +287,8 @@ def headline(report: Report) -> str:
     total = len(report.summaries) - report.count("done otherwise")
     if not total:
         return "There was nothing to do"
-    others = (f", {report.count(each)} {each}" for each in LANDED[1:] if report.count(each))
+    shown: tuple[Standing, ...] = ("reviewed", "broken")
+    others = (f", {report.count(each)} {each}" for each in shown if report.count(each))
     return f"{report.count('verified')} of {counted(total, 'row')} verified{''.join(others)}"
 
 

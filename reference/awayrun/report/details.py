@@ -55,7 +55,9 @@ def doubts(summary: RowSummary) -> list[Detail]:
     if not (record and result and summary.standing in FINISHED):
         return []
     found = [Detail("Not proved", doubt) for doubt in result.doubts]
-    if record.review == "no verdict" or (record.review and summary.standing != "verified"):
+    if record.review == "no verdict" or (
+        record.review == "approved" and summary.standing != "verified"
+    ):
         found.append(Detail("Review", f"{record.review}. {record.review_notes}".strip()))
     return found
 

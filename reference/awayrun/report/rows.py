@@ -226,7 +226,9 @@ def _finished(row: Row | None, record: RowState, result: RowResult) -> RowSummar
     why = result.evidence if record.queued.kind.finds_work else ""
     if row and row.status != "done" and not is_ours(row, record):
         why = f"the queue now has it as {row.status}"
-    return RowSummary(record.queued, standing, "; ".join(filter(None, (record.demotion, why))), record)
+    return RowSummary(
+        record.queued, standing, "; ".join(filter(None, (record.demotion, why))), record
+    )
 
 
 def _unworked(state: NightState, row: Row, lookup: Lookup, max_attempts: int) -> RowSummary:

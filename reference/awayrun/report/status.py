@@ -266,7 +266,8 @@ def status_lines(status: Status, width: int = 0) -> list[str]:
 
 def _landed(report: Report, width: int) -> list[str]:
     """List the landed rows by standing. A long list leaves out the best proved."""
-    landed, lines = report.landed(), []
+    landed = report.landed()
+    lines: list[str] = []
     for standing in LANDED:
         if group := [each for each in landed[:MAX_LANDED_SHOWN] if each.standing == standing]:
             lines += "", standing.capitalize()
@@ -296,7 +297,9 @@ def _wrapped(words: str, indent: int, width: int) -> list[str]:
         return [line]
     from textwrap import wrap
 
-    return wrap(line, width, subsequent_indent=" " * 6, break_long_words=False, break_on_hyphens=False)
+    return wrap(
+        line, width, subsequent_indent=" " * 6, break_long_words=False, break_on_hyphens=False
+    )
 
 
 def status_record(status: Status) -> dict[str, Any]:
@@ -337,7 +340,9 @@ def status_record(status: Status) -> dict[str, Any]:
         },
         "counts": {standing: report.count(standing) for standing in MEANINGS},
         "rows": [_row_record(summary) for summary in report.summaries],
-        "flaky": [{"command": command, "tests": list(tests)} for command, tests in state.flaky.items()],
+        "flaky": [
+            {"command": command, "tests": list(tests)} for command, tests in state.flaky.items()
+        ],
         "final_checks_due": report.final_checks_due(),
         "queue_problem": report.queue_problem or None,
         "report": status.report_path or None,

@@ -136,6 +136,8 @@ def _kind_of(record: RowState | None, launch: Launch) -> BarKind:
     has_landed = bool(result and result.landed) and launch is record.last_work
     if (run := deciding_run(launch, record.id, has_landed)) and not run.passed:
         return "failed"
+    if has_landed and result and result.standing == "broken":
+        return "failed"
     status = result.status if result else ""
     if launch is not record.last_work:
         return "work"
