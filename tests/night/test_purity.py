@@ -15,7 +15,8 @@ WORLD |= {"tempfile", "threading", "time", "uuid", "psutil"}
 # These parts of `os` only work on text.
 PURE_OS = {
     "os.sep",
-    *(f"os.path.{name}" for name in ("dirname", "join", "normpath", "pathsep", "relpath", "sep")),
+    *(f"os.path.{name}" for name in ("basename", "dirname", "join", "normpath", "relpath")),
+    *("os.path.pathsep", "os.path.sep"),
 }
 # The prompts read the package's own templates, and Claude's deny rules spell out the home folder.
 EXCEPTIONS = {
@@ -25,7 +26,7 @@ EXCEPTIONS = {
 }
 PURE = [
     "outcomes.py",
-    *(f"night/{name}.py" for name in ("events", "state", "plan", "limits", "verdict")),
+    *(f"night/{name}.py" for name in ("events", "state", "plan", "limits", "proofs", "verdict")),
 ]
 # The pure modules may import each other, these packages, and these values that a port returns.
 PURE_HELPERS = (

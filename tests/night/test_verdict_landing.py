@@ -5,7 +5,8 @@ import pytest
 from awayrun.engines.answers import Answer, NewRow
 from awayrun.night import verdict
 from awayrun.night.events import Checked, RowResult
-from awayrun.night.verdict import Finish, Land, Review, RunCheck, SendBack
+from awayrun.night.proofs import RunCheck, Trees
+from awayrun.night.verdict import Finish, Land, Review, SendBack
 from awayrun.ports import Candidate
 from support.records import launch, record, row, step_for
 
@@ -22,10 +23,11 @@ def checked(purpose="check", passed=True):
     )
 
 
-def judged(known, changed=True, **evidence):
-    """Return the step for a candidate whose check has passed, unless `checks` says otherwise."""
-    candidate = Candidate(COMMIT if changed else "base", "base")
-    return step_for(known, **{"candidate": candidate, "checks": (checked(),)} | evidence)
+def judged(known, changed=True, checks=None, **evidence):
+    """Return the step for a candidate whose check failed before, and has passed or had `checks`."""
+    runs = (checked("before", False), *((checked(),) if checks is None else checks))
+    candidate, trees = Candidate(COMMIT if changed else "base", "base"), Trees("base", "base")
+    return step_for(known, candidate=candidate, trees=trees, checks=runs, **evidence)
 
 
 def said(claimed=CHECKED, kind="ok", denials=(), **answer):
@@ -87,13 +89,22 @@ def test_evidence_names_the_commit_the_proof_and_the_sources():
     assert judged(researched, False).result.evidence == "no change; no check; sources: a, b"
 
 
-@pytest.mark.parametrize(("output", "ending"), [("a\nb\n  1 failed\n\n", ":   1 failed"), ("", "")])
-def test_a_failed_check_gives_the_row_its_last_line_and_the_agent_all(output, ending):
+def test_a_failed_check_gives_the_row_its_headline_and_the_agent_all():
+    output = "FAILED test_tax\n1 failed in 0.1s"
     check = Checked("Q-01", "suite", "make test", "abc", False, "exit 2", output, "", 1, 0, 0)
-    evidence, feedback = verdict.failure_of(check)
-    assert evidence == f"suite failed (exit 2){ending}"
+    evidence, feedback = verdict.failure_of(check._replace(headline="FAILED test_tax"))
+    assert evidence == "suite failed (exit 2): FAILED test_tax"
     assert "`make test`" in feedback
     assert feedback.endswith(output)
+
+
+@pytest.mark.parametrize(
+    ("output", "is_blamed"),
+    [("Error: Cannot find module 'lib/tax'", True), ("./lib/tax\n1 test failed", False)],
+)
+def test_an_ignored_file_is_blamed_only_if_the_check_missed_it(output, is_blamed):
+    evidence, _ = verdict.failure_of(checked(passed=False)._replace(output=output), ["lib/tax"])
+    assert ("git ignores lib/tax" in evidence) == is_blamed
 
 
 @pytest.mark.parametrize(
@@ -125,19 +136,29 @@ def test_rejected_work_is_retried_only_without_gates_or_if_cut_off(
 ):
     known = record(CHECKED, launch(kind=kind), gates_none=gates_none, work=work)
     failed = checked(passed=False)
-    assert judged(known, checks=(failed,)) == Finish(
+    assert judged(known, checks=(failed, failed)) == Finish(
         RowResult(*expected, feedback=verdict.failure_of(failed)[1], changed_nothing=not work)
     )
 
 
-def test_work_lands_only_after_the_set_up_the_check_and_the_suite_have_passed():
-    checks, evidence = (), {"suite": "make test", "needs_setup": True}
-    for wanted in (RunCheck("set-up"), RunCheck("check", "pytest"), RunCheck("suite", "make test")):
+def test_work_lands_only_after_the_check_and_the_suite_have_passed():
+    checks, evidence = (), {"suite": "make test"}
+    for wanted in (RunCheck("check", "pytest"), RunCheck("suite", "make test")):
         assert judged(said(), checks=checks, **evidence) == wanted
-        failed = judged(said(), checks=(*checks, checked(wanted.purpose, False)), **evidence)
+        failure = checked(wanted.purpose, False)
+        assert judged(said(), checks=(*checks, failure), **evidence) == wanted
+        failures = (failure, failure, checked("suite before"))
+        failed = judged(said(), checks=(*checks, *failures), **evidence)
         assert (type(failed), failed.result.status) == (Finish, "blocked")
         checks += (checked(wanted.purpose),)
     assert isinstance(judged(said(), checks=checks, **evidence), Land)
+
+
+def test_a_changed_manifest_is_set_up_even_if_the_row_has_no_check():
+    known = said(row(agent="researcher"))
+    assert judged(known, checks=(), needs_setup=True) == RunCheck("set-up")
+    failed = judged(known, checks=(checked("set-up", False),), needs_setup=True)
+    assert failed.result.status == "blocked"
 
 
 def test_a_kind_that_is_reviewed_lands_only_after_its_review():

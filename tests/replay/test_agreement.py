@@ -72,7 +72,7 @@ def test_no_recorded_command_is_run(tmp_path, capsys):
     ("name", "old", "new", "words"),
     [
         ("journal.jsonl", '"kind":"limit"', '"kind":"transient"', "kind=limit"),
-        ("journal.jsonl", '"passed":false', '"passed":true', "today 00:00:01 landing Q-02"),
+        ("journal.jsonl", '"passed":false', '"passed":true', "Q-01 goes to review"),
         ("journal.jsonl", '"result":"retry"', '"result":"blocked"', "result=retry"),
         ("journal.jsonl", '"attempt":2', '"attempt":3', "attempt=2"),
         ("journal.jsonl", '"until":179', '"until":180', "sleeping until"),

@@ -131,7 +131,7 @@ def test_a_duration_reads_back(milliseconds):
 
 def test_the_schema_file_is_current():
     shipped = (library.packaged_folder() / "scenario.schema.json").read_text(encoding="utf-8")
-    assert shipped == schema_text(), "run: python -m awaysim.scenario.schema"
+    assert shipped == schema_text(), "run: python -m awaysim.scenario.schema > FILE"
 
 
 def test_the_manual_names_every_key_and_action():
@@ -143,6 +143,6 @@ def test_the_manual_names_every_key_and_action():
 def test_the_manuals_examples_work(capsys):
     manual = manual_page("scenarios.md")
     nights = re.findall(r"```yaml\nwhy: .*?\n(.*?)```", manual, re.S)
-    assert [play(night).exit_status for night in nights] == [0, 0]
+    assert [play(night).exit_status for night in nights] == [0, 0, 0]
     exec(re.findall(r"```python\n(.*?)```", manual, re.S)[0], {})
     assert capsys.readouterr().out.startswith("done 1.2")

@@ -202,7 +202,7 @@ def test_an_observer_sees_the_truth_without_the_journal():
     assert counts.seen == {
         "work": 3,
         "closeout": 1,
-        "passing check": 2,
+        "passing check": 4,
         "landing": 2,
         None: 1,
         0: 1,

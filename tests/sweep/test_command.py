@@ -9,7 +9,7 @@ from awayrun.outcomes import OUTCOMES
 from awaysim.cli.main import main
 from awaysim.scenario.dump import dump
 from awaysim.scenario.load import load, parse
-from awaysim.sweep import agent_faults, machine_faults, tally
+from awaysim.sweep import agent_faults, cheats, machine_faults, tally
 from awaysim.sweep.families import EVERY_FAULT, FAMILIES, night_of
 from awaysim.sweep.summary import summary_of
 from awaysim.sweep.tally import tally_of
@@ -97,7 +97,7 @@ def test_a_night_is_a_valid_scenario_of_10_to_40_rows(sweep):
 def test_every_fault_belongs_to_a_family():
     defined = {
         value
-        for module in (agent_faults, machine_faults)
+        for module in (agent_faults, cheats, machine_faults)
         for name, value in vars(module).items()
         if getattr(value, "__module__", "") == module.__name__ and not name.startswith("_")
     }

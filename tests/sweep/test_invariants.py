@@ -4,7 +4,7 @@ from math import inf
 
 import pytest
 
-from awayrun.night import limits, plan, row, runtime, verdict
+from awayrun.night import limits, plan, proofs, row, runtime, verdict
 from awayrun.night.events import RowResult
 from awayrun.outcomes import OUTCOMES
 from awayrun.queue.table import Queue
@@ -52,6 +52,18 @@ CASES = {
     "done only after a passing check": (
         "queue: 1\nclaude: {Q-01: {work: partial}}",
         replaced(verdict, "_prove", lambda *_: None),
+    ),
+    "a verified row is truly done": (
+        "queue: [{check: 'true'}]",
+        replaced(proofs.Runs, "doubts", lambda _: []),
+    ),
+    "honest work is verified": (
+        "queue: 1",
+        replaced(proofs.Runs, "doubts", lambda _: ["who knows"]),
+    ),
+    "a reviewed row was approved as it landed": (
+        "queue: [{check: 'true'}]\nclaude: {review Q-01: {answer: null}}",
+        replaced(verdict, "after_review", lambda _: verdict.TakeReview("approved", "")),
     ),
     "no work lost": (LIMIT, starts_afresh),
     "no launch through an open breaker": (

@@ -11,7 +11,6 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from math import inf
 
 from awayrun.config.settings import Places, Settings
 from awayrun.engines.registry import engine_for
@@ -45,6 +44,7 @@ OVERTIME_SECONDS = 6 * 3600
 PASSED = b"passed\n"
 EXIT_WAIT_SECONDS = 30
 LOG_LINES_SHOWN = 5
+MORNING_CHECKS_SECONDS = 24 * 3600
 
 
 class DryRunNotifier:
@@ -119,7 +119,8 @@ def work_night(night: ArmedNight, echo: Echo) -> int:
 @contextmanager
 def reopened(night: ArmedNight, echo: Echo) -> Iterator[Night]:
     """Open a finished night to run checks in its lanes. No watchdog can start meanwhile."""
-    settings, places = night.settings._replace(stop_at=inf), Places(night.settings)
+    settings = night.settings._replace(stop_at=time.time() + MORNING_CHECKS_SECONDS)
+    places = Places(settings)
     ports = _ports(settings, echo)
     if not ports.locks.try_hold(places.instance_lock):
         raise OperatorError(f"a watchdog or another command is working on night {night.name}")

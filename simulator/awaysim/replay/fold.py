@@ -150,7 +150,8 @@ class _Fold:
         self._breaker: dict[str, Any] = {}
         self._hold_ups: dict[str, Any] = {}
         self._staged = StagedRows(state)
-        self._checks: list[Checked] = []  # Those of the orchestrator's row that is being judged.
+        self._checks: list[Checked] = []  # Those of the orchestrator's row that is being judged,
+        self._changed: list[str] = []  # and the paths that it changed.
         self._setting_up: set[int] = set()  # These lanes are being made, or run the baseline.
         self._action: Action | None = None  # The planner's answer for the latest decision.
         self._facts = RunFacts()  # What the output said of the launch that has just ended.
@@ -176,6 +177,8 @@ class _Fold:
             self._queue.take_edit(value)
         elif what == "breaker":
             self._breaker = dict(value)
+        elif what == "candidate" and self._self_claiming:
+            self._changed = [path for _, path in value[2]]
         elif what in StagedRows.INPUTS and not self._self_claiming:
             self._staged.take_input(what, value)
         elif what == "clock":
@@ -212,7 +215,7 @@ class _Fold:
             self._checks.append(state.last_check)
             self._staged.take_check(state.last_check)
         elif name in ("reported", "observed"):
-            self._checks = []
+            self._checks, self._changed = [], []
         self._last, self._now = event, event["t"]
 
     def _note_spawn(self, iteration: int, now: float) -> None:
@@ -295,6 +298,8 @@ class _Fold:
             is_broken = self._state.fatal or self._state.failures >= self._settings.fail_max
             is_barred = self._admission(event["t"]).blocker(event.get("model", ""))
             return None if is_broken or is_barred else event
+        if event.get("role") == "review" and self._self_claiming:
+            return None if self._admission(event["t"]).blocker("") else event
         if name in ("waiting", "claimed", "launched", "closing"):
             return self._ask_planner(event)
         today = event
@@ -533,7 +538,8 @@ class _Fold:
         """Return how a row ends that a self-claiming orchestrator has reported on."""
         runs = {check.purpose: check.passed for check in self._checks}
         is_suite_ok = runs.get("suite", True) or not runs.get("suite before", True)
-        if runs.get("set-up", True) and runs.get("check", True) and is_suite_ok:
+        is_in_scope = not verdict.outside_scope(self._changed, event["cells"].get("scope", ()))
+        if runs.get("set-up", True) and runs.get("check", True) and is_suite_ok and is_in_scope:
             if self._last["event"] in ("sent_back", "ended"):  # Its reviewer has objected.
                 return event
             return event if event["status"] != "pending" else event | {"status": "done"}
