@@ -1,11 +1,16 @@
 why: A night with one of everything that the report has to tell.
 start: 2027-01-04 23:00
 zone: Europe/Berlin
-settings: {STOP_AT: "07:00", LANES: 2, SUITE: "cat suite.txt", WINDOW_CAP_USD: 0}
+settings: {STOP_AT: "07:00", LANES: 2, SUITE: pytest test_smoke.py, WINDOW_CAP_USD: 0}
 gates: none
 account: {plan: {five_hour: 30, seven_day: 260}, used: {five_hour: 0.2, seven_day: 0.3}}
 files:
-  suite.txt: "212 passed in 3.10s\n"
+  test_smoke.py: |
+    import os
+    def test_starts():
+        assert os.system("true") == 0
+    def test_stops():
+        assert os.system("true") == 0
   src/dates.py: "def parse(text):\n    return datetime.strptime(text, FORMAT)\n"
   tests/test_export.py: "def test_csv():\n    assert export([])\n"
 queue:

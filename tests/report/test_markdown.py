@@ -58,7 +58,7 @@ def test_front_matter_title_and_sections():
         "Next row: Keep time zones in parse()",
         "`git show refs/away/2027-01-04/Q-10-iter-",
         "grep: Q-10.txt: No such file or directory\n    ```",
-        "| Tests passed | 212 | 212 |",
+        "| Tests passed | 2 | 2 |",
         "Waits: limit 2 h",
         "revived at 04:45; 1 run of claude crashed",
         "(peak 100%)",
