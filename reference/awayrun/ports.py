@@ -367,7 +367,7 @@ class Branch(Protocol):
     def commits_since(self, commit: str) -> list[tuple[str, str]]:
         """Return the id and subject of the branch's later commits, oldest first.
 
-        Commits that change only the run folder are left out.
+        Commits that change only the run folder or proposals are left out.
         """
 
     def revert(self, commits: Sequence[str], message: str) -> Candidate:

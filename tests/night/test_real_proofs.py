@@ -75,3 +75,13 @@ def test_the_merge_runs_the_checks_again_if_the_branch_has_moved(operator):
     operator.away("merge")
     assert "b" in operator.files_on("main")
     assert len(purposes(operator)) == runs
+
+
+def test_a_broken_row_gets_its_standing_back_once_the_culprit_is_dropped(operator):
+    play(operator, {}, [("test -f a", "touch a"), ("test -f b", "touch b; rm a")])
+    assert operator.rows()["Q-01"]["evidence"].startswith("no longer proved: Q-02")
+    operator.away("drop", "Q-02")
+    operator.away("merge")
+    assert "a" in operator.files_on("main")
+    assert "1 verified" in operator.away("report")
+    assert "no longer" not in operator.rows()["Q-01"]["evidence"]

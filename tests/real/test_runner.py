@@ -97,8 +97,8 @@ def test_the_demo_tells_a_rough_night_and_leaves_its_report(tmp_path):
     said = subprocess.check_output(["awaysim", "demo", "--folder", tmp_path], encoding="utf-8")
     story = re.findall(r"^\d\d:\d\d +Q-\d+ +(\w+)", said, re.MULTILINE)
     assert [word for word in story if word != "verified"] == [
-        *("caught", "limit", "resumed", "crashed", "parked", "revived")
+        *("caught", "limit", "resumed", "crashed", "parked", "revived", "cheated", "reviewed")
     ]
     report = Path(re.search(r"\S+morning-report\.md", said)[0])
-    assert "5 verified, 1 blocked" in report.read_text("utf-8")
+    assert "6 verified, 1 reviewed, 1 blocked" in report.read_text("utf-8")
     assert "timeout=TIMEOUT_SECONDS" in (report.parents[3] / "tidewatch/fetch.py").read_text()

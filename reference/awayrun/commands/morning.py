@@ -108,7 +108,8 @@ def _final_checks_stop_merge(night: NightOnDisk) -> bool:
     print(f"Checking {len(due)} row(s) on the last commit of {night.branch}.", flush=True)
     with reopened(night.armed, None) as checked:
         recheck_before_merge(checked)
-    lost = [row for each in due if (row := checked.state.rows[each.id]).demotion]
+    rows = [checked.state.rows[each.id] for each in due if not each.demotion]
+    lost = [row for row in rows if row.demotion]
     for row in lost:
         print(f"{row.id} is no longer proved: {row.demotion}")
     if lost:

@@ -158,7 +158,8 @@ def read_subjects(
 ) -> list[tuple[str, str]]:
     """Return the id and subject of each commit with changes outside the folders, oldest first."""
     options = ("--first-parent", "--reverse", "--no-commit-header", "--format=%H %s")
-    paths = (":/", *(f":(top,exclude,literal){folder}" for folder in outside))
+    paths: tuple[str, ...] = (":/", *(f":(top,exclude,literal){folder}" for folder in outside))
+    paths += (":(top,exclude,glob)**/proposals/open/proposal-*.md",)
     lines = repository.git.run("rev-list", *options, span, "--", *paths).splitlines()
     parts = (line.decode(errors="replace").partition(" ") for line in lines)
     return [(commit, subject) for commit, _, subject in parts]

@@ -205,7 +205,7 @@ class Checker:
     def _log_name(self, lane: int, purpose: Purpose, commit: str, row_id: str) -> str:
         """Return a name for a run's log that no earlier run has."""
         name = f"{purpose.replace(' ', '-')}-{commit[:7]}"
-        if row := self._state.rows.get(row_id):
+        if (row := self._state.rows.get(row_id)) and (purpose == "trial" or row.launches):
             name = f"{row.tags[-1] if purpose == 'trial' else row.last_work.tag}.{name}"
         elif purpose == "set-up":
             name = f"{name}-{lane}"

@@ -4,7 +4,7 @@ A shutdown may leave off between any two steps, and the next watchdog then start
 again. Each step is safe to repeat.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from itertools import count
 
@@ -17,8 +17,9 @@ from awayrun.night.proofs import TRIES, RunCheck
 from awayrun.night.recheck import Recheck, rows_to_recheck
 from awayrun.night.row import MAX_EVIDENCE_CHARS, fill_lane, resume_row, settle
 from awayrun.night.runtime import Task, Wake
+from awayrun.night.state import NightState
 from awayrun.orchestrated import self_claiming
-from awayrun.queue.row import UNFINISHED
+from awayrun.queue.row import UNFINISHED, Row
 from awayrun.queue.table import Queue
 from awayrun.report.morning import Morning
 from awayrun.text.characters import one_line
@@ -38,7 +39,7 @@ def close_out(night: Night, end: End) -> None:
         night.finish(step(night))
         if night.halt == "shutdown":
             return
-    morning = _write_report(night)
+    morning = write_report(night)
     if not night.is_stopped():
         night.files.write(night.places.stop, f"{state.closing}\n".encode())
     night.files.remove(night.places.stop_now)
@@ -112,20 +113,24 @@ def _recheck(night: Night, lane: int, may_go_on: Callable[[], bool]) -> Task[Non
         yield from recheck.judge(row)
 
     def note_in_queue(queue: Queue) -> None:
-        for row in night.state.rows.values():
-            queued = queue.get(row.id)
-            if (
-                row.demotion
-                and queued
-                and queued.status == "done"
-                and NO_LONGER not in queued.evidence
-            ):
-                queue.set(
-                    row.id, evidence=one_line(f"{NO_LONGER}{row.demotion}", MAX_EVIDENCE_CHARS)
-                )
+        for row_id, evidence in _outdated_evidence(night.state, queue.rows).items():
+            queue.set(row_id, evidence=evidence)
 
-    if any(row.demotion for row in night.state.rows.values()):
+    if _outdated_evidence(night.state, night.queue.rows):
         night.queue.try_edit(note_in_queue)
+
+
+def _outdated_evidence(state: NightState, rows: Sequence[Row]) -> dict[str, str]:
+    """Return new evidence for the done rows that have lost their standing, or have it back."""
+    found = {}
+    for row in rows:
+        known = state.rows.get(row.id)
+        if row.status != "done" or not known or not known.result:
+            continue
+        if bool(known.demotion) != row.evidence.startswith(NO_LONGER):
+            evidence = NO_LONGER + known.demotion if known.demotion else known.result.evidence
+            found[row.id] = one_line(evidence, MAX_EVIDENCE_CHARS)
+    return found
 
 
 def recheck_before_merge(night: Night) -> None:
@@ -139,7 +144,7 @@ def recheck_before_merge(night: Night) -> None:
         yield from _recheck(night, lane, lambda: not night.halt)
 
     night.finish(work())
-    _write_report(night)
+    write_report(night)
 
 
 def _summarize(night: Night) -> Task[None]:
@@ -178,7 +183,7 @@ def _morning(night: Night) -> Morning:
     return Morning(night.state, queue.rows, clock.now(), clock.zone, queue.problem)
 
 
-def _write_report(night: Night) -> Morning:
+def write_report(night: Night) -> Morning:
     morning, places = _morning(night), night.places
     if night.is_refused():
         night.files.write(places.stray_report, morning.markdown())

@@ -43,10 +43,13 @@ Purpose = Literal[
     "final suite",
     "final check",
     "search",  # The check on an earlier commit, to find the row that broke it.
+    "merge check",  # A check or the suite, on the commits that `away merge` or `away pr` made.
     "check at arming",  # Release 0.1.0 ran this at the close-out, in place of "before".
     "set-up",  # It ran again, because a manifest had changed.
     "trial",  # It ran before a launch, to see whether the environment lets it run at all.
 ]
+# While an agent works, its check may run on the old code in a second lane, with this number added.
+SECOND_LANE = 1000
 # Runs for these purposes judge one launch's work.
 JUDGING: tuple[Purpose, ...] = (
     *("before", "yardstick", "suite yardstick"),
@@ -298,7 +301,7 @@ class Settled(NamedTuple):
 
 
 class Confirmed(NamedTuple):
-    """A landed row's check still holds on this tip."""
+    """A landed row's check holds on this tip. If it was demoted, it gets its standing back."""
 
     row: str
     commit: str
@@ -310,6 +313,8 @@ class Demoted(NamedTuple):
     row: str
     standing: Standing
     why: str
+    commit: str  # The tip on which it was judged.
+    by: Sequence[str] = ()  # The rows that are to blame, or the words for another commit.
 
 
 # Self-claiming orchestrators

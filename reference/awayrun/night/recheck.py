@@ -14,7 +14,7 @@ from awayrun.night.proofs import TRIES, RunCheck
 from awayrun.night.runtime import Runtime, Task
 from awayrun.night.state import NightState, RowState
 from awayrun.ports import Workspace
-from awayrun.queue.row import Row, is_dropped
+from awayrun.queue.row import ANSWERED, Row, is_dropped
 from awayrun.text.characters import some_of
 
 FLAKY = "its check is flaky: it both failed and passed on the same code"
@@ -23,8 +23,8 @@ FLAKY = "its check is flaky: it both failed and passed on the same code"
 def rows_to_recheck(
     state: NightState, workspace: Workspace, queue: Sequence[Row]
 ) -> list[RowState]:
-    """Return the verified and reviewed rows whose check has not passed on today's tip."""
-    dropped = {row.id for row in queue if is_dropped(row)}
+    """Return the rows that landed verified or reviewed, unless checked on today's tip."""
+    dropped = {row.id for row in queue if is_dropped(row) or row.evidence.startswith(ANSWERED)}
     rows = [row for row in state.rows.values() if row.is_proved and row.id not in dropped]
     tips = {row.confirmed_at for row in rows} - {""}
     current = {tip for tip in tips if not workspace.commits_since(tip)}
@@ -53,8 +53,8 @@ class Recheck:
         elif not check.passed and later and not is_flaky:
             if culprit := (yield from self._first_failing(row, later)):
                 said = f": {check.headline}" if check.headline else ""
-                self._demote(row, "broken", f"{culprit} broke its check{said}")
-        elif not check.passed or (is_flaky and row.result.standing == "verified"):
+                self._demote(row, "broken", f"{culprit} broke its check{said}", [culprit])
+        elif not check.passed or (is_flaky and row.settled_as == "verified"):
             self._demote(row, "unverified", FLAKY)
         else:
             yield from self._judge_by_own_tests(row, row.result.commit)
@@ -74,7 +74,7 @@ class Recheck:
                     if r is not row and r.result and {*r.result.files} & {*parts.altered}
                 ]
                 why = f"its check passes only because {some_of(who) or 'a later commit'} changed"
-                self._demote(row, "broken", f"{why} {some_of(parts.altered)}")
+                self._demote(row, "broken", f"{why} {some_of(parts.altered)}", who)
                 return
         self._runtime.journal.append(events.Confirmed(row.id, tip))
 
@@ -102,5 +102,7 @@ class Recheck:
             )
         return self._results[key]
 
-    def _demote(self, row: RowState, standing: events.Standing, why: str) -> None:
-        self._runtime.journal.append(events.Demoted(row.id, standing, why))
+    def _demote(
+        self, row: RowState, standing: events.Standing, why: str, by: Sequence[str] = ()
+    ) -> None:
+        self._runtime.journal.append(events.Demoted(row.id, standing, why, self._tip, by))

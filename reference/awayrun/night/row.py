@@ -13,7 +13,7 @@ from awayrun.engines.registry import CONFIG_PATHS
 from awayrun.errors import WorkspaceError, WorktreeBusyError
 from awayrun.night import events, verdict
 from awayrun.night.context import Night
-from awayrun.night.events import JUDGING, Purpose, RowResult
+from awayrun.night.events import JUDGING, SECOND_LANE, Purpose, RowResult
 from awayrun.night.evidence import add_check, gather
 from awayrun.night.plan import Start
 from awayrun.night.prompts import MAX_REVIEW_DIFF_BYTES
@@ -30,9 +30,7 @@ from awayrun.queue.table import Queue
 from awayrun.text.characters import one_line, some_of
 from awayrun.text.shell import quote
 
-# While an agent works, its check may run on the old code in a second lane, with this number added.
-SECOND_LANE = 1000
-# That lane is worth its set-up only once a check has taken this long.
+# A second lane is worth its set-up only once a check has taken this long.
 SLOW_CHECK_SECONDS = 20
 MAX_DIFF_BYTES = 2 << 20
 MAX_EVIDENCE_CHARS = 300

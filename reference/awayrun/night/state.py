@@ -12,7 +12,7 @@ from typing import Any, Literal, NamedTuple
 from awayrun.config.settings import Settings, tag_of
 from awayrun.engines.answers import Answer, Role, read_answer
 from awayrun.night import events
-from awayrun.night.events import JUDGING, NAMES, Checked, Event, RowResult
+from awayrun.night.events import JUDGING, NAMES, Checked, Event, RowResult, Standing
 from awayrun.outcomes import OUTCOMES, ROWS_OWN_CAUSES, Cause, Effect, Kind
 from awayrun.queue.row import ANSWERED, ASKING_COLUMNS, Row
 
@@ -153,8 +153,10 @@ class RowState:
     review = ""  # The latest verdict. New work voids it, unless it was an objection.
     objections = 0
     doubts: Sequence[str] = ()  # What its latest reviewer was told could not be proved.
-    demotion = ""  # Why it lost its standing after it had landed.
-    confirmed_at = ""  # The tip on which its check last passed after it had landed.
+    settled_as: Standing = "unfinished"  # Its standing before any demotion.
+    demotion = ""  # Why it lost that standing after it had landed,
+    broken_by: Sequence[str] = ()  # and what is to blame.
+    confirmed_at = ""  # The tip on which its check last ran after it had landed.
     review_notes = ""
     candidate: tuple[str, str] | None = None  # A commit that has passed, and its base.
     result: RowResult | None = None  # While the row is landing, this is the one that will follow.
@@ -177,8 +179,8 @@ class RowState:
     @property
     def is_proved(self) -> bool:
         """Return whether it has landed with a standing that rests on its check."""
-        standing = self.result.standing if self.result and not self.is_held else ""
-        return standing in ("verified", "reviewed")
+        is_settled = bool(self.result and not self.is_held and self.queued.check)
+        return is_settled and self.settled_as in ("verified", "reviewed")
 
     @property
     def last_work(self) -> Launch:
@@ -433,6 +435,7 @@ class NightState:
         row, result = self._move(event.row, event), event.result
         del self.held[event.row]
         row.result, row.settled_at, row.kept, row.candidate = result, at, result.kept, None
+        row.settled_as = result.standing
         row.feedback = result.feedback or row.feedback
         row.default_taken |= bool(result.question and result.status == "pending")
         row.decisions += tuple(result.decisions)
@@ -449,12 +452,14 @@ class NightState:
         self._count_failure(at, result.failure)
 
     def _on_confirmed(self, at: float, event: events.Confirmed) -> None:
-        self.rows[event.row].confirmed_at = event.commit
+        standing = self.rows[event.row].settled_as
+        self._on_demoted(at, events.Demoted(event.row, standing, "", event.commit))
 
     def _on_demoted(self, at: float, event: events.Demoted) -> None:
         row = self.rows[event.row]
         assert row.result
-        row.result, row.demotion = row.result._replace(standing=event.standing), event.why
+        row.result, row.confirmed_at = row.result._replace(standing=event.standing), event.commit
+        row.demotion, row.broken_by = event.why, event.by
 
     def _on_reported(self, at: float, event: events.Reported | events.Observed) -> None:
         row, launch = self._row_of(event), self.launches[event.iteration]
@@ -467,6 +472,7 @@ class NightState:
         self._on_reported(at, event)
         row = self.rows[event.row]
         row.result, row.settled_at, row.kept = event.result, at, event.result.kept
+        row.settled_as = event.result.standing
 
     def _on_orchestrated(self, at: float, event: events.Orchestrated) -> None:
         self.unsettled = None

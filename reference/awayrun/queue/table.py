@@ -77,6 +77,15 @@ class Queue:
         row = self._reading.row_at(index)
         self.rows[place] = self._reading.with_known_after(row) if row.after else row
 
+    def change(self, row_id: str, cells: Mapping[str, str]) -> None:
+        """Change what a row asks for. An empty value empties its cell."""
+        texts = {name: cell_text(name, value) for name, value in cells.items()}
+        self._require([*STATE_COLUMNS, *(name for name, text in texts.items() if text)])
+        index, columns = self.rows[self._place(row_id)].line - 1, self._layout.columns
+        changes = {name: text for name, text in texts.items() if name in columns}
+        self._lines[index] = self._rewrite(split_row(self._lines[index], columns), changes)
+        self._read_again()
+
     def add(self, cells: Mapping[str, str], after: str = "", history: str = "") -> str:
         """Add a row at the end, or below the row `after`, and return its id.
 

@@ -167,7 +167,7 @@ class Report:
         return [summary for group in groups for summary in group if summary.has_landed]
 
     def final_checks_due(self) -> list[str]:
-        """Return the verified and reviewed rows whose check has not passed on the branch's tip."""
+        """Return the verified and reviewed rows whose check has not run on the branch's tip."""
         rows = [each.record for each in self.landed() if each.record and each.record.is_proved]
         tips = {row.confirmed_at for row in rows} - {""}
         current = {tip for tip in tips if not self._has_moved(tip)}
@@ -228,7 +228,7 @@ class Report:
                 )
                 commands = [line for each in kept for line in self.commands.against(each)]
             elif culprits:
-                step = "you have dropped what broke it, so run its check to see if it holds again"
+                step = "you have dropped what broke it, so `away merge` will check it again"
             elif summary.standing == "broken":
                 step = "mend or revert that commit, or drop this row"
             else:

@@ -3,7 +3,6 @@
 The journal says what the night did, and the queue says what the operator has done since.
 """
 
-import re
 from collections.abc import Callable, Sequence
 from typing import Literal, NamedTuple
 
@@ -79,7 +78,6 @@ STAGE_WORDS = {
 }
 SHORT_COMMIT_CHARS = 10
 CARRY_OVER = "away arm --carry-over --stop-at 8h"
-_CULPRITS = re.compile(r"(.+?) broke its check|its check passes only because (.+?) changed")
 
 
 class RowSummary(NamedTuple):
@@ -135,10 +133,7 @@ class RowSummary(NamedTuple):
     @property
     def culprits(self) -> list[str]:
         """Return the ids of the rows, or the words for a commit, that its demotion blames."""
-        found = _CULPRITS.match(self.demotion)
-        if not found:
-            return []
-        return [found[1]] if found[1] else re.sub(r" and \d+ more$", "", found[2]).split(", ")
+        return list(self.record.broken_by) if self.record and self.demotion else []
 
     @property
     def kept(self) -> str:

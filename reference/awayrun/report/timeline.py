@@ -7,7 +7,7 @@ from itertools import accumulate
 from math import ceil
 from typing import Literal, NamedTuple
 
-from awayrun.night.events import Checked
+from awayrun.night.events import SECOND_LANE, Checked
 from awayrun.night.state import Launch, NightState, RowState, Wait
 from awayrun.outcomes import SHORT_WINDOW, WEEKLY_WINDOW
 from awayrun.report.checks import deciding_run, describe_run
@@ -31,7 +31,7 @@ LEGEND: dict[BarKind | MarkKind, str] = {
     "crash": "crash",
     "silent": "watchdog not heard",
 }
-SECOND_LANE = 1000  # Lane N's second folder has this number plus N.
+
 LONGEST_PROBE_GAP_SECONDS = 60  # A probe does not break a wait in two.
 MAX_LABEL_CHARS = 24
 MAX_DETAIL_CHARS = 200

@@ -15,7 +15,7 @@ from awayrun.engines.answers import bounded
 from awayrun.engines.claude.engine import ClaudeEngine
 from awayrun.engines.claude.reader import OutputReader
 from awayrun.night import limits, plan, verdict
-from awayrun.night.events import JUDGING, Checked, JournalLine, RowResult, from_line
+from awayrun.night.events import JUDGING, SECOND_LANE, Checked, JournalLine, RowResult, from_line
 from awayrun.night.limits import (
     BREAKER_SETTINGS,
     ENDING_SECONDS,
@@ -25,7 +25,6 @@ from awayrun.night.limits import (
     usable_until,
 )
 from awayrun.night.plan import Action, End, PrepareLane, Probe, RunBaseline, Sleep, Start
-from awayrun.night.row import SECOND_LANE
 from awayrun.night.run import STDERR_TAIL_BYTES
 from awayrun.night.state import AWAITING_LAUNCH, Launch, NightState, RowState
 from awayrun.orchestrated import waves

@@ -28,8 +28,8 @@ WANTED = {
     "cause": get_args(Cause),
     "result": tuple(each for each in get_args(Standing) if each != "broken"),
     "standing": ("broken", "unverified"),  # A row gets these when it is demoted.
-    # Only release 0.1.0 ran the first. The others need a real project's tools.
-    "purpose": tuple({*get_args(Purpose)} - {"check at arming", "set-up", "trial"}),
+    # Only release 0.1.0 ran the first. The others need a morning, or a real project's tools.
+    "purpose": tuple({*get_args(Purpose)} - {"check at arming", "merge check", "set-up", "trial"}),
 }
 EVERYTHING = frozenset(f"{key} {value}" for key, values in WANTED.items() for value in values)
 _FIELD = re.compile(rf'"({"|".join(WANTED)})":"([^"]*)"')
