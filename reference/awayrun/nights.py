@@ -135,6 +135,12 @@ def env_paths_of(files: Files, checkout: str) -> list[str]:
     return sorted(found, key=lambda path: _age_order(files, path))
 
 
+def armed_at_of(files: Files, env_path: str) -> float:
+    """Return when arming ended, or for a night that was made by hand, when `away.env` was saved."""
+    marked = files.modified_at(f"{posixpath.dirname(env_path)}/{ARMED_AT_NAME}")
+    return marked or files.modified_at(env_path) or 0
+
+
 def _age_order(files: Files, env_path: str) -> tuple[bytes, list[str]]:
     """Return a night's sort key. One that was made by hand is sorted by the date in its name."""
     name, armed_at = name_of(env_path), files.read(f"{posixpath.dirname(env_path)}/{ARMED_AT_NAME}")

@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from awayrun.config.project import read_project
@@ -27,6 +28,9 @@ from awayrun.system.files import SystemFiles
 from awayrun.text.times import format_moment
 
 ARMED_BY = "away arm"
+# A parked row whose evidence starts with one of these stays parked, night after night.
+AFTER_DROPPED = "it came after a dropped row: "
+QUESTION = "question: "
 
 
 class QueueSource(NamedTuple):
@@ -57,7 +61,7 @@ def initial_queue(
     # If the queue comes from an earlier night, its `gates` header was for that night alone.
     is_reused = queue.header.get("armed-by") == ARMED_BY or any(row.attempts for row in queue.rows)
     gates = "none" if no_gates or (queue.gates_none and not is_reused) else "on"
-    rulings, old_ids = _carry_over(queue, carry_from) if carry_from else ("", {})
+    rulings, old_ids = _carry_over(queue, carry_from, notes) if carry_from else ("", {})
     for key, value in {
         "started": format_moment(clock.now(), clock.zone)[:16],
         "hard-stop": format_moment(stop_at, clock.zone)[:16],
@@ -69,30 +73,73 @@ def initial_queue(
     return InitialQueue(queue, source, data, lines, is_default, rulings, old_ids, notes)
 
 
-def _carry_over(queue: Queue, last: ArmedNight) -> tuple[str, dict[str, str]]:
+def _carry_over(queue: Queue, last: ArmedNight, notes: list[str]) -> tuple[str, dict[str, str]]:
     """Add the last night's unfinished rows. Return its rulings, and each row's old id by new id."""
     files, places = SystemFiles(), Places(last.settings)
     old = Queue.parse(read_queue_bytes(files, places.queue), places.queue, SystemClock().zone)
     state = read_state(files, places.journal)
-    queued = {row.item: row.id for row in queue.rows}
     left = [row for row in old.rows if row.status != "done" and not is_dropped(row)]
-    ids: dict[str, str] = {}
+    twins, ids = _twins(left, queue.rows), dict[str, str]()
 
     def is_ready(row: Row) -> bool:
-        return row.id not in ids and all(earlier.id in ids for earlier in _unmet(row, old))
+        unmet = _unmet(row, old)
+        return row.id not in ids and all(each.id in ids or is_dropped(each) for each in unmet)
 
     while any(map(is_ready, left)):
         for row in filter(is_ready, left):
-            after = [ids[earlier.id] for earlier in _unmet(row, old)]
-            cells = _cells(row, after, last.name)
-            ids[row.id] = queued.get(row.item) or queue.add(cells, history=_id_before(row.id))
-            record = state.rows.get(row.id)
-            has_question = record and record.result and record.result.question
-            if row.status == "blocked" and has_question:
-                # The row stays parked, since another attempt would ask the same question.
-                queue.set(ids[row.id], status="blocked", evidence=row.evidence)
+            unmet = _unmet(row, old)
+            after = [ids[earlier.id] for earlier in unmet if not is_dropped(earlier)]
+            ids[row.id] = new_id = _add(queue, row, twins.get(row.id), after, last.name)
+            if dropped := ", ".join(earlier.id for earlier in unmet if is_dropped(earlier)):
+                evidence = with_kept_work(f"{AFTER_DROPPED}{dropped} of {last.name}", kept_work(row))
+                queue.set(new_id, status="blocked", evidence=evidence)
+                notes.append(f"{new_id} is parked, since it came after {dropped}, which you dropped")
+            elif _stays_parked(row, state):
+                queue.set(new_id, status="blocked", evidence=row.evidence)
     _add_suggestions(queue, last, state)
     return read_rulings(files, places.decisions), {new: was for was, new in ids.items()}
+
+
+def _twins(left: Sequence[Row], queued: Sequence[Row]) -> dict[str, Row]:
+    """Pair old rows, by id, with the new queue's open rows that ask for the same thing.
+
+    Equal rows are paired first, and then those where one only says more than the other.
+    """
+    free: dict[str, list[Row]] = {}
+    for row in queued:
+        if row.status != "done":
+            free.setdefault(row.item, []).append(row)
+    twins: dict[str, Row] = {}
+    for is_exact in (True, False):
+        for row in (row for row in left if row.id not in twins):
+            old = asked_cells(row)
+            for other in free.get(row.item, ()):
+                new = asked_cells(other)
+                if (old == new) if is_exact else (old | new == new | old):
+                    free[row.item].remove(twins.setdefault(row.id, other))
+                    break
+    return twins
+
+
+def _add(queue: Queue, row: Row, twin: Row | None, after: list[str], night: str) -> str:
+    """Put an old row into the queue, or give its twin what it had. Return its new id."""
+    evidence = with_kept_work(f"was {row.id} on {night}", kept_work(row))
+    if not twin:
+        cells = asked_cells(row) | {"after": ", ".join(after), "evidence": evidence}
+        return queue.add(cells, history=_id_before(row.id))
+    cells = asked_cells(row) | {"after": ", ".join(after)}
+    if more := {name: text for name, text in cells.items() if text and not getattr(twin, name)}:
+        queue.change(twin.id, more)
+    queue.set(twin.id, evidence=evidence)
+    return twin.id
+
+
+def _stays_parked(row: Row, state: NightState) -> bool:
+    """Return whether only the operator can help, as where another attempt would ask again."""
+    record = state.rows.get(row.id)
+    has_question = bool(record and record.result and record.result.question)
+    is_waiting = has_question or row.evidence.startswith((QUESTION, AFTER_DROPPED))
+    return row.status == "blocked" and is_waiting
 
 
 def _id_before(row_id: str) -> str:
@@ -104,11 +151,6 @@ def _unmet(row: Row, old: Queue) -> list[Row]:
     """Return the rows of the old queue that this row still waits for."""
     awaited = (waits_for(row._replace(after=(name,)), old.get) for name in row.after)
     return [earlier for earlier in awaited if earlier]
-
-
-def _cells(row: Row, after: list[str], night: str) -> dict[str, str]:
-    evidence = with_kept_work(f"was {row.id} on {night}", kept_work(row))
-    return asked_cells(row) | {"after": ", ".join(after), "evidence": evidence}
 
 
 def _add_suggestions(queue: Queue, last: ArmedNight, state: NightState) -> None:

@@ -11,7 +11,6 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from math import inf
 
 from awayrun import history
 from awayrun.config.settings import Places, Settings
@@ -46,6 +45,7 @@ OVERTIME_SECONDS = 6 * 3600
 PASSED = b"passed\n"
 EXIT_WAIT_SECONDS = 30
 LOG_LINES_SHOWN = 5
+MORNING_CHECKS_SECONDS = 24 * 3600
 
 
 class DryRunNotifier:
@@ -123,7 +123,8 @@ def work_night(night: ArmedNight, echo: Echo) -> int:
 @contextmanager
 def reopened(night: ArmedNight, echo: Echo) -> Iterator[Night]:
     """Open a finished night to run checks in its lanes. The caller holds its instance lock."""
-    settings, places = night.settings._replace(stop_at=inf), Places(night.settings)
+    settings = night.settings._replace(stop_at=time.time() + MORNING_CHECKS_SECONDS)
+    places = Places(settings)
     ports = _ports(settings, echo)
     # A command that was killed may have left a check running, or a lane locked.
     ports.processes.kill_tree(marker_prefix(settings))

@@ -129,18 +129,34 @@ AWAY = Program(
         ),
         "report": Subcommand("Show the morning report", "status", "configure_report", "run_report"),
         "drop": Subcommand("Revert one row's commit", "morning", "configure_drop", "run_drop"),
-        "merge": Subcommand(
-            "Bring the night into the branch that it started from",
+        "edit": Subcommand("Change a row, at night or after it", "edit"),
+        "recheck": Subcommand(
+            "Judge a parked row's kept work again, and land it if it passes",
             "morning",
+            "configure_kept_work",
+            "run_recheck",
+        ),
+        "accept": Subcommand(
+            "Land a parked row's kept work on your word",
+            "morning",
+            "configure_kept_work",
+            "run_accept",
+        ),
+        "redo": Subcommand(
+            "Send a landed row back with a comment", "morning", "configure_redo", "run_redo"
+        ),
+        "review": Subcommand("Go through the landed rows and their diffs, then merge", "review"),
+        "merge": Subcommand(
+            "Put the night's work on the branch that it started from",
+            "merge",
             "configure_merge",
             "run_merge",
         ),
-        "clean": Subcommand(
-            "Remove a finished night's lanes and scratch folder",
-            "morning",
-            "configure_clean",
-            "run_clean",
+        "pr": Subcommand(
+            "Push the night's work and open a pull request", "merge", "configure_pr", "run_pr"
         ),
+        "clean": Subcommand("Remove a finished night's branch and folders", "clean"),
+        "history": Subcommand("Show past nights with their rows, cost and waits", "history"),
         "job": Subcommand("Add, list or remove guarded scheduled jobs", "job"),
         "health": Subcommand(
             "Check that claude, the jobs and the armed nights are able to run", "health"

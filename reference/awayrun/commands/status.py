@@ -7,11 +7,12 @@ import argparse
 import gc
 import json
 import os
+import sys
 from contextlib import suppress
 
-from awayrun.commands.options import add_night_options, find_night, next_firing
+from awayrun.commands.options import add_night_options, find_night, next_firing, require_checkout
 from awayrun.errors import OperatorError, WorkspaceError
-from awayrun.nights import ArmedNight
+from awayrun.nights import ArmedNight, armed_at_of, env_paths_of, name_of
 from awayrun.report.contents import Report
 from awayrun.report.status import StatusReader, status_lines, status_record
 from awayrun.system.clock import SystemClock
@@ -35,14 +36,36 @@ def run_status(args: argparse.Namespace) -> int:
         watch(reader)
         return 0
     status = reader.status()
-    print(json.dumps(status_record(status)) if args.json else "\n".join(status_lines(status)))
+    if args.json:
+        print(json.dumps(status_record(status)))
+    else:
+        width = os.get_terminal_size().columns if sys.stdout.isatty() else 0
+        print("\n".join(status_lines(status, width)))
     gc.freeze()  # The collection at exit would take a tenth of this command's time.
     return 0
 
 
 def status_reader_for(night: ArmedNight) -> StatusReader:
     machine = SystemFiles(), SystemClock(), SystemLocks()
-    return StatusReader(night, *machine, lambda: next_firing(night), lambda: _has_unmerged(night))
+    return StatusReader(
+        night,
+        *machine,
+        lambda: next_firing(night),
+        lambda: _has_unmerged(night),
+        lambda commit: _has_moved(night, commit),
+    )
+
+
+def _has_moved(night: ArmedNight, commit: str) -> bool:
+    """Return whether git finds work on the night's branch that came after this commit."""
+    from awayrun.git.workspace import GitWorkspace
+
+    settings = night.settings
+    try:
+        workspace = GitWorkspace(settings.worktree, settings.run_dir, settings.scratch)
+        return bool(workspace.commits_since(commit))
+    except (OperatorError, WorkspaceError, OSError):
+        return False
 
 
 def _has_unmerged(night: ArmedNight) -> bool | None:
@@ -67,6 +90,8 @@ def configure_report(parser: argparse.ArgumentParser) -> None:
 def run_report(args: argparse.Namespace) -> int:
     from awayrun.report.morning import markdown_of
 
+    if folder := _cleaned_night(args):
+        return _show_saved(args, folder)
     night = find_night(args)
     report = status_reader_for(night).report()
     if not report.state.started_at:
@@ -80,6 +105,40 @@ def run_report(args: argparse.Namespace) -> int:
     page = _page(report)
     with open(path, "w", encoding="utf-8", newline="\n") as file:
         file.write(page)
+    print(path, flush=True)
+    if args.open:
+        _open(path)
+    return 0
+
+
+def _cleaned_night(args: argparse.Namespace) -> str:
+    """Return where the report of the night that is meant was saved, if it has been cleaned up."""
+    from awayrun import history
+
+    files, checkout = SystemFiles(), require_checkout(args.repo)
+    paths = [path for path in env_paths_of(files, checkout) if args.date in (None, name_of(path))]
+    if paths and args.date:
+        return ""
+    armed_at = armed_at_of(files, paths[-1]) if paths else 0
+    for summary in reversed(history.saved(checkout)):
+        if summary.is_cleaned and args.date in (None, summary.night):
+            is_newest = summary.started_at > armed_at and summary.night not in map(name_of, paths)
+            return summary.folder if is_newest else ""
+    return ""
+
+
+def _show_saved(args: argparse.Namespace, folder: str) -> int:
+    import shutil
+
+    from awayrun import history
+
+    if not (args.html or args.open):
+        with open(f"{folder}/{history.REPORT}", encoding="utf-8") as file:
+            print(file.read(), end="")
+        return 0
+    path = f"{folder}/{history.PAGE}"
+    if args.html:
+        path = shutil.copyfile(path, os.path.abspath(os.path.expanduser(args.html)))
     print(path, flush=True)
     if args.open:
         _open(path)

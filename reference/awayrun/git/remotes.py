@@ -58,8 +58,11 @@ class Remotes:
             tracked = config.get(f"branch.{base}.merge", base)
             self.base = tracked.removeprefix("refs/heads/")
 
+    def url(self, remote: str) -> str:
+        return self._config.get(f"remote.{remote}.url", "")
+
     def site(self, remote: str) -> Site | None:
-        return site_of(self._config.get(f"remote.{remote}.url", ""))
+        return site_of(self.url(remote))
 
     def fetch_base(self) -> str:
         """Fetch the base branch, and return the ref that then holds it."""

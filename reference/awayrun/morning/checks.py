@@ -41,7 +41,8 @@ def run_final_checks(night: NightOnDisk) -> None:
     print_line(f"Checking {len(due)} row(s) on the last commit of {night.branch}.")
     with working_on(night) as opened:
         recheck_before_merge(opened)
-    if lost := [row for each in due if (row := night.state.rows[each.id]).demotion]:
+    rows = [night.state.rows[each.id] for each in due if not each.demotion]
+    if lost := [row for row in rows if row.demotion]:
         lines = [f"{row.id} is no longer proved: {row.demotion}" for row in lost]
         advice = "Nothing was merged. Take a row back with `away drop ID`, or merge again."
         raise OperatorError("\n".join([*lines, advice]))

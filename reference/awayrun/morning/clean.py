@@ -11,7 +11,7 @@ from awayrun.git.leftovers import left_in
 from awayrun.git.workspace import GitWorkspace
 from awayrun.morning.night import NightOnDisk
 from awayrun.morning.series import Copier
-from awayrun.nights import ARMED_AT_NAME, worktree_of
+from awayrun.nights import armed_at_of, worktree_of
 from awayrun.queue.row import Row, is_dropped
 from awayrun.text.characters import some_of
 from awayrun.text.shell import quote
@@ -64,8 +64,7 @@ def clean_failed_arming(checkout: str, name: str, force: bool) -> None:
 def _would_be_lost(night: NightOnDisk) -> str:
     if unmerged := _unmerged(night):
         return f"{night.branch} has unmerged changes to {some_of(unmerged)}; run `away merge`"
-    worktree, modified_at = night.settings.worktree, night.files.modified_at
-    armed_at = modified_at(f"{night.armed.folder}/{ARMED_AT_NAME}") or night.state.started_at
+    worktree, armed_at = night.settings.worktree, armed_at_of(night.files, night.armed.env_path)
     if os.path.isdir(worktree) and (left := left_in(worktree, armed_at)):
         return f"{worktree} has {left}"
     if lanes := sorted(night.state.retired_lanes):
@@ -122,7 +121,7 @@ def _archive(night: NightOnDisk, force: bool) -> None:
     from awayrun.report.page import report_page
 
     try:
-        summary, report = night.summary(), night.report()
+        summary = night.summary()
     except OperatorError:
         if force:
             return
@@ -135,7 +134,7 @@ def _archive(night: NightOnDisk, force: bool) -> None:
     }
     pages = {}
     if night.state.started_at:
-        report.is_cleaned = True
+        report = night.report(archive=f"{summary.folder}/{history.NOTES}")
         diffs = GitWorkspace(night.armed.checkout, night.settings.run_dir, night.drafts)
         pages = {history.REPORT: markdown_of(report), history.PAGE: report_page(report, diffs.diff)}
     history.save(summary._replace(is_cleaned=True), pages, notes)

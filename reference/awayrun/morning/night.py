@@ -1,7 +1,9 @@
 """Opens a night from outside its watchdog, and keeps commands from getting in each other's way."""
 
 import os
+import tempfile
 import time
+import weakref
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import cached_property
@@ -39,19 +41,29 @@ class NightOnDisk:
     """A night's state, queue and branch. Use `locked` to get one that may be changed."""
 
     def __init__(self, armed: ArmedNight, drafts: str = "") -> None:
-        """`drafts` is a folder that no other process uses, for git's temporary files."""
         self.armed = armed
         self.settings = settings = armed.settings
         self.files, self.clock, self.places = SystemFiles(), SystemClock(), Places(settings)
         self.state = read_state(self.files, self.places.journal)
         self.queue = QueueFile(self.files, self.clock, self.places.queue, self.places.queue_lock)
-        self.drafts = drafts or f"{settings.scratch}/morning"
-        self.workspace = GitWorkspace(settings.worktree, settings.run_dir, self.drafts)
+        self._drafts = drafts
         self.branches = Branches(armed.checkout)
         self.branch = self.state.branch or names.BRANCH_PREFIX + armed.name
         self.run_folder = names.run_folder(settings.worktree, settings.run_dir)
         self._locks = SystemLocks()
         self._keeps_watchdog_out = False
+
+    @cached_property
+    def drafts(self) -> str:
+        """Return a folder for git's temporary files, which no other process uses."""
+        if self._drafts:
+            return self._drafts
+        weakref.finalize(self, self.files.remove, folder := tempfile.mkdtemp(prefix="away-"))
+        return folder
+
+    @cached_property
+    def workspace(self) -> GitWorkspace:
+        return GitWorkspace(self.settings.worktree, self.settings.run_dir, self.drafts)
 
     @cached_property
     def repository(self) -> Repository:
@@ -95,9 +107,9 @@ class NightOnDisk:
     def edit_queue(self, change: Callable[[Queue], None]) -> None:
         self.queue.edit(QUEUE_OWNER, change)
 
-    def report(self) -> Report:
-        state, now, zone = self.state, self.clock.now(), self.clock.zone
-        return Report(state, self.rows(), now, zone, is_alive=False, settings=self.settings)
+    def report(self, archive: str = "") -> Report:
+        facts = self.state, self.rows(), self.clock.now(), self.clock.zone
+        return Report(*facts, is_alive=self.is_running(), settings=self.settings, archive=archive)
 
     def is_running(self) -> bool:
         return not self._keeps_watchdog_out and self._locks.is_held(self.places.instance_lock)
@@ -193,13 +205,19 @@ class NightOnDisk:
         return self.work().unmerged(self.tip_of(base or self.base())) if self.has_branch() else []
 
 
-@contextmanager
-def for_reading(armed: ArmedNight) -> Iterator[NightOnDisk]:
-    """Open a night without waiting for other commands. It must not be changed."""
-    from tempfile import TemporaryDirectory
-
-    with TemporaryDirectory(prefix="away-") as drafts:
-        yield NightOnDisk(armed, drafts)
+def base_for_next_night(last: NightOnDisk, named_base: str) -> str:
+    """Return the branch to start from after `last`. Refuse if that is not over or not merged."""
+    last.require_over()
+    try:
+        base = last.base()
+    except OperatorError:
+        if last.branches.base_problem(base := named_base):
+            raise
+    if last.unmerged(base):
+        raise OperatorError(
+            f"{last.branch} has work that the next night would not see; run `away merge` first"
+        )
+    return named_base or base
 
 
 @contextmanager
@@ -216,7 +234,7 @@ def locked(armed: ArmedNight) -> Iterator[NightOnDisk]:
     try:
         if not os.path.exists(armed.env_path):
             raise OperatorError(f"`away clean` has just removed night {armed.name}")
-        night = NightOnDisk(armed)
+        night = NightOnDisk(armed, f"{armed.folder}/morning")
         try:
             night.keep_watchdog_out()
             night.recover()

@@ -1,0 +1,63 @@
+"""`away history`, which lists the nights that have run, whether or not they were cleaned up."""
+
+import argparse
+import json
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+
+from awayrun import history
+from awayrun.commands.options import add_repo_option, checkout_of, nights_of
+from awayrun.errors import OperatorError
+from awayrun.history import Summary
+from awayrun.morning import NightOnDisk
+from awayrun.report.wording import counted, dollars, plain
+from awayrun.text.characters import some_of
+from awayrun.text.times import duration
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--all", action="store_true", help="the nights of every repository")
+    parser.add_argument("--json", action="store_true", help="print a JSON list, oldest first")
+    add_repo_option(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    checkout = checkout_of(args.repo)
+    repo = None if args.all else checkout
+    found = {summary.folder: summary for summary in history.saved(repo)}
+    # A night that is still here may have been merged or mended since its summary was saved.
+    for armed in nights_of(checkout) if checkout else ():
+        with suppress(OperatorError):
+            if (summary := NightOnDisk(armed).summary()).started_at:
+                found[summary.folder] = summary
+    nights = sorted(found.values(), key=lambda each: each.started_at)
+    if args.json:
+        print(json.dumps([night._asdict() for night in nights]))
+    elif nights:
+        print(*_lines(nights, with_repo=not repo), sep="\n")
+    else:
+        print(f"No night has run {f'in {repo} ' if repo else ''}yet.")
+    return 0
+
+
+def _lines(nights: Sequence[Summary], with_repo: bool) -> Iterator[str]:
+    for night in nights:
+        span = duration(night.ended_at - night.started_at) if night.ended_at else "not over"
+        cost = dollars(night.cost_usd, night.cost_is_estimated)
+        notes = (span, cost, "cleaned up" if night.is_cleaned else "")
+        where = f" of {plain(night.repo)}" if with_repo else ""
+        yield f"Night {night.night}{where}: {', '.join(filter(None, notes))}"
+        standings = Counter(row["standing"] for row in night.rows)
+        merged = [plain(row["id"]) for row in night.rows if row["merged"]]
+        facts = {
+            "Rows": ", ".join(f"{count} {name}" for name, count in standings.items()),
+            "Merged": some_of(merged),
+            "Waits": ", ".join(f"{cause} {duration(time)}" for cause, time in night.waits.items()),
+        }
+        yield from (f"  {label:7} {text or 'none'}" for label, text in facts.items())
+        yield ""
+    rows = [row for night in nights for row in night.rows]
+    total = dollars(sum(n.cost_usd for n in nights), any(n.cost_is_estimated for n in nights))
+    merged_count = sum(row["merged"] for row in rows)
+    yield f"{counted(len(nights), 'night')}, {total}: {merged_count} of {counted(len(rows), 'row')} merged"
