@@ -91,9 +91,13 @@ def _carry_over(queue: Queue, last: ArmedNight, notes: list[str]) -> tuple[str, 
             after = [ids[earlier.id] for earlier in unmet if not is_dropped(earlier)]
             ids[row.id] = new_id = _add(queue, row, twins.get(row.id), after, last.name)
             if dropped := ", ".join(earlier.id for earlier in unmet if is_dropped(earlier)):
-                evidence = with_kept_work(f"{AFTER_DROPPED}{dropped} of {last.name}", kept_work(row))
+                evidence = with_kept_work(
+                    f"{AFTER_DROPPED}{dropped} of {last.name}", kept_work(row)
+                )
                 queue.set(new_id, status="blocked", evidence=evidence)
-                notes.append(f"{new_id} is parked, since it came after {dropped}, which you dropped")
+                notes.append(
+                    f"{new_id} is parked, since it came after {dropped}, which you dropped"
+                )
             elif _stays_parked(row, state):
                 queue.set(new_id, status="blocked", evidence=row.evidence)
     _add_suggestions(queue, last, state)

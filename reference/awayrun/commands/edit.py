@@ -5,7 +5,13 @@ import os
 from collections.abc import Mapping
 
 from awayrun.arming.row_paths import cells_from_top, scope_cell
-from awayrun.commands.add import _lanes_have, _night_with_queue, _refuse_mistakes, _unarmed_queue, _where_typed
+from awayrun.commands.add import (
+    _lanes_have,
+    _night_with_queue,
+    _refuse_mistakes,
+    _unarmed_queue,
+    _where_typed,
+)
 from awayrun.commands.options import (
     add_night_options,
     checkout_of,

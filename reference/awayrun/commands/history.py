@@ -59,5 +59,5 @@ def _lines(nights: Sequence[Summary], with_repo: bool) -> Iterator[str]:
         yield ""
     rows = [row for night in nights for row in night.rows]
     total = dollars(sum(n.cost_usd for n in nights), any(n.cost_is_estimated for n in nights))
-    merged_count = sum(row["merged"] for row in rows)
-    yield f"{counted(len(nights), 'night')}, {total}: {merged_count} of {counted(len(rows), 'row')} merged"
+    share = f"{sum(row['merged'] for row in rows)} of {counted(len(rows), 'row')}"
+    yield f"{counted(len(nights), 'night')}, {total}: {share} merged"

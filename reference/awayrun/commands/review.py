@@ -6,8 +6,6 @@ Nothing changes until every row has been seen, so the operator may leave at any 
 import argparse
 import math
 import os
-import pydoc
-import sys
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
@@ -20,7 +18,6 @@ from awayrun.commands.morning import go_on, name_dependants
 from awayrun.commands.options import add_night_options, find_night
 from awayrun.errors import OperatorError
 from awayrun.git.trees import read_diffs
-from awayrun.morning import NightOnDisk
 from awayrun.morning.mending import drop, opened, redo
 from awayrun.morning.merge import Choice
 from awayrun.morning.work import Work
@@ -194,7 +191,9 @@ def _carry_out(armed: ArmedNight, decisions: Mapping[str, Decision], seen: Seque
         # Later rows go first, since they may have built on earlier ones.
         for row_id, (verb, comment) in reversed([*decisions.items()]):
             if verb in ("drop", "redo"):
-                _, dependants = drop(night, row_id) if verb == "drop" else redo(night, row_id, comment)
+                _, dependants = (
+                    drop(night, row_id) if verb == "drop" else redo(night, row_id, comment)
+                )
                 print(f"Dropped {row_id}." if verb == "drop" else f"Sent {row_id} back.")
                 name_dependants(dependants)
         try:

@@ -124,8 +124,12 @@ class Committer:
 
     def _git(self, folder: str, draft: Draft, *arguments: str) -> Answer:
         config = self._repository.config
-        settings = [f"{key}={name}" for key, name in FALLBACK_IDENTITY.items() if config[key] == name]
-        options = [part for each in (*settings, "i18n.commitEncoding=UTF-8") for part in ("-c", each)]
+        settings = [
+            f"{key}={name}" for key, name in FALLBACK_IDENTITY.items() if config[key] == name
+        ]
+        options = [
+            part for each in (*settings, "i18n.commitEncoding=UTF-8") for part in ("-c", each)
+        ]
         author = {f"GIT_AUTHOR_{k.upper()}": v for k, v in draft.author._asdict().items() if v}
         message = encode(f"{draft.message.rstrip()}\n")
         return run_as_user(folder, "git", *options, *arguments, stdin=message, variables=author)

@@ -172,9 +172,11 @@ class Branches:
         return folder if os.path.isdir(folder) else ""
 
     def require_idle(self, branch: str) -> None:
-        """Refuse if the operator is in the middle of something that moving the branch would harm."""
+        """Refuse if the operator is in the middle of a rebase or the like on this branch."""
         common = self.git_folder
-        linked = (f"{common}/worktrees/{name}" for name in SystemFiles().names(f"{common}/worktrees"))
+        linked = (
+            f"{common}/worktrees/{name}" for name in SystemFiles().names(f"{common}/worktrees")
+        )
         for git_dir in (common, *linked):
             operations = [
                 operation
@@ -190,7 +192,7 @@ class Branches:
                 )
 
     def fast_forward(self, branch: str, old: str, new: str) -> None:
-        """Move a branch, with the files of the working tree that has it, if it is still at `old`."""
+        """Move a branch from `old` to `new`, with the files of the working tree that has it."""
         self.require_idle(branch)
         ref = f"refs/heads/{branch}"
         if self.git.text("rev-parse", ref) != old:

@@ -3,9 +3,9 @@
 import os
 
 from awayrun.git import disk
+from awayrun.git.branches import operation_in
 from awayrun.git.checkout import is_cache
 from awayrun.git.command import Git
-from awayrun.git.branches import operation_in
 from awayrun.git.repository import GITLINK_MODE, locate
 from awayrun.system.files import DRAFT_SUFFIX
 from awayrun.text.characters import some_of

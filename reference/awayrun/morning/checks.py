@@ -48,7 +48,9 @@ def run_final_checks(night: NightOnDisk) -> None:
         raise OperatorError("\n".join([*lines, advice]))
 
 
-def check_copies(night: NightOnDisk, work: Work, copies: Sequence[Copy], onto: str, base: str) -> None:
+def check_copies(
+    night: NightOnDisk, work: Work, copies: Sequence[Copy], onto: str, base: str
+) -> None:
     """Refuse the copies if the suite or a row's check fails on them.
 
     What is the same as the night's last commit has been checked there, and needs no run.

@@ -1,10 +1,9 @@
 """Removes a finished night, unless something would be lost with it."""
 
 import os
-from contextlib import suppress
 
 from awayrun import history
-from awayrun.errors import OperatorError, WorkspaceError
+from awayrun.errors import OperatorError
 from awayrun.git import names
 from awayrun.git.branches import Branches
 from awayrun.git.leftovers import left_in
@@ -32,7 +31,6 @@ def clean(night: NightOnDisk, force: bool) -> list[str]:
         raise OperatorError(f"{loss}. {REFUSAL}")
     lines = []
     if night.has_branch():
-
         folder = branches.worktree_on(night.branch)
         if folder and os.path.realpath(folder) != os.path.realpath(settings.worktree):
             raise OperatorError(f"{folder} is on {night.branch}; switch it to another branch first")

@@ -91,4 +91,6 @@ def _notes(night: NightOnDisk, work: Work, onto: str) -> Change:
     step = tree, repository.edited(tree, entries)
     message = f"chore(away): add the notes of night {night.armed.name}"
     # With no author given, git takes the operator and the present time.
-    return Change((), (last._replace(id="", author=Author("", "", "")),), (step,), frozenset(entries), message)
+    return Change(
+        (), (last._replace(id="", author=Author("", "", "")),), (step,), frozenset(entries), message
+    )

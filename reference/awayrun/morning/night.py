@@ -151,7 +151,13 @@ class NightOnDisk:
         self.workspace.recover()
         if not self.files.modified_at(self.places.queue):
             # Git takes the run folder away when the operator makes the worktree sparse.
-            restoring = ("checkout", "--quiet", "--ignore-skip-worktree-bits", "--", self.run_folder)
+            restoring = (
+                "checkout",
+                "--quiet",
+                "--ignore-skip-worktree-bits",
+                "--",
+                self.run_folder,
+            )
             Git(self.settings.worktree, settings=WHOLE).attempt("--literal-pathspecs", *restoring)
 
     def record(self, what: str) -> None:

@@ -121,7 +121,9 @@ def _build_stacks(
             others += [each for each in waiting if order.index(each[0]) < order.index(stack[-1])]
             if not others:
                 raise
-            joined = sorted((change for each in (stack, *others) for change in each), key=order.index)
+            joined = sorted(
+                (change for each in (stack, *others) for change in each), key=order.index
+            )
             waiting, built = [joined, *(each for each in waiting if each not in others)], []
     return [copies for _, copies in built]
 

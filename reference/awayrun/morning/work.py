@@ -25,7 +25,7 @@ BOOKKEEPING = re.compile(r"(?:chore|docs)\(away\): ")
 
 
 class Change(NamedTuple):
-    """What becomes one commit of the base branch: a row, a revert, or a commit of the operator's."""
+    """What becomes one commit of the base branch: a row, a revert, or the operator's commit."""
 
     rows: tuple[str, ...]  # There are several only where the operator resolved their conflicts.
     commits: tuple[Logged, ...]
@@ -125,7 +125,7 @@ class Work:
         return merged
 
     def pending(self, base: str) -> list[Change]:
-        """Return what the commit `base` lacks. A revert counts only if `base` has what it undoes."""
+        """Return what the commit `base` lacks. It lacks a revert only if it has the row."""
         held = self._held_by(base)
         pending: list[Change] = []
         for change in self.changes:
@@ -136,7 +136,9 @@ class Work:
             elif not held.isdisjoint(change.reverts):
                 pending.append(change)
             else:
-                pending = [_without(each, change) for each in pending if each.id not in change.reverts]
+                pending = [
+                    _without(each, change) for each in pending if each.id not in change.reverts
+                ]
         return pending
 
     def unmerged(self, base: str) -> list[str]:
