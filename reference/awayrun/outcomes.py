@@ -33,9 +33,10 @@ Cause = Literal[
     "fresh window",
     "api key",
     "withdrawn",
+    "runaway",
 ]
 # A run that ended by itself, or for one of these causes, is the row's doing. Any other is refunded.
-ROWS_OWN_CAUSES: tuple[Cause | None, ...] = (None, "lease", "idle", "linger")
+ROWS_OWN_CAUSES: tuple[Cause | None, ...] = (None, "lease", "idle", "linger", "runaway")
 # After this many transient errors a row lets the other rows go first.
 MAX_TRANSIENTS_IN_TURN = 3
 # The names of an account's two quota windows, as the breaker's file stores them.

@@ -234,6 +234,15 @@ class Candidate(NamedTuple):
     conflicts: tuple[str, ...] = ()
 
 
+class NewFile(NamedTuple):
+    """A file or link as a candidate adds or changes it."""
+
+    path: str
+    size: int
+    content: bytes  # It is empty if it was too large to read. A link's is its target.
+    is_link: bool = False
+
+
 class LandResult(NamedTuple):
     result: Literal["landed", "tip_moved", "overlap"]
     overlap: tuple[str, ...] = ()  # These paths have uncommitted edits in the run's worktree.
@@ -305,6 +314,21 @@ class Lanes(Protocol):
     def set_aside(self, lane: int) -> list[str]:
         """Return the files that `check_out` has set aside, up to a few hundred of them."""
 
+    def keep_aside(self, lane: int, paths: Sequence[str], name: str) -> str:
+        """Move these files, which were set aside, to a commit under a kept ref. Return the ref."""
+
+    def growth(self, lane: int) -> int:
+        """Return the size in bytes of the files written since the last `start` or `check_out`."""
+
+    def discard_growth(self, lane: int) -> None:
+        """Delete the largest of those files, until a few megabytes are left."""
+
+    def commit_hooks(self) -> list[str]:
+        """Return which of `pre-commit` and `commit-msg` the operator's repository has."""
+
+    def copy_hooks(self, lane: int) -> str:
+        """Put those hooks in a lane until its next `check_out`. Return their folder in the lane."""
+
     def altered_setup(self, lane: int) -> list[str]:
         """Return some of the set-up's files that the last agent changed or deleted.
 
@@ -335,6 +359,9 @@ class Branch(Protocol):
     def recover(self) -> None:
         """Break the git locks that a dead watchdog left, and finish its half-made landing."""
 
+    def forget(self) -> None:
+        """Forget the objects that were read or made, since `git gc` may have pruned some."""
+
     def tip(self) -> str: ...
 
     def has_landed(self, commit: str) -> bool: ...
@@ -356,6 +383,17 @@ class Branch(Protocol):
 
     def read_file(self, commit: str, path: str) -> bytes | None:
         """Return a file as git stores it, or a link's target. Return None if there is neither."""
+
+    def new_files(
+        self, candidate: Candidate, paths: Sequence[str], max_bytes: int
+    ) -> list[NewFile]:
+        """Return these files of a candidate. The smallest are read, up to `max_bytes` in all."""
+
+    def holds(self, commit: str, text: str) -> bool:
+        """Return whether any file of a commit holds this line of text."""
+
+    def subjects(self, commit: str, count: int) -> list[str]:
+        """Return the subjects of a commit and of those before it, newest first, without merges."""
 
     def amend(self, commit: str, edits: Mapping[str, bytes | None], modes_from: str = "") -> str:
         """Return a commit for `check_out` that has these files written, or deleted where None.
@@ -392,3 +430,4 @@ class Ports(NamedTuple):
     workspace: Workspace
     notifier: Notifier
     circuit_path: str  # This is the file of the account's breaker, or of a dry run's own.
+    variables: Mapping[str, str] = MappingProxyType({})  # The watchdog's own environment.

@@ -108,21 +108,6 @@ def test_an_ignored_file_is_blamed_only_if_the_check_missed_it(output, is_blamed
 
 
 @pytest.mark.parametrize(
-    ("agent", "kind"), [("", "feat"), ("researcher", "docs"), ("mechanical-worker", "chore")]
-)
-def test_a_commit_names_its_row_and_check(agent, kind):
-    claimed = row(item="Fix TAX (check: `make check:all`)", agent=agent, check="make check:all")
-    assert verdict.commit_message(said(claimed, summary="Rounded.")) == (
-        f"{kind}(away): Q-01 Fix TAX\n\nRounded.\n\nAway-Row: Q-01\nAway-Check: make check:all"
-    )
-
-
-def test_a_commits_subject_is_cut_to_72_characters():
-    subject, trailer = verdict.commit_message(said(row(item="x" * 99))).split("\n\n")
-    assert (len(subject), trailer) == (72, "Away-Row: Q-01")
-
-
-@pytest.mark.parametrize(
     ("kind", "gates_none", "expected"),
     [
         ("ok", False, ("blocked", "blocked", "check failed (exit 1)")),

@@ -85,7 +85,7 @@ CASES = {
     "the queue drains": ("queue: 1", replaced(plan, "reason_to_end", lambda *_: "tired")),
     "the watchdog neither raises nor spins": (
         "queue: 1",
-        replaced(verdict, "commit_message", lambda _: 1 / 0),
+        replaced(row, "commit_message", lambda *_: 1 / 0),
     ),
     "every night ends with a true report": ("queue: 1\nclaude: {Q-01: usage_error}", flatters),
 }

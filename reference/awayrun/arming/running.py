@@ -139,12 +139,14 @@ def _ports(settings: Settings, echo: Echo) -> Ports:
         clock = SystemClock()
         waiter, notifier = SystemWaiter(clock), SystemNotifier()
         notifier.retry()
-        return Ports(clock, *shared, waiter, workspace, notifier, shared_circuit_path())
+        return Ports(clock, *shared, waiter, workspace, notifier, shared_circuit_path(), os.environ)
     ahead = NoSleepClock()
     # A restarted dry run goes on from the time that it had reached.
     ahead.skip(read_state(files, places.journal).updated_at - ahead.now())
     logger = DryRunNotifier(Log(files, ahead, places.log, echo))
-    return Ports(ahead, *shared, NoSleepWaiter(ahead), workspace, logger, places.dry_run_circuit)
+    return Ports(
+        ahead, *shared, NoSleepWaiter(ahead), workspace, logger, places.dry_run_circuit, os.environ
+    )
 
 
 @contextmanager

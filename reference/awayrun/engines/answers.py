@@ -39,6 +39,8 @@ _WORK: dict[str, object] = {
     "findings": _list_of(_record(["where", "what"], where=_TEXT, what=_TEXT)),
     "follow_on": _TEXT,
     "sources": _list_of(_TEXT),
+    "check": _TEXT,
+    "commit_message": _TEXT,
 }
 _SORTED = {"rows": _list_of(_NEW_ROW), "proposals": _list_of(_PROPOSAL)}
 
@@ -65,6 +67,8 @@ class Answer(NamedTuple):
     question: str = ""
     follow_on: str = ""
     verdict: str = ""
+    check: str = ""  # The command that proves its work, if its row has no check.
+    commit_message: str = ""
     decisions: tuple[tuple[str, str], ...] = ()  # What, and how to undo it.
     findings: tuple[tuple[str, str], ...] = ()  # Where, and what.
     sources: tuple[str, ...] = ()
@@ -87,7 +91,7 @@ def bounded(value: object, depth: int = 4) -> Any:
 def read_answer(given: Mapping[str, Any] | None) -> Answer:
     if not given:
         return Answer()
-    texts: list[Any] = [_text(given.get(name)) for name in Answer._fields[:5]]
+    texts: list[Any] = [_text(given.get(name)) for name in Answer._fields[:7]]
     answer = Answer(*texts)
     if not any(isinstance(value, list) and value for value in given.values()):
         return answer

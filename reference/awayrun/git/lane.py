@@ -16,7 +16,7 @@ from typing import NamedTuple
 
 from awayrun.engines.registry import is_litter
 from awayrun.errors import WorkspaceError
-from awayrun.git import disk
+from awayrun.git import disk, names
 from awayrun.git.checkout import (
     Checkout,
     Submodules,
@@ -208,6 +208,7 @@ class Lane:
         self._virtualenv, self._caches = path + SPARE_VIRTUALENV, lane_caches(self._scratch, path)
         self._pristine = PristineCopy(self._scratch, f"{self._private}/pristine")
         self._last_snapshot = ""
+        self.aside_folder = f"{self._private}/aside"
 
     @cached_property
     def state(self) -> LaneState:
@@ -255,6 +256,9 @@ class Lane:
             after = checkout.capture(before, self._is_work, b"").tree
             if after != before:
                 self._manifest.patches[checkout.prefix] = [before, after]
+                if checkout is self._top:
+                    self.hold("before-set-up", before)
+                    self.hold("after-set-up", after)
                 checkout.track_captured()
         self._write_git(self.state.base)
         self._save_pristine()
@@ -280,6 +284,21 @@ class Lane:
         manifest.save()
         self._copies.restore()
         write_excludes(self._top, manifest.excludes)
+
+    def hold(self, name: str, held: str) -> None:
+        """Put an object that the lane needs under a ref, so that `git gc` leaves it alone."""
+        ref = f"{names.lane_refs(self._branch)}/{os.path.basename(self._path)}-{name}"
+        self._repository.git.run("update-ref", ref, held)
+
+    def new_files(self) -> Iterator[tuple[int, str]]:
+        """Yield the size and path of each file that was written since the lane was last filled."""
+        since = os.lstat(f"{self._private}/filled").st_ctime_ns
+        for top in (self._path, self._virtualenv, self._caches):
+            for folder, _, entries in os.walk(top):
+                for path in (f"{folder}/{name}" for name in entries):
+                    with suppress(OSError):  # Its command is still running.
+                        if (found := os.lstat(path)).st_ctime_ns >= since:
+                            yield found.st_size, path
 
     def set_aside(self) -> list[str]:
         return self._untracked.list_aside()
@@ -367,6 +386,7 @@ class Lane:
     def _write_git(self, commit: str) -> None:
         replacements = self._run_folder.replacements()
         write_git_folder(self._top, commit, self._branch, self._manifest.excludes, replacements)
+        disk.put(self._private, "filled", b"")
 
     def _is_work(self, path: str, is_tracked: bool) -> bool:
         folder, run_folder = f"{path}/", self._run_folder.path

@@ -23,6 +23,11 @@ def kept_refs(branch: str) -> str:
     return f"refs/away/{branch.removeprefix(BRANCH_PREFIX)}"
 
 
+def lane_refs(branch: str) -> str:
+    """Return where the lanes keep the objects that they are using. These refs hold no kept work."""
+    return f"{kept_refs(branch)}/lanes.d"
+
+
 def run_folder(worktree: str, run_dir: str) -> str:
     """Return the run folder's path from the worktree, with a final "/". It may start "../"."""
     return os.path.relpath(run_dir, worktree).replace(os.sep, "/") + "/"

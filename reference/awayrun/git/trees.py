@@ -7,12 +7,15 @@ import os
 from collections.abc import Mapping, Sequence
 from fnmatch import fnmatchcase
 from functools import lru_cache
+from io import BytesIO
+from itertools import accumulate
 from typing import Literal, NamedTuple
 
 from awayrun.git import disk
 from awayrun.git.command import terminated
 from awayrun.git.disk import files
-from awayrun.git.repository import Commit, Edit, Repository, TreeEntry
+from awayrun.git.repository import GITLINK_MODE, Commit, Edit, Repository, TreeEntry
+from awayrun.ports import NewFile
 
 OUR_LABEL = "tip"
 THEIR_LABEL = "work"
@@ -128,6 +131,32 @@ def read_matching(repository: Repository, commit: Commit, pattern: str) -> str |
         if fnmatchcase(path, pattern):
             return repository.git.run("cat-file", "blob", entry.id).decode(errors="replace")
     return None
+
+
+def read_new_files(
+    repository: Repository, entries: Mapping[str, TreeEntry], max_bytes: int
+) -> list[NewFile]:
+    """Read the smallest of these files and links, up to `max_bytes` in all. Skip submodules."""
+    blobs = {path: entry for path, entry in entries.items() if entry.mode != GITLINK_MODE}
+    ids = list({entry.id for entry in blobs.values()})
+    if not ids:
+        return []
+    listed = repository.git.run("cat-file", "--batch-check=%(objectsize)", stdin=_lines(ids))
+    sizes = dict(zip(ids, map(int, listed.split()), strict=True))
+    ids.sort(key=sizes.__getitem__)
+    totals = accumulate(map(sizes.__getitem__, ids))
+    wanted = [each for each, total in zip(ids, totals, strict=True) if total <= max_bytes]
+    output = BytesIO(repository.git.run("cat-file", "--batch=", stdin=_lines(wanted)))
+    # Each content stands between two line breaks.
+    contents = {each: output.read(sizes[each] + 2)[1:-1] for each in wanted}
+    return [
+        NewFile(path, sizes[entry.id], contents.get(entry.id, b""), not entry.is_file)
+        for path, entry in blobs.items()
+    ]
+
+
+def _lines(words: Sequence[str]) -> bytes:
+    return "".join(f"{word}\n" for word in words).encode()
 
 
 def with_files(

@@ -7,8 +7,9 @@ from functools import cached_property, wraps
 from typing import ParamSpec, TypeVar
 
 from awayrun.errors import WorkspaceError
-from awayrun.git import copies, disk, names
+from awayrun.git import copies, disk, lane_hooks, names
 from awayrun.git.checkout import UNLANDABLE_HEADING, UNLANDABLE_SUFFIX
+from awayrun.git.command import encode
 from awayrun.git.disk import files
 from awayrun.git.lane import PRIVATE_SUFFIX, Lane
 from awayrun.git.repository import Repository, locate, worktree_refusal
@@ -19,15 +20,17 @@ from awayrun.git.trees import (
     merge_trees,
     read_diffs,
     read_matching,
+    read_new_files,
     read_subjects,
     undo,
     with_files,
 )
 from awayrun.git.worktree import Worktree
-from awayrun.ports import Candidate, Change, LandResult
+from awayrun.ports import Candidate, Change, LandResult, NewFile
 
 P = ParamSpec("P")
 T = TypeVar("T")
+GROWTH_KEPT_BYTES = 5_000_000
 
 
 def _port(method: Callable[P, T]) -> Callable[P, T]:
@@ -41,6 +44,10 @@ def _port(method: Callable[P, T]) -> Callable[P, T]:
             raise WorkspaceError(f"{method.__name__}: {error}") from error
 
     return call
+
+
+def _read_unless_link(path: str) -> bytes:
+    return encode(os.readlink(path)) if os.path.islink(path) else files.read(path) or b""
 
 
 class GitWorkspace:
@@ -78,6 +85,11 @@ class GitWorkspace:
         disk.break_locks(f"{self._repository.git_dir}/{names.kept_refs(self.branch)}")
         if locate(self._worktree):
             self._open_worktree().recover()
+
+    def forget(self) -> None:
+        self._lanes.clear()
+        for remembered in ("_repository", "_hidden"):
+            vars(self).pop(remembered, None)
 
     @_port
     def tip(self) -> str:
@@ -129,7 +141,9 @@ class GitWorkspace:
 
     @_port
     def snapshot(self, lane: int) -> str:
-        return self._lane(lane).snapshot()
+        if work := self._lane(lane).snapshot():
+            self._lane(lane).hold("work", work)
+        return work
 
     def keep(self, name: str, work: str) -> str:
         ref = names.kept_ref(self.branch, name)
@@ -147,6 +161,7 @@ class GitWorkspace:
             conflicts = self._unresolved(tip, tree)
         candidate = self._candidate(tip, Merged(tree, conflicts), message)
         if not candidate.conflicts:
+            self._lane(lane).hold("candidate", candidate.commit)
             self._lane(lane).check_out(candidate.commit, work)
         return candidate
 
@@ -157,6 +172,36 @@ class GitWorkspace:
     @_port
     def set_aside(self, lane: int) -> list[str]:
         return self._lane(lane).set_aside()
+
+    @_port
+    def keep_aside(self, lane: int, paths: Sequence[str], name: str) -> str:
+        aside = self._lane(lane).aside_folder
+        contents = {path: _read_unless_link(f"{aside}/{path}") for path in paths}
+        ref = self.keep(name, self.amend(self.tip(), contents))
+        for path in paths:
+            disk.remove_and_prune(aside, path)
+        return ref
+
+    @_port
+    def growth(self, lane: int) -> int:
+        return sum(size for size, _ in self._lane(lane).new_files())
+
+    @_port
+    def discard_growth(self, lane: int) -> None:
+        kept = 0
+        for size, path in sorted(self._lane(lane).new_files()):
+            if (kept := kept + size) > GROWTH_KEPT_BYTES:
+                files.remove(path)
+
+    def commit_hooks(self) -> list[str]:
+        return lane_hooks.active_hooks(
+            lane_hooks.hooks_folder(self._repository, self.main_checkout)
+        )
+
+    @_port
+    def copy_hooks(self, lane: int) -> str:
+        folder = lane_hooks.hooks_folder(self._repository, self.main_checkout)
+        return lane_hooks.copy_hooks(folder, self.main_checkout, self.lane_path(lane))
 
     @_port
     def altered_setup(self, lane: int) -> list[str]:
@@ -188,6 +233,22 @@ class GitWorkspace:
     def read_file(self, commit: str, path: str) -> bytes | None:
         entry = self._repository.files_of(self._repository.find(commit).tree).get(path)
         return self._repository.git.run("cat-file", "blob", entry.id) if entry else None
+
+    def new_files(
+        self, candidate: Candidate, paths: Sequence[str], max_bytes: int
+    ) -> list[NewFile]:
+        edits = self._repository.edits(candidate.base, candidate.commit)
+        entries = {path: edits[path].new for path in paths if path in edits}
+        return read_new_files(self._repository, entries, max_bytes)
+
+    def holds(self, commit: str, text: str) -> bool:
+        search = ("grep", "--quiet", "--fixed-strings", "-f", "-", self._repository.find(commit).id)
+        return not self._repository.git.attempt(*search, stdin=encode(f"{text}\n")).code
+
+    def subjects(self, commit: str, count: int) -> list[str]:
+        options = (f"-{count}", "--no-merges", "--no-commit-header", "--format=%s")
+        listed = self._repository.git.run("rev-list", *options, self._repository.find(commit).id)
+        return listed.decode(errors="replace").splitlines()
 
     @_port
     def amend(self, commit: str, edits: Mapping[str, bytes | None], modes_from: str = "") -> str:

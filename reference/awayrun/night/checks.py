@@ -14,11 +14,13 @@ from awayrun.errors import WorkspaceError
 from awayrun.night.events import JUDGING, Checked, LaneReady, Purpose
 from awayrun.night.proofs import TRIES, RunCheck
 from awayrun.night.queue_sync import QueueSync
+from awayrun.night.runaway import RunawayWatch
 from awayrun.night.runtime import Runtime, Task, Wake
 from awayrun.night.verdict import failure_of
 from awayrun.outcomes import Missing
 from awayrun.ports import Command
 from awayrun.project.diagnosis import MAX_OUTPUT_BYTES, Failure, find_missing, plain_output
+from awayrun.project.hooks import CANNOT_RUN, hook_command
 from awayrun.project.plan import SetupPlan, Step
 from awayrun.project.runners import headline
 from awayrun.project.test_runs import TestJudge, TestRun
@@ -26,6 +28,7 @@ from awayrun.queue.row import goal_of
 from awayrun.text.connections import refused_connections
 
 OUTPUT_TAIL_BYTES = 4000
+LONGEST_SECRET_BYTES = 8000
 CHUNK_BYTES = 1 << 20
 MAX_DIFF_BYTES = 2 << 20
 SETUP_TRIES = 2
@@ -62,7 +65,10 @@ class Checker:
             setup = yield from self._set_up_again(lane, commit, judged)
             if not setup or not setup.passed or check.purpose == "set-up":
                 return setup
-        steps = [Step(self._tests.prepare(check.command, path), path)]
+        if check.purpose == "hook":
+            steps = [Step(hook_command(self._workspace.copy_hooks(lane), check.command), path)]
+        else:
+            steps = [Step(self._tests.prepare(check.command, path), path)]
         return (yield from self._run_and_journal(lane, check, steps, commit, row))
 
     def run_until_passed(
@@ -170,7 +176,7 @@ class Checker:
         if not problem and check.purpose == "set-up":
             self._workspace.seal_lane_again(lane)
         output, path = self._tail(log, MAX_OUTPUT_BYTES), self._workspace.lane_path(lane)
-        if check.purpose == "set-up":
+        if check.purpose in ("set-up", "hook"):
             run = TestRun(problem, headline=headline(output) if problem else "")
         else:
             run = self._tests.judge(check.command, path, problem, output)
@@ -178,6 +184,11 @@ class Checker:
         # A failure on the old code is expected, and tells nothing about the environment.
         is_diagnosed = problem and check.purpose not in ("before", "search")
         failure = Failure(check.command, output, is_suite, "", path, self._is_sandboxed)
+        missing = self._missing(failure, check.purpose, commit, row) if is_diagnosed else None
+        if check.purpose == "hook" and problem == f"exit {CANNOT_RUN}":
+            missing = Missing(
+                f"what the {check.command} hook needs", "it runs at the merge instead"
+            )
         runtime.journal.append(
             Checked(
                 row,
@@ -191,9 +202,7 @@ class Checker:
                 lane,
                 started_at,
                 refused=self._plan.confinement(path).reach.denied(refused_connections(output)),
-                missing=self._missing(failure, check.purpose, commit, row)
-                if is_diagnosed
-                else None,
+                missing=missing,
                 base=check.base,
                 counts=run.counts,
                 headline=run.headline,
@@ -229,14 +238,17 @@ class Checker:
         """Return what went wrong: nothing if all passed, and None if the night cut them short."""
         path, marker = self._workspace.lane_path(lane), self._runtime.marker(f"lane-{lane}")
         for step in steps:
-            problem = yield from self._run(
-                self._plan.command(step, path, is_sandboxed, marker, log)
+            # A lane's first set-up runs only the operator's own commands, and may be of any size.
+            watch = RunawayWatch(
+                self._runtime, lane if self._workspace.has_lane(lane) else 0, [log]
             )
+            command = self._plan.command(step, path, is_sandboxed, marker, log)
+            problem = yield from self._run(command, watch)
             if problem is None or (problem and not step.may_fail):
                 return problem
         return ""
 
-    def _run(self, command: Command) -> Task[str | None]:
+    def _run(self, command: Command, watch: RunawayWatch) -> Task[str | None]:
         runtime, minutes = self._runtime, self._runtime.settings.check_min
         if runtime.halt:
             return None
@@ -249,9 +261,15 @@ class Checker:
         def seconds_left() -> float:
             nonlocal left
             left = 0 if runtime.halt else deadline - runtime.clock.elapsed()
+            if watch.has_run_away():
+                runtime.processes.kill_tree(command.marker)
+                return 0
             return left
 
         yield from runtime.supervise(child, command.marker, seconds_left)
+        if watch.has_run_away():
+            watch.free_space()
+            return watch.problem
         if left > 0 and child.exit_code == 0:
             return ""
         if runtime.halt:
@@ -259,7 +277,9 @@ class Checker:
         return f"exit {child.exit_code}" if left > 0 else f"still running after {minutes:g} min"
 
     def _tail(self, log: str, size: int = OUTPUT_TAIL_BYTES) -> str:
-        return plain_output(self._runtime.files.read(log, -size) or b"").strip()
+        # More is read than is wanted, so that the cut leaves no part of a secret unmasked.
+        text = plain_output(self._runtime.files.read(log, -size - LONGEST_SECRET_BYTES) or b"")
+        return self._runtime.secrets.mask(text)[-size:].strip()
 
     def _log_holds(self, log: str, expect: str) -> bool:
         offset, carried = 0, b""

@@ -6,10 +6,10 @@ again. Each step is safe to repeat.
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from itertools import count
 
-from awayrun.errors import OperatorError, WorkspaceError
+from awayrun.errors import WorkspaceError
 from awayrun.night import events, verdict
+from awayrun.night.by_hand import prepare_any_lane
 from awayrun.night.context import Night
 from awayrun.night.notes import proposals_folder
 from awayrun.night.plan import End
@@ -34,7 +34,8 @@ NO_LONGER = "no longer proved: "
 def close_out(night: Night, end: End) -> None:
     state = night.state
     if not state.closing:
-        night.journal.append(events.Closing(end.reason, int(bool(night.refusal)), end.ran_dry))
+        status = int(bool(night.refusal or state.fatal))  # The set-up is wrong.
+        night.journal.append(events.Closing(end.reason, status, end.ran_dry))
     for step in (_land_unreviewed, _release_claims, _check_the_result, _summarize):
         night.finish(step(night))
         if night.halt == "shutdown":
@@ -138,9 +139,7 @@ def recheck_before_merge(night: Night) -> None:
     night.queue.refresh()
 
     def work() -> Task[None]:
-        lane = next(each for each in count(1) if each not in night.state.retired_lanes)
-        if problem := (yield from night.checker.prepare_lane(lane)):
-            raise OperatorError(f"the rows' checks cannot be run again, since {problem}")
+        lane = yield from prepare_any_lane(night)
         yield from _recheck(night, lane, lambda: not night.halt)
 
     night.finish(work())

@@ -24,6 +24,7 @@ Standing = Literal[
     "verified",  # Code has proved its change; see `proofs.py`.
     "reviewed",  # Its check passed, and a reviewer approved what code could not prove.
     "unverified",  # It has no check, or neither a proof nor a reviewer's verdict.
+    "accepted",  # It landed on the operator's word.
     "broken",  # It had landed, and its check fails on the final tip.
     "no-op",  # Its check passed, and the agent said that nothing needed changing.
     "checkpoint",  # It is a step of a project's wave, kept for the follow-on row.
@@ -39,6 +40,7 @@ Purpose = Literal[
     "check",
     "suite",
     "suite before",  # The suite without the row's change, after it has failed with it.
+    "hook",  # One of the repository's commit hooks, on the candidate.
     "baseline suite",
     "final suite",
     "final check",
@@ -53,8 +55,13 @@ SECOND_LANE = 1000
 # Runs for these purposes judge one launch's work.
 JUDGING: tuple[Purpose, ...] = (
     *("before", "yardstick", "suite yardstick"),
-    *("set-up", "check", "suite", "suite before"),
+    *("set-up", "check", "suite", "suite before", "hook"),
 )
+# What the operator may ask for a row's kept work, and the evidence with which the queue says so.
+Request = Literal["recheck", "accept", ""]
+RECHECK, ACCEPT = "to be checked again", "accepted by the operator"
+# Why the watchdog gives work back to its agent, other than for a conflict or a review.
+Refusal = Literal["forbidden", "hook", "ignored", ""]
 
 
 class RowResult(NamedTuple):
@@ -77,6 +84,8 @@ class RowResult(NamedTuple):
     doubts: Sequence[str] = ()  # What code could not prove.
     files: Sequence[str] = ()  # The first of the paths that it changed,
     file_count: int = 0  # and the number of them all.
+    hooks_ran: bool = False  # The repository's commit hooks were run on it, if there are any,
+    hooks_skipped: Sequence[str] = ()  # except for these, which could not run in its lane.
     flags: Sequence[str] = ()  # What the operator should look at, such as deleted tests.
     decisions: Sequence[Sequence[str]] = ()  # Each is what was decided, and how to undo it.
     proposals: Sequence[Sequence[str]] = ()  # Each is a title and a body.
@@ -236,6 +245,21 @@ class Claimed(NamedTuple):
     cells: dict[str, Any]
     work: str = ""
     step: int = 0  # Where a project's wave stood.
+    request: Request = ""
+
+
+class Resubmitted(NamedTuple):
+    """A row's kept work is judged as it is, because the operator has asked for that."""
+
+    row: str
+    request: Request
+
+
+class CheckNamed(NamedTuple):
+    """A row that had no check takes the one that its agent has named."""
+
+    row: str
+    command: str
 
 
 class Paused(NamedTuple):
@@ -285,7 +309,8 @@ class SentBack(NamedTuple):
     row: str
     why: str
     feedback: str
-    notes: str | None = None  # A reviewer's. It is None for a conflict.
+    notes: str | None = None  # A reviewer's. It is None unless a reviewer sent the work back.
+    refusal: Refusal = ""
 
 
 class Landing(NamedTuple):
@@ -353,8 +378,9 @@ class Orchestrated(NamedTuple):
 Event = (
     WatchdogUp | Revived | Inherited | NightResumed | Adopted | Swept | LockBroken | Waiting
     | Closing | NightEnded | WatchdogExit | LaneReady | LaneFailed | Launched | Spawned
-    | Interrupted | Ended | Claimed | Paused | Checked | ReviewWanted | Reviewed | SentBack
-    | Landing | Settled | Confirmed | Demoted | Reported | Observed | Orchestrated
+    | Interrupted | Ended | Claimed | Resubmitted | CheckNamed | Paused | Checked | ReviewWanted
+    | Reviewed | SentBack | Landing | Settled | Confirmed | Demoted | Reported | Observed
+    | Orchestrated
 )  # fmt: skip
 NAMES: dict[type[Event], str] = {
     kind: re.sub(r"\B([A-Z])", r"_\1", kind.__name__).lower() for kind in get_args(Event)
@@ -439,6 +465,8 @@ _TEMPLATES: dict[type[Event], str] = {
     LaneFailed: "lane {lane} is unusable: {problem}",
     Interrupted: "interrupting iteration {iteration} ({cause})",
     Paused: "{row} paused, attempt refunded: {why}",
+    Resubmitted: "{row} is judged without a launch ({request})",
+    CheckNamed: "{row} is held to the check that its agent named: {command}",
     ReviewWanted: "{row} goes to review",
     Reviewed: "{row} review: {verdict}",
     SentBack: "{row} goes back to its agent: {why}",
@@ -480,4 +508,5 @@ def _checked(event: Checked) -> str:
         outcome = "passes already" if event.passed else "fails, as it should,"
         return f"{event.row} check {outcome} on the old code"
     verdict = "passed" if event.passed else f"failed ({event.problem})"
-    return f"{event.row} {event.purpose} {verdict}".lstrip()
+    name = f"{event.command} hook" if event.purpose == "hook" else event.purpose
+    return f"{event.row} {name} {verdict}".lstrip()

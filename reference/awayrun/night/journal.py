@@ -13,8 +13,8 @@ from awayrun.config.settings import Places
 from awayrun.errors import OperatorError
 from awayrun.night.events import JOURNAL_VERSION, Event, JournalLine, describe, from_line, to_line
 from awayrun.night.proofs import Trees
-from awayrun.night.state import NightState
-from awayrun.night.verdict import outside_scope
+from awayrun.night.state import NightState, RowState
+from awayrun.night.verdict import Evidence, outside_scope
 from awayrun.ports import Candidate, Clock, Files
 from awayrun.queue.row import Row
 from awayrun.queue.table import Queue
@@ -24,6 +24,7 @@ from awayrun.text.times import format_moment
 MAX_LOG_CHARS = 400
 MAX_LOG_LINE_BYTES = 2048
 LEAST_JUMP_SECONDS = 1.0
+FINDINGS = ("forbidden", "ignored", "hooks")
 MAX_CHANGES_NOTED = 20
 BREAKER_KEYS = (
     *("holds", "open_until", "opened_at", "reason"),
@@ -99,9 +100,11 @@ class RecordedInputs:
         self._note("candidate", candidate._replace(changes=changes[:MAX_CHANGES_NOTED]))
         self._note("trees", trees._replace(altered=trees.altered[:MAX_CHANGES_NOTED]))
 
-    def note_runs(self, row: str, positions: Sequence[int]) -> None:
-        """Record whose candidate that was, and which of the row's earlier checks apply to it."""
-        self._note("runs", (row, positions))
+    def note_evidence(self, row: RowState, evidence: Evidence) -> None:
+        """Record whose candidate that was, which earlier checks apply, and what was found in it."""
+        positions = [row.checks.index(check) for check in evidence.checks]
+        found = {name: value for name in FINDINGS if (value := getattr(evidence, name))}
+        self._note("evidence", (row.id, positions, found))
 
     def note_hold_ups(self, **states: object) -> None:
         """Record each change in what keeps the loop from starting work. All begin as false."""

@@ -20,14 +20,15 @@ from awayrun.night.limits import caller_of, ignored_hold
 from awayrun.night.plan import Action, End, PrepareLane, Probe, RunBaseline, Sleep, Start
 from awayrun.night.queue_sync import OWNER
 from awayrun.night.row import claim, launch_row, resume_row, settle
-from awayrun.night.runtime import Runtime, Task, marker_prefix
+from awayrun.night.runaway import cut_logs
+from awayrun.night.runtime import LEAST_FREE_BYTES, Runtime, Task, marker_prefix
 from awayrun.night.state import AWAITING_LAUNCH, POLLED_CAUSES
 from awayrun.orchestrated import self_claiming
 from awayrun.ports import Ports
 from awayrun.queue.table import Queue
 
 EXIT_REFUSED = 1
-STOPPED = "STOP file"
+STOPPED, CTRL_C = "STOP file", "Ctrl-C"
 FIRST_RETRY_SECONDS = 1
 RETRY_SECONDS = 15
 LOCK_RETRY_SECONDS = 1.0
@@ -69,6 +70,10 @@ def _outlast_io_errors(settings: Settings, ports: Ports, log: Log) -> int:
             recent = ports.clock.elapsed() - failed_at < 4 * RETRY_SECONDS
             failures, failed_at = failures + 1 if recent else 1, ports.clock.elapsed()
             with suppress(OSError):
+                if ports.files.free_bytes(settings.scratch) < LEAST_FREE_BYTES:
+                    # A check may be what is filling the disk, and it will be run again anyway.
+                    ports.processes.kill_tree(f"{marker_prefix(settings)}lane-")
+                    cut_logs(ports.files, settings.scratch)
                 log.say(f"starting again after an error: {error}")
             if failures == 2:
                 ports.notifier.send("awayrun: the night is held up", f"{error}\nIt keeps trying.")
@@ -239,7 +244,7 @@ def _decide(night: Night) -> Action:
         _drop_withdrawn(night)
         action = _plan(night, locked)
         if isinstance(action, Start) and needs_claim(action):
-            claim(night, locked, action)
+            claim(night, locked, action.row, action.lane)
 
     if queue.try_edit(plan_and_claim):
         return action
@@ -253,7 +258,11 @@ def _reason_to_end(night: Night, now: float) -> str:
         night.halt = "shutdown"
         return night.halt
     if night.halt == "operator" or night.is_stopped():
-        return STOPPED
+        return (
+            CTRL_C
+            if (night.files.read(night.places.stop) or b"").startswith(b"Ctrl-C")
+            else STOPPED
+        )
     if night.queue.problem and night.is_refused():
         return f"refusing: {night.refusal}"
     return night.state.closing or night.halt or plan.reason_to_end(night.settings, night.state, now)
@@ -299,7 +308,7 @@ def _note_hold_ups(night: Night, action: Action) -> None:
     """Record for a replay whatever outside the night keeps it from starting work."""
     cause = action.cause if isinstance(action, Sleep) else ""
     night.journal.inputs.note_hold_ups(
-        stop=action == End(STOPPED),
+        stop=action in (End(STOPPED), End(CTRL_C)),
         halt=night.halt,
         refusal=night.refusal,
         queue_broken=bool(night.queue.problem),

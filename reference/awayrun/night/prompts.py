@@ -3,12 +3,13 @@
 import os.path
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from functools import cache
+from functools import cache, cached_property
 
 from awayrun.config.project import Project
 from awayrun.config.settings import Permissions, Places, Settings, tag_of
 from awayrun.errors import OperatorError
 from awayrun.night.discovery import MAX_ROWS_AT_NIGHT
+from awayrun.night.messages import own_subjects
 from awayrun.night.notes import read_rulings
 from awayrun.night.state import RowState
 from awayrun.orchestrated import waves
@@ -20,12 +21,13 @@ from awayrun.text.times import format_moment
 
 MAX_RULINGS_CHARS = 30_000
 MAX_KNOWN_ITEMS = 300
+SUBJECTS_READ = 50
 MAX_REVIEW_DIFF_BYTES = 150_000
 JUDGE_DOUBTS = (
-    "So the passing check does not show that the task is done, and you must judge that from the"
-    " change. Approve if the task itself explains this: a refactoring, new tests, or a change to"
-    " what a test expects. Send it back if a test or script was bent, skipped or removed to get a"
-    " pass."
+    "So no check shows that the task is done, and you must judge that from the change. Approve if"
+    " it meets the task and the task itself explains this: documentation, a refactoring, new tests,"
+    " or a change to what a test expects. Send it back if a test or script was bent, skipped or"
+    " removed to get a pass."
 )
 OVERRIDES = ".claude/away/prompts"  # This is in the operator's checkout, where no agent writes.
 _PLACEHOLDER = re.compile(r"\{\{([A-Z_]+)\}\}")
@@ -136,10 +138,19 @@ class Prompts:
             "GUIDE": section("How to work", self._guide(record, rows)),
             "ENVIRONMENT": section("Your environment", self._environment(record, permissions)),
             "SCOPE": section("Change only these paths", "\n".join(row.scope)),
+            "COMMIT": section("Your commit", self._commit_guide()),
             "GATES": section("Open questions", gates),
             "FEEDBACK": section("Where things stand", _standing(record, conflicts)),
         }
+        if row.kind.needs_check and (not row.check or record.is_check_named):
+            values["CHECK"] += section("Proving your work", self._naming_guide(permissions))
         return fill(self._entry or self._template("work"), values)
+
+    @cached_property
+    def subjects(self) -> list[str]:
+        """The latest commit subjects that people wrote, newest first."""
+        workspace = self._ports.workspace
+        return own_subjects(workspace.subjects(workspace.tip(), SUBJECTS_READ))
 
     def review(self, record: RowState, iteration: int, diff: str, lane: int) -> str:
         """Return the reviewer's prompt, with the doubts even if a custom template omits them."""
@@ -201,6 +212,19 @@ class Prompts:
             )
         lines.append(f"A command may run for {plan.settings.check_min:g} minutes.")
         return "\n".join(lines)
+
+    def _naming_guide(self, permissions: Permissions) -> str:
+        guide = self._template("no-check")
+        if permissions == "sandbox":
+            return guide
+        if commands := ", ".join(f"`{command}`" for command in self.test_commands):
+            return f"{guide}It must be one of {commands}, plus paths or test names."
+        return "This task has no check, so a second agent will review it. Add a test if one fits."
+
+    def _commit_guide(self) -> str:
+        listed = "".join(f"\n    {subject}" for subject in self.subjects)
+        guide = "Give its message as `commit_message`: a subject and, if useful, a short body."
+        return f"{guide} Write it in the style of these recent ones:\n{listed}" if listed else guide
 
     def _guide(self, record: RowState, rows: Sequence[Row]) -> str:
         row = record.queued

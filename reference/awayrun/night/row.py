@@ -4,6 +4,7 @@ This module does the I/O, and `verdict.next_step` decides. Each step is journall
 acted on, so after a crash `resume_row` goes on from whichever stage the journal shows.
 """
 
+import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import partial
@@ -13,12 +14,15 @@ from awayrun.engines.registry import CONFIG_PATHS
 from awayrun.errors import WorkspaceError, WorktreeBusyError
 from awayrun.night import events, verdict
 from awayrun.night.context import Night
-from awayrun.night.events import JUDGING, SECOND_LANE, Purpose, RowResult
+from awayrun.night.discovery import is_trusted
+from awayrun.night.events import JUDGING, SECOND_LANE, Purpose, Request, RowResult
 from awayrun.night.evidence import add_check, gather
+from awayrun.night.messages import commit_message
 from awayrun.night.plan import Start
 from awayrun.night.prompts import MAX_REVIEW_DIFF_BYTES
 from awayrun.night.proofs import PROOFS, RunCheck
 from awayrun.night.runtime import Runtime, Task, Wake, together
+from awayrun.night.screening import forbidden, ignored_source
 from awayrun.night.state import RowState, cells_of
 from awayrun.night.verdict import Evidence, Finish, Land, next_step
 from awayrun.orchestrated import waves
@@ -34,33 +38,52 @@ from awayrun.text.shell import quote
 SLOW_CHECK_SECONDS = 20
 MAX_DIFF_BYTES = 2 << 20
 MAX_EVIDENCE_CHARS = 300
+MAX_NAMED_CHECK_CHARS = 1000
 MAX_TIP_MOVES = 10
 BUSY_RETRY_SECONDS = 5
 
 Filled = TypeVar("Filled")
 
 
-def claim(night: Night, queue: Queue, start: Start) -> None:
+def claim(night: Night, queue: Queue, queued: Row, lane: int, request: Request = "") -> None:
     """Journal a row's claim. The caller holds the queue's lock."""
-    queued, known = start.row, night.state.rows.get(start.row.id)
+    known = night.state.rows.get(queued.id)
     work = (known and known.work) or kept_work(queued)
     night.journal.append(
         events.Claimed(
             queued.id,
             night.state.iteration + 1,
             queued.attempts + 1,
-            start.lane,
+            lane,
             queue.gates_none,
             cells_of(queued),
             work,
             waves.step_at_claim(night.workspace, night.project, queued, work),
+            (request or _request_in(queued)) if work else "",
         )
     )
+
+
+def _request_in(queued: Row) -> Request:
+    if queued.evidence.startswith(events.ACCEPT):
+        return "accept"
+    return "recheck" if queued.evidence.startswith(events.RECHECK) else ""
+
+
+def resubmit(night: Night, row: RowState, request: Request) -> Task[None]:
+    """Take a claimed row's kept work as far as it can go without a launch."""
+    with _parked_if_git_fails(night, row):
+        if row.stage == "ready":
+            night.journal.append(events.Resubmitted(row.id, request))
+        yield from _carry_on(night, row)
 
 
 def launch_row(night: Night, start: Start) -> Task[None]:
     """Launch a claimed row's agent or reviewer, and then take the row as far as it can go."""
     row, workspace = night.state.rows[start.row.id], night.workspace
+    if row.request:
+        yield from resubmit(night, row, row.request)
+        return
     with _parked_if_git_fails(night, row):
         if commands := _trial_commands(night, row):
             # Time passes during a trial, so the launch is planned anew afterwards.
@@ -72,7 +95,7 @@ def launch_row(night: Night, start: Start) -> Task[None]:
             assert row.candidate
             commit = row.candidate[0]
             fill_lane(night, lane, lambda: workspace.check_out(lane, commit))
-            diff = workspace.diff(commit, MAX_REVIEW_DIFF_BYTES)
+            diff = night.secrets.mask(workspace.diff(commit, MAX_REVIEW_DIFF_BYTES))
             prompt = night.prompts.review(row, number, diff, lane)
         else:
             conflicts = fill_lane(night, lane, lambda: workspace.start(lane, row.work))
@@ -123,9 +146,24 @@ def _carry_on(night: Night, row: RowState) -> Task[None]:
             night.journal.append(events.LaneFailed(row.lane, row.last_work.problem, retired=True))
         step = next_step(row, Evidence(night.settings, is_withdrawn=night.queue.is_lost(row)))
         if isinstance(step, verdict.Stage):
-            yield from _verify(night, row)
+            _adopt_named_check(night, row)
+            try:
+                yield from _verify(night, row)
+            except WorkspaceError:
+                # The operator's `git gc` may have pruned a tree that was made for a check.
+                night.workspace.forget()
+                yield from _verify(night, row)
             return
         _take(night, row, step)
+
+
+def _adopt_named_check(night: Night, row: RowState) -> None:
+    """Give a row with no check the one that its agent named, if that is safe to run."""
+    named, queued = one_line(row.last_work.answer.check, MAX_NAMED_CHECK_CHARS), row.queued
+    is_wanted = queued.kind.needs_check and (not queued.check or row.is_check_named)
+    is_safe = night.permissions == "sandbox" or is_trusted(named, night.prompts.test_commands)
+    if named and named != queued.check and is_wanted and is_safe:
+        night.journal.append(events.CheckNamed(row.id, named))
 
 
 def _verify(night: Night, row: RowState) -> Task[None]:
@@ -177,20 +215,23 @@ def _stage(night: Night, row: RowState) -> Evidence:
     """Put the row's work on top of the tip in its lane, and return what is then known of it."""
     workspace, finds_work = night.workspace, row.queued.kind.finds_work
     candidate = workspace.stage(
-        row.lane, "" if finds_work else row.work, verdict.commit_message(row)
+        row.lane, "" if finds_work else row.work, commit_message(row, night.prompts.subjects)
     )
     if row.candidate and row.candidate[1] == candidate.base and not candidate.conflicts:
         candidate = candidate._replace(commit=row.candidate[0])  # It passed before its review.
     diff = partial(workspace.diff, candidate.commit, MAX_DIFF_BYTES)
-    evidence = gather(night, night.checker, row, candidate, diff)
-    night.journal.inputs.note_runs(row.id, [row.checks.index(run) for run in evidence.checks])
-    return evidence._replace(
+    evidence = gather(night, night.checker, row, candidate, diff)._replace(
+        forbidden=forbidden(workspace, candidate, night.secrets, night.settings.allow_path),
+        ignored=() if finds_work else ignored_source(workspace, row.lane, candidate.commit),
+        hooks=workspace.commit_hooks() if os.sep == "/" else (),
         altered_setup=workspace.altered_setup(row.lane),
         needs_setup=not night.checker.is_set_up_for(row.lane, candidate.commit),
         follow_on=waves.follow_on_rows(workspace, night.project, row),
         known_items=[each.item for each in night.queue.rows] if finds_work else (),
         test_commands=night.prompts.test_commands,
     )
+    night.journal.inputs.note_evidence(row, evidence)
+    return evidence
 
 
 def _take(
@@ -237,6 +278,7 @@ def _land(night: Night, row: RowState, candidate: Candidate, result: RowResult) 
 
 def settle(night: Night, row: RowState, result: RowResult) -> None:
     """End the row's claim. Work that did not land is kept under a ref."""
+    result = result._replace(flags=[*result.flags, *_keep_ignored_source(night, row, result)])
     kept = "" if result.commit or result.standing == "no-op" else _keep(night, row)
     evidence = with_kept_work(one_line(result.evidence, MAX_EVIDENCE_CHARS), kept)
     result = result._replace(evidence=evidence, kept=kept)
@@ -248,6 +290,19 @@ def settle(night: Night, row: RowState, result: RowResult) -> None:
         announce_parked(night, row.queued, result)
     night.journal.append(events.Settled(row.id, result))
     night.queue.mark(row)
+
+
+def _keep_ignored_source(night: Night, row: RowState, result: RowResult) -> list[str]:
+    """Save the source that git ignores before another row gets the lane. Return a flag for it."""
+    workspace, launch = night.workspace, row.last_work
+    if result.status in ("done", "blocked") and launch.lane == row.lane and not launch.problem:
+        with suppress(WorkspaceError):
+            if not launch.checks and result.status == "blocked":
+                workspace.check_out(row.lane, workspace.tip())  # This sets them aside.
+            if paths := ignored_source(workspace, row.lane, workspace.tip()):
+                ref = workspace.keep_aside(row.lane, paths, f"{row.id}-{launch.tag}-ignored")
+                return [f"left out {some_of(paths)}, which git ignores and {ref} keeps"]
+    return []
 
 
 def announce_parked(runtime: Runtime, row: Row, result: RowResult) -> None:

@@ -18,6 +18,7 @@ from awayrun.night import limits
 from awayrun.night.events import Ended, Interrupted, Launched, Spawned
 from awayrun.night.limits import ENDING_SECONDS
 from awayrun.night.queue_sync import QueueSync
+from awayrun.night.runaway import RunawayWatch
 from awayrun.night.runtime import Runtime, Task
 from awayrun.night.state import Launch
 from awayrun.outcomes import SHORT_WINDOW, Cause, Outcome, RunFacts
@@ -78,6 +79,10 @@ class Launcher:
             yield from runtime.supervise(
                 child, marker, monitor.seconds_until_deadline, monitor.stdout
             )
+        if launch.cause == "runaway" or monitor.watch.has_run_away():
+            if not launch.cause:
+                runtime.journal.append(Interrupted(launch.iteration, "runaway"))
+            monitor.watch.free_space()
         while not monitor.read():
             pass
         reader, exit_code = monitor.reader, child.exit_code if child else None
@@ -88,6 +93,8 @@ class Launcher:
         if failure:
             # The program may be replacing itself, and probes will find out when it is back.
             outcome = Outcome("transient", failure)
+        elif cause == "runaway":
+            outcome = Outcome("killed", monitor.watch.problem or "it filled the disk")
         elif not facts.has_result and (cause or not child or runtime.halt == "shutdown"):
             cause = cause or ("shutdown" if child else "lost")
             outcome = Outcome("killed", f"ended by the watchdog ({cause})")
@@ -95,7 +102,7 @@ class Launcher:
         self.circuit.update(
             lambda breaker: limits.tell_breaker(breaker, settings, state, launch, outcome, facts)
         )
-        ended = self._ended(launch, outcome, facts)
+        ended = runtime.secrets.mask_all(self._ended(launch, outcome, facts))
         runtime.journal.append(
             ended._replace(exit_code=exit_code, cause=cause, cost_by=monitor.cost_by)
         )
@@ -193,6 +200,8 @@ class RunMonitor:
         self._launcher, self._runtime, self._launch = launcher, launcher.runtime, launch
         self.stdout = self._runtime.places.iteration(launch.iteration, "json")
         self.reader = launcher.engine.reader()
+        logs = self.stdout, self._runtime.places.iteration(launch.iteration, "err")
+        self.watch = RunawayWatch(self._runtime, launch.lane, logs)
         self.cost_by: list[tuple[float, float]] = []  # Each is a time, and the least cost by then.
         self._offset = 0
         self._heard_at = self._runtime.clock.elapsed()
@@ -225,6 +234,8 @@ class RunMonitor:
             return seconds if caught_up else SOON_SECONDS
         if not launch.cause:
             self._runtime.journal.append(Interrupted(launch.iteration, cause))
+        if cause == "runaway":  # It gets no time to end by itself.
+            self._runtime.processes.kill_tree(self._runtime.marker(launch.tag))
         return 0
 
     def _date_cost(self) -> None:
@@ -241,6 +252,8 @@ class RunMonitor:
         )
         if runtime.halt:
             return runtime.halt
+        if self.watch.has_run_away():
+            return "runaway"
         if limits.forbidden_key(runtime.settings, facts):
             return "api key"
         if limits.pays_overage(runtime.settings, facts) and not facts.has_result:

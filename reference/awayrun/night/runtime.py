@@ -15,6 +15,7 @@ from awayrun.config.settings import Places, Settings
 from awayrun.night.events import Swept
 from awayrun.night.journal import Journal, Log
 from awayrun.night.limits import ENDING_SECONDS
+from awayrun.night.screening import known_secrets
 from awayrun.outcomes import Cause
 from awayrun.ports import Child, Force, Ports, Waiter
 
@@ -108,6 +109,8 @@ class Runtime:
         self.processes, self.waiter, self.workspace = ports.processes, ports.waiter, ports.workspace
         self.journal = Journal(self.files, self.clock, self.places, log)
         self.state = self.journal.state
+        # Whatever an agent or a command says is masked before it is journalled.
+        self.secrets = known_secrets(settings, ports.variables, self.files)
         self.halt: Cause | None = None  # Why everything that runs must end now.
         self.refusal = ""  # Why the night's worktree can no longer be used.
         self._notified: dict[str, int] = {}

@@ -12,7 +12,16 @@ from typing import Any, Literal, NamedTuple
 from awayrun.config.settings import Settings, tag_of
 from awayrun.engines.answers import Answer, Role, read_answer
 from awayrun.night import events
-from awayrun.night.events import JUDGING, NAMES, Checked, Event, RowResult, Standing
+from awayrun.night.events import (
+    JUDGING,
+    NAMES,
+    Checked,
+    Event,
+    Refusal,
+    Request,
+    RowResult,
+    Standing,
+)
 from awayrun.outcomes import OUTCOMES, ROWS_OWN_CAUSES, Cause, Effect, Kind
 from awayrun.queue.row import ANSWERED, ASKING_COLUMNS, Row
 
@@ -22,6 +31,7 @@ Stage = Literal[
 # For each event, the stages that it may leave and where each one leads.
 MOVES: dict[str, dict[Stage, Stage]] = {
     "claimed": {"free": "ready"},
+    "resubmitted": {"ready": "agent_done"},
     "launched": {"ready": "working", "to_review": "reviewing"},
     "ended": {"working": "agent_done", "reviewing": "review_done"},
     "paused": {"agent_done": "ready", "review_done": "to_review"},
@@ -150,6 +160,9 @@ class RowState:
     attempt_usd = 0.0
     attempt_turns = 0
     conflict_rounds = 0
+    refusals: tuple[Refusal, ...] = ()  # Why its work has gone back, since it was last parked.
+    request: Request = ""  # What the operator has asked for with this claim.
+    is_check_named = False  # The check in `queued` is its agent's, since the queue gave none.
     review = ""  # The latest verdict. New work voids it, unless it was an objection.
     objections = 0
     doubts: Sequence[str] = ()  # What its latest reviewer was told could not be proved.
@@ -167,6 +180,8 @@ class RowState:
         self.tags: list[str] = []
         self.launches: list[Launch] = []
         self.checks: list[Checked] = []
+        self._no_launch = Launch()
+        self._no_launch.iteration, self._no_launch.kind = 0, "ok"
 
     @property
     def id(self) -> str:
@@ -184,11 +199,14 @@ class RowState:
 
     @property
     def last_work(self) -> Launch:
-        """Return the latest launch that was not a review."""
+        """Return the latest launch that was not a review.
+
+        Work that an earlier night kept has had none tonight, and gets a blank one.
+        """
         for launch in reversed(self.launches):
             if launch.role != "review":
                 return launch
-        raise LookupError(f"{self.id} has had no launch")
+        return self._no_launch
 
     @property
     def check_at_arming(self) -> Checked | None:
@@ -382,8 +400,17 @@ class NightState:
         row.tags.append(tag_of(event.iteration))
         row.gates_none, row.step, row.work = event.gates_none, event.step, row.work or event.work
         row.result, row.had_trial, row.confirmed_at, row.demotion = None, False, "", ""
+        row.request, row.is_check_named = event.request, False
         if row.lane != event.lane:
             row.lane, row.session = event.lane, ""  # Its session speaks of the other lane's paths.
+
+    def _on_resubmitted(self, at: float, event: events.Resubmitted) -> None:
+        row = self._move(event.row, event)
+        row.request, row.last_work.checks = event.request, ()
+
+    def _on_check_named(self, at: float, event: events.CheckNamed) -> None:
+        row = self.rows[event.row]
+        row.queued, row.is_check_named = row.queued._replace(check=event.command), True
 
     def _on_paused(self, at: float, event: events.Paused) -> None:
         self._move(event.row, event).kept = event.kept
@@ -392,7 +419,7 @@ class NightState:
         check = self.last_check = event._replace(ended_at=at)
         if check.purpose == "set-up":
             self.set_up_for[check.lane] = check.commit if check.passed else ""
-        elif not check.missing:
+        elif not check.missing and check.purpose != "hook":
             self._look_for_flake(check)
         if check.purpose == "check":
             self.longest_check = max(self.longest_check, at - check.started_at)
@@ -422,7 +449,9 @@ class NightState:
     def _on_sent_back(self, at: float, event: events.SentBack) -> None:
         row = self._move(event.row, event)
         row.feedback, row.candidate, row.result = event.feedback, None, None
-        if event.notes is None:
+        if event.refusal:
+            row.refusals += (event.refusal,)
+        elif event.notes is None:
             row.conflict_rounds += 1
         else:
             row.review, row.review_notes = "sent back", event.notes
@@ -442,7 +471,7 @@ class NightState:
         if not result.refund:
             row.attempt_usd = row.attempt_turns = row.conflict_rounds = 0
         if result.status == "blocked":
-            row.objections = 0  # The operator's answer gives it a fresh start.
+            row.objections, row.refusals = 0, ()  # The operator's answer gives it a fresh start.
         if result.status == "done":
             row.work = row.session = row.feedback = ""
         if result.changed_nothing:

@@ -15,16 +15,18 @@ from typing import Literal, NamedTuple
 
 from awayrun.config.settings import Settings
 from awayrun.night import discovery
-from awayrun.night.events import Checked, RowResult, Standing
+from awayrun.night.events import Checked, Refusal, RowResult, Standing
 from awayrun.night.proofs import RunCheck, Runs, Trees
 from awayrun.night.state import RowState
 from awayrun.outcomes import MAX_TRANSIENTS_IN_TURN, Missing
 from awayrun.ports import Candidate
-from awayrun.queue.row import UNFINISHED, goal_of
-from awayrun.text.characters import one_line, some_of
+from awayrun.queue.row import UNFINISHED
+from awayrun.text.characters import some_of
 
 MAX_CONFLICT_ROUNDS = 3
-MAX_SUBJECT_CHARS = 72
+# How often work goes back to its agent for each reason. After that the row is parked, except that
+# it lands without the files that git ignores.
+MAX_REFUSALS: dict[Refusal, int] = {"forbidden": 1, "hook": 2, "ignored": 1}
 MAX_FILES_LISTED = 50
 
 _NOT_FOUND = re.compile(r"(?i)no such|not ?found|can(no|')t|could ?n[o']t|not exist|missing|ENOENT")
@@ -44,6 +46,9 @@ class Evidence(NamedTuple):
     flaky: Collection[str] = ()  # The commands that have both failed and passed on one commit.
     set_aside: Sequence[str] = ()  # The agent's ignored files, which the checks did not see.
     altered_setup: Sequence[str] = ()  # The installed files that it edited, and that are restored.
+    forbidden: Sequence[str] = ()  # What it holds that must not land, such as a secret.
+    ignored: Sequence[str] = ()  # The agent's files of source that git ignores.
+    hooks: Sequence[str] = ()  # The repository's commit hooks.
     flags: Sequence[str] = ()
     follow_on: Sequence[Mapping[str, str]] = ()  # The row that takes a project's wave further.
     known_items: Collection[str] = ()  # What the queue holds, for a row that finds work.
@@ -71,6 +76,7 @@ class SendBack(NamedTuple):
     why: str
     feedback: str = ""
     notes: str | None = None  # A reviewer's.
+    refusal: Refusal = ""
 
 
 class Pause(NamedTuple):
@@ -100,7 +106,7 @@ def next_step(row: RowState, evidence: Evidence) -> Step:
     if row.stage == "agent_done":
         if evidence.is_withdrawn:
             return Finish(withdrawn())
-        if (step := _after_launch(row, evidence.settings)) is not None:
+        if not row.request and (step := _after_launch(row, evidence.settings)) is not None:
             return step
     return Stage()
 
@@ -178,6 +184,7 @@ def _after_failure(row: RowState, settings: Settings) -> RowResult:
     why = {
         "idle": f"silent for {settings.idle_min:g} min",
         "lease": f"still running after {settings.lease_min:g} min",
+        "runaway": launch.reason,
     }.get(launch.cause or "", f"{launch.kind}: {launch.reason}")
     result = _spend_attempt(row, settings, why, f"The last run was cut off: {why}.")
     return result._replace(
@@ -241,34 +248,104 @@ def after_review(row: RowState) -> Pause | SendBack | TakeReview | Finish:
 
 
 def _judge(row: RowState, evidence: Evidence, candidate: Candidate) -> Step:
-    if candidate.conflicts:
-        return _after_conflict(row, evidence.settings, candidate)
+    if (objection := _screen(row, evidence, candidate)) is not None:
+        return objection
     queued, changed = row.queued, candidate.commit != candidate.base
-    if outside := outside_scope([path for _, path in candidate.changes], queued.scope):
-        return _reject(row, evidence, f"it changes paths outside its scope: {some_of(outside)}")
     suite = evidence.suite if changed else ""
     runs = Runs(queued, suite, evidence.trees, evidence.checks, evidence.flaky)
-    if (step := _prove(row, evidence, runs, changed)) is not None:
-        return step
-    doubts = runs.doubts() if changed and queued.check else []
-    if _needs_review(
-        row, doubts, queued.kind.is_reviewed and changed and not evidence.is_self_claimed
-    ):
+    doubts: list[str] = []
+    if row.request != "accept":
+        if (step := _prove(row, evidence, runs, changed)) is not None:
+            return step
+        if changed and (hook_step := _run_hooks(row, evidence)) is not None:
+            return hook_step
+        doubts = _doubts(row, evidence, runs) if changed else []
+    is_always_read = queued.kind.is_reviewed and changed and not evidence.is_self_claimed
+    if not row.request and _needs_review(row, doubts, is_always_read):
         return Review(doubts)
     if evidence.is_withdrawn:
         return Finish(withdrawn())
     result = _done(row, evidence, candidate.commit if changed else "", doubts)
     paths = [path for _, path in candidate.changes]
-    proof = runs.proof() if changed else ""
-    result = result._replace(proof=proof, files=paths[:MAX_FILES_LISTED], file_count=len(paths))
+    skipped = [run.command for run in evidence.checks if run.purpose == "hook" and not run.passed]
+    result = result._replace(
+        proof=runs.proof() if changed else "",
+        files=paths[:MAX_FILES_LISTED],
+        file_count=len(paths),
+        hooks_ran=changed and bool(evidence.hooks) and row.request != "accept",
+        hooks_skipped=skipped,
+    )
     return Land(result) if changed else Finish(result)
+
+
+def _screen(row: RowState, evidence: Evidence, candidate: Candidate) -> SendBack | Finish | None:
+    """Return what keeps a candidate from being checked at all, if anything does."""
+    if candidate.conflicts:
+        return _after_conflict(row, evidence.settings, candidate)
+    if found := evidence.forbidden:
+        why = f"it cannot land, since {some_of(found)} (ALLOW_PATH lets a path through)"
+        listed = "".join(f"- {reason}\n" for reason in found)
+        feedback = f"Your work cannot land as it is:\n\n{listed}\nTake these out of your change."
+        return _send_back(row, evidence, "forbidden", why, feedback)
+    outside = outside_scope([path for _, path in candidate.changes], row.queued.scope)
+    if outside and row.request != "accept":
+        return _reject(row, evidence, f"it changes paths outside its scope: {some_of(outside)}")
+    if evidence.ignored and _may_go_back(row, evidence, "ignored"):
+        feedback = (
+            f"Git ignores these files, so they will not land: {', '.join(evidence.ignored)}\n"
+            "`git check-ignore -v FILE` shows the rule. If a file is part of your work, move it or"
+            " add a `!` rule for it to .gitignore. If it is not, delete it."
+        )
+        return SendBack(f"git ignores {some_of(evidence.ignored)}", feedback, refusal="ignored")
+    return None
+
+
+def _run_hooks(row: RowState, evidence: Evidence) -> RunCheck | SendBack | Finish | None:
+    """Return the next commit hook to run, or what follows from a refusal, or None."""
+    runs = {run.command: run for run in evidence.checks if run.purpose == "hook"}
+    for name in evidence.hooks:
+        if not (run := runs.get(name)):
+            return RunCheck("hook", name)
+        if not run.passed and not run.missing:
+            mend = " Give another `commit_message` in your answer." * (name == "commit-msg")
+            feedback = f"The repository's {name} hook refused your commit.{mend}\n\n{run.output}"
+            why = f"the {name} hook refused it" + (f": {run.headline}" if run.headline else "")
+            return _send_back(row, evidence, "hook", why, feedback)
+    return None
+
+
+def _may_go_back(row: RowState, evidence: Evidence, refusal: Refusal) -> bool:
+    has_agent = not (row.request or evidence.is_self_claimed)
+    has_budget = row.attempt_usd < evidence.settings.budget_usd
+    return has_agent and has_budget and row.refusals.count(refusal) < MAX_REFUSALS[refusal]
+
+
+def _send_back(
+    row: RowState, evidence: Evidence, refusal: Refusal, why: str, feedback: str
+) -> SendBack | Finish:
+    if _may_go_back(row, evidence, refusal):
+        return SendBack(why, feedback, refusal=refusal)
+    if evidence.is_self_claimed or row.request:
+        return _reject(row, evidence, why, feedback)
+    return Finish(RowResult("blocked", "blocked", why, feedback=feedback))
+
+
+def _doubts(row: RowState, evidence: Evidence, runs: Runs) -> list[str]:
+    """Return what the runs have not proved about a change."""
+    kind, check, trees = row.queued.kind, runs.last("check"), evidence.trees
+    if not check:
+        # A reviewer could follow neither a researcher's sources nor a project's plan.
+        return [] if kind.uses_web or kind.is_wave else ["no check or test covers it"]
+    if row.is_check_named and not check.counts and trees.before == trees.base:
+        return ["the check that its agent named runs no test", *runs.doubts()]
+    return runs.doubts()
 
 
 def _prove(
     row: RowState, evidence: Evidence, runs: Runs, changed: bool
 ) -> RunCheck | Finish | None:
     """Return the next check to run or why the work is rejected, or None once all have passed."""
-    not_done = "" if evidence.is_self_claimed else _why_not_done(row, changed)
+    not_done = "" if evidence.is_self_claimed or row.request else _why_not_done(row, changed)
     if not not_done and (proof := runs.next_proof()):
         return proof
     setup = runs.last("set-up")
@@ -284,8 +361,11 @@ def _prove(
 def _needs_review(row: RowState, doubts: Sequence[str], kind_is_reviewed: bool) -> bool:
     if not doubts:
         return kind_is_reviewed and not row.review
-    is_approved = row.review == "approved" and {*doubts} <= {*row.doubts}
-    return not is_approved and row.review != "no verdict"
+    return not _is_approved(row, doubts) and row.review != "no verdict"
+
+
+def _is_approved(row: RowState, doubts: Sequence[str]) -> bool:
+    return row.review == "approved" and {*doubts} <= {*row.doubts}
 
 
 def _why_not_done(row: RowState, changed: bool) -> str:
@@ -322,6 +402,8 @@ def _after_failed_check(row: RowState, evidence: Evidence, check: Checked) -> Fi
 def _reject(row: RowState, evidence: Evidence, why: str, feedback: str = "") -> Finish:
     """Refuse the work. Unless its agent was merely cut off, the gates decide what follows."""
     launch, settings, feedback = row.last_work, evidence.settings, feedback or f"Not landed: {why}."
+    if row.request:
+        return Finish(parked(why)._replace(feedback=feedback))
     if evidence.is_self_claimed:
         return Finish(_spend_attempt(row, settings, why))  # An orchestrator has no gates.
     if launch.kind != "ok":
@@ -338,6 +420,8 @@ def _after_conflict(row: RowState, settings: Settings, candidate: Candidate) -> 
     if row.last_work.tip == candidate.base:  # The agent has had this very conflict already.
         return _reject(row, Evidence(settings), f"conflict markers remain in {paths}")
     why = f"it conflicts with the branch in {paths}"
+    if row.request:
+        return Finish(parked(why))
     if row.conflict_rounds < MAX_CONFLICT_ROUNDS and row.attempt_usd < settings.budget_usd:
         return SendBack(why)
     return Finish(_spend_attempt(row, settings, why))
@@ -347,10 +431,13 @@ def _done(row: RowState, evidence: Evidence, commit: str, doubts: Sequence[str])
     queued, answer = row.queued, row.last_work.answer
     standing: Standing = "verified" if commit else "no-op"
     needed_nothing = answer.status == "no_change_needed" and not evidence.is_self_claimed
-    if not queued.check and (commit or not needed_nothing):
+    if row.request == "accept":
+        evidence_text = f"{commit[:7] or 'no change'}; accepted by the operator without a check"
+        return RowResult("done", "accepted", evidence_text, commit=commit, flags=evidence.flags)
+    if doubts:
+        standing = "reviewed" if _is_approved(row, doubts) else "unverified"
+    elif not queued.check and (commit or not needed_nothing):
         standing = "unverified"
-    elif doubts:
-        standing = "reviewed" if row.review == "approved" else "unverified"
     said = [
         commit[:7] or "no change",
         (queued.expect or "check passed") if queued.check else "no check",
@@ -411,11 +498,3 @@ def failure_of(
         " git-ignored files that you made or your edits to installed packages. It failed"
         f" ({problem}). Its output ends:\n\n{check.output}",
     )
-
-
-def commit_message(row: RowState) -> str:
-    queued = row.queued
-    subject = f"{queued.kind.commit_type}(away): {row.id} {goal_of(queued.item)}"
-    trailers = f"Away-Row: {row.id}" + (f"\nAway-Check: {queued.check}" if queued.check else "")
-    parts = (one_line(subject, MAX_SUBJECT_CHARS), row.last_work.answer.summary, trailers)
-    return "\n\n".join(filter(None, parts))

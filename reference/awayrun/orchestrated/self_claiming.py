@@ -19,6 +19,7 @@ from awayrun.night.proofs import RunCheck
 from awayrun.night.queue_sync import RELEASED
 from awayrun.night.row import MAX_EVIDENCE_CHARS, announce_parked
 from awayrun.night.runtime import Runtime, Task, Wake
+from awayrun.night.screening import forbidden
 from awayrun.night.state import Launch, NightState, RowState, cells_of
 from awayrun.night.verdict import (
     Evidence,
@@ -152,12 +153,14 @@ def _verdict(night: Night, launch: Launch, row: Row, commits: list[str]) -> Task
     judged, workspace = night.state.rows[row.id], night.workspace
 
     def diff() -> str:
-        return "".join(workspace.diff(commit, MAX_REVIEW_DIFF_BYTES) for commit in commits)
+        patches = (workspace.diff(commit, MAX_REVIEW_DIFF_BYTES) for commit in commits)
+        return night.secrets.mask("".join(patches))
 
     candidate = _candidate(workspace, launch, commits, night.project.projects_dir, night.settings)
     evidence: Evidence | None = gather(night, night.checker, judged, candidate, diff)
+    found = forbidden(workspace, candidate, night.secrets, night.settings.allow_path)
     while evidence:
-        step = next_step(judged, evidence._replace(is_self_claimed=True))
+        step = next_step(judged, evidence._replace(is_self_claimed=True, forbidden=found))
         if isinstance(step, RunCheck):
             evidence = yield from add_check(night, night.checker, LANE, judged, step, evidence)
         elif isinstance(step, Review):

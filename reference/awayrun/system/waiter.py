@@ -78,6 +78,7 @@ POLL_SECONDS = 0.5
 EAGER_POLL_SECONDS = 0.05
 EAGER_FOR_SECONDS = 5.0
 CLOCK_STEP_SECONDS = 1.0
+WATCH_CHILDREN_SECONDS = 1.0  # The watchdog looks this often at what its children use of the disk.
 FILE_TIME_LAG_SECONDS = 0.02  # The kernel stamps files from a coarser clock.
 OFFSET_VARIABLE = "AWAY_CLOCK_OFFSET"  # Tells a stub how far a dry run's clock is ahead.
 SHUTDOWN_SIGNALS = ("SIGTERM", "SIGHUP", "SIGBREAK")
@@ -160,7 +161,7 @@ class SystemWaiter:
 
     def _pass_time(self, seconds: float, children: Sequence[Child], exits: ExitWatch) -> None:
         wall_start, start = self._clock.now(), self._clock.elapsed()
-        left = seconds
+        left = seconds = min(seconds, WATCH_CHILDREN_SECONDS) if children else seconds
         # Sleeping before looking keeps a child that never stops writing from spinning us.
         while left > 0 and not exits.sleep(min(left, self._pause(children, exits))):
             by_wall, passed = self._clock.now() - wall_start, self._clock.elapsed() - start

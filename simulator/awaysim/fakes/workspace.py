@@ -9,7 +9,7 @@ from fnmatch import fnmatchcase
 
 from awayrun.errors import WorkspaceError
 from awayrun.git import names
-from awayrun.ports import Candidate, Change, LandResult
+from awayrun.ports import Candidate, Change, LandResult, NewFile
 from awaysim.fakes.lane import MemoryLane
 from awaysim.fakes.trees import (
     OUR_MARKER,
@@ -88,6 +88,9 @@ class MemoryWorkspace:
 
     def recover(self) -> None:
         """Each call here is atomic, so a crash leaves nothing to mend."""
+
+    def forget(self) -> None:
+        pass
 
     def tip(self) -> str:
         return self._history[-1].id
@@ -175,6 +178,22 @@ class MemoryWorkspace:
     def set_aside(self, lane: int) -> list[str]:
         return sorted(self._lane(lane).aside)
 
+    def keep_aside(self, lane: int, paths: Sequence[str], name: str) -> str:
+        aside = self._lane(lane).aside
+        return self.keep(name, self.amend(self.tip(), {p: aside.pop(p).encode() for p in paths}))
+
+    def growth(self, lane: int) -> int:
+        return 0  # A fake agent's files take no space on the fake disk.
+
+    def discard_growth(self, lane: int) -> None:
+        pass
+
+    def commit_hooks(self) -> list[str]:
+        return []
+
+    def copy_hooks(self, lane: int) -> str:
+        return ".git/hooks"
+
     def altered_setup(self, lane: int) -> list[str]:
         return list(self._lane(lane).altered)
 
@@ -215,6 +234,20 @@ class MemoryWorkspace:
     def read_file(self, commit: str, path: str) -> bytes | None:
         text = self.tree(commit).get(path)
         return None if text is None else text.encode(errors="surrogateescape")
+
+    def new_files(
+        self, candidate: Candidate, paths: Sequence[str], max_bytes: int
+    ) -> list[NewFile]:
+        tree = self.tree(candidate.commit)
+        contents = {path: tree[path].encode(errors="replace") for path in paths if path in tree}
+        return [NewFile(path, len(data), data) for path, data in contents.items()]
+
+    def holds(self, commit: str, text: str) -> bool:
+        return any(text in content for content in self.tree(commit).values())
+
+    def subjects(self, commit: str, count: int) -> list[str]:
+        earlier = self._history[: self._history.index(self._find(commit)) + 1]
+        return [each.message.partition("\n")[0] for each in reversed(earlier[-count:])]
 
     def amend(self, commit: str, edits: Mapping[str, bytes | None], modes_from: str = "") -> str:
         found = self._find(commit)

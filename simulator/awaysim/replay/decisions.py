@@ -35,7 +35,7 @@ COMPARED: dict[str, tuple[str, ...]] = {
     "checked": ("row", "purpose", "passed"),
     "review_wanted": ("row",),
     "reviewed": ("row", "verdict"),
-    "sent_back": ("row",),
+    "sent_back": ("row", "refusal"),
     "landing": ("row", "result"),
     "settled": _SETTLEMENT,
     "observed": _SETTLEMENT,
@@ -95,7 +95,7 @@ def as_decision(step: verdict.Step) -> JournalLine | None:
         case verdict.TakeReview():
             return decision("reviewed", verdict=step.verdict)
         case verdict.SendBack():
-            return decision("sent_back", why=step.why)
+            return decision("sent_back", why=step.why, refusal=step.refusal)
         case verdict.Pause():
             return decision("paused", why=step.why)
         case verdict.Land():

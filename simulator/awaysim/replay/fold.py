@@ -405,8 +405,8 @@ class _Fold:
                 return None
             return decision("waiting", cause=action.cause, why=action.why, until=action.until)
         if isinstance(action, End):
-            is_refused = bool(self._hold_ups.get("refusal"))
-            return decision("closing", reason=action.reason, exit_status=int(is_refused))
+            is_wrong = bool(self._hold_ups.get("refusal") or state.fatal)
+            return decision("closing", reason=action.reason, exit_status=int(is_wrong))
         if isinstance(action, PrepareLane | RunBaseline):
             return decision("lane_ready", lane=action.lane)
         launched = decision("launched", iteration=state.iteration + 1, role="probe")

@@ -18,10 +18,11 @@ class _Staged:
         self.candidate = candidate
         self.trees = Trees(candidate.base, before=candidate.base)
         self.checks: list[Checked] = []
+        self.findings: dict[str, Any] = {}
 
 
 class StagedRows:
-    INPUTS = ("candidate", "trees", "runs")
+    INPUTS = ("candidate", "trees", "evidence")
 
     def __init__(self, state: NightState) -> None:
         self._state = state
@@ -35,9 +36,10 @@ class StagedRows:
         elif what == "trees":
             self._rows[UNNAMED].trees = Trees(*value)
         else:
-            row, positions = value
+            row, positions, findings = value
             staged = self._rows[row] = self._rows.pop(UNNAMED)
             staged.checks = [self._state.rows[row].checks[each] for each in positions]
+            staged.findings = findings
 
     def take_check(self, check: Checked) -> None:
         if staged := self._rows.get(check.row) or self._rows.get(UNNAMED):
@@ -48,7 +50,7 @@ class StagedRows:
         name = row.id if row.id in self._rows else UNNAMED
         if not (staged := self._rows.get(name)):
             return None
-        known = known._replace(candidate=staged.candidate, trees=staged.trees)
+        known = known._replace(candidate=staged.candidate, trees=staged.trees, **staged.findings)
         while True:
             step = verdict.next_step(row, known._replace(checks=tuple(staged.checks)))
             if not isinstance(step, RunCheck):

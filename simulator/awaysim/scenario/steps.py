@@ -77,6 +77,9 @@ class Answer(Strict):
     summary: Text = ""
     question: Text = ""
     follow_on: Text = ""
+    check: Text = ""
+    """The command that proves the work, for a row that has no check."""
+    commit_message: Text = ""
     verdict: Literal["approve", "send_back"] | None = None
     decisions: tuple[Decision, ...] = ()
     findings: tuple[Finding, ...] = ()

@@ -22,14 +22,17 @@ from awaysim.sweep.invariants.ending import TrueReport
 from awaysim.sweep.score import Idleness, Repetition
 from awaysim.sweep.truth import Truth, Violation
 
+# What is left out here needs a morning, a real disk or a real project's tools, and has real tests.
+# Only release 0.1.0 ran a check at arming.
 WANTED = {
-    "event": tuple(BY_NAME),
+    "event": tuple({*BY_NAME} - {"resubmitted"}),
     "kind": get_args(Kind),
-    "cause": get_args(Cause),
-    "result": tuple(each for each in get_args(Standing) if each != "broken"),
+    "cause": tuple({*get_args(Cause)} - {"runaway"}),
+    "result": tuple(each for each in get_args(Standing) if each not in ("broken", "accepted")),
     "standing": ("broken", "unverified"),  # A row gets these when it is demoted.
-    # Only release 0.1.0 ran the first. The others need a morning, or a real project's tools.
-    "purpose": tuple({*get_args(Purpose)} - {"check at arming", "merge check", "set-up", "trial"}),
+    "purpose": tuple(
+        {*get_args(Purpose)} - {"check at arming", "merge check", "hook", "set-up", "trial"}
+    ),
 }
 EVERYTHING = frozenset(f"{key} {value}" for key, values in WANTED.items() for value in values)
 _FIELD = re.compile(rf'"({"|".join(WANTED)})":"([^"]*)"')
