@@ -15,6 +15,7 @@ FREE_TEXT_COLUMNS = ("item", "evidence", "check", "expect", "default")
 HIDDEN_PIPE = "\0"  # No decoded file holds one.
 BARE_PIPE = re.compile(r"(?<!\\)\|")
 REFERENCE = re.compile(r"&#(?:([0-9]{1,7})|[xX]([0-9a-fA-F]{1,6}));")
+JSON_START = re.compile(r'\s*(?:\[\s*)?\{\s*["}]')
 MARKS = frozenset("`&<|")
 SURROGATES = range(0xD800, 0xE000)
 
@@ -30,6 +31,10 @@ class Lines:
         # The lines keep their endings. `str.splitlines` would also split at form feeds.
         self.texts = io.StringIO(text.removeprefix(BOM), newline="").readlines()
         self._newline = (self.texts and _ending(self.texts[0])) or "\n"
+
+    @property
+    def is_json(self) -> bool:
+        return bool(JSON_START.match("".join(self.texts[:100])))
 
     @cached_property
     def _bytes(self) -> list[bytes]:
@@ -196,7 +201,7 @@ def read_cell(source: str) -> str:
     parts = split_code(text)
     for index, part in enumerate(parts):
         if index % 2 == 0:
-            parts[index] = REFERENCE.sub(_referred, part.replace("\\|", "|"))
+            parts[index] = REFERENCE.sub(referred, part.replace("\\|", "|"))
         elif not BARE_PIPE.search(part):
             # Whoever left a pipe bare was typing shell, where `\|` has a meaning of its own.
             parts[index] = part.replace("\\|", "|")
@@ -215,18 +220,18 @@ def write_cell(text: str, can_hold: Callable[[str], bool], *, keep_code: bool = 
     parts = split_code(text)
     for index, part in enumerate(parts):
         if not (index % 2 and keep_code and part.isprintable() and (fits or part.isascii())):
-            part = re.sub(r"`|&(?=#)|<(?=[A-Za-z/!?])", lambda mark: _reference(mark[0]), part)
+            part = re.sub(r"`|&(?=#)|<(?=[A-Za-z/!?])", lambda mark: reference_to(mark[0]), part)
             parts[index] = "".join(
-                char if char.isprintable() and (fits or char.isascii()) else _reference(char)
+                char if char.isprintable() and (fits or char.isascii()) else reference_to(char)
                 for char in part
             )
     return "".join(parts).replace("|", "\\|")
 
 
-def _reference(char: str) -> str:
+def reference_to(char: str) -> str:
     return f"&#{ord(char)};"
 
 
-def _referred(reference: re.Match[str]) -> str:
+def referred(reference: re.Match[str]) -> str:
     code = int(reference[1]) if reference[1] else int(reference[2], 16)
     return chr(code) if 0 < code <= sys.maxunicode and code not in SURROGATES else "\ufffd"

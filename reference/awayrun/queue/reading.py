@@ -1,6 +1,7 @@
-"""Parses a queue file, whether a table or a checklist, into rows, a header and problems.
+"""Parses a queue file, whether a table or a plan, into rows, a header and problems.
 
-`Layout` finds which lines are what, and `ParsedQueue` turns those lines into rows.
+`Layout` finds which lines are what, and `ParsedQueue` turns those lines into rows. A file
+with no queue table is a plan, which the `plans` package reads. A checklist is the plainest plan.
 """
 
 import re
@@ -8,12 +9,16 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from datetime import tzinfo
 from functools import lru_cache
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from awayrun.errors import OperatorError
 from awayrun.queue.cells import Cells, Lines, has_escapes, read_cell, split_line, split_row
-from awayrun.queue.row import Numbering, Row, bare, cycles, goal_of, read_row
-from awayrun.text.markdown import classify, split_code
+from awayrun.queue.details import HEADING, read_details, tidy_details
+from awayrun.queue.row import Row, bare, cycles, read_row
+from awayrun.text.markdown import CHECKBOX, classify
+
+if TYPE_CHECKING:
+    from awayrun.queue.plans.model import Plan
 
 MAX_ROWS = 10_000
 MAX_BYTES = 10 * 1024 * 1024
@@ -26,20 +31,20 @@ HEADER_LINE = re.compile(
     r"\s*(?:[-*] )?\*{0,2}(?P<key>[A-Za-z][\w-]*)\*{0,2} ?[:：](?:\*\*)?(?!//)[ \t]*"
 )
 NUMBERED_ID = re.compile(r"(\D*)\d+[a-z]?")
-BULLET = r"(?:[-*+]|\d+[.)])"
-CHECKBOX = re.compile(
-    rf"(?:{BULLET}\s*|(?=\[[ xX]+\]\s))\[ {{0,3}}(?P<mark>[^\]]?) {{0,3}}\](?![(\[])\s*"
-)
 RULE = re.compile(r"[-|:+=–—\s]*")
 NO_HEADING = "this looks like a row, but no heading with id and item is above it"
-STATUS_OF_MARK = {"": "pending", "x": "done", "✓": "done", "✔": "done"}
-OWN_ID = r"\**(Q-\d+)\**[:.)]?\**\s+(?:[-–—]\s+)?(?=\S)"
+
+
+class PlanRow(NamedTuple):
+    spans: list[tuple[int, int]]  # The lines that it takes up in a checklist.
+    cells: dict[str, str]
 
 
 class ParsedQueue:
     """Lists every problem in a queue, and raises OperatorError only if none of it can be read."""
 
-    def __init__(self, data: bytes, path: str, zone: tzinfo) -> None:
+    def __init__(self, data: bytes, path: str, zone: tzinfo, amend: "Callable[[Plan], None] | None" = None) -> None:
+        """If the file is a plan, `amend` may change its tasks before they become rows."""
         if len(data) > MAX_BYTES:
             raise OperatorError(TOO_LARGE, path)
         self._path, self._zone = path, zone
@@ -47,21 +52,26 @@ class ParsedQueue:
         self.rows: list[Row] = []
         self.places: dict[str, int] = {}  # It maps a lower-case id to its index in `rows`.
         self.header: dict[str, str] = {}
-        self.tasks: list[ChecklistItem] = []  # Only a checklist has these.
+        self.plan: Plan | None = None  # It is None for a table.
+        self.tasks: list[PlanRow] = []  # Only a plan has these.
+        self.details: dict[str, str] = {}  # Its keys are lower-case ids, even of deleted rows.
+        self.details_end = 0  # The line after the last row's details.
         self._id_lines: dict[str, int] = {}  # This includes broken rows.
         self.lines = Lines(data, path)
-        self.layout = Layout(self.lines.texts, self._complain)
+        self.layout = Layout([] if self.lines.is_json else self.lines.texts, self._complain)
         if self.layout.columns:
             self._read_table()
         else:
-            self._read_checklist()
+            self._read_plan(amend)
         self._read_header()
         self._resolve_references()
         self.problems.sort(key=lambda problem: problem.line)
 
     def row_at(self, index: int) -> Row:
         """Return the row that is now on that line. Raise ValueError if it makes none."""
-        return row_in(self.lines.texts[index], index + 1, self.layout.columns, self._zone)
+        row = row_in(self.lines.texts[index], index + 1, self.layout.columns, self._zone)
+        details = self.details.get(row.id.lower())
+        return row._replace(details=details) if details else row
 
     def cells_of(self, line: str) -> dict[str, str]:
         return _cells_in(line, self.layout.columns)
@@ -77,6 +87,9 @@ class ParsedQueue:
             self.problems.append(OperatorError(cause, self._path, index + 1))
 
     def _read_table(self) -> None:
+        for row_id, index in self.layout.details:
+            text, self.details_end = read_details(self.lines.texts, index)
+            self.details[row_id] = f"{self.details.get(row_id, '')}\n{text}".strip("\n")
         for index in self._within_limit(self.layout.rows):
             try:
                 row = self.row_at(index)
@@ -88,17 +101,28 @@ class ParsedQueue:
             else:
                 self._take(row, index)
 
-    def _read_checklist(self) -> None:
-        if self.layout.checkboxes:
-            self.tasks = read_tasks(self.lines.texts, self._within_limit(self.layout.checkboxes))
-        for start, _, cells in self.tasks:
+    def _read_plan(self, amend: "Callable[[Plan], None] | None") -> None:
+        from awayrun.queue.plans.rows import read_plan, rows_of
+
+        self._within_limit(self.layout.checkboxes)
+        self.plan = plan = read_plan(self.lines)
+        self._within_limit([task.line for task in plan.tasks])
+        if plan.is_checklist and plan.tasks:
+            self._check_notes(plan)
+        if amend:
+            amend(plan)
+        for task, cells in rows_of(plan):
+            cells["details"] = tidy_details(cells.get("details", ""))
+            self.tasks.append(PlanRow(task.spans, cells))
             try:
-                self._take(read_row(cells, start + 1, self._zone), start)
+                row = read_row(cells, task.line + 1, self._zone)
             except ValueError as error:
-                self._refuse(cells, str(error), start)
-        if self.tasks and not self.problems:
-            self._refuse_strays()
-        if self.tasks or self.problems:
+                self._refuse(cells, str(error), task.line)
+            else:
+                self._take(row._replace(details=cells["details"]), task.line)
+        for cause, index in plan.problems:
+            self._complain(cause, index)
+        if plan.tasks or self.problems:
             return
         if self.layout.other_heading >= 0:
             cause = "this table is no queue: it needs columns named id and item"
@@ -111,21 +135,20 @@ class ParsedQueue:
             cause = "the file is empty; restore it, or start a queue with `away add`"
         self._complain(cause, self.layout.other_heading)
 
-    def _refuse_strays(self) -> None:
-        """Report notes that look like tasks, or would become rows once the list is a table."""
+    def _check_notes(self, plan: "Plan") -> None:
+        """Find the notes that would become rows once the checklist is a table."""
         notes = list(self.lines.texts)
-        for start, stop, _ in self.tasks:
+        for start, stop in (span for task in plan.tasks for span in task.spans):
             notes[start:stop] = [""] * (stop - start)
-        notes[self.tasks[0].start] = "| id | item |"
-        for index in Layout(notes, self._complain).rows:
-            self._complain(NO_HEADING, index)
-        for index, (kind, text) in enumerate(classify(notes)):
-            if kind != "text" or goal_of(text) == text:
-                continue
-            if "[ ]" in split_code(text)[0]:
-                self._complain("move this task's box to the start of its line", index)
-            elif re.match(rf"{BULLET}\s", text):
-                self._complain("this has a check but no box; add `[ ]`, or indent it", index)
+        notes[plan.tasks[0].line] = "| id | item |"
+        strays: list[tuple[str, int]] = []
+        layout = Layout(notes, lambda cause, index: strays.append((cause, index)))
+        strays += ((NO_HEADING, index) for index in layout.rows)
+        if any(task.section for task in plan.tasks):
+            # A longer document may hold a diagram, and is then never made into a table.
+            plan.is_checklist = not strays
+        elif not self.problems:
+            plan.problems += strays
 
     def _within_limit(self, indexes: list[int]) -> list[int]:
         if len(indexes) > MAX_ROWS:
@@ -150,12 +173,15 @@ class ParsedQueue:
         return False
 
     def _read_header(self) -> None:
-        if self.tasks:
-            first = self.tasks[0].start
+        if self.plan and self.plan.tasks:
+            first = self.plan.tasks[0].line
             self.layout.header_lines = [n for n in self.layout.header_lines if n < first]
         for index in self.layout.header_lines:
             key, start, stop = header_parts(self.lines[index])
             value = read_cell(self.lines[index][start:stop])
+            # A plan has lines such as "Gates: lint and tests" for its own ends.
+            if self.plan and not self.plan.is_checklist and (key != "gates" or " " in value):
+                continue
             if key == "gates":
                 value = bare(value).lower()
                 if value not in ("none", "on", ""):
@@ -225,6 +251,7 @@ class Layout:
         self.rows: list[int] = []
         self.checkboxes: list[int] = []
         self.header_lines: list[int] = []
+        self.details: list[tuple[str, int]] = []  # Each has a lower-case id, and its heading.
         self.other_heading = -1  # The first table that is not the queue starts here.
         self._lines = lines
         self._complain = complain
@@ -310,6 +337,8 @@ class Layout:
         self._last_prose_line = index
         if CHECKBOX.match(text):
             self.checkboxes.append(index)
+        elif text[0] == "#" and (heading := HEADING.fullmatch(text)):
+            self.details.append((heading[1].lower(), index))
         elif not self.columns:
             if HEADER_LINE.match(text):
                 self.header_lines.append(index)
@@ -331,57 +360,3 @@ class Layout:
         place = self.columns.index("id") if self.columns else 0
         source = "".join(cells.sources[place : place + 1])
         return NUMBERED_ID.fullmatch(bare(source.strip()).lower())
-
-
-class ChecklistItem(NamedTuple):
-    start: int
-    stop: int
-    cells: dict[str, str]
-
-
-def read_tasks(lines: list[str], checkboxes: list[int]) -> list[ChecklistItem]:
-    tasks = list(_tasks(lines, checkboxes))
-    numbering = Numbering([task.cells["id"] for task in tasks])
-    for task in tasks:
-        task.cells["id"] = task.cells["id"] or numbering.take()
-    return tasks
-
-
-def _tasks(lines: list[str], checkboxes: list[int]) -> Iterator[ChecklistItem]:
-    for start, limit in zip(checkboxes, [*checkboxes[1:], len(lines)], strict=True):
-        first = lines[start].strip()
-        box = CHECKBOX.match(first)
-        assert box, "the layout found it"
-        stop = _end_of_task(lines, start, limit)
-        details = filter(None, map(str.strip, lines[start + 1 : stop]))
-        item = " ".join([first[box.end() :], *details]).strip()
-        if not item:
-            continue
-        own = re.match(OWN_ID, item, re.I)
-        mark = box["mark"].strip().lower()
-        cells = {
-            "id": own[1] if own else "",
-            "item": item[own.end() :] if own else item,
-            "status": STATUS_OF_MARK.get(mark, f"[{mark}]"),
-        }
-        yield ChecklistItem(start, stop, cells)
-
-
-def _end_of_task(lines: list[str], start: int, limit: int) -> int:
-    """Return where a task ends. It includes the lines that are indented under it or wrap it."""
-    stop = start + 1
-    for index in range(stop, limit):
-        text = lines[index].strip()
-        if not text:
-            continue
-        is_wrapped = index == stop and (text[0].isalpha() or text[0] == "`")
-        if text.startswith(("```", "~~~", "<!--", "|")):
-            break
-        if not is_wrapped and _indent(lines[index]) <= _indent(lines[start]):
-            break
-        stop = index + 1
-    return stop
-
-
-def _indent(line: str) -> int:
-    return len(line) - len(line.lstrip())

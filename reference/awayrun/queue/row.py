@@ -14,9 +14,13 @@ Status = Literal["pending", "claimed", "done", "blocked"]
 
 AGENTS = tuple(filter(None, KINDS))
 # These columns say what a row asks for, as opposed to how far it has got.
-ASKING_COLUMNS = ("item", "agent", "check", "expect", "scope", "default", "model")
+ASKING_COLUMNS = ("item", "agent", "check", "expect", "scope", "default", "model", "details", "source")
 STATUSES: tuple[str, ...] = get_args(Status)
 MAX_ID_CHARS = 64
+MAX_ITEM_CHARS = 300  # A longer task has a headline as its item, and its text as its details.
+MAX_HEADLINE_CHARS = 120
+ISSUE_SOURCE = "github-issue:"
+SOURCE = re.compile(rf"plan:(?P<path>.+)#(?P<key>[0-9a-f-]+)|{ISSUE_SOURCE}(?P<issue>[0-9]{{1,12}})")
 NOTHING = frozenset(("", "-", "--", "–", "—", "n/a", "none"))
 # An id becomes part of file and ref names.
 ID = re.compile(r"[\w#][\w#-]*(?:\.\d[\w-]*)*")
@@ -49,6 +53,8 @@ class Row(NamedTuple):
     scope: tuple[str, ...] = ()
     default: str = ""
     model: str = ""
+    details: str = ""  # The rest of a long task. Prompts take it through `sources.context`.
+    source: str = ""  # The plan or issue that it came from, as `sources` describes.
     line: int = 0
 
     @property
@@ -73,7 +79,10 @@ def read_row(cells: Mapping[str, str], line: int, zone: tzinfo) -> Row:
         raise ValueError(_unknown(row_id, "agent", cells, AGENTS))
     if status not in STATUSES:
         raise ValueError(_unknown(row_id, "status", cells, STATUSES))
-    check, expect = _check(row_id, filled.get("check", ""), item)
+    source = text if SOURCE.fullmatch(text := get("source", "")) else ""
+    # An issue's title is a stranger's, so nothing is read from it.
+    own_words = "" if source.startswith(ISSUE_SOURCE) else item
+    check, expect = _check(row_id, filled.get("check", ""), own_words)
     return Row(
         row_id,
         item,
@@ -87,8 +96,10 @@ def read_row(cells: Mapping[str, str], line: int, zone: tzinfo) -> Row:
         (_literal(text) if (text := filled.get("expect")) else "") or expect,
         _ids(text) if (text := filled.get("after")) else (),
         tuple(map("".join, GLOB.findall(text))) if (text := filled.get("scope")) else (),
-        filled.get("default") or _named_default(item),
+        filled.get("default") or _named_default(own_words),
         bare(text) if (text := filled.get("model")) else "",
+        "",
+        source,
         line,
     )
 
@@ -111,6 +122,42 @@ def goal_of(item: str) -> str:
     if after and not _opens_a_clause(label):
         return item
     return (before.rstrip(" *_;,(—–-") + after).strip() or item
+
+
+def has_check_clause(text: str) -> bool:
+    """Return whether the text gives a check as a row's item does: "…; check: `make`"."""
+    if "`" not in text:
+        return False
+    label = _check_label(split_code(text))[1]
+    return bool(label and _opens_a_clause(label))
+
+
+def cells_in_item(item: str) -> dict[str, str]:
+    """Return the cells that an item's clauses fill. Raise ValueError for an unclosed check."""
+    check, expect = _check("this task", "", item)
+    return {"check": check, "expect": expect, "default": _named_default(item)}
+
+
+def without_check_labels(item: str) -> str:
+    """Drop the colon of "health check: `/ready`", so that the code is not read as a check."""
+    parts = split_code(item)
+    parts[::2] = [CHECK_LABEL.sub(lambda m: re.sub("[:：]", "", m[0]), p) for p in parts[::2]]
+    return "".join(parts)
+
+
+def headline(text: str) -> str:
+    """Return the text's first line, cut short between words and outside code if it is long."""
+    line = " ".join(text.strip().partition("\n")[0].split())
+    if len(line) <= MAX_HEADLINE_CHARS:
+        return line
+    parts = split_code(line[:MAX_HEADLINE_CHARS].rsplit(" ", 1)[0])
+    parts[-1] = parts[-1].partition("`")[0]
+    return "".join(parts).rstrip(" ,;:") + "…"
+
+
+def identity_of(row: Row) -> tuple[str, ...]:
+    """Return what is equal for two rows that ask for the same task, on any night."""
+    return (row.source,) if row.source else (row.item, row.details)
 
 
 def asked_cells(row: Row) -> dict[str, str]:

@@ -4,7 +4,8 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import tzinfo
 
 from awayrun.errors import OperatorError
-from awayrun.queue.cells import Cells, read_cell, split_line, split_row, write_cell
+from awayrun.queue.cells import Cells, Lines, read_cell, split_line, split_row, write_cell
+from awayrun.queue.details import tidy_details, write_details
 from awayrun.queue.reading import (
     MAX_BYTES,
     MAX_ROWS,
@@ -19,8 +20,12 @@ from awayrun.text.times import write_stamp
 
 STATE_COLUMNS = ("status", "claimed_by", "lease_until", "attempts", "evidence")
 COLUMNS = ("id", "item", "agent", *STATE_COLUMNS)
-OPTIONAL_COLUMNS = ("check", "expect", "after", "scope", "default", "model")
+OPTIONAL_COLUMNS = ("check", "expect", "after", "scope", "default", "model", "source")
 HEADER_KEYS = ("started", "hard-stop", "gates", "armed-by")
+NOT_EDITED = (
+    "this is a plan, and only you edit it; write the task into it yourself, or arm it and then add"
+    " the task to the night"
+)
 FRESH_CELLS = {"status": "pending", "attempts": "0"}
 
 
@@ -86,6 +91,7 @@ class Queue:
             raise OperatorError(TOO_MANY_ROWS, self._path)
         place = self._place(after) + 1 if after else len(self.rows)
         given = {name: text for name, value in cells.items() if (text := cell_text(name, value))}
+        details = tidy_details(given.pop("details", ""))
         numbering = self._numbering_beyond(history)
         texts = {**FRESH_CELLS, **given, "id": numbering.peek()}
         self._refuse_unsound(texts)
@@ -94,14 +100,31 @@ class Queue:
         index = self.rows[place - 1].line if place else max([layout.heading, *layout.rules]) + 1
         indent = split_line(self._lines[layout.heading]).opening or "|"
         self._lines.splice(index, index, [self._rewrite(Cells(indent, [], "|"), texts)])
+        self._reading.details_end += self._reading.details_end > index
+        if details:
+            self._reading.details[texts["id"].lower()] = details
         row = self._reading.row_at(index)
         moved = [later._replace(line=later.line + 1) for later in self.rows[place:]]
         self.rows[place:] = [self._reading.with_known_after(row), *moved]
         for number in range(place, len(self.rows)):
             self._reading.places[self.rows[number].id.lower()] = number
         layout.repeats = [n + (n >= index) for n in layout.repeats]
+        if details:
+            self._append_details(row.id, details)
         numbering.take()
         return row.id
+
+    def make_table(self, title: str) -> None:
+        """Make a plan into a table. A checklist keeps its notes, and any other plan is replaced."""
+        plan = self._reading.plan
+        if plan and plan.is_checklist:
+            self._tabulate_checklist()
+        elif plan:
+            header = "".join(f"{key}: {value}\n\n" for key, value in self.header.items())
+            self._lines = Lines(f"# {' '.join(title.split())}\n\n{header}".encode(), self._path)
+            end = len(self._lines.texts)
+            self._lines.splice(end, end, self._table_of_tasks())
+            self._read_again()
 
     def set_header(self, key: str, value: str) -> None:
         lines, known = self._lines, self._layout.header_lines
@@ -116,7 +139,7 @@ class Queue:
             width = header_parts(lines[known[-1]])[1]
             lines.splice(known[-1] + 1, known[-1] + 1, [f"{key}: ".ljust(width) + text])
         elif not found:
-            index = self._reading.tasks[0].start if self._reading.tasks else self._layout.heading
+            index = self._reading.plan.tasks[0].line if self._reading.plan else self._layout.heading
             lines.splice(index, index, [f"{key}: {text}", ""])
         self._read_again()
 
@@ -142,7 +165,7 @@ class Queue:
 
     def _numbering_beyond(self, history: str) -> Numbering:
         if self._numbering is None:
-            self._numbering = Numbering([row.id for row in self.rows])
+            self._numbering = Numbering([*self._reading.details, *(row.id for row in self.rows)])
             self._numbering.retire("".join(self._lines.texts))
         self._numbering.retire(history)
         return self._numbering
@@ -158,7 +181,9 @@ class Queue:
 
     def _require(self, wanted: Iterable[str]) -> None:
         """Make the file a table with these columns. Only the first edit has work to do."""
-        if self._reading.tasks:
+        if plan := self._reading.plan:
+            if not plan.is_checklist:
+                raise OperatorError(NOT_EDITED, self._path)
             self._tabulate_checklist()
         lines, layout = self._lines, self._layout
         missing = [name for name in dict.fromkeys(wanted) if name not in layout.columns]
@@ -174,17 +199,41 @@ class Queue:
             lines[row.line - 1] = self._rewrite(split_row(lines[row.line - 1], before), fresh)
 
     def _tabulate_checklist(self) -> None:
-        tasks = self._reading.tasks
-        self._layout.columns = COLUMNS
-        rows = [self._rewrite(Cells("|", [], "|"), FRESH_CELLS | task.cells) for task in tasks]
-        lines = self._lines
-        for task in reversed(tasks):
+        lines, table = self._lines, self._table_of_tasks()
+        spans = sorted(span for task in self._reading.tasks for span in task.spans)
+        for start, stop in reversed(spans):
             # What stood on either side must not run together, or into the table.
-            above = [""] if task.start and lines[task.start - 1].strip() else []
-            below = [""] if "".join(lines.texts[task.stop : task.stop + 1]).strip() else []
-            table = [*above, *_heading(COLUMNS), *rows] if task is tasks[0] else []
-            lines.splice(task.start, task.stop, table + below)
+            above = [""] if start and lines[start - 1].strip() else []
+            below = [""] if "".join(lines.texts[stop : stop + 1]).strip() else []
+            lines.splice(start, stop, [*above, *table, *below] if start == spans[0][0] else below)
         self._read_again()
+
+    def _table_of_tasks(self) -> list[str]:
+        """Return the lines of a table that holds the plan's rows, followed by their details."""
+        tasks = [task.cells for task in self._reading.tasks]
+        used = (name for name in OPTIONAL_COLUMNS if any(name in cells for cells in tasks))
+        self._layout.columns = columns = (*COLUMNS, *used)
+        lines = _heading(columns)
+        for cells in tasks:
+            texts = {name: cells[name] for name in columns if name in cells}
+            lines.append(self._rewrite(Cells("|", [], "|"), FRESH_CELLS | texts))
+        for cells in tasks:
+            if cells["details"]:
+                lines += write_details(cells["id"], cells["details"], self._lines.can_hold)
+        return lines
+
+    def _append_details(self, row_id: str, text: str) -> None:
+        """Write the details below every row, so that no row's line changes."""
+        layout, lines = self._layout, write_details(row_id, text, self._lines.can_hold)
+        index = max(self._reading.details_end, self.rows[-1].line)
+        self._reading.details_end = index + len(lines)
+        lines += [""] if "".join(self._lines.texts[index : index + 1]).strip() else []
+        self._lines.splice(index, index, lines)
+        if layout.repeats and layout.repeats[-1] >= index:
+            # A heading with no rows is now cut off from its table, where it would be an error.
+            for repeat in reversed([n + len(lines) for n in layout.repeats if n >= index]):
+                self._lines.splice(repeat, repeat + 1, [])
+            self._read_again()
 
     def _rewrite(self, cells: Cells, changes: Mapping[str, str]) -> str:
         """Return the line with those cells changed, such that the others read as before."""
@@ -238,7 +287,9 @@ def _header_value(value: str, fits: bool = True) -> str:
 
 
 def other_columns(reading: ParsedQueue) -> list[str]:
-    known = (*COLUMNS, *OPTIONAL_COLUMNS)
+    known = {*COLUMNS, *OPTIONAL_COLUMNS}
+    if not any(row.source for row in reading.rows):
+        known.remove("source")  # The column is the operator's own.
     return [name for name in reading.layout.columns if name and name not in known]
 
 
@@ -251,3 +302,5 @@ def unused_parts(reading: ParsedQueue) -> Iterator[str]:
     if reading.layout.columns and reading.layout.checkboxes:
         line = reading.layout.checkboxes[0] + 1
         yield f"The table is the queue, so the checklist at line {line} is not worked."
+    if reading.plan and (count := sum(bool(task.left_out) for task in reading.plan.tasks)):
+        yield f"{count} part(s) of the plan are not rows; `away queue FILE` says which, and why"

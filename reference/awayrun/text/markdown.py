@@ -1,4 +1,4 @@
-"""Reads the parts of Markdown that queues and profiles need: code, fences and comments."""
+"""Reads the parts of Markdown that queues and profiles need: code, fences, boxes and comments."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -8,6 +8,11 @@ BACKTICKS = re.compile("`+")
 SIMPLE_SPAN = re.compile("(`[^`]+`)")
 # Group 1 is the fence. Backticks with more backticks after them are a code span.
 FENCE = re.compile(r"(`{3,}+(?!.*`)|~{3,}+(?!.*~~))")
+
+BULLET = r"(?:[-*+]|\d+[.)])"
+CHECKBOX = re.compile(
+    rf"(?:{BULLET}\s*|(?=\[[ xX]+\]\s))\[ {{0,3}}(?P<mark>[^\]]?)\ufe0f? {{0,3}}\](?![(\[])\s*"
+)
 
 LineKind = Literal["text", "opening", "code", "comment", "closing"]
 
@@ -42,6 +47,12 @@ def as_code(code: str) -> str:
     fence = "`" * (max(map(len, BACKTICKS.findall(code)), default=0) + 1)
     padding = " " if code[0] in "` " or code[-1] in "` " else ""
     return f"{fence}{padding}{code}{padding}{fence}"
+
+
+def as_fenced(text: str) -> str:
+    """Return the text between fences that nothing in it can close."""
+    fence = "`" * max([3, *(len(run) + 1 for run in BACKTICKS.findall(text))])
+    return f"{fence}text\n{text}\n{fence}"
 
 
 def classify(lines: Iterable[str]) -> Iterator[tuple[LineKind, str]]:
