@@ -191,7 +191,7 @@ def test_a_task_behind_other_marks_is_not_dropped_in_silence(start):
     assert (line, "start of its line" in cause) == (3, True)
 
 
-def test_each_box_of_a_checklist_is_a_row():
+def test_each_outer_box_of_a_checklist_is_a_row():
     queue = parse(
         "gates: none\n\n- [ ] First; check: `a | b`\n  - keep it short\n\n## More\n"
         "* [X] Q-07: Second\n1. [ ] Third\n   - [ ] Nested\n- [ ]\n- [a](link)\n"
@@ -200,8 +200,8 @@ def test_each_box_of_a_checklist_is_a_row():
         ("Q-08", "First; check: `a | b` - keep it short", "pending", "a | b", 3),
         ("Q-07", "Second", "done", "", 7),
         ("Q-09", "Third", "pending", "", 8),
-        ("Q-10", "Nested", "pending", "", 9),
     ]
+    assert queue.rows[2].details == "Section: More\n\n- [ ] Nested"
     assert queue.gates_none
 
 
@@ -242,7 +242,6 @@ def test_gates_are_read_from_the_header_alone(line, none):
         ("id | item | after\nA | a | a\n", 2, "cycle: A after A"),
         ("- [ ] a\n\n| b |\n", 3, "no heading"),
         ("- [ ] a\n\n｜ b ｜\n", 3, "looks like a row"),
-        ("- [-] half done\n", 1, "unknown status '[-]'"),
         ("x\n\n| id | task |\n|--|--|\n| Q-1 | a |\n", 3, "columns named id and item"),
         ("# Tonight\n\n- one\n", 0, "found no queue"),
     ],

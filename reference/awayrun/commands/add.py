@@ -3,6 +3,7 @@
 import argparse
 import os
 import posixpath
+import re
 import sys
 
 from awayrun.arming.row_paths import (
@@ -27,25 +28,35 @@ from awayrun.commands.options import (
 from awayrun.config.settings import Places
 from awayrun.errors import OperatorError
 from awayrun.nights import ArmedNight, is_under_way
+from awayrun.queue.details import tidy_details
 from awayrun.queue.file import DEFAULT_QUEUE, QueueFile
 from awayrun.queue.row import (
     AGENTS,
+    MAX_ITEM_CHARS,
     Row,
+    has_check_clause,
+    headline,
+    is_dropped,
     scope_text,
 )
+from awayrun.queue.sources import issue_number
 from awayrun.queue.table import Queue, new_queue
 from awayrun.system.clock import SystemClock
 from awayrun.system.files import SystemFiles, SystemLocks
-from awayrun.text.characters import one_line
+from awayrun.text.characters import decode, one_line
 from awayrun.text.shell import quote
 
 MAX_SHOWN_CHARS = 2000
+MAX_TASK_BYTES = 200_000
 
 
 def configure_add(parser: argparse.ArgumentParser) -> None:
     option = parser.add_argument
-    option("item", metavar="TASK", help="what is to be done")
-    option("--check", metavar="CMD", default="", help="the shell command that proves it done")
+    option("item", metavar="TASK", nargs="?", help="what is to be done; - reads standard input")
+    option("--from-file", metavar="FILE", help="a file that holds one task, however long")
+    option("--issue", metavar="N", type=_issue, action="append", default=[], help="a GitHub issue")
+    option("--label", metavar="NAME", action="append", default=[], help="all its open issues")
+    option("--check", metavar="CMD", default="", help="what proves it (default: the agent's test)")
     option("--expect", metavar="TEXT", default="", help="text that the check must print")
     option("--agent", choices=AGENTS, default="", help="the kind of row")
     option("--after", metavar="ID", action="append", default=[], help="a row to finish first")
@@ -60,9 +71,14 @@ def configure_add(parser: argparse.ArgumentParser) -> None:
     add_night_options(parser)
 
 
+def _issue(text: str) -> int:
+    if not re.fullmatch(r"#?[1-9][0-9]{0,11}", text):
+        raise argparse.ArgumentTypeError(f"give the number of an issue of this repository: {text}")
+    return int(text.lstrip("#"))
+
+
 def run_add(args: argparse.Namespace) -> int:
-    if not args.item.strip():
-        raise OperatorError("the task is empty; say what is to be done")
+    tasks = _tasks(args)
     files, clock = SystemFiles(), SystemClock()
     path, night = _target(args)
     checkout = night.checkout if night else checkout_of(args.repo)
@@ -76,34 +92,96 @@ def run_add(args: argparse.Namespace) -> int:
     else:
         queue_file = _unarmed_queue(path)
         history = ""
-    cells = {name: getattr(args, name) for name in ("item", "agent", "check", "expect")}
-    cells["after"] = ", ".join(args.after)
     trees, inner = [tree for tree in (top, checkout) if tree], folder if is_in_lanes else ""
-    cells["scope"] = ", ".join(scope_cell(globs, trees, inner) for globs in args.scope)
-    cells |= {"default": args.default, "model": args.model}
+    options = {
+        name: getattr(args, name) for name in ("agent", "check", "expect", "default", "model")
+    }
+    options["after"] = ", ".join(args.after)
+    options["scope"] = ", ".join(scope_cell(globs, trees, inner) for globs in args.scope)
+    tasks = [options | task for task in tasks]
     if is_in_lanes:
-        cells |= cells_from_top(cells, top, folder)
+        tasks = [cells | cells_from_top(cells, top, folder) for cells in tasks]
     added: list[Row] = []
 
     def add(queue: Queue) -> None:
-        queue.add(cells, history=history)
-        added.append(queue.rows[-1])
-        _refuse_mistakes(added[-1], trees, inner)
+        count = len(queue.rows)
+        for cells in tasks:
+            if not _is_queued(cells, queue):
+                queue.add(cells, history=history)
+                _refuse_mistakes(queue.rows[-1], trees, inner)
+        added[:] = queue.rows[count:]
 
     if not queue_file.try_edit("away-add", add):
         print(f"Waiting for the queue lock ({queue_file.lock_owner()})", file=sys.stderr)
         queue_file.edit("away-add", add)
-    row = added[-1]
-    print(f"Added {row.id} to {path}")
+    if not added:
+        return 0
+    _say_what_was_added(added, path)
     if folder:
-        _say_where(row, folder, is_in_lanes)
+        _say_where(added[-1], folder, is_in_lanes)
     if not args.queue and not night and folder and path == f"{top}/{folder}/{DEFAULT_QUEUE}":
         print(f"{folder} has a queue of its own. Arm it there, or with --queue {quote(path)}")
-    if not row.check and row.kind.needs_check:
-        print(f"{row.id} has no check, so nothing will prove it done.", file=sys.stderr)
     if night and (warning := _why_idle(night)):
         print(warning, file=sys.stderr)
     return 0
+
+
+def _tasks(args: argparse.Namespace) -> list[dict[str, str]]:
+    """Return the cells that say what is to be done, for each row that is to be added."""
+    has_issues = bool(args.issue or args.label)
+    if (args.item is not None) + (args.from_file is not None) + has_issues != 1:
+        raise OperatorError(
+            "give one of: a task, - for standard input, --from-file, or --issue and --label"
+        )
+    if has_issues:
+        from awayrun.commands.github_issues import issue_rows
+
+        return issue_rows(args.issue, args.label, require_checkout(args.repo))
+    is_long = args.item in (None, "-")
+    text = _long_text(args.from_file or "-") if is_long else args.item
+    if not text.strip():
+        raise OperatorError("the task is empty; say what is to be done", args.from_file or "")
+    return [_long_task(text.strip(), args.check) if is_long else {"item": text}]
+
+
+def _long_text(path: str) -> str:
+    if path == "-":
+        if sys.stdin.isatty():
+            print("Type the task, and end it with Ctrl-D (Ctrl-Z on Windows).", file=sys.stderr)
+        data: bytes | None = sys.stdin.buffer.read(MAX_TASK_BYTES + 1)
+    else:
+        data = SystemFiles().read(os.path.expanduser(path), limit=MAX_TASK_BYTES + 1)
+    name = "standard input" if path == "-" else path
+    if data is None:
+        raise OperatorError("there is no such file", name)
+    if len(data) > MAX_TASK_BYTES:
+        raise OperatorError("a task holds at most 200 kB; commit the text and name its file", name)
+    return tidy_details(decode(data, name))
+
+
+def _long_task(text: str, check: str) -> dict[str, str]:
+    """Return a task's first line as its item, and the rest as its details."""
+    from awayrun.queue.plans.commands import check_in
+
+    first, _, rest = text.partition("\n")
+    title = re.sub(r"^#+\s+", "", first)
+    # The details keep a first line that is cut short, or whose sentence goes on in the next.
+    is_whole = len(title) <= MAX_ITEM_CHARS and (title != first or not rest[:1].isalpha())
+    if not any(map(str.isalnum, title)):
+        title, is_whole = next(filter(str.strip, rest.split("\n")), title), False
+    cells = {"item": title if is_whole else headline(title), "details": rest if is_whole else text}
+    if not check and not has_check_clause(cells["item"]):
+        cells["check"] = check_in(text.split("\n"))
+    return cells
+
+
+def _is_queued(cells: dict[str, str], queue: Queue) -> bool:
+    """Return whether the cells are those of an issue that has a row already, and say so."""
+    for row in queue.rows:
+        if row.source == cells.get("source") and not is_dropped(row):
+            print(f"Issue {issue_number(row)} is in the queue already, as {row.id}")
+            return True
+    return False
 
 
 def _refuse_mistakes(row: Row, trees: list[str], folder: str) -> None:
@@ -114,6 +192,13 @@ def _refuse_mistakes(row: Row, trees: list[str], folder: str) -> None:
             raise OperatorError(f"the scope {problem}")
         if problem := check_problem(row.check, tree, folder):
             raise OperatorError(f"the check {problem}")
+
+
+def _say_what_was_added(rows: list[Row], path: str) -> None:
+    for row in rows:
+        print(f"Added {row.id} to {path}" + (f": {row.item}" if row.source else ""))
+    if not rows[0].check and rows[0].kind.needs_check:
+        print("With no check given, a test that the agent names will judge it, or else a review.")
 
 
 def _say_where(row: Row, folder: str, is_in_lanes: bool) -> None:

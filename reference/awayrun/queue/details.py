@@ -17,7 +17,8 @@ def write_details(row_id: str, text: str, can_hold: Callable[[str], bool]) -> li
     for line in text.replace("&#", "&#38;#").split("\n"):
         if not (line.isprintable() and can_hold(line)):
             line = "".join(
-                c if c == "\t" or (c.isprintable() and can_hold(c)) else reference_to(c) for c in line
+                c if c == "\t" or (c.isprintable() and can_hold(c)) else reference_to(c)
+                for c in line
             )
         lines.append(f"> {line}".rstrip(" "))
     return lines

@@ -6,7 +6,7 @@ from typing import NamedTuple
 class RowKind(NamedTuple):
     name: str = ""  # It is also the name of the prompt's guide for this kind.
     commit_type: str = "feat"
-    needs_check: bool = True
+    needs_check: bool = True  # If the row has none, its agent is asked for a test.
     is_reviewed: bool = False  # A second agent reads the change before it lands.
     is_mechanical: bool = False  # The engine's cheap model is enough for it.
     uses_web: bool = False  # It may search the web, and its sources count as its work.

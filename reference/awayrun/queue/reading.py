@@ -5,7 +5,7 @@ with no queue table is a plan, which the `plans` package reads. A checklist is t
 """
 
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from datetime import tzinfo
 from functools import lru_cache
@@ -43,7 +43,9 @@ class PlanRow(NamedTuple):
 class ParsedQueue:
     """Lists every problem in a queue, and raises OperatorError only if none of it can be read."""
 
-    def __init__(self, data: bytes, path: str, zone: tzinfo, amend: "Callable[[Plan], None] | None" = None) -> None:
+    def __init__(
+        self, data: bytes, path: str, zone: tzinfo, amend: "Callable[[Plan], None] | None" = None
+    ) -> None:
         """If the file is a plan, `amend` may change its tasks before they become rows."""
         if len(data) > MAX_BYTES:
             raise OperatorError(TOO_LARGE, path)

@@ -14,13 +14,25 @@ Status = Literal["pending", "claimed", "done", "blocked"]
 
 AGENTS = tuple(filter(None, KINDS))
 # These columns say what a row asks for, as opposed to how far it has got.
-ASKING_COLUMNS = ("item", "agent", "check", "expect", "scope", "default", "model", "details", "source")
+ASKING_COLUMNS = (
+    "item",
+    "agent",
+    "check",
+    "expect",
+    "scope",
+    "default",
+    "model",
+    "details",
+    "source",
+)
 STATUSES: tuple[str, ...] = get_args(Status)
 MAX_ID_CHARS = 64
 MAX_ITEM_CHARS = 300  # A longer task has a headline as its item, and its text as its details.
 MAX_HEADLINE_CHARS = 120
 ISSUE_SOURCE = "github-issue:"
-SOURCE = re.compile(rf"plan:(?P<path>.+)#(?P<key>[0-9a-f-]+)|{ISSUE_SOURCE}(?P<issue>[0-9]{{1,12}})")
+SOURCE = re.compile(
+    rf"plan:(?P<path>.+)#(?P<key>[0-9a-f-]+)|{ISSUE_SOURCE}(?P<issue>[0-9]{{1,12}})"
+)
 NOTHING = frozenset(("", "-", "--", "–", "—", "n/a", "none"))
 # An id becomes part of file and ref names.
 ID = re.compile(r"[\w#][\w#-]*(?:\.\d[\w-]*)*")
@@ -79,7 +91,7 @@ def read_row(cells: Mapping[str, str], line: int, zone: tzinfo) -> Row:
         raise ValueError(_unknown(row_id, "agent", cells, AGENTS))
     if status not in STATUSES:
         raise ValueError(_unknown(row_id, "status", cells, STATUSES))
-    source = text if SOURCE.fullmatch(text := get("source", "")) else ""
+    source = get("source", "") if SOURCE.fullmatch(get("source", "")) else ""
     # An issue's title is a stranger's, so nothing is read from it.
     own_words = "" if source.startswith(ISSUE_SOURCE) else item
     check, expect = _check(row_id, filled.get("check", ""), own_words)
@@ -155,9 +167,9 @@ def headline(text: str) -> str:
     return "".join(parts).rstrip(" ,;:") + "…"
 
 
-def identity_of(row: Row) -> tuple[str, ...]:
+def identity_of(row: Row) -> str:
     """Return what is equal for two rows that ask for the same task, on any night."""
-    return (row.source,) if row.source else (row.item, row.details)
+    return row.source or row.item + row.details
 
 
 def asked_cells(row: Row) -> dict[str, str]:

@@ -66,6 +66,11 @@ def trailers(row: Row) -> list[str]:
     return [f"{LANDED}: {row.source}"] if row.source else []
 
 
+def undoing_trailers(row: Row) -> list[str]:
+    """Return the lines for the commit that undoes the row, so that its plan offers it again."""
+    return [f"{UNDONE}: {row.source}"] if row.source and not issue_number(row) else []
+
+
 def mark_done(row: Row, plan: bytes) -> bytes | None:
     """Return the plan with the row's boxes or status marked, or None if there is none to mark."""
     found = _find(row, plan)
@@ -94,7 +99,10 @@ def context(row: Row, plan: bytes | None) -> str:
         from awayrun.queue.plans.rows import overview_of, places_in
 
         overview = overview_of(found[1])
-        parts += [places_in(found[1]).get(found[2], ""), "" if overview in row.details else overview]
+        parts += [
+            places_in(found[1]).get(found[2], ""),
+            "" if overview in row.details else overview,
+        ]
     return "\n\n".join(filter(None, parts))
 
 

@@ -129,7 +129,7 @@ class Queue:
         if plan and plan.is_checklist:
             self._tabulate_checklist()
         elif plan:
-            header = "".join(f"{key}: {value}\n\n" for key, value in self.header.items())
+            header = "".join(f"{key}: {value}\n\n" for key, value in self._reading.header.items())
             self._lines = Lines(f"# {' '.join(title.split())}\n\n{header}".encode(), self._path)
             end = len(self._lines.texts)
             self._lines.splice(end, end, self._table_of_tasks())
@@ -311,5 +311,3 @@ def unused_parts(reading: ParsedQueue) -> Iterator[str]:
     if reading.layout.columns and reading.layout.checkboxes:
         line = reading.layout.checkboxes[0] + 1
         yield f"The table is the queue, so the checklist at line {line} is not worked."
-    if reading.plan and (count := sum(bool(task.left_out) for task in reading.plan.tasks)):
-        yield f"{count} part(s) of the plan are not rows; `away queue FILE` says which, and why"

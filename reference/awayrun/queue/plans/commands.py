@@ -109,7 +109,9 @@ def _script(lines: list[str]) -> Iterator[str]:
     is_plain = not any(re.search(r"^(?:if|for|while|case) |<<|&$|\s#", c) for c in commands)
     if commands and is_plain and all(map(_is_command, commands)):
         # A `cd` holds for the lines after it, so it gets no brackets.
-        yield " && ".join(f"({c})" if commands[1:] and re.search("[;|]", c) else c for c in commands)
+        yield " && ".join(
+            f"({c})" if commands[1:] and re.search("[;|]", c) else c for c in commands
+        )
 
 
 def _block_under(lines: Sequence[str], index: int) -> list[str]:

@@ -42,7 +42,9 @@ class Finder:
         has_title = first and first.level == 1 and all(node.level > 1 for node in headings[1:])
         self.title = first if has_title and first and not first.label.is_task else None
         self.top = [
-            part for node in root.children for part in (node.children if node is self.title else [node])
+            part
+            for node in root.children
+            for part in (node.children if node is self.title else [node])
         ]
 
     def tasks(self) -> list[Found]:
@@ -50,7 +52,9 @@ class Finder:
         found = list(self._marked(self.top, ()))
         if all(each.left_out or _is_aside(each.parents) for each in found):
             unmarked = self._unmarked_plan()
-            covered = {inner for each in unmarked for inner in (each.node, *each.node.descendants())}
+            covered = {
+                inner for each in unmarked for inner in (each.node, *each.node.descendants())
+            }
             found = [each for each in found if each.node not in covered] + unmarked
         return sorted(found, key=lambda each: each.node.start)
 
@@ -127,13 +131,17 @@ class Finder:
         if node.level < ITEM:
             inner = [n for n in inner if n.level < CAPTION and n.label.is_task] + boxes
             # "Step 1" under "Task 1" is a step, and so is a box that is numbered "1.".
-            return any(_is_subtask(each, node) for each in inner) or self._has_all_checks(node, boxes)
+            return any(_is_subtask(each, node) for each in inner) or self._has_all_checks(
+                node, boxes
+            )
         if boxes and (node.label.is_phase or not node.title):
             return True
         return any(_is_subtask(box, node) for box in boxes) or self._has_all_checks(node, boxes)
 
     def _has_all_checks(self, node: Node, boxes: list[Node]) -> bool:
-        return bool(boxes) and all(map(self._has_own_check, boxes)) and not self._has_own_check(node)
+        return (
+            bool(boxes) and all(map(self._has_own_check, boxes)) and not self._has_own_check(node)
+        )
 
     def _why_no_work(self, node: Node, parents: tuple[Node, ...]) -> str:
         # A numbered task is work even in a section that is called "5. Validation checklist".

@@ -24,7 +24,15 @@ DEPENDENCY_KEYS = ("dependencies", "dependson", "blockedby", "deps", "after")
 CHECK_KEYS = ("check", "verify", "verification", "verifycommand", "testcommand", "teststrategy")
 VALIDATION_KEYS = ("validationcommands", "validation", "qualitygates", "testcommand")
 OVERVIEW_KEYS = ("description", "overview", "goal", "summary")
-UNSHOWN_KEYS = ("id", "priority", "updatedat", "createdat", *DONE_KEYS, *STATUS_KEYS, *DEPENDENCY_KEYS)
+UNSHOWN_KEYS = (
+    "id",
+    "priority",
+    "updatedat",
+    "createdat",
+    *DONE_KEYS,
+    *STATUS_KEYS,
+    *DEPENDENCY_KEYS,
+)
 DEFAULT_TAG = "master"
 MAX_DEPTH = 50
 TOKEN = re.compile(r'"(?:[^"\\]++|\\.)*+"|[{}\[\],:]|[^\s{}\[\],:"]+')
@@ -64,9 +72,13 @@ class _Reader:
                 self._read_list(entries, path, ())
             else:
                 name = storable(str(path[0]))
-                plan.tasks.append(Task(self._line(path), name, name, left_out="another tag's tasks"))
+                plan.tasks.append(
+                    Task(self._line(path), name, name, left_out="another tag's tasks")
+                )
         if isinstance(document, dict):
-            plan.title = headline(_text(_get(document, ("project", "projectname", "title", "name"))))
+            plan.title = headline(
+                _text(_get(document, ("project", "projectname", "title", "name")))
+            )
             plan.overview = _text(_get(document, OVERVIEW_KEYS))
             plan.validation = _check(_get(document, VALIDATION_KEYS))
         return plan
@@ -82,7 +94,9 @@ class _Reader:
             else:
                 self._plan.tasks.append(self._task(entry, here, title, section))
 
-    def _task(self, entry: dict[str, Any], path: Path, title: str, section: tuple[str, ...]) -> Task:
+    def _task(
+        self, entry: dict[str, Any], path: Path, title: str, section: tuple[str, ...]
+    ) -> Task:
         line, name, short = self._line(path), _text(_get(entry, ("id",))), headline(title)
         label = f"Task {name}" if name.isdigit() else name
         item = without_check_labels(headline(f"{label}: {short}") if name else short)
@@ -115,7 +129,9 @@ class _Reader:
             return
         for key, value in entry.items():
             is_status = _key(key) in STATUS_KEYS and isinstance(value, str)
-            if (_key(key) in DONE_KEYS and value is False) or (is_status and state_named(value) != "done"):
+            if (_key(key) in DONE_KEYS and value is False) or (
+                is_status and state_named(value) != "done"
+            ):
                 start, stop = self._spans[*path, key]
                 line = self._line((*path, key))
                 offset = self._starts[line]
@@ -143,7 +159,10 @@ def _spans_in(text: str) -> dict[Path, tuple[int, int]]:
             wants_key = isinstance(last := path[-1], str)
             path[-1] = last + 1 if isinstance(last, int) else last
         elif wants_key and word[0] == '"':
-            path[-1], wants_key = json.JSONDecoder(strict=False).raw_decode(text, token.start())[0], False
+            path[-1], wants_key = (
+                json.JSONDecoder(strict=False).raw_decode(text, token.start())[0],
+                False,
+            )
         elif word != ":":
             spans[tuple(path)] = token.span()
             if word in ("{", "["):

@@ -35,7 +35,9 @@ from awayrun.queue.row import (
 from awayrun.text.markdown import CHECKBOX, classify, split_code
 
 OWN_ID = re.compile(r"\**(Q-\d+)\**[:.)]?\**\s+(?:[-–—]\s+)?(?=\S)", re.I)
-VALIDATION = re.compile(r"(?:validation|verification|test|check) commands?|quality gates?|validation")
+VALIDATION = re.compile(
+    r"(?:validation|verification|test|check) commands?|quality gates?|validation"
+)
 
 
 class Group(NamedTuple):
@@ -62,7 +64,9 @@ class _Reader:
         self._group = cache(self._read_group)
         self._problems: list[tuple[str, int]] = []
         # One numbered heading, such as "4. Tasks", puts nothing in order.
-        numbered = {n for each in self._found if not each.left_out for n in each.parents if n.label.id}
+        numbered = {
+            n for each in self._found if not each.left_out for n in each.parents if n.label.id
+        }
         self._phases = {node for node in numbered if node.label.is_phase or len(numbered) > 1}
 
     def plan(self) -> Plan:
@@ -90,7 +94,9 @@ class _Reader:
         node, parents, left_out = found
         steps, indexes = self._own_parts(node)
         groups = [self._group(parent) for parent in parents]
-        title = node.title if node.level == ITEM and node.mark is not None else clean_title(node.title)
+        title = (
+            node.title if node.level == ITEM and node.mark is not None else clean_title(node.title)
+        )
         task = Task(node.start, title, gist_of(goal_of(title)), left_out=left_out)
         task.section = tuple(group.title for group in groups if group.title)
         task.spans = list(_spans([*range(node.start, node.body_start), *indexes]))
@@ -154,19 +160,18 @@ class _Reader:
             is_ticked = bool(steps) and steps != left and all(map(_is_left_out, left))
             is_done = is_ticked or "done" in (own, status)
             marked = "blocked" if any(step.mark == "!" for step in steps) else marked
-        states = [(own, "it is marked"), (status, "its status is")]
+        states = [(own, ""), (status, "")]
         for parent in reversed(found.parents):
             group = self._group(parent)
             # An open box outweighs a tick on its heading, but not a section of finished work.
             is_outweighed = node.mark is not None and state_named(parent.subject) != "done"
             if group.state == "done" and not is_outweighed:
                 is_done = True
-            states.append((group.state, f"“{group.title}” is"))
+            states.append((group.state, f", under “{group.title}”"))
         if is_done:
             task.status = "done"
         elif reason := next((pair for pair in states if pair[0] in LEFT_OUT), None):
-            is_own = reason in states[:2]
-            task.left_out = task.left_out or (reason[0] if is_own else f"{reason[1]} {reason[0]}")
+            task.left_out = task.left_out or "".join(reason)
         elif marked == "blocked" or any(state == "blocked" for state, _ in states):
             cause = f"marked [{node.mark}]" if marked == "blocked" and node.mark else "blocked"
             task.status, task.evidence = "blocked", f"{cause} in the plan"
@@ -195,7 +200,9 @@ class _Reader:
         self, task: Task, found: Found, fields: list[tuple[str, re.Match[str], int]]
     ) -> None:
         node, parents, _ = found
-        task.names = tuple(filter(None, (node.label.name, node.number, task.cells.get("id", "").lower())))
+        task.names = tuple(
+            filter(None, (node.label.name, node.number, task.cells.get("id", "").lower()))
+        )
         task.groups = tuple(filter(None, (parent.label.name for parent in parents)))
         is_numbered = any(each.number for each in (node, *parents)) or node.label.is_in_sequence
         task.is_in_sequence = is_numbered or not self._phases.isdisjoint(parents)
@@ -235,18 +242,26 @@ class _Reader:
         holders = {node for each in self._found for node in (each.node, *each.parents)}
         first = next((n for n in top if n.level < CAPTION or n in holders), None)
         spans = [(title.body_start if title else 0, first.start if first else 0)]
-        spans += [(n.start, n.stop) for n in top if n not in holders and OVERVIEW.fullmatch(n.subject) and n.level < CAPTION]
-        texts = ("\n".join(self._lines[start:stop]).strip().strip("-").strip() for start, stop in spans)
+        spans += [
+            (n.start, n.stop)
+            for n in top
+            if n not in holders and OVERVIEW.fullmatch(n.subject) and n.level < CAPTION
+        ]
+        texts = (
+            "\n".join(self._lines[start:stop]).strip().strip("-").strip() for start, stop in spans
+        )
         return "\n\n".join(filter(None, texts))
 
     def _validation(self) -> str:
-        holders = {node for each in self._found if not each.left_out for node in (each.node, *each.parents)}
+        """Return the plan's own validation commands, and not those of one phase or task."""
+        work = [each for each in self._found if not each.left_out]
+        holders = {node for each in work for node in (each.node, *each.parents)}
+        parts = [node for node in holders if node.label.id or node in self._nodes]
+        taken = holders.union(*(part.descendants() for part in parts))
         commands = []
         for node in self._root.descendants():
-            if node.level < ITEM and VALIDATION.fullmatch(node.subject) and node not in holders:
-                # The commands of one phase or task are not the whole plan's.
-                if not any(holder.start < node.start < holder.stop and (holder.label.id or holder in self._nodes) for holder in holders):
-                    commands += listed(self._lines[node.body_start : node.stop], may_explain=True)
+            if node.level < ITEM and node not in taken and VALIDATION.fullmatch(node.subject):
+                commands += listed(self._lines[node.body_start : node.stop], may_explain=True)
         first = min((node.start for node in holders), default=0)
         return joined(commands) or check_in(self._lines[:first])
 
@@ -264,7 +279,9 @@ class _Reader:
             elif has_check_clause(text) and "[ ]" in split_code(text)[0]:
                 self._problems.append(("move this task's box to the start of its line", index))
             elif has_clauses and node and node.level == ITEM and has_check_clause(text):
-                self._problems.append(("this has a check but no box; add `[ ]`, or indent it", index))
+                self._problems.append(
+                    ("this has a check but no box; add `[ ]`, or indent it", index)
+                )
 
 
 def _is_left_out(node: Node) -> bool:

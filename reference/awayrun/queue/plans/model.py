@@ -64,7 +64,7 @@ class Plan:
     follows_priorities: bool = False  # Priorities set its sequence, and not the order of lines.
     problems: list[tuple[str, int]] = field(default_factory=list)  # Each has its cause and line.
 
-    def keys(self) -> dict[Task, str]:
+    def task_keys(self) -> dict[Task, str]:
         """Return a key for each task that stays the same when tasks are ticked or moved.
 
         Its first part stands for the title, with the section if another task has that title too.

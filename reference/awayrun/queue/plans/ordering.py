@@ -11,7 +11,8 @@ DEPENDENCY_FIELD = re.compile(
     r"depends(?: on)?|dependenc(?:y|ies)|deps|blocked by|after|requires|prerequisites?"
 )
 INLINE = re.compile(
-    r"(?:\bdepends on|\bblocked by|\b(?:depends|deps):|[(\[;,—] ?(?:after|requires|needs))\b:?", re.I
+    r"(?:\bdepends on|\bblocked by|\b(?:depends|deps):|[(\[;,—] ?(?:after|requires|needs))\b:?",
+    re.I,
 )
 _ID = r"(?:[a-z]{1,8}-?){0,2}?\d{1,9}(?:\.\d+)*[a-z]?"
 REFERENCE = re.compile(
@@ -28,7 +29,11 @@ def dependencies_in(title: str, line: int) -> list[Dependency]:
     found = INLINE.search(prose_of(title))
     rest = re.split(r"[)\];]", title[found.end() :])[0] if found else ""
     # A title is prose, in which a number may be anything: "Retry (after 3 failures)".
-    rest = re.sub(r"(?<![\w.])\d+ +(?!and\b|to\b)[a-z].*", "", rest) if rest.strip()[:1].isdigit() else rest
+    rest = (
+        re.sub(r"(?<![\w.])\d+ +(?!and\b|to\b)[a-z].*", "", rest)
+        if rest.strip()[:1].isdigit()
+        else rest
+    )
     return dependencies_named(rest, line)[0]
 
 
@@ -84,7 +89,9 @@ def in_order(plan: Plan) -> dict[Task, list[Task]]:
             loose.pop(earlier, None)
         loose[task] = None
         if (links := links + len(waits[task])) > MAX_LINKS:
-            plan.problems.append((f"a plan has at most {MAX_LINKS:,} dependencies; split it", task.line))
+            plan.problems.append(
+                (f"a plan has at most {MAX_LINKS:,} dependencies; split it", task.line)
+            )
             return {}
     return waits
 
@@ -102,19 +109,25 @@ def _stated(plan: Plan) -> Iterator[tuple[Task, list[Task]]]:
         needed: list[Task] = []
         for name, line, must_exist in task.dependencies:
             if name in grouped:
-                needed += [] if name in task.groups else [n for n in grouped[name] if not n.left_out]
+                needed += (
+                    [] if name in task.groups else [n for n in grouped[name] if not n.left_out]
+                )
             elif name in named:
                 # Lists may each count from 1, and then the nearest task of that number is meant.
-                needed.append(min(named[name], key=lambda n: (n.section != task.section, abs(n.line - line))))
+                needed.append(
+                    min(named[name], key=lambda n: (n.section != task.section, abs(n.line - line)))
+                )
             elif must_exist or (name[-1:].isdigit() and re.sub(r"[\d.]+$", "", name) in prefixes):
-                cause = f"this depends on task {name.upper()}, which the plan lacks; mend or remove that"
+                cause = f"this depends on task {name.upper()}, but the plan has no such task"
                 plan.problems.append((cause, line))
             else:
                 task.lists_all_dependencies = False
         for earlier in needed:
             if earlier.left_out and earlier.status != "done":
                 task.status = "blocked"
-                task.evidence = f"it depends on line {earlier.line + 1} of the plan, which is left out"
+                task.evidence = (
+                    f"it depends on line {earlier.line + 1} of the plan, which is left out"
+                )
         yield task, [each for each in dict.fromkeys(needed) if each.is_open and each is not task]
 
 

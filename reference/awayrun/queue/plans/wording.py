@@ -16,11 +16,13 @@ LABEL = re.compile(
 SEQUENCE_PREFIXES = ("", "T", "TASK", "US", "STEP")
 # A line such as "**Files**: a.py", with or without a bullet and a box.
 FIELD = re.compile(
-    r"[\s>]*+(?:(?:[-*+]|\d+[.)])\s++)?(?:\[.?\]\s++)?[^\w`]*+_*+(?P<name>[A-Za-z][A-Za-z /-]{1,30}?)"
+    r"[\s>]*+(?:(?:[-*+]|\d+[.)])\s++)?(?:\[.?\]\s++)?[^\w`]*+_*+"
+    r"(?P<name>[A-Za-z][A-Za-z /-]{1,30}?)"
     r"[*_]* ?[:：](?:[*_]+(?=\s|$))?\s*(?P<value>.*)"
 )
 STATES = {
-    "done": r"done|completed?|finished|implemented|fixed|resolved|shipped|merged|closed|pass(?:ed|ing)",
+    "done": r"done|completed?|finished|implemented|fixed|resolved|shipped|merged|closed"
+    r"|pass(?:ed|ing)",
     "pending": r"pending|open|to ?do|not (?:yet )?(?:started|done|implemented)|planned|ready|new"
     r"|in progress|started|wip|doing|active|partial(?:ly \w+)?|incomplete|backlog|fail(?:ed|ing)",
     "blocked": r"blocked|waiting|on hold|parked|paused|(?:in |needs )?review",
@@ -85,7 +87,9 @@ PRIORITY = re.compile(
     rf"|[(\[]({_RANK})(?:[ -]priority)?[)\]]",
     re.I,
 )
-PARALLEL = re.compile(r"\[P\]|\(P\)|(?i:[(\[](?:can (?:be )?\w+ )?(?:in )?parallel\w*[^()\[\]]*[)\]])")
+PARALLEL = re.compile(
+    r"\[P\]|\(P\)|(?i:[(\[](?:can (?:be )?\w+ )?(?:in )?parallel\w*[^()\[\]]*[)\]])"
+)
 
 
 class Label(NamedTuple):
@@ -106,7 +110,9 @@ class Label(NamedTuple):
 
     @property
     def is_in_sequence(self) -> bool:
-        is_a_ticket = self.word in ("issue", "bug", "ticket") or self.prefix not in SEQUENCE_PREFIXES
+        is_a_ticket = (
+            self.word in ("issue", "bug", "ticket") or self.prefix not in SEQUENCE_PREFIXES
+        )
         return bool(self.id) and not is_a_ticket
 
     @property
