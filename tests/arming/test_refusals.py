@@ -16,7 +16,6 @@ from support.repos import DATE, commit, git
 @pytest.mark.parametrize(
     ("row", "options", "complaint"),
     [
-        (("write a.txt", "", ""), (), "tonight.md:4: Q-01 has no check"),
         (("write a.txt", "true && CI=1 no-such-runner -q", ""), (), "no-such-runner"),
         (("write a.txt", ".venv/bin/pytest", ""), (), "BOOTSTRAP"),
         (("write a.txt", "true", "Q-01"), (), "Q-01"),

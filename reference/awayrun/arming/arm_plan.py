@@ -128,7 +128,7 @@ def plan_night(request: ArmRequest) -> ArmPlan:
     not_chosen = (shared_file, user_file(), PORT_DEFAULT)
     env = _env(layer, settings, {key for key in given if given[key].source not in not_chosen})
     title = f"Away queue — {posixpath.basename(checkout)}, {name}"
-    queue = request.queue or QueueSource("", is_default=True)
+    queue = (request.queue or QueueSource("", is_default=True))._replace(top=top, base=base)
     initial = initial_queue(queue, request.carry_from, request.no_gates, title, settings.stop_at)
     return ArmPlan(branches, name, base, project, settings, env, initial, top, given, notes)
 

@@ -33,6 +33,7 @@ SUITE_SECONDS = 10
 INIT_SUITE_SECONDS = 60  # `away init` waits longer, since proving the suite is its whole purpose.
 MAX_ITEM_CHARS = 68
 MAX_LINE_CHARS = 2000
+JUDGED_WITHOUT_CHECK = "judged by a test that the agent names, or else by a review"
 
 
 def prepare(
@@ -222,8 +223,14 @@ def _row_lines(plan: ArmPlan) -> Iterator[str]:
         old_id = initial.old_ids.get(row.id, row.id)
         was = "" if old_id == row.id else f"(was {old_id}) "
         yield f"  {row.id:{width}}  {was}{one_line(goal_of(row.item), MAX_ITEM_CHARS)}"
-        detail = f"check: {row.check}" if row.check else "no check: it will count as unverified"
+        no_check = (
+            JUDGED_WITHOUT_CHECK
+            if row.kind.needs_check
+            else "no check: it will count as unverified"
+        )
+        detail = f"check: {row.check}" if row.check else no_check
         detail += f"  (must print: {row.expect})" if row.expect else ""
+        detail += f"  (after {some_of(row.after)})" if row.after else ""
         if not is_open(row, plan.settings.max_attempts):
             detail = f"still parked, until you run: away answer {row.id} ANSWER"
         yield f"  {'':{width}}    {one_line(detail, MAX_LINE_CHARS)}"

@@ -4,6 +4,7 @@ import os
 import re
 from typing import NamedTuple
 
+from awayrun.arming.plan_queue import PlanFile
 from awayrun.config.project import read_project
 from awayrun.config.settings import Places
 from awayrun.night import discovery
@@ -12,16 +13,16 @@ from awayrun.night.notes import read_rulings
 from awayrun.night.state import NightState
 from awayrun.nights import ArmedNight
 from awayrun.queue.file import DEFAULT_QUEUE, read_queue_bytes
-from awayrun.queue.reading import ParsedQueue
 from awayrun.queue.row import (
     Row,
     asked_cells,
+    identity_of,
     is_dropped,
     kept_work,
     waits_for,
     with_kept_work,
 )
-from awayrun.queue.table import Queue, new_queue, unused_parts
+from awayrun.queue.table import Queue, new_queue
 from awayrun.system.clock import SystemClock
 from awayrun.system.files import SystemFiles
 from awayrun.text.times import format_moment
@@ -32,6 +33,8 @@ ARMED_BY = "away arm"
 class QueueSource(NamedTuple):
     path: str
     is_default: bool  # True if the operator named no file.
+    top: str = ""  # The working tree that the operator is in.
+    base: str = ""  # The branch that the night is cut from.
 
 
 class InitialQueue(NamedTuple):
@@ -51,9 +54,8 @@ def initial_queue(
     files, clock = SystemFiles(), SystemClock()
     source = "" if wanted.is_default and not os.path.exists(wanted.path) else wanted.path
     data = read_queue_bytes(files, source) if source else new_queue(title).encode()
-    reading = ParsedQueue(data, source or DEFAULT_QUEUE, clock.zone)
-    queue, notes = Queue(reading, source or DEFAULT_QUEUE, clock.zone), list(unused_parts(reading))
-    lines = {row.id: row.line for row in queue.rows}
+    file = PlanFile(source or DEFAULT_QUEUE, wanted.top, wanted.base, wanted.is_default)
+    queue, lines = file.queue(data, clock.zone, title)
     # If the queue comes from an earlier night, its `gates` header was for that night alone.
     is_reused = queue.header.get("armed-by") == ARMED_BY or any(row.attempts for row in queue.rows)
     gates = "none" if no_gates or (queue.gates_none and not is_reused) else "on"
@@ -65,8 +67,8 @@ def initial_queue(
         "armed-by": ARMED_BY,
     }.items():
         queue.set_header(key, value)
-    is_default = bool(source) and wanted.is_default
-    return InitialQueue(queue, source, data, lines, is_default, rulings, old_ids, notes)
+    is_default = bool(source) and file.may_move
+    return InitialQueue(queue, source, data, lines, is_default, rulings, old_ids, file.notes)
 
 
 def _carry_over(queue: Queue, last: ArmedNight) -> tuple[str, dict[str, str]]:
@@ -74,7 +76,7 @@ def _carry_over(queue: Queue, last: ArmedNight) -> tuple[str, dict[str, str]]:
     files, places = SystemFiles(), Places(last.settings)
     old = Queue.parse(read_queue_bytes(files, places.queue), places.queue, SystemClock().zone)
     state = read_state(files, places.journal)
-    queued = {row.item: row.id for row in queue.rows}
+    queued = {key: row.id for row in queue.rows for key in (row.item, identity_of(row))}
     left = [row for row in old.rows if row.status != "done" and not is_dropped(row)]
     ids: dict[str, str] = {}
 
@@ -85,7 +87,9 @@ def _carry_over(queue: Queue, last: ArmedNight) -> tuple[str, dict[str, str]]:
         for row in filter(is_ready, left):
             after = [ids[earlier.id] for earlier in _unmet(row, old)]
             cells = _cells(row, after, last.name)
-            ids[row.id] = queued.get(row.item) or queue.add(cells, history=_id_before(row.id))
+            ids[row.id] = queued.get(identity_of(row)) or queue.add(
+                cells, history=_id_before(row.id)
+            )
             record = state.rows.get(row.id)
             has_question = record and record.result and record.result.question
             if row.status == "blocked" and has_question:

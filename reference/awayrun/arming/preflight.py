@@ -62,11 +62,6 @@ def problems(plan: ArmPlan, setup: SetupPlan, starts_in_seconds: float) -> list[
         if row.check not in by_check:
             by_check[row.check] = _command_problem(plan, setup, row.check, goals)
         cause = by_check[row.check] and f"the check of {row.id} {by_check[row.check]}"
-        if not row.check and row.kind.needs_check:
-            cause = (
-                f"{row.id} has no check; add one, as in “…; check: `pytest -q`”, or make its"
-                " agent `researcher`"
-            )
         if not cause and (problem := scope_problem(row.scope, checkout)):
             cause = f"the scope of {row.id} {problem}"
         if cause:

@@ -51,7 +51,7 @@ METAVARS = {"COPY": "PATH", "WRITABLE": "PATH", "ALLOW_PATH": "GLOB", "BASE": "B
 def configure_arm(parser: argparse.ArgumentParser) -> None:
     add_repo_option(parser)
     option = parser.add_argument
-    option("--queue", metavar="FILE", help="the rows (default: queue.md, from `away add`)")
+    option("--queue", metavar="FILE", help="a queue or a plan (default: queue.md, from `away add`)")
     option("--date", help="the night's name (default: today)")
     option("--run-folder", metavar="PATH", help="default: <projects_dir>/away/<date>")
     option("--no-gates", action="store_true", help="retry failed checks; take questions' defaults")
@@ -128,7 +128,7 @@ def _plan_from(args: argparse.Namespace) -> ArmPlan:
 def _no_queue(path: str, checkout: str) -> str:
     """Return the message for a missing default queue, with advice that fits the last night."""
     cause = (
-        f'there is no {path}; start one with `away add "task" --check CMD` or `away discover`,'
+        f'there is no {path}; start one with `away add "task"` or `away discover`,'
         " or name a file with --queue"
     )
     for night in nights_of(checkout)[-1:]:
@@ -160,7 +160,7 @@ def run_init(args: argparse.Namespace) -> int:
             values |= _settings_in(error.missing.option, top)
     if values:
         print(f"Saved {', '.join(values)} in {save_settings(top, values)}")
-    print('Next: away add "TASK" --check COMMAND, and then away run --stop-at 07:00')
+    print('Next: away add "TASK", and then away run --stop-at 07:00')
     return 0
 
 

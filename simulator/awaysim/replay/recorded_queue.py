@@ -93,7 +93,7 @@ class RecordedQueue:
             "attempts": str(row.attempts),
             "lease_until": write_stamp(row.lease_until, self._zone) if row.lease_until else "",
         }
-        del values["line"]
+        del values["line"], values["details"], values["source"]
         return given_cells(QueueRow(**values))
 
 
