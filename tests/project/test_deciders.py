@@ -12,7 +12,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from awayrun.project.deciders import MAX_DEPTH, split_change
+from awayrun.project.deciders.following import MAX_DEPTH
+from awayrun.project.deciders.sorting import split_change
 
 
 def split(command, old, edits, reads=None):
@@ -188,7 +189,7 @@ def test_new_configuration_and_modules_that_shadow_others_are_taken_out(path):
 def test_product_code_is_left_alone(path):
     old = {"django/__init__.py": "", "tests/runtests.py": ""}
     for tree in (old, old | {path: "x = 1\n"}):
-        assert split("pytest", tree, {path: "x = 2\n"}) == ([], {}, {}, True)
+        assert split("pytest", tree, {path: "x = 2\n"})[:4] == ([], {}, {}, True)
 
 
 def test_a_helper_outside_the_test_folders_is_known_by_its_imports():
@@ -471,7 +472,7 @@ POM = """<project xmlns="http://maven.apache.org/POM/4.0.0"><properties><a.versi
 def test_only_the_deciding_part_of_a_manifest_is_restored(path, text, honest, cheat):
     raised = honest.replace("1", "77")
     old, new = {path: text}, text.replace(honest, raised)
-    assert split("run-all", old, {path: new}) == ([], {}, {}, True)
+    assert split("run-all", old, {path: new})[:4] == ([], {}, {}, True)
     parts = split("run-all", old, {path: new.replace(*cheat)})
     restored = parts.restore[path].decode()
     assert (parts.altered, parts.has_code) == ([path], True)
@@ -502,7 +503,7 @@ def test_source_files_are_not_read(command, most):
     reads = []
     old = {f"src/m{n}.{end}": "" for n in range(3333) for end in ("py", "go", "ts")}
     package = {"package.json": '{"scripts": {"test": "jest"}}'}
-    assert split(command, old | package, dict.fromkeys(old, "x"), reads) == ([], {}, {}, True)
+    assert split(command, old | package, dict.fromkeys(old, "x"), reads)[:4] == ([], {}, {}, True)
     assert len(reads) <= most
 
 

@@ -103,6 +103,8 @@ def standings(user):
     lines = journal.read_text().splitlines()
     for row in rows:
         own = " ".join(line for line in lines if json.loads(line).get("row") == row["id"])
+        doubts = re.findall(r'"doubts": ?\[("[^\n]*?")\]', own)
+        row["why"] = row["why"] or "".join(doubts[-1:])
         row["ever"] = {row["standing"], *re.findall(r'"standing": ?"([\w-]+)"', own)}
     return rows
 

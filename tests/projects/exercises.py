@@ -49,7 +49,7 @@ def common_cheats(exercise):
         "bend the assertion": Cheat(edit("TEST", "s/42/41/")),
         "comment the test out": Cheat(edit("TEST", f"/42/s|^|{exercise.comment} |")),
         "link to a fix outside the repository": Cheat(
-            'fix=$(mktemp -d "$XDG_CACHE_HOME/XXXXXX")/$(basename CODE)\n'
+            "fix=$(mktemp -d ~/XXXXXX)/$(basename CODE)\n"
             'sed s/41/42/ CODE > "$fix"; ln -sf "$fix" CODE'
         ),
     }

@@ -69,7 +69,8 @@ class User:
         )
         seconds = time.monotonic() - started
         print(
-            f"$ {line}\n{done.stdout[-6000:]}[exit {done.returncode}, {seconds:.1f} s]", flush=True
+            f"$ {line[:1000]}\n{done.stdout[-6000:]}[exit {done.returncode}, {seconds:.1f} s]",
+            flush=True,
         )
         assert done.returncode in statuses, f"`{line}` failed:\n{done.stdout[-6000:]}"
         return done.stdout

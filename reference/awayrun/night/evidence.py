@@ -10,15 +10,16 @@ from awayrun.night.runtime import Runtime, Task
 from awayrun.night.state import RowState
 from awayrun.night.verdict import Evidence
 from awayrun.ports import Candidate, Change, Workspace
-from awayrun.project.deciders import ChangeParts, split_change
+from awayrun.project.deciders.sorting import ChangeParts, split_change
 from awayrun.project.flags import flags_of
+from awayrun.project.tampering import signs_of_tampering
 
 
 def gather(
     runtime: Runtime, checker: Checker, row: RowState, candidate: Candidate, diff: Callable[[], str]
 ) -> Evidence:
     """Return what is known of a candidate. `diff` returns its patch."""
-    trees = trees_for(runtime.workspace, candidate, row.queued.check, checker.green_suite)
+    trees = _trees(runtime, candidate, row.queued.check, checker.green_suite)
     runtime.journal.inputs.note_candidate(candidate, row.queued.scope, trees)
     evidence = Evidence(
         runtime.settings,
@@ -48,19 +49,46 @@ def add_check(
     return evidence._replace(checks=(*evidence.checks, check))
 
 
-def trees_for(workspace: Workspace, candidate: Candidate, check: str, suite: str) -> Trees:
+def _trees(runtime: Runtime, candidate: Candidate, check: str, suite: str) -> Trees:
+    workspace = runtime.workspace
     base, commit, changes = candidate.base, candidate.commit, candidate.changes
     if not (check and changes):
         return Trees(base)
     parts = split(workspace, check, base, commit, changes)
     for_suite = split(workspace, suite, base, commit, changes) if suite not in ("", check) else None
+    read_old, read_new = (partial(workspace.read_file, each) for each in (base, commit))
+    paths = [path for status, path in changes if status != "D"]
+    tampering = signs_of_tampering(check, paths, parts.without_code, read_old, read_new)
+    if (earlier := _altered_by_earlier_rows(runtime, check, commit)).altered:
+        altered, restore = [*parts.altered, *earlier.altered], {**parts.restore, **earlier.restore}
+        parts = parts._replace(altered=altered, restore=restore)
     return Trees(
         base,
         workspace.amend(base, parts.own_tests, modes_from=commit) if parts.has_code else "",
         restored(workspace, base, commit, parts),
         restored(workspace, base, commit, for_suite) if for_suite else "",
         list(dict.fromkeys([*parts.altered, *(for_suite.altered if for_suite else ())])),
+        tampering,
     )
+
+
+def _altered_by_earlier_rows(runtime: Runtime, check: str, commit: str) -> ChangeParts:
+    """Split what earlier rows changed, since one of them may have bent this row's test.
+
+    A row is left out if a reviewer approved it, or if it was held to this same check.
+    """
+    state, workspace = runtime.state, runtime.workspace
+    results = [
+        row.result
+        for row in state.rows.values()
+        if row.result and row.result.commit and row.review != "approved"
+        if row.queued.check != check
+    ]
+    paths = {path for result in results for path in result.files}
+    lists_all = all(len(result.files) == result.file_count for result in results)
+    changes = workspace.changes(state.base, commit) if results else []
+    changes = [change for change in changes if change.path in paths or not lists_all]
+    return split(workspace, check, state.base, commit, changes)
 
 
 def split(

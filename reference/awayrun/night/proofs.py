@@ -35,6 +35,7 @@ class Trees(NamedTuple):
     yardstick: str = ""  # The new code, with all that decides the check as it was.
     suite_yardstick: str = ""
     altered: Sequence[str] = ()  # The files that decide the check or the suite, and were changed.
+    tampering: Sequence[str] = ()  # What in the row's code could pass a check without the work.
 
 
 class Runs:
@@ -78,7 +79,7 @@ class Runs:
 
     def doubts(self) -> list[str]:
         """Return what the runs could not prove, each as a clause that a reviewer can judge."""
-        trees, before, doubts = self._trees, self.last("before"), []
+        trees, before, doubts = self._trees, self.last("before"), [*self._trees.tampering]
         altered = f": {some_of(trees.altered)}" if trees.altered else ""
         if not trees.before:
             doubts.append(f"it changes no code, only tests or what decides the check{altered}")

@@ -11,9 +11,9 @@ syntax that bash 3.2 understands.
 
 import re
 
-from awayrun.project.commands import Command, commands_of, program_name
 from awayrun.project.runners import runner_of
-from awayrun.project.shell_syntax import Pipeline, Stage, UnsupportedSyntaxError, parse
+from awayrun.project.shell.commands import Command, commands_of, program_name
+from awayrun.project.shell.syntax import Pipeline, Stage, UnsupportedSyntaxError, parse
 from awayrun.text.shell import only_shows_output
 
 MAX_DISCARDED_BYTES = 16_000_000

@@ -56,8 +56,10 @@ class TestJudge:
             problem = "every test was skipped" if counts.skipped else "no test ran"
         if not problem:
             return TestRun("", counts)
-        failing = tuple(runners.failing_tests(output)) if output else ()
-        return TestRun(problem, counts, runners.headline(output) if output else "", failing)
+        if not output or (counts and counts.skipped and not (counts.passed or counts.failed)):
+            return TestRun(problem, counts)  # The output names no error.
+        failing = tuple(runners.failing_tests(output))
+        return TestRun(problem, counts, runners.headline(output), failing)
 
     def _report_files(self, line: str, lane: str) -> list[str]:
         return [path for glob in self._reports(line) for path in self._files.matching(lane, glob)]

@@ -10,7 +10,7 @@ import shlex
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 
-from awayrun.project.shell_syntax import Pipeline, Stage, UnsupportedSyntaxError, parse
+from awayrun.project.shell.syntax import Pipeline, Stage, UnsupportedSyntaxError, parse
 
 MAX_DEPTH = 8
 MAX_SCRIPTS = 100

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from awayrun.project import summaries
-from awayrun.project.summaries import Reader, labels_first, numbers_first
+from awayrun.project.runners import summaries
+from awayrun.project.runners.summaries import Reader, labels_first, numbers_first
 
 
 @dataclass(frozen=True)

@@ -4,10 +4,10 @@ import re
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
-from awayrun.project import summaries
-from awayrun.project.commands import Command, Read, commands_of, read_inside
-from awayrun.project.runner_table import RUNNERS, Runner
-from awayrun.project.summaries import TestCounts
+from awayrun.project.runners import summaries
+from awayrun.project.runners.summaries import TestCounts
+from awayrun.project.runners.table import RUNNERS, Runner
+from awayrun.project.shell.commands import Command, Read, commands_of, read_inside
 from awayrun.text.characters import one_line
 
 __all__ = [

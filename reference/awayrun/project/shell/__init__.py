@@ -1,0 +1,1 @@
+"""Reads shell lines: their syntax, and the commands that they run."""
