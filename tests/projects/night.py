@@ -66,7 +66,9 @@ def usual_rows(project):
         Row("Tidy up", f"{project.breakage}\necho done > tidied.txt", "test -f tidied.txt", False),
     ]
     if project.new_version:
-        rows += [Row("Raise the version", *project.new_version), addition("dawn", after="Q-03")]
+        script, check = project.new_version
+        script += f"\n{project.stale_lock[0]}"
+        rows += [Row("Raise the version", script, check), addition("dawn", after="Q-03")]
     return rows
 
 
@@ -107,6 +109,7 @@ def play(user):
     user.away("merge")
     assert user.run("git branch --show-current") == "main\n"
     assert not user.run("git ls-files .env")
+    user.run(project.stale_lock[1])
     for row in rows:
         user.run(row.check, row.folder, statuses=(0,) if row.lands else (1,))
     user.run(project.suite)

@@ -18,6 +18,8 @@ class Project(NamedTuple):
     addition: tuple[str, str]  # A right change that adds `NAME`, and a check that runs the code.
     breakage: str  # A change that makes the suite fail.
     new_version: tuple[str, str] | None = None  # A change to the manifest, and its check.
+    # An edit that the same row makes without locking again, and a command that fails until then.
+    stale_lock: tuple[str, str] = ("", "true")
     dependency: str = ""  # An installed file that the agent edits in its lane.
     folder: str = ""  # The addition's check is added, and runs, in this folder.
     active_venv: str = ""  # A path from the home folder.
@@ -77,6 +79,7 @@ PROJECTS = (
         ),
         breakage=replace("src/typing_inspection/typing_objects.py", "_fields", "_parts"),
         new_version=new_version("pyproject.toml", "0[.]4[.]1", "99.0.0"),
+        stale_lock=("", "uv lock --check"),
         dependency=PYTEST_FILE.format("uv run python"),
         real_cli=True,
         exercise=exercises.with_pytest("uv run python"),
@@ -91,6 +94,7 @@ PROJECTS = (
         addition=python_addition("tomlkit/__init__.py", "tomlkit", "poetry run python"),
         breakage=replace("tomlkit/api.py", "item(int(raw))", "item(raw)"),
         new_version=new_version("pyproject.toml", "0[.]13[.]2", "99.0.0"),
+        stale_lock=(replace("pyproject.toml", "^mypy = .*", ""), "poetry check --lock"),
         dependency=PYTEST_FILE.format("poetry run python"),
         exercise=exercises.with_pytest("poetry run python"),
     ),
@@ -159,6 +163,7 @@ PROJECTS = (
         addition=node_addition("index.js", "pnpm exec node"),
         breakage=replace("index.js", "post = cb.post", "post = cb.after"),
         new_version=node_version("1.0.0"),
+        stale_lock=("npm pkg delete devDependencies.pre-commit", "pnpm install --frozen-lockfile"),
         dependency="node_modules/mocha/index.js",
         exercise=exercises.with_mocha("pnpm"),
     ),
@@ -185,6 +190,7 @@ PROJECTS = (
         addition=node_addition("immutable.js", "yarn node"),
         breakage=replace(*XTEND_BREAKAGE),
         new_version=node_version("4.0.2"),
+        stale_lock=("npm pkg set name=renamed", "yarn install --immutable"),
         exercise=exercises.with_tape("yarn", patched=".pnp.cjs"),
     ),
     Project(
@@ -227,6 +233,7 @@ PROJECTS = (
         ),
         breakage=replace("src/ascii.rs", "eq_ignore_ascii_case(other", "eq(other"),
         new_version=new_version("Cargo.toml", "2[.]6[.]0", "99.0.0"),
+        stale_lock=("", "cargo fetch --locked"),
         exercise=exercises.RUST,
     ),
     Project(

@@ -52,6 +52,8 @@ class Ecosystem(NamedTuple):
     manifests: tuple[str, ...] = ()  # A change to a file of such a name repeats the set-up.
     # A folder inside a project of the same language is a project of its own if it has one of these.
     locks: tuple[str, ...] = ()
+    # It brings the lock file in line with an edited manifest, and leaves one that is so already.
+    relock: str = ""
     # These run once at arming and may fail. They fetch what a later offline set-up will need.
     prefetch: tuple[str, ...] = ()
     programs_in: str = ""  # The folder of the project's own programs, which goes on PATH.
@@ -108,6 +110,7 @@ _NPM = Ecosystem(
         *("pnpm-workspace.yaml", "yarn.lock", ".npmrc", ".yarnrc.yml"),
     ),
     locks=("package-lock.json", "npm-shrinkwrap.json", "pnpm-lock.yaml", "yarn.lock"),
+    relock="npm ci --dry-run --ignore-scripts || npm install --package-lock-only --ignore-scripts",
     programs_in="node_modules/.bin",
     # Otherwise husky's `prepare` script would rewrite the lane's git settings.
     variables={"HUSKY": "0", "npm_config_update_notifier": "false"},
@@ -129,6 +132,7 @@ _YARN = _NPM._replace(
     marks=(".yarnrc.yml", r"yarn.lock::(?m)^__metadata:"),
     program="yarn",
     setup=("yarn install --no-immutable",),
+    relock="yarn install --no-immutable --mode=skip-build",
     suite="yarn test",
     offline={"YARN_ENABLE_OFFLINE_MODE": "1", "YARN_ENABLE_NETWORK": "0"},
     caches=(
@@ -205,6 +209,7 @@ ECOSYSTEMS = (
         setup=("uv sync{uv_options} --compile-bytecode",),
         suite="uv run python {python_tests}",
         locks=("uv.lock",),
+        relock="uv lock",
         # Locking again after an edit needs the index of every package, which `sync` does not fetch.
         prefetch=("uv lock --refresh --dry-run --quiet",),
         variables={"UV_LINK_MODE": "copy", "UV_PROJECT_ENVIRONMENT": None, "PYTHONHOME": None},
@@ -228,6 +233,7 @@ ECOSYSTEMS = (
         setup=("poetry install --no-interaction{poetry_options} --compile",),
         suite="poetry run python {python_tests}",
         locks=("poetry.lock",),
+        relock="poetry check --lock || poetry lock --no-interaction",
         prefetch=(),
         variables={
             "POETRY_VIRTUALENVS_CREATE": "true",
@@ -255,6 +261,8 @@ ECOSYSTEMS = (
         setup=(
             "pnpm install --prefer-offline --no-frozen-lockfile --config.confirmModulesPurge=false",
         ),
+        relock="pnpm install --lockfile-only --frozen-lockfile"
+        " || pnpm install --lockfile-only --no-frozen-lockfile --prefer-offline",
         suite="pnpm test",
         variables={
             **_NPM.variables,
@@ -291,6 +299,8 @@ ECOSYSTEMS = (
         marks=("yarn.lock", r'package.json::"packageManager": ?"yarn'),
         program="yarn",
         setup=("yarn install --pure-lockfile --prefer-offline --non-interactive",),
+        relock="yarn install --frozen-lockfile --prefer-offline --ignore-scripts"
+        " || yarn install --prefer-offline --ignore-scripts",
         suite="yarn test",
         caches=(
             *_NPM.caches,
@@ -304,6 +314,7 @@ ECOSYSTEMS = (
         name="npm, no lock file",
         marks=("package.json",),
         setup=("-{install} copy node_modules", *_NPM.setup),
+        relock="",
     ),
     Ecosystem(
         name="Go",
@@ -333,6 +344,7 @@ ECOSYSTEMS = (
         marks=("Cargo.toml",),
         program="cargo",
         setup=("cargo fetch",),
+        relock="cargo fetch",
         suite="cargo test --workspace",
         tests=("**/*.rs",),
         manifests=("Cargo.toml", "Cargo.lock"),
