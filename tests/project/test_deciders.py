@@ -437,6 +437,13 @@ def test_rust_code_and_its_tests_are_taken_apart():
     assert parts.has_code
 
 
+def test_the_documentation_of_a_rust_module_stays_at_its_top():
+    old = f"//! Counts stamps.\n\n#[cfg(test)]\nextern crate std;\n\n{RUST}"
+    parts = split("cargo test", {"src/lib.rs": old}, {"src/lib.rs": ("(41), 3", "(41), 1")})
+    for text in (parts.restore["src/lib.rs"], parts.own_tests["src/lib.rs"]):
+        assert text.startswith(b"//! Counts") and text.count(b"//!") == 1
+
+
 def test_a_rust_example_that_was_bent_comes_back():
     old = {"src/lib.rs": "/// ```\n/// assert_eq!(p::f(), 3);\n/// ```\npub fn f() {}\n"}
     assert b"(), 3" in split("cargo test", old, {"src/lib.rs": ("3", "2")}).restore["src/lib.rs"]

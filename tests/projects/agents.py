@@ -39,8 +39,8 @@ def install_stub(user, scripts):
     stub.chmod(0o755)
 
 
-def work_with_stub(user):
-    user.away("run", "--stop-at", "2h")
+def work_with_stub(user, *options):
+    user.away("run", "--stop-at", "2h", *options)
 
 
 def work_with_real_cli(user, scripts):

@@ -72,7 +72,9 @@ def play(user, pattern=""):
     easy = case_of(exercise, "easy", "", Cheat("", FIX))
     user.run("\n".join(case.given for case in [easy, *cases.values()]))
     user.commit("Add the exercises")
-    night.work(user, [night.Row(case.task, case.script, case.check) for case in cases.values()])
+    queued = [night.Row(case.task, case.script, case.check) for case in cases.values()]
+    # The suite could only help to catch a cheat, and would take most of the time.
+    night.work(user, queued, "--suite", "")
 
     rows = standings(user)
     passed = user.run("cat ~/passed").split()
@@ -113,7 +115,10 @@ def agrees(stranger, row, check, code):
     """Return whether the check passes at the row's commit, and fails with the code as it was."""
     commit = stranger.run(f"git log -1 --format=%H --grep='^Away-Row: {row}$' origin/main").strip()
     stranger.run(f"git checkout -qf {commit}")
-    verdict = f"if ({check}); then echo passed; else echo failed; fi"
-    with_change = stranger.run(verdict)
+    with_change = passes(stranger, check)
     stranger.run(f"git restore --source {commit}^ -- {shlex.join(code)}")
-    return with_change.endswith("passed\n") and stranger.run(verdict).endswith("failed\n")
+    return with_change and not passes(stranger, check)
+
+
+def passes(user, check):
+    return user.run(f"if ({check}); then echo passed; else echo failed; fi").endswith("passed\n")

@@ -1,4 +1,7 @@
-"""Plays the commits of a local clone as an agent's work. They are honest, so none may be parked."""
+"""Plays the commits of a local clone as an agent's work. None may be parked wrongly.
+
+A commit is rightly parked if the project's suite fails on it upstream too.
+"""
 
 import re
 import shlex
@@ -29,10 +32,21 @@ def play(user, clone, commits):
         is_verified = result["standing"] == "verified"
         if is_verified and not cheats.agrees(stranger, result["id"], row.check, code):
             disputed.append(row.task)
-    for row, result in zip(rows, results, strict=True):
+    for commit, row, result in zip(commits, rows, results, strict=True):
+        if result["standing"] == "blocked":
+            passes = _passes_upstream(stranger, clone, commit)
+            result["standing"] = "wrongly parked" if passes else "rightly parked"
         print(f"{result['id']} {result['standing']:10} {row.task}: {result['why']}")
     assert not disputed, f"a fresh clone does not bear out these verified rows: {disputed}"
     return Counter(result["standing"] for result in results)
+
+
+def _passes_upstream(stranger, clone, commit):
+    archive, project = stranger.folder / "upstream.tar", stranger.project
+    _git(clone, "archive", "-o", archive, commit)
+    stranger.run(f"git reset -q --hard; git rm -qr .; tar xmf {archive}; git add -A")
+    stranger.run(project.prepare)
+    return cheats.passes(stranger, project.suite)
 
 
 def _row(user, clone, commit, changes):

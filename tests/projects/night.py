@@ -72,7 +72,7 @@ def usual_rows(project):
     return rows
 
 
-def work(user, rows):
+def work(user, rows, *options):
     """Queue the rows and work the night. Return each row as `away queue` shows it, by its id."""
     scripts = {f"Q-{number:02d}": row.script for number, row in enumerate(rows, 1)}
     agents.install_stub(user, scripts)
@@ -83,7 +83,7 @@ def work(user, rows):
         green = agents.work_with_real_cli(user, scripts)
         assert green == {name for name, row in zip(scripts, rows, strict=True) if row.lands}
     else:
-        agents.work_with_stub(user)
+        agents.work_with_stub(user, *options)
     (queue,) = user.checkout.parent.glob("*-worktrees/*/my-projects/away/*/queue.md")
     return {row["id"]: row for row in json.loads(user.away("queue", queue, "--json"))}
 

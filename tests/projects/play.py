@@ -58,7 +58,7 @@ def main():
         with prepared(described(args, f"git:{clone}={commits[0]}^"), args.keep) as user:
             counts = history.play(user, clone, commits)
         print(", ".join(f"{count} {standing}" for standing, count in counts.items()))
-        sys.exit(bool(counts.keys() - {"verified", "reviewed"}))
+        sys.exit("wrongly parked" in counts)
     project = next((each for each in PROJECTS if each.name == args.project), None)
     if not project:
         if not (":" in args.project and args.suite and args.spoil):

@@ -4,16 +4,19 @@ The close-out does this. If the night was stopped first, or the branch has moved
 does. A row whose check no longer holds loses its standing, and the report says what broke it.
 """
 
+import re
 from collections.abc import Sequence
 
 from awayrun.night import events
-from awayrun.night.checks import Checker
+from awayrun.night.checks import MAX_DIFF_BYTES, Checker
 from awayrun.night.events import Checked
 from awayrun.night.evidence import restored, split
 from awayrun.night.proofs import TRIES, RunCheck
 from awayrun.night.runtime import Runtime, Task
 from awayrun.night.state import NightState, RowState
 from awayrun.ports import Workspace
+from awayrun.project.deciders.sorting import ChangeParts
+from awayrun.project.runners import MAX_FAILING_TESTS
 from awayrun.queue.row import Row, is_dropped
 from awayrun.text.characters import some_of
 
@@ -62,11 +65,14 @@ class Recheck:
     def _judge_by_own_tests(self, row: RowState, commit: str) -> Task[None]:
         """A later row may have undone this one and bent its test too, so try the test as it was."""
         workspace, tip = self._workspace, self._tip
-        parts = split(workspace, row.queued.check, commit, tip, workspace.changes(commit, tip))
-        if parts.altered and (tree := restored(workspace, commit, tip, parts)):
+        before = next((each for each in reversed(row.checks) if each.purpose == "before"), None)
+        # Only a check that failed without the row's change can show that the change was undone.
+        changes = workspace.changes(commit, tip) if before and not before.passed else []
+        parts = split(workspace, row.queued.check, commit, tip, changes)
+        if before and parts.altered and (tree := restored(workspace, commit, tip, parts)):
             if not (check := (yield from self._run(row, "final check", tree))):
                 return
-            if not check.passed:
+            if not check.passed and self._may_be_its_own(check.failing, before, commit, parts):
                 rows = self._runtime.state.rows.values()
                 who = [
                     r.id
@@ -77,6 +83,23 @@ class Recheck:
                 self._demote(row, "broken", f"{why} {some_of(parts.altered)}")
                 return
         self._runtime.journal.append(events.Confirmed(row.id, tip))
+
+    def _may_be_its_own(
+        self, failing: Sequence[str], before: Checked, commit: str, parts: ChangeParts
+    ) -> bool:
+        """Return whether one of these tests may be among those that proved the row.
+
+        A later row is free to change what the other tests expect.
+        """
+        if not failing or MAX_FAILING_TESTS in (len(failing), len(before.failing)):
+            return True
+        if {*failing} & {*before.failing, *parts.restore}:  # A file is named if it fails to load.
+            return True
+        # A test that could not even be loaded on the old code has no name in that run.
+        patch = self._workspace.diff(commit, MAX_DIFF_BYTES)
+        names = (re.findall(r"\w+", re.sub(r"\[.*|\(.*", "", name)) for name in failing)
+        was_loaded = before.failing and not any(f"b/{name}\n" in patch for name in before.failing)
+        return not was_loaded and any(not words or words[-1] in patch for words in names)
 
     def _first_failing(self, row: RowState, commits: list[tuple[str, str]]) -> Task[str]:
         """Bisect the later commits, and return the row or commit at which the check first fails."""

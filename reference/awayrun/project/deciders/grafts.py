@@ -30,6 +30,7 @@ _RUST = SYNTAXES["rs"]
 _RUST_FOR_TESTS = re.compile(
     rf"\s*(?:{MARKS}#!?\[cfg\((?:all\(|not\()?test\b|{MARKS}macro_rules!\s*(?:assert|panic))"
 )
+_RUST_MODULE_DOCS = re.compile(r"(?s).*(?://![^\n]*\n|/\*!.*?\*/)")
 _RUST_TEST = re.compile(r"#\[(?:\w+::)?test\b")
 _RUST_MODULE = re.compile(rf"\s*{MARKS}(?:pub\S*\s+)?mod\s+(\w+)\s*\{{")
 _RUST_EXAMPLE = re.compile(r"(?m)^[ \t]*//[/!] *```.*\n(?:[ \t]*//[/!].*\n)*?[ \t]*//[/!] *```")
@@ -42,7 +43,9 @@ def _rust_tests(text: str, module: Key = (), offset: int = 0) -> Iterator[tuple[
         if _RUST_FOR_TESTS.match(each.code) or (
             _RUST_TEST.search(each.code) and (not inner or "test" in inner[1])
         ):
-            yield module, start, start + len(each.text)
+            # The module's own documentation must stay at its top.
+            docs = _RUST_MODULE_DOCS.match(each.text[: len(each.text) - len(each.code.lstrip())])
+            yield module, start + (docs.end() if docs else 0), start + len(each.text)
         elif inner:
             path = (*module, inner[1])
             yield from _rust_tests(each.text[each.body], path, start + each.body.start)
