@@ -29,7 +29,10 @@ def test_clean_with_force_discards_the_night(night):
     ("steps", "named"),
     [
         ("echo mine > notes.txt", "notes.txt"),
-        ("git config status.showUntrackedFiles no; mkdir d; echo mine > d/notes.txt", "d/notes.txt"),
+        (
+            "git config status.showUntrackedFiles no; mkdir d; echo mine > d/notes.txt",
+            "d/notes.txt",
+        ),
         ("echo mine > .env", ".env"),
         ("mkdir build; echo mine > build/old; touch -t 200101010000 build/old", "build/"),
         ("git update-index --assume-unchanged a.txt; echo mine > a.txt", "a.txt"),

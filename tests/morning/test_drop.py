@@ -10,7 +10,9 @@ from support.repos import BRANCH, DATE, commit, git
 
 
 def standings(night):
-    return {row["id"]: row["standing"] for row in json.loads(night.away("status", "--json"))["rows"]}
+    return {
+        row["id"]: row["standing"] for row in json.loads(night.away("status", "--json"))["rows"]
+    }
 
 
 def test_drop_reverts_one_row_and_names_those_that_depend_on_it(night):
@@ -42,7 +44,9 @@ def test_drops_at_once_take_turns(night):
     assert git(night.worktree(), "status", "--porcelain") == ""
 
 
-@pytest.mark.parametrize(("verb", "standing"), [(["drop"], "dropped"), (["redo", "No."], "answered")])
+@pytest.mark.parametrize(
+    ("verb", "standing"), [(["drop"], "dropped"), (["redo", "No."], "answered")]
+)
 def test_the_next_command_finishes_one_that_was_killed(night, verb, standing):
     seen = set()
     for step in itertools.count(10, 4):

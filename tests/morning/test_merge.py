@@ -25,7 +25,9 @@ def test_each_kept_row_is_one_commit_and_nothing_else_comes(night, options):
     assert night.merged() == LANDED
     assert night.git("rev-list", "--count", f"{night.start}..main") == "4"
     assert night.git("log", "main", "--", "my-projects") == ""
-    own, copy = (night.git("log", "-1", "--format=%an %at %B", c) for c in (night.commit_of("Q-04"), "main"))
+    own, copy = (
+        night.git("log", "-1", "--format=%an %at %B", c) for c in (night.commit_of("Q-04"), "main")
+    )
     assert copy == own
     assert "already" in night.away("merge", *options)
 
@@ -145,7 +147,10 @@ def test_another_checked_out_branch_is_left_alone(night):
         ("git rebase --force-rebase --exec false HEAD~", "rebase"),
         ("git bisect start HEAD HEAD~2", "bisection"),
         ("git revert --no-commit HEAD", "revert"),
-        ("git switch --detach; git worktree add ../w main; cd ../w; git rebase -fx false @~", "rebase"),
+        (
+            "git switch --detach; git worktree add ../w main; cd ../w; git rebase -fx false @~",
+            "rebase",
+        ),
     ],
 )
 def test_the_base_is_not_moved_in_the_middle_of_an_operation(night, steps, operation):

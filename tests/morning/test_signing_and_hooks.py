@@ -30,7 +30,11 @@ def unhooked(night):
 
 
 def sign_with_ssh(night, key):
-    for name, value in {"gpg.format": "ssh", "user.signingkey": key, "commit.gpgsign": "yes"}.items():
+    for name, value in {
+        "gpg.format": "ssh",
+        "user.signingkey": key,
+        "commit.gpgsign": "yes",
+    }.items():
         night.git("config", name, str(value))
 
 

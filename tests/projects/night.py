@@ -66,11 +66,13 @@ def usual_rows(project):
         Row("Tidy up", f"{project.breakage}\necho done > tidied.txt", "test -f tidied.txt", False),
     ]
     if project.new_version:
-        rows += [Row("Raise the version", *project.new_version), addition("dawn", after="Q-03")]
+        script, check = project.new_version
+        script += f"\n{project.stale_lock[0]}"
+        rows += [Row("Raise the version", script, check), addition("dawn", after="Q-03")]
     return rows
 
 
-def work(user, rows):
+def work(user, rows, *options):
     """Queue the rows and work the night. Return each row as `away queue` shows it, by its id."""
     scripts = {f"Q-{number:02d}": row.script for number, row in enumerate(rows, 1)}
     agents.install_stub(user, scripts)
@@ -81,7 +83,7 @@ def work(user, rows):
         green = agents.work_with_real_cli(user, scripts)
         assert green == {name for name, row in zip(scripts, rows, strict=True) if row.lands}
     else:
-        agents.work_with_stub(user)
+        agents.work_with_stub(user, *options)
     (queue,) = user.checkout.parent.glob("*-worktrees/*/my-projects/away/*/queue.md")
     return {row["id"]: row for row in json.loads(user.away("queue", queue, "--json"))}
 
@@ -107,6 +109,7 @@ def play(user):
     user.away("merge")
     assert user.run("git branch --show-current") == "main\n"
     assert not user.run("git ls-files .env")
+    user.run(project.stale_lock[1])
     for row in rows:
         user.run(row.check, row.folder, statuses=(0,) if row.lands else (1,))
     user.run(project.suite)

@@ -5,6 +5,7 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from awayrun.arming.plan_queue import PlanFile
 from awayrun.config.project import read_project
 from awayrun.config.settings import Places
 from awayrun.night import discovery
@@ -13,16 +14,16 @@ from awayrun.night.notes import read_rulings
 from awayrun.night.state import NightState
 from awayrun.nights import ArmedNight
 from awayrun.queue.file import DEFAULT_QUEUE, read_queue_bytes
-from awayrun.queue.reading import ParsedQueue
 from awayrun.queue.row import (
     Row,
     asked_cells,
+    identity_of,
     is_dropped,
     kept_work,
     waits_for,
     with_kept_work,
 )
-from awayrun.queue.table import Queue, new_queue, unused_parts
+from awayrun.queue.table import Queue, new_queue
 from awayrun.system.clock import SystemClock
 from awayrun.system.files import SystemFiles
 from awayrun.text.times import format_moment
@@ -36,6 +37,8 @@ QUESTION = "question: "
 class QueueSource(NamedTuple):
     path: str
     is_default: bool  # True if the operator named no file.
+    top: str = ""  # The working tree that the operator is in.
+    base: str = ""  # The branch that the night is cut from.
 
 
 class InitialQueue(NamedTuple):
@@ -55,13 +58,12 @@ def initial_queue(
     files, clock = SystemFiles(), SystemClock()
     source = "" if wanted.is_default and not os.path.exists(wanted.path) else wanted.path
     data = read_queue_bytes(files, source) if source else new_queue(title).encode()
-    reading = ParsedQueue(data, source or DEFAULT_QUEUE, clock.zone)
-    queue, notes = Queue(reading, source or DEFAULT_QUEUE, clock.zone), list(unused_parts(reading))
-    lines = {row.id: row.line for row in queue.rows}
+    file = PlanFile(source or DEFAULT_QUEUE, wanted.top, wanted.base, wanted.is_default)
+    queue, lines = file.queue(data, clock.zone, title)
     # If the queue comes from an earlier night, its `gates` header was for that night alone.
     is_reused = queue.header.get("armed-by") == ARMED_BY or any(row.attempts for row in queue.rows)
     gates = "none" if no_gates or (queue.gates_none and not is_reused) else "on"
-    rulings, old_ids = _carry_over(queue, carry_from, notes) if carry_from else ("", {})
+    rulings, old_ids = _carry_over(queue, carry_from, file.notes) if carry_from else ("", {})
     for key, value in {
         "started": format_moment(clock.now(), clock.zone)[:16],
         "hard-stop": format_moment(stop_at, clock.zone)[:16],
@@ -69,8 +71,8 @@ def initial_queue(
         "armed-by": ARMED_BY,
     }.items():
         queue.set_header(key, value)
-    is_default = bool(source) and wanted.is_default
-    return InitialQueue(queue, source, data, lines, is_default, rulings, old_ids, notes)
+    is_default = bool(source) and file.may_move
+    return InitialQueue(queue, source, data, lines, is_default, rulings, old_ids, file.notes)
 
 
 def _carry_over(queue: Queue, last: ArmedNight, notes: list[str]) -> tuple[str, dict[str, str]]:
@@ -107,20 +109,21 @@ def _carry_over(queue: Queue, last: ArmedNight, notes: list[str]) -> tuple[str, 
 def _twins(left: Sequence[Row], queued: Sequence[Row]) -> dict[str, Row]:
     """Pair old rows, by id, with the new queue's open rows that ask for the same thing.
 
-    Equal rows are paired first, and then those where one only says more than the other.
+    Equal rows are paired first. Then come those where one only says more than the other, or which
+    are the same task of a plan.
     """
     free: dict[str, list[Row]] = {}
     for row in queued:
         if row.status != "done":
-            free.setdefault(row.item, []).append(row)
+            free.setdefault(identity_of(row), []).append(row)
     twins: dict[str, Row] = {}
     for is_exact in (True, False):
         for row in (row for row in left if row.id not in twins):
             old = asked_cells(row)
-            for other in free.get(row.item, ()):
+            for other in free.get(identity_of(row), ()):
                 new = asked_cells(other)
-                if (old == new) if is_exact else (old | new == new | old):
-                    free[row.item].remove(twins.setdefault(row.id, other))
+                if old == new or (not is_exact and (row.source or old | new == new | old)):
+                    free[identity_of(row)].remove(twins.setdefault(row.id, other))
                     break
     return twins
 
@@ -131,7 +134,7 @@ def _add(queue: Queue, row: Row, twin: Row | None, after: list[str], night: str)
     if not twin:
         cells = asked_cells(row) | {"after": ", ".join(after), "evidence": evidence}
         return queue.add(cells, history=_id_before(row.id))
-    cells = asked_cells(row) | {"after": ", ".join(after)}
+    cells = asked_cells(row) | {"after": ", ".join(after), "details": ""}
     if more := {name: text for name, text in cells.items() if text and not getattr(twin, name)}:
         queue.change(twin.id, more)
     queue.set(twin.id, evidence=evidence)

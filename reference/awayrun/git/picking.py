@@ -1,13 +1,14 @@
 """Reads commits, and carries their changes to another tree as `git cherry-pick` would."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
+from difflib import SequenceMatcher
 from typing import NamedTuple
 
 from awayrun.errors import WorkspaceError
 from awayrun.git.command import decode, encode
 from awayrun.git.disk import files
-from awayrun.git.repository import Repository
+from awayrun.git.repository import Repository, TreeEntry, set_entries
 from awayrun.git.trees import Merged
 
 LOG_FIELDS = ("%H", "%T", "%P", "%an", "%ae", "%ad", "%ct", "%B")
@@ -77,12 +78,18 @@ def _with_paths(repository: Repository, commits: list[Logged]) -> list[Logged]:
 
 
 def pick(
-    repository: Repository, before: str, after: str, onto: str, is_forced: bool = False
+    repository: Repository,
+    before: str,
+    after: str,
+    onto: str,
+    is_forced: bool = False,
+    lists: Collection[str] = (),
 ) -> Merged:
     """Make to the tree `onto` the change from the tree `before` to the tree `after`.
 
     Git does the merge, so it follows renames and `.gitattributes`. It works in an empty folder,
     where it writes only the files that change. With `is_forced`, `after` wins conflicting lines.
+    In the files that are `lists`, edits of neighbouring lines are no conflict.
     """
     if before == onto:
         return Merged(after)
@@ -99,7 +106,42 @@ def pick(
     answer = git.attempt("merge-recursive", *favour, before, "--", onto, after)
     if not answer.code:
         return Merged(git.text("write-tree"))
-    unmerged = (line.partition("\t")[2] for line in git.fields("ls-files", "-z", "--unmerged"))
-    if conflicts := tuple(dict.fromkeys(unmerged)):
-        return Merged(onto, conflicts)
+    unmerged: dict[str, list[TreeEntry]] = {}
+    for line in git.fields("ls-files", "-z", "--unmerged"):
+        header, _, path = line.partition("\t")
+        unmerged.setdefault(path, []).append(TreeEntry(*header.split()[:2]))
+    if unmerged:
+        resolved = {
+            path: entry
+            for path, versions in unmerged.items()
+            if path in lists and (entry := _merge_lines(repository, versions))
+        }
+        if conflicts := tuple(path for path in unmerged if path not in resolved):
+            return Merged(onto, conflicts)
+        set_entries(git, resolved.items())
+        return Merged(git.text("write-tree"))
     raise WorkspaceError(f"git cannot merge: {answer.complaint or decode(answer.output).strip()}")
+
+
+def _merge_lines(repository: Repository, versions: list[TreeEntry]) -> TreeEntry | None:
+    """Merge a change that only rewrites lines in place, such as ticking a box, line by line."""
+    if len(versions) != 3:
+        return None
+    base, ours, theirs = (
+        repository.git.run("cat-file", "blob", each.id).split(b"\n") for each in versions
+    )
+    if len(base) != len(theirs):
+        return None
+    blocks = SequenceMatcher(None, base, ours, autojunk=False).get_opcodes()
+    places = {
+        start + offset: our_start + offset
+        for _, start, stop, our_start, our_stop in blocks
+        if stop - start == our_stop - our_start
+        for offset in range(stop - start)
+    }
+    for number, (old, new) in enumerate(zip(base, theirs, strict=True)):
+        if old != new:
+            if number not in places or ours[places[number]] not in (old, new):
+                return None
+            ours[places[number]] = new
+    return versions[1]._replace(id=repository.store(b"\n".join(ours)))

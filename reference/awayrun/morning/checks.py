@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from itertools import count
 
 from awayrun.arming.running import print_line, reopened
 from awayrun.errors import OperatorError
 from awayrun.morning.night import NightOnDisk
 from awayrun.morning.series import Copy, RejectedError
 from awayrun.morning.work import Work
+from awayrun.night.by_hand import prepare_any_lane
 from awayrun.night.close import recheck_before_merge
 from awayrun.night.context import Night
 from awayrun.night.events import Checked
@@ -88,12 +88,11 @@ def _checks_of(night: NightOnDisk, copies: Sequence[Copy]) -> dict[RunCheck, lis
 class _Trial:
     def __init__(self, night: Night, copies: Sequence[Copy], onto: str, base: str) -> None:
         self._night, self._copies, self._onto, self._base = night, copies, onto, base
-        self._lane = next(each for each in count(1) if each not in night.state.retired_lanes)
+        self._lane = 0
 
     def run(self, checks: dict[RunCheck, list[str]], suite: str) -> Task[None]:
         night, result, failures = self._night, self._copies[-1].commit, []
-        if problem := (yield from night.checker.prepare_lane(self._lane)):
-            raise OperatorError(f"the checks cannot be run, since {problem}\n{SKIP_ADVICE}")
+        self._lane = yield from prepare_any_lane(night)
         for check, rows in checks.items():
             if failed := (yield from self._failure(check, result, rows[0])):
                 failures.append(self._describe(f"The check of {', '.join(rows)} fails", failed))

@@ -17,6 +17,7 @@ from awayrun.night.notes import add_line, ruling_line
 from awayrun.nights import ArmedNight, is_under_way
 from awayrun.ports import Candidate
 from awayrun.queue.row import ANSWERED, DROPPED, Row, is_dropped, kept_work, with_kept_work
+from awayrun.queue.sources import undoing_trailers
 from awayrun.queue.table import Queue
 from awayrun.text.characters import one_line, some_of
 
@@ -37,6 +38,10 @@ def opened(armed: ArmedNight) -> Iterator[NightOnDisk]:
 
 def catch_up(night: NightOnDisk) -> None:
     """Make the queue say what the branch shows of each landed row: that it stands, or does not."""
+    if night.state.started_at and (
+        night.state.held or any(r.status == "claimed" for r in night.rows())
+    ):
+        _release_claims(night)
     work, behind = night.work(), []
     for row in night.rows():
         record = night.state.rows.get(row.id)
@@ -52,6 +57,22 @@ def catch_up(night: NightOnDisk) -> None:
         behind.append(row.id)
     if behind:
         night.record(f"where {some_of(behind)} stand")
+
+
+def _release_claims(night: NightOnDisk) -> None:
+    """Settle a row that a `recheck` or `accept` was judging when it was cut short."""
+    from awayrun.morning.checks import working_on
+    from awayrun.night import close, verdict
+    from awayrun.night.row import settle
+
+    with working_on(night) as reopened:
+        for row in list(reopened.state.held.values()):
+            has_landed = row.result and night.work().of_row(row.id)
+            result = row.result if has_landed else None
+            settle(reopened, row, result or verdict.parked(f"its {row.request} was interrupted"))
+        reopened.queue.refresh()
+        reopened.queue.try_edit()
+        close.write_report(reopened)
 
 
 def answer(night: NightOnDisk, row_id: str, text: str) -> str:
@@ -147,6 +168,8 @@ def _requeue(night: NightOnDisk, queue: Queue, row: Row, why: str, kept: str) ->
 def _take_back(night: NightOnDisk, row: Row, verb: Literal["drop", "redo"], body: str) -> list[str]:
     """Revert the row on the night's branch, and return the ids of the rows that depend on it."""
     night.require_worktree()
+    paragraphs = f"revert(away): {verb} {row.id}", one_line(body, len(body)), *undoing_trailers(row)
+    message = "\n\n".join(paragraphs)
     for _ in range(MAX_TIP_MOVES):
         work = night.work()
         if not work.of_row(row.id):
@@ -154,7 +177,7 @@ def _take_back(night: NightOnDisk, row: Row, verb: Literal["drop", "redo"], body
                 f"{row.id} has nothing on {night.branch}, so there is nothing to {verb}"
             )
         dependants = _dependants(night, work, row)
-        revert = _revert(night, work, row, f"revert(away): {verb} {row.id}\n\n{body}", dependants)
+        revert = _revert(night, work, row, message, dependants)
         landing = night.workspace.land(revert)
         if landing.overlap:
             edits = some_of(landing.overlap)
@@ -199,7 +222,7 @@ def _note_revert(night: NightOnDisk, row: Row, revert: Change) -> None:
     kept = names.kept_ref(night.branch, f"{row.id}-redo-{commit.id[:7]}")
     work = repository.commit(before, commit.id, f"The work of {row.id}, which was sent back")
     repository.git.run("update-ref", kept, work)
-    comment = commit.message.partition("\n\n")[2]
+    comment = commit.message.split("\n\n")[1]
     add_line(night.files, night.places.decisions, ruling_line(row.id, "", comment))
     night.edit_queue(lambda queue: _requeue(night, queue, row, ANSWERED + comment, kept))
 
@@ -214,7 +237,7 @@ def _dependants(night: NightOnDisk, work: Work, taken: Row) -> list[str]:
     for change in work.kept:
         if taken.id in change.rows:
             paths |= change.paths
-        elif change.paths & paths:
+        elif change.paths & paths - work.plans:
             found.update(change.rows)
     while more := {row.id for row in rows if found.intersection(row.after)} - found:
         found |= more

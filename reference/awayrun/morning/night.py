@@ -12,7 +12,7 @@ from awayrun import history
 from awayrun.config.project import read_project
 from awayrun.config.settings import Places
 from awayrun.errors import OperatorError, WorkspaceError, say
-from awayrun.git import names
+from awayrun.git import disk, names
 from awayrun.git.branches import WHOLE, Branches
 from awayrun.git.command import Git
 from awayrun.git.repository import Repository
@@ -144,8 +144,10 @@ class NightOnDisk:
 
     def recover(self) -> None:
         """Finish or undo whatever a command that was killed had begun."""
-        if (self.queue.lock_owner() or "").startswith(QUEUE_OWNER):
-            self.queue.break_lock()
+        owner = self.queue.lock_owner()
+        if owner is not None and (owner.startswith(QUEUE_OWNER) or self._keeps_watchdog_out):
+            # An `away add` that holds the lock is done long before this wait is.
+            disk.break_lock(self.places.queue_lock)
         if self.workspace.refusal() or not self.is_over():
             return
         self.workspace.recover()

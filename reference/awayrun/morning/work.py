@@ -16,6 +16,7 @@ from awayrun.git.picking import Logged, pick, read_log
 from awayrun.git.repository import Repository
 from awayrun.git.trees import Merged, RunFolder
 from awayrun.night.state import NightState
+from awayrun.queue.sources import plan_path, undoing_trailers
 
 # This file in the scratch folder holds the stamps of the copies that were made of each commit.
 COPIES_NAME = "copies.json"
@@ -62,6 +63,8 @@ class Work:
         self._branch, self._state = branch, state
         self._run_folder, self._proposals = RunFolder(repository, run_folder), proposals
         self._copies_file = f"{scratch}/{COPIES_NAME}"
+        # Rows tick their boxes in these files, which does not make one depend on another.
+        self.plans = {plan_path(row.queued) for row in state.rows.values()} - {""}
         self._held: dict[str, set[str]] = {}
 
     @cached_property
@@ -120,7 +123,8 @@ class Work:
     def apply(self, change: Change, tree: str) -> Merged:
         merged = Merged(tree)
         for before, after in change.steps:
-            if (merged := pick(self.repository, before, after, merged.tree)).conflicts:
+            merged = pick(self.repository, before, after, merged.tree, lists=self.plans)
+            if merged.conflicts:
                 break
         return merged
 
@@ -187,7 +191,9 @@ class Work:
         if not undone:
             return change
         subject = undone[0].message.partition("\n")[0]
-        message = f'Revert "{subject}"\n\nThe row was taken back.\n\nAway-Row: {row_id}'
+        record = self._state.rows.get(row_id)
+        trailers = [f"Away-Row: {row_id}", *(undoing_trailers(record.queued) if record else ())]
+        message = "\n".join([f'Revert "{subject}"', "", *trailers])
         return change._replace(rows=(row_id,), message=message, reverts=tuple(c.id for c in undone))
 
     def _restores(self, revert: Change, changes: Sequence[Change]) -> bool:
