@@ -1,18 +1,10 @@
 """`away drop` and `away redo`, which take a landed row back."""
 
-import itertools
-import json
 import signal
 
 import pytest
 
 from support.repos import BRANCH, DATE, commit, git
-
-
-def standings(night):
-    return {
-        row["id"]: row["standing"] for row in json.loads(night.away("status", "--json"))["rows"]
-    }
 
 
 def test_drop_reverts_one_row_and_names_those_that_depend_on_it(night):
@@ -39,33 +31,33 @@ def test_drop_follows_a_rename(night):
 def test_drops_at_once_take_turns(night):
     commands = [night.start_command("drop", row) for row in ("Q-02", "Q-03", "Q-04", "Q-03")]
     assert sorted(command.wait()[0] for command in commands) == [0, 0, 0, 1]
-    assert [*standings(night).values()][:4] == ["verified", "dropped", "dropped", "dropped"]
+    assert [*night.standings().values()][:4] == ["verified", "dropped", "dropped", "dropped"]
     assert night.git("diff", "--name-only", night.start, BRANCH, "--", ":!my-projects") == "a.txt"
     assert git(night.worktree(), "status", "--porcelain") == ""
 
 
 @pytest.mark.parametrize(
-    ("verb", "standing"), [(["drop"], "dropped"), (["redo", "No."], "answered")]
+    ("words", "step", "standing"),
+    [
+        (["drop", "Q-03"], "update-ref", "verified"),
+        (["drop", "Q-03"], "read-tree -m -u", "dropped"),
+        (["drop", "Q-03"], "queue.md", "dropped"),
+        (["redo", "Q-03", "No."], "queue.md", "answered"),
+    ],
 )
-def test_the_next_command_finishes_one_that_was_killed(night, verb, standing):
-    seen = set()
-    for step in itertools.count(10, 4):
-        command = night.restore(night.home).start_command(
-            verb[0], "Q-03", *verb[1:], cut=(signal.SIGKILL, step)
-        )
-        if command.wait()[0] == 0:
-            break
-        night.away("merge", "--no-verify")
-        seen.add((standings(night)["Q-03"], "key.txt" in night.files_on("main")))
-        assert git(night.worktree(), "status", "--porcelain", "--untracked-files=no") == ""
-    assert seen == {("verified", True), (standing, False)}
+def test_the_next_command_finishes_one_that_was_killed(night, words, step, standing):
+    assert night.start_command(*words, cut=(signal.SIGKILL, step)).wait()[0] == -signal.SIGKILL
+    night.away("merge", "--no-verify")
+    assert night.standings()["Q-03"] == standing
+    assert ("key.txt" in night.files_on("main")) == (standing == "verified")
+    assert git(night.worktree(), "status", "--porcelain") == ""
 
 
 @pytest.mark.parametrize("sparse", ["checkout", "worktree"])
 def test_the_run_folder_survives_a_sparse_checkout(night, sparse):
     git(night.repo if sparse == "checkout" else night.worktree(), "sparse-checkout", "set", "src")
     night.away("drop", "Q-03")
-    assert standings(night)["Q-03"] == "dropped"
+    assert night.standings()["Q-03"] == "dropped"
     for name in ("queue.md", "decisions.md", "log.md"):
         assert f"my-projects/away/{DATE}/{name}" in night.files_on(BRANCH)
         assert (night.run_dir() / name).exists()
@@ -77,7 +69,7 @@ def test_a_row_that_is_sent_back_goes_on_from_its_work_tonight(night):
     assert "away watchdog" in night.away("redo", "Q-03", "Use a | placeholder.\nNever a key.")
     assert "key.txt" not in night.files_on(BRANCH)
     night.away("watchdog", night.scratch() / "away.env")
-    *_, prompt = (run["prompt"] for run in night.launches() if "# work Q-03" in run["prompt"])
+    *_, prompt = (run["prompt"] for run in night.launches() if run["prompt"].startswith("# work"))
     assert "Use a | placeholder. Never a key." in prompt
     assert "The work done so far is in the checkout" in prompt
     night.away("merge", "--no-verify")

@@ -2,6 +2,7 @@
 
 import io
 import itertools
+import json
 import os
 import shutil
 import signal
@@ -65,13 +66,15 @@ class Command:
             return status, output.read()
 
 
-def _signal_at(number, step):
-    """A step is the start of a process, or the replacement or removal of a file."""
+def _signal_at(number, wanted):
+    """A step starts a process, or replaces or removes a file. It has a number, and some words."""
     steps = itertools.count()
 
-    def listen(event, _):
-        if event in ("subprocess.Popen", "os.rename", "shutil.rmtree") and next(steps) == step:
-            signal.raise_signal(number)
+    def listen(event, details):
+        if event in ("subprocess.Popen", "os.rename", "shutil.rmtree"):
+            words = " ".join(details[1]) if event == "subprocess.Popen" else str(details)
+            if next(steps) == wanted or (isinstance(wanted, str) and wanted in words):
+                signal.raise_signal(number)
 
     signal.signal(signal.SIGINT, signal.default_int_handler)
     sys.addaudithook(listen)
@@ -109,6 +112,10 @@ class Morning(Operator):
         """Return the row of each commit that the branch has gained, oldest first."""
         form = "--format=%(trailers:key=Away-Row,valueonly,separator=%x2C)"
         return self.git("log", "--reverse", form, f"{self.start}..{branch}").split()
+
+    def standings(self):
+        rows = json.loads(self.away("status", "--json"))["rows"]
+        return {row["id"]: row["standing"] for row in rows}
 
     def commit_of(self, row_id):
         return self.git("log", "-1", "--format=%H", f"--grep=Away-Row: {row_id}", BRANCH)

@@ -18,6 +18,7 @@ from awayrun.text.shell import quote
 ARMING_COMMITS = 1
 REFUSAL = "Nothing was removed; --force discards it"
 QUEUE_REF = "queue"
+IGNORED_SOURCE = "-ignored"  # Such a ref has a row's source files that git ignores.
 
 
 def clean(night: NightOnDisk, force: bool) -> list[str]:
@@ -96,7 +97,8 @@ def _keep_what_is_left(night: NightOnDisk) -> list[str]:
     }
     lines, queue_ref = [], names.kept_ref(night.branch, QUEUE_REF)
     for ref in branches.refs(names.kept_refs(night.branch)):
-        if not rows or ref in unlanded or any(ref in row.evidence for row in left):
+        is_needed = ref in unlanded or any(ref in row.evidence for row in left)
+        if is_needed or IGNORED_SOURCE in ref or not rows:
             lines.append(f"Kept work stays in {ref}")
         elif ref != queue_ref:
             branches.git.run("update-ref", "-d", ref)

@@ -38,9 +38,8 @@ def opened(armed: ArmedNight) -> Iterator[NightOnDisk]:
 
 def catch_up(night: NightOnDisk) -> None:
     """Make the queue say what the branch shows of each landed row: that it stands, or does not."""
-    if night.state.started_at and (
-        night.state.held or any(r.status == "claimed" for r in night.rows())
-    ):
+    claimed = {row.id for row in night.rows() if row.status == "claimed"}
+    if night.state.held or claimed & night.state.rows.keys():
         _release_claims(night)
     work, behind = night.work(), []
     for row in night.rows():

@@ -48,6 +48,8 @@ class Copier:
         parent, tree = onto, self._repository.find(onto).tree
         with ExitStack() as stack:
             if any(self._hooks_for(change) for change, _, _ in steps):
+                for _, _, after in steps:
+                    self._pin(after)
                 stack.enter_context(self._committer.hooks_worktree(onto))
             for change, before, after in steps:
                 # The trees differ only if a hook has reformatted an earlier commit.
@@ -79,9 +81,9 @@ class Copier:
         for ref in branches.refs(names.kept_ref(self._night.branch, DRAFTS_REF)):
             branches.git.run("update-ref", "-d", ref)
 
-    def _pin(self, commit: str) -> None:
-        ref = f"{names.kept_ref(self._night.branch, DRAFTS_REF)}/{commit}"
-        self._repository.git.run("update-ref", ref, commit)
+    def _pin(self, commit_or_tree: str) -> None:
+        ref = f"{names.kept_ref(self._night.branch, DRAFTS_REF)}/{commit_or_tree}"
+        self._repository.git.run("update-ref", ref, commit_or_tree)
 
     def _merge(
         self, changes: Sequence[Change], onto: str, base: str

@@ -236,9 +236,19 @@ class Work:
                 held |= copied
                 continue
             paths = commit.paths | {old_names[path] for path in commit.paths & old_names.keys()}
-            touched = [change for change in others if change.paths & paths]
-            held |= self._found_in(commit, touched, held)
+            if touched := [change for change in others if change.paths & paths]:
+                held |= self._found_in(self._with_old_names(commit, old_names), touched, held)
         return held
+
+    def _with_old_names(self, commit: Logged, old_names: Mapping[str, str]) -> Logged:
+        """Return the commit as if the base had not renamed the files that the night changed."""
+        ours = {path for change in self.changes for path in change.paths}
+        moves = {new: old for new, old in old_names.items() if old in ours and new not in ours}
+        present, entries = self.repository.files_of(commit.tree) if moves else {}, {}
+        for new, old in moves.items():
+            if new in present and old not in present:
+                entries |= {old: present[new], new: present[new]._replace(mode="000000")}
+        return commit._replace(tree=self.repository.edited(commit.tree, entries))
 
     def _found_in(self, commit: Logged, changes: list[Change], held: Collection[str]) -> set[str]:
         """Return the changes whose content this commit has, as it does after a squash merge."""
