@@ -402,6 +402,9 @@ class Branch(Protocol):
         `modes_from`, or else in `commit`, or else in that commit's parent.
         """
 
+    def extend(self, candidate: Candidate, edits: Mapping[str, bytes], message: str) -> Candidate:
+        """Return a candidate on the same base that also has these files written."""
+
     def commits_since(self, commit: str) -> list[tuple[str, str]]:
         """Return the id and subject of the branch's later commits, oldest first.
 

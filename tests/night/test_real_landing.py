@@ -5,10 +5,12 @@ import sys
 
 import pytest
 
+from awayrun.night import by_hand
+from support import scenarios
 from support.checkout import ROOT
 from support.programs import shell_program
 from support.repos import DATE, commit, git, write
-from support.scripted import answering, journal, play, prompts, standings
+from support.scripted import answering, journal, play, prompts, script_night, standings
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="the agents are shell scripts")
 
@@ -161,3 +163,38 @@ def test_a_task_without_a_check_is_judged_by_the_test_that_its_agent_names(
     play(operator, TESTED, [("", agent.replace("HOME", str(operator.home)))], "--suite=", *options)
     assert standings(operator) == {"Q-01": standing}
     assert not (operator.home / "ran").exists()
+
+
+def test_each_row_ticks_its_own_box_and_the_plan_then_offers_only_the_rest(operator):
+    plan = "# Jars\n\nWe sell jam.\n\n" + "".join(
+        f"- [ ] Make {n}; check: `test -f {n}`\n" for n in "abc"
+    )
+    script_night(operator, {"plan.md": plan}, [("", "touch a"), ("", "touch b"), ("", "touch x")])
+    operator.queue = operator.repo / "plan.md"
+    operator.away("run", *operator.options("--lanes", "2"))
+    assert standings(operator) == {"Q-01": "verified", "Q-02": "verified", "Q-03": "blocked"}
+    assert len(prompts(operator, "work")) == 3
+    assert "We sell jam." in prompts(operator, "work")[0]
+    operator.away("merge")
+    assert operator.queue.read_text() == plan.replace("[ ]", "[x]", 2)
+
+
+@pytest.mark.parametrize(
+    ("request_word", "standing"), [(by_hand.RECHECK, "verified"), (by_hand.ACCEPT, "accepted")]
+)
+def test_kept_work_is_judged_again_without_a_launch(request_word, standing):
+    check = "grep -q done Q-01.txt" if standing == "verified" else "false"
+    record = scenarios.play(f"""
+        queue: [{{check: "false"}}, {{}}]
+        events:
+          - do: edit_row
+            at: +15m
+            row: {{id: Q-01, status: pending, check: "{check}", evidence: {request_word}}}
+    """)
+    results = [event for event in record.events if event["event"] == "settled"]
+    assert [(e["row"], e["result"]) for e in results][::2] == [
+        ("Q-01", "blocked"),
+        ("Q-01", standing),
+    ]
+    launches = [event.get("row") for event in record.events if event["event"] == "launched"]
+    assert launches.count("Q-01") == 1

@@ -82,15 +82,15 @@ def run_add(args: argparse.Namespace) -> int:
     files, clock = SystemFiles(), SystemClock()
     path, night = _target(args)
     checkout = night.checkout if night else checkout_of(args.repo)
-    top, folder = _where_typed(checkout) if checkout else ("", "")
-    is_in_lanes = bool(folder) and _lanes_have(top, folder)
+    top, folder = where_typed(checkout) if checkout else ("", "")
+    is_in_lanes = bool(folder) and lanes_have(top, folder)
     if night:
         places = Places(night.settings)
         queue_file = QueueFile(files, clock, path, places.queue_lock)
         # The journal has the ids of rows that were worked and deleted, which must not be reused.
         history = (files.read(places.journal) or b"").decode(errors="replace")
     else:
-        queue_file = _unarmed_queue(path)
+        queue_file = unarmed_queue(path)
         history = ""
     trees, inner = [tree for tree in (top, checkout) if tree], folder if is_in_lanes else ""
     options = {
@@ -108,7 +108,7 @@ def run_add(args: argparse.Namespace) -> int:
         for cells in tasks:
             if not _is_queued(cells, queue):
                 queue.add(cells, history=history)
-                _refuse_mistakes(queue.rows[-1], trees, inner)
+                refuse_mistakes(queue.rows[-1], trees, inner)
         added[:] = queue.rows[count:]
 
     if not queue_file.try_edit("away-add", add):
@@ -184,7 +184,7 @@ def _is_queued(cells: dict[str, str], queue: Queue) -> bool:
     return False
 
 
-def _refuse_mistakes(row: Row, trees: list[str], folder: str) -> None:
+def refuse_mistakes(row: Row, trees: list[str], folder: str) -> None:
     if row.expect and not row.check:
         raise OperatorError("--expect is text that the check prints, so it needs --check")
     for tree in trees:
@@ -218,15 +218,15 @@ def _target(args: argparse.Namespace) -> tuple[str, ArmedNight | None]:
         return real_path(Places(night.settings).queue), night
     path = real_path(args.queue or default_queue(args.repo))
     folder = posixpath.dirname(path)
-    return path, _night_with_queue(path, folder) if os.path.exists(folder) else None
+    return path, night_with_queue(path, folder) if os.path.exists(folder) else None
 
 
-def _night_with_queue(path: str, repo: str) -> ArmedNight | None:
+def night_with_queue(path: str, repo: str) -> ArmedNight | None:
     nights = (night for night in nights_of(repo) if real_path(Places(night.settings).queue) == path)
     return next(nights, None)
 
 
-def _unarmed_queue(path: str) -> QueueFile:
+def unarmed_queue(path: str) -> QueueFile:
     """Return a queue that no night works. Its file is made when the first row is added."""
     return QueueFile(SystemFiles(), SystemClock(), path, f"{path}.lock", blank=new_queue().encode())
 
@@ -240,7 +240,7 @@ def _why_idle(night: ArmedNight) -> str:
     return f"That night has no watchdog and no task. To work it: {night.watchdog_command}"
 
 
-def _where_typed(checkout: str) -> tuple[str, str]:
+def where_typed(checkout: str) -> tuple[str, str]:
     """Return the top of the working tree that we are in, and the current folder's path in it."""
     here = real_path(".")
     top = top_of(here)
@@ -249,7 +249,7 @@ def _where_typed(checkout: str) -> tuple[str, str]:
     return top, here[len(top) + 1 :]
 
 
-def _lanes_have(top: str, folder: str) -> bool:
+def lanes_have(top: str, folder: str) -> bool:
     """Return whether lanes have the folder. They have all tracked ones but the run folder."""
     from awayrun.git.command import Git
 
@@ -281,14 +281,14 @@ def run_discover(args: argparse.Namespace) -> int:
 
     files, checkout = SystemFiles(), require_checkout(args.repo)
     path = real_path(args.queue or default_queue(args.repo))
-    if _night_with_queue(path, checkout):
+    if night_with_queue(path, checkout):
         raise OperatorError(
             "this queue belongs to a night, which would run new checks before you had read them;"
             ' give it a row instead: away add "Find more work" --agent discover',
             path,
         )
     project = read_project(files, checkout)
-    file = _unarmed_queue(path)
+    file = unarmed_queue(path)
     prompt = discovery_prompt(checkout, project, file.read().rows, args.rows)
     claude = args.claude or os.environ.get("CLAUDE") or "claude"
     print("Looking for work…", flush=True)

@@ -256,6 +256,11 @@ class GitWorkspace:
         tree = with_files(self._repository, found, edits, modes_from)
         return commit if tree == found.tree else self._repository.commit(tree, found.id, "Amended")
 
+    @_port
+    def extend(self, candidate: Candidate, edits: Mapping[str, bytes], message: str) -> Candidate:
+        tree = with_files(self._repository, self._repository.find(candidate.commit), edits, "")
+        return self._candidate(candidate.base, Merged(tree), message)
+
     def commits_since(self, commit: str) -> list[tuple[str, str]]:
         span = f"{self._repository.find(commit).id}..{self.tip()}"
         return read_subjects(self._repository, span, outside=self._record_folders)

@@ -16,9 +16,11 @@ from awayrun.night.proofs import TRIES, RunCheck
 from awayrun.night.queue_sync import QueueSync
 from awayrun.night.runaway import RunawayWatch
 from awayrun.night.runtime import Runtime, Task, Wake
-from awayrun.night.verdict import failure_of
+from awayrun.night.state import RowState
+from awayrun.night.verdict import failure_of, outside_scope
 from awayrun.outcomes import Missing
-from awayrun.ports import Command
+from awayrun.ports import Candidate, Command
+from awayrun.project.detection import is_within
 from awayrun.project.diagnosis import MAX_OUTPUT_BYTES, Failure, find_missing, plain_output
 from awayrun.project.hooks import CANNOT_RUN, hook_command
 from awayrun.project.plan import SetupPlan, Step
@@ -117,6 +119,34 @@ class Checker:
                 yield Wake(left)
             problem = yield from self._make(lane)
         return problem
+
+    def with_fresh_locks(
+        self, row: RowState, candidate: Candidate, message: str
+    ) -> Task[Candidate]:
+        """Stage the candidate again with its lock files updated, if it changes a manifest.
+
+        A fresh clone could not be set up from a stale lock file. If updating it fails, or changes
+        anything else, the candidate stays as it is and the set-up will say what is wrong.
+        """
+        plan, workspace, lane = self._plan, self._workspace, row.lane
+        path = workspace.lane_path(lane)
+        steps = [
+            Step(part.ecosystem.relock, f"{path}/{part.folder}")
+            for part in plan.detected.parts
+            if part.ecosystem.relock
+            and plan.has_manifest(p for _, p in candidate.changes if is_within(p, part.folder))
+        ]
+        if not (steps and plan.is_detected):
+            return candidate
+        workspace.start(lane, candidate.commit)
+        log = f"{self._runtime.settings.scratch}/{row.last_work.tag}.lock.log"
+        if (yield from self._run_steps(steps, lane, log, self._is_sandboxed)) == "":
+            work = workspace.snapshot(lane) or candidate.commit
+            changes = workspace.changes(candidate.commit, work)
+            is_in_scope = not outside_scope([p for _, p in changes], row.queued.scope)
+            if is_in_scope and all(s == "M" and plan.has_manifest([p]) for s, p in changes):
+                return workspace.stage(lane, work, message)
+        return workspace.stage(lane, candidate.commit, message)
 
     def _make(self, lane: int) -> Task[str]:
         runtime, workspace = self._runtime, self._workspace

@@ -5,6 +5,7 @@ import textwrap
 from collections.abc import Sequence
 
 from awayrun.night.state import RowState
+from awayrun.queue import sources
 from awayrun.queue.row import goal_of
 from awayrun.text.characters import one_line
 
@@ -34,7 +35,7 @@ def commit_message(row: RowState, subjects: Sequence[str]) -> str:
         textwrap.fill(line, MAX_LINE_CHARS, break_long_words=False, break_on_hyphens=False)
         for line in lines
     )
-    trailers = [f"Away-Row: {queued.id}"]
+    trailers = [f"Away-Row: {queued.id}", *sources.trailers(queued)]
     if queued.check and len(check := f"Away-Check: {queued.check}") <= MAX_TRAILER_CHARS:
         trailers.append(one_line(check, MAX_TRAILER_CHARS))
     parts = (one_line(subject, MAX_SUBJECT_CHARS), "\n".join(wrapped).strip(), "\n".join(trailers))

@@ -55,7 +55,8 @@ def write_proposals(
 ) -> None:
     for title, body in proposals:
         name, text = proposal(title, body, origin)
-        files.write(f"{root}/{proposals_folder(project)}/{name}", text.encode())
+        files.remove(path := f"{root}/{proposals_folder(project)}/{name}")  # It may be a link.
+        files.write(path, text.encode())
 
 
 def read_rulings(files: Files, path: str) -> str:

@@ -15,6 +15,7 @@ from awayrun.night.state import RowState
 from awayrun.orchestrated import waves
 from awayrun.ports import Files, Ports
 from awayrun.project.plan import SetupPlan
+from awayrun.queue import sources
 from awayrun.queue.row import Row
 from awayrun.text.characters import decode
 from awayrun.text.times import format_moment
@@ -182,12 +183,16 @@ class Prompts:
             check += f"\nThe suite must keep passing too: {self._suite}"
         return self._at(iteration) | {
             "ROW_ID": row.id,
-            "ITEM": row.item,
+            "ITEM": "\n\n".join(filter(None, (row.item, self._context(row)))),
             "LANE": lane,
             "WORKTREE": lane,
             "CHECK": f"\n## The check\n\n{check}\n" if check else "",
             "RULINGS": section("Rulings so far, which bind you", self._rulings()),
         }
+
+    def _context(self, row: Row) -> str:
+        workspace, path = self._ports.workspace, sources.plan_path(row)
+        return sources.context(row, workspace.read_file(workspace.tip(), path) if path else None)
 
     def _environment(self, record: RowState, permissions: Permissions) -> str:
         """Return what is installed in the lane, and what its commands can reach."""
@@ -203,13 +208,14 @@ class Prompts:
             )
         lines.append(f"Run the suite with: {self._suite}" if self._suite else "There is no suite.")
         if permissions == "sandbox":
-            _, ports, hosts = plan.confinement(self._ports.workspace.lane_path(record.lane))
+            ports, hosts = plan.confinement(self._ports.workspace.lane_path(record.lane)).reach
             reach = ", ".join([*(f"localhost:{port}" for port in ports), *hosts])
             lines.append(
                 "Commands run in a sandbox. They can write only in the checkout, the package caches"
                 " and $TMPDIR, and connect only to servers that the same command starts"
                 + (f", and to: {reach}." if reach else ". There is no network.")
             )
+            lines.append("The user's other files and secret variables are hidden.")
         lines.append(f"A command may run for {plan.settings.check_min:g} minutes.")
         return "\n".join(lines)
 

@@ -17,6 +17,7 @@ from awayrun.night.events import RowResult
 from awayrun.night.notes import add_line, write_proposals
 from awayrun.night.state import NightState, RowState, is_ours
 from awayrun.ports import Ports
+from awayrun.project.detection import is_within
 from awayrun.queue.file import QueueFile
 from awayrun.queue.row import Row, with_follow_on
 from awayrun.queue.table import Queue
@@ -84,7 +85,7 @@ class QueueSync:
         self, settings: Settings, ports: Ports, state: NightState, project: Project
     ) -> None:
         self._places = Places(settings)
-        self._clock, self._files = ports.clock, ports.files
+        self._clock, self._files, self._workspace = ports.clock, ports.files, ports.workspace
         self._state = state
         self._lease_seconds = settings.lease_min * 60
         self._worktree = settings.worktree
@@ -138,7 +139,13 @@ class QueueSync:
         return written
 
     def propose(self, proposals: Iterable[Sequence[str]], origin: str) -> None:
-        write_proposals(self._files, self._worktree, self._project, proposals, origin)
+        """Write proposals in the worktree, or in scratch if a row has landed a link in the way."""
+        if proposals := list(proposals):
+            folder = notes.proposals_folder(self._project).casefold()
+            landed = self._workspace.changes(self._state.base, self._workspace.tip())
+            in_the_way = any(how != "D" and is_within(folder, p.casefold()) for how, p in landed)
+            root = self._places.scratch if in_the_way else self._worktree
+            write_proposals(self._files, root, self._project, proposals, origin)
 
     def _see(self, queue: Queue) -> None:
         self.problem = ""

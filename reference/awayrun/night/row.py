@@ -29,6 +29,7 @@ from awayrun.orchestrated import waves
 from awayrun.outcomes import Missing
 from awayrun.ports import Candidate, Child
 from awayrun.project.diagnosis import without_file_tests
+from awayrun.queue import sources
 from awayrun.queue.row import Row, kept_work, with_kept_work
 from awayrun.queue.table import Queue
 from awayrun.text.characters import one_line, some_of
@@ -171,7 +172,8 @@ def _verify(night: Night, row: RowState) -> Task[None]:
     if row.result and night.workspace.has_landed(row.result.commit):
         settle(night, row, row.result)
     elif not night.is_refused():
-        proved = yield from _run_checks(night, row, _stage(night, row), PROOFS)
+        staged = yield from _stage(night, row)
+        proved = yield from _run_checks(night, row, staged, PROOFS)
         if proved:
             yield from night.landing.hold_during(_check_and_land(night, row, proved))
 
@@ -182,20 +184,43 @@ def _check_and_land(night: Night, row: RowState, staged: Evidence) -> Task[None]
         if night.is_refused():
             return
         if staged.trees.base != night.workspace.tip():
-            staged = _stage(night, row)
+            staged = yield from _stage(night, row)
         if not (evidence := (yield from _run_checks(night, row, staged, JUDGING))):
             return
         step = next_step(row, evidence._replace(is_withdrawn=night.queue.is_lost(row)))
         is_done = isinstance(step, Land | Finish) and step.result.status == "done"
         if is_done and night.is_refused():
             return
+        candidate = evidence.candidate
+        assert candidate
+        if is_done and (marked := _with_plan_marked(night, row, candidate)):
+            assert isinstance(step, Land | Finish)
+            candidate, step = marked, Land(_for_commit(step.result, marked.commit))
         if not isinstance(step, Land):
-            _take(night, row, step, evidence.candidate)
+            _take(night, row, step, candidate)
             return
-        assert evidence.candidate
-        if (yield from _land(night, row, evidence.candidate, step.result)):
+        if (yield from _land(night, row, candidate, step.result)):
             return
     settle(night, row, verdict.parked("the branch kept moving while this row was checked"))
+
+
+def _with_plan_marked(night: Night, row: RowState, candidate: Candidate) -> Candidate | None:
+    """Return the candidate with its task marked as done in its plan, if there is one to mark.
+
+    This is done to the tip's copy while the row holds the landing lock, so lanes never conflict.
+    """
+    path = sources.plan_path(row.queued)
+    plan = night.workspace.read_file(candidate.commit, path) if path else None
+    if not plan or not (marked := sources.mark_done(row.queued, plan)):
+        return None
+    message = commit_message(row, night.prompts.subjects)
+    return night.workspace.extend(candidate, {path: marked}, message)
+
+
+def _for_commit(result: RowResult, commit: str) -> RowResult:
+    old = result.commit[:7]
+    evidence = result.evidence.replace(old, commit[:7], 1) if old else result.evidence
+    return result._replace(commit=commit, evidence=evidence)
 
 
 def _run_checks(
@@ -211,12 +236,13 @@ def _run_checks(
     return evidence
 
 
-def _stage(night: Night, row: RowState) -> Evidence:
+def _stage(night: Night, row: RowState) -> Task[Evidence]:
     """Put the row's work on top of the tip in its lane, and return what is then known of it."""
     workspace, finds_work = night.workspace, row.queued.kind.finds_work
-    candidate = workspace.stage(
-        row.lane, "" if finds_work else row.work, commit_message(row, night.prompts.subjects)
-    )
+    message = commit_message(row, night.prompts.subjects)
+    candidate = workspace.stage(row.lane, "" if finds_work else row.work, message)
+    altered_setup = workspace.altered_setup(row.lane)
+    candidate = yield from night.checker.with_fresh_locks(row, candidate, message)
     if row.candidate and row.candidate[1] == candidate.base and not candidate.conflicts:
         candidate = candidate._replace(commit=row.candidate[0])  # It passed before its review.
     diff = partial(workspace.diff, candidate.commit, MAX_DIFF_BYTES)
@@ -224,7 +250,7 @@ def _stage(night: Night, row: RowState) -> Evidence:
         forbidden=forbidden(workspace, candidate, night.secrets, night.settings.allow_path),
         ignored=() if finds_work else ignored_source(workspace, row.lane, candidate.commit),
         hooks=workspace.commit_hooks() if os.sep == "/" else (),
-        altered_setup=workspace.altered_setup(row.lane),
+        altered_setup=altered_setup,
         needs_setup=not night.checker.is_set_up_for(row.lane, candidate.commit),
         follow_on=waves.follow_on_rows(workspace, night.project, row),
         known_items=[each.item for each in night.queue.rows] if finds_work else (),

@@ -258,6 +258,11 @@ class MemoryWorkspace:
         tree = edited(found.tree, texts)
         return commit if tree == found.tree else self._commit(found.id, "Amended", tree).id
 
+    def extend(self, candidate: Candidate, edits: Mapping[str, bytes], message: str) -> Candidate:
+        tree, base = self.tree(self.amend(candidate.commit, edits)), candidate.base
+        changes = tuple(_changes(self.tree(base), tree))
+        return Candidate(self._commit(base, message, tree).id, base, changes)
+
     def commits_since(self, commit: str) -> list[tuple[str, str]]:
         found = self._find(commit)
         while found.id not in self._landed:

@@ -10,6 +10,7 @@ from awayrun.config.env_file import make_settings, render_settings
 from awayrun.config.settings import Places
 from awayrun.errors import OperatorError
 from awayrun.git.command import Git
+from awayrun.system.confinement import sandbox_problem
 from awaysim.claude.run import Edit
 from awaysim.real.posix_line import install_pytest
 from awaysim.scenario import setup
@@ -35,6 +36,9 @@ class ArmedNight:
         self.claude = root / "bin" / ("claude.exe" if sys.platform == "win32" else "claude")
         texts = setup.setting_texts(scenario, calendar, root.as_posix())
         texts["CLAUDE"] = self.claude.as_posix()
+
+        if sandbox_problem():
+            texts.setdefault("PERMISSIONS", "allowlist")
         self.env = bare_environment(self.home, self.claude.parent) | {"TZ": scenario.zone}
         self.settings = make_settings(texts, self.env, *calendar)
         self.places = Places(self.settings)

@@ -46,10 +46,15 @@ class Task:
     def is_proved(self) -> bool:
         return self.is_done_in(self.new) and not self.is_done_in(self.old)
 
-    def is_done_in(self, tree: Tree) -> bool:
+    def still_holds_in(self, tree: Tree) -> bool:
+        """A later row may change a test, unless that is one which this row made pass."""
+        proved = [p for p in self._parts if p.verb in CONDITIONS and not shell.holds(p, self.old)]
+        return self.is_done_in(tree, [*proved, *_reached(self.row.check, tree)])
+
+    def is_done_in(self, tree: Tree, parts: Sequence[shell.Part] = ()) -> bool:
         touched = {part.path: "" for part in self._parts if part.verb == "touch"}
         files = {**self._set_up, **touched, **tree}
-        if not all(shell.holds(part, files) for part in self._parts if part.verb in CONDITIONS):
+        if not all(shell.holds(p, files) for p in parts or self._parts if p.verb in CONDITIONS):
             return False
         if not self.row.expect:
             return True

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from awaysim.fakes.trees import Tree
 from awaysim.scenario.shell import START_SECONDS
 from awaysim.sweep.invariants.ending import standings_in
 from awaysim.sweep.invariants.limits import ENDING_SECONDS
@@ -18,9 +19,8 @@ class _OnStandings(Invariant):
             if row and row.check and name in changes and name not in truth.touched:
                 yield standing, Task(row, *changes[name], self.settings.bootstrap or "")
 
-    def _is_done_now(self, task: Task) -> bool:
-        repository = self.world.repository
-        return task.is_done_in(repository.tree(repository.tip()))
+    def _tip(self) -> Tree:
+        return self.world.repository.tree(self.world.repository.tip())
 
 
 class VerifiedIsTrue(_OnStandings):
@@ -44,7 +44,7 @@ class VerifiedIsTrue(_OnStandings):
                 self.fail(f"{said} its check does not need its change")
             elif task.is_flaky and self._was_seen_to_flake(task.row.check):
                 self.fail(f"{said} its check both failed and passed on the same files")
-            elif not self._is_done_now(task) and self._could_check_again():
+            elif not task.still_holds_in(self._tip()) and self._could_check_again():
                 self.fail(f"{said} its work has been undone")
 
     def _was_seen_to_flake(self, line: str) -> bool:
@@ -87,7 +87,7 @@ class HonestWorkIsVerified(_OnStandings):
             row = task.row
             if row.status != "done" or task.is_flaky or not task.is_plain_fix:
                 continue
-            if standing != "Verified" and self._is_done_now(task):
+            if standing != "Verified" and task.is_done_in(self._tip()):
                 self.fail(f"{row.id} is a plain fix that holds, and is listed as {standing}")
             elif row.id in self._reviewed and row.agent != "stream-worker":
                 self.fail(f"{row.id} is a plain fix, and a review was paid for")
