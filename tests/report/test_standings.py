@@ -171,7 +171,7 @@ def test_after_an_early_stop_the_merge_is_said_to_run_the_final_checks():
 def test_final_checks_are_due_again_once_the_branch_has_moved():
     whole = story_of(proofs_world())
     moved = Report(whole.state, [], whole.now, whole.zone, has_moved=lambda commit: True)
-    assert sorted(moved.final_checks_due()) == ["Q-01", "Q-02", "Q-05"]
+    assert sorted(moved.final_checks_due()) == ["Q-01", "Q-02", "Q-04", "Q-05"]
 
 
 def test_500_rows_make_a_short_notification_and_status():
