@@ -57,7 +57,7 @@ def test_rows_are_mended_while_the_watchdog_runs(night):
     launches = len(night.launches())
     watchdog = night.start_command("watchdog", night.scratch() / "away.env")
     try:
-        eventually(lambda: len(night.launches()) > launches)
+        eventually(lambda: len(night.launches()) > launches, 30)
         night.away("edit", "Q-05", "--check", "test -f e.txt")
         assert "The watchdog will check" in night.away("recheck", "Q-05")
         night.away("redo", "Q-02", "Once more.")

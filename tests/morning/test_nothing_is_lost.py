@@ -46,7 +46,7 @@ def blob_of(text):
 class Mornings(RuleBasedStateMachine):
     def __init__(self, night):
         super().__init__()
-        self.night = night.restore(night.home)
+        self.night = night.restore()
         self.folders = {"checkout": night.repo, "worktree": night.worktree()}
         self.numbers = itertools.count()
         self.precious = set(WORK.values())

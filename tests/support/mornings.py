@@ -81,8 +81,9 @@ def _signal_at(number, wanted):
 
 
 class Morning(Operator):
-    def __init__(self, root, home):
-        super().__init__(root / "live", home)
+    def __init__(self, root):
+        super().__init__(root / "live", root / "live/home")
+        self.home.mkdir()
         self._live, self._saved = root / "live", root / "saved"
         commit(self.repo, {".gitignore": ".env\nbuild/\n", "suite.sh": "true\n"}, "Add a suite")
         self.start = commit(self.repo, {"regret.txt": "A mistake.\n"}, "Add a regret")
@@ -90,11 +91,11 @@ class Morning(Operator):
         Operator.away(self, "run", *self.options("--suite", "sh suite.sh"))
         shutil.copytree(self._live, self._saved, symlinks=True)
 
-    def restore(self, home):
+    def restore(self):
         """Put the night back at the same path, since its files name that."""
         shutil.rmtree(self._live)
         subprocess.run(["cp", "-a", self._saved, self._live], check=True)
-        self.home, self.repo = home, self._live / "shop"
+        self.repo = self._live / "shop"
         return self
 
     def start_command(self, *words, typed="", cut=None, **env):

@@ -6,11 +6,11 @@ from collections.abc import Mapping
 
 from awayrun.arming.row_paths import cells_from_top, scope_cell
 from awayrun.commands.add import (
-    _lanes_have,
-    _night_with_queue,
-    _refuse_mistakes,
-    _unarmed_queue,
-    _where_typed,
+    lanes_have,
+    night_with_queue,
+    refuse_mistakes,
+    unarmed_queue,
+    where_typed,
 )
 from awayrun.commands.options import (
     add_night_options,
@@ -61,7 +61,7 @@ def run(args: argparse.Namespace) -> int:
             night.record(f"{edit.new.id} edited")
         path = f"night {armed.name}"
     else:
-        _unarmed_queue(path).edit("away-edit", edit.apply)
+        unarmed_queue(path).edit("away-edit", edit.apply)
     old, new = edit.old, edit.new
     changed = [name for name in OPTIONS if getattr(old, name) != getattr(new, name)]
     print(f"Changed {new.id} of {path}." if changed else f"{new.id} of {path} is so already.")
@@ -81,7 +81,7 @@ def _target(args: argparse.Namespace) -> tuple[str, ArmedNight | None]:
     path = real_path(args.queue or default_queue(args.repo))
     if not os.path.exists(path):
         raise OperatorError("there is no such queue file", path)
-    return path, _night_with_queue(path, os.path.dirname(path))
+    return path, night_with_queue(path, os.path.dirname(path))
 
 
 class _Edit:
@@ -90,8 +90,8 @@ class _Edit:
 
     def __init__(self, args: argparse.Namespace, checkout: str | None) -> None:
         self._args = args
-        self._top, folder = _where_typed(checkout) if checkout else ("", "")
-        self._folder = folder if folder and _lanes_have(self._top, folder) else ""
+        self._top, folder = where_typed(checkout) if checkout else ("", "")
+        self._folder = folder if folder and lanes_have(self._top, folder) else ""
         self._trees = [tree for tree in (self._top, checkout) if tree]
 
     def apply(self, queue: Queue) -> None:
@@ -108,7 +108,7 @@ class _Edit:
         except OperatorError as error:
             raise OperatorError(f"{error.cause}. Nothing was changed") from None
         self.old, self.new = old, queue.get(old.id) or old
-        _refuse_mistakes(self.new, self._trees, self._folder)
+        refuse_mistakes(self.new, self._trees, self._folder)
 
     def _typed_cells(self) -> dict[str, str]:
         """Return the cells that were given, with their paths taken from the repository's top."""

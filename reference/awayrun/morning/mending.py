@@ -129,21 +129,23 @@ def judge_again(night: NightOnDisk, row_id: str, accepts: bool) -> tuple[str, Ro
     from awayrun.morning.checks import working_on
     from awayrun.night import by_hand, close
 
-    row_id = night.row(row_id).id
-    if not night.is_over():
-        if not is_under_way(night.files, night.clock, night.settings):
-            night.require_over()
+    row_id, is_over = night.row(row_id).id, night.is_over()
+    if is_over:
+        night.require_worktree()
+    elif not is_under_way(night.files, night.clock, night.settings):
+        night.require_over()
 
-        def ask(queue: Queue) -> None:
-            row = _parked(queue, row_id)
-            if not (kept := kept_work(row)):
-                raise OperatorError(f"{row_id} has no kept work, so there is nothing to land")
-            _requeue(night, queue, row, by_hand.ACCEPT if accepts else by_hand.RECHECK, kept)
+    def ask(queue: Queue) -> None:
+        row, record = _parked(queue, row_id), night.state.rows.get(row_id)
+        if is_dropped(row):
+            raise OperatorError(f'{row_id} was dropped. To queue it again: away answer {row_id} "…"')
+        if not (kept := kept_work(row) or (record.kept if record else "")):
+            raise OperatorError(f"{row_id} has no kept work, so there is nothing to land")
+        _requeue(night, queue, row, by_hand.ACCEPT if accepts else by_hand.RECHECK, kept)
 
-        night.edit_queue(ask)
+    night.edit_queue(ask)
+    if not is_over:
         return row_id, None
-    _parked(night.queue.read(), row_id)
-    night.require_worktree()
     with working_on(night) as checked:
         checked.queue.refresh()
         checked.finish((by_hand.accept if accepts else by_hand.recheck)(checked, row_id))

@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from awayrun.git.disk import files
 from awayrun.git.picking import Logged, pick, read_log
-from awayrun.git.repository import Repository
+from awayrun.git.repository import Repository, TreeEntry
 from awayrun.git.trees import Merged, RunFolder
 from awayrun.night.state import NightState
 from awayrun.queue.sources import plan_path, undoing_trailers
@@ -244,7 +244,8 @@ class Work:
         """Return the commit as if the base had not renamed the files that the night changed."""
         ours = {path for change in self.changes for path in change.paths}
         moves = {new: old for new, old in old_names.items() if old in ours and new not in ours}
-        present, entries = self.repository.files_of(commit.tree) if moves else {}, {}
+        present = self.repository.files_of(commit.tree) if moves else {}
+        entries: dict[str, TreeEntry] = {}
         for new, old in moves.items():
             if new in present and old not in present:
                 entries |= {old: present[new], new: present[new]._replace(mode="000000")}
