@@ -1,8 +1,11 @@
 """How a run of an agent can end, and what each ending costs.
 
 An engine reads a run's output and names its ending with one `Kind`. The table `OUTCOMES` then says
-all that follows from that kind: for the row's attempts, for the night's streak of failures, for
-the agent's session and for the account's breaker. The night and the guard both read it.
+what follows from that kind: for the row's attempts, for the night's streak of failures, for the
+agent's session and for the account's breaker. The night and the guard both read it.
+
+A run that the watchdog itself cut short, such as at the hard stop, is refunded whatever its kind.
+`Launch.pause_reason` in `night/state.py` lists those cases.
 """
 
 from typing import Any, Literal, NamedTuple

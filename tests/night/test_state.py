@@ -218,3 +218,15 @@ def test_launches_and_checks_end_at_the_time_of_their_event(night):
     run = night.run("closeout")
     night.tell(events.Checked(**CHECKED, purpose="baseline suite"))
     assert (run.started_at, run.ended_at, night.baseline.ended_at) == (1, 2, 3)
+
+
+def test_a_row_that_was_landing_may_need_a_review_once_the_tip_has_moved():
+    state = NightState()
+    for event in (
+        events.Claimed("Q-01", 1, 1, 1, False, {"item": "Fix it"}, "work", request="recheck"),
+        events.Resubmitted("Q-01", "recheck"),
+        events.Landing("Q-01", events.RowResult("done", "verified", "", commit="abc")),
+        events.ReviewWanted("Q-01", "def", "tip", ["its check is flaky"]),
+    ):
+        state.apply(0, event)
+    assert (state.rows["Q-01"].stage, state.rows["Q-01"].result) == ("to_review", None)

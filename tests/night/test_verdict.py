@@ -189,3 +189,11 @@ def after_review(kind, said):
     review = launch(role="review", kind=kind, answer=Answer(summary="Fine", verdict=said))
     known = record(stage="review_done", launches=[launch(), review])
     return verdict.next_step(known, Evidence(settings()))
+
+
+def test_the_table_alone_decides_whether_a_limit_costs_an_attempt(monkeypatch):
+    known = record(run=launch(kind="limit"))
+    assert isinstance(step_for(known), Pause)
+    monkeypatch.setitem(OUTCOMES, "limit", OUTCOMES["limit"]._replace(attempt="spent"))
+    result = step_for(known).result
+    assert (result.standing, result.refund) == ("retry", False)

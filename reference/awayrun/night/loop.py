@@ -181,7 +181,7 @@ def _recover(night: Night, crashed: bool) -> None:
     # A row that was landing goes first, because the tip must not move before it has looked.
     for row in sorted(state.held.values(), key=lambda row: row.stage != "landing"):
         if row.stage not in AWAITING_LAUNCH:
-            child = children.get(row.launches[-1].iteration)
+            child = children.get(row.launches[-1].iteration) if row.launches else None
             night.tasks.start(resume_row(night, row, child), row.lane)
 
 

@@ -188,14 +188,14 @@ def _check_and_land(night: Night, row: RowState, staged: Evidence) -> Task[None]
         if not (evidence := (yield from _run_checks(night, row, staged, JUDGING))):
             return
         step = next_step(row, evidence._replace(is_withdrawn=night.queue.is_lost(row)))
-        is_done = isinstance(step, Land | Finish) and step.result.status == "done"
-        if is_done and night.is_refused():
-            return
         candidate = evidence.candidate
         assert candidate
-        if is_done and (marked := _with_plan_marked(night, row, candidate)):
-            assert isinstance(step, Land | Finish)
-            candidate, step = marked, Land(_for_commit(step.result, marked.commit))
+        if isinstance(step, Land | Finish) and step.result.status == "done":
+            if night.is_refused():
+                return
+            is_met = isinstance(step, Land) or step.result.standing == "no-op"
+            if is_met and (marked := _with_plan_marked(night, row, candidate)):
+                candidate, step = marked, Land(_for_commit(step.result, marked.commit))
         if not isinstance(step, Land):
             _take(night, row, step, candidate)
             return

@@ -35,7 +35,7 @@ MOVES: dict[str, dict[Stage, Stage]] = {
     "launched": {"ready": "working", "to_review": "reviewing"},
     "ended": {"working": "agent_done", "reviewing": "review_done"},
     "paused": {"agent_done": "ready", "review_done": "to_review"},
-    "review_wanted": {"agent_done": "to_review"},
+    "review_wanted": {"agent_done": "to_review", "landing": "to_review"},
     "reviewed": {"review_done": "agent_done", "to_review": "agent_done"},
     "sent_back": {"agent_done": "ready", "review_done": "ready", "landing": "ready"},
     "landing": {"agent_done": "landing", "landing": "landing"},
@@ -440,7 +440,7 @@ class NightState:
 
     def _on_review_wanted(self, at: float, event: events.ReviewWanted) -> None:
         row = self._move(event.row, event)
-        row.candidate, row.doubts = (event.commit, event.base), event.doubts
+        row.candidate, row.doubts, row.result = (event.commit, event.base), event.doubts, None
 
     def _on_reviewed(self, at: float, event: events.Reviewed) -> None:
         row = self._move(event.row, event)

@@ -154,7 +154,8 @@ def _after_launch(row: RowState, settings: Settings) -> Pause | Finish | None:
     if launch.problem:
         where = f"its files could not be saved; any that are left stay in {launch.problem}"
         return Finish(parked(where))
-    if why := launch.pause_reason:
+    is_charged = launch.effect.row == "pause" and launch.effect.attempt == "spent"
+    if (why := launch.pause_reason) and not is_charged:
         return _pause_if_allowed(row, settings, why)
     if launch.effect.row == "park":
         return Finish(parked(f"claude refused: {launch.reason}"))
