@@ -20,7 +20,7 @@ def night(root, built, home, monkeypatch):
     """The morning after `mornings.ROWS`: four rows have landed, one is parked and one waits."""
     if os.name != "posix":
         pytest.skip("its commands are forked, and its checks need a POSIX shell")
-    monkeypatch.setenv("HOME", str(root / "live/home"))
+    monkeypatch.setenv("HOME", str(root / "home"))
     if not built:
         built.append(Morning(root))
     return built[0].restore()

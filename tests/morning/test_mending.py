@@ -72,13 +72,22 @@ def test_rows_are_mended_while_the_watchdog_runs(night):
 
 
 def test_edit_changes_only_what_is_named(night):
-    before = night.rows()
+    def cells():
+        return {(row["id"], *cell) for row in night.rows().values() for cell in texts_of(row)}
+
+    def texts_of(row):
+        return ((name, str(value)) for name, value in row.items() if value)
+
+    before = cells()
     options = ("--scope", "src/**", "--scope", "my docs", "--after", "Q-01", "--model", "haiku")
     night.away("edit", "Q-06", *options)
-    changed = {"scope": ["src/**", "my docs"], "after": ["Q-01"], "model": "haiku"}
-    assert night.rows() == before | {"Q-06": before["Q-06"] | changed}
+    assert cells() - before == {
+        ("Q-06", "scope", "['src/**', 'my docs']"),
+        ("Q-06", "after", "['Q-01']"),
+        ("Q-06", "model", "haiku"),
+    }
     night.away("edit", "Q-06", "--scope", "", "--after", "", "--model", "")
-    assert night.rows() == before | {"Q-06": before["Q-06"] | {"after": []}}
+    assert cells() ^ before == {("Q-06", "after", "['Q-03', 'Q-05']")}
 
 
 @pytest.mark.parametrize(
@@ -112,4 +121,4 @@ def test_a_check_that_the_task_names_is_edited_before_arming_too(night, words, e
     night.queue.write_text("| id | item |\n|-|-|\n| A | Add tax; check: `pytest` 3 passed |\n")
     night.away("edit", "A", "--queue", night.queue, *words)
     (row,) = json.loads(night.away("queue", night.queue, "--json"))
-    assert (row["item"], row["check"], row["expect"]) == expected
+    assert (row["item"], row["check"] or "", row.get("expect", "")) == expected

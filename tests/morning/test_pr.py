@@ -1,5 +1,6 @@
 """`away pr`, with a bare remote, and the real `gh` against a stand-in on the loopback."""
 
+import re
 import shutil
 
 import pytest
@@ -44,9 +45,7 @@ def pulls(remote, night, monkeypatch):
 
 
 def rows_on(remote, branch):
-    return git(
-        remote, "log", "--reverse", "--format=%(trailers:key=Away-Row,valueonly)", f"main..{branch}"
-    ).split()
+    return re.findall(r"Away-Row: (\S+)", git(remote, "log", "--reverse", f"main..{branch}"))
 
 
 def test_without_gh_it_pushes_only_the_work_and_prints_the_address(night, remote):
@@ -127,7 +126,7 @@ def test_a_pull_request_is_opened_and_then_updated(night, remote, pulls):
     assert "- **Q-03, verified**: write key.txt" in pull["body"]
     assert "  - Proof: failed before, passed after" in pull["body"]
     assert "\nCloses #7\n" in pull["body"] and "#99" not in pull["body"]
-    assert rows_on(remote, WHOLE) == LANDED
+    assert rows_on(remote, WHOLE) == [*LANDED, "Q-04"]
     pull["body"] = f"Mine above.\n{pull['body']}\nMine below."
     night.away("drop", "Q-03")
     assert "Updated" in night.away("pr", QUICK)

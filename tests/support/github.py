@@ -56,7 +56,7 @@ class GitHub(BaseHTTPRequestHandler):
         return json.loads(data)
 
     def _answer(self, value):
-        self.send_response(200)
+        self.send_response(200 if "decoy" in self.headers.get("Authorization", "") else 401)
         self.send_header("Content-Type", "application/json")
         self.end_headers()
         self.wfile.write(json.dumps(value).encode())

@@ -82,7 +82,7 @@ def _signal_at(number, wanted):
 
 class Morning(Operator):
     def __init__(self, root):
-        super().__init__(root / "live", root / "live/home")
+        super().__init__(root / "live", root / "home")
         self.home.mkdir()
         self._live, self._saved = root / "live", root / "saved"
         commit(self.repo, {".gitignore": ".env\nbuild/\n", "suite.sh": "true\n"}, "Add a suite")
@@ -94,6 +94,8 @@ class Morning(Operator):
     def restore(self):
         """Put the night back at the same path, since its files name that."""
         shutil.rmtree(self._live)
+        shutil.rmtree(self.home, ignore_errors=True)  # A notification's sender may still write.
+        self.home.mkdir(exist_ok=True)
         subprocess.run(["cp", "-a", self._saved, self._live], check=True)
         self.repo = self._live / "shop"
         return self
