@@ -1,5 +1,6 @@
 """`away clean` removes a night, and never anything that exists nowhere else."""
 
+import re
 import subprocess
 
 import pytest
@@ -147,3 +148,12 @@ def test_all_removes_the_finished_nights_that_lose_nothing(night):
     night.away("clean", "--all")
     assert night.git("branch", "--format=%(refname:short)").split() == [f"{BRANCH}-3", "main"]
     assert night.merged() == LANDED
+
+
+@pytest.mark.parametrize("options", [(), ("--no-verify",)])
+def test_edits_in_a_lane_outlast_the_checks_and_the_clean(night, options):
+    write(night.scratch() / "lanes/1", {"a.txt": "mine\n", "new.txt": "new\n"})
+    commit(night.repo, {"other.txt": "x"})
+    night.away("merge", *options)
+    ref = re.search(r"stays in (\S+lane-edits\S+)", night.away("clean"))[1]
+    assert night.git("show", "--name-only", "--format=", ref).split() == ["a.txt", "new.txt"]

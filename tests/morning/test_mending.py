@@ -122,3 +122,11 @@ def test_a_check_that_the_task_names_is_edited_before_arming_too(night, words, e
     night.away("edit", "A", "--queue", night.queue, *words)
     (row,) = json.loads(night.away("queue", night.queue, "--json"))
     assert (row["item"], row["check"] or "", row.get("expect", "")) == expected
+
+
+def test_edit_tells_the_next_nights_rows_from_the_last_ones(night):
+    for number in range(5):
+        night.away("add", f"Task {number}")
+    assert "queue.md" in night.away("edit", "Q-01", "--check", "true")
+    assert "each have a Q-05" in night.away("edit", "Q-05", "--check", "true", status=1)
+    assert f"night {DATE}" in night.away("edit", "Q-06", "--check", "true")

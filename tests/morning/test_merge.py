@@ -1,5 +1,6 @@
 """`away merge` brings only the work that was kept, or else changes nothing."""
 
+import re
 import subprocess
 
 import pytest
@@ -248,6 +249,33 @@ def test_a_change_that_puts_lines_back_is_not_taken_for_merged(night):
     commit(night.repo, {"list.txt": f"{lines}20\n"})
     night.away("merge", QUICK)
     assert (night.repo / "list.txt").read_text() == f"{lines}20\n"
+
+
+def test_an_older_branch_that_lacks_what_the_night_removed_is_not_taken_for_it(night):
+    lines = "".join(f"{number}\n" for number in range(20))
+    commit(night.repo, {"list.txt": lines})
+    night.git("branch", "older")
+    git(night.worktree(), "rebase", "--quiet", commit(night.repo, {"list.txt": f"debug\n{lines}"}))
+    commit(night.worktree(), {"list.txt": lines}, "Take the debugging out")
+    night.git("switch", "older")
+    commit(night.repo, {"list.txt": f"{lines}20\n"})
+    night.git("switch", "main")
+    night.git("merge", "--no-edit", "older")
+    night.away("merge", QUICK)
+    assert (night.repo / "list.txt").read_text() == f"{lines}20\n"
+
+
+def test_rows_of_one_plan_are_merged_and_dropped_apart(operator):
+    tasks = [f"write {name}.txt; check: `test -f {name}.txt`" for name in "abc"]
+    commit(operator.repo, {"TODO.md": "".join(f"- [ ] {task}\n" for task in tasks)})
+    operator.away("run", "--queue", "TODO.md", "--stop-at", "2h", "--date", DATE)
+    first, _, third = operator.rows()
+    assert "depend" not in operator.away("drop", first)
+    operator.away("merge", third, QUICK)
+    assert re.findall(r"\[(.)]", (operator.repo / "TODO.md").read_text()) == [" ", " ", "x"]
+    operator.away("merge", QUICK)
+    assert re.findall(r"\[(.)]", (operator.repo / "TODO.md").read_text()) == [" ", "x", "x"]
+    operator.away("clean")
 
 
 def test_a_night_whose_worktree_is_gone_still_merges(night):

@@ -21,11 +21,13 @@ from awayrun.commands.options import (
     real_path,
 )
 from awayrun.errors import OperatorError
+from awayrun.morning import NightOnDisk
 from awayrun.morning.mending import opened
 from awayrun.nights import ArmedNight
 from awayrun.queue.row import AGENTS, Row, goal_of, is_dropped, kept_work, scope_text
 from awayrun.queue.table import Queue
 from awayrun.report.wording import plain
+from awayrun.text.shell import quote
 
 # Each column that can be changed, with its option's name.
 OPTIONS = {
@@ -76,12 +78,29 @@ def _target(args: argparse.Namespace) -> tuple[str, ArmedNight | None]:
     """Return the file of a queue that is not armed, or else the night that is meant."""
     if args.queue and args.date:
         raise OperatorError("--queue and --date each name a queue; give one of them")
-    if not args.queue and (args.date or nights_of(args.repo)):
-        return "", find_night(args)
     path = real_path(args.queue or default_queue(args.repo))
+    if not args.queue and (args.date or nights_of(args.repo)):
+        armed = find_night(args)
+        if args.date or not _is_for_the_next_night(args.id, path, armed):
+            return "", armed
     if not os.path.exists(path):
         raise OperatorError("there is no such queue file", path)
     return path, night_with_queue(path, os.path.dirname(path))
+
+
+def _is_for_the_next_night(row_id: str, path: str, armed: ArmedNight) -> bool:
+    """Return whether the row is one of those that `away add` has collected since that night."""
+    if not os.path.exists(path) or not (waiting := unarmed_queue(path).read().get(row_id)):
+        return False
+    night = NightOnDisk(armed)
+    row = next((row for row in night.rows_left() if row.id == waiting.id), None)
+    if row and row.item != waiting.item:
+        raise OperatorError(
+            f"night {armed.name} and {path} each have a {row.id}; give --date {armed.name} or"
+            f" --queue {quote(path)}"
+        )
+    # A tracked queue stays where it is after arming, so it may be the night's own.
+    return not any((each.id, each.item) == (waiting.id, waiting.item) for each in night.rows())
 
 
 class _Edit:

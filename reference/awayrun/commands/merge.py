@@ -12,6 +12,8 @@ from awayrun.report.rows import CARRY_OVER
 from awayrun.report.wording import counted, plain
 from awayrun.text.characters import some_of
 
+MAX_LINE_CHARS = 78
+
 
 def _add_choice(parser: argparse.ArgumentParser) -> None:
     option = parser.add_argument
@@ -54,14 +56,15 @@ def merge_and_tell(night: NightOnDisk, choice: Choice, with_notes: bool = False)
     else:
         print(f"{base} has {'that' if choice.rows else 'all the work of ' + night.branch} already.")
     for change, commit, subject in copies:
-        print("  " + "  ".join(filter(None, (commit[:7], ", ".join(change.rows), plain(subject)))))
+        words = filter(None, (commit[:7], ", ".join(change.rows), subject))
+        print(f"  {plain('  '.join(words), MAX_LINE_CHARS)}")
     if left:
         print(f"Not merged: {some_of([change.name for change in left])}")
         return
     print("Next: away clean")
     with suppress(OperatorError):  # A broken queue does not undo the merge.
         if night.has_rows_to_carry():
-            print(f"Before that, to queue the rows that are not done: {CARRY_OVER}")
+            print(f"First, for the rows not done: {CARRY_OVER}")
 
 
 def configure_pr(parser: argparse.ArgumentParser) -> None:

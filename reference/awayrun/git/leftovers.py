@@ -1,4 +1,4 @@
-"""Finds what the operator has left in a night's worktree, and would lose with it."""
+"""Finds what the operator has left in a night's worktree and lanes, and would lose with them."""
 
 import os
 
@@ -6,7 +6,9 @@ from awayrun.git import disk
 from awayrun.git.branches import operation_in
 from awayrun.git.checkout import is_cache
 from awayrun.git.command import Git
-from awayrun.git.repository import GITLINK_MODE, locate
+from awayrun.git.disk import files
+from awayrun.git.lane import PRIVATE_SUFFIX
+from awayrun.git.repository import GITLINK_MODE, Repository, locate, update_entries
 from awayrun.system.files import DRAFT_SUFFIX
 from awayrun.text.characters import some_of
 
@@ -65,3 +67,25 @@ def _has_newer_file(worktree: str, top: str, moment: float) -> bool:
             if max(found.st_mtime, found.st_ctime if found.st_nlink == 1 else 0) > moment:
                 return True
     return False
+
+
+def edits_in_lane(repository: Repository, lane: str, tip: str, last_event_at: float) -> str:
+    """Return a commit of what the operator has changed in a lane since we last used it, or "".
+
+    The report tells them how to resume an agent's session there.
+    """
+    private = lane + PRIVATE_SUFFIX
+    if not (disk.is_folder(lane) and (filled_at := files.modified_at(f"{private}/index"))):
+        return ""
+    os.makedirs(repository.private, exist_ok=True)
+    disk.copy_index(f"{private}/index", index := f"{repository.private}/lane-index")
+    # Agents can write the lane's own `.git`, so it is never read.
+    git, since = repository.git_in(lane, index), max(filled_at, last_event_at)
+    listed = git.fields("ls-files", "-z", "--modified", "--others", "--exclude-standard")
+    paths = (path for path in listed if disk.has_file(lane, path) and not _is_litter(path))
+    edited = [path for path in paths if os.lstat(f"{lane}/{path}").st_mtime > since]
+    if not edited:
+        return ""
+    before = repository.commit(git.text("write-tree"), tip, "The lane as the night left it")
+    update_entries(git, edited, [])
+    return repository.commit(git.text("write-tree"), before, "Edits in a lane")

@@ -19,6 +19,10 @@ class Author(NamedTuple):
     email: str
     date: str  # Epoch seconds and a zone, as git stores them.
 
+    @property
+    def at(self) -> int:
+        return int(self.date.partition(" ")[0] or 0)
+
 
 class Logged(NamedTuple):
     id: str

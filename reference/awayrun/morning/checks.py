@@ -23,6 +23,7 @@ SKIP_ADVICE = "To go on without checks and hooks, add --no-verify."
 @contextmanager
 def working_on(night: NightOnDisk) -> Iterator[Night]:
     """Open the night as its watchdog would, to run checks that go into its journal."""
+    night.save_edits_in_lanes()
     try:
         with reopened(night.armed, None) as opened:
             yield opened

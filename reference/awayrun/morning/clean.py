@@ -8,7 +8,7 @@ from awayrun.git import names
 from awayrun.git.branches import Branches
 from awayrun.git.leftovers import left_in
 from awayrun.git.workspace import GitWorkspace
-from awayrun.morning.night import NightOnDisk
+from awayrun.morning.night import LANE_EDITS, NightOnDisk
 from awayrun.morning.series import Copier
 from awayrun.nights import armed_at_of, worktree_of
 from awayrun.queue.row import Row, is_dropped
@@ -37,7 +37,13 @@ def clean(night: NightOnDisk, force: bool) -> list[str]:
             raise OperatorError(f"{folder} is on {night.branch}; switch it to another branch first")
         Copier(night, night.work(), runs_hooks=False).discard_copies()
         lines = _discard_refs(night) if force else _keep_what_is_left(night)
-        _archive(night, force)
+    try:
+        _archive(night)
+    except (OperatorError, WorkspaceError, OSError) as error:
+        if not force:
+            raise OperatorError(
+                f"its report and notes cannot be saved: {error}. {REFUSAL}"
+            ) from None
     os.chdir(night.armed.checkout)
     branches.remove_night(settings.worktree, night.branch, "")
     night.files.remove(f"{night.armed.folder}/lanes")
@@ -87,6 +93,7 @@ def _discard_refs(night: NightOnDisk) -> list[str]:
 
 def _keep_what_is_left(night: NightOnDisk) -> list[str]:
     """Delete the work that was kept for rows which have since landed or were dropped."""
+    night.save_edits_in_lanes()
     rows, left, branches = night.rows(), night.rows_left(), night.branches
     dropped = {row.id for row in rows if is_dropped(row)}
     # The operator may have removed a row, or its note of kept work, from the queue.
@@ -98,7 +105,7 @@ def _keep_what_is_left(night: NightOnDisk) -> list[str]:
     lines, queue_ref = [], names.kept_ref(night.branch, QUEUE_REF)
     for ref in branches.refs(names.kept_refs(night.branch)):
         is_needed = ref in unlanded or any(ref in row.evidence for row in left)
-        if is_needed or IGNORED_SOURCE in ref or not rows:
+        if is_needed or IGNORED_SOURCE in ref or LANE_EDITS in ref or not rows:
             lines.append(f"Kept work stays in {ref}")
         elif ref != queue_ref:
             branches.git.run("update-ref", "-d", ref)
@@ -115,23 +122,21 @@ def _keep_queue(night: NightOnDisk, left: list[Row], ref: str) -> str:
     return f"Not done: {some_of([row.id for row in left])}. To see the queue: {command}"
 
 
-def _archive(night: NightOnDisk, force: bool) -> None:
+def _archive(night: NightOnDisk) -> None:
     """Save the night's summary, report and notes in the operator's state folder."""
     from awayrun.report.morning import markdown_of
     from awayrun.report.page import report_page
 
-    try:
-        summary = night.summary()
-    except OperatorError:
-        if force:
-            return
-        raise
-    repository, work = night.repository, night.work()
-    notes = {
-        path: repository.git.run("cat-file", "blob", entry.id)
-        for path, entry in repository.files_of(repository.find(work.tip).tree).items()
-        if work.is_note(path)
-    }
+    summary, repository, notes = night.summary(), night.repository, {}
+    if night.has_branch():
+        work = night.work()
+        notes = {
+            path: repository.git.run("cat-file", "blob", entry.id)
+            for path, entry in repository.files_of(repository.find(work.tip).tree).items()
+            if work.is_note(path)
+        }
+    elif os.path.exists(f"{summary.folder}/{history.REPORT}"):
+        return  # A clean that was cut short has saved more than is left now.
     pages = {}
     if night.state.started_at:
         report = night.report(archive=f"{summary.folder}/{history.NOTES}")

@@ -138,7 +138,9 @@ def judge_again(night: NightOnDisk, row_id: str, accepts: bool) -> tuple[str, Ro
     def ask(queue: Queue) -> None:
         row, record = _parked(queue, row_id), night.state.rows.get(row_id)
         if is_dropped(row):
-            raise OperatorError(f'{row_id} was dropped. To queue it again: away answer {row_id} "…"')
+            raise OperatorError(
+                f'{row_id} was dropped. To queue it again: away answer {row_id} "…"'
+            )
         if not (kept := kept_work(row) or (record.kept if record else "")):
             raise OperatorError(f"{row_id} has no kept work, so there is nothing to land")
         _requeue(night, queue, row, by_hand.ACCEPT if accepts else by_hand.RECHECK, kept)

@@ -15,6 +15,7 @@ from awayrun.errors import OperatorError, WorkspaceError, say
 from awayrun.git import disk, names
 from awayrun.git.branches import WHOLE, Branches
 from awayrun.git.command import Git
+from awayrun.git.leftovers import edits_in_lane
 from awayrun.git.repository import Repository
 from awayrun.git.workspace import GitWorkspace
 from awayrun.morning.work import Work
@@ -32,6 +33,7 @@ from awayrun.system.files import SystemFiles, SystemLocks
 QUEUE_OWNER = "away-morning"
 # This file in the repository's git folder is locked by whichever command is changing a night.
 LOCK_NAME = "awayrun-command"
+LANE_EDITS = "lane-edits"  # This starts the name of a ref.
 LOCK_WAIT_SECONDS = 3600
 LOCK_POLL_SECONDS = 0.1
 MAX_BRANCHES_TRIED = 10
@@ -161,6 +163,17 @@ class NightOnDisk:
                 self.run_folder,
             )
             Git(self.settings.worktree, settings=WHOLE).attempt("--literal-pathspecs", *restoring)
+
+    def save_edits_in_lanes(self) -> None:
+        """Keep what the operator did in the lanes under refs, before those are used or removed."""
+        last_event_at = self.files.modified_at(self.places.journal) or 0
+        numbers = filter(str.isdigit, self.files.names(f"{self.settings.scratch}/lanes"))
+        for lane in (self.places.lane(int(number)) for number in numbers):
+            tip = self.tip_of(self.branch)
+            if commit := edits_in_lane(self.repository, lane, tip, last_event_at):
+                ref = names.kept_ref(self.branch, f"{LANE_EDITS}-{commit[:7]}")
+                self.repository.git.run("update-ref", ref, commit)
+                say(f"Your edits in {lane} are kept in {ref}")
 
     def record(self, what: str) -> None:
         """Write the report again and commit the run folder, unless a watchdog is to do that."""

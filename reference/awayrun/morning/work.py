@@ -7,6 +7,7 @@ recognized there by its author's date and subject, or else by its content.
 
 import json
 import re
+from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import NamedTuple
@@ -147,10 +148,17 @@ class Work:
 
     def unmerged(self, base: str) -> list[str]:
         """Return the paths that the pending changes touch, unless `base` has all their content."""
-        pending, tree = self.pending(base), self.repository.find(base).tree
-        if all(self.apply(change, tree) == Merged(tree) for change in pending):
-            return []
-        return sorted({path for change in pending for path in change.paths})
+        pending, start = self.pending(base), self.repository.find(base).tree
+        touches = Counter(path for change in pending for path in change.paths)
+        paths, tree = sorted(touches), start
+        for change in pending:
+            merged = self.apply(change, tree)
+            # No other change can undo one that has its files to itself.
+            is_alone = all(touches[path] == 1 for path in change.paths)
+            if merged.conflicts or (merged.tree != tree and is_alone):
+                return paths
+            tree = merged.tree
+        return [] if tree == start else paths
 
     def merged_rows(self, base: str) -> list[str]:
         pending = self.pending(base) if self.unmerged(base) else []
@@ -236,7 +244,9 @@ class Work:
                 held |= copied
                 continue
             paths = commit.paths | {old_names[path] for path in commit.paths & old_names.keys()}
-            if touched := [change for change in others if change.paths & paths]:
+            # An older commit may have the same content because the night went back to it.
+            older = (each for each in others if each.commits[0].author.at <= commit.author.at)
+            if touched := [change for change in older if change.paths & paths]:
                 held |= self._found_in(self._with_old_names(commit, old_names), touched, held)
         return held
 
@@ -256,12 +266,16 @@ class Work:
         reverted = {name for change in self.changes for name in change.reverts}
         # The operator may have dropped a row because they had made the same change themselves.
         is_from_night = "Away-Row:" in commit.message or any(map(self.is_note, commit.paths))
-        tree, candidates = commit.tree, set()
+        tree, candidates, is_new = commit.tree, set(), False
+        before = self.repository.find(commit.parents[0]).tree if commit.parents else tree
         for change in reversed(changes):
             may_count = is_from_night or change.id not in reverted
             if may_count and self.apply(change, tree) == Merged(tree):
                 candidates.add(change.id)
+                is_new = is_new or self.apply(change, before) != Merged(before)
                 tree = self.apply(change.inverse, tree).tree
+        if not is_new:  # It may be on a branch from before the lines that the night took out.
+            return set()
         # A change that puts lines back seems to be there wherever the one before it is missing.
         found, missing_paths = set[str](), set[str]()
         for change in self.changes:
