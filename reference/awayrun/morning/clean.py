@@ -3,7 +3,7 @@
 import os
 
 from awayrun import history
-from awayrun.errors import OperatorError
+from awayrun.errors import OperatorError, WorkspaceError
 from awayrun.git import names
 from awayrun.git.branches import Branches
 from awayrun.git.leftovers import left_in
