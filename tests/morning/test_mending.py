@@ -12,7 +12,7 @@ from support.repos import BRANCH, DATE, git
 
 def test_a_row_with_a_wrong_check_lands_once_that_is_mended(night):
     launches = night.launches()
-    assert "has not landed: check failed" in night.away("recheck", "Q-05", status=1)
+    assert night.away("recheck", "Q-05", status=1).startswith("Q-05 has not landed: check failed")
     assert "away recheck Q-05" in night.away("edit", "q-05", "--check", "cat e.txt | grep five")
     assert "Q-05 is verified: failed before" in night.away("recheck", "Q-05")
     assert night.launches() == launches

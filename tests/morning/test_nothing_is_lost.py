@@ -35,7 +35,7 @@ commands = st.one_of(
     st.sampled_from([("accept", "Q-05"), ("recheck", "Q-05"), ("pr", QUICK)]),
     st.just(("edit", "Q-05", "--check", "test -f e.txt")),
 )
-cuts = st.tuples(st.sampled_from([signal.SIGKILL, signal.SIGINT]), st.integers(0, 70))
+cuts = st.tuples(st.sampled_from(["SIGKILL", "SIGINT"]), st.integers(0, 70))
 places = st.sampled_from(["checkout", "worktree"])
 
 
@@ -78,7 +78,7 @@ class Mornings(RuleBasedStateMachine):
 
     @rule(words=commands, cut=cuts)
     def interrupt(self, words, cut):
-        self.away([words], cut)
+        self.away([words], (signal.Signals[cut[0]], cut[1]))
 
     @rule(first=commands, second=commands)
     def run_two_at_once(self, first, second):

@@ -59,6 +59,13 @@ class DryRunNotifier:
             self._log.say(f"dry run, not sent: {title}")
 
 
+class SilentNotifier:
+    """A notifier for a command whose user is at the terminal, and so needs no notification."""
+
+    def send(self, title: str, body: str, key: str = "") -> None:
+        pass
+
+
 def shared_circuit_path() -> str:
     return f"{os.path.expanduser('~')}/{STATE_FILE}"
 
@@ -125,7 +132,7 @@ def reopened(night: ArmedNight, echo: Echo) -> Iterator[Night]:
     """Open a finished night to run checks in its lanes. The caller holds its instance lock."""
     settings = night.settings._replace(stop_at=time.time() + MORNING_CHECKS_SECONDS)
     places = Places(settings)
-    ports = _ports(settings, echo)
+    ports = _ports(settings, echo)._replace(notifier=SilentNotifier())
     # A command that was killed may have left a check running, or a lane locked.
     ports.processes.kill_tree(marker_prefix(settings))
     ports.workspace.recover()
