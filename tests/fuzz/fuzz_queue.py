@@ -14,8 +14,9 @@ sys.path.insert(0, str(Path(__file__).parents[1]))
 
 with atheris.instrument_imports(include=["awayrun"]):
     from awayrun.errors import OperatorError
+    from awayrun.queue.plans import from_json, from_markdown  # noqa: F401
     from awayrun.text.characters import codec_of
-    from support.queues import PLAIN, assert_edits_hold, parse
+    from support.queues import PLAIN, PLANS, assert_edits_hold, assert_plan_holds, parse
 
 SEEDS = (
     PLAIN.encode(),
@@ -24,6 +25,7 @@ SEEDS = (
     b"gates: none\n- [ ] a; check: `b | c`\n  d\n- [x] Q-07: e\n```\n| f |\n```\n<!-- g -->\n",
     b"item | id | check | after | scope\n-|-\na \\| &#10; | 1 | `` ` `` 2 passed\nb | 2 | | 1 | *",
     b"|id|item|lease_until|\n|A|a, default: b|2027-01-02 03:04|\n\n|id|item|lease_until|\n|B|b|\n",
+    *(path.read_bytes() for path in PLANS),
 )
 TEXT_BYTES = 12
 
@@ -36,6 +38,7 @@ def try_one(data):
     assert queue.to_bytes() == data
     # A few random bytes give no steady guess between the legacy encodings.
     if codec_of(data).startswith("utf"):
+        queue = assert_plan_holds(data)
         assert_edits_hold(queue, data[-TEXT_BYTES:].decode(errors="replace").replace("\0", ""))
 
 

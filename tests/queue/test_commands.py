@@ -139,3 +139,45 @@ def test_queue_with_no_file_shows_the_one_that_add_adds_to(repo, capsys):
 def test_a_path_that_cannot_be_read_is_named_plainly(repo, capsys):
     assert main(["queue", ".git"]) == 1
     assert capsys.readouterr().err.startswith("away queue: .git: ")
+
+
+def test_queue_with_no_file_shows_the_last_night_once_it_is_over(repo, capsys):
+    assert main(["queue"]) == 1
+    assert "away add" in capsys.readouterr().err
+    queue, _ = arm(repo, "2001-01-02", "2001-01-03 07:00")
+    assert main(["queue"]) == 0
+    assert queue.as_posix() in capsys.readouterr().out
+
+
+def test_queue_says_what_a_plan_leaves_out(repo, capsys):
+    (repo / "q.md").write_text("- [ ] Sow\n  - thinly\n## Later\n- [ ] Mow\n")
+    assert main(["queue", "q.md"]) == 0
+    shown = capsys.readouterr().out
+    assert "> - thinly" in shown
+    assert "line 4: Mow (future work, under “Later”)" in shown
+
+
+def test_a_task_needs_no_check(repo, capsys):
+    assert main(["add", "Reject negative quantities"]) == 0
+    assert capsys.readouterr().err == ""
+
+
+def test_a_long_task_stays_readable(repo):
+    text = "# Import orders\n\n| a | b |\n- [ ] skip blanks\n\nVerify: `make import`\n"
+    (repo / "task.md").write_bytes(text.replace("\n", "\r\n").encode("utf-16"))
+    assert main(["add", "--from-file", "task.md"]) == 0
+    command = [sys.executable, "-m", "awayrun", "add", "-"]
+    subprocess.run(command, input=b"Make the export\nstream its rows.\n", check=True)
+    first, second = parse((repo / "queue.md").read_bytes()).rows
+    assert (first.item, first.check) == ("Import orders", "make import")
+    assert (second.item, second.details) == ("Make the export", "Make the export\nstream its rows.")
+    assert "\n> | a | b |\n> - [ ] skip blanks\n" in (repo / "queue.md").read_text()
+
+
+@pytest.mark.parametrize("data", [None, b" \n", b"x" * 200_001], ids=["missing", "empty", "huge"])
+def test_a_long_task_that_cannot_be_used_is_refused(repo, capsys, data):
+    if data:
+        (repo / "task.md").write_bytes(data)
+    assert main(["add", "--from-file", "task.md"]) == 1
+    assert "task.md: " in capsys.readouterr().err
+    assert not (repo / "queue.md").exists()

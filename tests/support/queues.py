@@ -1,8 +1,10 @@
 """Queues for tests, and the rules that hold for every edit of any queue."""
 
 from datetime import UTC
+from pathlib import Path
 
 from awayrun.queue.reading import ParsedQueue
+from awayrun.queue.sources import mark_done, plan_source
 from awayrun.queue.table import Queue
 from support.markdown import PARSER
 
@@ -69,3 +71,39 @@ def assert_edits_hold(queue, text):
     queue.set_header("armed-by", text)
     assert queue.header["armed-by"] == text.strip()
     assert meaning(queue) == rows
+
+
+PLAN_FOLDER = Path(__file__).parents[2] / "fixtures/plans"
+PLANS = sorted(path for path in PLAN_FOLDER.glob("*-?.*") if "expect" not in path.name)
+
+
+def read(text):
+    """The reading of a plan whose rows know their source, as they do in a night."""
+
+    def name_sources(plan):
+        for task, key in plan.task_keys().items():
+            task.cells["source"] = plan_source("plan.md", key)
+
+    return ParsedQueue(as_bytes(text), "plan.md", UTC, name_sources)
+
+
+def open_rows(text):
+    reading = read(text)
+    assert reading.problems == []
+    return [row for row in reading.rows if row.status != "done"]
+
+
+def assert_plan_holds(data):
+    """A sound plan becomes a table of the same rows, and a tick finishes its own task alone."""
+    reading = read(data)
+    queue = Queue(reading, "plan.md", UTC)
+    rows = meaning(queue)
+    queue.make_table("Tonight")
+    assert meaning(parse(queue.to_bytes())) == rows
+    left = {row.source for row in rows if row.status != "done"}
+    for row in rows[:5]:
+        if row.source in left and (ticked := mark_done(row, data)):
+            assert {r.source for r in read(ticked).rows if r.status != "done"} == left - {
+                row.source
+            }
+    return queue

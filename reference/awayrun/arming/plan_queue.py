@@ -6,6 +6,7 @@ from datetime import tzinfo
 from functools import cached_property
 from typing import TYPE_CHECKING
 
+from awayrun.arming.row_paths import check_problem
 from awayrun.git.command import Git, decode
 from awayrun.queue.reading import ParsedQueue
 from awayrun.queue.sources import LANDED, UNDONE, plan_source
@@ -71,9 +72,12 @@ class PlanFile:
         self.recall_history(plan)
         self.may_move &= plan.is_checklist
         tasks = [task for task in plan.tasks if not task.left_out]
-        if count := len(plan.tasks) - len(tasks):
+        if count := len(plan.left_out()):
             command = f"away queue {quote(self._path)}"
             self.notes.append(f"{count} part(s) of the plan are left out; `{command}` says why")
+        for task in tasks:
+            task.cells["check"] = self._in_lane(task.cells.get("check", ""))
+        plan.validation = self._in_lane(plan.validation)
         is_edited = self._is_tracked and self._git.attempt("diff", "--quiet", *self._history).code
         if is_edited:
             self.notes.append(
@@ -86,6 +90,17 @@ class PlanFile:
             for number, task in enumerate(tasks, 1):
                 place = f"This is task {number} of {len(tasks)}."
                 task.body = "\n\n".join(filter(None, (task.body, place, overview)))
+
+    def _in_lane(self, check: str) -> str:
+        """Return the check with the checkout's own path, which plans often spell out, as `.`."""
+        top = re.escape(self._git.folder)
+        check = re.sub(rf"^cd ([\"']?){top}/?\1 *&& *", "", check)
+        # After a `cd`, a later path is no longer seen from the top.
+        if re.search(rf"\bcd [^&;]*[&;].*{top}", check) or not check_problem(
+            check, self._git.folder
+        ):
+            return check
+        return re.sub(rf"(?<![\w/.-]){top}(?![\w.-])", ".", check)
 
     @cached_property
     def _is_tracked(self) -> bool:

@@ -94,10 +94,9 @@ def _listing(reading: ParsedQueue, zone: tzinfo) -> list[str]:
     for row in reading.rows:
         lines.append(f"{row.id:{width}}  {row.status:7}  {row.item}")
         lines += (f"{'':{width + 11}}{line}".rstrip() for line in _about(row, reading, zone))
-    left_out = [task for task in reading.plan.tasks if task.left_out] if reading.plan else []
-    if left_out:
+    if reading.plan and (left_out := reading.plan.left_out()):
         lines += ["", "Left out:"]
-        lines += (f"  line {t.line + 1}: {headline(t.item)} ({t.left_out})" for t in left_out)
+        lines += (f"  line {line + 1}: {headline(text)} ({why})" for line, text, why in left_out)
     counts = Counter(row.status for row in reading.rows)
     tally = ", ".join(f"{count} {status}" for status, count in counts.items()) or "no rows"
     lines += ["", f"{tally}; gates: {reading.header.get('gates') or 'on'}"]

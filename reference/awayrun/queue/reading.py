@@ -127,7 +127,7 @@ class ParsedQueue:
         if plan.tasks or self.problems:
             return
         if self.layout.other_heading >= 0:
-            cause = "this table is no queue: it needs columns named id and item"
+            cause = "found no tasks; if this table is the queue, it needs columns named id and item"
         elif any(map(str.strip, self.lines.texts)):
             cause = (
                 "found no queue; write a table headed `| id | item |` or a checklist of "

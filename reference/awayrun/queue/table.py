@@ -83,8 +83,8 @@ class Queue:
         self.rows[place] = self._reading.with_known_after(row) if row.after else row
 
     def change(self, row_id: str, cells: Mapping[str, str]) -> None:
-        """Change what a row asks for. An empty value empties its cell."""
-        texts = {name: cell_text(name, value) for name, value in cells.items()}
+        """Change what a row asks for, except its details. An empty value empties its cell."""
+        texts = {name: cell_text(name, text) for name, text in cells.items() if name != "details"}
         self._require([*STATE_COLUMNS, *(name for name, text in texts.items() if text)])
         index, columns = self.rows[self._place(row_id)].line - 1, self._layout.columns
         changes = {name: text for name, text in texts.items() if name in columns}

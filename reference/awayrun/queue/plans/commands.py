@@ -34,7 +34,7 @@ SUCCEEDS = re.compile(
     r"|(?:is )?clean|exits? (?:with )?(?:code )?0|\d+ passed)\b.*|\W*",
     re.I,
 )
-JOINER = re.compile(r"\s*(?:pass(?:es)?)?[\s,;]*(?:and|then|and then|&&|\+)?\s*")
+JOINER = re.compile(r"\s*+(?:pass(?:es)?)?[\s,;]*+(?:and|then|and then|&&|\+)?\s*+")
 BULLET = re.compile(r"(?:[-*+]|\d+[.)])\s+(?:\[.?\]\s+)?")
 
 
@@ -53,19 +53,24 @@ def check_in(lines: Sequence[str]) -> str:
     return joined(commands)
 
 
+def is_check_field(text: str) -> bool:
+    field = FIELD.match(text)
+    return bool(field and CHECK_NAME.fullmatch(field["name"]))
+
+
 def commands_in(text: str, may_explain: bool = False) -> list[str]:
     """Return the commands that the text consists of. With `may_explain`, a remark may follow."""
     parts = split_code(re.sub(r"(?i)^run:? +(?=`)", "", text.strip()))
     if len(parts) == 1:
         bare = re.sub(r" (?:passes|succeeds)\.?$", "", parts[0])
-        is_command = RUNNER.match(bare) and not PROSE_WORD.search(bare) and "`" not in bare
-        return [bare] if is_command and not UNUSABLE.search(bare) else []
+        is_shell = RUNNER.match(bare) and not PROSE_WORD.search(bare) and "`" not in bare
+        return [bare] if is_shell and not UNUSABLE.search(bare) else []
     is_explained = may_explain and re.match(r"\s*[-–—:(#]", parts[-1])
     if parts[0] or not (is_explained or SUCCEEDS.fullmatch(parts[-1])):
         return []
     commands = [code_of(span).strip() for span in parts[1::2]]
     is_a_list = all(map(JOINER.fullmatch, parts[2:-1:2]))
-    return commands if is_a_list and all(map(_is_command, commands)) else []
+    return commands if is_a_list and all(map(is_command, commands)) else []
 
 
 def listed(lines: Sequence[str], may_explain: bool = False) -> list[str]:
@@ -96,7 +101,7 @@ def joined(commands: Sequence[str]) -> str:
     return " && ".join(f"({c})" if re.search(r"\bcd |[;|]", c) else c for c in commands)
 
 
-def _is_command(code: str) -> bool:
+def is_command(code: str) -> bool:
     return bool(RUNNER.match(code) or PROGRAM.match(code)) and not UNUSABLE.search(code)
 
 
@@ -107,7 +112,7 @@ def _script(lines: list[str]) -> Iterator[str]:
     lines = [re.sub(r"(?:^|\s)#[^'\"]*$|^#.*", "", line).strip() for line in lines]
     commands = list(filter(None, lines))
     is_plain = not any(re.search(r"^(?:if|for|while|case) |<<|&$|\s#", c) for c in commands)
-    if commands and is_plain and all(map(_is_command, commands)):
+    if commands and is_plain and all(map(is_command, commands)):
         # A `cd` holds for the lines after it, so it gets no brackets.
         yield " && ".join(
             f"({c})" if commands[1:] and re.search("[;|]", c) else c for c in commands

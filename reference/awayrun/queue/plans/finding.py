@@ -2,20 +2,19 @@
 
 A box is a task, and the boxes under it are its steps. A heading such as "Task 2" is a task in the
 same way. Either is only a group if what it holds is numbered as tasks. A plan with neither has its
-tasks in its numbered headings or lists.
+tasks in its phases, or in the headings and lists of the sections that say they hold work.
 """
 
-import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from awayrun.queue.plans.commands import INLINE_CHECK, check_in
-from awayrun.queue.plans.outline import CAPTION, ITEM, Node
+from awayrun.queue.plans.commands import check_in, is_check_field
+from awayrun.queue.plans.outline import CAPTION, ITEM, Document, Node
 from awayrun.queue.plans.wording import (
     CRITERIA,
-    FIELD,
+    FINISHED,
     LEFT_OUT,
-    PROSE,
+    PLAN_TITLE,
     STILL_TO_DO,
     WORK,
     state_in,
@@ -26,21 +25,22 @@ MARKS = {"": "pending"} | dict.fromkeys("-~/>.*…p", "pending")
 MARKS |= dict.fromkeys("x✓✔✅☑√×", "done") | dict.fromkeys("!?", "blocked")
 TASK_FIELDS = ("status", "verify", "acceptance criteria", "depends on", "done when")
 
+Parents = tuple[Node, ...]
+
 
 class Found(NamedTuple):
     node: Node
-    parents: tuple[Node, ...]  # The document's title is not among them.
+    parents: Parents  # The document's title is not among them.
     left_out: str = ""  # Why it is no task, though it looks like one.
 
 
 class Finder:
-    def __init__(self, root: Node, lines: list[str]) -> None:
-        self._lines = lines
-        self._drop_false_boxes(root)
-        headings = [node for node in root.children if node.level < CAPTION]
-        first = headings[0] if headings else None
-        has_title = first and first.level == 1 and all(node.level > 1 for node in headings[1:])
-        self.title = first if has_title and first and not first.label.is_task else None
+    def __init__(self, document: Document) -> None:
+        self._document, root = document, document.root
+        _drop_false_boxes(root)
+        first, *others = [node for node in root.children if node.level < CAPTION] or [root]
+        is_a_title = first.level == 1 and all(node.level > 1 for node in others)
+        self.title = first if is_a_title and not first.label.is_task else None
         self.top = [
             part
             for node in root.children
@@ -49,32 +49,16 @@ class Finder:
 
     def tasks(self) -> list[Found]:
         """Return the tasks in the order of the file."""
-        found = list(self._marked(self.top, ()))
+        found = _without_afterthoughts(list(self._marked(self.top, ())))
         if all(each.left_out or _is_aside(each.parents) for each in found):
             unmarked = self._unmarked_plan()
-            covered = {
-                inner for each in unmarked for inner in (each.node, *each.node.descendants())
-            }
+            if not unmarked and self.title and any(_has_criteria(each.parents) for each in found):
+                unmarked = [Found(self.title, ())]  # The file describes one task.
+            covered = {n for each in unmarked for n in (each.node, *each.node.descendants())}
             found = [each for each in found if each.node not in covered] + unmarked
         return sorted(found, key=lambda each: each.node.start)
 
-    def fields(self, node: Node) -> Iterator[tuple[str, re.Match[str], int]]:
-        """Yield the name, match and line of each field above the node's subheadings and boxes."""
-        inner = (n for n in node.children if n.level < CAPTION or n.mark is not None)
-        stop = next((child.start for child in inner), node.stop)
-        for index in range(node.body_start, stop):
-            if field := FIELD.match(self._lines[index]):
-                yield field["name"].lower(), field, index
-
-    def _drop_false_boxes(self, root: Node) -> None:
-        """Make prose of "- [1] A source" and "- [P] marks…", unless they stand among real boxes."""
-        for parent in (root, *root.descendants()):
-            if not any(child.mark in MARKS and child.mark != "p" for child in parent.children):
-                for child in parent.children:
-                    if child.mark and not (child.mark == "p" and child.label.id):
-                        child.mark = None
-
-    def _marked(self, nodes: Sequence[Node], parents: tuple[Node, ...]) -> Iterator[Found]:
+    def _marked(self, nodes: Sequence[Node], parents: Parents) -> Iterator[Found]:
         """Yield the boxes and task headings among the nodes, and inside them."""
         for node in nodes:
             inside = (*parents, node)
@@ -84,17 +68,17 @@ class Finder:
             if not is_box and not self._is_task_heading(node, parents):
                 found = list(self._marked(node.children, inside))
                 if not found and node.level < ITEM and STILL_TO_DO.fullmatch(node.subject):
-                    found = [each for each in self._unmarked(node, parents) if _is_numbered(each)]
+                    found = list(filter(_is_numbered, _unmarked(node, parents)))
                 yield from found
             elif self._is_group(node):
                 if is_box:
                     yield Found(node, parents, "the title of a group")
                 yield from self._marked(node.children, inside)
             else:
-                yield Found(node, parents, self._why_no_work(node, parents))
+                yield Found(node, parents, _why_no_work(node, parents))
                 yield from self._checked_steps(node, inside)
 
-    def _checked_steps(self, node: Node, parents: tuple[Node, ...]) -> Iterator[Found]:
+    def _checked_steps(self, node: Node, parents: Parents) -> Iterator[Found]:
         for child in node.children:
             if self._has_own_check(child):
                 yield Found(child, parents)
@@ -104,125 +88,166 @@ class Finder:
 
     def _has_own_check(self, node: Node) -> bool:
         """Return whether this is a box with work and a check, unlike a box that is only a check."""
-        if node.mark is None or node.label.word == "step":
+        if node.mark is None or node.label.word == "step" or is_check_field(node.title):
             return False
-        if check_in([node.title]) and not INLINE_CHECK.search(node.title):
-            return has_check_clause(node.title) and not FIELD.match(node.title)
         stop = next((n.start for n in node.descendants() if n.mark is not None), node.stop)
-        own = [node.title, *self._lines[node.body_start : stop]]
-        return has_check_clause(" ".join(own)) or bool(check_in(own))
+        own = [node.title, *self._document.lines[node.body_start : stop]]
+        return has_check_clause(node.title) or bool(check_in(own))
 
-    def _is_task_heading(self, node: Node, parents: tuple[Node, ...]) -> bool:
-        if node.level >= CAPTION or any(_is_prose(each) for each in (*parents, node)):
+    def _is_task_heading(self, node: Node, parents: Parents) -> bool:
+        if node.level >= CAPTION or any(each.is_prose for each in (*parents, node)):
             return False
         if node.label.is_task:
             return True
         # Any other heading is a task if it is described as one, and holds no tasks itself.
-        is_described = any(name in TASK_FIELDS for name, _, _ in self.fields(node)) or any(
-            child.subject == "acceptance criteria" for child in node.children
-        )
-        if not is_described or not (node.label.id or parents):
+        is_described = any(child.subject == "acceptance criteria" for child in node.children)
+        if node.label.id or any(n.label.id or WORK.fullmatch(n.subject) for n in parents):
+            fields = self._document.fields_above_work(node)
+            is_described |= any(field.name in TASK_FIELDS for field in fields)
+        if not is_described or WORK.fullmatch(node.subject):
             return False
         return all(each.left_out for each in self._marked(node.children, (*parents, node)))
 
     def _is_group(self, node: Node) -> bool:
         inner = list(_work_inside(node))
         boxes = [each for each in inner if each.mark is not None]
-        if node.level < ITEM:
-            inner = [n for n in inner if n.level < CAPTION and n.label.is_task] + boxes
-            # "Step 1" under "Task 1" is a step, and so is a box that is numbered "1.".
-            return any(_is_subtask(each, node) for each in inner) or self._has_all_checks(
-                node, boxes
-            )
-        if boxes and (node.label.is_phase or not node.title):
+        headings = [each for each in inner if each.level < CAPTION and each.label.is_task]
+        if any(_is_subtask(each, node) for each in (*boxes, *headings)):
             return True
-        return any(_is_subtask(box, node) for box in boxes) or self._has_all_checks(node, boxes)
-
-    def _has_all_checks(self, node: Node, boxes: list[Node]) -> bool:
+        if boxes and node.level == ITEM and (node.label.is_phase or not node.title):
+            return True
         return (
             bool(boxes) and all(map(self._has_own_check, boxes)) and not self._has_own_check(node)
         )
 
-    def _why_no_work(self, node: Node, parents: tuple[Node, ...]) -> str:
-        # A numbered task is work even in a section that is called "5. Validation checklist".
-        is_numbered = node.label.is_task or "." in node.label.id
-        if is_numbered and not any("criteria" in parent.subject for parent in parents):
-            return ""
-        notes = next((each for each in parents if CRITERIA.fullmatch(each.subject)), None)
-        if not notes or has_check_clause(node.title):
-            return ""
-        return f"listed under “{clean_title(notes.title)}”"
-
     def _unmarked_plan(self) -> list[Found]:
-        sections = [node for node in self.top if node.level < CAPTION]
-        found = [each for node in _work_sections(sections, ()) for each in self._unmarked(*node)]
-        is_a_plan = WORK.search(self.title.subject) if self.title else not sections
-        if not is_a_plan or any(not _is_aside(each.parents) for each in found):
+        """Return the tasks of a plan that has no boxes and no task headings."""
+        sections = list(_sections(self.top, (), phases_only=True))
+        if sum(node.label.is_phase for node, _ in sections) < 2:
+            sections = list(_sections(self.top, (), phases_only=False))
+        found = [each for section in sections for each in _unmarked(*section)]
+        has_headings = any(node.level < CAPTION for node in self.top)
+        is_a_plan = PLAN_TITLE.search(self.title.subject) if self.title else not has_headings
+        if not is_a_plan or any(not _is_aside((*each.parents, each.node)) for each in found):
             return found
-        return list(self._unmarked_among(self.top, ()))
-
-    def _unmarked(self, node: Node, parents: tuple[Node, ...]) -> Iterator[Found]:
-        """Yield the tasks of a section that has no boxes. It may be one itself."""
-        inner = list(self._unmarked_among(node.children, (*parents, node)))
-        if node.label.id and not WORK.fullmatch(node.subject):
-            # The lists under a numbered heading are its steps. A phase may list titled tasks.
-            inner = [
-                each
-                for each in inner
-                if each.node.label.id
-                or (node.label.is_phase and each.node.number and each.node.title.startswith("**"))
-            ]
-        if inner or not (node.label.id or (parents and _has_text(node))):
-            yield from inner
-        else:
-            yield Found(node, parents)
-
-    def _unmarked_among(self, nodes: Sequence[Node], parents: tuple[Node, ...]) -> Iterator[Found]:
-        nodes = [node for node in nodes if node.level == ITEM or not _is_prose(node)]
-        sections = [node for node in nodes if node.level < CAPTION]
-        if any(node.label.id for node in sections):
-            sections = [node for node in sections if node.label.id or _is_aside([node])]
-        under_sections = [each for node in sections for each in self._unmarked(node, parents)]
-        yield from under_sections
-        if any(each.node.label.id for each in under_sections):
-            return
-        items = [
-            Found(item, parents if item is node else (*parents, node))
-            for node in nodes
-            if node.level >= CAPTION
-            for item in (node.children if node.level == CAPTION else [node])
-            if item.title and item.mark is None
-        ]
-        yield from list(filter(_is_numbered, items)) or items
+        return list(_unmarked_among(self.top, ()))
 
 
 def clean_title(title: str) -> str:
     return title.replace("**", "").strip().rstrip(":")
 
 
-def _is_prose(node: Node) -> bool:
-    if node.label.is_task or node.label.is_phase or node.level == ITEM:
-        return False
-    return bool(PROSE.fullmatch(node.subject) or CRITERIA.fullmatch(node.subject))
+def _drop_false_boxes(root: Node) -> None:
+    """Make prose of "- [1] A source" and "- [P] marks…", unless they stand among real boxes."""
+    for parent in (root, *root.descendants()):
+        if not any(child.mark in MARKS and child.mark != "p" for child in parent.children):
+            for child in parent.children:
+                if child.mark and not (child.mark == "p" and child.label.id):
+                    child.mark = None
 
 
-def _is_aside(parents: Sequence[Node]) -> bool:
-    return any(state_in(node.title, is_group=True) in LEFT_OUT for node in parents)
+def _why_no_work(node: Node, parents: Parents) -> str:
+    for parent in parents:
+        if node.mark == "" and FINISHED.fullmatch(parent.subject) and not parent.label.id:
+            return _listed_under(parent)
+    # A numbered task is work even in a section that is called "5. Validation checklist".
+    if has_check_clause(node.title) or (_has_task_number(node) and not _has_criteria(parents)):
+        return ""
+    notes = (each for each in parents if CRITERIA.fullmatch(each.subject))
+    return next((_listed_under(each) for each in notes if not each.label.is_phase), "")
+
+
+def _without_afterthoughts(found: list[Found]) -> list[Found]:
+    """Where tasks are numbered, leave out the loose boxes and steps that lie outside them all."""
+    if not any(_has_task_number(each.node) and each.node.label.word != "step" for each in found):
+        return found
+    has_task_headings = any(n.label.word == "task" and n.level < ITEM for n, _, _ in found)
+    kept = []
+    for node, parents, left_out in found:
+        prose = next((parent for parent in parents if parent.is_prose), None)
+        if left_out or has_check_clause(node.title):
+            pass
+        elif node.label.word == "step" and has_task_headings:
+            left_out = "a step outside any task"
+        elif prose and not node.label.id:
+            left_out = _listed_under(prose)
+        kept.append(Found(node, parents, left_out))
+    return kept
+
+
+def _listed_under(section: Node) -> str:
+    return f"listed under “{clean_title(section.title)}”"
+
+
+def _sections(
+    nodes: Sequence[Node], parents: Parents, phases_only: bool
+) -> Iterator[tuple[Node, Parents]]:
+    """Yield the outermost sections whose titles say that they list work, even work for later."""
+    for node in nodes:
+        if node.level >= CAPTION or node.is_prose:
+            continue
+        holds_work = WORK.fullmatch(node.subject) or state_in(node.title, is_group=True)
+        if node.label.is_phase or _is_aside([node]) or (holds_work and not phases_only):
+            yield node, parents
+        else:
+            yield from _sections(node.children, (*parents, node), phases_only)
+
+
+def _unmarked(node: Node, parents: Parents) -> Iterator[Found]:
+    """Yield the tasks of a section that has no boxes. It may be one itself."""
+    inner = list(_unmarked_among(node.children, (*parents, node)))
+    if node.label.id and not WORK.fullmatch(node.subject):
+        # The lists under a numbered heading are its steps, but a phase may list titled tasks.
+        inner = [
+            each
+            for each in inner
+            if each.node.label.id
+            or (node.label.is_phase and each.node.number and each.node.title.startswith("**"))
+        ]
+    has_text = node.stop > node.body_start and all(n.level >= CAPTION for n in node.children)
+    if not inner and (node.label.id or (parents and has_text)):
+        yield Found(node, parents)
+    yield from inner
+
+
+def _unmarked_among(nodes: Sequence[Node], parents: Parents) -> Iterator[Found]:
+    nodes = [node for node in nodes if not node.is_prose]
+    sections = [node for node in nodes if node.level < CAPTION]
+    if any(node.label.id for node in sections):
+        sections = [node for node in sections if node.label.id or _is_aside([node])]
+    under_sections = [each for node in sections for each in _unmarked(node, parents)]
+    yield from under_sections
+    if any(each.node.label.id for each in under_sections):
+        return
+    items = [
+        Found(item, parents if item is node else (*parents, node))
+        for node in nodes
+        if node.level >= CAPTION
+        for item in (node.children if node.level == CAPTION else [node])
+        if item.title and item.mark is None
+    ]
+    yield from list(filter(_is_numbered, items)) or items
+
+
+def _is_aside(nodes: Sequence[Node]) -> bool:
+    return any(state_in(node.title, is_group=True) in LEFT_OUT for node in nodes)
+
+
+def _has_criteria(parents: Parents) -> bool:
+    return any("criteria" in parent.subject for parent in parents)
 
 
 def _is_numbered(found: Found) -> bool:
     return bool(found.node.number or found.node.label.id)
 
 
+def _has_task_number(node: Node) -> bool:
+    """Return whether its label is like "Task 2", "T004" or "1.3", and unlike "1." or "AC-1"."""
+    return (node.label.is_task and node.label.prefix != "AC") or "." in node.label.id
+
+
 def _is_subtask(node: Node, parent: Node) -> bool:
-    label = node.label
-    if label.word == "step":
-        return parent.label.is_phase
-    return (label.is_task and label.prefix != "AC") or "." in label.id
-
-
-def _has_text(node: Node) -> bool:
-    return node.stop > node.body_start and not any(n.level < CAPTION for n in node.children)
+    return parent.label.is_phase if node.label.word == "step" else _has_task_number(node)
 
 
 def _work_inside(node: Node) -> Iterator[Node]:
@@ -233,16 +258,3 @@ def _work_inside(node: Node) -> Iterator[Node]:
         elif not CRITERIA.fullmatch(child.subject):
             yield child
             yield from _work_inside(child)
-
-
-def _work_sections(
-    nodes: Sequence[Node], parents: tuple[Node, ...]
-) -> Iterator[tuple[Node, tuple[Node, ...]]]:
-    """Yield the outermost sections whose titles say that they list work, with their parents."""
-    for node in nodes:
-        if node.level >= CAPTION or _is_prose(node):
-            continue
-        if node.label.is_phase or WORK.search(node.subject) or state_in(node.title, is_group=True):
-            yield node, parents
-        else:
-            yield from _work_sections(node.children, (*parents, node))

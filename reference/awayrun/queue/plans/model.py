@@ -62,7 +62,14 @@ class Plan:
     validation: str = ""  # The check of each task that has none.
     is_checklist: bool = False  # It is so plain that a table in its place loses nothing.
     follows_priorities: bool = False  # Priorities set its sequence, and not the order of lines.
+    # The lines that look like work and are no tasks. Each has its line, its text and the reason.
+    ignored: list[tuple[int, str, str]] = field(default_factory=list)
     problems: list[tuple[str, int]] = field(default_factory=list)  # Each has its cause and line.
+
+    def left_out(self) -> list[tuple[int, str, str]]:
+        """Return the line, text and reason of all that looks like work and is no row."""
+        tasks = [(task.line, task.item, task.left_out) for task in self.tasks if task.left_out]
+        return sorted(tasks + self.ignored)
 
     def task_keys(self) -> dict[Task, str]:
         """Return a key for each task that stays the same when tasks are ticked or moved.

@@ -28,12 +28,6 @@ def dependencies_in(title: str, line: int) -> list[Dependency]:
     """Return those that a title states, as in "Add the form (depends on T002, T003)"."""
     found = INLINE.search(prose_of(title))
     rest = re.split(r"[)\];]", title[found.end() :])[0] if found else ""
-    # A title is prose, in which a number may be anything: "Retry (after 3 failures)".
-    rest = (
-        re.sub(r"(?<![\w.])\d+ +(?!and\b|to\b)[a-z].*", "", rest)
-        if rest.strip()[:1].isdigit()
-        else rest
-    )
     return dependencies_named(rest, line)[0]
 
 
@@ -44,15 +38,16 @@ def dependencies_named(text: str, line: int) -> tuple[list[Dependency], bool]:
     found: list[Dependency] = []
     is_understood, word = True, ""
     for part in re.split(r"[,;&+]|\band\b", re.sub(r"\([^()]*\)", "", text.lower())):
-        reference = REFERENCE.match(part.strip(" *_`[:"))
-        if not reference:
+        reference = REFERENCE.match(name := part.strip(" *_`[:"))
+        # A bare number that counts something names no task: "Retry (after 3 failures)".
+        if not reference or re.match(r"\d+ (?!to |through )[a-z]", name):
             is_understood &= not part.strip()
             found.append(Dependency(words_in(part), line, must_exist=False))
             continue
         word = reference["word"] or word
         kind = f"{word} " if word in PHASE_WORDS.split("|") else ""
         names = _range(reference["first"], reference["last"])
-        must_exist = bool(word and not kind and not reference["last"] and "#" not in part)
+        must_exist = word == "task" and not reference["last"]
         found += (Dependency(kind + name, line, must_exist) for name in names)
     return found, is_understood
 

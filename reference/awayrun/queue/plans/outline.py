@@ -1,15 +1,16 @@
 """Parses Markdown into a tree of headings and list items that knows each one's lines."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import NamedTuple
 
 from markdown_it import MarkdownIt
 from markdown_it.token import Token
 
-from awayrun.queue.plans.wording import FIELD, Label, label_of, subject_of
-from awayrun.text.markdown import CHECKBOX, classify
+from awayrun.queue.plans.wording import CRITERIA, FIELD, PROSE, Label, label_of, subject_of
+from awayrun.text.markdown import CHECKBOX, FENCE, LineKind, classify
 
 # These levels come after those of the six headings.
 BOLD_TASK = 7  # A line such as "**Task 2: Export**".
@@ -17,8 +18,9 @@ CAPTION = 8  # A line such as "Acceptance criteria:", which covers only the list
 ITEM = 9
 MAX_CAPTION_CHARS = 100
 NUMBER = re.compile(r"(\d{1,9})[.)](?:\s+|(?=\[))")
+BULLETED = re.compile(r"[-*+•]\s+(?![-*\s]*$)")  # A rule such as "* * *" is not.
 HEADING_BOX = re.compile(r"\[(?P<mark>[ xX~!✓-])\]\s+")
-# People indent lists freely, so indentation never means code. Only blocks need parsing.
+# Only the blocks are parsed, since a task keeps its text as it was written.
 PARSER = MarkdownIt("commonmark", {"html": False, "maxNesting": 100})
 PARSER.enable("table").disable(["code", "reference", "inline", "text_join"])
 
@@ -44,15 +46,75 @@ class Node:
     def subject(self) -> str:
         return subject_of(self.title)
 
+    @property
+    def is_box_item(self) -> bool:
+        return self.level == ITEM and self.mark is not None
+
+    @cached_property
+    def is_prose(self) -> bool:
+        """Return whether this is a section that explains the work, and does not list it."""
+        if self.level == ITEM or self.label.is_task or self.label.is_phase:
+            return False
+        return bool(PROSE.fullmatch(self.subject) or CRITERIA.fullmatch(self.subject))
+
     def descendants(self) -> Iterator["Node"]:
         for child in self.children:
             yield child
             yield from child.descendants()
 
 
-def without_comments(lines: Sequence[str]) -> list[str]:
-    """Return the lines without their endings, and with comments and front matter made blank."""
-    texts = [line.rstrip("\r\n") for line in lines]
+class Field(NamedTuple):
+    """Is a line such as "**Status**: open"."""
+
+    name: str  # In lower case.
+    value: str
+    line: int
+    column: int  # Where its value starts.
+
+
+class Document:
+    def __init__(self, texts: Sequence[str]) -> None:
+        self.lines = _without_comments(_with_nested_fences(texts))
+        self.kinds = [kind for kind, _ in classify(self.lines)]
+        self.root = _outline(self.lines, self.kinds)
+
+    def fields(self, indexes: Iterable[int]) -> Iterator[Field]:
+        for index in indexes:
+            if self.kinds[index] == "text" and (found := FIELD.match(self.lines[index])):
+                yield Field(found["name"].lower(), found["value"], index, found.start("value"))
+
+    def fields_above_work(self, node: Node) -> Iterator[Field]:
+        """Yield the node's fields that stand above its subheadings and boxes."""
+        inner = (n for n in node.children if n.level < CAPTION or n.mark is not None)
+        return self.fields(range(node.body_start, next((n.start for n in inner), node.stop)))
+
+
+def _with_nested_fences(texts: Sequence[str]) -> list[str]:
+    """Return the lines without endings, and with longer fences around Markdown that holds code.
+
+    CommonMark would end the outer block at the inner one's end, and let the example's headings out.
+    """
+    lines = [text.rstrip("\r\n") for text in texts]
+    opened: list[tuple[int, str, bool]] = []  # The line, its fence, and whether it holds Markdown.
+    inner: dict[int, str] = {}
+    for index, line in enumerate(lines):
+        fence = FENCE.match(text := line.strip())
+        if not fence or (opened and not text.startswith(opened[-1][1])):
+            continue
+        language = text[fence.end() :].strip()
+        if not opened or (language and opened[-1][2]):
+            if opened:
+                inner[opened[0][0]] = fence[1]
+            opened.append((index, fence[1], language in ("md", "markdown")))
+        elif not language and (start := opened.pop()[0]) in inner:
+            for end in (start, index):
+                lines[end] = lines[end].replace(inner[start][0], inner[start] + inner[start][0], 1)
+    return lines
+
+
+def _without_comments(lines: list[str]) -> list[str]:
+    """Return the lines with comments and front matter made blank."""
+    texts = list(lines)
     in_comment = False
     for index, (kind, text) in enumerate(classify(lines)):
         in_comment = text.startswith("<!--") if kind == "opening" else in_comment
@@ -65,9 +127,9 @@ def without_comments(lines: Sequence[str]) -> list[str]:
     return texts
 
 
-def outline_of(lines: list[str]) -> Node:
+def _outline(lines: list[str], kinds: list[LineKind]) -> Node:
     root = Node(0, 0, len(lines), 0)
-    tokens = PARSER.parse("\n".join(map(_tidied, lines)))
+    tokens = PARSER.parse("\n".join(_tidied(lines, kinds)))
     trail, quote_depth = [root], 0
     for index, token in enumerate(tokens):
         quote_depth += token.nesting if token.tag == "blockquote" else 0
@@ -82,7 +144,9 @@ def outline_of(lines: list[str]) -> Node:
             if trail[-1].level == CAPTION:
                 trail.pop().stop = token.map[0]
             for node in _headings(lines, tokens[index : index + 2]):
-                while trail[-1].level >= node.level:
+                # A writer who skips a level does not mean to put "Task 1" under "Overview".
+                is_a_task = node.label.word == "task" and node.level < BOLD_TASK
+                while trail[-1].level >= node.level or (is_a_task and _is_plain_prose(trail[-1])):
                     trail.pop().stop = node.start
                 trail[-1].children.append(node)
                 trail.append(node)
@@ -92,17 +156,30 @@ def outline_of(lines: list[str]) -> Node:
     return root
 
 
-def _tidied(line: str) -> str:
-    """Return the line such that CommonMark nests it as its author saw it.
+def _is_plain_prose(node: Node) -> bool:
+    return node.level > 1 and node.is_prose
 
-    A box gets the bullet that it may lack. A number becomes a bullet, since what is indented less
-    than a number is wide would fall out of its item.
+
+def _tidied(lines: list[str], kinds: list[LineKind]) -> Iterator[str]:
+    """Yield the lines such that CommonMark nests them as their author saw them.
+
+    People indent by any amount and leave out bullets, so each item gets a bullet and two spaces.
     """
-    text = line.lstrip()
-    indent = line[: len(line) - len(text)].replace("\u3000", "  ").expandtabs(4)
-    if CHECKBOX.match(text) or NUMBER.match(text) or re.match(r"[-*+•]\s+[^-*\s]|[-+•]\s+\*", text):
-        text = "- item"
-    return " " * len(indent) + text.rstrip()
+    widths: list[int] = []  # How far each open item is indented.
+    indent, follows_text = "", False
+    for line, kind in zip(lines, kinds, strict=True):
+        text = line.lstrip()
+        if text and kind in ("text", "opening"):
+            width = len(line[: len(line) - len(text)].replace("\u3000", "  ").expandtabs(4))
+            is_item = CHECKBOX.match(text) or NUMBER.match(text) or BULLETED.match(text)
+            outer = [each for each in widths if each + 2 <= width]
+            indent = "  " * len(outer)
+            if is_item:
+                widths, text = [*outer, width], "- item"
+            elif not follows_text or text.startswith(("#", "```", "~~~")):
+                widths = outer
+        follows_text = bool(text) and kind == "text"
+        yield "" if kind == "code" else indent + text
 
 
 def _item(lines: list[str], tokens: list[Token]) -> Node:

@@ -25,7 +25,7 @@ STATES = {
     r"|pass(?:ed|ing)",
     "pending": r"pending|open|to ?do|not (?:yet )?(?:started|done|implemented)|planned|ready|new"
     r"|in progress|started|wip|doing|active|partial(?:ly \w+)?|incomplete|backlog|fail(?:ed|ing)",
-    "blocked": r"blocked|waiting|on hold|parked|paused|(?:in |needs )?review",
+    "blocked": r"blocked|waiting|on hold|parked|paused|(?:in|needs) review",
     "optional": r"optional|nice to haves?|stretch|bonus|if time (?:permits|allows)",
     "future work": r"future|later|some ?day|maybe|ideas?|icebox|wish ?list|parking lot"
     r"|post (?:mvp|launch|release|v\d\S*)",
@@ -46,14 +46,19 @@ _NOUNS = (
 STATE = re.compile(rf"(?:{_STATE})\b")
 # "Future enhancements" is a state, and "Optional arguments" is a subject.
 ONLY_STATE = re.compile(
-    rf"(?:possible |potential |recently |already )?(?:{_STATE})"
-    rf"(?: (?:{_NOUNS}|{'|'.join(STATES.values())}))*"
-    r"(?: (?:to|until|by|on|in|for|if|because|\d+)\b.*)?"
+    rf"(?:possible |potential |recently |already )?(?!complete |skip to |blocked by \w* ?\w*\d)"
+    rf"(?:{_STATE})(?: (?:{_NOUNS}|{'|'.join(STATES.values())})\b)*+"
+    r"(?:(?<=ed|ng|ne) (?:to|until|by|on|in|for|because|\d+)\b.*)?"
 )
-BY_HAND = re.compile(r"manual(?:ly)? (?:smoke )?(?:test|verif|check|qa|review|confirm|inspect)")
+FINISHED = re.compile(r"(?:recently |already )?(?:done|completed|finished)(?: tasks| work| items)?")
+BY_HAND = re.compile(
+    r"manual (?:\w+ )?(?:tests?|testing|verification|qa)\b"
+    r"|manually (?:test|verify|check|confirm|inspect|review)\b"
+)
 TAG = re.compile(r"[(\[]([^()\[\]]*)[)\]]")
-SHOUTED = re.compile(r"^\W*([A-Z][A-Z' ]{2,20})\b(?![a-z])|(?<=\s)([A-Z][A-Z' ]{2,20})\W*$")
-TICKS = frozenset("✅✓✔☑")
+SHOUTED = re.compile(r"^\W*([A-Z][A-Z' ]{2,20})\b(?![a-z])|[^\w\s`] ?([A-Z][A-Z' ]{2,20})\W*$")
+TICK = "[✅✓✔☑]"
+TICK_AT_AN_END = re.compile(rf"^\W*{TICK}|{TICK}\W*(?:(?:{STATES['done']})\b.*)?$", re.I)
 # Boxes under these headings are things to confirm or to know, and not work.
 CRITERIA = re.compile(
     r"(?:\w+ )?(?:success|acceptance|exit|completion|done) (?:criteria|metrics)\b.*|acceptance"
@@ -75,9 +80,11 @@ PROSE = re.compile(
     r"|scope|requirements|conclusion|appendix.*|changelog|usage|how to .*"
 )
 WORK = re.compile(
-    r"\b(?:tasks?|to ?dos?|steps|plan|backlog|remaining|priority|bugs|fixes|changes|action items"
-    r"|work items|implementation|phases|milestones|roadmap|next|p\d)\b"
+    r"(?:\w+ ){0,3}(?:tasks|to ?dos?|steps|plan|backlog|priority|priorities|bugs|fixes|changes"
+    r"|items|work|implementation|phases|milestones|roadmap|remaining|next|next up)"
+    r"(?: list| breakdown)?|p\d\b.*|priority \w+"
 )
+PLAN_TITLE = re.compile(r"\b(?:tasks|to ?dos?|plan|backlog|roadmap|next steps)\b")
 STILL_TO_DO = re.compile(r"(?:remaining|open|pending|outstanding) (?:tasks|work)|to ?do")
 PRIORITIES = {"critical": 0, "urgent": 0, "highest": 0, "high": 1, "medium": 2, "normal": 2}
 PRIORITIES |= {"low": 3, "lowest": 4}
@@ -153,14 +160,15 @@ def subject_of(title: str) -> str:
 
 def state_named(text: str) -> str:
     """Return the key in STATES of a status such as "✅ Complete" or "in-progress", or ""."""
-    named = _state_of(STATE.match(words_in(text)))
-    return named or ("" if TICKS.isdisjoint(text) else "done")
+    words = words_in(text)
+    named = "blocked" if words == "review" else _state_of(STATE.match(words))
+    return named or ("done" if re.search(TICK, text) else "")
 
 
 def state_in(title: str, is_group: bool) -> str:
     """Return the key in STATES that a title is marked with, as in "Dark mode (optional)", or ""."""
     if re.fullmatch(r"[\W\d]*~~[^~]+~~(?:\W*| \W.*| [A-Z]{4}.*)", title[:MAX_TITLE_CHARS]):
-        return "cancelled" if TICKS.isdisjoint(title) else "done"
+        return "done" if re.search(TICK, title) else "cancelled"
     text = prose_of(title[label_of(title).end :]).strip("*_ .:")
     if len(text) > 2 * MAX_TITLE_CHARS:
         text = f"{text[:MAX_TITLE_CHARS]} {text[-MAX_TITLE_CHARS:]}"
@@ -178,7 +186,7 @@ def state_in(title: str, is_group: bool) -> str:
     states = [_state_of(ONLY_STATE.fullmatch(words_in(mark))) for mark in marks]
     if BY_HAND.match(words_in(TAG.sub("", text))):
         states.append("a manual step")
-    if not TICKS.isdisjoint(title):
+    if TICK_AT_AN_END.search(text) or re.match(rf"\W*{TICK}", title[:MAX_TITLE_CHARS]):
         states.append("done")
     return next(filter(None, states), "")
 
