@@ -281,6 +281,7 @@ def test_a_task_that_needs_one_that_is_left_out_is_parked():
         ('{"tasks": [\n{"title": "a"},\n]}', 3, "not valid JSON"),
         ('{"tasks": [\n{"id": 1}]}', 2, "title"),
         ('{"a": {"tasks": [{"title": "a"}]},\n"b": {"tasks": [{"title": "b"}]}}', 2, "second list"),
+        ("- [ ] a\n\x1b[32m- [ ] b\n", 2, "colour code"),
         ('{"name": "a"}', 0, "found no tasks"),
         ('{"a": ' + "[" * 5000, 0, "nested at most"),
         ("# Pump\n## Install\n1. Unpack it\n2. Plug it in\n", 0, "found no queue"),
@@ -289,6 +290,13 @@ def test_a_task_that_needs_one_that_is_left_out_is_parked():
 def test_what_is_really_unclear_names_its_line(text, line, cause):
     [(found_line, found_cause)] = problems(text)
     assert (found_line, cause in found_cause) == (line, True)
+
+
+def test_no_break_spaces_from_a_paste_are_spaces_unless_a_command_quotes_them():
+    (row,) = open_rows(
+        "## Task 1: Dig\n- [ ] lift\nVerify: `grep 'a b' c`\n".replace(" ", "\u00a0")
+    )
+    assert (row.item, row.check) == ("Task 1: Dig", "grep 'a\u00a0b' c")
 
 
 def test_a_long_task_has_a_short_goal_and_loses_no_word():

@@ -128,13 +128,15 @@ class ParsedQueue:
             return
         if self.layout.other_heading >= 0:
             cause = "found no tasks; if this table is the queue, it needs columns named id and item"
-        elif any(map(str.strip, self.lines.texts)):
-            cause = (
-                "found no queue; write a table headed `| id | item |` or a checklist of "
-                "`- [ ] task` lines, outside code fences"
-            )
-        else:
+        elif not any(map(str.strip, self.lines.texts)):
             cause = "the file is empty; restore it, or start a queue with `away add`"
+        elif self._path.lower().endswith(".json"):
+            cause = 'found no tasks; start with `{"tasks": [`, with no comment or fence above it'
+        else:
+            cause = (
+                "found no queue; write `- [ ] task` lines, a list under a heading such as Tasks,"
+                " or a table headed `| id | item |`, outside code fences"
+            )
         self._complain(cause, self.layout.other_heading)
 
     def _check_notes(self, plan: "Plan") -> None:

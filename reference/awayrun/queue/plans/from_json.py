@@ -200,6 +200,7 @@ def _get(entry: dict[str, Any], names: Sequence[str]) -> Any:
 
 
 def _text(value: Any) -> str:
+    value = int(value) if isinstance(value, float) and value.is_integer() else value
     return "" if value is None or isinstance(value, list | dict) else storable(str(value))
 
 

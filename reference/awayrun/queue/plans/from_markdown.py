@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from functools import cache
 from textwrap import dedent
 
-from awayrun.queue.plans.commands import check_in, commands_in, is_command, joined, listed
+from awayrun.queue.plans.commands import check_in, is_command, joined, listed
 from awayrun.queue.plans.finding import MARKS, Finder, Found, clean_title
 from awayrun.queue.plans.model import USUAL_PRIORITY, Plan, Task
 from awayrun.queue.plans.ordering import DEPENDENCY_FIELD, dependencies_in, dependencies_named
@@ -22,7 +22,6 @@ from awayrun.queue.plans.wording import (
     words_in,
 )
 from awayrun.queue.row import (
-    CHECK_LABEL,
     MAX_ITEM_CHARS,
     cells_in_item,
     goal_of,
@@ -32,6 +31,8 @@ from awayrun.queue.row import (
 )
 from awayrun.text.markdown import CHECKBOX, classify, split_code
 
+PROGRAM_PATH = re.compile(r"\w[\w-]*(?:/[\w.-]+)*")  # Neither `/ready` nor `beds.py` is one.
+ESCAPE = "\x1b"
 OWN_ID = re.compile(r"\**(Q-\d+)\**[:.)]?\**\s+(?:[-–—]\s+)?(?=\S)", re.I)
 VALIDATION = re.compile(
     r"(?:validation|verification|test|check) commands?|quality gates?|validation"
@@ -53,7 +54,7 @@ class _Reader:
         work = [each for each in self._found if not each.left_out]
         self._holders = {node for each in work for node in (each.node, *each.parents)}
         # One numbered heading, such as "4. Tasks", puts nothing in order.
-        numbered = {parent for each in work for parent in each.parents if parent.label.id}
+        numbered = {node for each in work for node in each.parents if node.label.is_in_sequence}
         self._phases = {node for node in numbered if node.label.is_phase or len(numbered) > 1}
 
     def plan(self) -> Plan:
@@ -115,7 +116,9 @@ class _Reader:
         whole = " ".join([title, *prose])
         verified = check_in([title, *body])
         task.has_check_clause = has_check_clause(title) or (
-            is_plain_box and _is_checked_by_clause(whole, verified)
+            is_plain_box
+            and any(map(has_check_clause, [whole, *prose]))
+            and _gives_a_check(whole, verified)
         )
         if not task.has_check_clause:
             task.cells["check"] = verified
@@ -134,8 +137,7 @@ class _Reader:
                 self._plan.problems.append((str(error), task.line))
         if len(title) > MAX_ITEM_CHARS:
             task.item, task.body = headline(title), f"{title}\n{task.body}".strip()
-        label = CHECK_LABEL.search(task.item)
-        if label and not task.has_check_clause and not commands_in(task.item[label.end() :], True):
+        if not (has_check_clause(task.item) or _gives_a_check(task.item, verified)):
             task.item = without_check_labels(task.item)
 
     def _read_order(self, task: Task, found: Found, fields: list[Field]) -> None:
@@ -210,10 +212,12 @@ class _Reader:
         items = {node.start: node for node in self._root.descendants() if node.level == ITEM}
         has_clauses = any(task.has_check_clause for task in plan.tasks)
         for index, line in enumerate(self._lines):
-            if index in taken or self._document.kinds[index] != "text":
-                continue
             text, cause = line.strip(), ""
-            if index not in items and (box := CHECKBOX.match(text)) and not box["mark"].strip():
+            if self._document.kinds[index] != "text" or (index in taken and text[:1] != ESCAPE):
+                continue
+            if text[:1] == ESCAPE:
+                cause = "a terminal's colour code hides the start of its line; remove it"
+            elif index not in items and (box := CHECKBOX.match(text)) and not box["mark"].strip():
                 cause = "this box is in no list; put a blank line above it"
             elif has_check_clause(text) and "[ ]" in split_code(text)[0]:
                 cause = "move this task's box to the start of its line"
@@ -232,14 +236,14 @@ class _Reader:
                 )
 
 
-def _is_checked_by_clause(text: str, verified: str) -> bool:
-    """Return whether a line under a box gives its check, unlike "Check: `a.py` is gone"."""
+def _gives_a_check(text: str, verified: str) -> bool:
+    """Return whether the code after "check:" can be run, and is all that the task verifies."""
     try:
         check = cells_in_item(text)["check"]
     except ValueError:
-        return has_check_clause(text)
-    is_runnable = is_command(check) or check.isalpha()
-    return has_check_clause(text) and is_runnable and verified in ("", check)
+        return has_check_clause(text)  # The row is then refused, with the reason.
+    is_runnable = is_command(check) or bool(PROGRAM_PATH.fullmatch(check))
+    return is_runnable and verified in ("", check)
 
 
 def _unboxed(line: str) -> str:

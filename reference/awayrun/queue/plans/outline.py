@@ -10,7 +10,8 @@ from markdown_it import MarkdownIt
 from markdown_it.token import Token
 
 from awayrun.queue.plans.wording import CRITERIA, FIELD, PROSE, Label, label_of, subject_of
-from awayrun.text.markdown import CHECKBOX, FENCE, LineKind, classify
+from awayrun.queue.row import has_check_clause
+from awayrun.text.markdown import CHECKBOX, FENCE, LineKind, classify, split_code
 
 # These levels come after those of the six headings.
 BOLD_TASK = 7  # A line such as "**Task 2: Export**".
@@ -19,6 +20,7 @@ ITEM = 9
 MAX_CAPTION_CHARS = 100
 NUMBER = re.compile(r"(\d{1,9})[.)](?:\s+|(?=\[))")
 BULLETED = re.compile(r"[-*+•]\s+(?![-*\s]*$)")  # A rule such as "* * *" is not.
+UNQUOTED_SPACE = re.compile("('[^']*'|\"[^\"]*\")|\u00a0")
 HEADING_BOX = re.compile(r"\[(?P<mark>[ xX~!✓-])\]\s+")
 # Only the blocks are parsed, since a task keeps its text as it was written.
 PARSER = MarkdownIt("commonmark", {"html": False, "maxNesting": 100})
@@ -76,6 +78,9 @@ class Document:
     def __init__(self, texts: Sequence[str]) -> None:
         self.lines = _without_comments(_with_nested_fences(texts))
         self.kinds = [kind for kind, _ in classify(self.lines)]
+        for index, line in enumerate(self.lines):
+            if not line.isascii() and self.kinds[index] == "text" and not has_check_clause(line):
+                self.lines[index] = _with_plain_spaces(line)
         self.root = _outline(self.lines, self.kinds)
 
     def fields(self, indexes: Iterable[int]) -> Iterator[Field]:
@@ -110,6 +115,14 @@ def _with_nested_fences(texts: Sequence[str]) -> list[str]:
             for end in (start, index):
                 lines[end] = lines[end].replace(inner[start][0], inner[start] + inner[start][0], 1)
     return lines
+
+
+def _with_plain_spaces(line: str) -> str:
+    """Replace the no-break spaces that pasting leaves, except those that a command quotes."""
+    parts = split_code(line)
+    parts[::2] = [prose.replace("\u00a0", " ") for prose in parts[::2]]
+    parts[1::2] = [UNQUOTED_SPACE.sub(lambda found: found[1] or " ", code) for code in parts[1::2]]
+    return "".join(parts)
 
 
 def _without_comments(lines: list[str]) -> list[str]:

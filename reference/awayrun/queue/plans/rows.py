@@ -29,7 +29,7 @@ def rows_of(plan: Plan) -> Iterator[tuple[Task, dict[str, str]]]:
     numbering = Numbering([task.cells.get("id", "") for task in tasks])
     ids = {task: task.cells.get("id") or numbering.take() for task in tasks}
     for task, earlier in in_order(plan).items():
-        cells = task.cells | {"id": ids[task], "item": task.item, "status": task.status}
+        cells = task.cells | {"id": ids[task], "item": task.item.strip(), "status": task.status}
         cells |= {"evidence": task.evidence, "after": ", ".join(ids[each] for each in earlier)}
         if task.is_open and not task.has_check_clause:
             cells["check"] = cells.get("check") or plan.validation
