@@ -99,6 +99,12 @@ SHAPES = {
         "## Stage 3: Reap\n**Status**: Deferred\n",
         ["Stage 2: Sow"],
     ),
+    "boxes that only confirm the phases": (
+        "## Phase 1: Dig\n### 1.1 Install dependencies\n### 1.2 Lift\n## Phase 2: Sow\n"
+        "> Status: `[x] done`\n## Testing checklist\n- [ ] It drains\n",
+        ["1.1 Install dependencies", "1.2 Lift"],
+    ),
+    "stories among requirements": ("## Requirements\n### US-1: Sow\n- [ ] thin\n", ["US-1: Sow"]),
     "plain bullets": ("# TODO\n- Dig ✅\n- ~~Mow~~\n- Sow\n  - thinly\n", ["Sow"]),
     "what remains beside what is ticked": (
         "## Completed\n- [x] Dig\n## Remaining tasks\n1. Sow\n2. Reap\n",
@@ -166,6 +172,7 @@ def test_no_mark_refuses_a_file(mark, status):
         ("## Post-Completion\n- [ ] Mow", "a manual step"),
         ("## Definition of done\n- [ ] Mown", "listed under"),
         ("## Completed\n- [ ] Mow", "listed under"),
+        ("- [ ] Mow ✅ DONE (May)", "its title says"),
         ("- Mow", "it has no box"),
         ("- [x] Dig\n  - [ ] Mow", "under a finished task"),
     ],

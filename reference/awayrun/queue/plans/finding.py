@@ -11,11 +11,13 @@ from typing import NamedTuple
 from awayrun.queue.plans.commands import check_in, is_check_field
 from awayrun.queue.plans.outline import CAPTION, ITEM, Document, Node
 from awayrun.queue.plans.wording import (
+    CLOSING,
     CRITERIA,
     FINISHED,
     LEFT_OUT,
     PLAN_TITLE,
     STILL_TO_DO,
+    TICKED_AS_DONE,
     WORK,
     state_in,
 )
@@ -50,6 +52,9 @@ class Finder:
     def tasks(self) -> list[Found]:
         """Return the tasks in the order of the file."""
         found = _without_afterthoughts(list(self._marked(self.top, ())))
+        if self._has_phases() and all(_is_closing(each.parents) for each in found):
+            # The work is in the phases, and the boxes only confirm it.
+            found = [each._replace(left_out=_listed_under(each.parents[-1])) for each in found]
         if all(each.left_out or _is_aside(each.parents) for each in found):
             unmarked = self._unmarked_plan()
             if not unmarked and self.title and any(_has_criteria(each.parents) for each in found):
@@ -95,10 +100,14 @@ class Finder:
         return has_check_clause(node.title) or bool(check_in(own))
 
     def _is_task_heading(self, node: Node, parents: Parents) -> bool:
-        if node.level >= CAPTION or any(each.is_prose for each in (*parents, node)):
+        if node.level >= CAPTION:
             return False
+        is_in_prose = any(each.is_prose for each in (*parents, node))
         if node.label.is_task:
-            return True
+            has_boxes = any(each.mark is not None for each in node.descendants())
+            return not is_in_prose or (has_boxes and not _has_criteria(parents))
+        if is_in_prose:
+            return False
         # Any other heading is a task if it is described as one, and holds no tasks itself.
         is_described = any(child.subject == "acceptance criteria" for child in node.children)
         if node.label.id or any(n.label.id or WORK.fullmatch(n.subject) for n in parents):
@@ -120,11 +129,12 @@ class Finder:
             bool(boxes) and all(map(self._has_own_check, boxes)) and not self._has_own_check(node)
         )
 
+    def _has_phases(self) -> bool:
+        return sum(node.label.is_phase for node, _ in _sections(self.top, (), True)) > 1
+
     def _unmarked_plan(self) -> list[Found]:
         """Return the tasks of a plan that has no boxes and no task headings."""
-        sections = list(_sections(self.top, (), phases_only=True))
-        if sum(node.label.is_phase for node, _ in sections) < 2:
-            sections = list(_sections(self.top, (), phases_only=False))
+        sections = _sections(self.top, (), phases_only=self._has_phases())
         found = [each for section in sections for each in _unmarked(*section)]
         has_headings = any(node.level < CAPTION for node in self.top)
         is_a_plan = PLAN_TITLE.search(self.title.subject) if self.title else not has_headings
@@ -147,6 +157,8 @@ def _drop_false_boxes(root: Node) -> None:
 
 
 def _why_no_work(node: Node, parents: Parents) -> str:
+    if node.mark == "" and TICKED_AS_DONE.search(node.title):
+        return "its title says that it is done"
     for parent in parents:
         if node.mark == "" and FINISHED.fullmatch(parent.subject) and not parent.label.id:
             return _listed_under(parent)
@@ -211,7 +223,7 @@ def _unmarked(node: Node, parents: Parents) -> Iterator[Found]:
 
 
 def _unmarked_among(nodes: Sequence[Node], parents: Parents) -> Iterator[Found]:
-    nodes = [node for node in nodes if not node.is_prose]
+    nodes = [node for node in nodes if not node.is_prose or (parents and _is_a_step(node))]
     sections = [node for node in nodes if node.level < CAPTION]
     if any(node.label.id for node in sections):
         sections = [node for node in sections if node.label.id or _is_aside([node])]
@@ -229,8 +241,19 @@ def _unmarked_among(nodes: Sequence[Node], parents: Parents) -> Iterator[Found]:
     yield from list(filter(_is_numbered, items)) or items
 
 
+def _is_a_step(node: Node) -> bool:
+    """Return whether a heading such as "2. Install dependencies" is work, despite its last word."""
+    return bool(node.label.id) and " " in node.subject and not CRITERIA.fullmatch(node.subject)
+
+
 def _is_aside(nodes: Sequence[Node]) -> bool:
     return any(state_in(node.title, is_group=True) in LEFT_OUT for node in nodes)
+
+
+def _is_closing(parents: Parents) -> bool:
+    """Return whether these sections lie outside the phases, and list what is to be confirmed."""
+    is_a_list = any(node.is_prose or CLOSING.fullmatch(node.subject) for node in parents)
+    return is_a_list and not any(node.label.is_phase for node in parents)
 
 
 def _has_criteria(parents: Parents) -> bool:

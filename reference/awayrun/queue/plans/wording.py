@@ -58,6 +58,7 @@ BY_HAND = re.compile(
 TAG = re.compile(r"[(\[]([^()\[\]]*)[)\]]")
 SHOUTED = re.compile(r"^\W*([A-Z][A-Z' ]{2,20})\b(?![a-z])|[^\w\s`] ?([A-Z][A-Z' ]{2,20})\W*$")
 TICK = "[✅✓✔☑]"
+TICKED_AS_DONE = re.compile(rf"{TICK}\W*(?:{STATES['done']})\b", re.I)
 TICK_AT_AN_END = re.compile(rf"^\W*{TICK}|{TICK}\W*(?:(?:{STATES['done']})\b.*)?$", re.I)
 # Boxes under these headings are things to confirm or to know, and not work.
 CRITERIA = re.compile(
@@ -67,6 +68,7 @@ CRITERIA = re.compile(
     r"|(?:\w+ ){0,2}(?:review|validation|verification|acceptance|quality|completeness) checklist"
     r"|(?:validation|verification|test|check) commands?|quality gates?|sign off"
 )
+CLOSING = re.compile(r"(?:\w+ ){0,2}checklist|testing|tests")
 OVERVIEW = re.compile(
     r"(?:\w+ )?(?:overview|summary|goals?|objectives?|context|background|purpose|introduction)"
     r"|problem(?: statement)?|description|why"
@@ -160,6 +162,7 @@ def subject_of(title: str) -> str:
 
 def state_named(text: str) -> str:
     """Return the key in STATES of a status such as "✅ Complete" or "in-progress", or ""."""
+    text = re.sub(r"\[[ ~!-]\]", "", re.sub(r"\[[xX]\]", "done ", text))
     words = words_in(text)
     named = "blocked" if words == "review" else _state_of(STATE.match(words))
     return named or ("done" if re.search(TICK, text) else "")
