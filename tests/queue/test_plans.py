@@ -173,6 +173,7 @@ def test_no_mark_refuses_a_file(mark, status):
         ("## Definition of done\n- [ ] Mown", "listed under"),
         ("## Completed\n- [ ] Mow", "listed under"),
         ("- [ ] Mow ✅ DONE (May)", "its title says"),
+        ("## Phase 2: Lawn\n- Mow", "a phase with no task"),
         ("- Mow", "it has no box"),
         ("- [x] Dig\n  - [ ] Mow", "under a finished task"),
     ],
@@ -310,6 +311,11 @@ def test_a_long_task_has_a_short_goal_and_loses_no_word():
     text = "Sow " + "very " * 100 + "thinly"
     (row,) = open_rows(f"- [ ] {text}\n")
     assert (len(goal_of(row.item)) <= 121, row.details) == (True, text)
+
+
+def test_a_plan_past_its_limit_is_refused():
+    with pytest.raises(OperatorError, match="at most 50,000 lines"):
+        parse("- a\n" * 50_001)
 
 
 def test_a_plan_is_never_edited_as_a_checklist_is():

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 
 MAX_ROWS = 10_000
 MAX_BYTES = 10 * 1024 * 1024
+MAX_PLAN_LINES = 50_000
 MAX_PROBLEMS = 1000
 REMEMBERED_LINES = 4096
 TOO_MANY_ROWS = f"a queue holds at most {MAX_ROWS:,} rows; split it"
@@ -107,6 +108,10 @@ class ParsedQueue:
         from awayrun.queue.plans.rows import read_plan, rows_of
 
         self._within_limit(self.layout.checkboxes)
+        if len(self.lines.texts) > MAX_PLAN_LINES:
+            raise OperatorError(
+                f"a plan holds at most {MAX_PLAN_LINES:,} lines; split it", self._path
+            )
         self.plan = plan = read_plan(self.lines)
         self._within_limit([task.line for task in plan.tasks])
         if plan.is_checklist and plan.tasks:

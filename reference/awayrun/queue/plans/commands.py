@@ -121,16 +121,16 @@ def _script(lines: list[str]) -> Iterator[str]:
 
 def _block_under(lines: Sequence[str], index: int) -> list[str]:
     """Return the list or fence that follows a label."""
-    indent, block = _indent(lines[index]), list[str]()
+    indent, block = indent_of(lines[index]), list[str]()
     is_listed = BULLET.match(lines[index].strip())
     following = (lines[later] for later in range(index + 1, len(lines)))
     for number, (kind, text) in enumerate(classify(following), index + 1):
-        is_inside = _indent(lines[number]) > indent or (not is_listed and BULLET.match(text))
+        is_inside = indent_of(lines[number]) > indent or (not is_listed and BULLET.match(text))
         if kind == "text" and text and not is_inside:
             break
         block.append(text)
     return block
 
 
-def _indent(line: str) -> int:
+def indent_of(line: str) -> int:
     return len(line) - len(line.lstrip())

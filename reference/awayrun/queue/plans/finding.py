@@ -8,7 +8,7 @@ tasks in its phases, or in the headings and lists of the sections that say they 
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from awayrun.queue.plans.commands import check_in, is_check_field
+from awayrun.queue.plans.commands import check_in, indent_of, is_check_field
 from awayrun.queue.plans.outline import CAPTION, ITEM, Document, Node
 from awayrun.queue.plans.wording import (
     CLOSING,
@@ -52,15 +52,17 @@ class Finder:
     def tasks(self) -> list[Found]:
         """Return the tasks in the order of the file."""
         found = _without_afterthoughts(list(self._marked(self.top, ())))
-        if self._has_phases() and all(_is_closing(each.parents) for each in found):
+        # A heading that is a task only by its status says nothing of the headings beside it.
+        marked = [each for each in found if each.node.label.is_task or _has_boxes(each.node)]
+        if self._has_phases() and all(_is_closing(each.parents) for each in marked):
             # The work is in the phases, and the boxes only confirm it.
-            found = [each._replace(left_out=_listed_under(each.parents[-1])) for each in found]
-        if all(each.left_out or _is_aside(each.parents) for each in found):
+            marked = [each._replace(left_out=_listed_under(each.parents[-1])) for each in marked]
+        if all(each.left_out or _is_aside(each.parents) for each in marked):
             unmarked = self._unmarked_plan()
-            if not unmarked and self.title and any(_has_criteria(each.parents) for each in found):
-                unmarked = [Found(self.title, ())]  # The file describes one task.
-            covered = {n for each in unmarked for n in (each.node, *each.node.descendants())}
-            found = [each for each in found if each.node not in covered] + unmarked
+            if not unmarked and self.title and all(each.left_out for each in found):
+                is_one_task = any(_has_criteria(each.parents) for each in found)
+                unmarked = [Found(self.title, ())] if is_one_task else []
+            found = _merged(_merged(found, marked), unmarked)
         return sorted(found, key=lambda each: each.node.start)
 
     def _marked(self, nodes: Sequence[Node], parents: Parents) -> Iterator[Found]:
@@ -96,7 +98,11 @@ class Finder:
         if node.mark is None or node.label.word == "step" or is_check_field(node.title):
             return False
         stop = next((n.start for n in node.descendants() if n.mark is not None), node.stop)
-        own = [node.title, *self._document.lines[node.body_start : stop]]
+        lines = self._document.lines
+        # A `Verify:` line that is not indented belongs to the whole list.
+        depth = indent_of(lines[node.start])
+        body = (line for line in lines[node.body_start : stop] if indent_of(line) > depth)
+        own = [node.title, *body]
         return has_check_clause(node.title) or bool(check_in(own))
 
     def _is_task_heading(self, node: Node, parents: Parents) -> bool:
@@ -104,8 +110,7 @@ class Finder:
             return False
         is_in_prose = any(each.is_prose for each in (*parents, node))
         if node.label.is_task:
-            has_boxes = any(each.mark is not None for each in node.descendants())
-            return not is_in_prose or (has_boxes and not _has_criteria(parents))
+            return not is_in_prose or (_has_boxes(node) and not _has_criteria(parents))
         if is_in_prose:
             return False
         # Any other heading is a task if it is described as one, and holds no tasks itself.
@@ -185,6 +190,16 @@ def _without_afterthoughts(found: list[Found]) -> list[Found]:
             left_out = _listed_under(prose)
         kept.append(Found(node, parents, left_out))
     return kept
+
+
+def _merged(found: list[Found], better: list[Found]) -> list[Found]:
+    """Return the `better` tasks, and the others that neither lie in one of them nor hold one."""
+    covered = {n for node, parents, _ in better for n in (*parents, node, *node.descendants())}
+    return [each for each in found if each.node not in covered] + better
+
+
+def _has_boxes(node: Node) -> bool:
+    return any(each.mark is not None for each in (node, *node.descendants()))
 
 
 def _listed_under(section: Node) -> str:

@@ -76,7 +76,9 @@ class _Reader:
             if task.is_open
         )
         if plan.tasks:
-            self._account_for_the_rest()
+            taken = {index for task in plan.tasks for span in task.spans for index in range(*span)}
+            self._refuse_strays(taken)
+            self._note_what_is_ignored(taken)
         return plan
 
     def _task(self, found: Found) -> Task:
@@ -152,9 +154,10 @@ class _Reader:
         notes = [n for n in node.children if n.subject.startswith(("depends on", "blocked by"))]
         task.dependencies = [d for n in (node, *notes) for d in dependencies_in(n.title, n.start)]
         ranks = [priority_in(node.title), *(self._group(p).priority for p in reversed(parents))]
+        inner = {each.start: each for each in node.descendants()}
         for name, value, line, _ in fields:
             if DEPENDENCY_FIELD.fullmatch(name):
-                items = next((n.children for n in node.descendants() if n.start == line), [])
+                items = inner[line].children if line in inner else []
                 named, is_all = dependencies_named(value or ", ".join(n.title for n in items), line)
                 task.dependencies += named
                 task.lists_all_dependencies = is_all
@@ -205,11 +208,10 @@ class _Reader:
         first = min((node.start for node in self._holders), default=0)
         return joined(commands) or check_in(self._lines[:first])
 
-    def _account_for_the_rest(self) -> None:
-        """Note the lines that look like work and are no task, and refuse those plainly meant so."""
+    def _refuse_strays(self, taken: set[int]) -> None:
+        """Report the lines that were plainly meant as tasks, and are not read as any."""
         plan = self._plan
-        taken = {index for task in plan.tasks for span in task.spans for index in range(*span)}
-        items = {node.start: node for node in self._root.descendants() if node.level == ITEM}
+        items = {node.start for node in self._root.descendants() if node.level == ITEM}
         has_clauses = any(task.has_check_clause for task in plan.tasks)
         for index, line in enumerate(self._lines):
             text, cause = line.strip(), ""
@@ -224,13 +226,20 @@ class _Reader:
             elif has_clauses and index in items and has_check_clause(text):
                 cause = "this has a check but no box; add `[ ]`, or indent it"
             plan.problems += [(cause, index)] if cause else []
+
+    def _note_what_is_ignored(self, taken: set[int]) -> None:
+        plan = self._plan
+        holding = {parent for each in self._found for parent in each.parents}
         for parent in (self._root, *self._root.descendants()):
+            is_a_phase = parent.level < CAPTION and parent.label.is_phase
+            if is_a_phase and parent not in holding and parent.start not in taken:
+                plan.ignored.append((parent.start, parent.title, "a phase with no task in it"))
             has_boxes = any(node.is_box_item and node in self._nodes for node in parent.children)
             if parent.level < ITEM and (has_boxes or WORK.fullmatch(parent.subject)):
                 plan.ignored += (
                     (node.start, node.title, "it has no box")
                     for node in parent.children
-                    if node.start in items
+                    if node.level == ITEM
                     and node.title
                     and not (node.start in taken or node in self._holders)
                 )

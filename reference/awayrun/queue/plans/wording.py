@@ -13,7 +13,7 @@ LABEL = re.compile(
     r"(?P<id>(?P<prefix>(?:[A-Z]{1,8}-?){1,2}?)?\d{1,4}(?(prefix)(?:[.-]\d+)*|(?:\.\d+)*)[a-z]?"
     r"|(?(word)[A-Z]|(?!)))(?!\w)(?P<end>[*\]]*[.:)](?!\w)|\*\*|\]| [-–—] |(?=\s|$))"
 )
-SEQUENCE_PREFIXES = ("", "T", "TASK", "US", "STEP")
+SEQUENCE_PREFIXES = ("", "T", "TASK", "US", "STEP", "M")
 # A line such as "**Files**: a.py", with or without a bullet and a box.
 FIELD = re.compile(
     r"[\s>]*+(?:(?:[-*+]|\d+[.)])\s++)?(?:\[.?\]\s++)?[^\w`]*+_*+"
@@ -58,7 +58,7 @@ BY_HAND = re.compile(
 TAG = re.compile(r"[(\[]([^()\[\]]*)[)\]]")
 SHOUTED = re.compile(r"^\W*([A-Z][A-Z' ]{2,20})\b(?![a-z])|[^\w\s`] ?([A-Z][A-Z' ]{2,20})\W*$")
 TICK = "[✅✓✔☑]"
-TICKED_AS_DONE = re.compile(rf"{TICK}\W*(?:{STATES['done']})\b", re.I)
+TICKED_AS_DONE = re.compile(rf"{TICK}\W{{0,9}}(?:{STATES['done']})\b", re.I)
 TICK_AT_AN_END = re.compile(rf"^\W*{TICK}|{TICK}\W*(?:(?:{STATES['done']})\b.*)?$", re.I)
 # Boxes under these headings are things to confirm or to know, and not work.
 CRITERIA = re.compile(
@@ -111,7 +111,7 @@ class Label(NamedTuple):
 
     @property
     def is_phase(self) -> bool:
-        return self.word in PHASE_WORDS.split("|")
+        return self.word in PHASE_WORDS.split("|") or self.prefix == "M"  # "M2" is a milestone.
 
     @property
     def is_task(self) -> bool:
@@ -126,7 +126,7 @@ class Label(NamedTuple):
 
     @property
     def name(self) -> str:
-        return f"{self.word} {self.id}" if self.is_phase else self.id
+        return f"{self.word} {self.id}".strip() if self.is_phase else self.id
 
 
 def label_of(title: str) -> Label:
