@@ -332,6 +332,11 @@ def test_a_checklist_keeps_its_steps_and_order_as_a_table():
     assert queue.to_bytes().endswith(b"### Details of Q-03\n\n> In\n>\n> August\n\nA note.\n")
 
 
+def test_a_quoted_note_after_a_checklist_joins_no_rows_details():
+    queue = assert_plan_holds(b"- [ ] Dig\n  - deep\n\n> A note.\n")
+    assert queue.rows[0].details == "- deep"
+
+
 def test_a_table_is_read_without_the_markdown_parser():
     code = (
         "import sys, datetime, awayrun.queue.sources; from awayrun.queue.table import Queue;"

@@ -121,7 +121,7 @@ PIECES = ["\n", "\r", " ", "|", "```", "<!--", "&#10;", ">", "é", "日", "\t", 
     st.sampled_from(
         [
             "",
-            "\nA note.\n",
+            "> A note.\n",
             "| id | item | agent | status | claimed_by | lease_until | attempts | evidence |\n",
         ]
     ),

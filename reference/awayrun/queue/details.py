@@ -32,7 +32,7 @@ def read_details(lines: Sequence[str], heading: int) -> tuple[str, int]:
         if text.startswith(">"):
             quoted.append(text[1:].removeprefix(" "))
             stop = index + 1
-        elif text:
+        elif text or quoted:
             break
     return tidy_details(REFERENCE.sub(referred, "\n".join(quoted))), stop
 

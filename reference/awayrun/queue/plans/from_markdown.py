@@ -32,7 +32,7 @@ from awayrun.queue.row import (
 from awayrun.text.markdown import CHECKBOX, classify, split_code
 
 PROGRAM_PATH = re.compile(r"\w[\w-]*(?:/[\w.-]+)*")  # Neither `/ready` nor `beds.py` is one.
-ESCAPE = "\x1b"
+COLOURED_MARK = re.compile(r"(?:\x1b\[[\d;]*m)+\s*(?:[-*+] |#|\[.\]|\d+[.)] )")
 OWN_ID = re.compile(r"\**(Q-\d+)\**[:.)]?\**\s+(?:[-–—]\s+)?(?=\S)", re.I)
 VALIDATION = re.compile(
     r"(?:validation|verification|test|check) commands?|quality gates?|validation"
@@ -215,9 +215,10 @@ class _Reader:
         has_clauses = any(task.has_check_clause for task in plan.tasks)
         for index, line in enumerate(self._lines):
             text, cause = line.strip(), ""
-            if self._document.kinds[index] != "text" or (index in taken and text[:1] != ESCAPE):
+            is_coloured = COLOURED_MARK.match(text)
+            if self._document.kinds[index] != "text" or (index in taken and not is_coloured):
                 continue
-            if text[:1] == ESCAPE:
+            if is_coloured:
                 cause = "a terminal's colour code hides the start of its line; remove it"
             elif index not in items and (box := CHECKBOX.match(text)) and not box["mark"].strip():
                 cause = "this box is in no list; put a blank line above it"
