@@ -39,6 +39,7 @@ def _judge(night: Night, row_id: str, request: Request) -> Task[None]:
     def claim_it(queue: Queue) -> None:
         queued, known = queue.get(row_id), night.state.rows.get(row_id)
         if queued and queued.status != "done" and ((known and known.work) or kept_work(queued)):
+            queue.set(row_id, status="pending")
             claim(night, queue, queued, lane, request)
 
     if not (known := night.state.held.get(row_id)):  # An interrupted command leaves it claimed.
