@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 
 MAX_ROWS = 10_000
 MAX_BYTES = 10 * 1024 * 1024
+MAX_PLAN_LINES = 50_000
 MAX_PROBLEMS = 1000
 REMEMBERED_LINES = 4096
 TOO_MANY_ROWS = f"a queue holds at most {MAX_ROWS:,} rows; split it"
@@ -107,6 +108,10 @@ class ParsedQueue:
         from awayrun.queue.plans.rows import read_plan, rows_of
 
         self._within_limit(self.layout.checkboxes)
+        if len(self.lines.texts) > MAX_PLAN_LINES:
+            raise OperatorError(
+                f"a plan holds at most {MAX_PLAN_LINES:,} lines; split it", self._path
+            )
         self.plan = plan = read_plan(self.lines)
         self._within_limit([task.line for task in plan.tasks])
         if plan.is_checklist and plan.tasks:
@@ -127,14 +132,16 @@ class ParsedQueue:
         if plan.tasks or self.problems:
             return
         if self.layout.other_heading >= 0:
-            cause = "this table is no queue: it needs columns named id and item"
-        elif any(map(str.strip, self.lines.texts)):
-            cause = (
-                "found no queue; write a table headed `| id | item |` or a checklist of "
-                "`- [ ] task` lines, outside code fences"
-            )
-        else:
+            cause = "found no tasks; if this table is the queue, it needs columns named id and item"
+        elif not any(map(str.strip, self.lines.texts)):
             cause = "the file is empty; restore it, or start a queue with `away add`"
+        elif self._path.lower().endswith(".json"):
+            cause = 'found no tasks; start with `{"tasks": [`, with no comment or fence above it'
+        else:
+            cause = (
+                "found no queue; write `- [ ] task` lines, a list under a heading such as Tasks,"
+                " or a table headed `| id | item |`, outside code fences"
+            )
         self._complain(cause, self.layout.other_heading)
 
     def _check_notes(self, plan: "Plan") -> None:
