@@ -297,3 +297,11 @@ def test_the_next_step_is_to_merge_only_while_there_is_something_to_merge(night)
     assert says_merge() == {False}
     night.away("drop", "Q-03")
     assert says_merge() == {True}
+
+
+def test_an_orchestrators_commits_that_failed_their_check_are_left_out(night):
+    for edits in ({"g.txt": "1\n"}, {"g.txt": "2\n", "h.txt": "h\n"}):
+        commit(night.worktree(), edits, "Work that names no row")
+    undoing = dict.fromkeys(("g.txt", "h.txt"))
+    commit(night.worktree(), undoing, "revert(away): Q-06 failed its check")
+    assert "4 commits" in night.away("merge", QUICK)

@@ -15,7 +15,13 @@ from hashlib import sha1
 
 from hypothesis import Phase, seed, settings
 from hypothesis import strategies as st
-from hypothesis.stateful import RuleBasedStateMachine, invariant, rule, run_state_machine_as_test
+from hypothesis.stateful import (
+    RuleBasedStateMachine,
+    initialize,
+    invariant,
+    rule,
+    run_state_machine_as_test,
+)
 
 from support.mornings import CRASHED, LANDED, SECRET
 from support.repos import BRANCH, write
@@ -121,6 +127,11 @@ class Mornings(RuleBasedStateMachine):
             assert [queue[r]["status"] for r in LANDED] == [wanted[reverted.get(r)] for r in LANDED]
 
     # What the operator does
+
+    @initialize(is_rebasing=st.booleans())
+    def wake_up(self, is_rebasing):
+        if is_rebasing:
+            self.start_or_end_a_rebase(ending="")
 
     @rule(place=places, how=st.sampled_from(["commit", "detach", "stash", "leave", "ignore"]))
     def write_a_file(self, place, how):
