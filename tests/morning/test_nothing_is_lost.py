@@ -158,7 +158,7 @@ class Mornings(RuleBasedStateMachine):
     def start_or_end_a_rebase(self, ending):
         if self.is_rebasing("checkout"):
             self.sh(f"git rebase {ending}")
-        else:
+        elif self.sh("git symbolic-ref HEAD"):  # Rebasing a detached HEAD takes it off every ref.
             pausing = "GIT_SEQUENCE_EDITOR=\"sed -i.old '1s/pick/edit/'\""
             self.sh(f"{pausing} git rebase --interactive --force-rebase {self.night.start}~")
 
@@ -185,8 +185,12 @@ class Mornings(RuleBasedStateMachine):
 
     @invariant()
     def nothing_is_lost(self):
-        reachable = self.sh("git rev-list --objects --all $(git stash list --format=%H)")
+        # A ref of kept work also reaches the rows before it, and must not vouch for those.
+        tips = "--exclude='refs/away/*' --all $(git stash list --format=%H)"
+        reachable = self.sh(f"git rev-list --objects {tips}")
         assert reachable, "the repository is damaged"
+        kept = "git for-each-ref --format='%(refname)' 'refs/away/*/Q-*'"
+        reachable += self.sh(f"for ref in $({kept}); do git diff-tree -r $ref; done")
         for text in self.precious:
             files = (top / sub / text for top in self.folders.values() for sub in ("", "build"))
             assert blob_of(text) in reachable or any(map(os.path.exists, files)), text
