@@ -87,15 +87,43 @@ Force = Literal["interrupt", "terminate", "kill"]
 
 
 class Confinement(NamedTuple):
-    """All that a sandboxed command may write to and connect to."""
+    """All that a sandboxed command may read, write and connect to, for an agent and a check alike.
 
-    writable: tuple[str, ...]  # It also gets a temporary folder of its own.
+    It may also read the system and the user's toolchains, and gets a temporary folder of its own.
+    """
+
+    writable: tuple[str, ...]
     ports: tuple[int, ...] = ()  # These are services on this machine's loopback.
     hosts: tuple[str, ...] = ()  # These are reached through an HTTP proxy.
+    readable: tuple[str, ...] = ()  # The user has opened these, with all that is in them.
+    needed: tuple[str, ...] = ()  # These are readable too, unless they hold a private folder.
+    private: tuple[str, ...] = ()  # These are hidden, even among the system's folders.
+    passed: tuple[str, ...] = ()  # These variables are kept although they look like secrets.
+    checkout: str = ""  # The git objects of this checkout are readable.
+    scratch: str = ""  # This private folder takes the sandbox's home folder, if it is to have one.
 
     @property
     def reach(self) -> Reach:
         return Reach(self.ports, self.hosts)
+
+
+class Sandbox(NamedTuple):
+    """A `Confinement` as it works out on this machine. No path in it leads through a link."""
+
+    writable: tuple[str, ...] = ()
+    reach: Reach = Reach((), ())
+    hidden: tuple[str, ...] = ()
+    readable: tuple[str, ...] = ()  # These lie in hidden folders. The innermost rule counts.
+    opened: tuple[str, ...] = ()  # These are the folders that the user has made readable.
+    links: Mapping[str, str] = MappingProxyType({})  # These hidden links lead to what is readable.
+    withheld: tuple[str, ...] = ()  # These variables are removed.
+    variables: Mapping[str, str] = MappingProxyType({})  # These are set.
+
+    def hides(self, path: str) -> bool:
+        rules = [(folder, True) for folder in self.hidden]
+        rules += [(folder, False) for folder in (*self.readable, *self.writable)]
+        around = [rule for rule in rules if f"{path}/".startswith(f"{rule[0]}/")]
+        return max(around, key=lambda rule: (len(rule[0]), not rule[1]), default=("", False))[1]
 
 
 class Command(NamedTuple):
@@ -107,6 +135,8 @@ class Command(NamedTuple):
     stdin: str = ""  # Without a path here, there is no input.
     env: Mapping[str, str | None] = MappingProxyType({})  # None unsets an inherited variable.
     confinement: Confinement | None = None
+    links: Mapping[str, str] = MappingProxyType({})  # These are made first. Keys are their paths.
+    temp_variable: str = ""  # This variable is to name a temporary folder of the command's own.
 
 
 class Child(Protocol):
@@ -128,11 +158,27 @@ class Processes(Protocol):
     @property
     def pid(self) -> int: ...
 
+    @property
+    def environment(self) -> Mapping[str, str]:
+        """The variables that children inherit."""
+
     def find(self, program: str) -> str | None:
         """Return the absolute path that `spawn` would run now."""
 
     def sandbox_problem(self) -> str | None:
         """Return why sandboxes cannot work on this machine, with the fix, or None if they can."""
+
+    def sandbox_for(self, confinement: Confinement, env: Mapping[str, str | None]) -> Sandbox:
+        """Work out the sandbox of a command with these changes to its environment.
+
+        The folders that it names are made. Raise OSError if they cannot be.
+        """
+
+    def ask(self, argv: Sequence[str], env: Mapping[str, str | None]) -> tuple[int, bytes]:
+        """Run a command that answers at once, from the home folder. Return its status and output.
+
+        Raise OperatorError if it does not start or does not answer.
+        """
 
     def new_session_id(self) -> str:
         """Return a fresh UUID."""

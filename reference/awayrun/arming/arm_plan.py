@@ -312,7 +312,7 @@ def _json_value(key: str, text: str, context: Context, checkout: str) -> object:
         path = os.path.abspath(str(value)).replace(os.sep, "/")
         return _from_home(path.removeprefix(f"{checkout}/"))
     if isinstance(value, tuple):
-        return list(map(_from_home, value) if key == "WRITABLE" else value)
+        return list(map(_from_home, value) if key in ("WRITABLE", "READABLE") else value)
     return int(value) if isinstance(value, float) and value.is_integer() else value
 
 

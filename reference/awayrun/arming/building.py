@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from datetime import UTC, datetime
 
 from awayrun.arming.arm_plan import ArmPlan
@@ -10,13 +10,17 @@ from awayrun.arming.detecting import ProjectScan
 from awayrun.arming.preflight import cautions, open_rows, problems, setting_notes, setup_problems
 from awayrun.arming.running import armed_nights, check_login, refuse_real_claude
 from awayrun.arming.trial import SetupError, Trial
-from awayrun.config.env_file import render_settings
+from awayrun.config.env_file import render_settings, with_filled_in
 from awayrun.config.settings import Permissions, Places, Settings
 from awayrun.errors import OperatorError
 from awayrun.git.copies import save_copies
 from awayrun.git.workspace import GitWorkspace
 from awayrun.layout import NOTIFY_URLS_FILE
-from awayrun.night.context import choose_permissions
+from awayrun.night.context import choose_permissions, is_dry_run
+from awayrun.engines.registry import engine_for
+from awayrun.guard.probe import ask_briefly
+from awayrun.system.confinement import sandbox_problem
+from awayrun.system.visibility import withheld_variables
 from awayrun.night.prompts import read_entry_template
 from awayrun.nights import ARMED_AT_NAME, ArmedNight
 from awayrun.project.plan import SetupPlan
@@ -54,17 +58,20 @@ def prepare(
     setup = scan.setup_plan()
     _refuse(problems(plan, setup, starts_in))
     _, self_claiming = read_entry_template(settings, SystemFiles())
-    sandbox_problem = SystemProcesses().sandbox_problem()
-    permissions = choose_permissions(settings, self_claiming, sandbox_problem)
+    is_dry = is_dry_run(settings)
+    permissions = choose_permissions(settings, self_claiming, sandbox_problem, is_dry)
     warnings = [*warnings, *scan.notes(), *cautions(plan, others)]
     login, suite_result = check_login(settings, plan.branches.checkout), ""
+    warnings += _examine_claude(plan, setup, permissions)
     if not dry_run:
         suite_result = _build(plan, setup, scan, permissions == "sandbox", SUITE_SECONDS)
-        _write_settings(plan, setup)
+        # A dry run may go without a sandbox, and that must not hold for a real claude later.
+        is_saved = permissions != "allowlist" or settings.permissions
+        _write_settings(plan, setup, {"PERMISSIONS": permissions} if is_saved else {})
     facts = {
         "Gates": _gates(plan),
         **_project_facts(setup, scan.copied, suite_result),
-        "Permissions": _describe_permissions(permissions, sandbox_problem),
+        **_sandbox_facts(setup, permissions),
         "Billed to": _billing(settings, login),
         "Caps": _caps(settings),
         "Lanes": str(settings.lanes) if settings.lanes > 1 else "",
@@ -90,13 +97,26 @@ def prove_setup(plan: ArmPlan) -> None:
     scan = ProjectScan(plan)
     setup = scan.setup_plan()
     _refuse(setup_problems(plan, setup))
-    sandbox_problem = SystemProcesses().sandbox_problem()
-    permissions = choose_permissions(plan.settings, False, sandbox_problem)
+    is_dry = is_dry_run(plan.settings)
+    permissions = choose_permissions(plan.settings, False, sandbox_problem, is_dry)
     suite_result = _build(plan, setup, scan, permissions == "sandbox", INIT_SUITE_SECONDS)
     _remove_night(plan)
     facts = _project_facts(setup, scan.copied, suite_result)
-    facts["Permissions"] = _describe_permissions(permissions, sandbox_problem)
+    facts |= _sandbox_facts(setup, permissions)
     print("", *_fact_lines(facts, [*scan.notes(), *setting_notes(plan)]), "", sep="\n")
+
+
+def _examine_claude(plan: ArmPlan, setup: SetupPlan, permissions: Permissions) -> list[str]:
+    """Refuse a claude that is too old for the sandbox. Return notes on what it will do without."""
+    engine = engine_for(plan.settings, SystemFiles(), SystemProcesses(), plan.branches.checkout)
+    login = engine.login(ask_briefly)
+    if login.logged_in:
+        setup.detected = setup.detected._replace(claude_version=login.version)
+    if permissions != "sandbox":
+        return []
+    if problem := engine.version_problem(login.version):
+        raise OperatorError(problem)
+    return engine.left_out()
 
 
 def _refuse(found: list[OperatorError]) -> None:
@@ -131,12 +151,12 @@ def _build(
     return result
 
 
-def _write_settings(plan: ArmPlan, setup: SetupPlan) -> None:
+def _write_settings(plan: ArmPlan, setup: SetupPlan, decided: Mapping[str, str]) -> None:
     """Write the night's `away.env`, which makes it an armed night."""
     settings, files = plan.settings, SystemFiles()
     files.write(Places(settings).detected, setup.detected.to_bytes())
     files.write(f"{settings.scratch}/{ARMED_AT_NAME}", datetime.now(UTC).isoformat().encode())
-    files.write(plan.night.env_path, render_settings(plan.env).encode())
+    files.write(plan.night.env_path, render_settings(with_filled_in(plan.env, decided)).encode())
 
 
 def _remove_night(plan: ArmPlan) -> None:
@@ -201,7 +221,7 @@ def _fact_lines(facts: dict[str, str], warnings: Sequence[str]) -> Iterator[str]
 
 def _project_facts(setup: SetupPlan, copied: list[str], result: str) -> dict[str, str]:
     """Return the plan's lines about the project, by their labels."""
-    _, ports, hosts = setup.confinement("")
+    ports, hosts = setup.confinement("").reach
     reach = [*(f"localhost:{port}" for port in ports), *(hosts or setup.settings.allow_host)]
     why = "it is turned off" if setup.settings.suite == "" else "none was found (--suite names one)"
     no_suite = f"none: {why}, so only its own check judges a row"
@@ -235,16 +255,21 @@ def _gates(plan: ArmPlan) -> str:
     return "on: a failed check or a question parks its row (--no-gates retries)"
 
 
-def _describe_permissions(permissions: Permissions, sandbox_problem: str | None) -> str:
+def _sandbox_facts(setup: SetupPlan, permissions: Permissions) -> dict[str, str]:
     if permissions == "bypass":
-        return "bypass: the agent may run ANY command as you, anywhere, with your credentials"
-    if permissions == "sandbox":
-        return "sandbox: the agent and the checks write only in their lane"
-    how = sandbox_problem or "leave PERMISSIONS unset"
-    return (
-        "allowlist: the agent may edit, and run its check. Checks run what it wrote UNCONFINED."
-        f" For the sandbox: {how}"
-    )
+        text = "bypass: the agent may run ANY command as you, anywhere, with your credentials"
+        return {"Permissions": text}
+    if permissions == "allowlist":
+        text = "allowlist: the agent may edit, and run its check. Checks run what it wrote UNCONFINED."
+        how = sandbox_problem() or "leave PERMISSIONS unset"
+        return {"Permissions": f"{text} For the sandbox: {how}"}
+    withheld = some_of(withheld_variables(os.environ, setup.confinement("").passed))
+    return {
+        "Permissions": "sandbox: the agent and the checks write only in their lane, and cannot read"
+        " your other files",
+        "May read": ", ".join(setup.settings.readable),
+        "Withheld": withheld and f"{withheld} (--pass-env NAME shows one to the sandbox)",
+    }
 
 
 def _billing(settings: Settings, login: str) -> str:

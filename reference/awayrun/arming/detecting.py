@@ -19,6 +19,7 @@ from awayrun.project.detection import Part, Source, is_within
 from awayrun.project.plan import (
     INSTALLER,
     SCRIPTS,
+    TOOLS_FOLDER,
     Detected,
     SetupPlan,
     is_search_path,
@@ -27,13 +28,13 @@ from awayrun.project.plan import (
 from awayrun.project.python import normalized
 from awayrun.system.files import SystemFiles
 from awayrun.system.install import Interpreter, python_in
-from awayrun.system.schedulers.records import SECRET_NAME, SECRET_TEXT
+from awayrun.system.processes.port import SystemProcesses
+from awayrun.text.secret_variables import looks_secret
 from awayrun.text.characters import decode
 from awayrun.text.shell import quote
 
 VIRTUALENV_NAMES = (".venv", "venv", "env", ".env")
 MAX_LEFT_OUT = 2000
-TOOLS_FOLDER = "tools"  # This lies in the scratch folder; see `ProjectScan.tools`.
 
 
 class ProjectScan:
@@ -64,7 +65,7 @@ class ProjectScan:
     def setup_plan(self) -> SetupPlan:
         settings, project = self._plan.settings, self._plan.project
         return SetupPlan(
-            settings, project, self._detected(), self._plan.branches.checkout, SystemFiles()
+            settings, project, self._detected(), self._plan.branches.checkout, SystemFiles(), SystemProcesses()
         )
 
     def _detected(self) -> Detected:
@@ -159,8 +160,7 @@ class ProjectScan:
         for name, value in os.environ.items():
             is_wanted = any(re.fullmatch(pattern, name) for pattern in toolchains)
             is_wanted |= is_search_path(name) and self._checkout in value.replace(os.sep, "/")
-            is_secret = re.fullmatch(SECRET_NAME, name.upper()) or re.search(SECRET_TEXT, value)
-            if is_wanted and not is_secret and "AUTH" not in name.upper():
+            if is_wanted and not looks_secret(name, value):
                 yield name, value
         tools = f"{self._scratch}/{TOOLS_FOLDER}"
         folders = (tools if self._is_users_bin(each) else each for each in os.get_exec_path())

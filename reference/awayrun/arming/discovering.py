@@ -58,7 +58,7 @@ def ask_claude(
 
 def _follow(invocation: Invocation, cwd: str, reader: Reader, may_bill: bool) -> int:
     """Run the agent in the foreground, where Ctrl-C reaches it, and show what it is doing."""
-    argv, changes, prompt, _ = invocation
+    argv, changes, prompt, *_ = invocation
     env = {name: text for name, text in {**os.environ, **changes}.items() if text is not None}
     pipe = subprocess.PIPE
     with subprocess.Popen(argv, cwd=cwd, env=env, stdin=pipe, stdout=pipe) as child:

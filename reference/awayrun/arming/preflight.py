@@ -37,6 +37,10 @@ MAX_VALUE_CHARS = 200
 MAX_NOTE_CHARS = 400
 SANDBOX_EXCEPTIONS = {
     "WRITABLE": "lets the sandbox write to {} more path(s)",
+    "READABLE": "lets the sandbox read {} more path(s)",
+    "PASS_ENV": "shows the sandbox {} secret variable(s)",
+    "ALLOW_HOOK": "runs {} hook(s) outside the sandbox",
+    "ALLOW_MCP": "runs {} MCP server(s) outside the sandbox",
     "ALLOW_PORT": "lets the sandbox reach {} local port(s)",
     "ALLOW_HOST": "lets the sandbox reach the network",
     "ALLOW_PATH": "lets secrets and very large files land in {} path(s)",

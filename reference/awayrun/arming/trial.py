@@ -11,10 +11,11 @@ import sys
 import time
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from functools import partial
 from string import Template
 from typing import NamedTuple
 
-from awayrun.arming.detecting import TOOLS_FOLDER, ProjectScan
+from awayrun.arming.detecting import ProjectScan
 from awayrun.config.settings import Settings
 from awayrun.errors import OperatorError
 from awayrun.git.workspace import GitWorkspace
@@ -23,7 +24,10 @@ from awayrun.project import diagnosis
 from awayrun.project.detection import Folder, Part
 from awayrun.project.diagnosis import Failure, find_missing, plain_output
 from awayrun.project.ecosystems import HOME_CACHE, Cache, Registry
-from awayrun.project.plan import REGISTRIES, SetupPlan, Step, mirrors_folder
+from awayrun.project.plan import REGISTRIES, TOOLS_FOLDER, SetupPlan, Step, mirrors_folder
+from awayrun.project.test_runs import TestJudge
+from awayrun.system.toolchains import named_places
+from awayrun.system.visibility import needed_by_virtualenvs
 from awayrun.queue.row import Row, goal_of
 from awayrun.system import caches
 from awayrun.system.files import SystemFiles
@@ -37,6 +41,7 @@ QUERY_SECONDS = 60
 SETUP_TRIES = 2
 POLL_SECONDS = 0.01
 LINES_SHOWN = 15
+MAX_PASSING_CHARS = 1 << 16
 
 
 class SetupError(OperatorError):
@@ -67,6 +72,8 @@ class Trial:
         self._settings: Settings = setup.settings
         self._lane = workspace.lane_path(FIRST_LANE)
         self._files, self._processes = SystemFiles(), SystemProcesses()
+        self._tests = TestJudge(partial(workspace.read_file, workspace.tip()), self._files)
+        self._needed: list[str] = []
 
     def set_up(self, scan: ProjectScan) -> None:
         setup, workspace = self._setup, self._workspace
@@ -115,9 +122,15 @@ class Trial:
                 self._setup.detected = self._setup.detected._replace(suite=suite)
             if result.exit_code is None:
                 return f"still running after {seconds:g} s, so the night runs it first"
-            if result.exit_code:
+            problem = f"exit {result.exit_code}" if result.exit_code else ""
+            run = self._tests.judge(suite, self._lane, problem, result.output)
+            if run.problem:
                 print(_last_lines(result.output))
-                return f"it FAILS already (exit {result.exit_code}), so it will protect no row"
+                why = ": ".join(filter(None, (run.problem, problem and run.headline)))
+                verb = "FAILS already" if problem or run.failing else "PROVES NOTHING"
+                return f"it {verb} ({why}), so it will protect no row"
+            passing = result.output[-MAX_PASSING_CHARS:]
+            self._setup.detected = self._setup.detected._replace(passing=passing)
             return "it passes, and must stay green"
         raise refusals[0]
 
@@ -147,7 +160,7 @@ class Trial:
         self, line: str, is_suite: bool, rows: Sequence[Row], seconds: float
     ) -> tuple[Result, Missing | None]:
         self._workspace.check_out(FIRST_LANE, self._workspace.tip())
-        result = self._run(Step(line, self._lane), seconds, self._is_sandboxed)
+        result = self._run(Step(self._tests.prepare(line, self._lane), self._lane), seconds, self._is_sandboxed)
         tasks = "\n".join(goal_of(row.item) for row in rows)
         failure = Failure(line, result.output, is_suite, tasks, self._lane, self._is_sandboxed)
         return result, find_missing(failure, self._setup, self._files) if result.exit_code else None
@@ -174,6 +187,9 @@ class Trial:
             )
         registries = list(dict.fromkeys(hosts))
         setup.detected = setup.detected._replace(cache_variables=variables, registries=registries)
+        virtualenvs, confinement = setup.virtualenvs(self._lane), setup.confinement(self._lane)
+        needed = [*self._needed, *needed_by_virtualenvs(virtualenvs, confinement)]
+        setup.detected = setup.detected._replace(needed=list(dict.fromkeys(needed)))
 
     def _mirror(self, cache: Cache, part: Part) -> dict[str, str]:
         """Mirror one cache, and return the variables that point its tool at the mirror."""
@@ -188,8 +204,12 @@ class Trial:
             f"{mirrors_folder(self._settings.scratch)}/{name}/{os.path.basename(source) or 'cache'}"
         )
         os.makedirs(target)
-        if source:
-            caches.mirror(source, target, cache)
+        opened = [*self._settings.readable, *self._settings.writable]
+        if cache is HOME_CACHE:  # It serves every program of the user's, so most of it is private.
+            known = named_places(os.environ, os.path.expanduser("~"))
+            caches.mirror_links(source, target, [*known, *filter(os.path.exists, opened)])
+        elif source:
+            self._needed += caches.mirror(source, target, cache, opened)
         values = defaultdict(str, self._setup.detected.variables, MIRROR=target)
         return {
             name: Template(text).substitute(values).strip()

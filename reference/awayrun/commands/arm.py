@@ -45,7 +45,9 @@ from awayrun.system.files import SystemFiles
 from awayrun.system.schedulers.port import default_scheduler
 
 OPTION_SETTINGS = [each for each in SETTINGS if each.key not in ONE_NIGHT_KEYS]
-METAVARS = {"COPY": "PATH", "WRITABLE": "PATH", "ALLOW_PATH": "GLOB", "BASE": "BRANCH"}
+METAVARS = dict.fromkeys(("COPY", "WRITABLE", "READABLE"), "PATH")
+METAVARS |= {"PASS_ENV": "NAME", "ALLOW_MCP": "NAME", "ALLOW_HOOK": "TEXT"}
+METAVARS |= {"ALLOW_PATH": "GLOB", "BASE": "BRANCH"}
 
 
 def configure_arm(parser: argparse.ArgumentParser) -> None:
@@ -87,7 +89,11 @@ def run_arm(args: argparse.Namespace) -> int:
         raise OperatorError("a scheduled night cannot skip its waits; unset AWAY_NO_SLEEP")
     starts_in, scheduler = max(0, args.first_run_in_min * 60), default_scheduler()
     task = task_for(night, args.interval_min, starts_in, args.wake_to_run)
-    warnings = scheduler.check(task)
+    warnings = scheduler.check(task) + [
+        f"a scheduled task does not inherit {name}; add it to {night.env_path}, or use `away run`"
+        for name in plan.settings.pass_env
+        if name not in task.env
+    ]
     schedule = f"{scheduler.name}, which revives a dead watchdog within {args.interval_min} min"
     prepare(plan, others, args.dry_run, schedule, warnings, starts_in)
     if not args.dry_run:

@@ -191,6 +191,12 @@ def carried_layer(data: bytes, path: str, environ: Mapping[str, str]) -> Layer:
     }
 
 
+def with_filled_in(env: Mapping[str, object], values: Mapping[str, str]) -> dict[str, object]:
+    """Add those of the values that `env` lacks, marked as not chosen by the operator."""
+    added = {key: value for key, value in values.items() if key not in env}
+    return {**env, **added, FILLED_IN: json.dumps(json.loads(str(env[FILLED_IN])) | added)}
+
+
 def usual_defaults() -> dict[str, str]:
     return {key: str(Settings._field_defaults[key.lower()]) for key in USUAL_KEYS}
 

@@ -157,6 +157,18 @@ def _globs(text: str, _: Context) -> tuple[str, ...]:
     return tuple(dict.fromkeys(map(tidy_path, split_paths(text))))
 
 
+def _variable_names(text: str, _: Context) -> tuple[str, ...]:
+    names = re.findall(r"[^\s,;]+", text)
+    if not all(re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", name) for name in names):
+        # The text may be NAME=secret, so it is not repeated.
+        raise ValueError("takes the names of variables, such as NPM_TOKEN, with no value and no *")
+    return tuple(dict.fromkeys(names))
+
+
+def _texts(text: str, _: Context) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(split_paths(text)))
+
+
 def _branch(text: str, _: Context) -> str:
     if re.search(r"^[-/]|[\0- ~^:?*\[\\]|\.\.|@\{", text):
         raise ValueError(f"must be the name of a branch, not {text!r}")
@@ -214,6 +226,10 @@ SETTINGS = (
     Setting("FRESH_AT", _moment_as_typed, "When you want a fresh 5-hour window, such as 09:00"),
     Setting("PERMISSIONS", _permissions, "What the agent may do: sandbox, allowlist or bypass"),
     Setting("WRITABLE", _folders, "More paths that the sandbox may write to"),
+    Setting("READABLE", _folders, "More paths that the sandbox may read"),
+    Setting("PASS_ENV", _variable_names, "Secret variables that the sandbox may see"),
+    Setting("ALLOW_HOOK", _texts, "Run Claude Code's hooks whose command holds this text"),
+    Setting("ALLOW_MCP", _texts, "MCP servers that the agent may use, by name"),
     Setting("ALLOW_PORT", _ports, "Ports of local services that the sandbox may reach"),
     Setting("ALLOW_HOST", _hosts, "Hosts that the sandbox may reach, or the word registries"),
     Setting(
@@ -229,7 +245,10 @@ SETTINGS = (
     Setting("BASE", _branch, "The branch that the night starts from and merges into"),
 )
 KEYS = tuple(setting.key for setting in SETTINGS)
-LIST_KEYS = ("WRITABLE", "ALLOW_PORT", "ALLOW_HOST", "ALLOW_PATH", "COPY")
+LIST_KEYS = (
+    *("WRITABLE", "READABLE", "PASS_ENV", "ALLOW_HOOK", "ALLOW_MCP", "ALLOW_PORT", "ALLOW_HOST"),
+    *("ALLOW_PATH", "COPY"),
+)
 LIST_SEPARATOR = ";"
 # For these, an empty value means "none". For any other key it is the same as no value.
 EMPTIABLE_KEYS = (*LIST_KEYS, "SUITE", "BOOTSTRAP")

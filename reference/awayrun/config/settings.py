@@ -34,8 +34,12 @@ class Settings(NamedTuple):
     allow_overage: bool = False
     weekly_reserve_pct: float = 10
     fresh_at: str = ""  # As typed, such as "09:00": the first such time after the night starts.
-    permissions: Permissions | None = None  # None: the sandbox where it works, else allowlist.
+    permissions: Permissions | None = None  # None: the sandbox, or bypass for self-claiming.
     writable: tuple[str, ...] = ()
+    readable: tuple[str, ...] = ()
+    pass_env: tuple[str, ...] = ()
+    allow_hook: tuple[str, ...] = ()  # Each is a part of a hook's command.
+    allow_mcp: tuple[str, ...] = ()
     allow_port: tuple[int, ...] = ()
     allow_host: tuple[str, ...] = ()  # "registries" stands for those of the package managers.
     allow_path: tuple[str, ...] = ()  # Globs from the repository's top.

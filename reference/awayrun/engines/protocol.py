@@ -11,7 +11,7 @@ from typing import NamedTuple, Protocol
 from awayrun.config.settings import Permissions
 from awayrun.engines.answers import Role
 from awayrun.outcomes import Outcome, RunFacts
-from awayrun.ports import Confinement
+from awayrun.ports import Sandbox
 from awayrun.queue.kinds import RowKind
 
 Variables = Mapping[str, str | None]  # These are changes to our environment. None removes one.
@@ -32,7 +32,7 @@ class RunSpec(NamedTuple):
     # None lets the agent read files and nothing else.
     permissions: Permissions | None = None
     in_lane: bool = True  # Otherwise it is an orchestrator, which works in the night's worktree.
-    confinement: Confinement = Confinement(())  # It holds under the sandbox.
+    sandbox: Sandbox = Sandbox()  # It holds if the permissions are "sandbox".
     commands: Mapping[str, str] = {}  # By name, the shell lines that an allowlist permits.
     variables: Mapping[str, str | None] = {}  # They are for the agent's shell commands.
     caches: str = ""  # The folder of the caches that those commands can write.
@@ -44,6 +44,8 @@ class Invocation(NamedTuple):
     env: Variables
     stdin: str
     files: Mapping[str, str] = {}  # These must be written first. The keys are their paths.
+    links: Mapping[str, str] = {}  # So must these, which are as in `Command`.
+    temp_variable: str = ""
 
 
 class Login(NamedTuple):
@@ -51,7 +53,7 @@ class Login(NamedTuple):
     logged_in: bool | None = None  # It is None if this program cannot be asked.
     method: str = ""
     plan: str = ""
-    api_key_source: str = ""  # It is set if an API key would pay.
+    api_key_source: str = ""  # It is set if anyone but the subscription would pay.
     trouble: str = ""  # It is set if `--version` failed, as it may for a stub.
 
 
@@ -86,6 +88,19 @@ class Engine(Protocol):
 
     def login(self, ask: Ask) -> Login:
         """Return who is logged in, which spends nothing. Raise OperatorError if it cannot start."""
+
+    def payer(self, ask: Ask) -> str:
+        """Return who would pay for a run now, or nothing if it is the subscription."""
+
+    @staticmethod
+    def version_problem(version: str) -> str:
+        """Return why the sandbox would not hold with this release, with the fix, or nothing."""
+
+    def sandbox_needs(self) -> tuple[Sequence[str], Mapping[str, str]]:
+        """Return the paths that a sandboxed agent must also read, and variables that it adds."""
+
+    def left_out(self) -> list[str]:
+        """Return notes on the user's hooks and servers that a sandboxed run does without."""
 
     @staticmethod
     def is_litter(path: str, mode: int, size: int) -> bool:

@@ -207,7 +207,7 @@ def write_git_folder(
             files.remove(f"{folder}/{parent}/{name}")
     contents = {
         "HEAD": encode(f"ref: refs/heads/{branch}\n" if branch else f"{commit}\n"),
-        "config": _config(checkout.repository.config),
+        "config": _config(checkout.repository.config | checkout.repository.filters),
         "info/attributes": files.read(f"{source}/info/attributes") or b"",
         "objects/info/alternates": encode(f"{source}/objects\n".replace(os.sep, "/")),
         "packed-refs": _operators_refs(checkout) + encode(replaced),

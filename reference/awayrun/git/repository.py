@@ -2,6 +2,7 @@
 
 import os
 import re
+import shlex
 import stat
 from collections.abc import Iterable
 from functools import cached_property, lru_cache
@@ -70,6 +71,7 @@ def line_of(path: str) -> str:
 OBJECT_ID = re.compile("[0-9a-f]{40,64}")
 GITLINK_MODE = "160000"
 LISTED_TREES_MAX = 4
+FILTER_COMMAND = re.compile(r"filter\..+\.(?:clean|smudge|process)")
 FALLBACK_IDENTITY = {"user.name": "awayrun", "user.email": "awayrun@localhost"}
 # Our indexes hold whole trees in one file, however the operator's checkouts are set up.
 PRIVATE_INDEX_SETTINGS = (
@@ -125,9 +127,31 @@ class Repository:
 
     @property
     def offline_settings(self) -> tuple[str, ...]:
-        """Settings that read LFS files from disk. A file that was never fetched stays a pointer."""
+        """Settings for git in a folder of agents' files.
+
+        LFS files are read from disk, and one that was never fetched stays a pointer.
+        """
         path = self.git_dir.replace(os.sep, "/").lstrip("/")
-        return (f"lfs.url=file:///{path}", "lfs.skipDownloadErrors=true")
+        filters = (f"{key}={line}" for key, line in self.filters.items())
+        return (f"lfs.url=file:///{path}", "lfs.skipDownloadErrors=true", *filters)
+
+    @cached_property
+    def filters(self) -> dict[str, str]:
+        """The operator's filters, changed so that they start in the operator's own checkout.
+
+        A filter may name a script of the project, and must not run an agent's version of it. In a
+        sandbox, which hides the repository's settings, the filter starts where it is.
+        """
+        top = os.path.dirname(self.git_dir) if self.git_dir.endswith(f"{os.sep}.git") else None
+        top = top or os.path.join(self.git_dir, self.config.get("core.worktree", ""))
+        folder, settings = map(shlex.quote, (top, os.path.join(self.git_dir, "config")))
+        start = f"if [ -r {settings} ]; then cd {folder} || exit; export GIT_WORK_TREE={folder}; fi; "
+        return {
+            # Git expands a % in a filter for one file, but not in one that serves many.
+            key: (start if key.endswith(".process") else start.replace("%", "%%")) + line
+            for key, line in self.config.items()
+            if FILTER_COMMAND.fullmatch(key) and line
+        }
 
     @cached_property
     def config(self) -> dict[str, str]:
@@ -207,6 +231,14 @@ class Repository:
         self.load_index(tree)
         set_entries(self.git, entries.items())
         return self.git.text("write-tree")
+
+
+def careful_git(folder: str) -> Git:
+    """Return git for a worktree. If it is a night's, no filter runs a script that has landed."""
+    found = locate(folder)
+    if not found or not found.checked_out().startswith(names.BRANCH_PREFIX):
+        return Git(folder)
+    return Git(folder, settings=Repository(found.common_dir, found.git_dir).offline_settings)
 
 
 def set_entries(git: Git, entries: Iterable[tuple[str, TreeEntry]]) -> None:

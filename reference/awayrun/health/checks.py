@@ -4,6 +4,8 @@ Each check returns findings, and a finding that is not "fine" says how to fix it
 """
 
 import os
+import sys
+from contextlib import suppress
 from datetime import tzinfo
 from itertools import pairwise, takewhile
 from statistics import median
@@ -20,6 +22,8 @@ from awayrun.account.breaker import (
 )
 from awayrun.account.circuit import Circuit
 from awayrun.config.settings import Places
+from awayrun.system.confinement import sandbox_problem
+from awayrun.engines.claude.engine import ClaudeEngine
 from awayrun.engines.claude.invocation import METERED_VARIABLES
 from awayrun.engines.claude.login import ask_login
 from awayrun.engines.protocol import Login
@@ -113,7 +117,26 @@ def check_claude() -> list[Finding]:
     if login.trouble:
         return [Finding("claude", "broken", login.trouble, REINSTALL), _check_keys("")]
     found = Finding("claude", "fine", f"{path} ({login.version})" if login.version else path)
+    if problem := ClaudeEngine.version_problem(login.version):
+        summary, _, fix = problem.partition("; ")
+        found = Finding("claude", "warning", f"{path}: {summary}", fix)
     return [found, _check_login(login), _check_keys(login.api_key_source)]
+
+
+def check_sandbox(machine: Machine) -> list[Finding]:
+    """Try the sandbox with decoys. Guarded jobs need none, so a lack matters only to a night."""
+    if not (problem := sandbox_problem()):
+        return [Finding("sandbox", "fine", "it held against decoys")]
+    summary, _, fix = problem.partition("; ")
+    for path in ArmedNights(machine.home, machine.files).list():
+        with suppress(OperatorError):
+            settings = read_settings(machine.files, machine.clock, path, os.environ)
+            is_over = machine.files.modified_at(Places(settings).stop) is not None
+            if settings.permissions in (None, "sandbox") and not is_over:
+                return [Finding("sandbox", "broken", f"{summary}, and a night needs it", fix)]
+    if sys.platform == "win32":
+        return [Finding("sandbox", "fine", "none on Windows, so a night needs PERMISSIONS")]
+    return [Finding("sandbox", "warning", summary, fix)]
 
 
 def _check_login(login: Login) -> Finding:

@@ -1,5 +1,7 @@
 """Puts the parts of one watchdog together. Only `loop`, `row` and `close` use the whole of it."""
 
+import os.path
+from collections.abc import Callable
 from math import inf
 
 from awayrun.account.circuit import Circuit, circuit_file
@@ -18,20 +20,31 @@ from awayrun.ports import Ports
 from awayrun.project.plan import read_plan
 from awayrun.text.times import parse_moment
 
+STUB_NAME = "awaysim-claude"
+
 
 def choose_permissions(
-    settings: Settings, self_claiming: bool, sandbox_problem: str | None
+    settings: Settings, self_claiming: bool, sandbox_problem: Callable[[], str | None], is_dry: bool
 ) -> Permissions:
+    """Return the night's posture. Only a dry run, which has no agent, goes without a sandbox."""
     if self_claiming and settings.permissions not in (None, "bypass"):
         raise OperatorError(
             f"PERMISSIONS={settings.permissions} cannot work with a self-claiming template, whose"
             " agent commits in the run's worktree; remove one of the two"
         )
-    if settings.permissions == "sandbox" and sandbox_problem:
-        raise OperatorError(f"PERMISSIONS=sandbox cannot work here: {sandbox_problem}")
-    if self_claiming:
-        return "bypass"
-    return settings.permissions or ("allowlist" if sandbox_problem else "sandbox")
+    chosen = settings.permissions or ("bypass" if self_claiming else "sandbox")
+    if chosen != "sandbox" or not (problem := sandbox_problem()):
+        return chosen
+    if is_dry and not settings.permissions:
+        return "allowlist"
+    raise OperatorError(
+        f"PERMISSIONS=sandbox cannot work here: {problem}. To go without a sandbox, so that checks"
+        " run the agent's code unconfined, give --permissions allowlist (PERMISSIONS in away.env)"
+    )
+
+
+def is_dry_run(settings: Settings) -> bool:
+    return settings.away_no_sleep or STUB_NAME in os.path.basename(settings.claude)
 
 
 class Night(Runtime):
@@ -41,14 +54,16 @@ class Night(Runtime):
         self._is_over = is_over
         checkout, inputs = self.workspace.main_checkout, self.journal.inputs
         self.project = read_project(self.files, checkout)
-        self.plan = read_plan(settings, self.project, checkout, self.files)
+        self.plan = read_plan(settings, self.project, checkout, self.files, self.processes)
         self.prompts = Prompts(self.plan, self.project, ports)
         self.self_claiming = self.prompts.self_claiming
         self.permissions = choose_permissions(
-            settings, self.self_claiming, self.processes.sandbox_problem()
+            settings, self.self_claiming, self.processes.sandbox_problem, is_dry_run(settings)
         )
         self.lanes = 1 if self.self_claiming else settings.lanes
         self.engine = engine_for(settings, self.files, self.processes, checkout)
+        if self.permissions == "sandbox":
+            self.engine.sandbox_needs()  # A broken settings file is refused before any row starts.
         path = circuit_file(ports.circuit_path, self.engine.account)
         self.circuit = Circuit(
             path, self.files, ports.locks, self.clock, self.notifier, BREAKER_SETTINGS

@@ -5,6 +5,7 @@ writes the close-out. The agent's output goes to files, so a later watchdog can 
 agent and `follow` it from the start of its output.
 """
 
+from collections.abc import Mapping
 from contextlib import suppress
 from math import inf
 
@@ -13,7 +14,7 @@ from awayrun.account.circuit import Circuit
 from awayrun.config.settings import Permissions
 from awayrun.engines.answers import MAX_TEXT_CHARS, bounded
 from awayrun.engines.protocol import Engine, RunSpec
-from awayrun.errors import WorkspaceError
+from awayrun.errors import OperatorError, WorkspaceError
 from awayrun.night import limits
 from awayrun.night.events import Ended, Interrupted, Launched, Spawned
 from awayrun.night.limits import ENDING_SECONDS
@@ -21,7 +22,7 @@ from awayrun.night.queue_sync import QueueSync
 from awayrun.night.runtime import Runtime, Task
 from awayrun.night.state import Launch
 from awayrun.outcomes import SHORT_WINDOW, Cause, Outcome, RunFacts
-from awayrun.ports import Child, Command
+from awayrun.ports import Child, Command, Sandbox
 from awayrun.project.plan import SetupPlan
 from awayrun.queue.kinds import RowKind
 from awayrun.text.characters import storable
@@ -59,6 +60,10 @@ class Launcher:
         launch = runtime.state.launches[event.iteration]
         if launch.row in runtime.state.held:
             self.queue.mark(runtime.state.rows[launch.row])
+        if payer := self._unasked_payer():
+            runtime.journal.append(Interrupted(launch.iteration, "api key"))
+            yield from self.follow(launch, None, payer=payer)
+            return launch
         command, child, failure = self._command(launch, prompt, turns), None, ""
         try:
             child = runtime.processes.spawn(command)
@@ -70,7 +75,16 @@ class Launcher:
         yield from self.follow(launch, child, failure)
         return launch
 
-    def follow(self, launch: Launch, child: Child | None, failure: str = "") -> Task[None]:
+    def _unasked_payer(self) -> str:
+        """Return who would pay for a run in place of the subscription. A login can change."""
+        if self.runtime.settings.billing == "subscription" and self._plan.detected.claude_version:
+            with suppress(OperatorError):  # Then the run itself will fail, or say who pays.
+                return self.engine.payer(self.runtime.processes.ask)
+        return ""
+
+    def follow(
+        self, launch: Launch, child: Child | None, failure: str = "", payer: str = ""
+    ) -> Task[None]:
         """Monitor a launch to its end. `child` is None if it is gone, or never started."""
         runtime, monitor = self.runtime, RunMonitor(self, launch)
         if child:
@@ -85,6 +99,7 @@ class Launcher:
         reader.feed_stderr(runtime.files.read(stderr, -STDERR_TAIL_BYTES) or b"")
         outcome = reader.finish(exit_code, runtime.clock.now(), runtime.clock.zone)
         facts, cause = reader.facts, launch.cause
+        facts.api_key_source = payer or facts.api_key_source
         if failure:
             # The program may be replacing itself, and probes will find out when it is back.
             outcome = Outcome("transient", failure)
@@ -114,7 +129,8 @@ class Launcher:
         about = {"AWAY_ROLE": launch.role, "AWAY_TAG": launch.tag, "AWAY_ROW": launch.row or None}
         cwd, marker = self._cwd(launch), runtime.marker(launch.tag)
         env = {**invocation.env, **about}
-        return Command(invocation.argv, cwd, marker, f"{prefix}json", f"{prefix}err", stdin, env)
+        command = Command(invocation.argv, cwd, marker, f"{prefix}json", f"{prefix}err", stdin, env)
+        return command._replace(links=invocation.links, temp_variable=invocation.temp_variable)
 
     def _cwd(self, launch: Launch) -> str:
         if launch.lane:
@@ -126,11 +142,7 @@ class Launcher:
         cwd, is_sandboxed = self._cwd(launch), self._permissions == "sandbox"
         row = self.runtime.state.rows[launch.row].queued if launch.role == "work" else None
         commands = {"check": row.check, "suite": self._plan.suite} if row else {}
-        confinement = self._plan.confinement(cwd)
-        # An agent's sandbox opens only the folders that exist.
-        for folder in confinement.writable[1:] if is_sandboxed and launch.lane else ():
-            with suppress(PermissionError):  # The check will fail, and say why.
-                self.runtime.files.make_folder(folder)
+        variables = self._plan.environment(cwd, is_sandboxed) if launch.lane else {}
         return RunSpec(
             launch.role,
             prompt,
@@ -143,12 +155,17 @@ class Launcher:
             row.kind if row else RowKind(),
             self._permissions,
             bool(launch.lane),
-            confinement,
+            self._sandbox(cwd, variables) if is_sandboxed and launch.role != "probe" else Sandbox(),
             {name: line for name, line in commands.items() if line},
-            self._plan.environment(cwd, is_sandboxed) if launch.lane else {},
+            variables,
             self._plan.caches,
             self.runtime.places.iteration(launch.iteration, ""),
         )
+
+    def _sandbox(self, lane: str, variables: Mapping[str, str | None]) -> Sandbox:
+        confinement, (paths, added) = self._plan.confinement(lane), self.engine.sandbox_needs()
+        confinement = confinement._replace(needed=(*confinement.needed, *paths))
+        return self.runtime.processes.sandbox_for(confinement, {**added, **variables})
 
     def _ended(self, launch: Launch, outcome: Outcome, facts: RunFacts) -> Ended:
         """Save the agent's work, and return the event that ends its launch."""

@@ -8,6 +8,7 @@ says "not found" too. So nothing counts that a task names, or that the row's own
 import posixpath
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import NamedTuple
 
 from awayrun.outcomes import Missing
@@ -66,6 +67,10 @@ _OFFLINE = re.compile(
     r"|blocked because of your configuration"
 )
 _REFUSED = re.compile(r"(?i)connection refused|ECONNREFUSED")
+_NUMBER = re.compile(r"(?P<port>(?::|port )\d{4,5}\b)|0x[\da-f]+|\d+")
+_NO_ACCESS = re.compile(rf"{_NO_FILE.pattern}|not permitted|permission denied|EACCES|EPERM|t open")
+_WHOLE_PATH = re.compile(r"""(?<=['"‘`])/[^'"’`\n]+|(?<![\w./])/[\w@+/.-]*\w""")
+_OWN_HOME = r"/homes/[\da-f]{8}"
 _TESTS_PASSED = re.compile(r"(?m)\b[1-9]\d* pass(?:ed|ing)\b|^(?:# |ℹ )?pass [1-9]|^ok\s")
 
 
@@ -78,16 +83,23 @@ class Failure(NamedTuple):
     work: str  # The tasks, and the lines that a row has added. What they name is work.
     lane: str
     is_sandboxed: bool
+    passing: str = ""  # The output of a run that passed. What it says too is harmless.
 
 
 def find_missing(failure: Failure, plan: SetupPlan, files: Files) -> Missing | None:
     """Return what the environment lacked, or None if the failure is the project's or the row's."""
-    lines = [line[:MAX_LINE_CHARS] for line in failure.output.splitlines()]
+    harmless = set(map(_gist, f"{plan.detected.passing}\n{failure.passing}".splitlines()))
+    lines = [line for line in failure.output.splitlines() if _gist(line) not in harmless]
+    has_passes = _TESTS_PASSED.search(failure.output)
+    # The lines that tell of passed tests stay, since they show that the runner could start.
+    failure = failure._replace(output="\n".join([*lines, has_passes[0] if has_passes else ""]))
+    lines = [line[:MAX_LINE_CHARS] for line in lines]
     found = [*_files(failure, lines, plan, files), *_variables(failure, lines, plan, files)]
     if failure.is_sandboxed:
-        found += [*_services(failure, plan), *_folders(failure, lines, plan)]
+        found += [*_sandbox(lines), *_services(failure, plan), *_folders(failure, lines, plan)]
+        found += _hidden(failure, lines, plan, files)
     # A few tests that want a program or the internet leave a suite red, but they do not stop it.
-    if not _TESTS_PASSED.search(failure.output):
+    if not has_passes:
         found += [*_programs(failure, lines), *_modules(failure, lines, plan)]
         found += _hosts(failure, plan) if failure.is_sandboxed else ()
     return found[0] if found else None
@@ -117,6 +129,11 @@ def missing_file(path: str, plan: SetupPlan) -> Missing:
     option = _option("--copy", *plan.settings.copy, path)
     advice = f"git does not track it, so give {option}, or list it in .worktreeinclude"
     return Missing(f"the file {path}", advice, option)
+
+
+def _gist(line: str) -> str:
+    """Return a line without the numbers that differ between runs. A port's number stays."""
+    return _NUMBER.sub(lambda found: found["port"] or "0", line[:MAX_LINE_CHARS].strip())
 
 
 def _option(name: str, *values: object) -> str:
@@ -223,7 +240,50 @@ def _folders(failure: Failure, lines: list[str], plan: SetupPlan) -> Iterator[Mi
     home = re.escape(plan.detected.variables.get("HOME", "\0"))
     tools = r"/(?:\.cache/|\.local/\w+/|\.config/|Library/Caches/|\.|(?=go/))[\w.-]*\w"
     for line in filter(_READ_ONLY.search, lines):
-        folder = re.search(home + tools, line)
+        folder = re.search(home + tools, _as_outside(line, plan))
         if folder and not is_named(posixpath.basename(folder[0]), failure.work):
             option = _option("--writable", *plan.settings.writable, folder[0])
             yield Missing(f"write access to {folder[0]}", f"give {option}", option)
+
+
+def _sandbox(lines: list[str]) -> Iterator[Missing]:
+    for line in lines:
+        if line.startswith("bwrap: "):
+            yield Missing("a working sandbox", f"it said “{line}”, so run `away health`")
+        elif "sandbox_apply: Operation not permitted" in line:
+            advice = "macOS allows none inside another, so give the tool --disable-sandbox or the like"
+            yield Missing("a tool's own sandbox", advice)
+
+
+def _hidden(failure: Failure, lines: list[str], plan: SetupPlan, files: Files) -> Iterator[Missing]:
+    """Find a path or a variable that the user has, and that the sandbox keeps from commands."""
+    refusals = [_as_outside(line, plan) for line in filter(_NO_ACCESS.search, lines)]
+    paths = [posixpath.normpath(path) for line in refusals for path in _WHOLE_PATH.findall(line)]
+    # The night's own folders and the checkout are hidden on purpose.
+    own = (plan.settings.scratch, plan.settings.worktree, plan.checkout)
+    paths = [path for path in paths if not any(is_within(path, folder) for folder in own)]
+    complaints = "\n".join(filter(_UNSET.search, lines))
+    if not (paths or complaints):
+        return
+    sandbox = plan.sandbox(failure.lane)
+    for path in filter(sandbox.hides, paths):
+        is_above = any(is_within(each, path) for each in (*sandbox.hidden, *sandbox.readable))
+        if not is_above and not is_named(posixpath.basename(path), failure.work):
+            with suppress(OSError):
+                if files.modified_at(path) is not None:
+                    # A program needs its installation, unless that is the home folder or the like.
+                    top = re.sub(r"(?<!/\.local)/bin/[^/]+$", "", path)
+                    path = path if any(is_within(each, top) for each in sandbox.hidden) else top
+                    option = _option("--readable", *plan.settings.readable, path)
+                    yield Missing(f"read access to {path}", f"if it holds no secret, give {option}", option)
+    for name in sandbox.withheld:
+        if re.search(rf"\b{re.escape(name)}\b", complaints) and name not in failure.work:
+            option = _option("--pass-env", *plan.settings.pass_env, name)
+            advice = f"it looks like a secret. To let the agent and checks see it, give {option}"
+            yield Missing(f"the variable {name}", advice, option)
+
+
+def _as_outside(line: str, plan: SetupPlan) -> str:
+    """Return a line with the sandbox's home and cache folders turned into the user's own."""
+    scratch, home = re.escape(plan.settings.scratch), plan.detected.variables.get("HOME", "~")
+    return re.sub(rf"{scratch}(?:{_OWN_HOME}|/caches/lane-\d+/xdg_cache_home)", lambda _: home, line)

@@ -16,14 +16,15 @@ from typing import NamedTuple
 from awayrun.config.project import Project
 from awayrun.config.settings import Places, Settings
 from awayrun.engines.registry import shell_environment
-from awayrun.ports import Command, Confinement, Files
-from awayrun.project.detection import Part, glob_pattern
+from awayrun.ports import Command, Confinement, Files, Processes, Sandbox
+from awayrun.project.detection import Part, glob_pattern, is_within
 from awayrun.project.ecosystems import BUILD_CACHE_VARIABLES, ECOSYSTEMS
 from awayrun.text.shell import quote
 
 REGISTRIES = "registries"  # In ALLOW_HOST, this stands for the package managers' hosts.
 # This suffix names the Python environment beside a lane whose bootstrap is the user's own.
 SPARE_VIRTUALENV = ".venv"
+TOOLS_FOLDER = "tools"  # This lies in the scratch folder; see `ProjectScan.tools`.
 INSTALLER = "awayrun.system.install"
 SCRIPTS = "Scripts" if os.path.sep == "\\" else "bin"
 
@@ -44,6 +45,9 @@ class Detected(NamedTuple):
     left_out: Sequence[str] = ()  # Untracked and ignored paths of the checkout that no lane has.
     services: Sequence[int] = ()  # Ports that were open on this machine and that the project names.
     top: str = ""  # The working tree that the user armed from: the checkout, or their worktree.
+    needed: Sequence[str] = ()  # What the lanes' environments and caches link to, outside them.
+    passing: str = ""  # The end of the suite's output, if it passed.
+    claude_version: str = ""  # It is set if claude has shown that it can be asked who pays.
 
     def to_bytes(self) -> bytes:
         return json.dumps(self._asdict(), indent=1).encode()
@@ -70,8 +74,9 @@ class SetupPlan:
         detected: Detected,
         checkout: str,
         files: Files,
+        processes: Processes,
     ) -> None:
-        self._files = files
+        self._files, self._processes = files, processes
         self.settings, self.detected = settings, detected
         self.checkout, self._main_checkout = detected.top or checkout, checkout
         self.caches = f"{settings.scratch}/caches"
@@ -146,14 +151,34 @@ class SetupPlan:
         hosts = [host for host in settings.allow_host if host != REGISTRIES]
         if REGISTRIES in settings.allow_host:
             hosts += detected.registries
-        return Confinement(tuple(writable), settings.allow_port, tuple(hosts))
+        needed = [*detected.needed, f"{settings.scratch}/{TOOLS_FOLDER}"]
+        private = [self.checkout, self._main_checkout, settings.worktree, settings.scratch]
+        return Confinement(
+            tuple(writable),
+            settings.allow_port,
+            tuple(hosts),
+            settings.readable,
+            tuple(needed),
+            (*private, f"{self._main_checkout}-worktrees"),
+            (*settings.pass_env, *settings.exported),
+            self._main_checkout,
+            settings.scratch,
+        )
+
+    def sandbox(self, lane: str) -> Sandbox:
+        """Return what a check in this lane sees of this machine."""
+        env = self.environment(lane, is_sandboxed=True, is_check=True)
+        return self._processes.sandbox_for(self.confinement(lane, is_check=True), env)
 
     def command(self, step: Step, lane: str, is_sandboxed: bool, marker: str, log: str) -> Command:
         """Return how to start a check, or a step of the set-up, for this lane."""
         argv = self._in_own_virtualenv(step.argv, lane) if isinstance(step.argv, str) else step.argv
         env = self.environment(lane, is_sandboxed, is_check=True)
         confinement = self.confinement(lane, is_check=True) if is_sandboxed else None
-        return Command(argv, step.cwd, marker, log, env=env, confinement=confinement)
+        # The sandbox hides the checkout, so the repository's bootstrap runs from the lane's copy.
+        opened = any(is_within(step.cwd, folder) for folder in self.settings.readable)
+        cwd = lane if is_sandboxed and step.cwd == self._main_checkout and not opened else step.cwd
+        return Command(argv, cwd, marker, log, env=env, confinement=confinement)
 
     def environment(
         self, lane: str, is_sandboxed: bool, is_check: bool = False
@@ -169,8 +194,7 @@ class SetupPlan:
         env |= {name: self._in_lane(given[name], lane) for name in filter(is_search_path, given)}
         for part in detected.parts:
             env |= part.ecosystem.variables
-        own = [path for folder in detected.virtualenvs for path in _virtualenvs(lane, folder)]
-        own = list(filter(self._exists, own))
+        own = self.virtualenvs(lane)
         if len(detected.virtualenvs) > 1:
             # Several projects have one each, so a command gets that of the folder that it runs in.
             own, env["VIRTUAL_ENV"] = [".venv", *own], None
@@ -189,6 +213,11 @@ class SetupPlan:
                 for name, value in part.ecosystem.offline.items():
                     env[name] = value and Template(value).substitute(values).strip()
         return env
+
+    def virtualenvs(self, lane: str) -> list[str]:
+        """Return the Python environments that the lane has."""
+        paths = (path for part in self.detected.virtualenvs for path in _virtualenvs(lane, part))
+        return list(filter(self._exists, paths))
 
     def _build_caches(self, is_check: bool) -> str:
         """Return the folder for compiled code. No check may use what an agent has compiled."""
@@ -229,9 +258,9 @@ class SetupPlan:
         return any(host in hosts for host in self.detected.registries)
 
 
-def read_plan(settings: Settings, project: Project, checkout: str, files: Files) -> SetupPlan:
+def read_plan(settings: Settings, project: Project, checkout: str, files: Files, processes: Processes) -> SetupPlan:
     detected = Detected.from_bytes(files.read(Places(settings).detected))
-    return SetupPlan(settings, project, detected, checkout, files)
+    return SetupPlan(settings, project, detected, checkout, files, processes)
 
 
 def mirrors_folder(scratch: str) -> str:

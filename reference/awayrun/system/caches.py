@@ -8,17 +8,29 @@ it is made quickly, holds all that the user's cache holds, and takes what a lane
 import os
 import re
 import shutil
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 
 from awayrun.project.detection import glob_pattern
 from awayrun.project.ecosystems import Cache
+from awayrun.system.toolchains import is_in
+from awayrun.text.secret_variables import looks_secret
 
 MAX_COPIED_BYTES = 4 << 20
+# These folders hold credentials beside their caches. Of their own files, only settings are copied.
+TOOLS_HOMES = ("CARGO_HOME", "GRADLE_USER_HOME")
+SETTINGS_FILES = ("config", "config.toml", "gradle.properties", "init.gradle", "init.gradle.kts")
+_BUILD_PROPERTY = re.compile(r"\s*(?:org\.gradle|android|kotlin|systemProp)\.(?!project\.)")
 
 
-def mirror(source: str, target: str, cache: Cache) -> None:
+def mirror(source: str, target: str, cache: Cache, opened: Sequence[str] = ()) -> list[str]:
+    """Make the mirror, and return the parts of `source` that its links need.
+
+    `opened` are the paths that the user lets the sandbox read. Those keep their secrets.
+    """
     linked, skipped = _any_of(cache.linked), _any_of(cache.skipped)
     linked_files = _any_of(cache.linked_files)
+    is_tools_home = any(name in TOOLS_HOMES for name in cache.variables)
     folders = [""]
     while folders:
         folder = folders.pop()
@@ -38,8 +50,35 @@ def mirror(source: str, target: str, cache: Cache) -> None:
                     folders.append(f"{path}/")
                 elif linked_files.match(path):
                     os.symlink(entry.path, f"{target}/{path}")
-                else:
+                elif not is_tools_home or folder or is_in(entry.path, opened):
                     _copy(entry, f"{target}/{path}")
+                elif path in SETTINGS_FILES:
+                    _copy_settings(entry.path, f"{target}/{path}")
+    if not is_tools_home:
+        return [source]
+    tops = {glob.partition("/")[0] for glob in cache.linked}
+    return [path for top in sorted(tops) if os.path.isdir(path := f"{source}/{top}")]
+
+
+def mirror_links(source: str, target: str, usable: Iterable[str]) -> None:
+    """Make a mirror that has only links, to those of the `usable` paths that lie in `source`."""
+    for path in sorted(usable):
+        link = target + path.removeprefix(source)
+        if is_in(os.path.dirname(path), [source]) and not os.path.exists(link):
+            os.makedirs(os.path.dirname(link), exist_ok=True)
+            os.symlink(path, link)
+
+
+def _copy_settings(source: str, target: str) -> None:
+    """Copy a file of `key = value` lines without its comments and secrets."""
+    with suppress(OSError), open(source, encoding="utf-8", errors="replace") as file:
+        lines = [line for line in file if not line.lstrip().startswith("#")]
+        if source.endswith(".properties"):
+            lines = list(filter(_BUILD_PROPERTY.match, lines))
+        pairs = (line.partition("=") for line in lines)
+        kept = ("".join(pair) for pair in pairs if not looks_secret(pair[0].strip(), pair[2].strip()))
+        with open(target, "w", encoding="utf-8") as copy:
+            copy.writelines(kept)
 
 
 def _copy(entry: os.DirEntry[str], target: str) -> None:

@@ -1,52 +1,42 @@
-"""Running what the agent wrote with its writes and its network confined."""
+"""Runs what the agent wrote in a sandbox, and proves with decoys that this machine's one holds."""
 
 import errno
 import os
 import re
 import shutil
+import socket
+import stat
 import subprocess
 import sys
-from collections.abc import Iterable, Mapping, Sequence
-from contextlib import suppress
+import tempfile
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, suppress
 from functools import cache
 from typing import NamedTuple
 
 from awayrun.config.reach import PROXY_VARIABLES
-from awayrun.ports import Confinement
+from awayrun.ports import Confinement, Sandbox
+from awayrun.system import seatbelt
+from awayrun.system.visibility import sandbox_for
 
-TRIAL_SECONDS = 10
-SANDBOX_EXEC = "/usr/bin/sandbox-exec"
-NETSTAT = ("/usr/sbin/netstat", "-an", "-p", "tcp")
+TRIAL_SECONDS = 30
 LINUX_PACKAGES = {"bwrap": "bubblewrap", "socat": "socat"}
-TEMP_VARIABLES = ("TMPDIR", "TMP", "TEMP")
-
-# A read-only mount does not stop a connection, and these act for whoever connects.
-SYSTEM_SOCKETS = (
-    "/run/docker.sock",
-    "/run/podman/podman.sock",
-    "/run/containerd/containerd.sock",
-    "/run/dbus/system_bus_socket",
-    "/run/systemd/private",
+INSTALL_COMMANDS = {
+    "apt-get": "apt install",
+    "dnf": "dnf install",
+    "pacman": "pacman -S",
+    "zypper": "zypper install",
+    "apk": "apk add",
+}
+APPARMOR_SWITCH = "/proc/sys/kernel/apparmor_restrict_unprivileged_userns"
+APPARMOR_FIX = (
+    "allow unprivileged user namespaces for bwrap with an AppArmor profile: `echo 'abi <abi/4.0>,"
+    " profile bwrap {bwrap} flags=(unconfined) {{ userns, }}' | sudo tee /etc/apparmor.d/bwrap &&"
+    " sudo apparmor_parser -r /etc/apparmor.d/bwrap`"
 )
-USER_SOCKETS = ("bus", "systemd/private", "docker.sock", "podman/podman.sock")
-SESSION_VARIABLES = ("SSH_AUTH_SOCK", "DBUS_SESSION_BUS_ADDRESS", "TMUX")
-
-# macOS's bash keeps here-documents in sh-thd files, whatever TMPDIR says. Apple events, `open`
-# and launchd would each run a command outside the sandbox.
-SEATBELT_PROFILE = """(version 1)
-(allow default)
-(deny file-write*)
-(allow file-write* (regex #"^/dev/(null|zero|tty.*|ptmx|stdout|stderr|dtracehelper|fd/.*)$"))
-(allow file-write* (regex #"^/private/(var/)?tmp/sh-thd[^/]*$"))
-(allow file-write* {paths})
-(deny appleevent-send)
-(deny lsopen)
-(deny job-creation)
-(deny network*)
-(allow network-bind network-inbound (local ip "localhost:*"))
-(allow network-outbound (remote ip "localhost:*"))
-(allow network* {paths})
-"""
+TEMP_VARIABLES = ("TMPDIR", "TMP", "TEMP")
+# These may name a lane, and would make the programs that start the sandbox load the agent's code.
+_LOADER_VARIABLE = re.compile(r"(?:LD|DYLD)_\w+|GCONV_PATH")
 
 
 class Confined(NamedTuple):
@@ -58,151 +48,136 @@ class Confined(NamedTuple):
 def confine(
     argv: Sequence[str], cwd: str, env: Mapping[str, str], confinement: Confinement
 ) -> Confined:
-    writable = [os.path.realpath(os.path.expanduser(path)) for path in confinement.writable]
-    for path in writable:
-        if not os.path.exists(path):
-            os.makedirs(path)  # A build cache, before its first use.
-    reach = confinement.reach
-    if not reach.hosts:
-        # A tool would otherwise report the operator's proxy as the connection that it lacks.
-        env = {name: value for name, value in env.items() if name not in PROXY_VARIABLES}
-
-    def sandboxed(argv: Sequence[str]) -> Confined:
-        if sys.platform == "linux":
-            return bubblewrap(argv, os.path.realpath(cwd), env, writable)
-        if sys.platform == "darwin":
-            return seatbelt(argv, env, writable, _listening_ports() - set(reach.local_ports))
+    if sys.platform not in ("linux", "darwin"):
         raise OSError(errno.ENOTSUP, sandbox_problem())
-
-    if sys.platform == "win32" or not (reach.hosts or reach.ports):
-        return sandboxed(argv)
     from awayrun.system.network import gateway
 
-    confined = sandboxed(gateway.inside_argv(argv))
-    return confined._replace(argv=gateway.outside_argv(confined.argv, reach))
+    sandbox, reach = sandbox_for(confinement, env), confinement.reach
+    # With the operator's proxy, a tool would report that as the connection that it lacks.
+    removed = {*sandbox.withheld, *PROXY_VARIABLES}
+    inside = {name: env[name] for name in env if name not in removed} | dict(sandbox.variables)
+    if loaders := list(filter(_LOADER_VARIABLE.fullmatch, inside)):
+        argv = ["/usr/bin/env", *(f"{name}={inside.pop(name)}" for name in loaders), *argv]
+    if reach.hosts or reach.ports:
+        argv = gateway.inside_argv(argv)
+    temp_folder = make_temp_folder() if sys.platform == "darwin" else ""
+    inside |= dict.fromkeys(TEMP_VARIABLES, temp_folder or "/tmp")
+    if temp_folder:
+        sandbox = sandbox._replace(writable=(*sandbox.writable, temp_folder))
+        closed = seatbelt.listening_ports() - set(reach.local_ports)
+        words = seatbelt.command(argv, sandbox, closed, _localhost_needs_resolver())
+    else:
+        words = bubblewrap(argv, os.path.realpath(cwd), sandbox)
+    if reach.hosts or reach.ports:
+        words = gateway.outside_argv(words, reach)
+        inside |= {name: env[name] for name in PROXY_VARIABLES if name in env}
+    return Confined(words, inside, temp_folder)
+
+
+def make_temp_folder() -> str:
+    """Return a new private folder. Its path is short, since Unix sockets allow no long one."""
+    return os.path.realpath(tempfile.mkdtemp(prefix="away-", dir="/tmp"))
+
+
+def bubblewrap(argv: Sequence[str], cwd: str, sandbox: Sandbox) -> list[str]:
+    folders = [path for path in sandbox.hidden if os.path.isdir(path)]
+    files = [path for path in sandbox.hidden if path not in folders]
+    # A read-only mount does not stop a connection, and a service acts for whoever connects.
+    files += [path for path in _unix_sockets() if not sandbox.hides(path)]
+    mounts = [(path, "--tmpfs", path) for path in dict.fromkeys(["/tmp", *folders])]
+    mounts += [(path, "--ro-bind-try", path, path) for path in sandbox.readable]
+    mounts += [(path, "--bind-try", path, path) for path in sandbox.writable]
+    mounts += [(path, "--ro-bind", os.devnull, path) for path in files]
+    mounts += [(path, "--symlink", target, path) for path, target in sandbox.links.items()]
+    words = [shutil.which("bwrap") or "bwrap", "--unshare-all", "--cap-drop", "ALL"]
+    words += ["--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc"]
+    for _, *mount in sorted(mounts, key=lambda mount: mount[0].count("/")):
+        words += mount
+    for path in folders:
+        words += ["--remount-ro", path] * (path != "/tmp")
+    return [*words, "--chdir", cwd, "--", *argv]
+
+
+def _unix_sockets() -> Iterator[str]:
+    """Yield the path of each Unix socket that a program of this machine has bound."""
+    with open("/proc/net/unix", "rb") as table:
+        paths = set(re.findall(rb"(?m)^(?:\S+ +){7}(/.*)$", table.read()))
+    for path in {os.path.realpath(os.fsdecode(path)) for path in paths}:
+        with suppress(OSError):
+            if stat.S_ISSOCK(os.stat(path).st_mode):
+                yield path
+
+
+@cache
+def _localhost_needs_resolver() -> bool:
+    """Return whether macOS must be asked what `localhost` is. That also lets DNS queries out."""
+    lookup = [sys.executable, "-I", "-S", "-c", "import socket; socket.gethostbyname('localhost')"]
+    argv = seatbelt.command(lookup, Sandbox(), (), opens_resolver=False)
+    return bool(subprocess.run(argv, capture_output=True).returncode)
 
 
 @cache
 def sandbox_problem() -> str | None:
+    """Return why this machine has no sandbox that holds, then `; ` and the fix, or None."""
     if sys.platform not in ("linux", "darwin"):
         return "this system has no sandbox; on Windows, run under WSL 2 to get one"
-    on_linux = sys.platform == "linux"
     missing = [package for program, package in LINUX_PACKAGES.items() if not shutil.which(program)]
-    if on_linux and missing:
+    if sys.platform == "linux" and missing:
+        install = next(filter(shutil.which, INSTALL_COMMANDS), "apt-get")
         return (
             f"the sandbox needs {' and '.join(missing)}; "
-            f"install with `sudo apt install {' '.join(missing)}` or your system's equivalent"
+            f"install with `sudo {INSTALL_COMMANDS[install]} {' '.join(missing)}`"
         )
-    failure = _trial_failure()
-    if failure is None:
-        return None
-    fix = (
-        "allow unprivileged user namespaces (on Ubuntu 24.04 and later, with an AppArmor profile "
-        "for bwrap; in a container, through its security options)"
-        if on_linux
-        else "run outside any other sandbox"
-    )
-    return f"the sandbox cannot start here ({failure}); {fix}"
-
-
-def bubblewrap(
-    argv: Sequence[str], cwd: str, env: Mapping[str, str], writable: Sequence[str]
-) -> Confined:
-    inside = _inside(env, "/tmp")
-    words = [shutil.which("bwrap") or "bwrap", "--unshare-all", "--cap-drop", "ALL"]
-    words += ["--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc", "--tmpfs", "/tmp"]
-    for path in _needed_from_tmp([cwd, *writable, *_borrowed_objects(cwd)], argv, inside):
-        words += ["--ro-bind-try", path, path]
-    for path in writable:
-        words += ["--bind", path, path]
-    for path in _service_sockets(env):
-        words += ["--ro-bind", os.devnull, path]
-    return Confined([*words, "--chdir", cwd, "--", *argv], inside)
-
-
-def seatbelt(
-    argv: Sequence[str], env: Mapping[str, str], writable: Sequence[str], closed: Iterable[int] = ()
-) -> Confined:
-    """Seatbelt has no loopback of its own, so the ports of this machine's services are `closed`."""
-    import tempfile
-
-    temp_folder = os.path.realpath(tempfile.mkdtemp(prefix="away-"))
-    # As parameters, paths need no quoting in the profile's language.
-    places = {f"PATH{index}": path for index, path in enumerate([*writable, temp_folder])}
-    paths = " ".join(f'(subpath (param "{name}"))' for name in places)
-    denials = (
-        f'(deny network-outbound (remote ip "localhost:{port}"))\n' for port in sorted(closed)
-    )
-    words = [SANDBOX_EXEC, "-p", SEATBELT_PROFILE.format(paths=paths) + "".join(denials)]
-    for name, path in places.items():
-        words += ["-D", f"{name}={path}"]
-    return Confined([*words, *argv], _inside(env, temp_folder), temp_folder)
-
-
-def listening_ports_in(netstat_output: str) -> set[int]:
-    """Return the ports that macOS's `netstat -an` shows as listening."""
-    found = re.findall(r"^tcp\S* +\d+ +\d+ +\S+\.(\d+) +\S+ +LISTEN", netstat_output, re.MULTILINE)
-    return set(map(int, found))
-
-
-def _listening_ports() -> set[int]:
     try:
-        done = subprocess.run(NETSTAT, capture_output=True, timeout=TRIAL_SECONDS)
-    except (OSError, subprocess.TimeoutExpired):
-        return set()
-    return listening_ports_in(done.stdout.decode(errors="replace"))
+        done = _try_decoys()
+    except (OSError, subprocess.TimeoutExpired) as error:
+        return f"the sandbox could not be tried ({error}); mend that"
+    if done.returncode or not done.stdout:
+        said = " ".join(done.stderr.split()).replace("; ", ", ") or f"exit status {done.returncode}"
+        return f"the sandbox cannot start here ({said}); {_how_to_start()}"
+    if (verdict := done.stdout.strip()) != "holds":
+        return f"in a trial of the sandbox, a check {verdict}; please report this as a bug"
+    return None
 
 
-def _inside(env: Mapping[str, str], temp_folder: str) -> dict[str, str]:
-    kept = {name: value for name, value in env.items() if name not in SESSION_VARIABLES}
-    return kept | dict.fromkeys(TEMP_VARIABLES, temp_folder)
-
-
-def _needed_from_tmp(
-    paths: Iterable[str], argv: Sequence[str], env: Mapping[str, str]
-) -> list[str]:
-    """The private /tmp hides the real one, so what the command refers to there is put back."""
-    paths = [*paths, *argv, *env.get("PATH", "").split(os.pathsep), *env.values()]
-    needed = {"/".join(path.split("/")[:3]) for path in paths if path.startswith("/tmp/")}
-    for text in (*argv, *env.values()):
-        needed.update(re.findall(r"(?<![\w/.])/tmp/[^/\s:;'\"|&<>()]+", text))
-    return sorted(
-        path
-        for path in needed
-        if os.path.normpath(path) not in ("/", "/tmp")
-        and (os.path.isdir(path) or os.path.isfile(path))
+def _how_to_start() -> str:
+    if sys.platform == "darwin":
+        return "run outside any other sandbox"
+    apparmor = APPARMOR_FIX.format(bwrap=os.path.realpath(shutil.which("bwrap") or "bwrap"))
+    if os.path.exists(APPARMOR_SWITCH):
+        return apparmor
+    return (
+        "allow unprivileged user namespaces (in a container, through its security options). On"
+        f" Ubuntu 24.04 and later, {apparmor}"
     )
 
 
-def _borrowed_objects(checkout: str) -> list[str]:
-    """A lane is a shared clone: its history lies in the operator's repository."""
-    with suppress(OSError), open(f"{checkout}/.git/objects/info/alternates", "rb") as file:
-        return os.fsdecode(file.read()).splitlines()
-    return []
+def _try_decoys() -> subprocess.CompletedProcess[str]:
+    """Lay out decoys, and run a check that tries them."""
+    assert sys.platform != "win32"
+    from awayrun.system import decoys
 
-
-def _service_sockets(env: Mapping[str, str]) -> list[str]:
-    paths = [*SYSTEM_SOCKETS, env.get("SSH_AUTH_SOCK", "")]
-    if runtime := env.get("XDG_RUNTIME_DIR"):
-        paths += [f"{runtime}/{name}" for name in USER_SOCKETS]
-    return [os.path.realpath(path) for path in paths if os.path.exists(path)]
-
-
-def _trial_failure() -> str | None:
-    trial = confine(["/bin/sh", "-c", ":"], "/", os.environ, Confinement(()))
-    try:
-        done = subprocess.run(
+    with ExitStack() as stack:
+        stack.callback(shutil.rmtree, folder := make_temp_folder(), ignore_errors=True)
+        os.mkdir(shown := f"{folder}/shown")
+        open(f"{folder}/private", "x").close()
+        port = stack.enter_context(socket.create_server(("127.0.0.1", 0))).getsockname()[1]
+        unix = stack.enter_context(socket.socket(socket.AF_UNIX))
+        unix.bind(f"{shown}/s")
+        unix.listen()
+        argv = [os.path.realpath(sys.executable), "-I", "-S", os.path.realpath(decoys.__file__)]
+        argv += [folder, str(port), str(os.getpid())]
+        lane = f"{folder}/lane"
+        env = {**os.environ, "PATH": os.defpath, decoys.VARIABLE: "decoy"}
+        trial = confine(argv, lane, env, Confinement((lane,), readable=(shown,)))
+        if trial.temp_folder:
+            stack.callback(shutil.rmtree, trial.temp_folder, ignore_errors=True)
+        return subprocess.run(
             trial.argv,
+            cwd=lane,
             env=trial.env,
             stdin=subprocess.DEVNULL,
             capture_output=True,
+            errors="replace",
             timeout=TRIAL_SECONDS,
         )
-    except (OSError, subprocess.TimeoutExpired) as error:
-        return str(error)
-    finally:
-        if trial.temp_folder:
-            os.rmdir(trial.temp_folder)
-    if done.returncode == 0:
-        return None
-    return done.stderr.decode(errors="replace").strip() or f"exit status {done.returncode}"

@@ -12,6 +12,7 @@ _SECRET_NAME = re.compile(
 # Such a variable says where a secret is, or how it is used.
 _ABOUT_A_SECRET = re.compile(
     r"(?:FILE|PATH|_DIR|_HOME|_SOCK|ASKPASS|_BACKEND|_PROVIDER|_TYPE|_METHOD|_ENABLED)$"
+    r"|^GIT_CONFIG_KEY_"
 )
 _SECRET_VALUE = re.compile(
     r"://[^/\s:@]*:[^\s@]+@|://[^/\s:@]{16,}@"  # A URL with a password or a token.

@@ -82,11 +82,12 @@ class RealCli:
         self, armed: ArmedNight, shared: SharedState, clock_port: int
     ) -> Iterator[dict[str, str]]:
         relay = shlex.join([sys.executable, "-P", "-m", "awaysim.api.relay", self._path])
-        armed.claude.write_text(f'#!/bin/sh\nexec {relay} "$@"\n', "utf-8")
-        armed.claude.chmod(0o755)
         account = armed.scenario.account
-        key = {"ANTHROPIC_API_KEY": "dummy"} if account.api_key == "settings" else {}
-        settings = {"model": account.default_model, "env": key}
+        # The watchdog undoes a key in the user's settings, so this stands for one that it cannot.
+        key = "ANTHROPIC_API_KEY=dummy " * (account.api_key == "settings")
+        armed.claude.write_text(f'#!/bin/sh\n{key}exec {relay} "$@"\n', "utf-8")
+        armed.claude.chmod(0o755)
+        settings = {"model": account.default_model}
         write_files(str(armed.home), {".claude/settings.json": json.dumps(settings)})
         conversations: dict[str, Conversation] = {}
 

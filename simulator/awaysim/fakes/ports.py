@@ -13,13 +13,13 @@ Data that was written is never lost or altered afterwards.
 """
 
 import errno
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Mapping, Sequence, Collection, Iterator, Sequence
 from contextlib import contextmanager
 from fnmatch import fnmatchcase
 from operator import methodcaller
 from typing import NoReturn
 
-from awayrun.ports import Child, Command, Force
+from awayrun.ports import Confinement, Sandbox, Child, Command, Force
 from awaysim.fakes.machine import Killed, Life, Process
 
 # The real Waiter polls paths, so it notices a change this much later.
@@ -221,6 +221,7 @@ class MemoryChild:
 class MemoryProcesses:
     def __init__(self, life: Life) -> None:
         self.pid = life.pid
+        self.environment: Mapping[str, str] = {}
         self._life = life
         self._machine = life.machine
 
@@ -230,6 +231,12 @@ class MemoryProcesses:
 
     def sandbox_problem(self) -> str | None:
         return None
+
+    def sandbox_for(self, confinement: Confinement, env: Mapping[str, str | None]) -> Sandbox:
+        return Sandbox(confinement.writable, confinement.reach)
+
+    def ask(self, argv: Sequence[str], env: Mapping[str, str | None]) -> tuple[int, bytes]:
+        return 0, b""
 
     def new_session_id(self) -> str:
         self._machine.sessions_named += 1

@@ -4,7 +4,8 @@ import json
 import shlex
 import stat
 import sys
-from functools import cache
+from collections.abc import Mapping, Sequence
+from functools import cache, cached_property
 from typing import Any
 
 from awayrun.config.settings import Settings
@@ -17,9 +18,14 @@ from awayrun.engines.claude.invocation import (
     STREAM_ARGUMENTS,
     SUPERVISED_VARIABLE,
     UNATTENDED_ENV,
+    on_subscription,
     probe_arguments,
 )
-from awayrun.engines.claude.login import ask_login
+from awayrun.engines.claude.login import ask_login, ask_payer
+from awayrun.engines.claude.isolation import OLDEST_VERSION, TEMP_VARIABLE, Isolation, isolate
+from awayrun.engines.claude.user_config import UserConfig
+from awayrun.text.characters import one_line
+from awayrun.text.secret_variables import looks_secret
 from awayrun.engines.claude.permissions import DenyRules
 from awayrun.engines.claude.reader import OutputReader
 from awayrun.engines.protocol import Ask, Invocation, Login, RunSpec
@@ -29,6 +35,11 @@ from awayrun.text.shell import is_batch
 ORCHESTRATOR_AGENT = "away-orchestrator"
 READING_TOOLS = "Read,Glob,Grep"
 EDITING_TOOLS = ("Edit", "Write", "NotebookEdit")
+# The CLI's other tools act outside a lane: on worktrees, schedules, other sessions or the cloud.
+LANE_TOOLS = ("Bash", "Read", "Glob", "Grep", *EDITING_TOOLS, "Task", "Skill")
+WEB_TOOLS = ("WebSearch", "WebFetch")
+MAX_HOOK_CHARS = 100
+MAX_ARGUMENT_CHARS = 100_000  # Linux takes no argument over 128 KiB.
 TIMEOUT_VARIABLES = ("BASH_DEFAULT_TIMEOUT_MS", "BASH_MAX_TIMEOUT_MS")
 CLI_COMMAND_SECONDS = 120  # This is the CLI's own default.
 MAX_TIMER_MS = 2**31 - 1  # A longer timer of JavaScript's fires at once.
@@ -47,9 +58,16 @@ class ClaudeEngine:
         self.program = settings.claude
         self.command_seconds = max(settings.check_min * 60, CLI_COMMAND_SECONDS)
         self._settings, self._find = settings, processes.find
+        self._files, self._checkout, self._inherited = files, checkout, processes.environment
         self._deny_rules = DenyRules(files, checkout)
-        withheld = dict.fromkeys(METERED_VARIABLES if settings.billing == "subscription" else ())
+        self._may_bill = settings.billing == "api"
+        withheld = dict.fromkeys(() if self._may_bill else METERED_VARIABLES)
         self._env = {**settings.exported, **withheld, **UNATTENDED_ENV, SUPERVISED_VARIABLE: "1"}
+
+    @cached_property
+    def _config(self) -> UserConfig:
+        env = {**self._inherited, **self._settings.exported}
+        return UserConfig(self._settings, self._files, env, self._checkout)
 
     @staticmethod
     def reader() -> OutputReader:
@@ -57,6 +75,48 @@ class ClaudeEngine:
 
     def login(self, ask: Ask) -> Login:
         return ask_login(self.program, lambda argv, env: ask(argv, {**self._env, **env}))
+
+    def payer(self, ask: Ask) -> str:
+        return ask_payer(self.program, lambda argv, env: ask(argv, {**self._env, **env}))
+
+    @staticmethod
+    def version_problem(version: str) -> str:
+        if not version or tuple(map(int, version.split("."))) >= OLDEST_VERSION:
+            return ""
+        return (
+            f"the sandbox needs Claude Code {'.'.join(map(str, OLDEST_VERSION))} or later, and this"
+            f" is {version}; run `claude update`"
+        )
+
+    def sandbox_needs(self) -> tuple[Sequence[str], Mapping[str, str]]:
+        config = self._config
+        paths = [*config.content().values(), *config.plugin_content().values()]
+        return paths, self._users_variables() | config.project_variables
+
+    def left_out(self) -> list[str]:
+        config, allowed = self._config, self._settings
+        hooks, servers = config.hooks(), config.servers()
+        notes = [
+            f"--allow-hook {shlex.quote(text)} matches no hook"
+            for text in allowed.allow_hook
+            if not any(text in hook.text for hook in hooks)
+        ]
+        notes += [f"--allow-mcp {n} matches no server" for n in allowed.allow_mcp if n not in servers]
+        for hook in hooks:
+            # A command may hold a token.
+            text = " ".join("…" if looks_secret("", word) else word for word in hook.text.split())
+            what = f"the {hook.event} hook `{one_line(text, MAX_HOOK_CHARS)}`"
+            if config.is_allowed(hook):
+                notes.append(f"{what} runs OUTSIDE the sandbox, on files that the agent writes")
+            else:
+                notes.append(f"{what} is left out; --allow-hook TEXT, a part of it, lets it run")
+        for name in servers:
+            if name in allowed.allow_mcp:
+                notes.append(f"the MCP server {name} runs OUTSIDE the sandbox")
+            else:
+                option = f"--allow-mcp {shlex.quote(name)}"
+                notes.append(f"the MCP server {name} is left out; {option} lets it run")
+        return notes
 
     @staticmethod
     def is_litter(path: str, mode: int, size: int) -> bool:
@@ -70,7 +130,7 @@ class ClaudeEngine:
 
     def command(self, spec: RunSpec) -> Invocation:
         if spec.role == "probe":
-            argv = [self.program, *probe_arguments(spec.model)]
+            argv = [self.program, *probe_arguments(spec.model, self._may_bill)]
             return Invocation(argv, self._env | PROBE_ENV, PROBE_PROMPT)
         limits = [
             *("--max-turns", str(spec.turns)),
@@ -81,6 +141,8 @@ class ClaudeEngine:
             tools = ("--tools", READING_TOOLS, "--strict-mcp-config")
             schema = ("--json-schema", _schema(spec.role, spec.kind.finds_work))
             argv = [self.program, *STREAM_ARGUMENTS, *limits, *tools, *schema]
+            if not self._may_bill and sys.platform != "win32":
+                argv += ["--settings", json.dumps(on_subscription({}))]
             return Invocation(argv, self._env, spec.prompt)
         return self._working_command(spec, limits)
 
@@ -96,17 +158,29 @@ class ClaudeEngine:
         if script:
             fixed[permissions.SCRIPT_VARIABLE] = path = f"{spec.file_prefix}env.sh"
             files[path] = "\n".join([*script, ""])
-        settings, advice = _posture(spec, files)
-        if denied := self._deny_rules.for_lane(spec.cwd):
-            settings["permissions"] = {**settings.get("permissions", {}), "deny": denied}
-        # An `env` block in the user's settings beats our environment, and this one beats that.
-        text = json.dumps({"env": fixed, **settings}, separators=(",", ":"))
-        if is_batch(program):  # cmd.exe would mangle JSON in an argument.
+        isolation, advice, denied = Isolation({}, [], {}, {}, {}), "", list[str]()
+        if spec.permissions == "sandbox":
+            isolation = isolate(spec, self._config, self._settings.allow_mcp)
+            settings = {"env": fixed, **isolation.settings}
+            denied = [*self._config.deny_rules, *self._config.rules_of_lane(spec.cwd)]
+            files |= isolation.files
+        else:
+            # An `env` block in the user's settings beats our environment, and this one beats that.
+            settings = {"env": fixed} if self._may_bill else on_subscription(fixed)
+            if spec.permissions == "allowlist":
+                allowed, advice = _allowlist(spec, files)
+                settings |= allowed
+        if rules := self._deny_rules.for_lane(spec.cwd, denied):
+            ours = settings.setdefault("permissions", {})
+            ours["deny"] = [*ours.get("deny", ()), *rules]
+        text = json.dumps(settings, separators=(",", ":"))
+        # cmd.exe would mangle JSON in an argument, and any user can see one that holds a hook.
+        if is_batch(program) or "hooks" in settings or len(text) > MAX_ARGUMENT_CHARS:
             files[path := f"{spec.file_prefix}settings.json"], text = text, path
         # A lane's PATH may hold another claude.
         argv = [program if "PATH" in variables else self.program, *STREAM_ARGUMENTS]
         argv += ["--resume" if spec.resumed else "--session-id", spec.session, *limits]
-        argv += ["--settings", text]
+        argv += ["--settings", text, *isolation.arguments]
         if not spec.in_lane:
             argv += ["--agent", ORCHESTRATOR_AGENT]
         elif is_batch(program):
@@ -117,7 +191,21 @@ class ClaudeEngine:
         else:
             argv += ["--json-schema", _schema(spec.role, spec.kind.finds_work)]
         env = {**self._env, **variables, **fixed}
-        return Invocation([*argv, *_tool_arguments(spec)], env, spec.prompt + advice, files)
+        invocation = Invocation([*argv, *_tool_arguments(spec)], env, spec.prompt + advice, files)
+        if spec.permissions != "sandbox":
+            return invocation
+        env = {**self._users_variables(), **env, **isolation.env}
+        # Claude starts in the lane, where a relative entry would find the agent's programs.
+        folders = (env.get("PATH") or self._inherited.get("PATH", "")).split(":")
+        if not all(folder.startswith("/") for folder in folders) and any(folders):
+            env["PATH"] = ":".join(folder for folder in folders if folder.startswith("/"))
+        return invocation._replace(env=env, links=isolation.links, temp_variable=TEMP_VARIABLE)
+
+    def _users_variables(self) -> dict[str, str]:
+        """Return what the user's own settings add to claude's environment, such as a proxy."""
+        own = self._config.own_variables
+        safe = permissions.safe_for_claude(own, "\0")
+        return {name: own[name] for name in safe if name not in self._env}
 
     def _shell(self, spec: RunSpec) -> tuple[dict[str, str | None], list[str]]:
         """Return the lane's variables for claude, and the script to run before each command."""
@@ -132,7 +220,11 @@ class ClaudeEngine:
             return variables, []  # Git Bash writes paths in another way, so it only inherits them.
         lines = permissions.variable_lines(variables)
         if spec.permissions == "sandbox":
-            reach = spec.confinement.reach
+            sandbox, reach = spec.sandbox, spec.sandbox.reach
+            projects = self._config.project_variables
+            projects = {name: projects[name] for name in projects if name not in self._env}
+            shown = {**projects, **variables, **dict.fromkeys(sandbox.withheld), **sandbox.variables}
+            lines = [*permissions.link_lines(sandbox.links), *permissions.variable_lines(shown)]
             forwards = (reach.ports or reach.hosts) and sys.platform == "linux"
             socat = (self._find("socat") or "socat") if forwards else None
             lines += permissions.sandbox_lines(reach, socat)
@@ -144,13 +236,8 @@ class ClaudeEngine:
         return variables, lines
 
 
-def _posture(spec: RunSpec, files: dict[str, str]) -> tuple[dict[str, Any], str]:
-    """Return the settings for the night's permissions, and what the prompt must say of them."""
-    if spec.permissions == "sandbox":
-        writable = [folder for folder in spec.confinement.writable if folder != spec.cwd]
-        return permissions.sandbox_settings(writable, spec.confinement.reach), ""
-    if spec.permissions != "allowlist":
-        return {}, ""
+def _allowlist(spec: RunSpec, files: dict[str, str]) -> tuple[dict[str, Any], str]:
+    """Return the settings that allow the row's commands, and what the prompt must say of them."""
     commands, advice = list(spec.commands.values()), permissions.ALLOWLIST_ADVICE
     for name, line in spec.commands.items():
         if permissions.needs_script(line):
@@ -162,9 +249,12 @@ def _posture(spec: RunSpec, files: dict[str, str]) -> tuple[dict[str, Any], str]
 
 def _tool_arguments(spec: RunSpec) -> list[str]:
     mode = "bypassPermissions" if spec.permissions == "bypass" else "acceptEdits"
-    allowed = ["WebSearch", "WebFetch"] * spec.kind.uses_web + ["Skill"] * spec.kind.is_wave
+    allowed = [*WEB_TOOLS] * spec.kind.uses_web + ["Skill"] * spec.kind.is_wave
     may_edit = not spec.in_lane or (spec.role == "work" and not spec.kind.finds_work)
+    tools = [*LANE_TOOLS, *["PowerShell"] * (sys.platform == "win32")]
+    tools += WEB_TOOLS if spec.kind.uses_web or spec.permissions == "bypass" else ()
     return [
+        *(("--tools", ",".join(tools)) if spec.in_lane else ()),
         *("--permission-mode", mode),
         *(("--allowedTools", *allowed) if allowed else ()),
         *(() if may_edit else ("--disallowedTools", *EDITING_TOOLS)),

@@ -27,15 +27,20 @@ MAX_NAME_CHARS = 64
 INPUT_USD = {
     "opus-5-5": 4.0,
     "opus-5-6": 4.0,
-    "opus-4-5": 5.0,
-    "opus-4-6": 5.0,
-    "sonnet-5-6": 2.0,
-    "sonnet-4": 3.0,
-    "haiku-5-5": 0.1,
-    "haiku-4-5": 1.0,
+    "opus-4-1": 15.0,
+    "opus-4-2025": 15.0,
+    "opus": 5.0,
+    "sonnet-5": 2.0,
+    "sonnet": 3.0,
+    "haiku-5": 0.1,
     "3-5-haiku": 0.8,
+    "haiku": 1.0,
+    "fable-5-2": 8.0,
+    "fable": 10.0,
+    "mythos": 10.0,
 }
-DEAREST_INPUT_USD = 15.0  # Opus 4.1.
+UNKNOWN_INPUT_USD = 5.0
+FIRST_PARTY = "firstParty"
 # Other tokens cost a multiple of an input token.
 OUTPUT_FACTOR = 5.0
 CACHE_READ_FACTOR = 0.1
@@ -145,7 +150,7 @@ def refusal_scope(info: Event) -> str | None:
 @lru_cache(maxsize=32)
 def _token_usd(model: str) -> float:
     known = (usd for name, usd in INPUT_USD.items() if name in model)
-    return next(known, DEAREST_INPUT_USD) / 1e6
+    return next(known, UNKNOWN_INPUT_USD) / 1e6
 
 
 def message_usd(model: str, usage: Event, content_chars: int) -> float:
@@ -230,6 +235,9 @@ class EventLog:
             facts.cli_version = short_line(event.get("claude_code_version"))
             source = short_line(event.get("apiKeySource"))
             facts.api_key_source = "" if source == "none" else source
+            # This is the only sign at the start that a cloud provider serves the run.
+            if event.get("fast_mode_disabled_reason") == "not_first_party":
+                facts.api_key_source = "another provider"
         elif subtype == "model_fallback":
             facts.model = short_line(event.get("fallback_model")) or facts.model
         elif subtype == "permission_denied":
@@ -324,6 +332,9 @@ class EventLog:
 
     def _take_costs(self, event: Event) -> None:
         facts = self.facts
+        for usage in mapping(event.get("modelUsage")).values():
+            if (provider := short_line(mapping(usage).get("provider"))) not in ("", FIRST_PARTY):
+                facts.api_key_source = f"the provider {provider}"
         total = number(event.get("total_cost_usd", event.get("cost_usd")))
         if total is not None:
             facts.session_cost_usd = max(total, facts.session_cost_usd or 0.0)

@@ -5,12 +5,14 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
+from awayrun.engines.claude.events import FIRST_PARTY
 from awayrun.engines.claude.invocation import UNATTENDED_ENV
 from awayrun.engines.protocol import Ask, Login
 from awayrun.errors import OperatorError
 
 # An older claude would take `auth status` for a prompt, and spend quota on it.
 FIRST_WITH_AUTH_STATUS = (2, 1, 41)
+SUBSCRIPTION_METHODS = ("claude.ai", "oauth_token", "none")
 EXIT_LOGGED_OUT = 1
 EXITS_OF_NO_START = (126, 127)  # A launcher with no interpreter exits with one of these.
 
@@ -36,9 +38,23 @@ def ask_login(claude: str, ask: Ask) -> Login:
         False if is_out else True if status.get("loggedIn") else None,
         method,
         str(status.get("subscriptionType") or ""),
-        str(status.get("apiKeySource") or "an API key") if method == "api_key" else "",
+        _payer_in(status),
         trouble,
     )
+
+
+def ask_payer(claude: str, ask: Ask) -> str:
+    """Return who would pay for a run, or nothing if it is the subscription or is not known."""
+    return _payer_in(_object_in(ask([claude, "auth", "status"], UNATTENDED_ENV)[1]))
+
+
+def _payer_in(status: Mapping[str, Any]) -> str:
+    provider, method = status.get("apiProvider") or FIRST_PARTY, status.get("authMethod")
+    if provider != FIRST_PARTY:
+        return f"the provider {provider}"
+    if (source := status.get("apiKeySource")) and source != "none":
+        return str(source)
+    return "" if not method or method in SUBSCRIPTION_METHODS else f"the login {method}"
 
 
 def _object_in(output: bytes) -> Mapping[str, Any]:

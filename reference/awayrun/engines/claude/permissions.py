@@ -1,4 +1,4 @@
-"""What a run of claude may do: its sandbox or allowlist, and the user's own deny rules.
+"""What a run of claude may do: its allowlist, its shell script, and the user's own deny rules.
 
 Under the sandbox, claude runs a script of ours before each Bash command. It gives the command the
 lane's variables, and its way to the allowed ports and hosts.
@@ -18,12 +18,6 @@ from awayrun.errors import OperatorError
 from awayrun.ports import Files
 from awayrun.text.characters import decode
 
-SANDBOX = {
-    "enabled": True,
-    "autoAllowBashIfSandboxed": True,
-    "allowUnsandboxedCommands": False,
-    "failIfUnavailable": True,
-}
 GIT_VERBS = ("status", "diff", "log", "show")
 READ_ONLY_GIT = tuple(f"Bash(git {verb} *)" for verb in GIT_VERBS)
 ALLOWLIST_ADVICE = (
@@ -34,19 +28,6 @@ ALLOWLIST_ADVICE = (
 
 _COMMAND = re.compile(r"""(?:'[^']*'|"(?:\\.|[^"\\])*"|\\.|[<>]&|&>|[^;&|'"\\])+""")
 _REDIRECTIONS = re.compile(r"(?:\s[\d&]?[<>]+&?\s?[\w./-]+)+\s*$")
-
-
-def sandbox_settings(writable: Sequence[str], reach: Reach) -> dict[str, Any]:
-    network: dict[str, object] = {}
-    if reach.ports or reach.hosts:
-        # On Linux a port is reached through the CLI's proxy, by way of `sandbox_lines`.
-        local = (f"localhost:{port}" for port in reach.local_ports)
-        network["allowedDomains"] = list(dict.fromkeys([*reach.hosts, *local]))
-    if reach.local_ports and sys.platform == "darwin":
-        network["allowLocalBinding"] = True  # There the CLI can open all local ports, or none.
-    sandbox = {**SANDBOX, "filesystem": {"allowWrite": writable}, "network": network}
-    # Without this rule the CLI denies each line that it cannot analyse, such as a `for` loop.
-    return {"sandbox": sandbox, "permissions": {"allow": ["Bash"]}}
 
 
 def allowlist_settings(commands: Iterable[str]) -> dict[str, Any]:
@@ -72,7 +53,7 @@ SCRIPT_VARIABLE = "CLAUDE_ENV_FILE"
 SANDBOX_VARIABLE = "SANDBOX_RUNTIME"  # The CLI sets it inside its sandbox.
 JVM_PROXY_PORT = 31280
 
-# Every command is allowed, so one that the user's `excludedCommands` names would run unconfined.
+# Every command is allowed, so one that a managed `excludedCommands` names would run unconfined.
 _ONLY_IN_THE_SANDBOX = f"""\
 if [ -z "${{{SANDBOX_VARIABLE}-}}" ]; then
   echo "awayrun: this command would run outside the sandbox, so it was not run" >&2
@@ -102,7 +83,7 @@ _TO_PROXY = r"""export login="$(printf %s "$_away_login" | base64 | tr -d '\n')"
   export add='read -r line; printf "%s\nProxy-Authorization: Basic %s\r\n" "$line" "$login"; cat'
   export socat={socat} relay='eval "$add" | "$socat" STDIO,shut-down TCP:127.0.0.1:$_away_port'
   to='SYSTEM:eval $relay,nofork'"""
-_LOADS_CODE = re.compile(r"\w*PATH|(?:LD_|DYLD_|PYTHON)\w*|NODE_OPTIONS|BASH_ENV")
+_LOADS_CODE = re.compile(r"\w*PATH|(?:LD_|DYLD_|PYTHON)\w*|NODE_OPTIONS|BASH_ENV|HOME")
 
 
 def sandbox_lines(reach: Reach, socat: str | None) -> list[str]:
@@ -125,6 +106,15 @@ def sandbox_lines(reach: Reach, socat: str | None) -> list[str]:
         earlier = f"${{{name}-}} " if name in JVM_VARIABLES else ""
         lines.append(f'export {name}="{earlier}{value}"')
     return lines
+
+
+def link_lines(links: Mapping[str, str]) -> list[str]:
+    """Return the lines that make hidden links again. The CLI's sandbox shows only their targets."""
+    quoted = [map(shlex.quote, (posixpath.dirname(path), links[path], path)) for path in links]
+    return [
+        f"[ -e {path} ] || {{ mkdir -p {folder} && ln -s {target} {path}; }} 2>/dev/null || :"
+        for folder, target, path in quoted
+    ]
 
 
 def variable_lines(variables: Mapping[str, str | None]) -> list[str]:
@@ -185,7 +175,7 @@ def rules_for_lane(rules: Iterable[str], checkout: str, lane: str, home: str) ->
 
     They go on denying it in the checkout too, since the agent can name that by its path.
     """
-    checkout, lane, home = map(_as_pattern, (checkout, lane, home))
+    checkout, lane, home = map(as_pattern, (checkout, lane, home))
     moved = []
     for rule in rules:
         found = _RULE.fullmatch(rule)
@@ -216,7 +206,7 @@ def _paths(path: str, checkout: str, lane: str, home: str) -> list[str]:
     return [f"/{lane}/{inner}" if path.startswith("/") else path, f"/{whole}"]
 
 
-def _as_pattern(folder: str) -> str:
+def as_pattern(folder: str) -> str:
     """A rule writes `C:/Users` as `/c/Users`, and reads brackets and stars as a pattern."""
     folder = re.sub(r"^([A-Za-z]):", lambda drive: f"/{drive[1].lower()}", folder)
     return re.sub(r"[\[\]*?]", r"\\\g<0>", folder.rstrip("/"))
@@ -229,8 +219,8 @@ class DenyRules:
         self._checkout = checkout
         self._rules = parse_rules(files.read(path) or b"", path)
 
-    def for_lane(self, lane: str) -> tuple[str, ...]:
-        if not self._rules:
+    def for_lane(self, lane: str, more: Sequence[str] = ()) -> tuple[str, ...]:
+        if not (rules := [*self._rules, *more]):
             return ()
         home = os.path.realpath(os.path.expanduser("~")).replace(os.sep, "/")
-        return tuple(rules_for_lane(self._rules, self._checkout, lane, home))
+        return tuple(rules_for_lane(rules, self._checkout, lane, home))

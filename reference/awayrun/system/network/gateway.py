@@ -13,7 +13,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
 
-from awayrun.config.reach import JVM_VARIABLES, Reach, proxy_variables
+from awayrun.config.reach import JVM_VARIABLES, PROXY_VARIABLES, Reach, proxy_variables
 from awayrun.system.network import connect, inside, join, serve
 
 assert sys.platform != "win32"
@@ -43,7 +43,9 @@ def main() -> None:
         signal.signal(number, lambda *_: None)
     ours, theirs = socket.socketpair()
     with theirs:
-        env = {**os.environ, inside.CHANNEL_VARIABLE: str(theirs.fileno())}
+        # The address of the operator's own proxy may hold a password.
+        env = {name: value for name, value in os.environ.items() if name not in PROXY_VARIABLES}
+        env[inside.CHANNEL_VARIABLE] = str(theirs.fileno())
         sandbox = subprocess.Popen(sys.argv[2:], env=env, pass_fds=[theirs.fileno()])
     with suppress(OSError), ours:  # A sandbox that cannot start says why itself.
         gateway.open(ours)

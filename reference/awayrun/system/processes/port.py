@@ -11,9 +11,11 @@ from contextlib import ExitStack
 from subprocess import Popen
 from typing import IO, NamedTuple
 
-from awayrun.ports import Child, Command, Force
+from awayrun.ports import Child, Command, Confinement, Force, Sandbox
 from awayrun.project.pipelines import bash_arguments
-from awayrun.system import confinement
+from awayrun.errors import OperatorError
+from awayrun.system.confinement import confine, make_temp_folder, sandbox_problem
+from awayrun.system.visibility import sandbox_for
 from awayrun.system.processes.table import (
     MARKERS_VARIABLE,
     ProcessRef,
@@ -24,6 +26,7 @@ from awayrun.system.processes.table import (
 
 KILL_WAIT_SECONDS = 5.0  # A process stuck in the kernel outlasts even SIGKILL.
 KILL_RETRY_SECONDS = 0.001
+ANSWER_SECONDS = 20
 
 
 class _Started(NamedTuple):
@@ -42,11 +45,33 @@ class SystemProcesses:
     def pid(self) -> int:
         return os.getpid()
 
+    @property
+    def environment(self) -> Mapping[str, str]:
+        return os.environ
+
     def find(self, program: str) -> str | None:
         return _which(program, None)
 
     def sandbox_problem(self) -> str | None:
-        return confinement.sandbox_problem()
+        return sandbox_problem()
+
+    def sandbox_for(self, confinement: Confinement, env: Mapping[str, str | None]) -> Sandbox:
+        return sandbox_for(confinement, _changed(env))
+
+    def ask(self, argv: Sequence[str], env: Mapping[str, str | None]) -> tuple[int, bytes]:
+        try:
+            done = subprocess.run(
+                [self.find(argv[0]) or argv[0], *argv[1:]],
+                stdin=subprocess.DEVNULL,
+                capture_output=True,
+                cwd=os.path.expanduser("~"),
+                env=_changed(env),
+                timeout=ANSWER_SECONDS,
+                start_new_session=True,
+            )
+        except (OSError, subprocess.TimeoutExpired) as error:
+            raise OperatorError(str(error)) from error
+        return done.returncode, done.stdout
 
     def new_session_id(self) -> str:
         import uuid
@@ -57,10 +82,13 @@ class SystemProcesses:
         env = _environment(command)
         argv = _argv(command, env)
         temp_folder = ""
+        for path, target in command.links.items():
+            os.makedirs(os.path.dirname(path), exist_ok=True)
+            os.symlink(target, path)
         if command.confinement:
-            argv, env, temp_folder = confinement.confine(
-                argv, command.cwd, env, command.confinement
-            )
+            argv, env, temp_folder = confine(argv, command.cwd, env, command.confinement)
+        elif command.temp_variable:
+            env[command.temp_variable] = temp_folder = make_temp_folder()
         with ExitStack() as files:
             stdin = files.enter_context(open(command.stdin or os.devnull, "rb"))
             stdout = files.enter_context(_fresh(command.stdout))
@@ -135,9 +163,11 @@ def _which(program: str, path: str | None) -> str | None:
 
 def _environment(command: Command) -> dict[str, str]:
     markers = "\n".join([*markers_in(os.environ.get(MARKERS_VARIABLE, "")), command.marker])
-    env = {**os.environ, "PWD": os.path.abspath(command.cwd), **command.env}
-    env[MARKERS_VARIABLE] = markers
-    return {name: value for name, value in env.items() if value is not None}
+    return _changed({"PWD": os.path.abspath(command.cwd), **command.env, MARKERS_VARIABLE: markers})
+
+
+def _changed(changes: Mapping[str, str | None]) -> dict[str, str]:
+    return {name: value for name, value in {**os.environ, **changes}.items() if value is not None}
 
 
 def _argv(command: Command, env: dict[str, str]) -> list[str] | str:
