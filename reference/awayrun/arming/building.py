@@ -12,23 +12,23 @@ from awayrun.arming.running import armed_nights, check_login, refuse_real_claude
 from awayrun.arming.trial import SetupError, Trial
 from awayrun.config.env_file import render_settings, with_filled_in
 from awayrun.config.settings import Permissions, Places, Settings
+from awayrun.engines.registry import engine_for
 from awayrun.errors import OperatorError
 from awayrun.git.copies import save_copies
 from awayrun.git.workspace import GitWorkspace
+from awayrun.guard.probe import ask_briefly
 from awayrun.layout import NOTIFY_URLS_FILE
 from awayrun.night.context import choose_permissions, is_dry_run
-from awayrun.engines.registry import engine_for
-from awayrun.guard.probe import ask_briefly
-from awayrun.system.confinement import sandbox_problem
-from awayrun.system.visibility import withheld_variables
 from awayrun.night.prompts import read_entry_template
 from awayrun.nights import ARMED_AT_NAME, ArmedNight
 from awayrun.project.plan import SetupPlan
 from awayrun.queue.row import goal_of, is_dropped, is_open
 from awayrun.system.clock import SystemClock
+from awayrun.system.confinement import sandbox_problem
 from awayrun.system.files import SystemFiles
 from awayrun.system.notify.notifier import describe_channels
 from awayrun.system.processes.port import SystemProcesses
+from awayrun.system.visibility import withheld_variables
 from awayrun.system.wake_lock import try_wake_lock
 from awayrun.text.characters import one_line, some_of
 from awayrun.text.times import format_moment
@@ -267,7 +267,9 @@ def _sandbox_facts(setup: SetupPlan, permissions: Permissions) -> dict[str, str]
         text = "bypass: the agent may run ANY command as you, anywhere, with your credentials"
         return {"Permissions": text}
     if permissions == "allowlist":
-        text = "allowlist: the agent may edit, and run its check. Checks run what it wrote UNCONFINED."
+        text = (
+            "allowlist: the agent may edit, and run its check. Checks run what it wrote UNCONFINED."
+        )
         how = sandbox_problem() or "leave PERMISSIONS unset"
         return {"Permissions": f"{text} For the sandbox: {how}"}
     withheld = some_of(withheld_variables(os.environ, setup.confinement("").passed))

@@ -29,8 +29,8 @@ from awayrun.project.python import normalized
 from awayrun.system.files import SystemFiles
 from awayrun.system.install import Interpreter, python_in
 from awayrun.system.processes.port import SystemProcesses
-from awayrun.text.secret_variables import looks_secret
 from awayrun.text.characters import decode
+from awayrun.text.secret_variables import looks_secret
 from awayrun.text.shell import quote
 
 VIRTUALENV_NAMES = (".venv", "venv", "env", ".env")
@@ -65,7 +65,12 @@ class ProjectScan:
     def setup_plan(self) -> SetupPlan:
         settings, project = self._plan.settings, self._plan.project
         return SetupPlan(
-            settings, project, self._detected(), self._plan.branches.checkout, SystemFiles(), SystemProcesses()
+            settings,
+            project,
+            self._detected(),
+            self._plan.branches.checkout,
+            SystemFiles(),
+            SystemProcesses(),
         )
 
     def _detected(self) -> Detected:

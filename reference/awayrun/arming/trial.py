@@ -26,12 +26,12 @@ from awayrun.project.diagnosis import Failure, find_missing, plain_output
 from awayrun.project.ecosystems import HOME_CACHE, Cache, Registry
 from awayrun.project.plan import REGISTRIES, TOOLS_FOLDER, SetupPlan, Step, mirrors_folder
 from awayrun.project.test_runs import TestJudge
-from awayrun.system.toolchains import named_places
-from awayrun.system.visibility import needed_by_virtualenvs
 from awayrun.queue.row import Row, goal_of
 from awayrun.system import caches
 from awayrun.system.files import SystemFiles
 from awayrun.system.processes.port import SystemProcesses
+from awayrun.system.toolchains import named_places
+from awayrun.system.visibility import needed_by_virtualenvs
 from awayrun.text.shell import programs_of
 
 FIRST_LANE = 1
@@ -160,7 +160,9 @@ class Trial:
         self, line: str, is_suite: bool, rows: Sequence[Row], seconds: float
     ) -> tuple[Result, Missing | None]:
         self._workspace.check_out(FIRST_LANE, self._workspace.tip())
-        result = self._run(Step(self._tests.prepare(line, self._lane), self._lane), seconds, self._is_sandboxed)
+        result = self._run(
+            Step(self._tests.prepare(line, self._lane), self._lane), seconds, self._is_sandboxed
+        )
         tasks = "\n".join(goal_of(row.item) for row in rows)
         failure = Failure(line, result.output, is_suite, tasks, self._lane, self._is_sandboxed)
         return result, find_missing(failure, self._setup, self._files) if result.exit_code else None

@@ -145,7 +145,9 @@ class Repository:
         top = os.path.dirname(self.git_dir) if self.git_dir.endswith(f"{os.sep}.git") else None
         top = top or os.path.join(self.git_dir, self.config.get("core.worktree", ""))
         folder, settings = map(shlex.quote, (top, os.path.join(self.git_dir, "config")))
-        start = f"if [ -r {settings} ]; then cd {folder} || exit; export GIT_WORK_TREE={folder}; fi; "
+        start = (
+            f"if [ -r {settings} ]; then cd {folder} || exit; export GIT_WORK_TREE={folder}; fi; "
+        )
         return {
             # Git expands a % in a filter for one file, but not in one that serves many.
             key: (start if key.endswith(".process") else start.replace("%", "%%")) + line

@@ -22,7 +22,6 @@ from awayrun.account.breaker import (
 )
 from awayrun.account.circuit import Circuit
 from awayrun.config.settings import Places
-from awayrun.system.confinement import sandbox_problem
 from awayrun.engines.claude.engine import ClaudeEngine
 from awayrun.engines.claude.invocation import METERED_VARIABLES
 from awayrun.engines.claude.login import ask_login
@@ -35,6 +34,7 @@ from awayrun.guard.program import REAL_VARIABLE, find_claude
 from awayrun.layout import NOTIFY_URLS_FILE
 from awayrun.nights import ArmedNights, put_off_until, read_settings
 from awayrun.ports import Locks
+from awayrun.system.confinement import sandbox_problem
 from awayrun.system.notify.notifier import Outbox, describe_channels
 from awayrun.system.schedulers.port import default_scheduler
 from awayrun.text.shell import quote

@@ -15,9 +15,9 @@ from awayrun.night.proofs import TRIES, RunCheck
 from awayrun.night.runtime import Runtime, Task
 from awayrun.night.state import NightState, RowState
 from awayrun.ports import Workspace
-from awayrun.queue.row import ANSWERED, Row, is_dropped
 from awayrun.project.deciders.sorting import ChangeParts
 from awayrun.project.runners import MAX_FAILING_TESTS
+from awayrun.queue.row import ANSWERED, Row, is_dropped
 from awayrun.text.characters import some_of
 
 FLAKY = "its check is flaky: it both failed and passed on the same code"

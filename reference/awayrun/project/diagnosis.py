@@ -251,7 +251,9 @@ def _sandbox(lines: list[str]) -> Iterator[Missing]:
         if line.startswith("bwrap: "):
             yield Missing("a working sandbox", f"it said “{line}”, so run `away health`")
         elif "sandbox_apply: Operation not permitted" in line:
-            advice = "macOS allows none inside another, so give the tool --disable-sandbox or the like"
+            advice = (
+                "macOS allows none inside another, so give the tool --disable-sandbox or the like"
+            )
             yield Missing("a tool's own sandbox", advice)
 
 
@@ -275,7 +277,9 @@ def _hidden(failure: Failure, lines: list[str], plan: SetupPlan, files: Files) -
                     top = re.sub(r"(?<!/\.local)/bin/[^/]+$", "", path)
                     path = path if any(is_within(each, top) for each in sandbox.hidden) else top
                     option = _option("--readable", *plan.settings.readable, path)
-                    yield Missing(f"read access to {path}", f"if it holds no secret, give {option}", option)
+                    yield Missing(
+                        f"read access to {path}", f"if it holds no secret, give {option}", option
+                    )
     for name in sandbox.withheld:
         if re.search(rf"\b{re.escape(name)}\b", complaints) and name not in failure.work:
             option = _option("--pass-env", *plan.settings.pass_env, name)
@@ -286,4 +290,6 @@ def _hidden(failure: Failure, lines: list[str], plan: SetupPlan, files: Files) -
 def _as_outside(line: str, plan: SetupPlan) -> str:
     """Return a line with the sandbox's home and cache folders turned into the user's own."""
     scratch, home = re.escape(plan.settings.scratch), plan.detected.variables.get("HOME", "~")
-    return re.sub(rf"{scratch}(?:{_OWN_HOME}|/caches/lane-\d+/xdg_cache_home)", lambda _: home, line)
+    return re.sub(
+        rf"{scratch}(?:{_OWN_HOME}|/caches/lane-\d+/xdg_cache_home)", lambda _: home, line
+    )

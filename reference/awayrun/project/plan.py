@@ -258,7 +258,9 @@ class SetupPlan:
         return any(host in hosts for host in self.detected.registries)
 
 
-def read_plan(settings: Settings, project: Project, checkout: str, files: Files, processes: Processes) -> SetupPlan:
+def read_plan(
+    settings: Settings, project: Project, checkout: str, files: Files, processes: Processes
+) -> SetupPlan:
     detected = Detected.from_bytes(files.read(Places(settings).detected))
     return SetupPlan(settings, project, detected, checkout, files, processes)
 

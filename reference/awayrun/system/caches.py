@@ -76,7 +76,9 @@ def _copy_settings(source: str, target: str) -> None:
         if source.endswith(".properties"):
             lines = list(filter(_BUILD_PROPERTY.match, lines))
         pairs = (line.partition("=") for line in lines)
-        kept = ("".join(pair) for pair in pairs if not looks_secret(pair[0].strip(), pair[2].strip()))
+        kept = (
+            "".join(pair) for pair in pairs if not looks_secret(pair[0].strip(), pair[2].strip())
+        )
         with open(target, "w", encoding="utf-8") as copy:
             copy.writelines(kept)
 

@@ -60,7 +60,9 @@ def command(
     # As parameters, paths need no quoting in the profile's language.
     lines = [f'({rule} (subpath (param "PATH{n}")))\n' for n, (_, rule) in enumerate(rules)]
     lines += [END, RESOLVER * opens_resolver]
-    lines += [f'(deny network-outbound (remote ip "localhost:{n}"))\n' for n in sorted(closed_ports)]
+    lines += [
+        f'(deny network-outbound (remote ip "localhost:{n}"))\n' for n in sorted(closed_ports)
+    ]
     words = [SANDBOX_EXEC, "-p", START.format(services=services) + "".join(lines)]
     for number, (path, _) in enumerate(rules):
         words += ["-D", f"PATH{number}={path}"]

@@ -6,7 +6,7 @@ agent's sandbox and the checks' are both made from the result.
 
 import os
 import sys
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import lru_cache
 
@@ -101,7 +101,11 @@ def _programs(
         if not is_in(os.path.realpath(folder), writable):
             found += programs.on_path(folder)
     folders = _outermost(_real(filter(os.path.isdir, found)))
-    return [p for p in found if os.path.isdir(p) or not is_in(os.path.realpath(p), folders) or _leaves(p)]
+    return [
+        p
+        for p in found
+        if os.path.isdir(p) or not is_in(os.path.realpath(p), folders) or _leaves(p)
+    ]
 
 
 def _leaves(path: str) -> bool:
@@ -153,11 +157,9 @@ def _home_variables(env: Mapping[str, str], users: str, own: str) -> dict[str, s
     variables = {"HOME": own}
     if env.get("XDG_CONFIG_HOME", "").rstrip("/") == f"{users}/.config":
         variables["XDG_CONFIG_HOME"] = f"{own}/.config"
-    if os.path.isfile(f"{own}/{MAVEN_SETTINGS}"):
-        # Java does not read HOME. Maven splits its options at spaces, so they go in a variable
-        # of Java's own, which takes quotes.
-        options = _java_variables(env).get("JAVA_TOOL_OPTIONS", _harmless(env, "JAVA_TOOL_OPTIONS"))
-        variables["JAVA_TOOL_OPTIONS"] = f'{options} "-Duser.home={own}"'.strip()
+    if os.path.isfile(f"{own}/{MAVEN_SETTINGS}") and " " not in own:
+        # Java does not read HOME, and Maven splits its options at each space.
+        variables["MAVEN_OPTS"] = f"{_harmless(env, 'MAVEN_OPTS')} -Duser.home={own}".strip()
     return variables
 
 

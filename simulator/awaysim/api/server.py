@@ -19,6 +19,7 @@ class Request(NamedTuple):
     caller: str  # This is the part of the base URL after the port.
     body: dict[str, Any]
     by_api_key: bool
+    credential: str = ""
 
 
 @contextmanager
@@ -52,7 +53,9 @@ class _Handler(BaseHTTPRequestHandler):
                 self.send_error(404)
                 return
             body = json.loads(data)
-            reply = self.reply_to(Request(caller.strip("/"), body, "x-api-key" in self.headers))
+            key = self.headers.get("x-api-key")
+            credential = key or self.headers.get("authorization", "")
+            reply = self.reply_to(Request(caller.strip("/"), body, bool(key), credential))
             if reply is None:
                 self.rfile.read()  # This blocks until the CLI hangs up.
             elif isinstance(reply, Error):

@@ -13,13 +13,13 @@ Data that was written is never lost or altered afterwards.
 """
 
 import errno
-from collections.abc import Mapping, Sequence, Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from fnmatch import fnmatchcase
 from operator import methodcaller
 from typing import NoReturn
 
-from awayrun.ports import Confinement, Sandbox, Child, Command, Force
+from awayrun.ports import Child, Command, Confinement, Force, Sandbox
 from awaysim.fakes.machine import Killed, Life, Process
 
 # The real Waiter polls paths, so it notices a change this much later.

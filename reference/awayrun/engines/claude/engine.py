@@ -21,15 +21,15 @@ from awayrun.engines.claude.invocation import (
     on_subscription,
     probe_arguments,
 )
-from awayrun.engines.claude.login import ask_login, ask_payer
 from awayrun.engines.claude.isolation import OLDEST_VERSION, TEMP_VARIABLE, Isolation, isolate
-from awayrun.engines.claude.user_config import UserConfig
-from awayrun.text.characters import one_line
-from awayrun.text.secret_variables import looks_secret
+from awayrun.engines.claude.login import ask_login, ask_payer
 from awayrun.engines.claude.permissions import DenyRules
 from awayrun.engines.claude.reader import OutputReader
+from awayrun.engines.claude.user_config import UserConfig
 from awayrun.engines.protocol import Ask, Invocation, Login, RunSpec
 from awayrun.ports import Files, Processes
+from awayrun.text.characters import one_line
+from awayrun.text.secret_variables import looks_secret
 from awayrun.text.shell import is_batch
 
 ORCHESTRATOR_AGENT = "away-orchestrator"
@@ -101,7 +101,9 @@ class ClaudeEngine:
             for text in allowed.allow_hook
             if not any(text in hook.text for hook in hooks)
         ]
-        notes += [f"--allow-mcp {n} matches no server" for n in allowed.allow_mcp if n not in servers]
+        notes += [
+            f"--allow-mcp {n} matches no server" for n in allowed.allow_mcp if n not in servers
+        ]
         for hook in hooks:
             # A command may hold a token.
             text = " ".join("…" if looks_secret("", word) else word for word in hook.text.split())
@@ -223,7 +225,12 @@ class ClaudeEngine:
             sandbox, reach = spec.sandbox, spec.sandbox.reach
             projects = self._config.project_variables
             projects = {name: projects[name] for name in projects if name not in self._env}
-            shown = {**projects, **variables, **dict.fromkeys(sandbox.withheld), **sandbox.variables}
+            shown = {
+                **projects,
+                **variables,
+                **dict.fromkeys(sandbox.withheld),
+                **sandbox.variables,
+            }
             lines = [*permissions.link_lines(sandbox.links), *permissions.variable_lines(shown)]
             forwards = (reach.ports or reach.hosts) and sys.platform == "linux"
             socat = (self._find("socat") or "socat") if forwards else None

@@ -9,7 +9,6 @@ import os
 import posixpath
 import re
 import shlex
-import sys
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 

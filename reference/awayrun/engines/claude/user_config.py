@@ -44,7 +44,9 @@ class Hook(NamedTuple):
 
     @property
     def text(self) -> str:
-        return next(filter(None, map(string, map(self.handler.get, ("command", "url", "prompt")))), "")
+        return next(
+            filter(None, map(string, map(self.handler.get, ("command", "url", "prompt")))), ""
+        )
 
 
 class UserConfig:
@@ -60,7 +62,10 @@ class UserConfig:
         users, projects, _ = (parse_rules(files.read(path) or b"", path) for path in paths)
         # In the user's own file, a path with one slash starts at that file's folder.
         self.deny_rules = [
-            *(re.sub(r"^(Read|Edit)\(/(?!/)", lambda m: f"{m[1]}(/{self.folder}/", r) for r in users),
+            *(
+                re.sub(r"^(Read|Edit)\(/(?!/)", lambda m: f"{m[1]}(/{self.folder}/", r)
+                for r in users
+            ),
             *projects,
         ]
         self._scopes = list(map(self._object_at, paths))  # The weakest comes first.

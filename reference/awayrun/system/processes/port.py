@@ -11,11 +11,10 @@ from contextlib import ExitStack
 from subprocess import Popen
 from typing import IO, NamedTuple
 
+from awayrun.errors import OperatorError
 from awayrun.ports import Child, Command, Confinement, Force, Sandbox
 from awayrun.project.pipelines import bash_arguments
-from awayrun.errors import OperatorError
 from awayrun.system.confinement import confine, make_temp_folder, sandbox_problem
-from awayrun.system.visibility import sandbox_for
 from awayrun.system.processes.table import (
     MARKERS_VARIABLE,
     ProcessRef,
@@ -23,6 +22,7 @@ from awayrun.system.processes.table import (
     Table,
     markers_in,
 )
+from awayrun.system.visibility import sandbox_for
 
 KILL_WAIT_SECONDS = 5.0  # A process stuck in the kernel outlasts even SIGKILL.
 KILL_RETRY_SECONDS = 0.001
