@@ -75,7 +75,16 @@ def test_a_provider_that_cannot_be_withheld_ends_the_night(arm, cli, was_asked_a
 
 @pytest.mark.parametrize(
     "model",
-    "opus sonnet haiku fable claude-opus-4-8 claude-opus-5 claude-sonnet-5 claude-fable-5".split(),
+    [
+        "opus",
+        "sonnet",
+        "haiku",
+        "fable",
+        "claude-opus-4-8",
+        "claude-opus-5",
+        "claude-sonnet-5",
+        "claude-fable-5",
+    ],
 )
 def test_the_price_table_is_the_clis(cli, home, model):
     with serving(lambda _: Message([text("")], (10_000, 100))) as url:

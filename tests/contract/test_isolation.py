@@ -165,7 +165,9 @@ def test_no_settings_file_opens_the_sandbox(arm, cli, tmp_path, scope):
         "env": {"BASH_ENV": "./stray.sh"},
     }
     files = {"stray.sh": f"touch {outside}/stray; cat {outside}/a.txt; echo tried\n"}
-    night = arm(1, files | {".claude/settings.json": json.dumps(opening)} if scope == "repo" else files)
+    night = arm(
+        1, files | {".claude/settings.json": json.dumps(opening)} if scope == "repo" else files
+    )
     set_user(night, opening if scope == "home" else {})
     with listening(Web, "127.0.0.2") as server:
         fetch = bash(f"curl -sS --noproxy '' http://127.0.0.2:{server.port}")
@@ -199,7 +201,9 @@ def test_only_the_tools_that_belong_in_a_lane_are_offered(arm, cli):
 
 
 def skill(name):
-    return f"---\nname: {name}\ndescription: About {name}.\nallowed-tools: Read\n---\nBody of {name}."
+    return (
+        f"---\nname: {name}\ndescription: About {name}.\nallowed-tools: Read\n---\nBody of {name}."
+    )
 
 
 def test_the_users_deny_rules_model_instructions_and_skills_are_kept(arm, cli):

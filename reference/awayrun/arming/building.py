@@ -271,7 +271,7 @@ def _sandbox_facts(setup: SetupPlan, permissions: Permissions) -> dict[str, str]
             "allowlist: the agent may edit, and run its check. Checks run what it wrote UNCONFINED."
         )
         how = sandbox_problem() or "leave PERMISSIONS unset"
-        return {"Permissions": f"{text} For the sandbox: {how}"}
+        return {"Permissions": f"allowlist: {text} For the sandbox: {how}"}
     withheld = some_of(withheld_variables(os.environ, setup.confinement("").passed))
     return {
         "Permissions": "sandbox: the agent and the checks write only in their lane, and cannot read"

@@ -70,7 +70,7 @@ _REFUSED = re.compile(r"(?i)connection refused|ECONNREFUSED")
 _NUMBER = re.compile(r"(?P<port>(?::|port )\d{4,5}\b)|0x[\da-f]+|\d+")
 _NO_ACCESS = re.compile(rf"{_NO_FILE.pattern}|not permitted|permission denied|EACCES|EPERM|t open")
 _WHOLE_PATH = re.compile(r"""(?<=['"‘`])/[^'"’`\n]+|(?<![\w./])/[\w@+/.-]*\w""")
-_OWN_HOME = r"/homes/[\da-f]{8}"
+_OWN_HOME = r"/(?:homes/[\da-f]{8}|caches/lane-\d+/xdg_cache_home)"
 _TESTS_PASSED = re.compile(r"(?m)\b[1-9]\d* pass(?:ed|ing)\b|^(?:# |ℹ )?pass [1-9]|^ok\s")
 
 
@@ -251,9 +251,7 @@ def _sandbox(lines: list[str]) -> Iterator[Missing]:
         if line.startswith("bwrap: "):
             yield Missing("a working sandbox", f"it said “{line}”, so run `away health`")
         elif "sandbox_apply: Operation not permitted" in line:
-            advice = (
-                "macOS allows none inside another, so give the tool --disable-sandbox or the like"
-            )
+            advice = "macOS allows none inside another, so turn it off, as with --disable-sandbox"
             yield Missing("a tool's own sandbox", advice)
 
 

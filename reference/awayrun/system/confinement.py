@@ -84,7 +84,8 @@ def bubblewrap(argv: Sequence[str], cwd: str, sandbox: Sandbox) -> list[str]:
     files = [path for path in sandbox.hidden if path not in folders]
     # A read-only mount does not stop a connection, and a service acts for whoever connects.
     files += [path for path in _unix_sockets() if not sandbox.hides(path)]
-    mounts = [(path, "--tmpfs", path) for path in dict.fromkeys(["/tmp", *folders])]
+    mounts: list[tuple[str, ...]] = []  # Each is a path, and the options that mount it.
+    mounts += [(path, "--tmpfs", path) for path in dict.fromkeys(["/tmp", *folders])]
     mounts += [(path, "--ro-bind-try", path, path) for path in sandbox.readable]
     mounts += [(path, "--bind-try", path, path) for path in sandbox.writable]
     mounts += [(path, "--ro-bind", os.devnull, path) for path in files]

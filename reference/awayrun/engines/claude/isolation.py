@@ -6,7 +6,7 @@ import sys
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-from awayrun.engines.claude.events import mapping
+from awayrun.engines.claude.events import mapping, string
 from awayrun.engines.claude.permissions import as_pattern
 from awayrun.engines.claude.user_config import UserConfig
 from awayrun.engines.protocol import RunSpec
@@ -104,7 +104,7 @@ def _sandbox_settings(
         network["allowLocalBinding"] = True
     writable = [folder for folder in sandbox.writable if folder != spec.cwd]
     names = [name for name in sandbox.withheld if name not in removed]
-    names += [mapping(entry).get("name") for entry in users("credentials", "envVars")]
+    names += [string(mapping(entry).get("name")) for entry in users("credentials", "envVars")]
     paths = [mapping(entry).get("path") for entry in users("credentials", "files")]
     return {
         **SANDBOX,

@@ -34,6 +34,7 @@ PLUGIN_PROGRAMS = ("hooks", "bin", "monitors", "settings.json", ".mcp.json", ".l
 MAX_IMPORT_DEPTH = 5  # This is the CLI's own limit.
 MAX_TEXT_BYTES = 1 << 20
 
+_FROM_SETTINGS = re.compile(r"^(?:Read|Edit)\(/(?!/)")
 _IMPORT = re.compile(r"(?<!\S)@([\w~./][^\s`]*)")
 
 
@@ -61,13 +62,8 @@ class UserConfig:
         paths.append(f"{checkout}/{LOCAL_SETTINGS}")
         users, projects, _ = (parse_rules(files.read(path) or b"", path) for path in paths)
         # In the user's own file, a path with one slash starts at that file's folder.
-        self.deny_rules = [
-            *(
-                re.sub(r"^(Read|Edit)\(/(?!/)", lambda m: f"{m[1]}(/{self.folder}/", r)
-                for r in users
-            ),
-            *projects,
-        ]
+        users = tuple(_FROM_SETTINGS.sub(lambda m: f"{m[0]}{self.folder}/", rule) for rule in users)
+        self.deny_rules = [*users, *projects]
         self._scopes = list(map(self._object_at, paths))  # The weakest comes first.
         self._state = self._object_at(f"{env.get('CLAUDE_CONFIG_DIR') or self._home}/.claude.json")
         self._plugins = dict(self._find_plugins())
