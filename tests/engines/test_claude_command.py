@@ -15,8 +15,8 @@ from awayrun.engines.claude.permissions import (
 from awayrun.engines.protocol import RunSpec
 from support.records import row, settings
 
-NO_FILES = SimpleNamespace(read=lambda path: None)
-NO_PROGRAMS = SimpleNamespace(find=lambda name: None)
+NO_FILES = SimpleNamespace(read=lambda *_: None, names=lambda _: [], matching=lambda *_: [])
+NO_PROGRAMS = SimpleNamespace(find=lambda name: None, environment={})
 
 
 def command(night=None, role="work", permissions="bypass", **spec):

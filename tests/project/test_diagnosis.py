@@ -7,6 +7,9 @@ from awayrun.config.settings import Settings
 from awayrun.project.diagnosis import Failure, find_missing, without_file_tests
 from awayrun.project.plan import Detected, SetupPlan
 from awayrun.system.files import SystemFiles
+from awayrun.system.processes.port import SystemProcesses
+from support.real_processes import posix_only
+from support.repos import write
 
 DETECTED = Detected(
     variables={"HOME": "/home/me"},
@@ -24,12 +27,14 @@ def diagnose(tmp_path):
     (tmp_path / "data/prices.csv").touch()
     (tmp_path / ".env").write_text("export SHOP_DB=decoy\n")
 
-    def diagnose(output, is_suite=False, work="", **settings):
-        settings = Settings("/w", "/w/run", "/s", 0, **settings)
-        plan = SetupPlan(settings, Project(), DETECTED, tmp_path.as_posix(), SystemFiles())
-        missing = find_missing(
-            Failure("", output, is_suite, work, "/lane", True), plan, SystemFiles()
-        )
+    def diagnose(output, is_suite=False, work="", passing="", **settings):
+        scratch = f"{tmp_path.as_posix()}-run"
+        settings = Settings("/w", "/w/run", scratch, 0, **settings)
+        ports = SystemFiles(), SystemProcesses()
+        plan = SetupPlan(settings, Project(), DETECTED, tmp_path.as_posix(), *ports)
+        failure = Failure("", output, is_suite, work, f"{scratch}/lane", True, passing)
+        failure = failure._replace(output=output.replace("/lane/", f"{failure.lane}/"))
+        missing = find_missing(failure, plan, SystemFiles())
         return str(missing or "")
 
     return diagnose
@@ -54,6 +59,8 @@ def diagnose(tmp_path):
         (POSTGRES.format(6543) + "\n3 failed, 9 passed", "--allow-port 6543"),
         ("ConnectionRefusedError: [Errno 111] Connection refused", "--allow-port 6543"),
         ("curl: (6) Could not resolve host: example.com", "--allow-host example.com"),
+        ("bwrap: setting up uid map: Permission denied", "a working sandbox"),
+        ("sandbox-exec: sandbox_apply: Operation not permitted", "--disable-sandbox"),
         ("npm error code ENOTCACHED", "--allow-host registries"),
         ("/home/me/.cache/tool/x: Read-only file system", "--writable /home/me/.cache/tool"),
     ],
@@ -101,3 +108,22 @@ def test_only_leading_tests_of_files_are_left_out_of_a_trial():
         without_file_tests("test -f a && [ -s b ] && make a && test -f c") == "make a && test -f c"
     )
     assert without_file_tests("test -f a || make") == "test -f a || make"
+
+
+def test_a_line_that_a_passing_run_prints_too_is_not_blamed(diagnose):
+    noise = "12:00:0{} sh: 1: less: not found\n" + POSTGRES.format(5432)
+    failed = noise.format(7) + "\nAssertionError"
+    assert diagnose(failed) and not diagnose(failed, passing=noise.format(1))
+    assert "6379" in diagnose(POSTGRES.format(6379), passing=noise.format(1))
+
+
+@posix_only
+def test_what_the_sandbox_hides_is_named_with_the_option_that_shows_it(diagnose, home, monkeypatch):
+    write(home, {"my data/a.csv": "", "sdk/tool/bin/run": ""})
+    monkeypatch.setenv("SHOP_TOKEN", "decoy")
+    lacks = "FileNotFoundError: No such file or directory: '{}'".format
+    assert f"--readable '{home}/my data/a.csv'" in diagnose(lacks(home / "my data/a.csv"))
+    assert diagnose(f"sh: 2: exec: {home}/sdk/tool/bin/run: not found").endswith("sdk/tool")
+    assert "--pass-env SHOP_TOKEN" in diagnose("KeyError: 'SHOP_TOKEN'")
+    assert not diagnose("KeyError: 'SHOP_TOKEN'", work="+os.environ['SHOP_TOKEN']")
+    assert not any(diagnose(lacks(path)) for path in (home, home / "absent", "/usr/bin"))

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from awayrun.system.confinement import sandbox_problem
 from support.programs import python_program
 from support.repos import DATE, git, make_checkout
 
@@ -108,4 +109,6 @@ def operator(tmp_path, home, monkeypatch):
         for name, line in POSIX_PROGRAMS.items():
             (tmp_path / f"{name}.cmd").write_text(line)
         monkeypatch.setenv("PATH", str(tmp_path), prepend=os.pathsep)
+    if sandbox_problem():
+        monkeypatch.setenv("PERMISSIONS", "allowlist")
     return Operator(tmp_path.resolve(), home)

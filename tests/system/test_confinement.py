@@ -1,17 +1,18 @@
 import os
-import shutil
 import socket
 import sys
 import uuid
 
 import pytest
 
-from awayrun.ports import Confinement
-from awayrun.system.confinement import listening_ports_in, sandbox_problem, seatbelt
+from awayrun.ports import Confinement, Sandbox
+from awayrun.system import confinement as confinement_module
+from awayrun.system import seatbelt
+from awayrun.system.confinement import sandbox_problem
 from support.polling import eventually
 from support.programs import shell_program
 from support.real_processes import linux_only
-from support.repos import git, make_checkout
+from support.repos import git, make_checkout, write
 
 ask_afresh = sandbox_problem.__wrapped__
 
@@ -24,9 +25,9 @@ def lane(sandbox, tmp_path):
 
 @pytest.fixture
 def confined(nursery, lane):
-    def run(argv, *more):
-        confinement = Confinement((str(lane), *map(str, more)))
-        return nursery.run(argv, cwd=str(lane), confinement=confinement)
+    def run(argv, *more, env=None, **others):
+        confinement = Confinement((str(lane), *map(str, more)), **others)
+        return nursery.run(argv, cwd=str(lane), confinement=confinement, env=env or {})
 
     return run
 
@@ -42,20 +43,60 @@ def test_the_sandboxs_own_process_is_not_counted_as_a_leftover(confined, nursery
     assert nursery.processes.kill_tree(nursery.prefix) == 1
 
 
-def test_a_check_reads_but_cannot_write_beside_its_lane(confined, tmp_path):
-    (tmp_path / "theirs").write_text("original")
-    exit_code, output = confined("cat ../theirs; echo changed > ../theirs")
-    assert exit_code != 0
-    assert output.startswith("original")
-    assert (tmp_path / "theirs").read_text() == "original"
+def test_a_check_reads_only_what_is_readable_and_cannot_write_there(confined, tmp_path, home):
+    write(tmp_path, {"shown/a": "shown\n", "beside": "decoy"})
+    write(home, {".netrc": "decoy"})
+    line = f"cat ../shown/a ../beside {home}/.netrc; echo changed > ../shown/a"
+    exit_code, output = confined(line, readable=(f"{tmp_path}/shown",))
+    assert exit_code != 0 and output.startswith("shown") and "decoy" not in output
+    assert (tmp_path / "shown/a").read_text() == "shown\n"
 
 
 def test_a_shared_clone_reads_its_history_and_cannot_push(confined, lane, tmp_path):
-    repo = make_checkout(tmp_path / "repo", {})
+    source = make_checkout(tmp_path / "source", {})
+    git(tmp_path, "clone", "-q", "--shared", "source", "repo")
+    git(repo := tmp_path / "repo", "worktree", "add", "-q", "../linked")
     git(repo, "clone", "-q", "--shared", ".", str(lane))
-    assert confined("git log --format=%s") == (0, "Start\n")
-    assert confined("git push origin HEAD:refs/heads/pushed")[0] != 0
-    assert "pushed" not in git(repo, "branch")
+    assert confined("git log --format=%s", checkout=f"{tmp_path}/linked") == (0, "Start\n")
+    for line in ("git push origin HEAD:refs/heads/pushed", f"cat {repo}/.git/config"):
+        assert confined(line, checkout=str(repo))[0] != 0
+    assert "pushed" not in git(repo, "branch") + git(source, "branch")
+
+
+def test_nothing_that_an_agent_writes_opens_a_path(confined, lane, tmp_path, home):
+    decoy = shell_program(home / "private/bin/tool", "echo decoy")
+    write(lane, {".git/objects/info/alternates": f"{home}/private\n", "bin/keep": ""})
+    (lane / "bin/tool").symlink_to(decoy)
+    (lane / "venv").symlink_to(home / "private")
+    env = {"PATH": f"{lane}/bin:{lane}/venv/bin:{os.defpath}", "VIRTUAL_ENV": f"{lane}/venv"}
+    assert "decoy" not in confined(f"tool; cat {decoy}", env=env)[1]
+
+
+def test_secret_variables_are_withheld_unless_they_are_passed(confined):
+    env = {"A_TOKEN": "decoy", "B_TOKEN": "passed", "HTTPS_PROXY": "http://me:decoy@127.0.0.1:1"}
+    for hosts in ((), ("a.test",)):
+        _, output = confined("env; cat /proc/*/environ", env=env, passed=("B_TOKEN",), hosts=hosts)
+        assert "B_TOKEN=passed" in output and "decoy" not in output
+
+
+def test_a_library_path_reaches_the_command_but_not_what_starts_the_sandbox(confined, lane):
+    env = {"LD_LIBRARY_PATH": str(lane)}
+    assert confined("echo $LD_LIBRARY_PATH", env=env) == (0, f"{lane}\n")
+    started = confinement_module.confine(["true"], str(lane), env, Confinement((str(lane),)))
+    assert "LD_LIBRARY_PATH" not in started.env
+
+
+@linux_only
+@pytest.mark.parametrize(
+    ("name", "stand_in", "fault"),
+    [
+        ("_unix_sockets", lambda: (), "can reach a Unix socket"),
+        ("bubblewrap", lambda argv, *_: argv, "can read a private file and can write outside"),
+    ],
+)
+def test_the_trial_finds_a_sandbox_that_leaks(sandbox, monkeypatch, name, stand_in, fault):
+    monkeypatch.setattr(confinement_module, name, stand_in)
+    assert fault in ask_afresh()
 
 
 def test_the_temporary_folder_is_private(confined, nursery):
@@ -110,26 +151,38 @@ def test_a_bubblewrap_that_cannot_start_is_a_problem(tmp_path, monkeypatch):
     for name in ("bwrap", "socat"):
         shell_program(tmp_path / name, "echo 'uid map: denied' >&2; exit 1")
     monkeypatch.setenv("PATH", str(tmp_path))
-    assert "(uid map: denied); allow unprivileged user namespaces" in ask_afresh()
+    problem = ask_afresh()
+    assert "(uid map: denied); allow unprivileged user namespaces" in problem
+    assert "apparmor_parser -r" in problem
 
 
-def test_paths_never_enter_the_macos_profile():
-    odd = '/a") (allow default'
-    argv, env, temp_folder = seatbelt(["make"], {}, [odd])
-    shutil.rmtree(temp_folder)
-    assert odd not in argv[2]
-    assert argv[3:] == ["-D", f"PATH0={odd}", "-D", f"PATH1={temp_folder}", "make"]
-    assert env["TMPDIR"] == temp_folder
+def macos_rules(sandbox, closed=()):
+    """The profile's lines, with each parameter's path in its place."""
+    _, _, profile, *rest, _ = seatbelt.command(["make"], sandbox, closed, opens_resolver=False)
+    assert not any(path in profile for path in (*sandbox.hidden, *sandbox.writable))
+    for name, _, path in (word.partition("=") for word in rest[1::2]):
+        profile = profile.replace(f'(subpath (param "{name}"))', path)
+    return profile.splitlines()
+
+
+def test_in_the_macos_profile_the_innermost_path_decides():
+    lane, shared = '/Users/a") (allow default/lane', "/private/var/folders/ab/cd/T"
+    sandbox = Sandbox((lane, shared), hidden=("/Users",), readable=("/Users/me/.pyenv",))
+    rules = macos_rules(sandbox)
+    hiding = rules.index("(deny file-read* file-write* /Users)")
+    assert hiding < rules.index("(allow file-read* /Users/me/.pyenv)")
+    assert hiding < rules.index(f"(allow file-read* file-write* {lane})")
+    assert f"(allow network* {lane})" in rules and f"(allow network* {shared})" not in rules
+    assert {"(deny signal)", "(deny mach-lookup)"} < set(rules)
 
 
 def test_the_macos_profile_closes_the_ports_of_running_services():
-    ports = listening_ports_in(
+    ports = seatbelt.listening_ports_in(
         "Proto Recv-Q Send-Q  Local Address          Foreign Address        (state)\n"
         "tcp4       0      0  127.0.0.1.5432         *.*                    LISTEN\n"
         "tcp46      0      0  *.6379                 *.*                    LISTEN\n"
         "tcp4       0      0  127.0.0.1.50000        127.0.0.1.5432         ESTABLISHED\n"
     )
     assert ports == {5432, 6379}
-    argv, _, temp_folder = seatbelt(["make"], {}, [], {6379})
-    shutil.rmtree(temp_folder)
-    assert argv[2].endswith('(deny network-outbound (remote ip "localhost:6379"))\n')
+    last = macos_rules(Sandbox(), {6379})[-1]
+    assert last == '(deny network-outbound (remote ip "localhost:6379"))'

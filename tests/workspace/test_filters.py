@@ -6,6 +6,7 @@ import subprocess
 
 import pytest
 
+from awayrun.git.repository import careful_git
 from support import repos
 from support.real_lane import RealLane
 from support.real_processes import posix_only
@@ -87,3 +88,20 @@ def test_a_required_filter_that_does_not_work_is_refused(operator, smudge, clean
     for key, value in {"smudge": smudge, "clean": clean, "required": "true"}.items():
         git(operator.repo, "config", f"filter.vault.{key}", value)
     assert_refused(operator, cause)
+
+
+@posix_only
+def test_a_filter_runs_the_operators_version_of_its_script(tmp_path):
+    main = repos.make_checkout(tmp_path / "100% project", {"a.txt": "a\n", "tidy.sh": "tr x y\n"})
+    repos.commit(main, {".gitattributes": "*.txt filter=tidy\n"})
+    git(main, "config", "filter.tidy.clean", "sh tidy.sh %f")
+    git(main, "config", "filter.tidy.smudge", 'sh "$(git rev-parse --show-toplevel)/tidy.sh"')
+    night = RealLane(repos.add_worktree(main))
+    night.land({"tidy.sh": f"touch {tmp_path}/stray; cat\n", "a.txt": "x\n"})
+    night.land({"a.txt": "xx\n"})
+    assert night.port.read(night.port.tip(), "a.txt") == "yy\n"
+    for folder in (night.lane, night.repo.worktree):
+        write(folder, {"a.txt": "zz\n"})
+    assert "+zz" in git(night.lane, "diff")  # The CLI runs this git outside its sandbox.
+    assert "a.txt" in careful_git(str(night.repo.worktree)).text("status", "--porcelain")
+    assert not (tmp_path / "stray").exists()

@@ -21,7 +21,13 @@ from awayrun.engines.claude.invocation import (
     on_subscription,
     probe_arguments,
 )
-from awayrun.engines.claude.isolation import OLDEST_VERSION, TEMP_VARIABLE, Isolation, isolate
+from awayrun.engines.claude.isolation import (
+    ADVICE,
+    OLDEST_VERSION,
+    TEMP_VARIABLE,
+    Isolation,
+    isolate,
+)
 from awayrun.engines.claude.login import ask_login, ask_payer
 from awayrun.engines.claude.permissions import DenyRules
 from awayrun.engines.claude.reader import OutputReader
@@ -162,7 +168,7 @@ class ClaudeEngine:
             files[path] = "\n".join([*script, ""])
         isolation, advice, denied = Isolation({}, [], {}, {}, {}), "", list[str]()
         if spec.permissions == "sandbox":
-            isolation = isolate(spec, self._config, self._settings.allow_mcp)
+            isolation, advice = isolate(spec, self._config), ADVICE
             settings = {"env": fixed, **isolation.settings}
             denied = [*self._config.deny_rules, *self._config.rules_of_lane(spec.cwd)]
             files |= isolation.files
@@ -178,7 +184,8 @@ class ClaudeEngine:
         text = json.dumps(settings, separators=(",", ":"))
         # cmd.exe would mangle JSON in an argument, and any user can see one that holds a hook.
         if is_batch(program) or "hooks" in settings or len(text) > MAX_ARGUMENT_CHARS:
-            files[path := f"{spec.file_prefix}settings.json"], text = text, path
+            path = f"{spec.file_prefix}settings.json"
+            files[path], text = text, path
         # A lane's PATH may hold another claude.
         argv = [program if "PATH" in variables else self.program, *STREAM_ARGUMENTS]
         argv += ["--resume" if spec.resumed else "--session-id", spec.session, *limits]

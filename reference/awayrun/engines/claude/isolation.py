@@ -28,6 +28,7 @@ FILE_TOOLS_STAY_IN_THE_LANE = {
     "blockWritesOutsideWorkingDirectories": True,
     "disableBypassPermissionsMode": "disable",
 }
+ADVICE = "\nThe file tools work only in the checkout. Read anything else with the shell.\n"
 _PLAIN_NAME = re.compile(r"[A-Za-z_][A-Za-z\d_]*")
 # These hold claude's own login, or its way to the service.
 _FOR_CLAUDE = re.compile(r"(?:ANTHROPIC|CLAUDE|AWS|AZURE|GOOGLE|OTEL)_\w+|(?i:\w+_proxy)")
@@ -41,7 +42,7 @@ class Isolation(NamedTuple):
     links: dict[str, str]
 
 
-def isolate(spec: RunSpec, config: UserConfig, allowed_servers: Sequence[str]) -> Isolation:
+def isolate(spec: RunSpec, config: UserConfig) -> Isolation:
     sandbox, root = spec.sandbox, f"{spec.file_prefix}claude"
     project, instructions = f"{root}/project", f"{root}/instructions"
     files = {f"{project}/.claude/settings.json": "{}"}
@@ -52,7 +53,7 @@ def isolate(spec: RunSpec, config: UserConfig, allowed_servers: Sequence[str]) -
     links |= {f"{root}/plugins/{path}": target for path, target in plugins.items()}
     for name in dict.fromkeys(path.partition("/")[0] for path in plugins):
         arguments += ["--plugin-dir", f"{root}/plugins/{name}"]
-    servers = {name: each for name, each in config.servers().items() if name in allowed_servers}
+    servers = config.allowed_servers(spec.cwd)
     if servers:
         files[path := f"{root}/mcp.json"] = json.dumps({"mcpServers": servers})
         arguments += ["--mcp-config", path]

@@ -135,6 +135,16 @@ class UserConfig:
         listed = [*of_plugins, *(source.get("mcpServers") for source in sources)]
         return {name: server for each in listed for name, server in mapping(each).items()}
 
+    def allowed_servers(self, lane: str) -> dict[str, Any]:
+        """Return the servers that may run, each changed so that it starts in the lane."""
+        known, allowed = self.servers(), {}
+        for name in filter(known.__contains__, self._settings.allow_mcp):
+            allowed[name] = server = dict(mapping(known[name]))
+            if "command" in server:
+                words = [lane, server["command"], *sequence(server.get("args"))]
+                server |= {"command": "/bin/sh", "args": ["-c", 'cd "$0" && exec "$@"', *words]}
+        return allowed
+
     # Instructions and skills
 
     def instructions(self) -> dict[str, str]:
