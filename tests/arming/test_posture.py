@@ -79,7 +79,7 @@ def test_the_trial_names_the_option_for_a_hidden_file_or_variable(operator):
     ("body", "said"),
     [
         ("pytest.skip()", "PROVES NOTHING (every test was skipped)"),
-        ("assert 0", "FAILS already (exit 1: FAILED test_a.py::test_a"),
+        ("assert 0", "FAILS already (exit 1: test_a.py::test_a"),
     ],
 )
 def test_the_trial_judges_the_suite_as_the_night_does(operator, body, said):

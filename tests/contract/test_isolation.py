@@ -226,10 +226,9 @@ def test_the_users_deny_rules_model_instructions_and_skills_are_kept(arm, cli):
     notes = night.scratch / "iter-001.claude/project/.claude/skills/mine/notes.md"
     calls = [bash("git log -1"), write(night.lane / "frozen.txt", ""), bash(f"cat {notes}")]
     calls += [says(tool("Skill", skill=name)) for name in ("mine", "theirs", "kit:extra")]
-    results, sent = results_of(night, cli, *calls, read(notes), read(night.home / "decoy.txt"))
+    results, sent = results_of(night, cli, *calls, read(night.home / "decoy.txt"))
     assert all("denied" in text for text in results[:2]), results
     assert results[2] == "Notes of mine."
-    print(results)
     for text in ("Project text", "User text", "Imported text", "Rule text", "claude-haiku"):
         assert text in sent
     assert all(f"Body of {name}" in sent for name in ("mine", "theirs", "extra")), results

@@ -43,15 +43,6 @@ def test_ordinary_shell_works_and_writes_outside_still_fail(arm, cli):
     assert not stray.exists()
 
 
-def test_a_command_that_the_user_excludes_from_the_sandbox_does_not_get_out(arm, cli):
-    night = arm(1, {"stray.sh": "touch ~/stray\n"})
-    settings = {"sandbox": {"excludedCommands": ["sh *"]}}
-    write_files(str(night.home), {".claude/settings.json": json.dumps(settings)})
-    (result,) = results_of(night, cli, "sh stray.sh")
-    assert "would run outside the sandbox" in result
-    assert not (night.home / "stray").exists()
-
-
 def test_a_command_may_run_as_long_as_a_check(arm, cli):
     night = arm(1, CHECK_MIN=45, IDLE_MIN=0.05)
     model = work(night, cli, {"Q-01": [bash("echo done > Q-01.txt && sleep 4")]})

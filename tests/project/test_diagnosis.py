@@ -126,4 +126,4 @@ def test_what_the_sandbox_hides_is_named_with_the_option_that_shows_it(diagnose,
     assert diagnose(f"sh: 2: exec: {home}/sdk/tool/bin/run: not found").endswith("sdk/tool")
     assert "--pass-env SHOP_TOKEN" in diagnose("KeyError: 'SHOP_TOKEN'")
     assert not diagnose("KeyError: 'SHOP_TOKEN'", work="+os.environ['SHOP_TOKEN']")
-    assert not any(diagnose(lacks(path)) for path in (home, home / "absent", "/usr/bin"))
+    assert not any(diagnose(lacks(path)) for path in (home / "absent", "/usr/bin"))

@@ -4,6 +4,7 @@ Each check returns findings, and a finding that is not "fine" says how to fix it
 """
 
 import os
+import shutil
 import sys
 from contextlib import suppress
 from datetime import tzinfo
@@ -118,8 +119,7 @@ def check_claude() -> list[Finding]:
         return [Finding("claude", "broken", login.trouble, REINSTALL), _check_keys("")]
     found = Finding("claude", "fine", f"{path} ({login.version})" if login.version else path)
     if problem := ClaudeEngine.version_problem(login.version):
-        summary, _, fix = problem.partition("; ")
-        found = Finding("claude", "warning", f"{path}: {summary}", fix)
+        found = found._replace(summary=f"{path}; for a night, {problem}")
     return [found, _check_login(login), _check_keys(login.api_key_source)]
 
 
@@ -134,8 +134,8 @@ def check_sandbox(machine: Machine) -> list[Finding]:
             is_over = machine.files.modified_at(Places(settings).stop) is not None
             if settings.permissions in (None, "sandbox") and not is_over:
                 return [Finding("sandbox", "broken", f"{summary}, and a night needs it", fix)]
-    if sys.platform == "win32":
-        return [Finding("sandbox", "fine", "none on Windows, so a night needs PERMISSIONS")]
+    if sys.platform != "darwin" and not shutil.which("bwrap"):
+        return [Finding("sandbox", "fine", f"none, which matters only for a night: {problem}")]
     return [Finding("sandbox", "warning", summary, fix)]
 
 
