@@ -136,7 +136,7 @@ class Command(NamedTuple):
     env: Mapping[str, str | None] = MappingProxyType({})  # None unsets an inherited variable.
     confinement: Confinement | None = None
     links: Mapping[str, str] = MappingProxyType({})  # These are made first. Keys are their paths.
-    temp_variable: str = ""  # This variable is to name a temporary folder of the command's own.
+    temp_folder: str = ""  # This private folder is made first, and `kill_tree` removes it.
 
 
 class Child(Protocol):

@@ -1,18 +1,23 @@
 """The arguments and environment of a launch. tests/contract shows how the CLI reads them."""
 
 import json
+import subprocess
 from types import SimpleNamespace
 
 import pytest
 
+from awayrun.config.reach import Reach
 from awayrun.engines.claude.engine import ClaudeEngine
 from awayrun.engines.claude.permissions import (
     READ_ONLY_GIT,
     allowlist_settings,
     needs_script,
     safe_for_claude,
+    sandbox_lines,
 )
 from awayrun.engines.protocol import RunSpec
+from awayrun.ports import Sandbox
+from support.real_processes import posix_only
 from support.records import row, settings
 
 NO_FILES = SimpleNamespace(read=lambda *_: None, names=lambda _: [], matching=lambda *_: [])
@@ -101,3 +106,21 @@ def test_claude_itself_finds_no_program_or_module_in_the_lane():
         "PYTHONHOME": None,
         "VIRTUAL_ENV": "/lane",
     }
+
+
+@posix_only
+def test_a_command_outside_the_clis_sandbox_is_not_run():
+    script = "\n".join([*sandbox_lines(Reach((), ()), None), "exit 0"])
+    assert subprocess.run(["/bin/sh", "-c", script], env={}).returncode == 126
+    assert subprocess.run(["/bin/sh", "-c", script], env={"SANDBOX_RUNTIME": "1"}).returncode == 0
+
+
+def test_under_the_sandbox_claude_finds_no_program_by_a_relative_path():
+    night = settings(exported={"PATH": ".:node_modules/.bin::/usr/bin"})
+    assert command(night, permissions="sandbox").env["PATH"] == "/usr/bin"
+
+
+def test_long_settings_go_into_a_file():
+    sandbox = Sandbox(readable=tuple(f"/folder/{number}" for number in range(10_000)))
+    given = command(permissions="sandbox", sandbox=sandbox, file_prefix="/run/")
+    assert json.loads(given.files[between(given.argv, "--settings")[1]])["sandbox"]["enabled"]

@@ -45,7 +45,7 @@ class Invocation(NamedTuple):
     stdin: str
     files: Mapping[str, str] = {}  # These must be written first. The keys are their paths.
     links: Mapping[str, str] = {}  # So must these, which are as in `Command`.
-    temp_variable: str = ""
+    temp_folder: str = ""
 
 
 class Login(NamedTuple):

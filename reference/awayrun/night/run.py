@@ -137,7 +137,7 @@ class Launcher:
         cwd, marker = self._cwd(launch), runtime.marker(launch.tag)
         env = {**invocation.env, **about}
         command = Command(invocation.argv, cwd, marker, f"{prefix}json", f"{prefix}err", stdin, env)
-        return command._replace(links=invocation.links, temp_variable=invocation.temp_variable)
+        return command._replace(links=invocation.links, temp_folder=invocation.temp_folder)
 
     def _cwd(self, launch: Launch) -> str:
         if launch.lane:

@@ -60,7 +60,7 @@ def confine(
         argv = ["/usr/bin/env", *(f"{name}={inside.pop(name)}" for name in loaders), *argv]
     if reach.hosts or reach.ports:
         argv = gateway.inside_argv(argv)
-    temp_folder = make_temp_folder() if sys.platform == "darwin" else ""
+    temp_folder = _make_temp_folder() if sys.platform == "darwin" else ""
     inside |= dict.fromkeys(TEMP_VARIABLES, temp_folder or "/tmp")
     if temp_folder:
         sandbox = sandbox._replace(writable=(*sandbox.writable, temp_folder))
@@ -74,7 +74,7 @@ def confine(
     return Confined(words, inside, temp_folder)
 
 
-def make_temp_folder() -> str:
+def _make_temp_folder() -> str:
     """Return a new private folder. Its path is short, since Unix sockets allow no long one."""
     return os.path.realpath(tempfile.mkdtemp(prefix="away-", dir="/tmp"))
 
@@ -159,7 +159,7 @@ def _try_decoys() -> subprocess.CompletedProcess[str]:
     from awayrun.system import decoys
 
     with ExitStack() as stack:
-        stack.callback(shutil.rmtree, folder := make_temp_folder(), ignore_errors=True)
+        stack.callback(shutil.rmtree, folder := _make_temp_folder(), ignore_errors=True)
         os.mkdir(shown := f"{folder}/shown")
         open(f"{folder}/private", "x").close()
         port = stack.enter_context(socket.create_server(("127.0.0.1", 0))).getsockname()[1]

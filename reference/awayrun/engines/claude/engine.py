@@ -24,7 +24,6 @@ from awayrun.engines.claude.invocation import (
 from awayrun.engines.claude.isolation import (
     ADVICE,
     OLDEST_VERSION,
-    TEMP_VARIABLE,
     Isolation,
     isolate,
 )
@@ -208,7 +207,9 @@ class ClaudeEngine:
         folders = (env.get("PATH") or self._inherited.get("PATH", "")).split(":")
         if not all(folder.startswith("/") for folder in folders) and any(folders):
             env["PATH"] = ":".join(folder for folder in folders if folder.startswith("/"))
-        return invocation._replace(env=env, links=isolation.links, temp_variable=TEMP_VARIABLE)
+        return invocation._replace(
+            env=env, links=isolation.links, temp_folder=isolation.temp_folder
+        )
 
     def _users_variables(self) -> dict[str, str]:
         """Return what the user's own settings add to claude's environment, such as a proxy."""

@@ -4,6 +4,7 @@ import json
 import re
 import sys
 from collections.abc import Mapping, Sequence
+from hashlib import sha256
 from typing import Any, NamedTuple
 
 from awayrun.engines.claude.events import mapping, string
@@ -12,10 +13,13 @@ from awayrun.engines.claude.user_config import UserConfig
 from awayrun.engines.protocol import RunSpec
 from awayrun.ports import Sandbox
 
-# Older releases do not know the setting that holds the file tools to the lane, and ignore it.
-OLDEST_VERSION = (2, 1, 358)
-# Without a short folder of its own, a run shares one with all the user's other sessions.
-TEMP_VARIABLE = "CLAUDE_CODE_TMPDIR"
+# This is the oldest release that has passed tests/contract. One that does not know a setting
+# ignores it without a word.
+OLDEST_VERSION = (2, 1, 341)
+# Without a folder of its own, a run shares one with all the user's other sessions. Its sockets go
+# there, so the path must be short.
+TEMP_VARIABLES = ("CLAUDE_CODE_TMPDIR", "TMPDIR")
+TEMP_PREFIX = "/private/tmp/away-" if sys.platform == "darwin" else "/tmp/away-"
 SANDBOX = {
     "enabled": True,
     "autoAllowBashIfSandboxed": True,
@@ -40,6 +44,7 @@ class Isolation(NamedTuple):
     env: dict[str, str | None]
     files: dict[str, str]
     links: dict[str, str]
+    temp_folder: str = ""
 
 
 def isolate(spec: RunSpec, config: UserConfig) -> Isolation:
@@ -63,6 +68,8 @@ def isolate(spec: RunSpec, config: UserConfig) -> Isolation:
         for name in sandbox.withheld
         if not (_PLAIN_NAME.fullmatch(name) and (hooks or servers or _FOR_CLAUDE.fullmatch(name)))
     }
+    temp_folder = TEMP_PREFIX + sha256(ascii((spec.session, root)).encode()).hexdigest()[:10]
+    env |= dict.fromkeys(TEMP_VARIABLES, temp_folder)
     # A folder that the file tools may read is also one that they may write, unless a rule says no.
     read_only = [each for each in sandbox.opened if not _overlaps(each, sandbox.writable)]
     kept = config.kept_settings()
@@ -78,7 +85,7 @@ def isolate(spec: RunSpec, config: UserConfig) -> Isolation:
     allow = ["Bash", *["Skill"] * (not hooks), *(f"mcp__{_tool_name(name)}" for name in servers)]
     deny = [f"Edit(/{as_pattern(each)}/**)" for each in (*read_only, *[instructions] * bool(texts))]
     settings = kept | {
-        "sandbox": _sandbox_settings(spec, config, (project, f"{root}/plugins"), env),
+        "sandbox": _sandbox_settings(spec, config, (project, f"{root}/plugins", temp_folder), env),
         "permissions": {
             **FILE_TOOLS_STAY_IN_THE_LANE,
             "additionalDirectories": read_only,
@@ -88,7 +95,7 @@ def isolate(spec: RunSpec, config: UserConfig) -> Isolation:
         "autoMemoryEnabled": False,
         **({"hooks": hooks} if hooks else {"disableAllHooks": True}),
     }
-    return Isolation(settings, [*arguments, "--strict-mcp-config"], env, files, links)
+    return Isolation(settings, [*arguments, "--strict-mcp-config"], env, files, links, temp_folder)
 
 
 def _sandbox_settings(

@@ -3,6 +3,7 @@
 import errno
 import os
 import shutil
+import stat
 import subprocess
 import sys
 import time
@@ -14,7 +15,7 @@ from typing import IO, NamedTuple
 from awayrun.errors import OperatorError
 from awayrun.ports import Child, Command, Confinement, Force, Sandbox
 from awayrun.project.pipelines import bash_arguments
-from awayrun.system.confinement import confine, make_temp_folder, sandbox_problem
+from awayrun.system.confinement import confine, sandbox_problem
 from awayrun.system.processes.table import (
     MARKERS_VARIABLE,
     ProcessRef,
@@ -81,14 +82,13 @@ class SystemProcesses:
     def spawn(self, command: Command) -> Child:
         env = _environment(command)
         argv = _argv(command, env)
-        temp_folder = ""
         for path, target in command.links.items():
             os.makedirs(os.path.dirname(path), exist_ok=True)
             os.symlink(target, path)
         if command.confinement:
             argv, env, temp_folder = confine(argv, command.cwd, env, command.confinement)
-        elif command.temp_variable:
-            env[command.temp_variable] = temp_folder = make_temp_folder()
+        elif temp_folder := command.temp_folder:
+            os.mkdir(temp_folder, stat.S_IRWXU)
         with ExitStack() as files:
             stdin = files.enter_context(open(command.stdin or os.devnull, "rb"))
             stdout = files.enter_context(_fresh(command.stdout))
