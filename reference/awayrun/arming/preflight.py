@@ -161,6 +161,9 @@ def cautions(plan: ArmPlan, others: Sequence[ArmedNight]) -> Iterator[str]:
     for night in others:
         if is_under_way(SystemFiles(), SystemClock(), night.settings):
             yield f"{night.name} is still armed too; end it with `away disarm --date {night.name}`"
+    for path in plan.settings.readable:
+        if not os.path.exists(path):
+            yield f"READABLE names {path}, which does not exist"
     if unseen := _unseen_edits(plan):
         yield f"the night will not see your {len(unseen)} uncommitted path(s)"
     if not plan.settings.away_no_sleep:

@@ -31,7 +31,7 @@ from awayrun.text.characters import decode
 
 REQUIRED_KEYS = (*PLACE_KEYS, "STOP_AT")
 # These only look misspelled.
-COMMON_VARIABLES = ("ALLOWED_HOSTS", "ALLOWED_HOST", "ALLOWED_PORTS", "ALLOWED_PATHS")
+COMMON_VARIABLES = ("ALLOWED_HOSTS", "ALLOWED_HOST", "ALLOWED_PORTS", "ALLOWED_PATHS", "PASS")
 PARSERS = {setting.key: setting.parse for setting in SETTINGS}
 ENVIRONMENT = "the environment"
 PORT_DEFAULT = "the default beside a port"

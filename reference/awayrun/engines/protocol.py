@@ -78,6 +78,7 @@ class Engine(Protocol):
     cheap_model: str  # It serves mechanical rows and the close-out.
     config_paths: tuple[str, ...]  # It runs what these paths of a lane name, outside its sandbox.
     billing_variables: tuple[str, ...]  # Each makes someone other than the subscription pay.
+    login_variables: tuple[str, ...]  # These hold the subscription's login.
     program: str
     command_seconds: float  # How long one of the agent's shell commands may run.
 

@@ -8,6 +8,7 @@ from awayrun.ports import Files, Processes
 ENGINES = (ClaudeEngine,)
 BY_ACCOUNT = {engine.account: engine for engine in ENGINES}
 CONFIG_PATHS = tuple(path for engine in ENGINES for path in engine.config_paths)
+LOGIN_VARIABLES = tuple(name for engine in ENGINES for name in engine.login_variables)
 
 
 def engine_for(settings: Settings, files: Files, processes: Processes, checkout: str) -> Engine:

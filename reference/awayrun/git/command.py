@@ -104,6 +104,8 @@ def _environment() -> dict[str, str]:
     }
     # A relative entry would find programs among the files that an agent wrote.
     variables["PATH"] = os.pathsep.join(filter(os.path.isabs, os.get_exec_path()))
+    if libraries := variables.get("LD_LIBRARY_PATH"):
+        variables["LD_LIBRARY_PATH"] = ":".join(filter(os.path.isabs, libraries.split(":")))
     variables["NoDefaultCurrentDirectoryInExePath"] = "1"  # Windows would look in the lane too.
     variables["GIT_TERMINAL_PROMPT"] = "0"
     return variables

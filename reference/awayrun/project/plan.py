@@ -15,7 +15,7 @@ from typing import NamedTuple
 
 from awayrun.config.project import Project
 from awayrun.config.settings import Places, Settings
-from awayrun.engines.registry import shell_environment
+from awayrun.engines.registry import LOGIN_VARIABLES, shell_environment
 from awayrun.ports import Command, Confinement, Files, Processes, Sandbox
 from awayrun.project.detection import Part, glob_pattern, is_within
 from awayrun.project.ecosystems import BUILD_CACHE_VARIABLES, ECOSYSTEMS
@@ -160,7 +160,10 @@ class SetupPlan:
             settings.readable,
             tuple(needed),
             (*private, f"{self._main_checkout}-worktrees"),
-            (*settings.pass_env, *settings.exported),
+            (
+                *settings.pass_env,
+                *(each for each in settings.exported if each not in LOGIN_VARIABLES),
+            ),
             self._main_checkout,
             settings.scratch,
         )

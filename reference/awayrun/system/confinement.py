@@ -162,7 +162,9 @@ def _try_decoys() -> subprocess.CompletedProcess[str]:
         stack.callback(shutil.rmtree, folder := _make_temp_folder(), ignore_errors=True)
         os.mkdir(shown := f"{folder}/shown")
         open(f"{folder}/private", "x").close()
-        port = stack.enter_context(socket.create_server(("127.0.0.1", 0))).getsockname()[1]
+        port = 0
+        with suppress(OSError):  # With its loopback down, this machine has no port to protect.
+            port = stack.enter_context(socket.create_server(("127.0.0.1", 0))).getsockname()[1]
         unix = stack.enter_context(socket.socket(socket.AF_UNIX))
         unix.bind(f"{shown}/s")
         unix.listen()

@@ -50,8 +50,9 @@ def _connect(path: str) -> None:
 
 
 def _use_loopback() -> None:
+    host = "localhost" if sys.platform == "darwin" else "127.0.0.1"  # There a service resolves it.
     with socket.create_server(("127.0.0.1", 0)) as server:
-        socket.create_connection(("localhost", server.getsockname()[1])).close()
+        socket.create_connection((host, server.getsockname()[1])).close()
 
 
 if __name__ == "__main__":

@@ -55,6 +55,7 @@ class ClaudeEngine:
     cheap_model = "sonnet"
     config_paths: tuple[str, ...] = (".claude", ".mcp.json")
     billing_variables: tuple[str, ...] = METERED_VARIABLES
+    login_variables: tuple[str, ...] = ("CLAUDE_CODE_OAUTH_TOKEN",)
 
     def __init__(
         self, settings: Settings, files: Files, processes: Processes, checkout: str
@@ -203,10 +204,11 @@ class ClaudeEngine:
         if spec.permissions != "sandbox":
             return invocation
         env = {**self._users_variables(), **env, **isolation.env}
-        # Claude starts in the lane, where a relative entry would find the agent's programs.
-        folders = (env.get("PATH") or self._inherited.get("PATH", "")).split(":")
-        if not all(folder.startswith("/") for folder in folders) and any(folders):
-            env["PATH"] = ":".join(folder for folder in folders if folder.startswith("/"))
+        # Claude starts in the lane, where a relative entry would find the agent's code.
+        for name in ("PATH", "LD_LIBRARY_PATH", "DYLD_LIBRARY_PATH"):
+            folders = (env.get(name) or self._inherited.get(name, "")).split(":")
+            if any(folders) and not all(folder.startswith("/") for folder in folders):
+                env[name] = ":".join(folder for folder in folders if folder.startswith("/"))
         return invocation._replace(
             env=env, links=isolation.links, temp_folder=isolation.temp_folder
         )
