@@ -96,8 +96,8 @@ def find_missing(failure: Failure, plan: SetupPlan, files: Files) -> Missing | N
     lines = [line[:MAX_LINE_CHARS] for line in lines]
     found = [*_files(failure, lines, plan, files), *_variables(failure, lines, plan, files)]
     if failure.is_sandboxed:
-        found += [*_sandbox(lines), *_services(failure, plan), *_folders(failure, lines, plan)]
-        found += _hidden(failure, lines, plan, files)
+        found += [*_sandbox(lines), *_services(failure, plan)]
+        found += [*_hidden(failure, lines, plan, files), *_folders(failure, lines, plan, files)]
     # A few tests that want a program or the internet leave a suite red, but they do not stop it.
     if not has_passes:
         found += [*_programs(failure, lines), *_modules(failure, lines, plan)]
@@ -235,15 +235,29 @@ def _hosts(failure: Failure, plan: SetupPlan) -> Iterator[Missing]:
             yield Missing(f"the host {host}", f"the sandbox hides it, so give {option}", option)
 
 
-def _folders(failure: Failure, lines: list[str], plan: SetupPlan) -> Iterator[Missing]:
+def _folders(failure: Failure, lines: list[str], plan: SetupPlan, files: Files) -> Iterator[Missing]:
     """Find a write to a tool's folder in the user's home, which the sandbox has refused."""
     home = re.escape(plan.detected.variables.get("HOME", "\0"))
     tools = r"/(?:\.cache/|\.local/\w+/|\.config/|Library/Caches/|\.|(?=go/))[\w.-]*\w"
-    for line in filter(_READ_ONLY.search, lines):
-        folder = re.search(home + tools, _as_outside(line, plan))
-        if folder and not is_named(posixpath.basename(folder[0]), failure.work):
-            option = _option("--writable", *plan.settings.writable, folder[0])
-            yield Missing(f"write access to {folder[0]}", f"give {option}", option)
+    for line in lines:
+        if not (_READ_ONLY.search(line) or _NO_FILE.search(line)):
+            continue
+        found = re.search(home + tools, _as_outside(line, plan))
+        if not found or is_named(posixpath.basename(folder := found[0]), failure.work):
+            continue
+        # A file cannot be made in a hidden folder, and the error is that there is no such file.
+        if _READ_ONLY.search(line) or _is_hidden_folder(folder, failure.lane, plan, files):
+            option = _option("--writable", *plan.settings.writable, folder)
+            advice = f"if it holds no secret, give {option}"
+            yield Missing(f"write access to {folder}", advice, option)
+
+
+def _is_hidden_folder(path: str, lane: str, plan: SetupPlan, files: Files) -> bool:
+    if files.modified_at(f"{path}/.") is None:
+        return False
+    sandbox = plan.sandbox(lane)
+    shown = (*sandbox.readable, *sandbox.writable)
+    return sandbox.hides(path) and not any(is_within(each, path) for each in shown)
 
 
 def _sandbox(lines: list[str]) -> Iterator[Missing]:

@@ -22,6 +22,8 @@ SETTINGS_FILES = (
     *(".config/uv/uv.toml", ".config/go/env", "Library/Application Support/go/env"),
     *("Library/Preferences/pnpm/rc", ".config/mise/config.toml", MAVEN_SETTINGS),
 )
+# With these in place, the error of a tool that cannot make its own folder names that folder.
+COMMON_FOLDERS = (".cache", ".config", ".local/share", ".local/state", "Library/Caches")
 MAX_FILE_BYTES = 1 << 20
 
 _KEPT_KEY = re.compile(
@@ -55,6 +57,8 @@ def make_home(parent: str, users_home: str, usable: Iterable[str]) -> str:
         files, draft = SystemFiles(), f"{parent}/draft"
         files.remove(draft)
         os.makedirs(draft)
+        for path in (path for path in COMMON_FOLDERS if not is_in(path, links)):
+            os.makedirs(f"{draft}/{path}")
         for path in links:
             os.makedirs(os.path.dirname(f"{draft}/{path}"), exist_ok=True)
             os.symlink(os.path.realpath(f"{users_home}/{path}"), f"{draft}/{path}")
