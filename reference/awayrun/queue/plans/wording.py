@@ -13,7 +13,7 @@ LABEL = re.compile(
     r"(?P<id>(?P<prefix>(?:[A-Z]{1,8}-?){1,2}?)?\d{1,4}(?(prefix)(?:[.-]\d+)*|(?:\.\d+)*)[a-z]?"
     r"|(?(word)[A-Z]|(?!)))(?!\w)(?P<end>[*\]]*[.:)](?!\w)|\*\*|\]| [-–—] |(?=\s|$))"
 )
-SEQUENCE_PREFIXES = ("", "T", "TASK", "US", "STEP")
+SEQUENCE_PREFIXES = ("", "T", "TASK", "US", "STEP", "M")
 # A line such as "**Files**: a.py", with or without a bullet and a box.
 FIELD = re.compile(
     r"[\s>]*+(?:(?:[-*+]|\d+[.)])\s++)?(?:\[.?\]\s++)?[^\w`]*+_*+"
@@ -25,7 +25,7 @@ STATES = {
     r"|pass(?:ed|ing)",
     "pending": r"pending|open|to ?do|not (?:yet )?(?:started|done|implemented)|planned|ready|new"
     r"|in progress|started|wip|doing|active|partial(?:ly \w+)?|incomplete|backlog|fail(?:ed|ing)",
-    "blocked": r"blocked|waiting|on hold|parked|paused|(?:in |needs )?review",
+    "blocked": r"blocked|waiting|on hold|parked|paused|(?:in|needs) review",
     "optional": r"optional|nice to haves?|stretch|bonus|if time (?:permits|allows)",
     "future work": r"future|later|some ?day|maybe|ideas?|icebox|wish ?list|parking lot"
     r"|post (?:mvp|launch|release|v\d\S*)",
@@ -46,14 +46,20 @@ _NOUNS = (
 STATE = re.compile(rf"(?:{_STATE})\b")
 # "Future enhancements" is a state, and "Optional arguments" is a subject.
 ONLY_STATE = re.compile(
-    rf"(?:possible |potential |recently |already )?(?:{_STATE})"
-    rf"(?: (?:{_NOUNS}|{'|'.join(STATES.values())}))*"
-    r"(?: (?:to|until|by|on|in|for|if|because|\d+)\b.*)?"
+    rf"(?:possible |potential |recently |already )?(?!complete |skip to |blocked by \w* ?\w*\d)"
+    rf"(?:{_STATE})(?: (?:{_NOUNS}|{'|'.join(STATES.values())})\b)*+"
+    r"(?:(?<=ed|ng|ne) (?:to|until|by|on|in|for|because|\d+)\b.*)?"
 )
-BY_HAND = re.compile(r"manual(?:ly)? (?:smoke )?(?:test|verif|check|qa|review|confirm|inspect)")
+FINISHED = re.compile(r"(?:recently |already )?(?:done|completed|finished)(?: tasks| work| items)?")
+BY_HAND = re.compile(
+    r"manual (?:\w+ )?(?:tests?|testing|verification|qa)\b"
+    r"|manually (?:test|verify|check|confirm|inspect|review)\b"
+)
 TAG = re.compile(r"[(\[]([^()\[\]]*)[)\]]")
-SHOUTED = re.compile(r"^\W*([A-Z][A-Z' ]{2,20})\b(?![a-z])|(?<=\s)([A-Z][A-Z' ]{2,20})\W*$")
-TICKS = frozenset("✅✓✔☑")
+SHOUTED = re.compile(r"^\W*([A-Z][A-Z' ]{2,20})\b(?![a-z])|[^\w\s`] ?([A-Z][A-Z' ]{2,20})\W*$")
+TICK = "[✅✓✔☑]"
+TICKED_AS_DONE = re.compile(rf"{TICK}\W{{0,9}}(?:{STATES['done']})\b", re.I)
+TICK_AT_AN_END = re.compile(rf"^\W*{TICK}|{TICK}\W*(?:(?:{STATES['done']})\b.*)?$", re.I)
 # Boxes under these headings are things to confirm or to know, and not work.
 CRITERIA = re.compile(
     r"(?:\w+ )?(?:success|acceptance|exit|completion|done) (?:criteria|metrics)\b.*|acceptance"
@@ -62,6 +68,7 @@ CRITERIA = re.compile(
     r"|(?:\w+ ){0,2}(?:review|validation|verification|acceptance|quality|completeness) checklist"
     r"|(?:validation|verification|test|check) commands?|quality gates?|sign off"
 )
+CLOSING = re.compile(r"(?:\w+ ){0,2}checklist|testing|tests")
 OVERVIEW = re.compile(
     r"(?:\w+ )?(?:overview|summary|goals?|objectives?|context|background|purpose|introduction)"
     r"|problem(?: statement)?|description|why"
@@ -75,9 +82,11 @@ PROSE = re.compile(
     r"|scope|requirements|conclusion|appendix.*|changelog|usage|how to .*"
 )
 WORK = re.compile(
-    r"\b(?:tasks?|to ?dos?|steps|plan|backlog|remaining|priority|bugs|fixes|changes|action items"
-    r"|work items|implementation|phases|milestones|roadmap|next|p\d)\b"
+    r"(?:\w+ ){0,3}(?:tasks|to ?dos?|steps|plan|backlog|priority|priorities|bugs|fixes|changes"
+    r"|items|work|implementation|phases|milestones|roadmap|remaining|next|next up)"
+    r"(?: list| breakdown)?|p\d\b.*|priority \w+"
 )
+PLAN_TITLE = re.compile(r"\b(?:tasks|to ?dos?|plan|backlog|roadmap|next steps)\b")
 STILL_TO_DO = re.compile(r"(?:remaining|open|pending|outstanding) (?:tasks|work)|to ?do")
 PRIORITIES = {"critical": 0, "urgent": 0, "highest": 0, "high": 1, "medium": 2, "normal": 2}
 PRIORITIES |= {"low": 3, "lowest": 4}
@@ -102,7 +111,7 @@ class Label(NamedTuple):
 
     @property
     def is_phase(self) -> bool:
-        return self.word in PHASE_WORDS.split("|")
+        return self.word in PHASE_WORDS.split("|") or self.prefix == "M"  # "M2" is a milestone.
 
     @property
     def is_task(self) -> bool:
@@ -117,7 +126,7 @@ class Label(NamedTuple):
 
     @property
     def name(self) -> str:
-        return f"{self.word} {self.id}" if self.is_phase else self.id
+        return f"{self.word} {self.id}".strip() if self.is_phase else self.id
 
 
 def label_of(title: str) -> Label:
@@ -153,14 +162,16 @@ def subject_of(title: str) -> str:
 
 def state_named(text: str) -> str:
     """Return the key in STATES of a status such as "✅ Complete" or "in-progress", or ""."""
-    named = _state_of(STATE.match(words_in(text)))
-    return named or ("" if TICKS.isdisjoint(text) else "done")
+    text = re.sub(r"\[[ ~!-]\]", "", re.sub(r"\[[xX]\]", "done ", text))
+    words = words_in(text)
+    named = "blocked" if words == "review" else _state_of(STATE.match(words))
+    return named or ("done" if re.search(TICK, text) else "")
 
 
 def state_in(title: str, is_group: bool) -> str:
     """Return the key in STATES that a title is marked with, as in "Dark mode (optional)", or ""."""
     if re.fullmatch(r"[\W\d]*~~[^~]+~~(?:\W*| \W.*| [A-Z]{4}.*)", title[:MAX_TITLE_CHARS]):
-        return "cancelled" if TICKS.isdisjoint(title) else "done"
+        return "done" if re.search(TICK, title) else "cancelled"
     text = prose_of(title[label_of(title).end :]).strip("*_ .:")
     if len(text) > 2 * MAX_TITLE_CHARS:
         text = f"{text[:MAX_TITLE_CHARS]} {text[-MAX_TITLE_CHARS:]}"
@@ -178,7 +189,7 @@ def state_in(title: str, is_group: bool) -> str:
     states = [_state_of(ONLY_STATE.fullmatch(words_in(mark))) for mark in marks]
     if BY_HAND.match(words_in(TAG.sub("", text))):
         states.append("a manual step")
-    if not TICKS.isdisjoint(title):
+    if TICK_AT_AN_END.search(text) or re.match(rf"\W*{TICK}", title[:MAX_TITLE_CHARS]):
         states.append("done")
     return next(filter(None, states), "")
 
