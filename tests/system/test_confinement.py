@@ -73,7 +73,11 @@ def test_nothing_that_an_agent_writes_opens_a_path(confined, lane, tmp_path, hom
 
 
 def test_secret_variables_are_withheld_unless_they_are_passed(confined):
-    env = {"A_TOKEN": "decoy-1", "B_TOKEN": "passed", "HTTPS_PROXY": "http://me:decoy-1@127.0.0.1:1"}
+    env = {
+        "A_TOKEN": "decoy-1",
+        "B_TOKEN": "passed",
+        "HTTPS_PROXY": "http://me:decoy-1@127.0.0.1:1",
+    }
     for hosts in ((), ("a.test",)):
         _, output = confined("env; cat /proc/*/environ", env=env, passed=("B_TOKEN",), hosts=hosts)
         assert "B_TOKEN=passed" in output and "decoy-1" not in output

@@ -108,7 +108,12 @@ def test_settings_files_keep_their_registries_and_lose_the_rest(run, home):
     ("name", "file", "text", "kept"),
     [
         ("Cargo", "config.toml", '[registry]\ntoken = "decoy"\ndefault = "a"\n', "default"),
-        ("Gradle", "gradle.properties", "shopLogin=decoy\norg.gradle.jvmargs=-Xmx1g\n", "jvmargs"),
+        (
+            "Gradle",
+            "gradle.properties",
+            "shopLogin=decoy\norg.gradle.jvmargs=-Xmx1g\n",
+            "Login=withheld",
+        ),
     ],
 )
 def test_a_mirror_of_a_tools_home_holds_no_secret(tmp_path, name, file, text, kept):

@@ -235,7 +235,9 @@ def _hosts(failure: Failure, plan: SetupPlan) -> Iterator[Missing]:
             yield Missing(f"the host {host}", f"the sandbox hides it, so give {option}", option)
 
 
-def _folders(failure: Failure, lines: list[str], plan: SetupPlan, files: Files) -> Iterator[Missing]:
+def _folders(
+    failure: Failure, lines: list[str], plan: SetupPlan, files: Files
+) -> Iterator[Missing]:
     """Find a write to a tool's folder in the user's home, which the sandbox has refused."""
     home = re.escape(plan.detected.variables.get("HOME", "\0"))
     tools = r"/(?:\.cache/|\.local/\w+/|\.config/|Library/Caches/|\.|(?=go/))[\w.-]*\w"

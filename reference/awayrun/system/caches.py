@@ -20,7 +20,9 @@ MAX_COPIED_BYTES = 4 << 20
 # These folders hold credentials beside their caches. Of their own files, only settings are copied.
 TOOLS_HOMES = ("CARGO_HOME", "GRADLE_USER_HOME")
 SETTINGS_FILES = ("config", "config.toml", "gradle.properties", "init.gradle", "init.gradle.kts")
-_BUILD_PROPERTY = re.compile(r"\s*(?:org\.gradle|android|kotlin|systemProp)\.(?!project\.)")
+_HARMLESS_PROPERTY = re.compile(
+    r"\s*(?:org\.gradle|android|kotlin|systemProp)\.(?!project\.)|[^=]*= *(?:true|false)\s*$"
+)
 
 
 def mirror(source: str, target: str, cache: Cache, opened: Sequence[str] = ()) -> list[str]:
@@ -73,14 +75,16 @@ def _copy_settings(source: str, target: str) -> None:
     """Copy a file of `key = value` lines without its comments and secrets."""
     with suppress(OSError), open(source, encoding="utf-8", errors="replace") as file:
         lines = [line for line in file if not line.lstrip().startswith("#")]
-        if source.endswith(".properties"):
-            lines = list(filter(_BUILD_PROPERTY.match, lines))
-        pairs = (line.partition("=") for line in lines)
-        kept = (
-            "".join(pair) for pair in pairs if not looks_secret(pair[0].strip(), pair[2].strip())
-        )
         with open(target, "w", encoding="utf-8") as copy:
-            copy.writelines(kept)
+            for line in lines:
+                key, equals, value = map(str.strip, line.partition("="))
+                is_secret = looks_secret(key, value)
+                if not source.endswith(".properties"):
+                    copy.write("" if is_secret else line)
+                elif not is_secret and _HARMLESS_PROPERTY.match(line):
+                    copy.write(line)
+                elif equals:  # A build may fail unless the property exists.
+                    copy.write(f"{key}=withheld\n")
 
 
 def _copy(entry: os.DirEntry[str], target: str) -> None:
