@@ -37,6 +37,10 @@ MAX_VALUE_CHARS = 200
 MAX_NOTE_CHARS = 400
 SANDBOX_EXCEPTIONS = {
     "WRITABLE": "lets the sandbox write to {} more path(s)",
+    "READABLE": "lets the sandbox read {} more path(s)",
+    "PASS_ENV": "shows the sandbox {} secret variable(s)",
+    "ALLOW_HOOK": "runs {} hook(s) outside the sandbox",
+    "ALLOW_MCP": "runs {} MCP server(s) outside the sandbox",
     "ALLOW_PORT": "lets the sandbox reach {} local port(s)",
     "ALLOW_HOST": "lets the sandbox reach the network",
     "ALLOW_PATH": "lets secrets and very large files land in {} path(s)",
@@ -157,6 +161,9 @@ def cautions(plan: ArmPlan, others: Sequence[ArmedNight]) -> Iterator[str]:
     for night in others:
         if is_under_way(SystemFiles(), SystemClock(), night.settings):
             yield f"{night.name} is still armed too; end it with `away disarm --date {night.name}`"
+    for path in plan.settings.readable:
+        if not os.path.exists(path):
+            yield f"READABLE names {path}, which does not exist"
     if unseen := _unseen_edits(plan):
         yield f"the night will not see your {len(unseen)} uncommitted path(s)"
     if not plan.settings.away_no_sleep:

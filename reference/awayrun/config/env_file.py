@@ -31,7 +31,7 @@ from awayrun.text.characters import decode
 
 REQUIRED_KEYS = (*PLACE_KEYS, "STOP_AT")
 # These only look misspelled.
-COMMON_VARIABLES = ("ALLOWED_HOSTS", "ALLOWED_HOST", "ALLOWED_PORTS", "ALLOWED_PATHS")
+COMMON_VARIABLES = ("ALLOWED_HOSTS", "ALLOWED_HOST", "ALLOWED_PORTS", "ALLOWED_PATHS", "PASS")
 PARSERS = {setting.key: setting.parse for setting in SETTINGS}
 ENVIRONMENT = "the environment"
 PORT_DEFAULT = "the default beside a port"
@@ -189,6 +189,12 @@ def carried_layer(data: bytes, path: str, environ: Mapping[str, str]) -> Layer:
         and key not in (*ONE_NIGHT_KEYS, "STOP_AT", "BASE")
         and given.text != filled_in.get(key)
     }
+
+
+def with_filled_in(env: Mapping[str, object], values: Mapping[str, str]) -> dict[str, object]:
+    """Add those of the values that `env` lacks, marked as not chosen by the operator."""
+    added = {key: value for key, value in values.items() if key not in env}
+    return {**env, **added, FILLED_IN: json.dumps(json.loads(str(env[FILLED_IN])) | added)}
 
 
 def usual_defaults() -> dict[str, str]:
