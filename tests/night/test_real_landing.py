@@ -1,6 +1,7 @@
 """What may land and how it is committed, with real git and the real sandbox."""
 
 import os
+import subprocess
 import sys
 
 import pytest
@@ -198,3 +199,36 @@ def test_kept_work_is_judged_again_without_a_launch(request_word, standing):
     ]
     launches = [event.get("row") for event in record.events if event["event"] == "launched"]
     assert launches.count("Q-01") == 1
+
+
+def test_the_scratch_folder_is_private_and_clean_takes_the_transcripts_too(operator):
+    play(operator, {}, [("test -f a", f"touch a; echo {DECOY} > b")], env={"A_TOKEN": DECOY})
+    assert operator.scratch().stat().st_mode & 0o777 == 0o700
+    operator.away("report", "--html", page := operator.home / "page.html", A_TOKEN=DECOY)
+    assert ("+[masked]" in page.read_text(), DECOY in page.read_text()) == (True, False)
+    session = journal(operator, "launched")[0]["session"]
+    projects = operator.home / ".claude/projects"
+    write(
+        projects, {f"lane/{session}.jsonl": "", f"lane/{session}/tool": "", "own/other.jsonl": ""}
+    )
+    operator.away("clean")
+    assert [path.name for path in projects.rglob("*")] == ["own", "other.jsonl"]
+    assert "lanes" not in git(operator.repo, "for-each-ref")
+
+
+def test_disarm_and_clean_work_on_a_full_disk(operator, tmp_path):
+    (disk := tmp_path / "shop-worktrees").mkdir()
+    if subprocess.run(["mount", "-t", "tmpfs", "-o", "size=80m", "tmpfs", disk]).returncode:
+        pytest.skip("only root can mount a small disk")
+    try:
+        flood = "if test -f a; then yes; fi; false"
+        play(operator, {}, [(flood, "touch a"), ("test -f b", "touch b")])
+        assert standings(operator) == {"Q-01": "blocked", "Q-02": "verified"}
+        operator.away("merge")
+        (operator.scratch() / "STOP").unlink()
+        for command in ("disarm", "clean"):
+            subprocess.run(f"cat /dev/zero >> {disk}/filler", shell=True, capture_output=True)
+            operator.away(command)
+        assert not operator.scratch().exists()
+    finally:
+        subprocess.run(["umount", "--lazy", disk], check=True)

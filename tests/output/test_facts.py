@@ -76,9 +76,9 @@ def test_token_cost_counts_each_message_once():
     assert facts.turns == 1
 
 
-def test_unknown_model_is_charged_the_dearest_price():
+def test_unknown_model_is_charged_a_middling_price():
     event = assistant(model="claude-ballad-1", usage={"cache_creation_input_tokens": 1_000_000})
-    assert read(stream(event), -9)[1].token_cost_usd == pytest.approx(15 * 1.25)
+    assert read(stream(event), -9)[1].token_cost_usd == pytest.approx(5 * 1.25)
 
 
 def test_large_write_is_charged_in_full():

@@ -233,7 +233,9 @@ def test_the_plan_says_when_a_lane_will_lack_history(operator, tmp_path):
 @pytest.mark.skipif(sys.platform != "linux", reason="other systems keep their caches elsewhere")
 def test_a_linter_can_write_its_cache_and_the_users_downloads_can_be_read(operator):
     write(operator.home, {".cache/standard/results": "old", ".cache/ms-playwright/program": ""})
-    uses = 'cd "$${XDG_CACHE_HOME:-$$HOME/.cache}" && cat ms-playwright/program && mkdir -p standard'
+    uses = (
+        'cd "$${XDG_CACHE_HOME:-$$HOME/.cache}" && cat ms-playwright/program && mkdir -p standard'
+    )
     commit(operator.repo, {"Makefile": f"test:\n\t{uses} && echo new > standard/results\n"})
     assert "make test (it passes" in operator.work("write a.txt")
     assert (operator.home / ".cache/standard/results").read_text() == "old"

@@ -79,5 +79,5 @@ def test_a_sparse_partial_shallow_clone_goes_from_arming_to_cleaning(operator, t
     operator.work("write a.txt", ("write b.txt", "test -f far/a.txt", ""))
     operator.away("merge")
     operator.away("clean")
-    assert {"a.txt", "b.txt", *TREE} < set(operator.files_on("main"))
+    assert {"a.txt", "b.txt", *TREE} == set(operator.files_on("main"))
     assert files_in(operator.repo).keys() == {"a.txt", "b.txt", "top.txt"}

@@ -9,6 +9,7 @@ from awayrun.arming.arm_plan import ArmPlan
 from awayrun.arming.detecting import ProjectScan
 from awayrun.arming.preflight import cautions, open_rows, problems, setting_notes, setup_problems
 from awayrun.arming.running import armed_nights, check_login, refuse_real_claude
+from awayrun.arming.scratch import prepare_scratch
 from awayrun.arming.trial import SetupError, Trial
 from awayrun.config.env_file import render_settings, with_filled_in
 from awayrun.config.settings import Permissions, Places, Settings
@@ -134,6 +135,7 @@ def _build(
     settings = plan.settings
     try:
         trial = Trial(setup, _cut_branch(plan), is_sandboxed)
+        prepare_scratch(settings.scratch)
         save_copies(plan.top, settings.copy, settings.scratch)
         if plan.project.bootstrap and settings.bootstrap is None:
             trial.run_setup([setup.repository_step(settings.worktree)])

@@ -13,6 +13,7 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 
 from awayrun import history
+from awayrun.arming.scratch import make_room, prepare_scratch
 from awayrun.config.settings import Places, Settings
 from awayrun.engines.registry import engine_for
 from awayrun.errors import OperatorError
@@ -27,6 +28,7 @@ from awayrun.night.runtime import marker_prefix
 from awayrun.nights import ArmedNight, ArmedNights, must_stop, read_settings
 from awayrun.ports import Ports, Task
 from awayrun.system.clock import SystemClock
+from awayrun.system.confinement import sandbox_problem
 from awayrun.system.files import SystemFiles, SystemLocks
 from awayrun.system.notify.notifier import SystemNotifier
 from awayrun.system.processes.port import SystemProcesses
@@ -111,6 +113,8 @@ def work_night(night: ArmedNight, echo: Echo) -> int:
     settings, places = night.settings, Places(night.settings)
     if settings.away_no_sleep:
         refuse_real_claude(settings.claude)
+    with suppress(OSError):  # The watchdog reports a folder that cannot be written.
+        prepare_scratch(settings.scratch)
     ports = _ports(settings, echo)
     with _ctrl_c_stops(places), ExitStack() as awake:
         if not settings.away_no_sleep and not ports.locks.is_held(places.instance_lock):
@@ -235,6 +239,8 @@ def fire(night: ArmedNight, not_before: float) -> int:
     if files.read(places.login_check) != PASSED and not must_stop(files, SystemClock(), settings):
         try:
             check_login(settings, night.checkout)
+            if settings.permissions == "sandbox" and (problem := sandbox_problem()):
+                raise OperatorError(problem)
         except OperatorError as error:
             files.write(places.login_check, str(error).encode())
             return 1
@@ -265,6 +271,7 @@ def disarm(env_path: str, now: bool) -> Iterator[str]:
     files, clock, locks = SystemFiles(), SystemClock(), SystemLocks()
     night = night_to_stop(env_path)
     places, task = Places(night.settings), task_name(night)
+    make_room(night.settings.scratch)
     was_stopped = files.modified_at(places.stop) is not None
     if not was_stopped:
         stamp = format_moment(clock.now(), clock.zone)[:16]

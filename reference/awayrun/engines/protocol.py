@@ -1,7 +1,8 @@
 """What the night needs of an *engine*: a program, such as Claude Code, that runs an agent.
 
 An engine turns a `RunSpec` into a command line, and reads that command's output. It starts nothing
-itself. To add one, implement `Engine` in a package beside `claude` and list it in `registry.py`.
+itself. To add one, implement `Engine` in a package beside `claude`, with the constructor that
+`registry.engine_for` calls, and have that function choose it. The watchdog names each session.
 """
 
 from collections.abc import Callable, Mapping, Sequence
@@ -76,7 +77,7 @@ class Reader(Protocol):
 class Engine(Protocol):
     account: str  # Holds, quota windows and spend are kept apart by this.
     cheap_model: str  # It serves mechanical rows and the close-out.
-    config_paths: tuple[str, ...]  # It runs what these paths of a lane name, outside its sandbox.
+    config_paths: tuple[str, ...]  # Files of a lane whose commands it would run unsandboxed.
     billing_variables: tuple[str, ...]  # Each makes someone other than the subscription pay.
     login_variables: tuple[str, ...]  # These hold the subscription's login.
     program: str
@@ -106,6 +107,10 @@ class Engine(Protocol):
     @staticmethod
     def is_litter(path: str, mode: int, size: int) -> bool:
         """Return whether a file in a lane is one that the engine's sandbox left there."""
+
+    @staticmethod
+    def session_files(session: str, home: str, variables: Mapping[str, str]) -> tuple[str, str]:
+        """Return a folder, and a glob below it for the transcripts of a session."""
 
     @staticmethod
     def resume_line(session: str) -> list[str]:

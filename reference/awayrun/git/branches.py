@@ -12,6 +12,7 @@ from awayrun.git.command import Git
 from awayrun.git.repository import (
     OPERATIONS,
     Location,
+    careful_git,
     copy_crypt_keys,
     line_of,
     locate,
@@ -128,7 +129,9 @@ class Branches:
 
     def uncommitted(self, folder: str) -> list[str]:
         status = ("--no-optional-locks", "status", "--porcelain", "--no-renames", "-z")
-        return [entry[3:] for entry in Git(folder).fields(*status, "--untracked-files=normal")]
+        return [
+            entry[3:] for entry in careful_git(folder).fields(*status, "--untracked-files=normal")
+        ]
 
     def add_worktree(self, path: str, branch: str, start: str) -> None:
         """Make the night's branch and worktree. If its files cannot be made, neither is left.

@@ -7,6 +7,7 @@ is touched.
 
 import json
 import os
+import re
 import shutil
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
@@ -40,6 +41,9 @@ LISTED_ENTRIES_MAX = 200
 # So does a folder of any size with one of these in it, since tools add files there as they run.
 TOOLS_NAMES = DEPENDENCY_FOLDERS | {".git", "pyvenv.cfg"}
 ALTERED_MAX = 20
+_BUILD_OUTPUT = re.compile(
+    r"^(?:target|build)/|(?:^|/)(?:\.cache|\.gradle|target/(?:test-)?classes)/"
+)
 
 
 class SetupManifest:
@@ -380,7 +384,7 @@ class Lane:
             for path in sorted(altered)
             if not path.startswith(f"{self._caches}/")
         )
-        told = (p for p in paths if not (p in expected or is_cache(p) or "/.cache/" in f"/{p}"))
+        told = (p for p in paths if not (p in expected or is_cache(p) or _BUILD_OUTPUT.search(p)))
         return list(islice(told, ALTERED_MAX))
 
     def _write_git(self, commit: str) -> None:

@@ -8,7 +8,7 @@ from awayrun.git.checkout import is_cache
 from awayrun.git.command import Git
 from awayrun.git.disk import files
 from awayrun.git.lane import PRIVATE_SUFFIX
-from awayrun.git.repository import GITLINK_MODE, Repository, locate, update_entries
+from awayrun.git.repository import GITLINK_MODE, Repository, careful_git, locate, update_entries
 from awayrun.system.files import DRAFT_SUFFIX
 from awayrun.text.characters import some_of
 
@@ -22,7 +22,7 @@ def left_in(worktree: str, armed_at: float) -> str:
         return "files that git no longer tracks" if os.listdir(worktree) else ""
     if operation := operation_in(location.git_dir):
         return f"a {operation} in progress"
-    git = Git(worktree)
+    git = careful_git(worktree)
     listing = ("--untracked-files=all", "--ignored=matching", "--ignore-submodules=none")
     entries = git.fields(
         "--no-optional-locks", "status", "--porcelain", "--no-renames", "-z", *listing

@@ -1,8 +1,12 @@
 """Removes a finished night, unless something would be lost with it."""
 
 import os
+import re
+from contextlib import suppress
+from pathlib import Path
 
 from awayrun import history
+from awayrun.engines.registry import BY_ACCOUNT
 from awayrun.errors import OperatorError, WorkspaceError
 from awayrun.git import names
 from awayrun.git.branches import Branches
@@ -44,6 +48,7 @@ def clean(night: NightOnDisk, force: bool) -> list[str]:
             raise OperatorError(
                 f"its report and notes cannot be saved: {error}. {REFUSAL}"
             ) from None
+    _remove_transcripts(night)
     os.chdir(night.armed.checkout)
     branches.remove_night(settings.worktree, night.branch, "")
     night.files.remove(f"{night.armed.folder}/lanes")
@@ -64,6 +69,19 @@ def clean_failed_arming(checkout: str, name: str, force: bool) -> None:
         raise OperatorError(f"{worktree} has {left}. {REFUSAL}")
     os.chdir(checkout)
     branches.remove_night(worktree, branch, f"{worktree}-run")
+
+
+def _remove_transcripts(night: NightOnDisk) -> None:
+    """Remove what the engines saved of this night's sessions, which has all that they read."""
+    sessions = {(each.account, each.session) for each in night.state.launches.values()}
+    for account, session in sessions:
+        if re.fullmatch(r"[\da-f-]{36}", session):
+            home = os.path.expanduser("~")
+            folder, pattern = BY_ACCOUNT[account].session_files(session, home, os.environ)
+            for path in list(Path(folder).glob(pattern)):
+                night.files.remove(str(path))
+                with suppress(OSError):  # The folder goes with its last session.
+                    path.parent.rmdir()
 
 
 def _would_be_lost(night: NightOnDisk) -> str:
@@ -105,7 +123,8 @@ def _keep_what_is_left(night: NightOnDisk) -> list[str]:
     lines, queue_ref = [], names.kept_ref(night.branch, QUEUE_REF)
     for ref in branches.refs(names.kept_refs(night.branch)):
         is_needed = ref in unlanded or any(ref in row.evidence for row in left)
-        if is_needed or IGNORED_SOURCE in ref or LANE_EDITS in ref or not rows:
+        is_unknown = not rows and not ref.startswith(names.lane_refs(night.branch))
+        if is_needed or IGNORED_SOURCE in ref or LANE_EDITS in ref or is_unknown:
             lines.append(f"Kept work stays in {ref}")
         elif ref != queue_ref:
             branches.git.run("update-ref", "-d", ref)

@@ -9,14 +9,14 @@ from contextlib import contextmanager, suppress
 from functools import cached_property
 
 from awayrun import history
+from awayrun.arming.scratch import make_room
 from awayrun.config.project import read_project
 from awayrun.config.settings import Places
 from awayrun.errors import OperatorError, WorkspaceError, say
 from awayrun.git import disk, names
 from awayrun.git.branches import WHOLE, Branches
-from awayrun.git.command import Git
 from awayrun.git.leftovers import edits_in_lane
-from awayrun.git.repository import Repository
+from awayrun.git.repository import Repository, careful_git
 from awayrun.git.workspace import GitWorkspace
 from awayrun.morning.work import Work
 from awayrun.night.journal import read_state
@@ -162,7 +162,8 @@ class NightOnDisk:
                 "--",
                 self.run_folder,
             )
-            Git(self.settings.worktree, settings=WHOLE).attempt("--literal-pathspecs", *restoring)
+            git = careful_git(self.settings.worktree)
+            git._replace(settings=git.settings + WHOLE).attempt("--literal-pathspecs", *restoring)
 
     def save_edits_in_lanes(self) -> None:
         """Keep what the operator did in the lanes under refs, before those are used or removed."""
@@ -246,6 +247,7 @@ def locked(armed: ArmedNight) -> Iterator[NightOnDisk]:
     """Open a night to change it. Commands in one repository take turns."""
     locks, path = SystemLocks(), f"{Branches(armed.checkout).git_folder}/{LOCK_NAME}"
     deadline = time.monotonic() + LOCK_WAIT_SECONDS
+    make_room(armed.settings.scratch)
     if not locks.try_hold(path):
         say("Waiting for another away command in this repository to finish.")
     while not locks.try_hold(path):

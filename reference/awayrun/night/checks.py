@@ -28,9 +28,9 @@ from awayrun.project.runners import headline
 from awayrun.project.test_runs import TestJudge, TestRun
 from awayrun.queue.row import goal_of
 from awayrun.text.connections import refused_connections
+from awayrun.text.secrets import LONGEST_SECRET_BYTES
 
 OUTPUT_TAIL_BYTES = 4000
-LONGEST_SECRET_BYTES = 8000
 CHUNK_BYTES = 1 << 20
 MAX_DIFF_BYTES = 2 << 20
 SETUP_TRIES = 2
@@ -214,6 +214,9 @@ class Checker:
         # A failure on the old code is expected, and tells nothing about the environment.
         is_diagnosed = problem and check.purpose not in ("before", "search")
         failure = Failure(check.command, output, is_suite, "", path, self._is_sandboxed)
+        if is_diagnosed and (baseline := self._state.baseline) and baseline.passed:
+            passing = self._tail(f"{runtime.settings.scratch}/{baseline.log}", MAX_OUTPUT_BYTES)
+            failure = failure._replace(passing=passing)
         missing = self._missing(failure, check.purpose, commit, row) if is_diagnosed else None
         if check.purpose == "hook" and problem == f"exit {CANNOT_RUN}":
             missing = Missing(

@@ -19,6 +19,7 @@ MAX_NEEDS_SHOWN = 12
 MAX_NEEDS_NOTIFIED = 3
 MAX_ROWS_NOTIFIED = 5
 MAX_FILES_SHOWN = 12
+MAX_TASK_LINES = 40
 MAX_OUTPUT_LINES = 12
 MAX_FACT_CHARS = 400
 MAX_NOTICE_CHARS = 200
@@ -166,6 +167,9 @@ def _groups(report: Report, standings: Iterable[Standing]) -> list[str]:
 
 def _row_lines(report: Report, summary: RowSummary) -> list[str]:
     lines = [f"- **{text(summary.row.id)}** {text(summary.goal)}"]
+    if task := summary.row.details.splitlines():
+        more = ["…"] * (len(task) > MAX_TASK_LINES)
+        lines += "  - The task:", *fenced("\n".join(task[:MAX_TASK_LINES] + more), "    ")
     if summary.why:
         lines.append(f"  - {'**Look:**' if summary.demotion else 'Note:'} {text(summary.why)}")
     lines += _details([*details.landing(summary, MAX_FILES_SHOWN), *details.doubts(summary)])

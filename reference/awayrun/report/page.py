@@ -1,5 +1,6 @@
 """Renders the report, or timelines alone, as one HTML page that needs no network."""
 
+import os
 from base64 import b64encode
 from collections.abc import Iterator, Sequence
 from functools import cache
@@ -10,11 +11,14 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from rich.cells import cell_len
 
 from awayrun.errors import WorkspaceError
+from awayrun.night.screening import known_secrets
 from awayrun.report import checks, contents, details, wording
 from awayrun.report.contents import Report
 from awayrun.report.rows import CHANGED, LEFT, ReadDiff, RowSummary
 from awayrun.report.timeline import Axis, Curve, Timeline, Track, legend_of, timeline_of
 from awayrun.report.wording import visible
+from awayrun.system.files import SystemFiles
+from awayrun.text.secrets import LONGEST_SECRET_BYTES
 from awayrun.text.times import format_moment
 
 TITLE_PX = 30
@@ -41,9 +45,16 @@ def report_page(report: Report, read_diff: ReadDiff | None = None) -> str:
         title=f"Morning report — away run {report.name}",
         report=report,
         chart=Chart([timeline_of(report.state, report.zone, now=report.until)]),
-        patches=patches_of(report.summaries, read_diff) if read_diff else {},
+        patches=patches_of(report.summaries, _masked(report, read_diff)) if read_diff else {},
         generated=format_moment(report.now, report.zone),
     )
+
+
+def _masked(report: Report, read_diff: ReadDiff) -> ReadDiff:
+    """Kept work may hold the very secret that it was refused for."""
+    secrets = known_secrets(report.settings, os.environ, SystemFiles())
+
+    return lambda commit, limit: secrets.mask(read_diff(commit, limit + LONGEST_SECRET_BYTES))
 
 
 def timelines_page(title: str, nights: Sequence[Timeline]) -> str:

@@ -16,6 +16,7 @@ from awayrun.text.secret_variables import looks_secret
 
 MASK = "[masked]"
 LEAST_VALUE_CHARS = 8
+LONGEST_SECRET_BYTES = 8000  # Whoever cuts a text masks this much more of it first.
 # The other detectors of detect-secrets guess from names or entropy, and trip on ordinary code.
 DETECTORS = (
     *("aws", "azure_storage_key", "discord", "github_token", "gitlab_token", "mailchimp"),

@@ -133,6 +133,10 @@ class ClaudeEngine:
         return "/." in f"/{path}" and stat.S_ISREG(mode) and not mode & 0o222 and not size
 
     @staticmethod
+    def session_files(session: str, home: str, variables: Mapping[str, str]) -> tuple[str, str]:
+        return variables.get("CLAUDE_CONFIG_DIR") or f"{home}/.claude", f"projects/*/{session}*"
+
+    @staticmethod
     def resume_line(session: str) -> list[str]:
         return ["claude", "--resume", session]
 
