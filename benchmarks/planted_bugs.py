@@ -44,15 +44,27 @@ BUGS = (
     ),
     Bug(
         "landing before the check",
-        "night/verdict.py",
-        "queued.expect) if queued.check else None",
-        "queued.expect) if False else None",
+        "night/proofs.py",
+        "if self._row.check and (step :=",
+        "if False and (step :=",
     ),
     Bug(
         "a failed check lands",
-        "night/verdict.py",
-        "if evidence.checks and not evidence.checks[-1].passed:",
+        "night/proofs.py",
+        "if last and last.passed:",
+        "if last:",
+    ),
+    Bug(
+        "a bent test is verified",
+        "night/proofs.py",
+        "if run and not run.passed:",
         "if False:",
+    ),
+    Bug(
+        "an undone row stays verified",
+        "night/close.py",
+        "yield from recheck.judge(row)",
+        "yield from ()",
     ),
     Bug(
         "no adoption after a crash",
@@ -93,7 +105,7 @@ BUGS = (
     ),
     Bug(
         "a crash in landing is forgotten",
-        "night/row.py",
+        "night/landing.py",
         "if row.result and night.workspace.has_landed(row.result.commit):",
         "if False:",
     ),

@@ -1,5 +1,5 @@
 # yaml-language-server: $schema=../scenario.schema.json
-why: An API key in claude's own settings cannot be withheld, so the run is stopped at its first event.
+why: If an API key reaches claude all the same, the run is stopped at its first event.
 
 queue: 2
 account: {api_key: settings}

@@ -23,7 +23,7 @@ def shell(operator, script):
 
 def test_from_a_repository_to_a_merged_night(operator, fake_crontab):
     shell(operator, EVENING)
-    assert "1 verified" in shell(operator, MORNING)
+    assert "1 reviewed" in shell(operator, MORNING)
     assert (operator.repo / "CONTRIBUTING.md").read_text()
     assert not operator.worktree().parent.exists()
 

@@ -91,13 +91,13 @@ class Leases(RuleBasedStateMachine):
         record = self.state.rows[self.state.running[iteration].row]
         self.the_queue_is_written()
         self.record(events.Ended(iteration, kind, 1))
-        self.state.doubts_setup = False
+        self.state.awaits_cli_probe = False
         step = verdict.next_step(record, verdict.Evidence(SETTINGS))
         self.spent[record.id] += kind in SPENT
         if isinstance(step, verdict.Pause):
             self.record(events.Paused(record.id, step.why, ""))
         else:
-            result = DONE if isinstance(step, verdict.Stage) else step.result
+            result = DONE if isinstance(step, verdict.MakeCandidate) else step.result
             self.record(events.Settled(record.id, result))
             self.landed += [record.id] * (result.status == "done")
 

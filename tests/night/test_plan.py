@@ -158,7 +158,7 @@ def test_an_orchestrator_falls_back_to_the_cheap_model_for_mechanical_rows_only(
 
 
 def test_a_doubted_setup_is_probed_once_and_not_during_a_limit():
-    night = night_state(doubts_setup=True)
+    night = night_state(awaits_cli_probe=True)
     assert planned(FIRST, night=night) == Probe("", for_breaker=False)
     assert planned(FIRST, night=night, busy_lanes=[0]) == Sleep(inf)
     assert planned(FIRST, night=night, state=state_after(limit(T + 60, "all"))).until == T + 60

@@ -97,7 +97,7 @@ def test_resuming_forgets_the_ending_and_every_count_that_led_to_it(night):
     assert (night.closing, night.exit_status, night.ended_at) == ("set-up", 1, 50)
     night.tell(events.NightResumed())
     for name in (
-        *("failures", "usage_errors", "unchanged_rows", "doubts_setup", "fatal", "closing"),
+        *("failures", "usage_errors", "unchanged_rows", "awaits_cli_probe", "fatal", "closing"),
         *("exit_status", "ended_at", "closeout", "final_suite", "ran_dry"),
     ):
         assert getattr(night, name) == getattr(NightState(), name), name
@@ -121,9 +121,9 @@ def test_a_usage_error_ends_the_night_once_it_is_confirmed(night, runs, is_fatal
 
 def test_a_lost_session_or_an_interrupted_probe_says_nothing_of_the_setup(night):
     night.run("orchestrate", "usage_error", session_is_gone=True, resumed=True)
-    assert not night.doubts_setup
+    assert not night.awaits_cli_probe
     night.run("orchestrate", "usage_error", resumed=True)
-    assert night.doubts_setup
+    assert night.awaits_cli_probe
     night.run("probe", "error", cause="shutdown")
     assert not night.fatal
 

@@ -5,7 +5,7 @@ import pytest
 from awayrun.engines.answers import Answer
 from awayrun.night import verdict
 from awayrun.night.events import RowResult
-from awayrun.night.verdict import Evidence, Finish, Pause, SendBack, Stage, TakeReview
+from awayrun.night.verdict import Evidence, Finish, MakeCandidate, Pause, SendBack, TakeReview
 from awayrun.outcomes import OUTCOMES
 from awayrun.ports import Candidate
 from support.records import launch, record, row, settings, step_for
@@ -23,7 +23,7 @@ def outcome(run, claimed=None, **fields):
 
 @pytest.mark.parametrize("kind", ["ok", "max_turns", "context"])
 def test_work_that_ran_its_course_is_checked_even_if_it_was_then_interrupted(kind):
-    assert isinstance(outcome(launch(kind=kind, cause="hard stop")), Stage)
+    assert isinstance(outcome(launch(kind=kind, cause="hard stop")), MakeCandidate)
 
 
 @pytest.mark.parametrize(
@@ -159,7 +159,7 @@ def test_a_withdrawn_row_is_released_with_a_refund():
 def test_the_table_of_outcomes_says_which_endings_spend_an_attempt(kind):
     known = record(run=launch(kind=kind))
     step = step_for(known)
-    if isinstance(step, Stage):
+    if isinstance(step, MakeCandidate):
         step = step_for(known, candidate=Candidate("abc", "abc"))
     refunded = isinstance(step, Pause) or step.result.refund
     assert OUTCOMES[kind].attempt == ("refunded" if refunded else "spent")

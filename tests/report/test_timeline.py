@@ -4,7 +4,7 @@ import io
 
 import pytest
 
-from awayrun.night.row import SECOND_LANE
+from awayrun.night.events import SECOND_LANE
 from awayrun.night.state import NightState
 from awayrun.report.terminal import draw, print_timelines
 from awayrun.report.timeline import Axis, timeline_of

@@ -30,7 +30,9 @@ with (home / "launches").open("a") as log:
 while (home / "hold").exists():
     time.sleep(0.01)
 answer = {"status": "done", "summary": "Did it."}
-if (home / "answer.json").exists():
+if prompt.startswith("# review"):
+    answer = {"verdict": "approve", "summary": "It is right."}
+elif (home / "answer.json").exists():
     answer = json.loads((home / "answer.json").read_text())
 elif task := re.match(r"# work \\S+\\s+([Ww]rite|ask) ([\\w.]+)(?: (\\w+))?", prompt):
     Path(task[2]).write_text((task[3] or "ok") + "\\n")

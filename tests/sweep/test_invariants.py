@@ -4,7 +4,7 @@ from math import inf
 
 import pytest
 
-from awayrun.night import limits, plan, proofs, row, runtime, verdict
+from awayrun.night import landing, limits, plan, proofs, runtime, verdict
 from awayrun.night.events import RowResult
 from awayrun.outcomes import OUTCOMES
 from awayrun.queue.table import Queue
@@ -85,7 +85,7 @@ CASES = {
     "the queue drains": ("queue: 1", replaced(plan, "reason_to_end", lambda *_: "tired")),
     "the watchdog neither raises nor spins": (
         "queue: 1",
-        replaced(row, "commit_message", lambda *_: 1 / 0),
+        replaced(landing, "commit_message", lambda *_: 1 / 0),
     ),
     "every night ends with a true report": ("queue: 1\nclaude: {Q-01: usage_error}", flatters),
 }
@@ -114,15 +114,15 @@ def test_a_row_that_lands_twice_is_noticed(monkeypatch):
         gates: none
         claude: {Q-01: {work: done, times: 2}}
     """
-    land = row._land
+    land = landing._land
 
     def lands_and_forgets(night, record, candidate, result):
         if record.queued.attempts > 1:
             return (yield from land(night, record, candidate, result))
         night.workspace.land(candidate)
-        row.settle(night, record, RowResult("pending", "retry", "forgot"))
+        landing.settle(night, record, RowResult("pending", "retry", "forgot"))
         record.work = ""
         return True
 
-    monkeypatch.setattr(row, "_land", lands_and_forgets)
+    monkeypatch.setattr(landing, "_land", lands_and_forgets)
     assert "no row lost or landed twice" in violated(text)

@@ -103,7 +103,7 @@ class Committer:
             relay = f'#!/bin/sh\nexec {shlex.quote(self.hooks[name])} "$@"\n'
             files.write(f"{relays}/{name}", encode(relay))
             os.chmod(f"{relays}/{name}", 0o700)
-        git = Git(folder, settings=WHOLE)
+        git = Git(folder, settings=WHOLE + self._repository.offline_settings)
         git.run("update-ref", "--no-deref", "HEAD", parent)
         git.run("read-tree", "--reset", "-u", draft.tree)
         options = ("--quiet", "--no-gpg-sign", "--allow-empty", "--cleanup=whitespace", "--file=-")

@@ -12,6 +12,7 @@ from awayrun.git.command import Git
 from awayrun.git.repository import (
     OPERATIONS,
     Location,
+    Repository,
     careful_git,
     copy_crypt_keys,
     line_of,
@@ -220,7 +221,9 @@ def operation_in(git_dir: str) -> str:
 def _fill(worktree: str) -> None:
     if found := locate(worktree):
         copy_crypt_keys(found.common_dir, found.git_dir)
-    Git(worktree, settings=WHOLE).run("reset", "--hard", "--quiet")
+    filters = Repository(found.common_dir, found.git_dir).filters if found else {}
+    settings = (*WHOLE, *(f"{key}={line}" for key, line in filters.items()))
+    Git(worktree, settings=settings).run("reset", "--hard", "--quiet")
 
 
 def _target_of(git: Git, symbolic_ref: str) -> str:

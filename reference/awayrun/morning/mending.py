@@ -62,7 +62,7 @@ def _release_claims(night: NightOnDisk) -> None:
     """Settle a row that a `recheck` or `accept` was judging when it was cut short."""
     from awayrun.morning.checks import working_on
     from awayrun.night import close, verdict
-    from awayrun.night.row import settle
+    from awayrun.night.settling import settle
 
     with working_on(night) as reopened:
         for row in list(reopened.state.held.values()):

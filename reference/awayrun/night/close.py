@@ -15,8 +15,9 @@ from awayrun.night.notes import proposals_folder
 from awayrun.night.plan import End
 from awayrun.night.proofs import TRIES, RunCheck
 from awayrun.night.recheck import Recheck, rows_to_recheck
-from awayrun.night.row import MAX_EVIDENCE_CHARS, fill_lane, resume_row, settle
+from awayrun.night.row import fill_lane, resume_row
 from awayrun.night.runtime import Task, Wake
+from awayrun.night.settling import MAX_EVIDENCE_CHARS, settle
 from awayrun.night.state import NightState
 from awayrun.orchestrated import self_claiming
 from awayrun.queue.row import UNFINISHED, Row
@@ -98,7 +99,7 @@ def _check_the_result(night: Night) -> Task[None]:
     with suppress(WorkspaceError):
         if (lane := _spare_lane(night)) and state.baseline and not state.final_suite:
             suite, tries = (
-                RunCheck("final suite", night.plan.suite),
+                RunCheck("final suite", night.setup.suite),
                 TRIES if night.checker.green_suite else 1,
             )
             yield from night.checker.run_until_passed(lane, suite, night.workspace.tip(), "", tries)

@@ -54,8 +54,8 @@ class Night(Runtime):
         self._is_over = is_over
         checkout, inputs = self.workspace.main_checkout, self.journal.inputs
         self.project = read_project(self.files, checkout)
-        self.plan = read_plan(settings, self.project, checkout, self.files, self.processes)
-        self.prompts = Prompts(self.plan, self.project, ports)
+        self.setup = read_plan(settings, self.project, checkout, self.files, self.processes)
+        self.prompts = Prompts(self.setup, self.project, ports)
         self.self_claiming = self.prompts.self_claiming
         self.permissions = choose_permissions(
             settings, self.self_claiming, self.processes.sandbox_problem, is_dry_run(settings)
@@ -75,9 +75,9 @@ class Night(Runtime):
         if settings.fresh_at:
             started_at = self.state.started_at or self.clock.now()
             self.fresh_at = parse_moment(settings.fresh_at, started_at, self.clock.zone)
-        self.checker = Checker(self, self.plan, self.queue, self.permissions == "sandbox")
+        self.checker = Checker(self, self.setup, self.queue, self.permissions == "sandbox")
         self.launcher = Launcher(
-            self, self.engine, self.circuit, self.queue, self.plan, self.permissions, self.fresh_at
+            self, self.engine, self.circuit, self.queue, self.setup, self.permissions, self.fresh_at
         )
         self.tasks = Tasks(self.waiter)
         self.landing = FifoLock()

@@ -61,7 +61,7 @@ JUDGING: tuple[Purpose, ...] = (
 Request = Literal["recheck", "accept", ""]
 RECHECK, ACCEPT = "to be checked again", "accepted by the operator"
 # Why the watchdog gives work back to its agent, other than for a conflict or a review.
-Refusal = Literal["forbidden", "hook", "ignored", ""]
+SendBackReason = Literal["forbidden", "hook", "ignored", ""]
 
 
 class RowResult(NamedTuple):
@@ -310,7 +310,7 @@ class SentBack(NamedTuple):
     why: str
     feedback: str
     notes: str | None = None  # A reviewer's. It is None unless a reviewer sent the work back.
-    refusal: Refusal = ""
+    refusal: SendBackReason = ""
 
 
 class Landing(NamedTuple):

@@ -19,9 +19,10 @@ from awayrun.night.journal import Log
 from awayrun.night.limits import caller_of, ignored_hold
 from awayrun.night.plan import Action, End, PrepareLane, Probe, RunBaseline, Sleep, Start
 from awayrun.night.queue_sync import OWNER
-from awayrun.night.row import claim, launch_row, resume_row, settle
+from awayrun.night.row import claim, launch_row, resume_row
 from awayrun.night.runaway import cut_logs
 from awayrun.night.runtime import LEAST_FREE_BYTES, Runtime, Task, marker_prefix
+from awayrun.night.settling import settle
 from awayrun.night.state import AWAITING_LAUNCH, POLLED_CAUSES
 from awayrun.orchestrated import self_claiming
 from awayrun.ports import Ports
@@ -132,7 +133,7 @@ def _announce(night: Night, revived: bool) -> None:
             str(night.clock.zone),
             night.permissions,
             # What else away.env exports may be secret.
-            night.settings._asdict() | {"exported": {}, "suite": night.plan.suite},
+            night.settings._asdict() | {"exported": {}, "suite": night.setup.suite},
         )
     )
     if not state.iteration and not state.spending:
@@ -289,7 +290,7 @@ def _plan(night: Night, queue: Queue) -> Action:
             free_lanes,
             night.tasks.lanes,
             night.checker.is_lane_ready,
-            bool(night.plan.suite),
+            bool(night.setup.suite),
             night.self_claiming,
             night.engine.cheap_model,
         )

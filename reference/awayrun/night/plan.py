@@ -103,7 +103,7 @@ def reason_to_end(settings: Settings, state: NightState, now: float) -> str:
 
 
 def next_action(at: Situation) -> Action:
-    if at.state.doubts_setup and not at.gate.blocker(""):
+    if at.state.awaits_cli_probe and not at.gate.blocker(""):
         return Sleep(inf) if 0 in at.busy_lanes else _paced(at, Probe("", for_breaker=False))
     blockers: list[Blocker] = []
     for row in _candidates(at, blockers):

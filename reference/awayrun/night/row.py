@@ -1,47 +1,39 @@
 """Takes one row from its claim until it is settled, or has to wait for another launch.
 
-This module does the I/O, and `verdict.next_step` decides. Each step is journalled before it is
-acted on, so after a crash `resume_row` goes on from whichever stage the journal shows.
+This module launches its agents, `landing.py` proves and lands their work, and `verdict.next_step`
+decides. Each step is journalled before it is acted on, so after a crash `resume_row` goes on from
+whichever stage the journal shows.
 """
 
-import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from functools import partial
 from typing import TypeVar
 
 from awayrun.engines.registry import CONFIG_PATHS
-from awayrun.errors import WorkspaceError, WorktreeBusyError
+from awayrun.errors import WorkspaceError
 from awayrun.night import events, verdict
 from awayrun.night.context import Night
 from awayrun.night.discovery import is_trusted
-from awayrun.night.events import JUDGING, SECOND_LANE, Purpose, Request, RowResult
-from awayrun.night.evidence import add_check, gather
-from awayrun.night.messages import commit_message
+from awayrun.night.events import SECOND_LANE, Request
+from awayrun.night.landing import prove_and_land
 from awayrun.night.plan import Start
 from awayrun.night.prompts import MAX_REVIEW_DIFF_BYTES
-from awayrun.night.proofs import PROOFS, RunCheck
-from awayrun.night.runtime import Runtime, Task, Wake, together
-from awayrun.night.screening import forbidden, ignored_source
+from awayrun.night.proofs import RunCheck
+from awayrun.night.runtime import Task, together
+from awayrun.night.settling import settle, take_step
 from awayrun.night.state import RowState, cells_of
-from awayrun.night.verdict import Evidence, Finish, Land, next_step
+from awayrun.night.verdict import Evidence, next_step
 from awayrun.orchestrated import waves
 from awayrun.outcomes import Missing
-from awayrun.ports import Candidate, Child
+from awayrun.ports import Child
 from awayrun.project.diagnosis import without_file_tests
-from awayrun.queue import sources
-from awayrun.queue.row import Row, kept_work, with_kept_work
+from awayrun.queue.row import Row, kept_work
 from awayrun.queue.table import Queue
-from awayrun.text.characters import one_line, some_of
-from awayrun.text.shell import quote
+from awayrun.text.characters import one_line
 
 # A second lane is worth its set-up only once a check has taken this long.
 SLOW_CHECK_SECONDS = 20
-MAX_DIFF_BYTES = 2 << 20
-MAX_EVIDENCE_CHARS = 300
 MAX_NAMED_CHECK_CHARS = 1000
-MAX_TIP_MOVES = 10
-BUSY_RETRY_SECONDS = 5
 
 Filled = TypeVar("Filled")
 
@@ -146,16 +138,16 @@ def _carry_on(night: Night, row: RowState) -> Task[None]:
         if row.stage == "agent_done" and row.last_work.problem:
             night.journal.append(events.LaneFailed(row.lane, row.last_work.problem, retired=True))
         step = next_step(row, Evidence(night.settings, is_withdrawn=night.queue.is_lost(row)))
-        if isinstance(step, verdict.Stage):
+        if isinstance(step, verdict.MakeCandidate):
             _adopt_named_check(night, row)
             try:
-                yield from _verify(night, row)
+                yield from prove_and_land(night, row)
             except WorkspaceError:
                 # The operator's `git gc` may have pruned a tree that was made for a check.
                 night.workspace.forget()
-                yield from _verify(night, row)
+                yield from prove_and_land(night, row)
             return
-        _take(night, row, step)
+        take_step(night, row, step)
 
 
 def _adopt_named_check(night: Night, row: RowState) -> None:
@@ -165,179 +157,6 @@ def _adopt_named_check(night: Night, row: RowState) -> None:
     is_safe = night.permissions == "sandbox" or is_trusted(named, night.prompts.test_commands)
     if named and named != queued.check and is_wanted and is_safe:
         night.journal.append(events.CheckNamed(row.id, named))
-
-
-def _verify(night: Night, row: RowState) -> Task[None]:
-    """Prove the work and land it. If the night cuts that short, the row is left as it was."""
-    if row.result and night.workspace.has_landed(row.result.commit):
-        settle(night, row, row.result)
-    elif not night.is_refused():
-        staged = yield from _stage(night, row)
-        proved = yield from _run_checks(night, row, staged, PROOFS)
-        if proved:
-            yield from night.landing.hold_during(_check_and_land(night, row, proved))
-
-
-def _check_and_land(night: Night, row: RowState, staged: Evidence) -> Task[None]:
-    """Check the work on top of the tip, and land what passed. One row does this at a time."""
-    for _ in range(MAX_TIP_MOVES):
-        if night.is_refused():
-            return
-        if staged.trees.base != night.workspace.tip():
-            staged = yield from _stage(night, row)
-        if not (evidence := (yield from _run_checks(night, row, staged, JUDGING))):
-            return
-        step = next_step(row, evidence._replace(is_withdrawn=night.queue.is_lost(row)))
-        candidate = evidence.candidate
-        assert candidate
-        if isinstance(step, Land | Finish) and step.result.status == "done":
-            if night.is_refused():
-                return
-            is_met = isinstance(step, Land) or step.result.standing == "no-op"
-            if is_met and (marked := _with_plan_marked(night, row, candidate)):
-                candidate, step = marked, Land(_for_commit(step.result, marked.commit))
-        if not isinstance(step, Land):
-            _take(night, row, step, candidate)
-            return
-        if (yield from _land(night, row, candidate, step.result)):
-            return
-    settle(night, row, verdict.parked("the branch kept moving while this row was checked"))
-
-
-def _with_plan_marked(night: Night, row: RowState, candidate: Candidate) -> Candidate | None:
-    """Return the candidate with its task marked as done in its plan, if there is one to mark.
-
-    This is done to the tip's copy while the row holds the landing lock, so lanes never conflict.
-    """
-    path = sources.plan_path(row.queued)
-    plan = night.workspace.read_file(candidate.commit, path) if path else None
-    if not plan or not (marked := sources.mark_done(row.queued, plan)):
-        return None
-    message = commit_message(row, night.prompts.subjects)
-    return night.workspace.extend(candidate, {path: marked}, message)
-
-
-def _for_commit(result: RowResult, commit: str) -> RowResult:
-    old = result.commit[:7]
-    evidence = result.evidence.replace(old, commit[:7], 1) if old else result.evidence
-    return result._replace(commit=commit, evidence=evidence)
-
-
-def _run_checks(
-    night: Night, row: RowState, evidence: Evidence, purposes: Sequence[Purpose]
-) -> Task[Evidence | None]:
-    """Run the checks that the verdict asks for, as long as they are for one of these purposes."""
-    while isinstance(step := next_step(row, evidence), RunCheck) and step.purpose in purposes:
-        if not (
-            more := (yield from add_check(night, night.checker, row.lane, row, step, evidence))
-        ):
-            return None
-        evidence = more
-    return evidence
-
-
-def _stage(night: Night, row: RowState) -> Task[Evidence]:
-    """Put the row's work on top of the tip in its lane, and return what is then known of it."""
-    workspace, finds_work = night.workspace, row.queued.kind.finds_work
-    message = commit_message(row, night.prompts.subjects)
-    candidate = workspace.stage(row.lane, "" if finds_work else row.work, message)
-    altered_setup = workspace.altered_setup(row.lane)
-    candidate = yield from night.checker.with_fresh_locks(row, candidate, message)
-    if row.candidate and row.candidate[1] == candidate.base and not candidate.conflicts:
-        candidate = candidate._replace(commit=row.candidate[0])  # It passed before its review.
-    diff = partial(workspace.diff, candidate.commit, MAX_DIFF_BYTES)
-    evidence = gather(night, night.checker, row, candidate, diff)._replace(
-        forbidden=forbidden(workspace, candidate, night.secrets, night.settings.allow_path),
-        ignored=() if finds_work else ignored_source(workspace, row.lane, candidate.commit),
-        hooks=workspace.commit_hooks() if os.sep == "/" else (),
-        altered_setup=altered_setup,
-        needs_setup=not night.checker.is_set_up_for(row.lane, candidate.commit),
-        follow_on=waves.follow_on_rows(workspace, night.project, row),
-        known_items=[each.item for each in night.queue.rows] if finds_work else (),
-        test_commands=night.prompts.test_commands,
-    )
-    night.journal.inputs.note_evidence(row, evidence)
-    return evidence
-
-
-def _take(
-    night: Night, row: RowState, step: verdict.Step, candidate: Candidate | None = None
-) -> None:
-    """Carry out a step that needs no waiting."""
-    match step:
-        case Finish():
-            settle(night, row, step.result)
-        case verdict.Pause():
-            night.journal.append(events.Paused(row.id, step.why, _keep(night, row)))
-        case verdict.SendBack():
-            night.journal.append(events.SentBack(row.id, *step))
-        case verdict.TakeReview():
-            night.journal.append(events.Reviewed(row.id, *step))
-        case verdict.Review() if candidate:
-            night.journal.append(
-                events.ReviewWanted(row.id, candidate.commit, candidate.base, step.doubts)
-            )
-        case _:
-            raise AssertionError(f"{step} cannot be taken at once")
-
-
-def _land(night: Night, row: RowState, candidate: Candidate, result: RowResult) -> Task[bool]:
-    """Return False if the tip has moved, so that what was checked is not what would land."""
-    night.journal.append(events.Landing(row.id, result))
-    while True:
-        try:
-            landing = night.workspace.land(candidate)
-            break
-        except WorktreeBusyError as error:
-            night.notify_of_pause("the night's worktree is locked", str(error))
-        if night.halt or night.is_stopped():
-            return True
-        yield Wake(BUSY_RETRY_SECONDS)
-    if landing.result == "overlap":
-        result = verdict.parked(
-            f"it passed, but you have uncommitted edits to {some_of(landing.overlap)}"
-        )
-    if landing.result != "tip_moved":
-        settle(night, row, result)
-    return landing.result != "tip_moved"
-
-
-def settle(night: Night, row: RowState, result: RowResult) -> None:
-    """End the row's claim. Work that did not land is kept under a ref."""
-    result = result._replace(flags=[*result.flags, *_keep_ignored_source(night, row, result)])
-    kept = "" if result.commit or result.standing == "no-op" else _keep(night, row)
-    evidence = with_kept_work(one_line(result.evidence, MAX_EVIDENCE_CHARS), kept)
-    result = result._replace(evidence=evidence, kept=kept)
-    if result.standing == "checkpoint":
-        (cells,) = result.new_rows
-        handed_on = {**cells, "evidence": with_kept_work(f"continues {row.id}", kept)}
-        result = result._replace(new_rows=[handed_on])
-    if result.status == "blocked":
-        announce_parked(night, row.queued, result)
-    night.journal.append(events.Settled(row.id, result))
-    night.queue.mark(row)
-
-
-def _keep_ignored_source(night: Night, row: RowState, result: RowResult) -> list[str]:
-    """Save the source that git ignores before another row gets the lane. Return a flag for it."""
-    workspace, launch = night.workspace, row.last_work
-    if result.status in ("done", "blocked") and launch.lane == row.lane and not launch.problem:
-        with suppress(WorkspaceError):
-            if not launch.checks and result.status == "blocked":
-                workspace.check_out(row.lane, workspace.tip())  # This sets them aside.
-            if paths := ignored_source(workspace, row.lane, workspace.tip()):
-                ref = workspace.keep_aside(row.lane, paths, f"{row.id}-{launch.tag}-ignored")
-                return [f"left out {some_of(paths)}, which git ignores and {ref} keeps"]
-    return []
-
-
-def announce_parked(runtime: Runtime, row: Row, result: RowResult) -> None:
-    if missing := result.missing:
-        title, body = f"awayrun: {missing.what} is missing", f"{row.id} is parked: {missing}"
-        runtime.notify(title, body, missing.what)
-    else:
-        body = f'{row.item}\n{result.evidence}\nTo go on: away answer {quote(row.id)} "…"'
-        runtime.notify(f"awayrun: {row.id} needs you", body, f"{row.id} {result.evidence}")
 
 
 def fill_lane(night: Night, lane: int, fill: Callable[[], Filled]) -> Filled:
@@ -354,22 +173,12 @@ def fill_lane(night: Night, lane: int, fill: Callable[[], Filled]) -> Filled:
     return fill()
 
 
-def _keep(runtime: Runtime, row: RowState) -> str:
-    """Put the row's work under a ref, and return the ref."""
-    if not row.work or not row.launches:
-        return row.work  # Without a launch it is still the ref that the row came with.
-    # If git cannot, the lane still has the files and the journal names the commit.
-    with suppress(WorkspaceError):
-        return runtime.workspace.keep(f"{row.id}-{row.last_work.tag}", row.work)
-    return row.kept
-
-
 def _trial_commands(night: Night, row: RowState) -> list[str]:
     """Return what to try before this row's launch, once the environment has failed another."""
     causes = night.state.missing.values()
     if not causes or row.had_trial or row.stage != "ready":
         return []
-    suite = night.plan.suite if any(check.purpose == "suite" for check in causes) else ""
+    suite = night.setup.suite if any(check.purpose == "suite" for check in causes) else ""
     return list(filter(None, (suite, without_file_tests(row.queued.check))))
 
 

@@ -17,9 +17,9 @@ from awayrun.night.events import (
     NAMES,
     Checked,
     Event,
-    Refusal,
     Request,
     RowResult,
+    SendBackReason,
     Standing,
 )
 from awayrun.outcomes import OUTCOMES, ROWS_OWN_CAUSES, Cause, Effect, Kind
@@ -160,7 +160,7 @@ class RowState:
     attempt_usd = 0.0
     attempt_turns = 0
     conflict_rounds = 0
-    refusals: tuple[Refusal, ...] = ()  # Why its work has gone back, since it was last parked.
+    refusals: tuple[SendBackReason, ...] = ()  # Why it has gone back since it was last parked.
     request: Request = ""  # What the operator has asked for with this claim.
     is_check_named = False  # The check in `queued` is its agent's, since the queue gave none.
     review = ""  # The latest verdict. New work voids it, unless it was an objection.
@@ -257,7 +257,7 @@ class NightState:
     failure_kind: Kind = "error"
     failed_at = 0.0
     usage_errors = 0  # The streak of launches whose command line the agent refused.
-    doubts_setup = False  # A usage error awaits its probe.
+    awaits_cli_probe = False  # A usage error awaits its probe.
     fatal = ""  # Why the night cannot go on.
     lane_failed_at = -inf  # When a lane last could not be made.
     unsettled: Launch | None = None  # An orchestrator's launch whose rows are not yet judged.
@@ -321,7 +321,7 @@ class NightState:
         self.failures = self.usage_errors = self.exit_status = 0
         self.fatal = self.closing = ""
         self.ended_at = self.closeout = self.final_suite = None
-        self.doubts_setup = self.ran_dry = False
+        self.awaits_cli_probe = self.ran_dry = False
         self.unchanged_rows.clear()
 
     def _on_waiting(self, at: float, event: events.Waiting) -> None:
@@ -384,9 +384,13 @@ class NightState:
                 " remove it from claude's settings, or set BILLING=api and NIGHT_CAP_USD"
             )
         if launch.role == "probe":
-            if self.doubts_setup and not launch.cause and launch.kind in ("usage_error", "error"):
+            if (
+                self.awaits_cli_probe
+                and not launch.cause
+                and launch.kind in ("usage_error", "error")
+            ):
                 self._blame_setup(launch)
-            self.doubts_setup = False
+            self.awaits_cli_probe = False
         elif launch.role in ("work", "orchestrate"):
             self._count_ending(launch)
         if launch.row:
@@ -539,7 +543,7 @@ class NightState:
             self.usage_errors = 0
         elif not (launch.session_is_gone and launch.resumed):
             self.usage_errors += 1
-            self.doubts_setup = True
+            self.awaits_cli_probe = True
             if self.usage_errors > 1:
                 self._blame_setup(launch)
 

@@ -4,8 +4,8 @@
 step. The caller carries the step out, adds what it learned to the evidence, and asks again. An
 agent's word is never enough: code stages the work, runs the checks and lands the commit.
 
-The usual sequence is `Stage`, a `RunCheck` for each run that `proofs.py` asks for, and `Land`. If
-the runs pass but leave a doubt, a `Review` comes before the landing.
+The usual sequence is `MakeCandidate`, a `RunCheck` for each run that `proofs.py` asks for, and
+`Land`. If the runs pass but leave a doubt, a `Review` comes before the landing.
 """
 
 import re
@@ -15,7 +15,7 @@ from typing import Literal, NamedTuple
 
 from awayrun.config.settings import Settings
 from awayrun.night import discovery
-from awayrun.night.events import Checked, Refusal, RowResult, Standing
+from awayrun.night.events import Checked, RowResult, SendBackReason, Standing
 from awayrun.night.proofs import RunCheck, Runs, Trees
 from awayrun.night.state import RowState
 from awayrun.outcomes import MAX_TRANSIENTS_IN_TURN, Missing
@@ -26,7 +26,7 @@ from awayrun.text.characters import some_of
 MAX_CONFLICT_ROUNDS = 3
 # How often work goes back to its agent for each reason. After that the row is parked, except that
 # it lands without the files that git ignores.
-MAX_REFUSALS: dict[Refusal, int] = {"forbidden": 1, "hook": 2, "ignored": 1}
+MAX_REFUSALS: dict[SendBackReason, int] = {"forbidden": 1, "hook": 2, "ignored": 1}
 MAX_FILES_LISTED = 50
 
 _NOT_FOUND = re.compile(r"(?i)no such|not ?found|can(no|')t|could ?n[o']t|not exist|missing|ENOENT")
@@ -55,7 +55,7 @@ class Evidence(NamedTuple):
     test_commands: Sequence[str] = ()  # The checks that such a row may suggest.
 
 
-class Stage(NamedTuple):
+class MakeCandidate(NamedTuple):
     """Put the work on top of the tip, and ask again with that candidate."""
 
 
@@ -76,7 +76,7 @@ class SendBack(NamedTuple):
     why: str
     feedback: str = ""
     notes: str | None = None  # A reviewer's.
-    refusal: Refusal = ""
+    refusal: SendBackReason = ""
 
 
 class Pause(NamedTuple):
@@ -95,7 +95,7 @@ class Finish(NamedTuple):
     result: RowResult
 
 
-Step = Stage | RunCheck | Review | TakeReview | SendBack | Pause | Land | Finish
+Step = MakeCandidate | RunCheck | Review | TakeReview | SendBack | Pause | Land | Finish
 
 
 def next_step(row: RowState, evidence: Evidence) -> Step:
@@ -108,7 +108,7 @@ def next_step(row: RowState, evidence: Evidence) -> Step:
             return Finish(withdrawn())
         if not row.request and (step := _after_launch(row, evidence.settings)) is not None:
             return step
-    return Stage()
+    return MakeCandidate()
 
 
 # Results that other modules also give a row
@@ -315,14 +315,14 @@ def _run_hooks(row: RowState, evidence: Evidence) -> RunCheck | SendBack | Finis
     return None
 
 
-def _may_go_back(row: RowState, evidence: Evidence, refusal: Refusal) -> bool:
+def _may_go_back(row: RowState, evidence: Evidence, refusal: SendBackReason) -> bool:
     has_agent = not (row.request or evidence.is_self_claimed)
     has_budget = row.attempt_usd < evidence.settings.budget_usd
     return has_agent and has_budget and row.refusals.count(refusal) < MAX_REFUSALS[refusal]
 
 
 def _send_back(
-    row: RowState, evidence: Evidence, refusal: Refusal, why: str, feedback: str
+    row: RowState, evidence: Evidence, refusal: SendBackReason, why: str, feedback: str
 ) -> SendBack | Finish:
     if _may_go_back(row, evidence, refusal):
         return SendBack(why, feedback, refusal=refusal)

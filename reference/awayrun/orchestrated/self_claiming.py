@@ -17,9 +17,9 @@ from awayrun.night.plan import REVIEW_BUDGET_USD, REVIEW_TURNS, Start
 from awayrun.night.prompts import MAX_REVIEW_DIFF_BYTES
 from awayrun.night.proofs import RunCheck
 from awayrun.night.queue_sync import RELEASED
-from awayrun.night.row import MAX_EVIDENCE_CHARS, announce_parked
 from awayrun.night.runtime import Runtime, Task, Wake
 from awayrun.night.screening import forbidden
+from awayrun.night.settling import MAX_EVIDENCE_CHARS, announce_parked
 from awayrun.night.state import Launch, NightState, RowState, cells_of
 from awayrun.night.verdict import (
     Evidence,
