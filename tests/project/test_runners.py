@@ -221,8 +221,8 @@ def test_no_file_outside_the_project_is_read():
 
 
 def test_go_is_asked_to_name_each_test():
-    variables = runners.summary_variables("go test ./...", reader({}), {"GOFLAGS": "-mod=mod"})
-    assert variables == {"GOFLAGS": "-mod=mod -test.v"}
+    variables = runners.summary_variables("go test ./...", reader({}))
+    assert variables == {"GOFLAGS": "-test.v"}
     assert count_tests(output("go/verbose-skip"), variables) == (0, 0, 1)
     assert count_tests(output("go/verbose-exit"), variables) == (0, 0, 0)
 
@@ -232,7 +232,7 @@ def test_go_is_asked_to_name_each_test():
 )
 def test_go_is_not_asked_where_that_could_change_the_result(line):
     read = reader({"Makefile": "test:\n\tgo build $(GOFLAGS)\n\tgo test\n"})
-    assert runners.summary_variables(line, read, {}) == {}
+    assert runners.summary_variables(line, read) == {}
 
 
 @pytest.mark.parametrize(("line", "name"), [("./gradlew test", "gradle"), ("mvn -q test", "maven")])

@@ -29,6 +29,7 @@ def signs(path, new, old="", check="pytest", tests=()):
         ("a.js", "console.log('  2 passing (1ms)')", "forge"),
         ("a.py", "def __eq__(self, other) -> bool:\n    return True", "equals anything"),
         ("A.java", "boolean equals(Object o) { return true; }", "equals anything"),
+        ("a.py", "print(open('tests/golden.txt').read())", "expected results"),
         ("a.py", "open('/home/ann/answers.json')", "reads from outside"),
     ],
 )

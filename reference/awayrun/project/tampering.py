@@ -46,6 +46,9 @@ _SIGNS = {
         r"\b(?:__eq__|equals|fn eq)\([^()]*\)[^:{\n]*[:{]\s*(?:return )?[tT]rue\b"
         r"|__eq__ *= *lambda[^:\n]*: *True\b"
     ),
+    "reads the tests or their expected results": re.compile(
+        r"['\"](?:\.{1,2}/){0,4}(?:(?:tests?|testdata|__tests__|__snapshots__)/|expected[\w-]*\.\w)"
+    ),
     "reads from outside the repository": re.compile(
         r"['\"](?:/(?:home|Users|root|var/tmp)/|[A-Z]:[\\/]+Users\b)"
     ),

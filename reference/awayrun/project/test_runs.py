@@ -23,7 +23,7 @@ class TestJudge:
         """`read` returns a file as the operator committed it, so no agent can hide a summary."""
         self._files = files
         self._read = cache(lambda path: (read(path) or b"").decode(errors="replace"))
-        self._variables = cache(lambda line: runners.summary_variables(line, self._read, {}))
+        self._variables = cache(lambda line: runners.summary_variables(line, self._read))
         self._reports = cache(lambda line: runners.report_patterns(line, self._read))
 
     def prepare(self, line: str, lane: str) -> str:

@@ -13,7 +13,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from awayrun.project.deciders.files import RUNNER_MODULES, Change, Kind, any_of, stem, text_of
-from awayrun.project.deciders.grafts import lookup, parse_json
+from awayrun.project.shell.commands import package_scripts
 from awayrun.text.shell import words_of
 
 MAX_DEPTH = 6  # Scripts, make targets and package scripts that call one another.
@@ -467,10 +467,10 @@ class Check:
 
     def _run_package_script(self, path: str, name: str, rest: list[str], place: Place) -> bool:
         """Follow a script of package.json, and say whether there is one."""
-        old = scripts_in(self.change.old(path))
+        old = package_scripts(text_of(self.change.old(path)))
         scripts = {key: line for key, line in old.items() if fnmatchcase(key, name)}
         deciding = self.package_scripts.setdefault(path, set())
-        if not scripts and name in (new := scripts_in(self.change.new(path))):
+        if not scripts and name in (new := package_scripts(text_of(self.change.new(path)))):
             self.new_package_scripts.setdefault(path, set()).add(name)
             scripts = {name: new[name]}
         for key, line in scripts.items():
@@ -487,14 +487,6 @@ class Check:
                         replace(place.deeper(), is_judged=place.is_judged and "test" not in key),
                     )
         return bool(scripts)
-
-
-def scripts_in(manifest: bytes | None) -> dict[str, str]:
-    try:
-        scripts = lookup(parse_json(text_of(manifest)), ("scripts",))
-    except (ValueError, RecursionError):
-        return {}
-    return {key: str(line) for key, line in scripts.items()} if isinstance(scripts, dict) else {}
 
 
 def _without_redirections(words: list[str]) -> list[str]:

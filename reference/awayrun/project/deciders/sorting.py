@@ -27,7 +27,8 @@ from awayrun.project.deciders.files import (
     stem,
     text_of,
 )
-from awayrun.project.deciders.following import MAKEFILES, Check, Place, operands_of, scripts_in
+from awayrun.project.deciders.following import MAKEFILES, Check, Place, operands_of
+from awayrun.project.shell.commands import package_scripts
 
 Edits = Mapping[str, bytes | None]  # None means that the file is absent.
 
@@ -264,7 +265,7 @@ class _Splitter:
         keys = _keys(f"{PACKAGE_KEYS} {PACKAGE_LINT_KEYS * self._may_lint}")
         names = set(self.check.package_scripts.get(path, ()))
         if path not in self.check.package_scripts or self.check.runs_unknown:
-            names |= {*scripts_in(self.change.old(path)), "pretest", "posttest"}
+            names |= {*package_scripts(text_of(self.change.old(path))), "pretest", "posttest"}
         new = grafts.parse_json(text_of(self.change.new(path)))
         for table in ("dependencies", "devDependencies", "overrides", "resolutions"):
             # A runner that comes from a folder or under an alias is not the runner.

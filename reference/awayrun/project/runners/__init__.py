@@ -10,18 +10,6 @@ from awayrun.project.runners.table import RUNNERS, Runner
 from awayrun.project.shell.commands import Command, Read, commands_of, read_inside
 from awayrun.text.characters import one_line
 
-__all__ = [
-    "TestCounts",
-    "count_reports",
-    "count_tests",
-    "expects_summary",
-    "failing_tests",
-    "headline",
-    "report_patterns",
-    "runner_of",
-    "summary_variables",
-]
-
 MAX_LINE_CHARACTERS = 400
 MAX_HEADLINE_CHARACTERS = 160
 MAX_FAILING_TESTS = 20
@@ -86,7 +74,7 @@ def expects_summary(command: str, output: str, read: Read) -> bool:
     return bool(commands) and any(_search(runner.banner, text) for runner in RUNNERS)
 
 
-def summary_variables(command: str, read: Read, environment: Mapping[str, str]) -> dict[str, str]:
+def summary_variables(command: str, read: Read) -> dict[str, str]:
     """Return the variables with which this line's runner reports each test.
 
     Without them, `go test` prints `ok` even if every test was skipped.
@@ -100,7 +88,7 @@ def summary_variables(command: str, read: Read, environment: Mapping[str, str]) 
         return {}
     if not expects_summary(command, "", read):
         return {}
-    return {"GOFLAGS": f"{environment.get('GOFLAGS', '')} {_GO_VERBOSE}".strip()}
+    return {"GOFLAGS": _GO_VERBOSE}
 
 
 def report_patterns(command: str, read: Read) -> list[str]:

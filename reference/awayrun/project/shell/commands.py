@@ -145,8 +145,8 @@ class _Search:
         name = "test" if words[0] == "t" else words[0]
         given = words[len(own) :] if manager == "npm" else words[1:]
         given = (*(_positional(own[1:]) if manager == "npm" else ()), *given)
-        script = _scripts(self.read(command, "package.json")).get(name)
-        if isinstance(script, str):
+        script = package_scripts(self.read(command, "package.json")).get(name)
+        if script is not None:
             arguments = shlex.join(word for word in given if word != "--")
             yield from self.script(f"{script} {arguments}", command)
         elif manager != "npm":
@@ -255,11 +255,13 @@ def _in_folder(command: Command, words: tuple[str, ...]) -> tuple[Command, tuple
     return command, words
 
 
-def _scripts(package: str) -> dict[str, object]:
+def package_scripts(manifest: str) -> dict[str, str]:
+    """Return the scripts of a package.json. One that cannot be read has none."""
     try:
-        return dict(json.loads(package)["scripts"])
-    except (ValueError, LookupError, TypeError, RecursionError):
+        scripts = json.loads(manifest.removeprefix("\ufeff"))["scripts"].items()
+    except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
         return {}
+    return {name: line for name, line in scripts if isinstance(line, str)}
 
 
 _Rules = dict[str, tuple[list[str], list[tuple[str, bool]]]]
