@@ -101,5 +101,5 @@ def test_uv_installs_the_test_extras_and_what_the_user_has_installed():
     extras = '[project.optional-dependencies]\ntest = ["pytest"]\ndb = ["psycopg"]\ngpu = ["torch"]'
     source = source_of({"pyproject.toml": PYPROJECT + extras, "uv.lock": ""}, {"psycopg", "shop"})
     (part,) = find_parts(source)
-    assert part.setup == ["uv sync --extra test --extra db"]
+    assert part.setup == ["uv sync --extra test --extra db --compile-bytecode"]
     assert dependencies_of(source, [part]) == ["flask", "psycopg", "pytest"]
