@@ -12,7 +12,16 @@ from typing import Any, Literal, NamedTuple
 from awayrun.config.settings import Settings, tag_of
 from awayrun.engines.answers import Answer, Role, read_answer
 from awayrun.night import events
-from awayrun.night.events import JUDGING, NAMES, Checked, Event, RowResult
+from awayrun.night.events import (
+    JUDGING,
+    NAMES,
+    Checked,
+    Event,
+    Refusal,
+    Request,
+    RowResult,
+    Standing,
+)
 from awayrun.outcomes import OUTCOMES, ROWS_OWN_CAUSES, Cause, Effect, Kind
 from awayrun.queue.row import ANSWERED, ASKING_COLUMNS, Row
 
@@ -22,6 +31,7 @@ Stage = Literal[
 # For each event, the stages that it may leave and where each one leads.
 MOVES: dict[str, dict[Stage, Stage]] = {
     "claimed": {"free": "ready"},
+    "resubmitted": {"ready": "agent_done"},
     "launched": {"ready": "working", "to_review": "reviewing"},
     "ended": {"working": "agent_done", "reviewing": "review_done"},
     "paused": {"agent_done": "ready", "review_done": "to_review"},
@@ -150,11 +160,16 @@ class RowState:
     attempt_usd = 0.0
     attempt_turns = 0
     conflict_rounds = 0
+    refusals: tuple[Refusal, ...] = ()  # Why its work has gone back, since it was last parked.
+    request: Request = ""  # What the operator has asked for with this claim.
+    is_check_named = False  # The check in `queued` is its agent's, since the queue gave none.
     review = ""  # The latest verdict. New work voids it, unless it was an objection.
     objections = 0
     doubts: Sequence[str] = ()  # What its latest reviewer was told could not be proved.
-    demotion = ""  # Why it lost its standing after it had landed.
-    confirmed_at = ""  # The tip on which its check last passed after it had landed.
+    settled_as: Standing = "unfinished"  # Its standing before any demotion.
+    demotion = ""  # Why it lost that standing after it had landed,
+    broken_by: Sequence[str] = ()  # and what is to blame.
+    confirmed_at = ""  # The tip on which its check last ran after it had landed.
     review_notes = ""
     candidate: tuple[str, str] | None = None  # A commit that has passed, and its base.
     result: RowResult | None = None  # While the row is landing, this is the one that will follow.
@@ -165,6 +180,8 @@ class RowState:
         self.tags: list[str] = []
         self.launches: list[Launch] = []
         self.checks: list[Checked] = []
+        self._no_launch = Launch()
+        self._no_launch.iteration, self._no_launch.kind = 0, "ok"
 
     @property
     def id(self) -> str:
@@ -177,16 +194,19 @@ class RowState:
     @property
     def is_proved(self) -> bool:
         """Return whether it has landed with a standing that rests on its check."""
-        standing = self.result.standing if self.result and not self.is_held else ""
-        return standing in ("verified", "reviewed")
+        is_settled = bool(self.result and not self.is_held and self.queued.check)
+        return is_settled and self.settled_as in ("verified", "reviewed")
 
     @property
     def last_work(self) -> Launch:
-        """Return the latest launch that was not a review."""
+        """Return the latest launch that was not a review.
+
+        Work that an earlier night kept has had none tonight, and gets a blank one.
+        """
         for launch in reversed(self.launches):
             if launch.role != "review":
                 return launch
-        raise LookupError(f"{self.id} has had no launch")
+        return self._no_launch
 
     @property
     def check_at_arming(self) -> Checked | None:
@@ -380,8 +400,17 @@ class NightState:
         row.tags.append(tag_of(event.iteration))
         row.gates_none, row.step, row.work = event.gates_none, event.step, row.work or event.work
         row.result, row.had_trial, row.confirmed_at, row.demotion = None, False, "", ""
+        row.request, row.is_check_named = event.request, False
         if row.lane != event.lane:
             row.lane, row.session = event.lane, ""  # Its session speaks of the other lane's paths.
+
+    def _on_resubmitted(self, at: float, event: events.Resubmitted) -> None:
+        row = self._move(event.row, event)
+        row.request, row.last_work.checks = event.request, ()
+
+    def _on_check_named(self, at: float, event: events.CheckNamed) -> None:
+        row = self.rows[event.row]
+        row.queued, row.is_check_named = row.queued._replace(check=event.command), True
 
     def _on_paused(self, at: float, event: events.Paused) -> None:
         self._move(event.row, event).kept = event.kept
@@ -390,7 +419,7 @@ class NightState:
         check = self.last_check = event._replace(ended_at=at)
         if check.purpose == "set-up":
             self.set_up_for[check.lane] = check.commit if check.passed else ""
-        elif not check.missing:
+        elif not check.missing and check.purpose != "hook":
             self._look_for_flake(check)
         if check.purpose == "check":
             self.longest_check = max(self.longest_check, at - check.started_at)
@@ -420,7 +449,9 @@ class NightState:
     def _on_sent_back(self, at: float, event: events.SentBack) -> None:
         row = self._move(event.row, event)
         row.feedback, row.candidate, row.result = event.feedback, None, None
-        if event.notes is None:
+        if event.refusal:
+            row.refusals += (event.refusal,)
+        elif event.notes is None:
             row.conflict_rounds += 1
         else:
             row.review, row.review_notes = "sent back", event.notes
@@ -433,13 +464,14 @@ class NightState:
         row, result = self._move(event.row, event), event.result
         del self.held[event.row]
         row.result, row.settled_at, row.kept, row.candidate = result, at, result.kept, None
+        row.settled_as = result.standing
         row.feedback = result.feedback or row.feedback
         row.default_taken |= bool(result.question and result.status == "pending")
         row.decisions += tuple(result.decisions)
         if not result.refund:
             row.attempt_usd = row.attempt_turns = row.conflict_rounds = 0
         if result.status == "blocked":
-            row.objections = 0  # The operator's answer gives it a fresh start.
+            row.objections, row.refusals = 0, ()  # The operator's answer gives it a fresh start.
         if result.status == "done":
             row.work = row.session = row.feedback = ""
         if result.changed_nothing:
@@ -449,12 +481,14 @@ class NightState:
         self._count_failure(at, result.failure)
 
     def _on_confirmed(self, at: float, event: events.Confirmed) -> None:
-        self.rows[event.row].confirmed_at = event.commit
+        standing = self.rows[event.row].settled_as
+        self._on_demoted(at, events.Demoted(event.row, standing, "", event.commit))
 
     def _on_demoted(self, at: float, event: events.Demoted) -> None:
         row = self.rows[event.row]
         assert row.result
-        row.result, row.demotion = row.result._replace(standing=event.standing), event.why
+        row.result, row.confirmed_at = row.result._replace(standing=event.standing), event.commit
+        row.demotion, row.broken_by = event.why, event.by
 
     def _on_reported(self, at: float, event: events.Reported | events.Observed) -> None:
         row, launch = self._row_of(event), self.launches[event.iteration]
@@ -467,6 +501,7 @@ class NightState:
         self._on_reported(at, event)
         row = self.rows[event.row]
         row.result, row.settled_at, row.kept = event.result, at, event.result.kept
+        row.settled_as = event.result.standing
 
     def _on_orchestrated(self, at: float, event: events.Orchestrated) -> None:
         self.unsettled = None
