@@ -271,6 +271,7 @@ def test_a_crash_is_headed_by_its_error(name):
         ("a.c:3:1: error: expected ';'\nmake: *** [all] Error 1", "a.c:3:1: error: expected ';'"),
         ("totals differ\nmake: *** [Makefile:2: test] Error 1\n\n", "totals differ"),
         ("coverage is too low\n=== 3 passed in 0.1s ===", "coverage is too low"),
+        ("ERROR: Coverage is 96%\n a.js | 96 | 32", "ERROR: Coverage is 96%"),
         ("", ""),
     ],
 )

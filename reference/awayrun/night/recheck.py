@@ -15,9 +15,9 @@ from awayrun.night.proofs import TRIES, RunCheck
 from awayrun.night.runtime import Runtime, Task
 from awayrun.night.state import NightState, RowState
 from awayrun.ports import Workspace
-from awayrun.queue.row import ANSWERED, Row, is_dropped
 from awayrun.project.deciders.sorting import ChangeParts
 from awayrun.project.runners import MAX_FAILING_TESTS
+from awayrun.queue.row import ANSWERED, Row, is_dropped
 from awayrun.text.characters import some_of
 
 FLAKY = "its check is flaky: it both failed and passed on the same code"
@@ -72,7 +72,7 @@ class Recheck:
         if before and parts.altered and (tree := restored(workspace, commit, tip, parts)):
             if not (check := (yield from self._run(row, "final check", tree))):
                 return
-            if not check.passed and self._may_be_its_own(check.failing, before, commit, parts):
+            if not check.passed and self._may_be_its_own(check, before, commit, parts):
                 rows = self._runtime.state.rows.values()
                 who = [
                     r.id
@@ -85,12 +85,15 @@ class Recheck:
         self._runtime.journal.append(events.Confirmed(row.id, tip))
 
     def _may_be_its_own(
-        self, failing: Sequence[str], before: Checked, commit: str, parts: ChangeParts
+        self, check: Checked, before: Checked, commit: str, parts: ChangeParts
     ) -> bool:
-        """Return whether one of these tests may be among those that proved the row.
+        """Return whether a run may have failed in one of the tests that proved the row.
 
         A later row is free to change what the other tests expect.
         """
+        failing = check.failing
+        if _every_test_passed(check):  # Something else failed, such as a floor on coverage.
+            return _every_test_passed(before)
         if not failing or MAX_FAILING_TESTS in (len(failing), len(before.failing)):
             return True
         if {*failing} & {*before.failing, *parts.restore}:  # A file is named if it fails to load.
@@ -129,3 +132,7 @@ class Recheck:
         self, row: RowState, standing: events.Standing, why: str, by: Sequence[str] = ()
     ) -> None:
         self._runtime.journal.append(events.Demoted(row.id, standing, why, self._tip, by))
+
+
+def _every_test_passed(check: Checked) -> bool:
+    return bool(check.counts and check.counts[0] and not check.counts[1])
