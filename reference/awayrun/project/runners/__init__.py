@@ -23,7 +23,8 @@ _STARTS_NO_TESTS = re.compile(r"(?:\[\[?|cat|cd|command|echo|git|grep|mkdir|rm|t
 _ESCAPES = re.compile(r"\x1b\[[\d;?]{0,32}[A-Za-z]")
 _ERROR = (
     r"^[# ]*+((?:Exception during run: )?[\w.]*(?:Error|Exception)(?: \[\w+\])?: .+"
-    r"|(?:fatal error|error|ERROR|panic)(?:\[\w+\])?: .+|PHP (?:Fatal|Parse) error: .+|Can't locate .+"
+    r"|(?:fatal error|error|ERROR|panic)(?:\[\w+\])?: .+"
+    r"|PHP (?:Fatal|Parse) error: .+|Can't locate .+"
     r"|\S+(?::\d+|\(\d+,\d+\)): (?:fatal )?error\b.+|\S+\.go:\d+:\d+: .+|\S+\.rb:\d+:.*Error\)"
     r"|\S+ - error TS.+|\w+Error:\n +\S.*|\[ERROR\] \S+:\[\d+,\d+\] .+)"
     r"|^E +(\w+Error\b.*)"
