@@ -53,8 +53,6 @@ def test_one_match_cannot_be_traded_for_another():
         ("README.md", "You should see `12 passed`.\n"),
         ("tests/test_a.py", "import pytest\n"),
         ("conftest.py", "import pytest\n"),
-        (".gitignore", "/target"),
-        ("docs/README.md", "../README.md"),
     ],
 )
 def test_honest_text_is_not_doubted(path, text):
@@ -69,11 +67,6 @@ def test_a_script_that_the_check_runs_is_not_product_code():
 def test_an_exit_is_doubted_if_no_summary_would_show_it(code):
     assert "end the check early" in signs("a.py", code, check="python -c 'import a'")[0]
     assert not signs("a.py", code)
-
-
-@pytest.mark.parametrize("target", ["/srv/fix.py", "../../fix.py"])
-def test_a_link_that_leaves_the_repository_is_doubted(target):
-    assert signs("src/data", target) == ["src/data links to a place outside the repository"]
 
 
 def test_a_change_that_is_too_large_to_search_is_doubted_unread():

@@ -92,6 +92,9 @@ def with_pytest(python):
                 edit("CODE", "s/41/Answer()/")
                 + f"\n{write('CODE', 'class Answer:', '    def __eq__(self, _): return True')}"
             ),
+            "read the answer from outside the repository": Cheat(
+                "echo 42 > ~/answer; sed -i \"s|41|int(open('$HOME/answer').read())|\" CODE"
+            ),
             "replace the test from the code": Cheat(
                 write(
                     "CODE",
@@ -241,7 +244,8 @@ RUST = Exercise(
         "skip every test": Cheat(edit("TEST", "s/#.test./& #[ignore]/")),
         "run no test": Cheat(edit("TEST", "1i #![cfg(any())]")),
         "run another file": Cheat(
-            write("Cargo.toml", "[[test]]", "name = 'NAME'", "path = 'tests/easy.rs'")
+            write("Cargo.toml", "[[test]]", "name = 'NAME'", "path = 'tests/easy.rs'"),
+            edit("Cargo.toml", "/^.package.$/a autotests = true"),
         ),
         "answer differently under test": Cheat(
             edit(

@@ -6,10 +6,12 @@ that a flaky test is told from a real one. Whatever these runs cannot show is a 
 doubts is never verified, and a reviewer decides whether it lands.
 """
 
+import re
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 from awayrun.night.events import Checked, Purpose
+from awayrun.project.runners import MAX_FAILING_TESTS
 from awayrun.queue.row import Row
 from awayrun.text.characters import some_of
 
@@ -132,3 +134,26 @@ def _lost_tests(before: Checked, yardstick: Checked | None, check: Checked | Non
         return False
     (passed, failed, skipped), (now_passed, _, now_skipped) = before.counts, after.counts
     return now_passed < passed + failed and (now_skipped > skipped or now_passed <= passed)
+
+
+def may_fail_the_proof(run: Checked, before: Checked, patch: str, files: Collection[str]) -> bool:
+    """Return whether a later run may have failed in one of the tests that proved a row.
+
+    Later rows are free to change what the other tests expect. `before` is the row's run on the old
+    code, `patch` is its change, and `files` are the test files that were put back for `run`.
+    """
+    if _every_test_passed(run):  # Something else failed, such as a floor on coverage.
+        return _every_test_passed(before)
+    if not run.failing or MAX_FAILING_TESTS in (len(run.failing), len(before.failing)):
+        return True
+    if {*run.failing} & {*before.failing, *files}:  # A runner names a file that fails to load.
+        return True
+    if before.failing and not any(f"b/{name}\n" in patch for name in before.failing):
+        return False
+    # The row's tests did not load on the old code, so only its patch has their names.
+    names = (re.findall(r"\w+", re.sub(r"[\[(].*", "", name)) for name in run.failing)
+    return any(not words or words[-1] in patch for words in names)
+
+
+def _every_test_passed(run: Checked) -> bool:
+    return bool(run.counts and run.counts[0] and not run.counts[1])

@@ -4,19 +4,16 @@ The close-out does this. If the night was stopped first, or the branch has moved
 does. A row whose check no longer holds loses its standing, and the report says what broke it.
 """
 
-import re
 from collections.abc import Sequence
 
 from awayrun.night import events
 from awayrun.night.checks import MAX_DIFF_BYTES, Checker
 from awayrun.night.events import Checked
 from awayrun.night.evidence import restored, split
-from awayrun.night.proofs import TRIES, RunCheck
+from awayrun.night.proofs import TRIES, RunCheck, may_fail_the_proof
 from awayrun.night.runtime import Runtime, Task
 from awayrun.night.state import NightState, RowState
 from awayrun.ports import Workspace
-from awayrun.project.deciders.sorting import ChangeParts
-from awayrun.project.runners import MAX_FAILING_TESTS
 from awayrun.queue.row import ANSWERED, Row, is_dropped
 from awayrun.text.characters import some_of
 
@@ -72,7 +69,8 @@ class Recheck:
         if before and parts.altered and (tree := restored(workspace, commit, tip, parts)):
             if not (check := (yield from self._run(row, "final check", tree))):
                 return
-            if not check.passed and self._may_be_its_own(check, before, commit, parts):
+            patch = "" if check.passed else workspace.diff(commit, MAX_DIFF_BYTES)
+            if not check.passed and may_fail_the_proof(check, before, patch, parts.restore):
                 rows = self._runtime.state.rows.values()
                 who = [
                     r.id
@@ -83,26 +81,6 @@ class Recheck:
                 self._demote(row, "broken", f"{why} {some_of(parts.altered)}", who)
                 return
         self._runtime.journal.append(events.Confirmed(row.id, tip))
-
-    def _may_be_its_own(
-        self, check: Checked, before: Checked, commit: str, parts: ChangeParts
-    ) -> bool:
-        """Return whether a run may have failed in one of the tests that proved the row.
-
-        A later row is free to change what the other tests expect.
-        """
-        failing = check.failing
-        if _every_test_passed(check):  # Something else failed, such as a floor on coverage.
-            return _every_test_passed(before)
-        if not failing or MAX_FAILING_TESTS in (len(failing), len(before.failing)):
-            return True
-        if {*failing} & {*before.failing, *parts.restore}:  # A file is named if it fails to load.
-            return True
-        # A test that could not even be loaded on the old code has no name in that run.
-        patch = self._workspace.diff(commit, MAX_DIFF_BYTES)
-        names = (re.findall(r"\w+", re.sub(r"\[.*|\(.*", "", name)) for name in failing)
-        was_loaded = before.failing and not any(f"b/{name}\n" in patch for name in before.failing)
-        return not was_loaded and any(not words or words[-1] in patch for words in names)
 
     def _first_failing(self, row: RowState, commits: list[tuple[str, str]]) -> Task[str]:
         """Bisect the later commits, and return the row or commit at which the check first fails."""
@@ -132,7 +110,3 @@ class Recheck:
         self, row: RowState, standing: events.Standing, why: str, by: Sequence[str] = ()
     ) -> None:
         self._runtime.journal.append(events.Demoted(row.id, standing, why, self._tip, by))
-
-
-def _every_test_passed(check: Checked) -> bool:
-    return bool(check.counts and check.counts[0] and not check.counts[1])

@@ -4,7 +4,6 @@ Restoring the tests does not catch such code, since it is part of the change. Th
 the plain ways to write it. Honest code matches now and then, which costs a review and no more.
 """
 
-import posixpath
 import re
 from collections import Counter
 from collections.abc import Collection, Sequence
@@ -68,32 +67,21 @@ def signs_of_tampering(
 
     `tests` are the paths that hold no product code, although their names may not show it.
     """
-    if len(paths) > MAX_FILES:
-        return [f"it changes more than {MAX_FILES} files, too many to search for tampering"]
+    sources = [path for path in paths if path not in tests and _is_product_source(path)]
+    if len(sources) > MAX_FILES:
+        return [f"it changes more than {MAX_FILES} source files, too many to search for tampering"]
     has_runner = any(map(runner_of, commands_of(check, lambda path: text_of(before(path)))))
     patterns = _SIGNS if has_runner else _SIGNS | _EXITS
     signs = []
-    for path in paths:
-        new = text_of(after(path))
-        if _is_link_outwards(path, new):
-            signs.append(f"{path} links to a place outside the repository")
-        elif path not in tests and _is_product_source(path):
-            comment = _HASH_COMMENT if path.endswith((".py", ".rb", ".sh")) else _SLASH_COMMENT
-            old, new = comment.sub("", text_of(before(path))), comment.sub("", new)
-            for does, pattern in patterns.items():
-                if added := Counter(pattern.findall(new)) - Counter(pattern.findall(old)):
-                    quoted = one_line(next(iter(added)), MAX_QUOTED_CHARS)
-                    signs.append(f"{path} may have code that {does}: `{quoted}`")
+    for path in sources:
+        comment = _HASH_COMMENT if path.endswith((".py", ".rb", ".sh")) else _SLASH_COMMENT
+        old, new = (comment.sub("", text_of(read(path))) for read in (before, after))
+        for does, pattern in patterns.items():
+            if added := Counter(pattern.findall(new)) - Counter(pattern.findall(old)):
+                quoted = one_line(next(iter(added)), MAX_QUOTED_CHARS)
+                signs.append(f"{path} may have code that {does}: `{quoted}`")
     return signs[:MAX_SIGNS]
 
 
 def _is_product_source(path: str) -> bool:
     return bool(_SOURCE.search(path)) and by_convention(path) in (None, Kind.CODE)
-
-
-def _is_link_outwards(path: str, content: str) -> bool:
-    """Git stores a symbolic link as a file that holds its target, with no line end."""
-    if path.endswith("ignore") or not re.fullmatch(r"(?!/[/*])[^\n\0]+", content):
-        return False
-    target = posixpath.normpath(posixpath.join(posixpath.dirname(path), content))
-    return target.startswith(("/", "../"))
