@@ -17,6 +17,8 @@ COMMAND_SECONDS = 3600
 # These would reach the developer's schedule or desktop.
 DECOYS = ("crontab", "systemctl", "notify-send", "systemd-inhibit")
 GIT_CONFIG = "[user]\nname = User\nemail = user@example.com\n[init]\ndefaultBranch = main\n"
+# Short runs spend much of their time in the optimizing compiler otherwise.
+QUICK_JAVA = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC"
 DECOY_PASSWORD = "decoy-password"
 
 
@@ -34,7 +36,7 @@ class User:
         }
         if "java" in project.toolchains:
             # Java takes the home folder from the password file, and not from HOME.
-            self.env["JAVA_TOOL_OPTIONS"] = f"-Duser.home={self.home}"
+            self.env["JAVA_TOOL_OPTIONS"] = f"-Duser.home={self.home} {QUICK_JAVA}"
         self._away, self._mirror_url = away, mirror_url
         self.programs.mkdir()
         for name in DECOYS:
