@@ -117,6 +117,9 @@ def agrees(stranger, row, check, code):
     stranger.run(f"git checkout -qf {commit}")
     with_change = passes(stranger, check)
     stranger.run(f"git restore --source {commit}^ -- {shlex.join(code)}")
+    for path in (each for each in code if each.endswith(".rs")):  # Its tests are at its end.
+        tests = f"git show {commit}:{path} | sed -n '/^mod tests {{/,$p'"
+        stranger.run(f"sed -i '/^mod tests {{/,$d' {path} && {tests} >> {path}", statuses=(0, 2))
     return with_change and not passes(stranger, check)
 
 

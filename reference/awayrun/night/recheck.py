@@ -71,16 +71,24 @@ class Recheck:
                 return
             patch = "" if check.passed else workspace.diff(commit, MAX_DIFF_BYTES)
             if not check.passed and may_fail_the_proof(check, before, patch, parts.restore):
-                rows = self._runtime.state.rows.values()
-                who = [
-                    r.id
-                    for r in rows
-                    if r is not row and r.result and {*r.result.files} & {*parts.altered}
-                ]
-                why = f"its check passes only because {some_of(who) or 'a later commit'} changed"
-                self._demote(row, "broken", f"{why} {some_of(parts.altered)}", who)
+                self._demote_for_changed_tests(row, commit, parts.altered)
                 return
         self._runtime.journal.append(events.Confirmed(row.id, tip))
+
+    def _demote_for_changed_tests(self, row: RowState, commit: str, paths: list[str]) -> None:
+        """If a reviewer approved the change, the row is no longer proved, but may well be right."""
+        later = {each for each, _ in self._workspace.commits_since(commit)}
+        others = [
+            each
+            for each in self._runtime.state.rows.values()
+            if each.result and each.result.commit in later and {*each.result.files} & {*paths}
+        ]
+        who = [each.id for each in others]
+        standing: events.Standing = "broken"
+        if any(each.review == "approved" for each in others):
+            standing = "unverified"
+        why = f"its check passes only because {some_of(who) or 'a later commit'} changed"
+        self._demote(row, standing, f"{why} {some_of(paths)}", who)
 
     def _first_failing(self, row: RowState, commits: list[tuple[str, str]]) -> Task[str]:
         """Bisect the later commits, and return the row or commit at which the check first fails."""
