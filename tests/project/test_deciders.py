@@ -444,6 +444,12 @@ def test_the_documentation_of_a_rust_module_stays_at_its_top():
         assert text.startswith(b"//! Counts") and text.count(b"//!") == 1
 
 
+def test_a_new_rust_test_file_runs_apart_from_the_old_ones():
+    text = "#[macro_use]\nextern crate p;\n#[test]\nfn new() { p::f(); }\n"
+    assert not split("cargo test --test new", {}, {"tests/new.rs": text}).restore
+    assert split("cargo test", {}, {"tests/new.rs": text.replace("p::f", "fs::write")}).restore
+
+
 def test_a_rust_example_that_was_bent_comes_back():
     old = {"src/lib.rs": "/// ```\n/// assert_eq!(p::f(), 3);\n/// ```\npub fn f() {}\n"}
     assert b"(), 3" in split("cargo test", old, {"src/lib.rs": ("3", "2")}).restore["src/lib.rs"]

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from awayrun.project.deciders import grafts
 from awayrun.project.deciders.additions import only_adds_python, only_adds_snapshots
-from awayrun.project.deciders.blocks import SYNTAXES, Key, only_adds_blocks
+from awayrun.project.deciders.blocks import SYNTAXES, Key, only_adds_blocks, writes_to_project
 from awayrun.project.deciders.files import (
     HELPER_NAME,
     LINTER_MODULES,
@@ -332,6 +332,8 @@ class _Splitter:
         if extension == "py":
             is_conftest = stem(path) in ("conftest", "__init__")
             return only_adds_python(text_of(old), text_of(new), outer_fixtures, is_conftest)
+        if old is None and re.search(r"(?:^|/)tests/[^/]*\.rs$", path) and "src/" not in path:
+            return not writes_to_project(text_of(new))  # Cargo builds a program of its own from it.
         if syntax := SYNTAXES.get(extension):
             return only_adds_blocks(text_of(old), text_of(new), syntax)
         # A new test in a language such as the shell's runs in a process of its own.
