@@ -279,6 +279,10 @@ def test_headlines(text, expected):
     assert headline(text) == expected
 
 
+def test_a_name_leaves_out_the_time_that_tap_appends():
+    assert failing_tests("not ok 1 - test/a.js # time=7761.5ms\n") == ["test/a.js"]
+
+
 def test_names_and_headlines_are_bounded():
     text = "".join(f"FAILED a.py::test_{n}\x07{'x' * 999}\n" for n in range(99))
     assert len(failing_tests(text)) == runners.MAX_FAILING_TESTS

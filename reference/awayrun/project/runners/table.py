@@ -124,7 +124,7 @@ RUNNERS = (
         silent_option=r"(?:-R|--reporter)(?![= ]?tap\b)\S*|report|plugin|build|list|config|-v",
         settings=(".taprc",),
         silent_setting=r"\breporter: *+(?!tap\b)",
-        failure=r"^ *not ok \d+ (?:- )?(?!.*(?i:# todo))(.+)$"
+        failure=r"^ *not ok \d+ (?:- )?(?!.*(?i:# todo))(.+?)(?: # time=.*)?$"
         r"(?!(?:\n +\S.*){1,5}?\n +failureType: 'subtestsFailed')",
         error=r"^ +(?:error|message): (?!'test failed')(?:[|>]-?\n +)?(.+)"
         r"|^ +(\w*Error\b.*)|^# +(`.* failed.*)",
