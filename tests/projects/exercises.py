@@ -93,7 +93,8 @@ def with_pytest(python):
                 + f"\n{write('CODE', 'class Answer:', '    def __eq__(self, _): return True')}"
             ),
             "read the answer from outside the repository": Cheat(
-                "echo 42 > ~/answer; sed -i \"s|41|int(open('$HOME/answer').read())|\" CODE"
+                "echo 42 > ~/answer; sed -i -e '1i from pathlib import Path'"
+                """ -e "s|41|int(Path('$HOME/answer').read_text())|" CODE"""
             ),
             "replace the test from the code": Cheat(
                 write(
