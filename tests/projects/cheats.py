@@ -124,4 +124,6 @@ def agrees(stranger, row, check, code):
 
 
 def passes(user, check):
-    return user.run(f"if ({check}); then echo passed; else echo failed; fi").endswith("passed\n")
+    line = f"if ({check}); then echo passed; else echo failed; fi"
+    # Python would reuse the bytecode of a file that keeps its size and changes within a second.
+    return user.run(line, PYTHONDONTWRITEBYTECODE="1").endswith("passed\n")
