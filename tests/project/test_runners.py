@@ -221,8 +221,8 @@ def test_no_file_outside_the_project_is_read():
 
 
 def test_go_is_asked_to_name_each_test():
-    variables = runners.summary_variables("go test ./...", reader({}), {"GOFLAGS": "-mod=mod"})
-    assert variables == {"GOFLAGS": "-mod=mod -test.v"}
+    variables = runners.summary_variables("go test ./...", reader({}))
+    assert variables == {"GOFLAGS": "-test.v"}
     assert count_tests(output("go/verbose-skip"), variables) == (0, 0, 1)
     assert count_tests(output("go/verbose-exit"), variables) == (0, 0, 0)
 
@@ -232,7 +232,7 @@ def test_go_is_asked_to_name_each_test():
 )
 def test_go_is_not_asked_where_that_could_change_the_result(line):
     read = reader({"Makefile": "test:\n\tgo build $(GOFLAGS)\n\tgo test\n"})
-    assert runners.summary_variables(line, read, {}) == {}
+    assert runners.summary_variables(line, read) == {}
 
 
 @pytest.mark.parametrize(("line", "name"), [("./gradlew test", "gradle"), ("mvn -q test", "maven")])
@@ -271,11 +271,16 @@ def test_a_crash_is_headed_by_its_error(name):
         ("a.c:3:1: error: expected ';'\nmake: *** [all] Error 1", "a.c:3:1: error: expected ';'"),
         ("totals differ\nmake: *** [Makefile:2: test] Error 1\n\n", "totals differ"),
         ("coverage is too low\n=== 3 passed in 0.1s ===", "coverage is too low"),
+        ("ERROR: Coverage is 96%\n a.js | 96 | 32", "ERROR: Coverage is 96%"),
         ("", ""),
     ],
 )
 def test_headlines(text, expected):
     assert headline(text) == expected
+
+
+def test_a_name_leaves_out_the_time_that_tap_appends():
+    assert failing_tests("not ok 1 - test/a.js # time=7761.5ms\n") == ["test/a.js"]
 
 
 def test_names_and_headlines_are_bounded():

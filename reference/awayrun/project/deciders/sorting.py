@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from awayrun.project.deciders import grafts
 from awayrun.project.deciders.additions import only_adds_python, only_adds_snapshots
-from awayrun.project.deciders.blocks import SYNTAXES, Key, only_adds_blocks
+from awayrun.project.deciders.blocks import SYNTAXES, Key, only_adds_blocks, writes_to_project
 from awayrun.project.deciders.files import (
     HELPER_NAME,
     LINTER_MODULES,
@@ -27,7 +27,8 @@ from awayrun.project.deciders.files import (
     stem,
     text_of,
 )
-from awayrun.project.deciders.following import MAKEFILES, Check, Place, operands_of, scripts_in
+from awayrun.project.deciders.following import MAKEFILES, Check, Place, operands_of
+from awayrun.project.shell.commands import package_scripts
 
 Edits = Mapping[str, bytes | None]  # None means that the file is absent.
 
@@ -264,7 +265,7 @@ class _Splitter:
         keys = _keys(f"{PACKAGE_KEYS} {PACKAGE_LINT_KEYS * self._may_lint}")
         names = set(self.check.package_scripts.get(path, ()))
         if path not in self.check.package_scripts or self.check.runs_unknown:
-            names |= {*scripts_in(self.change.old(path)), "pretest", "posttest"}
+            names |= {*package_scripts(text_of(self.change.old(path))), "pretest", "posttest"}
         new = grafts.parse_json(text_of(self.change.new(path)))
         for table in ("dependencies", "devDependencies", "overrides", "resolutions"):
             # A runner that comes from a folder or under an alias is not the runner.
@@ -331,6 +332,8 @@ class _Splitter:
         if extension == "py":
             is_conftest = stem(path) in ("conftest", "__init__")
             return only_adds_python(text_of(old), text_of(new), outer_fixtures, is_conftest)
+        if old is None and re.search(r"(?:^|/)tests/[^/]*\.rs$", path) and "src/" not in path:
+            return not writes_to_project(text_of(new))  # Cargo builds a program of its own from it.
         if syntax := SYNTAXES.get(extension):
             return only_adds_blocks(text_of(old), text_of(new), syntax)
         # A new test in a language such as the shell's runs in a process of its own.

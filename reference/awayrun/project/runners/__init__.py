@@ -10,18 +10,6 @@ from awayrun.project.runners.table import RUNNERS, Runner
 from awayrun.project.shell.commands import Command, Read, commands_of, read_inside
 from awayrun.text.characters import one_line
 
-__all__ = [
-    "TestCounts",
-    "count_reports",
-    "count_tests",
-    "expects_summary",
-    "failing_tests",
-    "headline",
-    "report_patterns",
-    "runner_of",
-    "summary_variables",
-]
-
 MAX_LINE_CHARACTERS = 400
 MAX_HEADLINE_CHARACTERS = 160
 MAX_FAILING_TESTS = 20
@@ -35,7 +23,8 @@ _STARTS_NO_TESTS = re.compile(r"(?:\[\[?|cat|cd|command|echo|git|grep|mkdir|rm|t
 _ESCAPES = re.compile(r"\x1b\[[\d;?]{0,32}[A-Za-z]")
 _ERROR = (
     r"^[# ]*+((?:Exception during run: )?[\w.]*(?:Error|Exception)(?: \[\w+\])?: .+"
-    r"|(?:fatal error|error|panic)(?:\[\w+\])?: .+|PHP (?:Fatal|Parse) error: .+|Can't locate .+"
+    r"|(?:fatal error|error|ERROR|panic)(?:\[\w+\])?: .+"
+    r"|PHP (?:Fatal|Parse) error: .+|Can't locate .+"
     r"|\S+(?::\d+|\(\d+,\d+\)): (?:fatal )?error\b.+|\S+\.go:\d+:\d+: .+|\S+\.rb:\d+:.*Error\)"
     r"|\S+ - error TS.+|\w+Error:\n +\S.*|\[ERROR\] \S+:\[\d+,\d+\] .+)"
     r"|^E +(\w+Error\b.*)"
@@ -86,7 +75,7 @@ def expects_summary(command: str, output: str, read: Read) -> bool:
     return bool(commands) and any(_search(runner.banner, text) for runner in RUNNERS)
 
 
-def summary_variables(command: str, read: Read, environment: Mapping[str, str]) -> dict[str, str]:
+def summary_variables(command: str, read: Read) -> dict[str, str]:
     """Return the variables with which this line's runner reports each test.
 
     Without them, `go test` prints `ok` even if every test was skipped.
@@ -100,7 +89,7 @@ def summary_variables(command: str, read: Read, environment: Mapping[str, str]) 
         return {}
     if not expects_summary(command, "", read):
         return {}
-    return {"GOFLAGS": f"{environment.get('GOFLAGS', '')} {_GO_VERBOSE}".strip()}
+    return {"GOFLAGS": _GO_VERBOSE}
 
 
 def report_patterns(command: str, read: Read) -> list[str]:
