@@ -12,8 +12,8 @@ from awayrun.night.by_hand import prepare_any_lane
 from awayrun.night.close import recheck_before_merge
 from awayrun.night.context import Night
 from awayrun.night.events import Checked
+from awayrun.night.final_checks import rows_to_recheck
 from awayrun.night.proofs import TRIES, RunCheck
-from awayrun.night.recheck import rows_to_recheck
 from awayrun.night.runtime import Task
 from awayrun.report.wording import plain
 

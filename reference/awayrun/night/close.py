@@ -11,10 +11,10 @@ from awayrun.errors import WorkspaceError
 from awayrun.night import events, verdict
 from awayrun.night.by_hand import prepare_any_lane
 from awayrun.night.context import Night
+from awayrun.night.final_checks import FinalChecks, rows_to_recheck
 from awayrun.night.notes import proposals_folder
 from awayrun.night.plan import End
 from awayrun.night.proofs import TRIES, RunCheck
-from awayrun.night.recheck import Recheck, rows_to_recheck
 from awayrun.night.row import fill_lane, resume_row
 from awayrun.night.runtime import Task, Wake
 from awayrun.night.settling import MAX_EVIDENCE_CHARS, settle
@@ -108,7 +108,7 @@ def _check_the_result(night: Night) -> Task[None]:
 
 
 def _recheck(night: Night, lane: int, may_go_on: Callable[[], bool]) -> Task[None]:
-    recheck = Recheck(night, night.checker, lane)
+    recheck = FinalChecks(night, night.checker, lane)
     for row in rows_to_recheck(night.state, night.workspace, night.queue.rows):
         if not may_go_on():
             break

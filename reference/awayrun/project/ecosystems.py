@@ -65,14 +65,9 @@ class Ecosystem(NamedTuple):
     toolchain: str = ""
 
 
-# On Linux, every project gets this. The user's browsers and other downloads stay readable in it,
-# and a tool that is new to it, or skipped, starts a cache of its own.
-HOME_CACHE = Cache(
-    {"XDG_CACHE_HOME": "$MIRROR"},
-    "$XDG_CACHE_HOME:-~/.cache",
-    linked=("*",),
-    skipped=("*standard", "black", "pylint", "golangci-lint", "staticcheck", "ccache", "zig"),
-)
+# On Linux, every project gets this. Known downloads of the user's, such as browsers, are readable
+# in it, and any other tool starts a cache of its own.
+HOME_CACHE = Cache({"XDG_CACHE_HOME": "$MIRROR"}, "$XDG_CACHE_HOME:-~/.cache")
 
 _PYTHON = Ecosystem(
     name="pip",

@@ -31,7 +31,7 @@ def rows_to_recheck(
     return [row for row in rows if row.confirmed_at not in current]
 
 
-class Recheck:
+class FinalChecks:
     def __init__(self, runtime: Runtime, checker: Checker, lane: int) -> None:
         self._runtime, self._workspace = runtime, runtime.workspace
         self._checker, self._lane = checker, lane
