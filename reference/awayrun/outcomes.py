@@ -42,6 +42,8 @@ Cause = Literal[
 ROWS_OWN_CAUSES: tuple[Cause | None, ...] = (None, "lease", "idle", "linger", "runaway")
 # After this many transient errors a row lets the other rows go first.
 MAX_TRANSIENTS_IN_TURN = 3
+# A failed check is journalled with the names of at most this many tests.
+MAX_FAILING_TESTS = 20
 # The names of an account's two quota windows, as the breaker's file stores them.
 SHORT_WINDOW, WEEKLY_WINDOW = "five_hour", "seven_day"
 

@@ -165,6 +165,8 @@ class Branches:
         remove("worktree", "remove", "--force", worktree)
         if self.refs(f"refs/heads/{branch}"):
             self.git.run("branch", "-D", branch)
+        for ref in self.refs(names.lane_refs(branch)):
+            self.git.run("update-ref", "-d", ref)
         if scratch:
             SystemFiles().remove(scratch)
         with suppress(OSError):

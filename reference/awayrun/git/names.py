@@ -30,7 +30,7 @@ def kept_refs(branch: str) -> str:
 
 def lane_refs(branch: str) -> str:
     """Return where the lanes keep the objects that they are using. These refs hold no kept work."""
-    return f"{kept_refs(branch)}/lanes.d"
+    return f"refs/away-lanes/{branch.removeprefix(BRANCH_PREFIX)}"
 
 
 def run_folder(worktree: str, run_dir: str) -> str:

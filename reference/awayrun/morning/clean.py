@@ -123,8 +123,7 @@ def _keep_what_is_left(night: NightOnDisk) -> list[str]:
     lines, queue_ref = [], names.kept_ref(night.branch, QUEUE_REF)
     for ref in branches.refs(names.kept_refs(night.branch)):
         is_needed = ref in unlanded or any(ref in row.evidence for row in left)
-        is_unknown = not rows and not ref.startswith(names.lane_refs(night.branch))
-        if is_needed or IGNORED_SOURCE in ref or LANE_EDITS in ref or is_unknown:
+        if is_needed or IGNORED_SOURCE in ref or LANE_EDITS in ref or not rows:
             lines.append(f"Kept work stays in {ref}")
         elif ref != queue_ref:
             branches.git.run("update-ref", "-d", ref)

@@ -11,7 +11,7 @@ from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 from awayrun.night.events import Checked, Purpose
-from awayrun.project.runners import MAX_FAILING_TESTS
+from awayrun.outcomes import MAX_FAILING_TESTS
 from awayrun.queue.row import Row
 from awayrun.text.characters import some_of
 

@@ -335,8 +335,10 @@ def _doubts(row: RowState, evidence: Evidence, runs: Runs) -> list[str]:
     """Return what the runs have not proved about a change."""
     kind, check, trees = row.queued.kind, runs.last("check"), evidence.trees
     if not check:
-        # A reviewer could follow neither a researcher's sources nor a project's plan.
-        return [] if kind.uses_web or kind.is_wave else ["no check or test covers it"]
+        # A reviewer could follow neither a researcher's sources, nor a project's or an
+        # orchestrator's plan.
+        has_own_plan = kind.is_wave or evidence.is_self_claimed
+        return [] if kind.uses_web or has_own_plan else ["no check or test covers it"]
     if row.is_check_named and not check.counts and trees.before == trees.base:
         return ["the check that its agent named runs no test", *runs.doubts()]
     return runs.doubts()

@@ -1,6 +1,7 @@
 """Renders the report, or timelines alone, as one HTML page that needs no network."""
 
 import os
+import string
 from base64 import b64encode
 from collections.abc import Iterator, Sequence
 from functools import cache
@@ -14,11 +15,10 @@ from awayrun.errors import WorkspaceError
 from awayrun.night.screening import known_secrets
 from awayrun.report import checks, contents, details, wording
 from awayrun.report.contents import Report
-from awayrun.report.rows import CHANGED, LEFT, ReadDiff, RowSummary
+from awayrun.report.rows import CHANGED, LEFT, ReadDiff
 from awayrun.report.timeline import Axis, Curve, Timeline, Track, legend_of, timeline_of
 from awayrun.report.wording import visible
 from awayrun.system.files import SystemFiles
-from awayrun.text.secrets import LONGEST_SECRET_BYTES
 from awayrun.text.times import format_moment
 
 TITLE_PX = 30
@@ -33,6 +33,7 @@ NARROW_PLOT_PX = 220
 MOST_TICKS = 9
 MOST_NARROW_TICKS = 4
 MAX_ROW_BYTES = 100_000
+WORD_CHARACTERS = f"{string.ascii_letters}{string.digits}_-/=."
 MAX_PAGE_BYTES = 2_000_000
 MAX_LINE_CHARS = 1000
 _LINE_KINDS = {"+": "added", "-": "removed", "@": "hunk"}
@@ -45,16 +46,9 @@ def report_page(report: Report, read_diff: ReadDiff | None = None) -> str:
         title=f"Morning report — away run {report.name}",
         report=report,
         chart=Chart([timeline_of(report.state, report.zone, now=report.until)]),
-        patches=patches_of(report.summaries, _masked(report, read_diff)) if read_diff else {},
+        patches=patches_of(report, read_diff) if read_diff else {},
         generated=format_moment(report.now, report.zone),
     )
-
-
-def _masked(report: Report, read_diff: ReadDiff) -> ReadDiff:
-    """Kept work may hold the very secret that it was refused for."""
-    secrets = known_secrets(report.settings, os.environ, SystemFiles())
-
-    return lambda commit, limit: secrets.mask(read_diff(commit, limit + LONGEST_SECRET_BYTES))
 
 
 def timelines_page(title: str, nights: Sequence[Timeline]) -> str:
@@ -188,13 +182,15 @@ class Patch(NamedTuple):
     problem: str = ""
 
 
-def patches_of(summaries: Sequence[RowSummary], read_diff: ReadDiff) -> dict[str, Patch]:
+def patches_of(report: Report, read_diff: ReadDiff) -> dict[str, Patch]:
     """Return each row's diff of landed or else kept work, within the page's budget of bytes."""
     wanted = {
         summary.row.id: summary.commits or [summary.kept]
-        for summary in summaries
+        for summary in report.summaries
         if summary.commits or summary.kept
     }
+    # Kept work may hold the very secret that it was refused for.
+    secrets = known_secrets(report.settings, os.environ, SystemFiles())
     patches, left = {}, MAX_PAGE_BYTES
     for done, (row_id, commits) in enumerate(wanted.items()):
         limit = min(MAX_ROW_BYTES, left // (len(wanted) - done))
@@ -204,7 +200,10 @@ def patches_of(summaries: Sequence[RowSummary], read_diff: ReadDiff) -> dict[str
             patches[row_id] = Patch(problem=str(error))
         else:
             left -= len(diff)
-            patches[row_id] = _parse_diff(diff.decode(errors="ignore"))._replace(is_cut=is_cut)
+            text = diff.decode(errors="ignore")
+            # The cut may have left part of a secret, which would not be recognised.
+            text = secrets.mask(text.rstrip(WORD_CHARACTERS) if is_cut else text)
+            patches[row_id] = _parse_diff(text)._replace(is_cut=is_cut)
     return patches
 
 

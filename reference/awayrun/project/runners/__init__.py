@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
+from awayrun.outcomes import MAX_FAILING_TESTS
 from awayrun.project.runners import summaries
 from awayrun.project.runners.summaries import TestCounts
 from awayrun.project.runners.table import RUNNERS, Runner
@@ -12,7 +13,6 @@ from awayrun.text.characters import one_line
 
 MAX_LINE_CHARACTERS = 400
 MAX_HEADLINE_CHARACTERS = 160
-MAX_FAILING_TESTS = 20
 MAX_DETAILS_CHARACTERS = 20_000
 MAX_TOX_COMMANDS = 50
 

@@ -222,10 +222,11 @@ class TrueReport(Invariant):
         row, has_landed = self.truth.queue.rows[name], name in self._landed
         if not standing:
             self.fail(f"it leaves out {name}")
-        elif has_landed and standing not in (LANDED if row.check else ("Unverified",)):
+        elif has_landed and standing not in (LANDED if row.check else ("Reviewed", "Unverified")):
             self.fail(f"it lists {name}, which has landed, as {standing}")
         elif standing in ("Verified", "Reviewed") and not (
-            row.check in self._passed and (has_landed or self.world.scenario.self_claiming)
+            (row.check in self._passed or not row.check)
+            and (has_landed or self.world.scenario.self_claiming)
         ):
             self.fail(f"it lists {name} as {standing}, which has not passed and landed")
         elif standing == "In progress" or (standing == "Untouched" and row.status == "done"):
