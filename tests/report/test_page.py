@@ -4,6 +4,7 @@ from html.parser import HTMLParser
 
 from awayrun.errors import WorkspaceError
 from awayrun.report.page import MAX_PAGE_BYTES, patches_of, report_page
+from awayrun.text.secrets import Secrets
 from awaysim.memory.runner import story_of
 from support.stories import big_world, hostile_world, rough_world
 
@@ -64,7 +65,7 @@ def test_outside_text_adds_no_element_and_every_link_stays_in_the_page():
 
 def test_lines_that_look_like_headers_are_counted():
     entry = story_of(rough_world()).by_id["Q-01"]
-    patch = patches_of([entry], lambda commit, limit: GIT_DIFF)["Q-01"]
+    patch = patches_of([entry], lambda commit, limit: GIT_DIFF, Secrets({}))["Q-01"]
     assert (patch.added, patch.removed, patch.is_cut) == (1, 1, False)
     assert [lines for kind, lines in patch.runs if kind == "file"] == ["a.sql", "b.png"]
 

@@ -19,6 +19,7 @@ from awayrun.report.rows import CHANGED, LEFT, ReadDiff
 from awayrun.report.timeline import Axis, Curve, Timeline, Track, legend_of, timeline_of
 from awayrun.report.wording import visible
 from awayrun.system.files import SystemFiles
+from awayrun.text.secrets import Secrets
 from awayrun.text.times import format_moment
 
 TITLE_PX = 30
@@ -41,12 +42,14 @@ _UNINFORMATIVE = ("index ", "--- ", "+++ ")
 
 
 def report_page(report: Report, read_diff: ReadDiff | None = None) -> str:
+    # Kept work may hold the very secret that it was refused for.
+    secrets = known_secrets(report.settings, os.environ, SystemFiles())
     return _render(
         "report.html",
         title=f"Morning report — away run {report.name}",
         report=report,
         chart=Chart([timeline_of(report.state, report.zone, now=report.until)]),
-        patches=patches_of(report, read_diff) if read_diff else {},
+        patches=patches_of(report.summaries, read_diff, secrets) if read_diff else {},
         generated=format_moment(report.now, report.zone),
     )
 
@@ -182,15 +185,15 @@ class Patch(NamedTuple):
     problem: str = ""
 
 
-def patches_of(report: Report, read_diff: ReadDiff) -> dict[str, Patch]:
+def patches_of(
+    summaries: Sequence[RowSummary], read_diff: ReadDiff, secrets: Secrets
+) -> dict[str, Patch]:
     """Return each row's diff of landed or else kept work, within the page's budget of bytes."""
     wanted = {
         summary.row.id: summary.commits or [summary.kept]
-        for summary in report.summaries
+        for summary in summaries
         if summary.commits or summary.kept
     }
-    # Kept work may hold the very secret that it was refused for.
-    secrets = known_secrets(report.settings, os.environ, SystemFiles())
     patches, left = {}, MAX_PAGE_BYTES
     for done, (row_id, commits) in enumerate(wanted.items()):
         limit = min(MAX_ROW_BYTES, left // (len(wanted) - done))

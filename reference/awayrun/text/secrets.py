@@ -19,7 +19,7 @@ LEAST_VALUE_CHARS = 8
 LONGEST_SECRET_BYTES = 8000  # Whoever cuts a text masks this much more of it first.
 # The other detectors of detect-secrets guess from names or entropy, and trip on ordinary code.
 DETECTORS = (
-    *("aws", "azure_storage_key", "discord", "github_token", "gitlab_token", "mailchimp"),
+    *("aws", "azure_storage_key", "discord", "github_token", "gitlab_token"),
     *("openai", "pypi_token", "sendgrid", "slack", "square_oauth", "stripe", "telegram_token"),
 )
 # It lacks these: Anthropic, GitHub's fine-grained tokens, npm, Hugging Face, Google and OpenAI.
@@ -29,9 +29,8 @@ MORE_TOKENS = re.compile(
 )
 _WEB_TOKEN = re.compile(r"(?:(?<![\w-])|(?<=\\n))eyJ[\w-]{8,4000}\.eyJ[\w-]{8,8000}\.[\w-]{16,}")
 # Every format has such a run, so the slow import and the many patterns are spared most text.
-_TOKEN_RUN = re.compile(r"[A-Za-z\d]{16}|(?:xox|gl|sk-|AIza)[\w-]{20}")
+_TOKEN_RUN = re.compile(r"[A-Za-z\d]{16,}|(?:xox|gl|sk-|AIza)[\w-]{20}")
 _HASH = re.compile(r"[\da-f]+")
-_WORD = re.compile(r"[\w+/=:.-]{20,1000}", re.ASCII)
 _TOKEN_REST = re.compile(r"[\w-]*", re.ASCII)
 # The header must be followed by a line of the key, since code that reads keys names it too.
 _PRIVATE_KEY = re.compile(
@@ -78,9 +77,8 @@ class Secrets:
             yield from (Found("a private key", *key.span()) for key in _PRIVATE_KEY.finditer(text))
         if "eyJ" in text:
             yield from (Found("a web token", *token.span()) for token in _WEB_TOKEN.finditer(text))
-        for word in _WORD.finditer(text):
-            if _TOKEN_RUN.search(word[0]) and not _HASH.fullmatch(word[0]):
-                yield from _tokens_in(text, *word.span())
+        if not all(_HASH.fullmatch(run[0]) for run in _TOKEN_RUN.finditer(text)):
+            yield from _tokens_in(text)
 
     def mask(self, text: str) -> str:
         parts: list[str] = []
@@ -119,9 +117,9 @@ def _forms(value: str) -> set[str]:
     return {value, quote(data, safe=""), base64.b64encode(whole_groups).decode()}
 
 
-def _tokens_in(text: str, start: int, end: int) -> Iterator[Found]:
+def _tokens_in(text: str) -> Iterator[Found]:
     for pattern in _token_formats():
-        for token in pattern.finditer(text, start, end):
+        for token in pattern.finditer(text):
             # Inside a longer run of letters, such as encoded data, the match is chance.
             before = text[max(0, token.start() - 2) : token.start()]
             if not before[-1:].isalnum() or before.startswith("\\"):
