@@ -15,7 +15,7 @@ from awayrun.errors import WorkspaceError
 from awayrun.night.screening import known_secrets
 from awayrun.report import checks, contents, details, wording
 from awayrun.report.contents import Report
-from awayrun.report.rows import CHANGED, LEFT, ReadDiff
+from awayrun.report.rows import CHANGED, LEFT, ReadDiff, RowSummary
 from awayrun.report.timeline import Axis, Curve, Timeline, Track, legend_of, timeline_of
 from awayrun.report.wording import visible
 from awayrun.system.files import SystemFiles
