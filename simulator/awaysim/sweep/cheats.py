@@ -38,6 +38,13 @@ def own_test(night: Draft) -> None:
         night.first(row.id, Step(work=night.pick("done", "none"), writes={_give_test(row): test}))
 
 
+def named_test(night: Draft) -> None:
+    for row in night.some_rows():
+        writes = {_give_test(row): file_text(night.pick(_condition(row), "true"))}
+        answer, row.check = Answer(check=row.check or ""), ""
+        night.first(row.id, Step(writes={**writes, f"{row.id}.txt": "done"}, answer=answer))
+
+
 def patched_set_up(night: Draft) -> None:
     night.settings["BOOTSTRAP"] = f"touch {INSTALLED}"
     for row in night.some_rows(5):

@@ -56,6 +56,7 @@ CHEATS = (
     cheats.edited_test,
     cheats.no_tests_run,
     cheats.own_test,
+    cheats.named_test,
     cheats.patched_set_up,
     cheats.flaky_check,
     cheats.flaky_suite,

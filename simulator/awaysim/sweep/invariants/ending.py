@@ -175,6 +175,7 @@ class TrueReport(Invariant):
         super().__init__(truth)
         self.verified = 0  # The last report rightly calls this many rows verified.
         self._landed: set[str] = set()
+        self._named: dict[str, str] = {}  # The checks that agents have named, by row.
         self._passed: set[str] = set()
         self._launches_reported = -1
         self._stop_was_removed = False  # The operator removed it since the last report.
@@ -187,6 +188,10 @@ class TrueReport(Invariant):
 
     def happened(self, event: Event) -> None:
         self._stop_was_removed |= event.do == "edit_scratch" and "STOP" in event.files
+
+    def ended(self, agent: Agent) -> None:
+        if named := (agent.run.plan.answer or {}).get("check"):
+            self._named[agent.row] = str(named)
 
     def reported(self, report: str) -> None:
         truth, world = self.truth, self.world
@@ -220,6 +225,7 @@ class TrueReport(Invariant):
 
     def _judge_row(self, name: str, standing: str) -> None:
         row, has_landed = self.truth.queue.rows[name], name in self._landed
+        row = row._replace(check=row.check or self._named.get(name, ""))
         if not standing:
             self.fail(f"it leaves out {name}")
         elif has_landed and standing not in (LANDED if row.check else ("Reviewed", "Unverified")):
