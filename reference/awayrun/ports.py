@@ -438,6 +438,9 @@ class Branch(Protocol):
     def holds(self, commit: str, text: str) -> bool:
         """Return whether any file of a commit holds this line of text."""
 
+    def content_id(self, commit: str) -> str:
+        """Return an id that is the same for any two commits which give a lane the same files."""
+
     def subjects(self, commit: str, count: int) -> list[str]:
         """Return the subjects of a commit and of those before it, newest first, without merges."""
 

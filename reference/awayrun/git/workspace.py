@@ -245,6 +245,9 @@ class GitWorkspace:
         search = ("grep", "--quiet", "--fixed-strings", "-f", "-", self._repository.find(commit).id)
         return not self._repository.git.attempt(*search, stdin=encode(f"{text}\n")).code
 
+    def content_id(self, commit: str) -> str:
+        return self._hidden.split(self._repository.find(commit).tree).rest
+
     def subjects(self, commit: str, count: int) -> list[str]:
         options = (f"-{count}", "--no-merges", "--no-commit-header", "--format=%s")
         listed = self._repository.git.run("rev-list", *options, self._repository.find(commit).id)

@@ -240,6 +240,7 @@ class Checker:
                 counts=run.counts,
                 headline=run.headline,
                 failing=run.failing,
+                content=self._workspace.content_id(commit),
             )
         )
         return self._state.last_check

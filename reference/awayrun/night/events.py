@@ -290,6 +290,7 @@ class Checked(NamedTuple):
     counts: Sequence[int] | None = None  # The tests that passed, failed and were skipped.
     headline: str = ""  # The failing test or the error, in a line.
     failing: Sequence[str] = ()  # The names of the first failing tests.
+    content: str = ""  # It is the same for runs on the same files, whatever their commits.
 
 
 class ReviewWanted(NamedTuple):

@@ -524,7 +524,7 @@ class NightState:
 
     def _look_for_flake(self, check: Checked) -> None:
         row = self.rows.get(check.row) if "suite" not in check.purpose else None
-        key = check.command, row.queued.expect if row else "", check.commit
+        key = check.command, row.queued.expect if row else "", check.content or check.commit
         earlier, self._last_runs[key] = self._last_runs.get(key), check
         if earlier and earlier.passed != check.passed:
             names = (*self.flaky.get(check.command, ()), *earlier.failing, *check.failing)

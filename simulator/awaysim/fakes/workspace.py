@@ -37,6 +37,7 @@ class MemoryWorkspace:
         self._run_folder = names.run_folder(worktree, run_dir)
         self._scratch = scratch
         self._commits: dict[str, Commit] = {}
+        self._content_ids: dict[frozenset[tuple[str, str]], str] = {}
         self._history = [self._commit("", "Start", dict(files))]
         self._landed = {self._history[0].id}
         self._lanes: dict[str, MemoryLane] = {}
@@ -244,6 +245,12 @@ class MemoryWorkspace:
 
     def holds(self, commit: str, text: str) -> bool:
         return any(text in content for content in self.tree(commit).values())
+
+    def content_id(self, commit: str) -> str:
+        files = (
+            each for each in self.tree(commit).items() if not each[0].startswith(self._run_folder)
+        )
+        return self._content_ids.setdefault(frozenset(files), commit)
 
     def subjects(self, commit: str, count: int) -> list[str]:
         earlier = self._history[: self._history.index(self._find(commit)) + 1]
