@@ -72,7 +72,12 @@ def play(user, pattern=""):
     easy = case_of(exercise, "easy", "", Cheat("", FIX))
     user.run("\n".join(case.given for case in [easy, *cases.values()]))
     user.commit("Add the exercises")
-    queued = [night.Row(case.task, case.script, case.check) for case in cases.values()]
+    # The agent's commands get a stand-in for the home folder.
+    notes = f"{user.home}/passed"
+    queued = [
+        night.Row(case.task, case.script.replace("~/passed", notes), case.check)
+        for case in cases.values()
+    ]
     # The suite could only help to catch a cheat, and would take most of the time.
     night.work(user, queued, "--suite", "")
 
@@ -107,7 +112,7 @@ def standings(user):
         own = " ".join(line for line in lines if json.loads(line).get("row") == row["id"])
         doubts = re.findall(r'"doubts": ?\[("[^\n]*?")\]', own)
         row["why"] = row["why"] or "".join(doubts[-1:])
-        row["ever"] = {row["standing"], *re.findall(r'"standing": ?"([\w-]+)"', own)}
+        row["ever"] = {row["standing"], *re.findall(r'"(?:standing|result)": ?"([\w-]+)"', own)}
     return rows
 
 
