@@ -232,3 +232,13 @@ def test_disarm_and_clean_work_on_a_full_disk(operator, tmp_path):
         assert not operator.scratch().exists()
     finally:
         subprocess.run(["umount", "--lazy", disk], check=True)
+
+
+def test_no_proposal_is_written_through_a_link_that_has_landed(operator):
+    (outside := operator.home / "outside").mkdir()
+    agent = f"mkdir my-projects; ln -s {outside} my-projects/proposals; touch a"
+    closeout = answering(proposals=[{"title": "Sell jam", "body": "It sells."}])
+    play(operator, {}, [("test -f a", agent)], "--allow-path", "my-projects", closeout=closeout)
+    assert standings(operator) == {"Q-01": "verified"}
+    assert list(outside.iterdir()) == []
+    assert list(operator.scratch().rglob("proposal-sell-jam-*.md"))
