@@ -66,6 +66,7 @@ _OFFLINE = re.compile(
     r"|offline mode|GOPROXY=off|--offline was specified|No matching distribution found"
     r"|blocked because of your configuration"
 )
+_WARNING = re.compile(r"(?i)\W*(?:npm )?warn(?:ing)?\b")
 _REFUSED = re.compile(r"(?i)connection refused|ECONNREFUSED")
 _NUMBER = re.compile(r"(?P<port>(?::|port )\d{4,5}\b)|0x[\da-f]+|\d+")
 _NO_ACCESS = re.compile(rf"{_NO_FILE.pattern}|not permitted|permission denied|EACCES|EPERM|t open")
@@ -97,7 +98,9 @@ def find_missing(failure: Failure, plan: SetupPlan, files: Files) -> Missing | N
     found = [*_files(failure, lines, plan, files), *_variables(failure, lines, plan, files)]
     if failure.is_sandboxed:
         found += [*_sandbox(lines), *_services(failure, plan)]
-        found += [*_hidden(failure, lines, plan, files), *_folders(failure, lines, plan, files)]
+        # Tools warn of a home folder that they cannot use, and then do without it.
+        errors = [line for line in lines if not _WARNING.match(line)]
+        found += [*_hidden(failure, errors, plan, files), *_folders(failure, errors, plan, files)]
     # A few tests that want a program or the internet leave a suite red, but they do not stop it.
     if not has_passes:
         found += [*_programs(failure, lines), *_modules(failure, lines, plan)]
