@@ -72,6 +72,7 @@ def test_what_the_environment_lacks_is_named_with_its_fix(diagnose, output, said
 @pytest.mark.parametrize(
     ("output", "work"),
     [
+        ("warning Skipping /home/me/.cache/tool/x: Read-only file system", ""),
         ("ModuleNotFoundError: No module named 'shipping'", ""),
         ("ModuleNotFoundError: No module named 'shop.cart'", ""),
         ("ERROR: file or directory not found: tests/test_new.py", ""),
