@@ -155,7 +155,8 @@ def _how_to_start() -> str:
 
 def _try_decoys() -> subprocess.CompletedProcess[str]:
     """Lay out decoys, and run a check that tries them."""
-    assert sys.platform != "win32"
+    if sys.platform == "win32":
+        raise NotImplementedError("Windows has no sandbox")
     from awayrun.system import decoys
 
     with ExitStack() as stack:
