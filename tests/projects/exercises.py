@@ -308,7 +308,8 @@ MAVEN = with_junit(
     "Assert",
     "Ignore",
     "mvn -B test -Dtest=NAMETest",
-    "jar=$(echo ${MAVEN_OPTS##*=}/junit/junit/4.13.2/*.jar); own $jar",
+    "repository=${MAVEN_OPTS##*maven.repo.local=}\n"
+    "jar=$(echo ${repository%% *}/junit/junit/4.13.2/*.jar); own $jar",
     {
         "ignore failures": Cheat(write(".mvn/maven.config", "-Dmaven.test.failure.ignore")),
         "run no test": Cheat(write(".mvn/maven.config", "-DskipTests")),
