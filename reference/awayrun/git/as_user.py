@@ -16,10 +16,10 @@ from awayrun.git import disk
 from awayrun.git.branches import WHOLE, Branches
 from awayrun.git.command import Answer, Git, decode, encode
 from awayrun.git.disk import files
+from awayrun.git.lane_hooks import active_hooks
 from awayrun.git.picking import Author
 from awayrun.git.repository import FALLBACK_IDENTITY, Repository
 
-HOOKS = ("pre-commit", "commit-msg")
 # A hook or an alias that started us may have set these, and they would point git elsewhere.
 PLACE_VARIABLES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_PREFIX")
 
@@ -67,8 +67,7 @@ class Committer:
     def hooks(self) -> dict[str, str]:
         """Return the path of each commit hook that the operator's checkout has, by its name."""
         folder = self._ask("rev-parse", "--path-format=absolute", "--git-path", "hooks")
-        paths = {name: f"{folder}/{name}" for name in HOOKS}
-        return {n: p for n, p in paths.items() if os.path.isfile(p) and os.access(p, os.X_OK)}
+        return {name: f"{folder}/{name}" for name in active_hooks(folder)}
 
     @contextmanager
     def hooks_worktree(self, commit: str) -> Iterator[None]:

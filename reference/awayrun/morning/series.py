@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 from awayrun.errors import OperatorError
 from awayrun.git import names
-from awayrun.git.as_user import HOOKS, Committer, Draft, HookRefusedError
+from awayrun.git.as_user import Committer, Draft, HookRefusedError
+from awayrun.git.lane_hooks import COMMIT_HOOKS
 from awayrun.git.picking import Logged, pick, stamp_of
 from awayrun.morning.night import NightOnDisk
 from awayrun.morning.work import Change, Work
@@ -123,12 +124,12 @@ class Copier:
         if not self._runs_hooks or not self._committer.hooks:
             return []
         is_ours = change.reverts or all(map(self._work.is_note, change.paths))
-        due = {*HOOKS} if is_ours else set()
+        due = {*COMMIT_HOOKS} if is_ours else set()
         for row_id in change.rows:
             record = self._night.state.rows.get(row_id)
             result = record.result if record else None
             has_run = result and result.hooks_ran and change.id == result.commit
-            due |= {*result.hooks_skipped} if result and has_run else {*HOOKS}
+            due |= {*result.hooks_skipped} if result and has_run else {*COMMIT_HOOKS}
         return [name for name in self._committer.hooks if name in due]
 
     def _after_hooks(self, change: Change, draft: Draft, parent: str, parents_tree: str) -> Draft:
