@@ -10,14 +10,12 @@ from awayrun.night import events
 from awayrun.night.checks import MAX_DIFF_BYTES, Checker
 from awayrun.night.events import Checked
 from awayrun.night.evidence import restored, split
-from awayrun.night.proofs import TRIES, RunCheck, may_fail_the_proof
+from awayrun.night.proofs import FLAKY, TRIES, RunCheck, may_fail_the_proof
 from awayrun.night.runtime import Runtime, Task
-from awayrun.night.state import NightState, RowState
+from awayrun.night.state import NightState, RowState, unconfirmed
 from awayrun.ports import Workspace
 from awayrun.queue.row import ANSWERED, Row, is_dropped
 from awayrun.text.characters import some_of
-
-FLAKY = "its check is flaky: it both failed and passed on the same code"
 
 
 def rows_to_recheck(
@@ -26,9 +24,7 @@ def rows_to_recheck(
     """Return the rows that landed verified or reviewed, unless checked on today's tip."""
     dropped = {row.id for row in queue if is_dropped(row) or row.evidence.startswith(ANSWERED)}
     rows = [row for row in state.rows.values() if row.is_proved and row.id not in dropped]
-    tips = {row.confirmed_at for row in rows} - {""}
-    current = {tip for tip in tips if not workspace.commits_since(tip)}
-    return [row for row in rows if row.confirmed_at not in current]
+    return unconfirmed(rows, workspace.commits_since)
 
 
 class FinalChecks:

@@ -17,6 +17,7 @@ from awayrun.text.characters import some_of
 
 # These runs do not depend on what else lands meanwhile, so they need not hold the landing lock.
 PROOFS: tuple[Purpose, ...] = ("before", "yardstick", "suite yardstick")
+FLAKY = "its check is flaky: it both failed and passed on the same code"
 TRIES = 2
 TRIES_OF_A_FLAKY_SUITE = 4
 
@@ -101,7 +102,7 @@ class Runs:
                 said = f" ({run.headline})" if run.headline else ""
                 doubts.append(f"{name} fails{said} unless these are changed too{altered}")
         if self._row.check in self._flaky:
-            doubts.append("its check is flaky: it both failed and passed on the same code")
+            doubts.append(FLAKY)
         if (suite := self.last("suite")) and not suite.passed and not suite.failing:
             doubts.append("the suite fails both with and without the change")
         return doubts

@@ -5,7 +5,7 @@ all get their picture of the night this way, so a restarted watchdog knows what 
 A claimed row moves through the stages of `MOVES`, and any other move is a bug that raises.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from math import inf
 from typing import Any, Literal, NamedTuple
 
@@ -570,6 +570,13 @@ def settings_of(state: NightState) -> Settings:
     """Return the settings with which the latest watchdog started."""
     known = state.settings
     return Settings(**{name: known[name] for name in Settings._fields if name in known})
+
+
+def unconfirmed(rows: Sequence[RowState], has_moved: Callable[[str], object]) -> list[RowState]:
+    """Return the rows whose check has not run on a commit that the branch still stands at."""
+    tips = {row.confirmed_at for row in rows} - {""}
+    current = {tip for tip in tips if not has_moved(tip)}
+    return [row for row in rows if row.confirmed_at not in current]
 
 
 def cells_of(row: Row) -> dict[str, Any]:

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from awayrun.config.reach import Reach
 from awayrun.config.settings import Places, Settings
 from awayrun.night.events import Checked
-from awayrun.night.state import Launch, NightState, Wait, settings_of
+from awayrun.night.state import Launch, NightState, Wait, settings_of, unconfirmed
 from awayrun.nights import ArmedNight
 from awayrun.outcomes import ROWS_OWN_CAUSES
 from awayrun.queue.row import Row
@@ -172,9 +172,7 @@ class Report:
     def final_checks_due(self) -> list[str]:
         """Return the verified and reviewed rows whose check has not run on the branch's tip."""
         rows = [each.record for each in self.landed() if each.record and each.record.is_proved]
-        tips = {row.confirmed_at for row in rows} - {""}
-        current = {tip for tip in tips if not self._has_moved(tip)}
-        return [row.id for row in rows if row.confirmed_at not in current]
+        return [row.id for row in unconfirmed(rows, self._has_moved)]
 
     def needs(self) -> list[Note]:
         """Return what only the operator can settle, the most pressing first."""
