@@ -49,6 +49,13 @@ class Settings(NamedTuple):
     bootstrap: str | None = None
     copy: tuple[str, ...] = ()  # Paths in the checkout, from its top.
     base: str = ""  # The branch that the night starts from and merges into.
+    night_share_pct: float = 25  # 0: no bound.
+    model: str = ""
+    models: tuple[str, ...] = ()  # A row that fails on one goes to the next.
+    effort: str = ""
+    subagents: bool = False
+    engines: tuple[str, ...] = ("claude",)  # In order of preference.
+    codex: str = "codex"
     exported: Mapping[str, str] = MappingProxyType({})  # Other keys, which claude inherits.
 
     @property

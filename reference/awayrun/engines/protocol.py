@@ -38,6 +38,7 @@ class RunSpec(NamedTuple):
     variables: Mapping[str, str | None] = {}  # They are for the agent's shell commands.
     caches: str = ""  # The folder of the caches that those commands can write.
     file_prefix: str = ""  # The engine may name files of its own that start so.
+    effort: str = ""  # How hard the model thinks. It is empty for the engine's default.
 
 
 class Invocation(NamedTuple):
