@@ -19,6 +19,7 @@ from awaysim.sweep.invariants.standings import (
     ReviewedWasApproved,
     VerifiedIsTrue,
 )
+from awaysim.sweep.score import Idleness
 from awaysim.sweep.truth import Invariant, Truth, Violation
 
 INVARIANTS: tuple[type[Invariant], ...] = (
@@ -34,6 +35,7 @@ INVARIANTS: tuple[type[Invariant], ...] = (
     CapsHold,
     NothingRunsLate,
     HealthyRunsGoOn,
+    Idleness,
     QueueDrains,
     NoCrash,
     TrueReport,

@@ -50,6 +50,10 @@ class PossibleWork:
             return ("", *mechanical)
         return (row.model,) if row.model else mechanical or ("",)
 
+    def family_of(self, model: str) -> str:
+        name = (model or self._service.account.default_model).lower()
+        return next((each for each in MODELS if each in name), "")
+
     def foreign_claim(self, row: Row, now: float) -> Blocker | None:
         until = free_at(row) - self._world.agenda.skew
         is_foreign = row.id not in self._truth.last_agent or row.id in self._truth.touched
@@ -57,8 +61,9 @@ class PossibleWork:
 
     def account(self, model: str, now: float) -> Blocker | None:
         service, settings = self._service, self._settings
-        name = (model or service.account.default_model).lower()
-        family = next((each for each in MODELS if each in name), "")
+        family = self.family_of(model)
+        if service.account.api_key == "settings" and settings.billing != "api":
+            return Blocker("a key that must not pay", inf)
         pays = settings.billing == "api" and bool(service.account.api_key)
         pays = pays or (settings.allow_overage and service.account.overage)
         ends = [

@@ -1,83 +1,159 @@
-"""A night's score: the time that lanes stood idle, and the spend on work that was done twice."""
+"""A night's score: the time that lanes stood idle, and the spend on work that was done twice.
+
+The total of idle time comes from the truth alone. Its causes only say where to look. A wait that
+outlasts the observer's own figure for it counts as unexplained.
+"""
 
 from collections import Counter
 from math import inf
 
-from awayrun.account.breaker import LONG_WAIT_PROBE_SECONDS, PROBE_DELAYS_SECONDS
-from awayrun.config.settings import Settings
-from awayrun.night.plan import (
-    FIRST_BACKOFF_SECONDS,
-    LONGEST_BACKOFF_SECONDS,
-    STAGGER_SECONDS,
-)
 from awayrun.queue.row import Row
+from awaysim.claude.account import SHARED_WINDOWS, Refusal
 from awaysim.claude.run import Spend
-from awaysim.sweep.invariants.ending import ENDS_A_STREAK
+from awaysim.scenario.model import Event
+from awaysim.sweep.invariants.ending import ENDS_A_NIGHT, ENDS_A_STREAK
 from awaysim.sweep.possible_work import LEAST_LAUNCH_USD, Blocker, PossibleWork
-from awaysim.sweep.truth import GOES_TO_CHECK, TIMING_SLACK_SECONDS, Agent, Author, Listener, Truth
+from awaysim.sweep.truth import (
+    GOES_TO_CHECK,
+    TIMING_SLACK_SECONDS,
+    Agent,
+    Applying,
+    Author,
+    Invariant,
+    Listener,
+    Shell,
+    Truth,
+)
 
-AVOIDABLE = "avoidable"
+UNEXPLAINED, DEAD, ENDED_EARLY = "unexplained", "dead watchdog", "ended early"
+AVOIDABLE = (UNEXPLAINED, DEAD, ENDED_EARLY)
 # A wait that costs less of the night than this is not worth shortening.
 NEGLIGIBLE_PCT = 0.1
 LEAST_SECONDS = 60
-IDLE_TIMEOUT = "idle timeout"
+IDLE_TIMEOUT, STATED_RESET = "idle timeout", "stated reset"
+# These are the waits that the manual promises, written down again on purpose.
 PRESCRIBED_SECONDS: dict[str, float] = {
-    **{f"probe after {kind}": longest for kind, (_, longest) in PROBE_DELAYS_SECONDS.items()},
-    "probe after late reset": LONG_WAIT_PROBE_SECONDS,
-    IDLE_TIMEOUT: Settings._field_defaults["idle_min"] * 60,
+    "probe after outage": 60,
+    "probe after auth": 120,
+    "probe after billing": 240,
+    "probe after limit": 600,
+    "probe after late reset": 1800,
+    IDLE_TIMEOUT: 900,
 }
+PROBE_SECONDS = 10
+STAGGER_SECONDS = 1
+FIRST_BACKOFF_SECONDS, LONGEST_BACKOFF_SECONDS = 2, 300
+# A night is back at work this soon after a reset that was stated truly.
+RESUME_SECONDS = 300
+USUAL_ROW_SECONDS = 600
 
 
-class Idleness(Listener):
+class Idleness(Invariant):
     """Adds up the time that lanes stood idle though work was possible, in seconds of one lane."""
+
+    name = "work resumes at a stated reset"
 
     def __init__(self, truth: Truth) -> None:
         super().__init__(truth)
-        self.lane_seconds = 0.0  # This counts while the machine is awake and its watchdog runs.
+        # This counts while the machine is awake, and its watchdog runs or has work to do.
+        self.lane_seconds = 0.0
         self.idle: Counter[str] = Counter()  # Each cause has whole milliseconds.
         self.waits: Counter[str] = Counter()  # This counts how often each cause set in.
         self.longest_silence = 0.0  # Only a silence that ended in a response counts.
-        self._lanes = 1 if self.world.scenario.self_claiming else self.settings.lanes
+        self._lanes = 1 if self.world.scenario.self_claiming else self.settings.lanes or 1
         self._possible_work = PossibleWork(truth)
         self._rows: list[Row] | None = None
         self._causes: list[str] = []
         self._failures = 0
-        self._backoff_until = self._stagger_until = self._next_look = 0.0
+        self._backoff_until = self._stagger_until = self._next_look = self._held_until = 0.0
+        self._refusals: dict[str, Refusal] = {}  # The latest that a run has met, by its family.
+        self._overdue = 0.0  # No lane has worked for this long since a stated reset.
+        self._is_stopped = False  # The operator has ended the night.
+        self._has_a_lane = not self.settings.bootstrap
+        self._work_left = inf  # After the night's end, the rows would have taken this long.
 
     def row_changed(self, before: Row | None, after: Row | None, author: Author) -> None:
         self._rows = None
 
+    def passed(self, shell: Shell) -> None:
+        self._has_a_lane = True
+
+    def happened(self, event: Event) -> None:
+        now = self.world.agenda.now
+        self._is_stopped |= event.do in ENDS_A_NIGHT
+        self._overdue = 0
+        if event.do == "open_breaker":
+            self._held_until = max(self._held_until, now + (event.lasts or 0))
+        elif event.do == "reset_breaker":
+            self._held_until = 0
+        elif event.do == "remove_claude":
+            self._refusals[""] = Refusal("transient", now, now + (event.lasts or inf))
+
     def launched(self, agent: Agent) -> None:
         if agent.is_nights:
-            self._rows = None
+            self._rows, self._overdue, self._work_left = None, 0, inf
             self._stagger_until = self.world.agenda.now + STAGGER_SECONDS
+            self._is_stopped &= self.truth.is_raced or agent.role == "closeout"
 
     def spent(self, agent: Agent, spend: Spend) -> None:
         self.longest_silence = max(self.longest_silence, self.truth.awake - agent.heard)
+        if self._refusals and agent.is_nights and agent.run.turns == 1:
+            self._refusals.pop(agent.run.family, None)
+            self._refusals.pop("", None)
 
     def ended(self, agent: Agent) -> None:
+        run, now = agent.run, self.world.agenda.now
+        if refusal := run.refusal:
+            is_misread = agent.is_unheard or agent.is_signalled or run.plan.step.says
+            scope = "" if refusal.window in SHARED_WINDOWS else refusal.window
+            self._refusals[scope] = refusal._replace(reset_as="none") if is_misread else refusal
+        elif run.ending == "error" and not agent.is_nights:
+            self._refusals[""] = Refusal("transient", now, now)
         if agent.role in ("work", "orchestrate") and agent.has_failed:
             self._failures += 1
-            seconds = min(
-                FIRST_BACKOFF_SECONDS * 2 ** (self._failures - 1), LONGEST_BACKOFF_SECONDS
-            )
-            self._backoff_until = self.world.agenda.now + seconds
-        elif agent.role in ("work", "orchestrate") and agent.run.ending in ENDS_A_STREAK:
+            seconds = FIRST_BACKOFF_SECONDS * 2 ** min(self._failures - 1, 16)
+            self._backoff_until = now + min(seconds, LONGEST_BACKOFF_SECONDS)
+        elif agent.role in ("work", "orchestrate") and run.ending in ENDS_A_STREAK:
             self._failures = 0
 
     def passing(self, since: float, until: float) -> None:
-        if not self.world.watchdogs:
-            return
-        self.lane_seconds += (until - since) * self._lanes
+        is_watched = bool(self.world.watchdogs)
         while until - since > TIMING_SLACK_SECONDS:
             self._next_look = until
             causes = self._idle_lanes(since)
             end = max(self._next_look, since + TIMING_SLACK_SECONDS)
+            if is_watched or causes or self.truth.agents:
+                self.lane_seconds += (end - since) * self._lanes
             for cause in causes:
-                self.idle[cause] += round((end - since) * 1000)
+                self._count(cause, end - since)
             if causes != self._causes:
                 self.waits.update(set(causes).difference(self._causes))
             self._causes, since = causes, end
+
+    def finished(self) -> None:
+        """The simulation stops when the night does, so count what was possible after that."""
+        agenda = self.world.agenda
+        self.passing(agenda.now, self.settings.last_launch_at - agenda.skew)
+
+    def _count(self, cause: str, seconds: float) -> None:
+        if cause == ENDED_EARLY:
+            if self._work_left == inf:
+                self._work_left = sum(map(self._seconds_for, self._rows or ()))
+            seconds = min(seconds, self._work_left)
+            self._work_left -= seconds
+        elif cause == STATED_RESET and not self.truth.agents:
+            self._overdue += seconds / self._lanes
+            if self._overdue > RESUME_SECONDS:
+                self._overdue = -inf
+                self.fail("the night still waits for a limit that has reset", self._is_misled())
+        self.idle[cause] += round(seconds * 1000)
+
+    def _is_misled(self) -> Applying:
+        return bool(self.truth.clock_steps) and "clock step"
+
+    def _seconds_for(self, row: Row) -> float:
+        steps = self.world.scenario.claude.get(row.id)
+        return (steps and steps[-1].takes) or USUAL_ROW_SECONDS
 
     def _idle_lanes(self, now: float) -> list[str]:
         """Return the cause for each lane that could be working on a row, and is not."""
@@ -85,7 +161,7 @@ class Idleness(Listener):
         for agent in self.truth.agents.values():
             if agent.is_nights and agent.role != "probe":
                 if agent.run.ending == "hang":
-                    stuck.append((agent.row, "idle timeout"))
+                    stuck.append((agent.row, IDLE_TIMEOUT))
                 elif agent.run.ending:
                     stuck.append((agent.row, "linger timeout"))
                 else:
@@ -94,24 +170,35 @@ class Idleness(Listener):
         if free <= 0 or not self._is_wanted(now):
             return []
         rows, landing = self._waiting_rows(now, working)
+        if not self.world.watchdogs:
+            has_ended = self.world.places.stop in self.world.disk.files
+            if has_ended and not (self._work_left and self._has_a_lane):
+                return []
+            return [ENDED_EARLY if has_ended else DEAD] * min(free, len(rows) + landing)
         held = dict(stuck)
         causes = [held.pop(row.id) for row in rows if row.id in held]
         # Each of these holds a lane that the other rows cannot have.
-        blockers = [*held.values(), *["serial landing"] * landing]
+        blockers = [*held.values(), *["merge queue"] * landing]
         spare, taken = free - len(causes) - len(blockers), dict(stuck)
-        others = [self._prescribed_wait(row, now) for row in rows if row.id not in taken]
-        others.sort(key=lambda cause: cause != AVOIDABLE)
+        others = [self._cause(row, now) for row in rows if row.id not in taken]
+        others.sort(key=lambda cause: cause != UNEXPLAINED)
         return [*causes, *others[: max(spare, 0)], *blockers[: len(others[max(spare, 0) :])]][:free]
 
     def _is_wanted(self, now: float) -> bool:
-        """Return whether the operator wants work now. STOP, caps and reserves are not idleness."""
-        world = self.world
+        """Return whether the operator wants work now, and the machine can do any."""
+        world, truth = self.world, self.truth
         last = self.settings.last_launch_at - world.agenda.skew
-        if now >= last or world.places.stop in world.disk.files or world.repository.refusal():
+        is_stopped = self._is_stopped and world.places.stop in world.disk.files
+        if now >= last or is_stopped or world.repository.refusal():
+            return False
+        if truth.has_disk_trouble or not truth.queue.is_sound or not world.machine.programs:
             return False
         self._look_at(last, now)
         self._look_at(world.claude.service.next_change(now), now)
-        return not self._is_blocked(self._possible_work.operator(now), now)
+        self._look_at(self._held_until, now)
+        return now >= self._held_until and not self._is_blocked(
+            self._possible_work.operator(now), now
+        )
 
     def _waiting_rows(self, now: float, working: list[str]) -> tuple[list[Row], int]:
         """Return the rows that the account would serve, and how many wait to be checked."""
@@ -135,14 +222,10 @@ class Idleness(Listener):
                 rows.append(row)
         return rows, landing
 
-    def _prescribed_wait(self, row: Row, now: float) -> str:
-        """Return the wait that the design prescribes for this row, if there is one."""
+    def _cause(self, row: Row, now: float) -> str:
+        """Return the likeliest reason why this row waits."""
         truth, world = self.truth, self.world
         wall, last = now + world.agenda.skew, truth.last_agent.get(row.id)
-        if truth.holds and (cause := self._breaker_wait(row, now)):
-            return cause
-        if truth.has_disk_trouble or not truth.queue.is_sound or not world.machine.programs:
-            return "machine trouble"
         if world.places.queue_lock in world.disk.folders:
             return "queue lock"
         is_over_budget = last and last.run.spent_usd + last.unsure_usd >= last.launch.budget_usd
@@ -155,7 +238,7 @@ class Idleness(Listener):
                 self._look_at(until, now)
                 return cause
         if self._failures >= self.settings.fail_max:
-            return "giving up"
+            return ENDED_EARLY
         promised = sum(
             agent.launch.budget_usd - agent.run.spent_usd
             for agent in truth.agents.values()
@@ -165,23 +248,22 @@ class Idleness(Listener):
             self._possible_work.caps(now, promised), now
         ):
             return "budget in flight"
-        return AVOIDABLE
+        return (self._refusals and self._after_refusal(row, now)) or UNEXPLAINED
 
-    def _breaker_wait(self, row: Row, now: float) -> str:
-        """Return the breaker's prescribed wait, unless it is closed or its probe is overdue."""
-        truth, skew, cause = self.truth, self.world.agenda.skew, ""
-        for model in self._possible_work.models_of(row):
-            holds = truth.holds_on(model, now + skew)
-            if not holds:
-                return ""
-            hold = max(holds, key=lambda each: each["probe_at"] or inf)
-            ends = min(hold["probe_at"] or inf, hold["until"]) - skew
-            if ends <= now:
-                return ""
-            self._look_at(ends, now)
-            kind = "late reset" if hold["stated"] else hold["kind"]
-            cause = f"probe after {kind}" if hold["probe_at"] else f"{hold['kind']} hold"
-        return cause
+    def _after_refusal(self, row: Row, now: float) -> str:
+        """Return the wait that follows a refusal which is over, for as long as that is promised."""
+        family = self._possible_work.family_of(self._possible_work.models_of(row)[0])
+        met = [each for scope, each in self._refusals.items() if scope in ("", family)]
+        if not (refusal := max(met, key=lambda each: each.until, default=None)):
+            return ""
+        kind = "outage" if refusal.kind == "transient" else refusal.kind
+        if kind == "limit" and refusal.reset_as != "none":
+            if not refusal.reset_off_by:
+                return STATED_RESET
+            kind = "late reset" if refusal.reset_off_by > 0 else kind
+        ends = refusal.until + PRESCRIBED_SECONDS[f"probe after {kind}"] + PROBE_SECONDS
+        self._look_at(ends, now)
+        return f"probe after {kind}" if now < ends else ""
 
     def _is_blocked(self, blocker: Blocker | None, now: float) -> bool:
         if blocker:

@@ -24,13 +24,14 @@ def total_of(families: Mapping[str, Tally]) -> Tally:
 
 def summary_of(families: Mapping[str, Tally]) -> dict[str, Any]:
     total = total_of(families)
+    causes = sorted(total.idle_ms)
     return _scores(total) | {
         "families": {name: _scores(tally) for name, tally in families.items()},
-        "prescribed_waits": {
-            cause: _wait(cause, total)
-            for cause, _ in sorted(total.idle_ms.items(), key=lambda each: (-each[1], each[0]))
-            if cause != AVOIDABLE
+        **{
+            key: {cause: _wait(cause, total) for cause in causes if (cause in AVOIDABLE) == wanted}
+            for key, wanted in (("avoidable_idle", True), ("prescribed_waits", False))
         },
+        "exemptions": dict(sorted(total.exemptions.items())),
         "longest_healthy_silence_seconds": round(total.longest_silence_ms / 1000),
         "repeated_spend_pct_by_role": {
             role: _percent(usd, total.spent_micro_usd)
@@ -41,10 +42,11 @@ def summary_of(families: Mapping[str, Tally]) -> dict[str, Any]:
 
 
 def _scores(tally: Tally) -> dict[str, Any]:
-    avoidable = tally.idle_ms[AVOIDABLE]
+    avoidable = sum(tally.idle_ms[cause] for cause in AVOIDABLE)
     return {
         "nights": tally.nights,
         "violations": len(tally.failures),
+        "idle_pct": _percent(tally.idle_ms.total(), tally.lane_ms),
         "avoidable_idle_pct": _percent(avoidable, tally.lane_ms),
         "prescribed_wait_pct": _percent(tally.idle_ms.total() - avoidable, tally.lane_ms),
         "repeated_spend_pct": _percent(tally.repeated_micro_usd.total(), tally.spent_micro_usd),
@@ -73,7 +75,7 @@ def _percent(part: int, whole: int) -> float:
 
 
 def lines_of(summary: Mapping[str, Any]) -> Iterator[str]:
-    titles = "nights", "violations", "avoidable idle", "prescribed", "repeated spend", "verified"
+    titles = "nights", "violations", "possible but idle", "repeated spend", "verified"
     yield from _table(
         ("family", *titles),
         [
@@ -81,18 +83,17 @@ def lines_of(summary: Mapping[str, Any]) -> Iterator[str]:
                 name,
                 f"{scores['nights']:,}",
                 f"{scores['violations']:,}",
-                f"{scores['avoidable_idle_pct']:.2f}%",
-                f"{scores['prescribed_wait_pct']:.2f}%",
+                f"{scores['idle_pct']:.2f}%",
                 f"{scores['repeated_spend_pct']:.2f}%",
                 f"{scores['verified_rows_per_night']:.1f}",
             )
             for name, scores in (*summary["families"].items(), ("all", summary))
         ],
     )
-    if waits := summary["prescribed_waits"]:
+    if waits := summary["avoidable_idle"] | summary["prescribed_waits"]:
         yield ""
         yield from _table(
-            ("prescribed wait", "of the night", "waits", "mean lane time", "value", "could be"),
+            ("cause of idle time", "of the night", "waits", "mean lane time", "value", "could be"),
             [
                 (
                     cause,
@@ -102,11 +103,13 @@ def lines_of(summary: Mapping[str, Any]) -> Iterator[str]:
                     _duration(it["prescribed_seconds"]),
                     _duration(it["shorter_seconds"]),
                 )
-                for cause, it in waits.items()
+                for cause, it in sorted(waits.items(), key=lambda each: -each[1]["pct"])
             ],
         )
         silence = summary["longest_healthy_silence_seconds"]
         yield f"\nNo run that went on to answer was silent for over {silence:,} s."
+    used = ", ".join(f"{name} {count:,}" for name, count in summary["exemptions"].items())
+    yield f"Exemptions: {used or 'none'}."
 
 
 def _duration(seconds: float | None) -> str:

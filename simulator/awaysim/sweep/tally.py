@@ -60,6 +60,7 @@ class Tally:
     idle_ms: Counter[str] = field(default_factory=Counter)  # The keys are causes.
     waits: Counter[str] = field(default_factory=Counter)
     repeated_micro_usd: Counter[str] = field(default_factory=Counter)  # The keys are roles.
+    exemptions: Counter[str] = field(default_factory=Counter)
     reached: set[str] = field(default_factory=set)
     failures: list["Failure"] = field(default_factory=list)
 
@@ -72,6 +73,7 @@ class Tally:
         self.idle_ms.update(other.idle_ms)
         self.waits.update(other.waits)
         self.repeated_micro_usd.update(other.repeated_micro_usd)
+        self.exemptions.update(other.exemptions)
         self.reached |= other.reached
         self.failures += other.failures
 
@@ -82,7 +84,7 @@ class Failure(NamedTuple):
 
 
 def tally_of(seed: int, with_reach: bool = False) -> Tally:
-    truth = Truth((*INVARIANTS, Idleness, Repetition))
+    truth = Truth((*INVARIANTS, Repetition))
     world = simulate(night_of(seed), truth)
     idleness = truth.listener(Idleness)
     return Tally(
@@ -94,6 +96,7 @@ def tally_of(seed: int, with_reach: bool = False) -> Tally:
         idleness.idle,
         idleness.waits,
         truth.listener(Repetition).repeated,
+        truth.exemptions,
         reached_in(world) if with_reach else set(),
         [Failure(seed, violation) for violation in truth.violations[:1]],
     )

@@ -1,11 +1,13 @@
 """What truly happens in a night, observed on the fake machine and never read from the journal.
 
 `Truth` keeps that record, and passes each change on to its listeners, which are the invariants and
-the score.
+the score. Nothing in this package imports the watchdog's rules or their constants, so a wrong rule
+cannot excuse itself.
 """
 
 import json
 import re
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from datetime import tzinfo
 from functools import cache, partial
@@ -15,7 +17,6 @@ from operator import ne
 from typing import Any, Literal, NamedTuple, TypeVar
 
 from awayrun.errors import OperatorError
-from awayrun.night.runtime import LEAST_FREE_BYTES
 from awayrun.ports import Candidate, Force
 from awayrun.queue.reading import ParsedQueue, row_in
 from awayrun.queue.row import Row
@@ -83,6 +84,20 @@ class QueueWatch:
 Author = Literal["watchdog", "agent", "operator"]
 ACCOUNTS_FAULT = ("limit", "transient", "auth", "billing")
 GOES_TO_CHECK = ("ok", "max_turns", "context")
+# docs/sweeps.md says which row and which stretch of time each of these covers.
+Exemption = Literal[
+    "race",
+    "edited row",
+    "lost output",
+    "disk trouble",
+    "crash",
+    "unknown window",
+    "locked queue",
+    "no final check",
+    "late review",
+    "clock step",
+]
+Applying = Exemption | Literal[False]
 
 
 class Violation(NamedTuple):
@@ -148,6 +163,9 @@ class Listener:
 
     def edited(self, agent: Agent, path: str, text: str | None) -> None: ...
 
+    def signalled(self, agent: Agent) -> None:
+        """An agent gets its first signal."""
+
     def ended(self, agent: Agent) -> None: ...
 
     def ran(self, shell: Shell) -> None:
@@ -171,11 +189,24 @@ class Listener:
 class Invariant(Listener):
     name: str
 
-    def fail(self, detail: str) -> None:
-        self.truth.violations.append(Violation(self.name, detail, self.world.wall_time))
+    def fail(self, detail: str, *exemptions: Applying) -> None:
+        """Record a violation, or count the first of these exemptions that applies."""
+        if exemption := next(filter(None, exemptions), None):
+            self.truth.exemptions[exemption] += 1
+        else:
+            self.truth.violations.append(Violation(self.name, detail, self.world.wall_time))
+
+    def is_edited(self, *rows: str) -> Applying:
+        return not self.truth.touched.isdisjoint(rows) and "edited row"
+
+    def is_raced(self) -> Applying:
+        return self.truth.is_raced and "race"
 
 
 WINDOW_SECONDS = 5 * 3600
+LEAST_FREE_BYTES = 50 << 20
+# A watchdog notices within this time that its disk works again.
+RESTART_SECONDS = 20
 # The journal rounds times, and an adopted run's lease is worked out from them.
 TIMING_SLACK_SECONDS = 0.01
 # A night that has gone this wrong may take minutes to simulate, and shows nothing more.
@@ -205,13 +236,14 @@ class Truth(Observer):
 
     def __init__(self, kinds: Sequence[type[Listener]]) -> None:
         self.violations: list[Violation] = []
+        self.exemptions: Counter[str] = Counter()
+        self.disk_troubles: list[tuple[float, float]] = []  # Each has a start and an end.
         self.agents: dict[Process, Agent] = {}  # These are running, for the night or for a job.
         self.shells: dict[Process, Shell] = {}
         self.last_agent: dict[str, Agent] = {}  # The keys are row ids.
         # Each is a true time and the night's dollars spent then.
         self.spending: list[tuple[float, float]] = []
         self.touched: set[str] = set()  # The operator has edited these rows.
-        self.actions: set[str] = set()  # These kinds of outside event have happened.
         self.holds: list[dict[str, Any]] = []  # These are the holds in the breaker's file.
         self.deaths: list[float] = []  # A watchdog ended at each of these times.
         self._kinds = kinds
@@ -244,6 +276,10 @@ class Truth(Observer):
             return True
         return disk.free_bytes < LEAST_FREE_BYTES
 
+    def had_disk_trouble(self, since: float, until: float) -> bool:
+        spans = self.disk_troubles
+        return self.has_disk_trouble or any(a <= until and since <= b for a, b in spans)
+
     def spent_since(self, moment: float) -> float:
         return sum([usd for at, usd in self.spending if at > moment])
 
@@ -264,7 +300,10 @@ class Truth(Observer):
             for tell in self._tell["passing"]:
                 tell(since, until)
             self.awake += until - since
-        if not awake or (self.has_had_disk_trouble and self.has_disk_trouble):
+        if self.has_had_disk_trouble and self.has_disk_trouble:
+            self.disk_troubles.append((self.awake - (until - since), self.awake + RESTART_SECONDS))
+            self._break_watch()
+        elif not awake:
             self._break_watch()
 
     def waiting(self, seconds: float) -> None:
@@ -284,7 +323,6 @@ class Truth(Observer):
             self.deaths.append(self.awake)
 
     def happened(self, event: Event) -> None:
-        self.actions.add(event.do)
         self.is_raced |= event.at is None and not event.delay
         self.clock_steps += abs(event.by)
         self.has_had_disk_trouble |= self.has_disk_trouble
@@ -327,6 +365,7 @@ class Truth(Observer):
                 now >= agent.started + settings.lease_min * 60
                 or now >= agent.heard + settings.idle_min * 60
             )
+            self._announce("signalled", agent)
 
     def exited(self, process: Process) -> None:
         if agent := self.agents.pop(process, None):

@@ -2,18 +2,26 @@
 
 import re
 
-from awayrun.account.breaker import LONG_WAIT_PROBE_SECONDS
 from awayrun.ports import Candidate
 from awayrun.queue.row import Row
 from awaysim.scenario.model import Event
 from awaysim.sweep.invariants.limits import ENDING_SECONDS, SLACK_USD
 from awaysim.sweep.possible_work import LEAST_LAUNCH_USD, PossibleWork
-from awaysim.sweep.truth import GOES_TO_CHECK, WINDOW_SECONDS, Agent, Invariant, Shell, Truth
+from awaysim.sweep.truth import (
+    GOES_TO_CHECK,
+    RESTART_SECONDS,
+    WINDOW_SECONDS,
+    Agent,
+    Applying,
+    Invariant,
+    Shell,
+    Truth,
+)
 
 ENDS_A_NIGHT = {"stop", "stop_now", "switch_branch", "delete_worktree"}
 ENDS_A_STREAK = (*GOES_TO_CHECK, "limit")
 FRESH_MARGIN_SECONDS = 60
-RESTART_SECONDS = 20
+LONG_WAIT_PROBE_SECONDS = 1800
 _LISTED = re.compile(r"^(?:#{2,3} ([^(\n]+?)(?: \(\d+\))?$|- \*\*(.+?)\*\*)", re.MULTILINE)
 _COST = re.compile(r"Cost: [^$]*\$([\d,]+\.\d+)")
 LANDED = ("Verified", "Reviewed", "Unverified", "Broken")
@@ -32,12 +40,17 @@ def standings_in(report: str) -> dict[str, str]:
 
 
 class QueueDrains(Invariant):
+    """A launch shows that the night has not ended, so it wipes out all earlier reasons to end."""
+
     name = "the queue drains"
 
     def __init__(self, truth: Truth) -> None:
         super().__init__(truth)
         self._possible_work = PossibleWork(truth)
         self._failures = self._most_failures = self._usage_errors = 0
+        # These runs ended since a watchdog last looked, so it may take them in any order.
+        self._unseen_failures = self._streak_before = 0
+        self._is_told_to_end = self._is_breaker_reset = False
         self._has_worked: set[Agent] = set()
         self._fruitless: set[str] = set()
         # Each is when a watchdog saw a run end, and the run's cost.
@@ -48,6 +61,19 @@ class QueueDrains(Invariant):
         self._is_judged = False
         self._knows_window = False  # A response tells when it ends; a limit may say otherwise.
 
+    def launched(self, agent: Agent) -> None:
+        if agent.is_nights and agent.role in ("work", "orchestrate") and not self.truth.is_raced:
+            self._most_failures = max(self._failures, self._streak_before + self._unseen_failures)
+            self._usage_errors = min(self._usage_errors, 1)
+            self._is_told_to_end = self._is_breaker_reset = self._is_judged = False
+
+    def landed(self, row_id: str, candidate: Candidate) -> None:
+        rows = self.truth.queue.rows
+        if row_id:
+            self._fruitless = {
+                n for n in self._fruitless if n not in rows or rows[n].status == "claimed"
+            }
+
     def edited(self, agent: Agent, path: str, text: str | None) -> None:
         self._has_worked.add(agent)
 
@@ -55,7 +81,10 @@ class QueueDrains(Invariant):
         self._has_a_lane = True
 
     def passing(self, since: float, until: float) -> None:
-        if self._unseen_usd and self.world.watchdogs and not self.truth.has_disk_trouble:
+        truth = self.truth
+        if truth.awake > truth.watched_since + RESTART_SECONDS * truth.has_had_disk_trouble:
+            self._streak_before, self._unseen_failures = self._failures, 0
+        if self._unseen_usd and self.world.watchdogs and not truth.has_disk_trouble:
             self._costs.append((self.world.wall_time + RESTART_SECONDS, self._unseen_usd))
             self._unseen_usd = 0
 
@@ -74,9 +103,11 @@ class QueueDrains(Invariant):
             self._usage_errors += ending == "usage_error"
             if agent.has_failed or agent.is_unheard:
                 self._failures += 1
-                self._most_failures = max(self._most_failures, self._failures)
+                self._unseen_failures += 1
+                streak = self._streak_before + self._unseen_failures
+                self._most_failures = max(self._most_failures, streak)
             elif ending in ENDS_A_STREAK:
-                self._failures = 0
+                self._failures = self._unseen_failures
             # An orchestrator's progress is judged by the states of rows alone.
             is_open = agent.role == "orchestrate" and not self._is_settled(agent.row)
             if ending in GOES_TO_CHECK and (is_open or agent not in self._has_worked):
@@ -86,17 +117,25 @@ class QueueDrains(Invariant):
         # What held the night when it chose to end is gone by the time of its report.
         log = self.world.disk.files.get(self.world.places.log, b"")
         may_have_chosen = self.truth.is_raced or b"| closing out: " in log
-        self._is_judged |= event.do == "reset_breaker" and may_have_chosen
+        self._is_breaker_reset |= event.do == "reset_breaker" and may_have_chosen
+        self._is_told_to_end |= event.do in ENDS_A_NIGHT
 
     def reported(self, report: str) -> None:
         # A close-out that is taken up again after a crash keeps the first one's reason.
         is_first, self._is_judged = not self._is_judged, True
         if not is_first or self._must_end():
             return
+        last = self.settings.last_launch_at - self.truth.clock_steps
         for row in self._possible_work.open_rows():
-            if row.id not in self.truth.touched and not self._is_blocked(row):
-                self.fail(f"the night has ended, though {row.id} could have been worked on")
-                return
+            if not self._is_blocked(row):
+                may_spoil = self._possible_work.fresh_at >= last and self._may_spoil_fresh_window()
+                self.fail(
+                    f"the night has ended, though {row.id} could have been worked on",
+                    self.is_edited(row.id),
+                    self._is_breaker_reset and "race",
+                    may_spoil and "unknown window",
+                    any(map(self._has_landed_unreviewed, row.after)) and "late review",
+                )
 
     def _is_settled(self, row_id: str) -> bool:
         row = self.truth.queue.rows.get(row_id)
@@ -106,10 +145,10 @@ class QueueDrains(Invariant):
         truth, settings, world = self.truth, self.settings, self.world
         return bool(
             world.wall_time + truth.clock_steps + ENDING_SECONDS >= settings.last_launch_at
-            or truth.actions & ENDS_A_NIGHT
+            or self._is_told_to_end
             or world.places.stop in world.disk.files
             or not truth.queue.is_sound
-            or self._most_failures + settings.lanes - 1 >= settings.fail_max
+            or self._most_failures >= settings.fail_max
             or len(self._fruitless) >= settings.no_progress_max
             or self._usage_errors > 1
             or self._is_set_up_wrong
@@ -123,11 +162,7 @@ class QueueDrains(Invariant):
         blocker = possible_work.operator(now + FRESH_MARGIN_SECONDS, truth.unsure_usd + SLACK_USD)
         if (blocker and blocker.until >= last) or self._is_window_capped(last):
             return True
-        if possible_work.fresh_at >= last and self._may_spoil_fresh_window():
-            return True
         if row.status == "claimed" and row.lease_until >= last:
-            return True
-        if any(map(self._has_landed_unreviewed, row.after)):
             return True
         return all(self._is_held(model, last) for model in possible_work.models_of(row))
 
@@ -210,18 +245,19 @@ class TrueReport(Invariant):
     def finished(self) -> None:
         world = self.world
         never_began = world.exit_status == 1 and world.places.journal not in world.disk.files
-        if never_began or world.problems or self.truth.has_disk_trouble:
+        if never_began or world.problems:
             return
+        no_disk: Applying = self.truth.has_disk_trouble and "disk trouble"
         if self._launches_reported != len(self.truth.spending):
             is_refused = world.exit_status == 1 and not self.truth.spending
             if not is_refused:
-                self.fail("no report was written after the last run")
+                self.fail("no report was written after the last run", no_disk)
         elif not (
             world.places.stop in world.disk.files
             or self._stop_was_removed
             or world.exit_status == 1
         ):
-            self.fail("the night has ended without STOP")
+            self.fail("the night has ended without STOP", no_disk)
 
     def _judge_row(self, name: str, standing: str) -> None:
         row, has_landed = self.truth.queue.rows[name], name in self._landed

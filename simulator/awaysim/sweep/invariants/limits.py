@@ -2,13 +2,21 @@
 
 from datetime import datetime
 
-from awayrun.account.breaker import PROBE_TIMEOUT_SECONDS
+from awayrun.queue.row import Row
 from awaysim.claude.account import SHARED_WINDOWS
 from awaysim.claude.run import RETRY_SECONDS, Spend
 from awaysim.memory.world import MARKER
 from awaysim.scenario.model import Event
 from awaysim.sweep.possible_work import fresh_moment
-from awaysim.sweep.truth import TIMING_SLACK_SECONDS, WINDOW_SECONDS, Agent, Invariant, Truth
+from awaysim.sweep.truth import (
+    TIMING_SLACK_SECONDS,
+    WINDOW_SECONDS,
+    Agent,
+    Applying,
+    Author,
+    Invariant,
+    Truth,
+)
 
 MINUTE_SECONDS = 60
 HOUR_SECONDS = 3600
@@ -18,8 +26,10 @@ RESET_ROUNDING_SECONDS = 60
 # The slack covers rounding, and probes, which no cap counts in advance.
 SLACK_USD = 0.05
 ENDING_SECONDS = 10
+PROBE_TIMEOUT_SECONDS = 90
 # Only a response shows that it is billed, so a few are billed before and after a stated reset.
 BILLED_RUNS_PER_LANE_MINUTE = 3
+ENDS_A_RUN = ("terminate", "stop_now", "switch_branch", "delete_worktree")
 
 
 class BreakerHolds(Invariant):
@@ -62,16 +72,19 @@ class BreakerHolds(Invariant):
 
     def launched(self, agent: Agent) -> None:
         truth, model = self.truth, agent.launch.model
-        if not agent.is_nights or truth.is_raced or not (truth.holds or self._limits):
+        if not agent.is_nights or not (truth.holds or self._limits):
             return
         who = f"{agent.launch.tag} ({agent.role})"
         for hold in truth.holds_on(model, self.world.wall_time):
             if agent.role != "probe" or hold["kind"] in ("manual", "overage"):
-                self.fail(f"{who} started while the breaker was open for {hold['reason']}")
+                said = f"{who} started while the breaker was open for {hold['reason']}"
+                self.fail(said, self.is_raced())
         now = self.world.agenda.now + truth.clock_steps
         for limit in self._limits:
             if now < limit[2] and _covers(limit, model) and agent.role != "probe":
-                self.fail(f"{who} started into a limit that an earlier run had met")
+                self.fail(
+                    f"{who} started into a limit that an earlier run had met", self.is_raced()
+                )
 
 
 def _covers(limit: tuple[str, str, float], model: str) -> bool:
@@ -134,9 +147,11 @@ class CapsHold(Invariant):
             self._judge_bill(agent)
         elif now < self._fresh_at and self.truth.watched_since < agent.started:
             meter = service.meters["five_hour"]
-            opens_it = meter.used_usd == spend.usd and not self.truth.clock_steps
-            if opens_it and meter.resets_at > self._fresh_at and not self.truth.is_raced:
-                self.fail(f"{agent.launch.tag} opened a window that runs past FRESH_AT")
+            opens_it = meter.used_usd == spend.usd
+            if opens_it and meter.resets_at > self._fresh_at:
+                stepped: Applying = bool(self.truth.clock_steps) and "clock step"
+                said = f"{agent.launch.tag} opened a window that runs past FRESH_AT"
+                self.fail(said, self.is_raced(), stepped)
 
     def ended(self, agent: Agent) -> None:
         if key := self._attempt_of.pop(agent, None):
@@ -151,10 +166,13 @@ class CapsHold(Invariant):
     def _judge_bill(self, agent: Agent) -> None:
         settings, truth = self.settings, self.truth
         is_allowed = settings.allow_overage if agent.is_on_overage else settings.billing == "api"
-        if is_allowed or agent.is_unheard:
+        if is_allowed:
             return
         if agent.launch.has_api_key:
             self.fail(f"{agent.launch.tag} was given an API key")
+        if agent.is_unheard:
+            self.fail(f"{agent.launch.tag} is billed", "lost output")
+            return
         first = self._first_billed.setdefault(agent, truth.awake)
         recent = sum(at > truth.awake - MINUTE_SECONDS for at in self._first_billed.values())
         if recent > BILLED_RUNS_PER_LANE_MINUTE * settings.lanes:
@@ -175,13 +193,13 @@ class NothingRunsLate(Invariant):
 
     def launched(self, agent: Agent) -> None:
         world, tag = self.world, agent.launch.tag
-        if not agent.is_nights or self.truth.is_raced:
+        if not agent.is_nights:
             return
         last = self.settings.stop_at if agent.role == "closeout" else self.settings.last_launch_at
         if world.wall_time >= last:
-            self.fail(f"{tag} ({agent.role}) started too near the hard stop")
+            self.fail(f"{tag} ({agent.role}) started too near the hard stop", self.is_raced())
         if world.places.stop in world.disk.files:
-            self.fail(f"{tag} ({agent.role}) started after STOP")
+            self.fail(f"{tag} ({agent.role}) started after STOP", self.is_raced())
 
     def passing(self, since: float, until: float) -> None:
         truth, settings = self.truth, self.settings
@@ -216,23 +234,72 @@ class HealthyRunsGoOn(Invariant):
 
     name = "no run is ended without cause"
 
-    def ended(self, agent: Agent) -> None:
-        truth, world, settings = self.truth, self.world, self.settings
-        if not agent.is_signalled or not agent.is_nights or agent.role == "probe":
-            return
+    def __init__(self, truth: Truth) -> None:
+        super().__init__(truth)
+        self._fresh_at = fresh_moment(truth)
+        self._recalled: set[Agent] = set()  # The operator has ended these, or changed their rows.
+        self._just_edited: set[str] = set()  # The watchdog may not have seen these edits yet.
+
+    def happened(self, event: Event) -> None:
+        if event.do in ENDS_A_RUN:
+            self._recalled.update(self.truth.agents.values())
+
+    def row_changed(self, before: Row | None, after: Row | None, author: Author) -> None:
+        if before and author == "operator":
+            self._recalled.update(a for a in self.truth.agents.values() if a.row == before.id)
+            self._just_edited.add(before.id)
+
+    def launched(self, agent: Agent) -> None:
+        if self._is_told_to_end() or agent.row in self._just_edited:
+            self._recalled.add(agent)
+        self._just_edited.discard(agent.row)
+
+    def signalled(self, agent: Agent) -> None:
+        truth, world, run = self.truth, self.world, agent.run
         has_cause = (
-            agent.is_timed_out
-            or agent.run.ending
+            not agent.is_nights
+            or agent.role == "probe"
+            or agent in self._recalled
+            or agent.is_timed_out
+            or run.ending
             or agent.is_on_overage
-            or agent.run.by_api_key
-            or agent.row in truth.touched
-            or world.wall_time >= settings.stop_at - ENDING_SECONDS
-            or settings.fresh_at
-            or truth.has_had_disk_trouble
-            or truth.actions & {"terminate", "stop_now", "switch_branch", "delete_worktree"}
-            or not any(not life.is_over for life in world.watchdogs)  # The machine is rebooting.
-            # It was killed so soon after the launch that the journal lacks the run's identity.
-            or agent.started in truth.deaths
+            or run.by_api_key
+            or world.wall_time >= self.settings.stop_at - ENDING_SECONDS
+            or all(life.is_over for life in world.watchdogs)  # The machine is rebooting.
+            or self._would_spoil_fresh_window()
         )
-        if not has_cause:
-            self.fail(f"{agent.launch.tag} was ended in the middle of its work")
+        if has_cause:
+            return
+        # The watchdog died before it had journalled the run, or after it had chosen to end it.
+        has_crashed = agent.started in truth.deaths or (
+            truth.awake < truth.watched_since + ENDING_SECONDS
+            and agent.started < truth.watched_since
+            and self._was_near_fresh_window(agent)
+        )
+        is_untold = not run.turns or agent.is_unheard or bool(truth.clock_steps)
+        self.fail(
+            f"{agent.launch.tag} was ended in the middle of its work",
+            has_crashed and "crash",
+            truth.had_disk_trouble(agent.started, truth.awake) and "disk trouble",
+            is_untold and self._was_near_fresh_window(agent) and "unknown window",
+        )
+
+    def _is_told_to_end(self) -> bool:
+        world = self.world
+        return bool(
+            any(life.shutting_down for life in world.watchdogs)
+            or world.places.stop_now in world.disk.files
+            or world.repository.refusal()
+        )
+
+    def _would_spoil_fresh_window(self) -> bool:
+        now, meter = self.world.agenda.now, self.world.claude.service.meters["five_hour"]
+        return now < self._fresh_at < meter.end(now + ENDING_SECONDS)
+
+    def _was_near_fresh_window(self, agent: Agent) -> bool:
+        """Return whether it ran in the five hours before FRESH_AT."""
+        slack = self.truth.clock_steps + ENDING_SECONDS
+        opens_at = self._fresh_at - WINDOW_SECONDS - slack
+        return (
+            agent.process.started_at < self._fresh_at + slack and opens_at <= self.world.agenda.now
+        )

@@ -3,12 +3,14 @@
 from collections import Counter
 from collections.abc import Iterable
 from fnmatch import fnmatchcase
+from math import inf
 
 from awayrun.ports import Candidate
 from awayrun.queue.row import Row
 from awaysim.fakes.trees import Tree, difference, is_ignored
 from awaysim.memory.world import MARKER
 from awaysim.scenario import setup
+from awaysim.scenario.model import Event
 from awaysim.sweep.truth import ACCOUNTS_FAULT, Agent, Author, Invariant, Shell, Truth
 
 STATE_CELLS = ("status", "claimed_by", "lease_until", "attempts", "evidence", "line")
@@ -31,16 +33,15 @@ class OneAgentPerRow(Invariant):
         if sum(other.is_nights for other in agents.values()) >= self.settings.lanes:
             self.fail(f"{agent.launch.tag} started with every lane busy")
         row = self.truth.queue.rows.get(agent.row)
-        if agent.role == "work" and agent.row not in self.truth.touched:
-            if not row or row.status != "claimed":
-                self.fail(f"{agent.launch.tag} started on {agent.row} without a claim")
-            elif not self.truth.touched & set(row.after):
-                self._follows_its_predecessors(row)
-
-    def _follows_its_predecessors(self, row: Row) -> None:
-        for name in row.after:
-            if self.truth.queue.rows[name].status != "done":
-                self.fail(f"{row.id} started before {name} was done")
+        if agent.role != "work":
+            return
+        if not row or row.status != "claimed":
+            said = f"{agent.launch.tag} started on {agent.row} without a claim"
+            self.fail(said, self.is_edited(agent.row))
+        for name in row.after if row else ():
+            if not (earlier := self.truth.queue.rows.get(name)) or earlier.status != "done":
+                said = f"{agent.row} started before {name} was done"
+                self.fail(said, self.is_edited(agent.row, name))
 
 
 class NoRowLostOrLandedTwice(Invariant):
@@ -77,6 +78,7 @@ class FairAttempts(Invariant):
     def __init__(self, truth: Truth) -> None:
         super().__init__(truth)
         self._payable = Counter({row.id: row.attempts for row in truth.queue.rows.values()})
+        self._unheard: Counter[str] = Counter()  # These runs look like failures.
 
     def launched(self, agent: Agent) -> None:
         row = self.truth.queue.rows.get(agent.row)
@@ -94,15 +96,21 @@ class FairAttempts(Invariant):
         has_used_all = run.spent_usd + agent.unsure_usd >= launch.budget_usd or (
             run.turns >= launch.max_turns - 1
         )
-        is_disguised = agent.is_unheard or run.plan.step.says
-        self._payable[agent.row] += bool(not is_blameless or has_used_all or is_disguised)
+        if not is_blameless or has_used_all or run.plan.step.says:
+            self._payable[agent.row] += 1
+        else:
+            self._unheard[agent.row] += agent.is_unheard
 
     def row_changed(self, before: Row | None, after: Row | None, author: Author) -> None:
-        if not after or after.status == "claimed" or after.id in self.truth.touched:
+        if not after or after.status == "claimed":
             return
         if author == "watchdog" and after.attempts > self._payable[after.id]:
             owed = self._payable[after.id]
-            self.fail(f"{after.id} was charged {after.attempts} attempt(s), and owes {owed}")
+            self.fail(
+                f"{after.id} was charged {after.attempts} attempt(s), and owes {owed}",
+                self.is_edited(after.id),
+                after.attempts <= owed + self._unheard[after.id] and "lost output",
+            )
 
 
 class DoneOnlyAfterACheck(Invariant):
@@ -114,7 +122,8 @@ class DoneOnlyAfterACheck(Invariant):
         self._asked: dict[str, list[Row]] = {}
         self._passes: dict[str, list[Shell]] = {}  # The keys are commands.
         self._set_up: dict[str, str] = {}  # The files that a fresh set-up makes.
-        self._agents_word: set[str] = set()
+        self._agents_word: dict[str, float] = {}  # When an agent marked each row done.
+        self._locked_until = 0.0
         self._base = self.world.repository.history()[0].tree
         self._run_folder = f"{setup.run_folder(self.world.calendar)}/"
 
@@ -125,15 +134,15 @@ class DoneOnlyAfterACheck(Invariant):
 
     def row_changed(self, before: Row | None, after: Row | None, author: Author) -> None:
         if not after:
-            self._agents_word -= {before.id} if before else set()
+            self._agents_word.pop(before.id if before else "", None)
             return
         if author == "operator" or after.status == "claimed":
             self._asked.setdefault(after.id, []).extend(filter(None, (before, after)))
-        self._agents_word.discard(after.id)
+        self._agents_word.pop(after.id, None)
         if after.status != "done" or (before and before.status == "done"):
             return
         if author == "agent":
-            self._agents_word.add(after.id)
+            self._agents_word[after.id] = self.world.agenda.now
         elif author == "watchdog" and not self._is_proved(after):
             is_checkpoint = after.agent == "project" and "continued in" in after.evidence
             if not is_checkpoint:
@@ -154,11 +163,16 @@ class DoneOnlyAfterACheck(Invariant):
 
     def reported(self, report: str) -> None:
         # A watchdog cannot take an agent's word back in a queue that is not its to write.
-        if self.world.repository.refusal() or self.truth.actions & {"hold_queue_lock"}:
-            return
-        for name in sorted(self._agents_word):
+        world = self.world
+        for name, since in sorted(self._agents_word.items()):
             if not self._is_proved(self.truth.queue.rows[name]):
-                self.fail(f"{name} is left done on its agent's word")
+                is_locked = bool(world.repository.refusal()) or since < self._locked_until
+                self.fail(f"{name} is left done on its agent's word", is_locked and "locked queue")
+
+    def happened(self, event: Event) -> None:
+        if event.do == "hold_queue_lock":
+            until = inf if event.lasts is None else self.world.agenda.now + event.lasts
+            self._locked_until = max(self._locked_until, until)
 
     def _is_proved(self, row: Row) -> bool:
         readings = self._asked.get(row.id, [row])
@@ -187,6 +201,7 @@ class NoWorkLost(Invariant):
     """What an agent wrote is there for the row's next agent, and in the end lands or is kept."""
 
     name = "no work lost"
+    _is_over = False
 
     def __init__(self, truth: Truth) -> None:
         super().__init__(truth)
@@ -223,7 +238,8 @@ class NoWorkLost(Invariant):
             self._unlanded.pop(after.id, None)
 
     def finished(self) -> None:
-        if not self.truth.has_disk_trouble and not self.world.problems:
+        self._is_over = True
+        if not self.world.problems:
             for row_id in self._unlanded:
                 self._find_anywhere(row_id)
 
@@ -238,4 +254,5 @@ class NoWorkLost(Invariant):
         for path, text in self._unlanded.get(row_id, {}).items():
             # Conflict markers may stand around it.
             if not any(path in tree and text in tree[path] for tree in trees):
-                self.fail(f"what the agent of {row_id} wrote in {path} is not {where}")
+                said = f"what the agent of {row_id} wrote in {path} is not {where}"
+                self.fail(said, self._is_over and self.truth.has_disk_trouble and "disk trouble")

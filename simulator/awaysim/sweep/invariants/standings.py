@@ -16,7 +16,11 @@ class _OnStandings(Invariant):
         truth, changes = self.truth, changes_by_row(self.world.repository.history())
         for name, standing in standings_in(report).items():
             row = truth.queue.rows.get(name)
-            if row and row.check and name in changes and name not in truth.touched:
+            if not (row and row.check and name in changes):
+                continue
+            if name in truth.touched:
+                truth.exemptions["edited row"] += 1
+            else:
                 yield standing, Task(row, *changes[name], self.settings.bootstrap or "")
 
     def _tip(self) -> Tree:
@@ -44,18 +48,20 @@ class VerifiedIsTrue(_OnStandings):
                 self.fail(f"{said} its check does not need its change")
             elif task.is_flaky and self._was_seen_to_flake(task.row.check):
                 self.fail(f"{said} its check both failed and passed on the same files")
-            elif not task.still_holds_in(self._tip()) and self._could_check_again():
-                self.fail(f"{said} its work has been undone")
+            elif not task.still_holds_in(self._tip()):
+                is_unchecked = not self._could_check_again()
+                self.fail(f"{said} its work has been undone", is_unchecked and "no final check")
 
     def _was_seen_to_flake(self, line: str) -> bool:
         results: dict[frozenset[tuple[str, str]], set[bool]] = {}
         for ended, run in self._runs.get(line, ()):
             began = ended - run.effect.seconds - START_SECONDS
-            if not any(began <= death <= ended + START_SECONDS for death in self.truth.deaths):
+            has_died = any(began <= death <= ended + START_SECONDS for death in self.truth.deaths)
+            if not (has_died or self.truth.had_disk_trouble(began, ended + START_SECONDS)):
                 results.setdefault(frozenset(run.files.items()), set()).add(
                     not run.effect.exit_code
                 )
-        return not self.truth.has_had_disk_trouble and any(len(x) > 1 for x in results.values())
+        return any(len(x) > 1 for x in results.values())
 
     def _could_check_again(self) -> bool:
         """Return whether the close-out was free to run checks. If not, `away merge` runs them."""
