@@ -10,6 +10,7 @@ import posixpath
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
+from functools import lru_cache
 from string import Template
 from typing import NamedTuple
 
@@ -24,6 +25,7 @@ from awayrun.text.shell import quote
 REGISTRIES = "registries"  # In ALLOW_HOST, this stands for the package managers' hosts.
 # This suffix names the Python environment beside a lane whose bootstrap is the user's own.
 SPARE_VIRTUALENV = ".venv"
+REMEMBERED_PATHS = 4096
 TOOLS_FOLDER = "tools"  # This lies in the scratch folder; see `ProjectScan.tools`.
 INSTALLER = "awayrun.system.install"
 SCRIPTS = "Scripts" if os.path.sep == "\\" else "bin"
@@ -81,11 +83,12 @@ class SetupPlan:
         self.checkout, self._main_checkout = detected.top or checkout, checkout
         self.caches = f"{settings.scratch}/caches"
         self._project = project
+        self._confinements: dict[tuple[str, bool], Confinement] = {}
         self.is_detected = settings.bootstrap is None and not project.bootstrap
         self.has_detected_suite = settings.suite is None and not project.test_commands
         # The user's own command may serve any ecosystem, so any manifest may matter to it.
         ecosystems = [part.ecosystem for part in detected.parts] if self.is_detected else ECOSYSTEMS
-        self._manifests = {f"**/{name}" for each in ecosystems for name in each.manifests}
+        self._manifests = frozenset(f"**/{name}" for each in ecosystems for name in each.manifests)
         self.watches_manifests = bool(self._manifests and self.steps("", again=True))
 
     @property
@@ -135,11 +138,15 @@ class SetupPlan:
         return "; ".join(described)
 
     def has_manifest(self, paths: Iterable[str]) -> bool:
-        patterns = list(map(glob_pattern, self._manifests))
-        return any(pattern.match(path) for path in paths for pattern in patterns)
+        return any(_is_match(self._manifests, path) for path in paths)
 
     def confinement(self, lane: str, is_check: bool = False) -> Confinement:
         """Return what the agent, or a check, in this lane may reach under the sandbox."""
+        if (lane, is_check) not in self._confinements:
+            self._confinements[lane, is_check] = self._confinement(lane, is_check)
+        return self._confinements[lane, is_check]
+
+    def _confinement(self, lane: str, is_check: bool) -> Confinement:
         settings, detected = self.settings, self.detected
         writable = [lane, *settings.writable]
         if detected.cache_variables:
@@ -281,6 +288,11 @@ def lane_caches(scratch: str, lane: str) -> str:
 def is_search_path(name: str) -> bool:
     """Return whether a variable tells some language where to import code from."""
     return name.endswith("PATH") or name in ("PERL5LIB", "RUBYLIB", "GOWORK", "UV_PROJECT")
+
+
+@lru_cache(maxsize=REMEMBERED_PATHS)
+def _is_match(globs: frozenset[str], path: str) -> bool:
+    return any(glob_pattern(glob).match(path) for glob in globs)
 
 
 def _virtualenvs(lane: str, folder: str) -> list[str]:

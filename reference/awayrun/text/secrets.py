@@ -81,6 +81,8 @@ class Secrets:
             yield from _tokens_in(text)
 
     def mask(self, text: str) -> str:
+        if len(text) < LEAST_VALUE_CHARS:  # Keys and tokens are longer still.
+            return text
         parts: list[str] = []
         done = 0
         for _, start, end in sorted(self.find(text), key=lambda found: found.start):

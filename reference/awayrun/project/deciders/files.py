@@ -3,8 +3,11 @@
 import posixpath
 import re
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import Enum, auto
+from functools import cache, lru_cache
+
+REMEMBERED_PATHS = 4096
 
 Reader = Callable[[str], bytes | None]
 
@@ -20,6 +23,7 @@ class Kind(Enum):
     SCRIPT = auto()  # The check runs it, or compares against it.
 
 
+@cache
 def any_of(patterns: str) -> re.Pattern[str]:
     return re.compile("|".join(patterns.replace("JS", "[cm]?[jt]sx?").split()))
 
@@ -100,6 +104,7 @@ RUNNER_MODULES = any_of(r"_?pytest\w* py pluggy iniconfig nose2? coverage tox no
 LINTER_MODULES = any_of("mypy ruff flake8 pylint black isort")
 
 
+@lru_cache(maxsize=REMEMBERED_PATHS)
 def by_convention(path: str) -> Kind | None:
     return next((kind for kind, pattern in CONVENTIONS if pattern.search(path)), None)
 
@@ -127,18 +132,24 @@ class Change:
     statuses: Mapping[str, str]
     before: Reader
     after: Reader
+    _contents: dict[tuple[Reader, str], bytes | None] = field(default_factory=dict)
 
     def is_added(self, path: str) -> bool:
         return self.statuses.get(path) == "A"
 
     def old(self, path: str) -> bytes | None:
-        return None if self.is_added(path) else self.before(path)
+        return None if self.is_added(path) else self._read(self.before, path)
 
     def new(self, path: str) -> bytes | None:
         if path not in self.statuses:
-            return self.before(path)
-        return None if self.statuses[path] == "D" else self.after(path)
+            return self._read(self.before, path)
+        return None if self.statuses[path] == "D" else self._read(self.after, path)
 
     def first(self, path: str) -> bytes | None:
         """Return the file as it was, or as it is if the row added it."""
-        return self.after(path) if self.is_added(path) else self.before(path)
+        return self._read(self.after if self.is_added(path) else self.before, path)
+
+    def _read(self, reader: Reader, path: str) -> bytes | None:
+        if (reader, path) not in self._contents:
+            self._contents[reader, path] = reader(path)
+        return self._contents[reader, path]

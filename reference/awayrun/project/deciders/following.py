@@ -6,14 +6,15 @@ the scripts that the shell parser rejects.
 
 import posixpath
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
+from functools import lru_cache
 from itertools import pairwise
 from typing import NamedTuple
 
 from awayrun.project.deciders.files import RUNNER_MODULES, Change, Kind, any_of, stem, text_of
-from awayrun.project.shell.commands import package_scripts
+from awayrun.project.shell.commands import REMEMBERED_COMMANDS, package_scripts
 from awayrun.text.shell import words_of
 
 MAX_DEPTH = 6  # Scripts, make targets and package scripts that call one another.
@@ -61,6 +62,10 @@ CHECKING_NAME = re.compile(
 )
 PROJECT_PROGRAM = re.compile(r"(?!/|.*(?:\.bin|env/bin|vendor/bin)/).*(?:/|\.(?:sh|py|rb|m?js)$)")
 EXPECTED_NAME = re.compile(r"(?i)expect|golden|baseline|(?<![a-z])want")
+SUBSTITUTION = re.compile(r"[$<]\(([^()]*)\)|`([^`\n]*)`")
+ASSIGNMENT = re.compile(r"\w+=")
+VERDICT_WORD = re.compile(r"(?i)\b(?:ok|pass(?:ed)?|success|fail(?:ed|ures?)?)\b")
+REDIRECTION = re.compile(r"&?[<>]+&?")
 
 
 @dataclass(frozen=True)
@@ -91,13 +96,16 @@ class Place:
 
 def _expand(text: str, variables: Mapping[str, str], pattern: str) -> str:
     for _ in range(MAX_DEPTH):
-        if "$" in text and len(text) < MAX_EXPANDED_CHARS:
-            text = re.sub(pattern, lambda m: variables.get(m[1], m[0])[:MAX_EXPANDED_CHARS], text)
+        if "$" not in text or len(text) >= MAX_EXPANDED_CHARS:
+            break
+        text = re.sub(pattern, lambda m: variables.get(m[1], m[0])[:MAX_EXPANDED_CHARS], text)
     return text
 
 
-def _commands(text: str) -> Iterator[tuple[list[str], str]]:
-    """Yield the words of each simple command, and the operator that follows it."""
+@lru_cache(maxsize=REMEMBERED_COMMANDS)
+def _commands(text: str) -> tuple[tuple[tuple[str, ...], str], ...]:
+    """Return the words of each simple command, and the operator that follows it."""
+    commands = []
     for line in re.sub(r"\\\n|(?<=[|&])[ \t]*\n", " ", text.replace("\r", "")).split("\n"):
         line = re.sub(r"""('[^']*'|"[^"]*")|(?:^|\s)#.*""", r"\1", line)
         try:
@@ -108,10 +116,11 @@ def _commands(text: str) -> Iterator[tuple[list[str], str]]:
         for token in [*tokens, ";"]:
             if re.fullmatch(r"[;&|()]+", token):
                 for operator in re.findall(r"&&|\|[|&]?|.", token):
-                    yield words, operator
+                    commands.append((tuple(words), operator))
                     words = []
             else:
                 words.append(token)
+    return tuple(commands)
 
 
 def _unwrapped(words: list[str]) -> list[str]:
@@ -209,18 +218,18 @@ class Check:
     def follow(self, text: str, place: Place) -> None:
         """Note what these shell lines run."""
         for _ in range(MAX_DEPTH):
-            inner = re.compile(r"[$<]\(([^()]*)\)|`([^`\n]*)`")
-            captured = ["".join(groups) for groups in inner.findall(text)]
-            text = inner.sub("$OUTPUT", text)
-            for line in captured:
-                self.follow(line, replace(place, is_judged=True))
-        commands = list(_commands(text))
+            if not (captured := SUBSTITUTION.findall(text)):
+                break
+            text = SUBSTITUTION.sub("$OUTPUT", text)
+            for groups in captured:
+                self.follow("".join(groups), replace(place, is_judged=True))
+        commands = _commands(text)
         variables: dict[str, str] = {}
         outer: list[Place] = []
-        for index, (words, operator) in enumerate(commands):
-            words = [_expand(word, variables, r"\$\{?(\w+)\}?") for word in words]
-            variables |= (word.partition("=")[::2] for word in words if re.match(r"\w+=", word))
-            if "$" in "".join(commands[index][0][:1]):
+        for index, (written, operator) in enumerate(commands):
+            words = [_expand(word, variables, r"\$\{?(\w+)\}?") for word in written]
+            variables |= (word.partition("=")[::2] for word in filter(ASSIGNMENT.match, words))
+            if "$" in "".join(written[:1]):
                 words[:1] = words[0].split()
             match _unwrapped(words):
                 case ["cd" | "pushd", *_, folder]:
@@ -228,9 +237,9 @@ class Check:
                 case ["for", name, "in", *items]:
                     variables[name] = " ".join(items)
                 case [_, *_] as command:
-                    reader = commands[index + 1][0] if operator in ("|", "|&") else []
+                    reader = list(commands[index + 1][0]) if operator in ("|", "|&") else []
                     judged = place.is_judged or operator == "&" or _is_judged(command, reader, text)
-                    self._run(command, replace(place, is_judged=judged))
+                    self._run(command, replace(place, is_judged=True) if judged else place)
             if operator == "(":
                 outer.append(place)
             elif operator == ")" and outer:
@@ -490,7 +499,7 @@ class Check:
 
 
 def _without_redirections(words: list[str]) -> list[str]:
-    marks = [index for index, word in enumerate(words) if re.fullmatch(r"&?[<>]+&?", word)]
+    marks = [index for index, word in enumerate(words) if REDIRECTION.fullmatch(word)]
     dropped = {index + step for index in marks for step in (0, 1)}
     dropped |= {index - 1 for index in marks if words[index - 1] in ("1", "2")}
     return [word for index, word in enumerate(words) if index not in dropped]
@@ -498,7 +507,7 @@ def _without_redirections(words: list[str]) -> list[str]:
 
 def _is_judged(command: list[str], reader: list[str], script: str) -> bool:
     """Say whether another command judges this one's output, and not merely its own verdict."""
-    if re.search(r"(?i)\b(?:ok|pass(?:ed)?|success|fail(?:ed|ures?)?)\b", " ".join(reader)):
+    if VERDICT_WORD.search(" ".join(reader)):
         return False
     if reader and reader[0] not in ("head", "tail", "tee", "cat"):
         return True

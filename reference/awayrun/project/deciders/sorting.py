@@ -5,7 +5,7 @@ import re
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cached_property
 from itertools import chain
 from typing import NamedTuple
 
@@ -47,6 +47,7 @@ PACKAGE_LINT_KEYS = "eslintConfig eslintIgnore prettier standard xo stylelint"
 SETUP_CFG_SECTIONS = (
     r"(?m)^\[(?!metadata|options(?![^\[]*pytest11)|bdist|egg_info|bumpversion).*(?:\n(?!\[).*)*"
 )
+BUILD_FILE = re.compile(r"CMakeLists\.txt$|\.(?:mk|cmake)$|meson\.build$")
 RUST_ROOTS = ("lib", "main", "mod")
 GO_REPLACEMENTS = r"(?m)^[ \t]*(?:replace|ignore)\b[ \t]*(?:\([^)]*\)|.*)"
 
@@ -65,7 +66,9 @@ def split_change(
     command: str, changes: Sequence[tuple[str, str]], before: Reader, after: Reader
 ) -> ChangeParts:
     """Split the changes, each a status (A, M or D) and a path from where `command` runs."""
-    change = Change({path: status for status, path in changes}, cache(before), cache(after))
+    if not changes:
+        return ChangeParts([], {}, {}, False, [])
+    change = Change({path: status for status, path in changes}, before, after)
     check = Check(change)
     check.follow(command, Place())
     return _Splitter(change, check).split()
@@ -94,7 +97,6 @@ class _Splitter:
         added = [path for path in self.kinds if self.change.is_added(path)]
         self.new_stems = {stem(path) for path in added if self.kinds[path] is not Kind.CONFIG}
         self.runs_only_new = self._runs_only([p for p in added if self.kinds[p] is Kind.TEST])
-        self.runs_doctests = cache(self._runs_doctests)
         for path, kind in self.kinds.items():
             try:
                 self._sort(path, kind)
@@ -199,6 +201,7 @@ class _Splitter:
             for word in operands
         )
 
+    @cached_property
     def _runs_doctests(self) -> bool:
         if "doctest" in " ".join([*self.check.programs, *chain(*self.check.runner_arguments)]):
             return True
@@ -222,9 +225,7 @@ class _Splitter:
         )
         if is_live and not is_fixture and (graft := self._graft_for(path)):
             self._sort_manifest(path, graft)
-        elif name in MAKEFILES or re.search(
-            r"CMakeLists\.txt$|\.(?:mk|cmake)$|meson\.build$", name
-        ):
+        elif name in MAKEFILES or BUILD_FILE.search(name):
             self._sort_build_file(path, kind)
         elif kind in (Kind.TEST, Kind.SUPPORT) or (kind is Kind.CONFIG and name == "conftest.py"):
             self._sort_test(path, kind)
@@ -347,7 +348,7 @@ class _Splitter:
             return
         self.has_code = True
         is_documented = path.endswith((".py", ".md", ".rst", ".txt")) and check.runs_tests
-        if not is_documented or self.change.is_added(path) or not self.runs_doctests():
+        if not is_documented or self.change.is_added(path) or not self._runs_doctests:
             return
         old, new = text_of(self.change.old(path)), text_of(self.change.new(path))
         if not path.endswith(".py"):

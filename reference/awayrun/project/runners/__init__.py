@@ -3,18 +3,26 @@
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from functools import lru_cache
 
 from awayrun.outcomes import MAX_FAILING_TESTS
 from awayrun.project.runners import summaries
 from awayrun.project.runners.summaries import TestCounts
 from awayrun.project.runners.table import RUNNERS, Runner
-from awayrun.project.shell.commands import Command, Read, commands_of, read_inside
+from awayrun.project.shell.commands import (
+    REMEMBERED_COMMANDS,
+    Command,
+    Read,
+    commands_of,
+    read_inside,
+)
 from awayrun.text.characters import one_line
 
 MAX_LINE_CHARACTERS = 400
 MAX_HEADLINE_CHARACTERS = 160
 MAX_DETAILS_CHARACTERS = 20_000
 MAX_TOX_COMMANDS = 50
+REMEMBERED_OUTPUTS = 32  # They are few, since one may be as long as 256 KiB.
 
 # Unlike `-v`, this flag is known to `go test` alone, and other go commands ignore it.
 _GO_VERBOSE = "-test.v"
@@ -44,9 +52,14 @@ def count_tests(output: str, variables: Mapping[str, str] | None = None) -> Test
 
     `variables` are those from `summary_variables`, if the check ran with them.
     """
+    return _counts(output, _GO_VERBOSE in (variables or {}).get("GOFLAGS", ""))
+
+
+@lru_cache(maxsize=REMEMBERED_OUTPUTS)
+def _counts(output: str, is_go_verbose: bool) -> TestCounts | None:
     text = _plain(output)
     found = {runner.name: list(runner.summary(text)) for runner in RUNNERS}
-    if _GO_VERBOSE in (variables or {}).get("GOFLAGS", ""):
+    if is_go_verbose:
         found["go"] = list(summaries.go(text, is_verbose=True))
     included = {name for runner in RUNNERS if found[runner.name] for name in runner.includes}
     runs = [run for name in found.keys() - included for run in found[name]]
@@ -72,7 +85,12 @@ def expects_summary(command: str, output: str, read: Read) -> bool:
     commands = [each for each in commands if not _STARTS_NO_TESTS.match(each.text)]
     if len(shown) < len(runs) or any(each.may_fail or _is_filtered(each) for each in commands):
         return False
-    return bool(commands) and any(_search(runner.banner, text) for runner in RUNNERS)
+    return bool(commands) and _has_banner(text)
+
+
+@lru_cache(maxsize=REMEMBERED_OUTPUTS)
+def _has_banner(text: str) -> bool:
+    return any(_search(runner.banner, text) for runner in RUNNERS)
 
 
 def summary_variables(command: str, read: Read) -> dict[str, str]:
@@ -107,6 +125,7 @@ def count_reports(texts: Iterable[str]) -> TestCounts:
     return summaries.total(map(summaries.junit_report, texts))
 
 
+@lru_cache(maxsize=REMEMBERED_COMMANDS)
 def runner_of(command: Command) -> Runner | None:
     """Return the known runner that this command starts."""
     # `node node_modules/.bin/jest` starts jest.
@@ -123,6 +142,7 @@ def failing_tests(output: str) -> list[str]:
     return [one_line(name, MAX_HEADLINE_CHARACTERS) for name in list(names)[:MAX_FAILING_TESTS]]
 
 
+@lru_cache(maxsize=REMEMBERED_OUTPUTS)
 def headline(output: str) -> str:
     """Return the first failing test with its error, or the first error, or the last useful line."""
     text = _plain(output)
@@ -145,6 +165,7 @@ def headline(output: str) -> str:
     return one_line(line.strip(), MAX_HEADLINE_CHARACTERS)
 
 
+@lru_cache(maxsize=REMEMBERED_OUTPUTS)
 def _plain(output: str) -> str:
     """Remove colours and shorten long lines, which keeps every search linear in time."""
     half = MAX_LINE_CHARACTERS // 2
@@ -160,12 +181,13 @@ def _captured(found: re.Match[str]) -> str:
     return " ".join(next(filter(None, found.groups()), "").split())
 
 
-def _failures(text: str) -> list[tuple[re.Match[str], Runner]]:
+@lru_cache(maxsize=REMEMBERED_OUTPUTS)
+def _failures(text: str) -> tuple[tuple[re.Match[str], Runner], ...]:
     found: list[tuple[re.Match[str], Runner]] = []
     for runner in RUNNERS:
         pattern = runner.failure if _search(runner.failure, text) else runner.other_failure
         found += ((each, runner) for each in re.finditer(pattern or "(?!)", text, re.M))
-    return sorted(found, key=lambda pair: pair[0].start())
+    return tuple(sorted(found, key=lambda pair: pair[0].start()))
 
 
 def _is_filtered(command: Command, runner: Runner | None = None) -> bool:

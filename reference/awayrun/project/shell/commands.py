@@ -7,14 +7,17 @@ import json
 import posixpath
 import re
 import shlex
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property, lru_cache
 
 from awayrun.project.shell.syntax import Pipeline, Stage, UnsupportedSyntaxError, parse
 
 MAX_DEPTH = 8
 MAX_SCRIPTS = 100
 MAX_SCRIPT_CHARACTERS = 50_000
+REMEMBERED_COMMANDS = 1024  # A night runs the same few lines again and again.
 
 Read = Callable[[str], str]
 
@@ -49,7 +52,7 @@ class Command:
     may_not_run: bool = False
     depth: int = 0
 
-    @property
+    @cached_property
     def text(self) -> str:
         """Return the command on one line, without the program's folder or extension."""
         return " ".join((program_name(self.words[0]), *self.words[1:]))
@@ -64,7 +67,16 @@ def program_name(word: str) -> str:
 
 def commands_of(line: str, read: Read) -> list[Command]:
     """Return each command of the line. `read` returns the text of a project's file, or ""."""
-    return list(_Search(read).script(line, Command()))
+    commands, paths = _commands_without_files(line)
+    return list(_Search(read).script(line, Command()) if any(map(read, paths)) else commands)
+
+
+@lru_cache(maxsize=REMEMBERED_COMMANDS)
+def _commands_without_files(line: str) -> tuple[tuple[Command, ...], tuple[str, ...]]:
+    """Return the line's commands in a project that has no files, and the paths looked for."""
+    files: defaultdict[str, str] = defaultdict(str)
+    commands = tuple(_Search(files.__getitem__).script(line, Command()))
+    return commands, tuple(files)
 
 
 class _Search:
