@@ -7,19 +7,21 @@ also carries, as `seen`, the few inputs to decisions that no event holds; only a
 import json
 from collections.abc import Callable, Iterator, Sequence
 from datetime import tzinfo
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from awayrun.config.settings import Places
 from awayrun.errors import OperatorError
 from awayrun.night.events import JOURNAL_VERSION, Event, JournalLine, describe, from_line, to_line
-from awayrun.night.proofs import Trees
 from awayrun.night.state import NightState, RowState
-from awayrun.night.verdict import Evidence, outside_scope
 from awayrun.ports import Candidate, Clock, Files
 from awayrun.queue.row import Row
 from awayrun.queue.table import Queue
 from awayrun.text.characters import one_line
 from awayrun.text.times import format_moment
+
+if TYPE_CHECKING:  # `away status` reads the journal, and need not load the verdict.
+    from awayrun.night.proofs import Trees
+    from awayrun.night.verdict import Evidence
 
 MAX_LOG_CHARS = 400
 MAX_LOG_LINE_BYTES = 2048
@@ -91,16 +93,18 @@ class RecordedInputs:
         """Record the breaker's state after someone else changed it."""
         self._note("breaker", {key: state[key] for key in BREAKER_KEYS if key in state})
 
-    def note_candidate(self, candidate: Candidate, scope: Sequence[str], trees: Trees) -> None:
+    def note_candidate(self, candidate: Candidate, scope: Sequence[str], trees: "Trees") -> None:
         """Record a candidate. Of many changes, those outside the scope are kept first."""
         changes = candidate.changes
         if len(changes) > MAX_CHANGES_NOTED:
+            from awayrun.night.verdict import outside_scope
+
             outside = set(outside_scope([path for _, path in changes], scope))
             changes = tuple(sorted(changes, key=lambda change: change.path not in outside))
         self._note("candidate", candidate._replace(changes=changes[:MAX_CHANGES_NOTED]))
         self._note("trees", trees._replace(altered=trees.altered[:MAX_CHANGES_NOTED]))
 
-    def note_evidence(self, row: RowState, evidence: Evidence) -> None:
+    def note_evidence(self, row: RowState, evidence: "Evidence") -> None:
         """Record whose candidate that was, which earlier checks apply, and what was found in it."""
         positions = [row.checks.index(check) for check in evidence.checks]
         found = {name: value for name in FINDINGS if (value := getattr(evidence, name))}
