@@ -1,6 +1,7 @@
 """Each recording under fixtures/runners holds a command, its real output and its exit status."""
 
 import json
+from collections import defaultdict
 from pathlib import Path
 
 import pytest
@@ -288,3 +289,10 @@ def test_names_and_headlines_are_bounded():
     assert len(failing_tests(text)) == runners.MAX_FAILING_TESTS
     assert len(headline(text)) <= runners.MAX_HEADLINE_CHARACTERS
     assert headline(text).isprintable()
+
+
+def test_a_line_is_judged_anew_in_a_project_with_other_files():
+    manifest = {"package.json": '{"scripts": {"test": "jest"}}'}
+    for files in ({}, manifest, {}):
+        read = defaultdict(str, files).__getitem__
+        assert expects_summary("npm test", "", read) == bool(files)
