@@ -83,7 +83,6 @@ class SetupPlan:
         self.checkout, self._main_checkout = detected.top or checkout, checkout
         self.caches = f"{settings.scratch}/caches"
         self._project = project
-        self._confinements: dict[tuple[str, bool], Confinement] = {}
         self.is_detected = settings.bootstrap is None and not project.bootstrap
         self.has_detected_suite = settings.suite is None and not project.test_commands
         # The user's own command may serve any ecosystem, so any manifest may matter to it.
@@ -142,11 +141,6 @@ class SetupPlan:
 
     def confinement(self, lane: str, is_check: bool = False) -> Confinement:
         """Return what the agent, or a check, in this lane may reach under the sandbox."""
-        if (lane, is_check) not in self._confinements:
-            self._confinements[lane, is_check] = self._confinement(lane, is_check)
-        return self._confinements[lane, is_check]
-
-    def _confinement(self, lane: str, is_check: bool) -> Confinement:
         settings, detected = self.settings, self.detected
         writable = [lane, *settings.writable]
         if detected.cache_variables:
