@@ -37,6 +37,7 @@ Cause = Literal[
     "api key",
     "withdrawn",
     "runaway",
+    "night share",
 ]
 # A run that ended by itself, or for one of these causes, is the row's doing. Any other is refunded.
 ROWS_OWN_CAUSES: tuple[Cause | None, ...] = (None, "lease", "idle", "linger", "runaway")

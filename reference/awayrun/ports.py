@@ -165,6 +165,9 @@ class Processes(Protocol):
     def find(self, program: str) -> str | None:
         """Return the absolute path that `spawn` would run now."""
 
+    def spare_cores(self) -> float:
+        """Return the machine's cores less its load over the last minute."""
+
     def sandbox_problem(self) -> str | None:
         """Return why sandboxes cannot work on this machine, with the fix, or None if they can."""
 
@@ -335,11 +338,12 @@ class Lanes(Protocol):
         changes to tracked files are undone.
         """
 
-    def start(self, lane: int, work: str = "") -> tuple[str, ...]:
+    def start(self, lane: int, work: str = "", onto: str = "") -> tuple[str, ...]:
         """Ready a lane for an agent, and return the paths that were left with conflict markers.
 
-        The lane holds the tip, with `work` (a commit or ref) laid over it as uncommitted changes.
-        The set-up is as it was sealed, unless `work` is the snapshot of what the lane still holds.
+        The lane holds `onto` or else the tip, with `work` (a commit or ref) laid over it as
+        uncommitted changes. The set-up is as it was sealed, unless `work` is the snapshot of what
+        the lane still holds.
         """
 
     def snapshot(self, lane: int) -> str:
@@ -348,8 +352,8 @@ class Lanes(Protocol):
         Edits to the run folder and the sandbox's placeholders are not work.
         """
 
-    def stage(self, lane: int, work: str, message: str) -> Candidate:
-        """Merge `work`, which may be empty, onto the tip, and `check_out` the result."""
+    def stage(self, lane: int, work: str, message: str, onto: str = "") -> Candidate:
+        """Merge `work`, which may be empty, onto a commit or the tip, and `check_out` the result."""
 
     def check_out(self, lane: int, commit: str) -> None:
         """Make the lane exactly this commit's tree, plus the set-up as it was last sealed.

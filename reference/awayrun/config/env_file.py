@@ -31,7 +31,9 @@ from awayrun.text.characters import decode
 
 REQUIRED_KEYS = (*PLACE_KEYS, "STOP_AT")
 # These only look misspelled.
-COMMON_VARIABLES = ("ALLOWED_HOSTS", "ALLOWED_HOST", "ALLOWED_PORTS", "ALLOWED_PATHS", "PASS")
+COMMON_VARIABLES: tuple[str, ...] = ("ALLOWED_HOSTS", "ALLOWED_HOST", "ALLOWED_PORTS", "ALLOWED_PATHS", "PASS")
+COMMON_VARIABLES += ("MODE", "MODULES", "ENGINE", "NIGHT", "CODE")
+MODEL_KEYS = ("MODEL", "MODELS")
 PARSERS = {setting.key: setting.parse for setting in SETTINGS}
 ENVIRONMENT = "the environment"
 PORT_DEFAULT = "the default beside a port"
@@ -135,6 +137,11 @@ def settings_from(layer: Layer, context: Context, path: str = "") -> Settings:
     settings = Settings(**fields, exported=exported)
     if settings.billing == "api" and settings.night_cap_usd is None:
         raise refusal("BILLING", "is api, so set NIGHT_CAP_USD to the most the night may cost")
+    if settings.model and settings.models:
+        raise refusal("MODELS", "and MODEL are both set; keep one of them")
+    if len(settings.models) > settings.max_attempts:
+        cause = f"names {len(settings.models)} models, and each takes an attempt; raise MAX_ATTEMPTS"
+        raise refusal("MODELS", cause)
     if settings.prompt_template and not is_absolute(settings.prompt_template):
         # The path must not depend on the scheduler's working folder.
         return settings._replace(prompt_template=f"{settings.scratch}/{settings.prompt_template}")
@@ -145,7 +152,10 @@ def combine(layers: Sequence[Layer]) -> Layer:
     """Return the winning value of each setting. The strongest layer comes first."""
     combined: Layer = {}
     for layer in layers:
-        combined = {k: v for k, v in layer.items() if counts_as_given(k, v.text)} | combined
+        # Either of these two, in a stronger layer, replaces both.
+        beaten = MODEL_KEYS if combined.keys() & MODEL_KEYS else ()
+        given = {k: v for k, v in layer.items() if counts_as_given(k, v.text) and k not in beaten}
+        combined = given | combined
         # Lanes that share one local service would disturb each other's tests.
         if (port := combined.get("ALLOW_PORT")) and port.text.strip():
             combined.setdefault("LANES", Given("1", PORT_DEFAULT))
@@ -198,7 +208,7 @@ def with_filled_in(env: Mapping[str, object], values: Mapping[str, str]) -> dict
 
 
 def usual_defaults() -> dict[str, str]:
-    return {key: str(Settings._field_defaults[key.lower()]) for key in USUAL_KEYS}
+    return {key: str(Settings._field_defaults[key.lower()] or "auto") for key in USUAL_KEYS}
 
 
 def _filled_in(layer: Layer) -> Mapping[str, object]:
@@ -206,7 +216,8 @@ def _filled_in(layer: Layer) -> Mapping[str, object]:
     with suppress(KeyError, ValueError):
         if isinstance(recorded := json.loads(layer[FILLED_IN].text), dict):
             return recorded
-    return usual_defaults() | {"CLAUDE": layer.get("CLAUDE", Given("")).text}
+    # Release 0.1.0 recorded none, and wrote its default cap as a number.
+    return usual_defaults() | {"WINDOW_CAP_USD": "40", "CLAUDE": layer.get("CLAUDE", Given("")).text}
 
 
 def read_assignments(text: str, path: str, environ: Mapping[str, str]) -> Layer:

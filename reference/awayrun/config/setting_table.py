@@ -8,10 +8,11 @@ from collections.abc import Callable, Mapping, Sequence
 from datetime import tzinfo
 from typing import NamedTuple, get_args
 
-from awayrun.config.settings import Permissions
+from awayrun.config.settings import ENGINE_NAMES, Permissions
 from awayrun.text.times import parse_moment
 
 MAX_LANES = 64
+EFFORTS = ("low", "medium", "high", "xhigh", "max")
 NEAR_MISS_RATIO = 0.82
 MAX_PORT = 65535
 MAX_MINUTES = 366 * 24 * 60
@@ -59,6 +60,25 @@ def _choice(words: Mapping[str, object]) -> Parser:
         return words[text.lower()]
 
     return parse
+
+
+def _auto_or(parse: Parser, auto: object) -> Parser:
+    return lambda text, context: auto if text.lower() == "auto" else parse(text, context)
+
+
+def _name(text: str, _: Context) -> str:
+    if not re.fullmatch(r"\w[^\s,;]*", text):
+        raise ValueError(f"must be one name, without spaces or commas, not {text!r}")
+    return text
+
+
+def _names(text: str, context: Context) -> tuple[str, ...]:
+    return tuple(_name(word, context) for word in re.findall(r"[^\s,;]+", text))
+
+
+def _engines(text: str, context: Context) -> tuple[object, ...]:
+    parse = _choice({name: name for name in ENGINE_NAMES})
+    return tuple(dict.fromkeys(parse(w, context) for w in re.findall(r"[^\s,;]+", text) or [text]))
 
 
 def _text(text: str, _: Context) -> str:
@@ -188,10 +208,10 @@ def _moment_as_typed(text: str, context: Context) -> str:
 
 
 _count = _number("a whole number, 1 or more", lambda n: n >= 1, int)
-_lanes = _number(f"a whole number from 1 to {MAX_LANES}", lambda n: 1 <= n <= MAX_LANES, int)
+_lanes = _number(f"auto or a whole number from 1 to {MAX_LANES}", lambda n: 1 <= n <= MAX_LANES, int)
 _port = _number("a port from 1 to 65535, such as 5432", lambda n: 1 <= n <= MAX_PORT, int)
 _dollars = _number("a number of dollars above 0, such as 25 or 2.50", lambda n: n > 0)
-_cap = _number("a number of dollars, such as 40, or 0 for no cap", lambda _: True)
+_cap = _number("a number of dollars, such as 40, or auto, or 0 for no cap", lambda _: True)
 _minutes = _number("a number of minutes above 0, such as 90", lambda n: 0 < n <= MAX_MINUTES)
 _reserve = _number("a number of minutes, 0 or more", lambda n: 0 <= n <= MAX_MINUTES)
 _gigabytes = _number("a number of gigabytes above 0, such as 20", lambda n: n > 0)
@@ -208,7 +228,12 @@ SETTINGS = (
     Setting("MAX_TURNS", _count, "Turns for one attempt at a row"),
     Setting("BUDGET_USD", _dollars, "Dollars for one attempt at a row"),
     Setting("RESERVE_MIN", _reserve, "Minutes before the hard stop that are kept for closing out"),
-    Setting("WINDOW_CAP_USD", _cap, "Dollars in any 5 hours; 0 for no cap"),
+    Setting(
+        "WINDOW_CAP_USD",
+        _auto_or(_cap, None),
+        "Dollars in any 5 hours, for all nights together; 0 for no cap; auto for $40 in the window"
+        " that you wake up to",
+    ),
     Setting("LEASE_MIN", _minutes, "Minutes that one launch may take"),
     Setting("CLAUDE", _path, "The claude executable, without arguments"),
     Setting("MAX_ATTEMPTS", _count, "Attempts at one row"),
@@ -216,7 +241,7 @@ SETTINGS = (
     Setting("FAIL_MAX", _count, "Failed launches in succession that end the night"),
     Setting("PROMPT_TEMPLATE", _path, "A file to use as the prompt"),
     Setting("AWAY_NO_SLEEP", _switch, "1 for a dry run that skips every wait"),
-    Setting("LANES", _lanes, "Rows worked side by side"),
+    Setting("LANES", _auto_or(_lanes, 0), "Rows worked side by side; auto for up to 4 as needed"),
     Setting("IDLE_MIN", _minutes, "Minutes of silence that end a launch"),
     Setting("CHECK_MIN", _minutes, "Minutes that a check may take"),
     Setting("NIGHT_CAP_USD", _dollars, "Dollars for the whole night; required with BILLING=api"),
@@ -243,6 +268,13 @@ SETTINGS = (
     Setting("BOOTSTRAP", _text, "A command that sets up each new lane; empty for none"),
     Setting("COPY", _inner_paths, "Ignored files or folders to copy into each lane"),
     Setting("BASE", _branch, "The branch that the night starts from and merges into"),
+    Setting("NIGHT_SHARE_PCT", _percent, "Percent of the week that a night may take; 0 for all"),
+    Setting("MODEL", _name, "The model for every row that names none"),
+    Setting("MODELS", _names, "Models to try in turn on a row that fails, such as sonnet,opus"),
+    Setting("EFFORT", _choice({e: e for e in EFFORTS}), f"How hard to think: {', '.join(EFFORTS)}"),
+    Setting("SUBAGENTS", _switch, "1 to let agents start subagents"),
+    Setting("ENGINES", _engines, "Who works the rows, in order of preference: claude, codex"),
+    Setting("CODEX", _path, "The codex executable, without arguments"),
 )
 KEYS = tuple(setting.key for setting in SETTINGS)
 LIST_KEYS = (
@@ -253,7 +285,8 @@ LIST_SEPARATOR = ";"
 # For these, an empty value means "none". For any other key it is the same as no value.
 EMPTIABLE_KEYS = (*LIST_KEYS, "SUITE", "BOOTSTRAP")
 # The keys that are left out are common names, which may be exported for another purpose.
-ENVIRONMENT_KEYS = tuple(k for k in KEYS if k == "WRITABLE" or k not in (*LIST_KEYS, "BASE"))
+COMMON_NAMES = (*LIST_KEYS, "BASE", "MODEL", "MODELS", "EFFORT", "SUBAGENTS", "ENGINES")
+ENVIRONMENT_KEYS = tuple(k for k in KEYS if k == "WRITABLE" or k not in COMMON_NAMES)
 PLACE_KEYS = ("WORKTREE", "RUN_DIR", "SCRATCH")
 # These describe a single night, so they have no option and cannot be saved as defaults.
 ONE_NIGHT_KEYS = (*PLACE_KEYS, "AWAY_NO_SLEEP")

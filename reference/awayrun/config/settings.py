@@ -6,6 +6,9 @@ from types import MappingProxyType
 from typing import Literal, NamedTuple
 
 Permissions = Literal["sandbox", "allowlist", "bypass"]
+ENGINE_NAMES = ("claude", "codex")
+DEFAULT_WINDOW_CAP_USD = 40.0
+MOST_AUTO_LANES = 4
 
 
 class Settings(NamedTuple):
@@ -18,7 +21,7 @@ class Settings(NamedTuple):
     max_turns: int = 150
     budget_usd: float = 25
     reserve_min: float = 30
-    window_cap_usd: float = 40  # 0 or less: no cap.
+    window_cap_usd: float | None = None  # None: `auto`. 0 or less: no cap.
     lease_min: float = 90
     claude: str = "claude"
     max_attempts: int = 3
@@ -26,7 +29,7 @@ class Settings(NamedTuple):
     fail_max: int = 5
     prompt_template: str = ""  # Empty: `entry-prompt.md` in scratch, if there is one.
     away_no_sleep: bool = False
-    lanes: int = 1
+    lanes: int = 0  # 0: `auto`.
     idle_min: float = 15
     check_min: float = 30
     night_cap_usd: float | None = None
@@ -62,6 +65,12 @@ class Settings(NamedTuple):
     def last_launch_at(self) -> float:
         """Return the time from which no row starts, because the rest is kept for closing out."""
         return self.stop_at - self.reserve_min * 60
+
+    @property
+    def most_lanes(self) -> int:
+        """`auto` keeps to one lane where lanes would share ports, and so disturb each other."""
+        is_isolated = self.permissions in (None, "sandbox") and not self.allow_port
+        return self.lanes or (MOST_AUTO_LANES if is_isolated else 1)
 
 
 LOG_NAME = "watchdog.log"

@@ -131,8 +131,8 @@ class GitWorkspace:
         self._lane(lane).seal_again()
 
     @_port
-    def start(self, lane: int, work: str = "") -> tuple[str, ...]:
-        tip, work = self.tip(), work and self._repository.find(work).id
+    def start(self, lane: int, work: str = "", onto: str = "") -> tuple[str, ...]:
+        tip, work = onto or self.tip(), work and self._repository.find(work).id
         tree, conflicts = self._merge_onto(work, tip)
         if work:
             conflicts = tuple(sorted({*conflicts, *self._unresolved(tip, tree)}))
@@ -154,8 +154,8 @@ class GitWorkspace:
         return ref
 
     @_port
-    def stage(self, lane: int, work: str, message: str) -> Candidate:
-        tip, work = self.tip(), work and self._repository.find(work).id
+    def stage(self, lane: int, work: str, message: str, onto: str = "") -> Candidate:
+        tip, work = onto or self.tip(), work and self._repository.find(work).id
         tree, conflicts = self._merge_onto(work, tip)
         if not conflicts and self._lane(lane).state.has_markers:
             conflicts = self._unresolved(tip, tree)

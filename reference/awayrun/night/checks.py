@@ -58,7 +58,7 @@ class Checker:
         """Put a commit in the lane, run a check on it, and journal the result.
 
         If the lane had to be set up again first and that failed, the result is the set-up's. It is
-        None if the night cut the command short.
+        None if the night cut the command short, or the row lost its place in the merge queue.
         """
         path = self._workspace.lane_path(lane)
         self._workspace.check_out(lane, commit)
@@ -138,15 +138,15 @@ class Checker:
         ]
         if not (steps and plan.is_detected):
             return candidate
-        workspace.start(lane, candidate.commit)
+        workspace.start(lane, candidate.commit, candidate.base)
         log = f"{self._runtime.settings.scratch}/{row.last_work.tag}.lock.log"
         if (yield from self._run_steps(steps, lane, log, self._is_sandboxed)) == "":
             work = workspace.snapshot(lane) or candidate.commit
             changes = workspace.changes(candidate.commit, work)
             is_in_scope = not outside_scope([p for _, p in changes], row.queued.scope)
             if is_in_scope and all(s == "M" and plan.has_manifest([p]) for s, p in changes):
-                return workspace.stage(lane, work, message)
-        return workspace.stage(lane, candidate.commit, message)
+                return workspace.stage(lane, work, message, candidate.base)
+        return workspace.stage(lane, candidate.commit, message, candidate.base)
 
     def _make(self, lane: int) -> Task[str]:
         runtime, workspace = self._runtime, self._workspace
@@ -277,14 +277,18 @@ class Checker:
                 self._runtime, lane if self._workspace.has_lane(lane) else 0, [log]
             )
             command = self._plan.command(step, path, is_sandboxed, marker, log)
-            problem = yield from self._run(command, watch)
+            problem = yield from self._run(command, watch, lane)
             if problem is None or (problem and not step.may_fail):
                 return problem
         return ""
 
-    def _run(self, command: Command, watch: RunawayWatch) -> Task[str | None]:
+    def _run(self, command: Command, watch: RunawayWatch, lane: int) -> Task[str | None]:
         runtime, minutes = self._runtime, self._runtime.settings.check_min
-        if runtime.halt:
+
+        def is_cut_short() -> bool:
+            return bool(runtime.halt) or runtime.merge_queue.is_void(lane)
+
+        if is_cut_short():
             return None
         try:
             child = runtime.processes.spawn(command)
@@ -294,7 +298,7 @@ class Checker:
 
         def seconds_left() -> float:
             nonlocal left
-            left = 0 if runtime.halt else deadline - runtime.clock.elapsed()
+            left = 0 if is_cut_short() else deadline - runtime.clock.elapsed()
             if watch.has_run_away():
                 runtime.processes.kill_tree(command.marker)
                 return 0
@@ -306,7 +310,7 @@ class Checker:
             return watch.problem
         if left > 0 and child.exit_code == 0:
             return ""
-        if runtime.halt:
+        if is_cut_short():
             return None
         return f"exit {child.exit_code}" if left > 0 else f"still running after {minutes:g} min"
 

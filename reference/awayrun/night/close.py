@@ -10,6 +10,7 @@ from contextlib import suppress
 from awayrun.errors import WorkspaceError
 from awayrun.night import events, verdict
 from awayrun.night.by_hand import prepare_any_lane
+from awayrun.night.choices import orchestrators_for, summarizers_for
 from awayrun.night.context import Night
 from awayrun.night.final_checks import FinalChecks, rows_to_recheck
 from awayrun.night.notes import proposals_folder
@@ -160,21 +161,21 @@ def _summarize(night: Night) -> Task[None]:
 
 
 def _run_summary(night: Night, lane: int) -> Task[None]:
-    gate, settings, cheap = night.gate(), night.settings, night.engine.cheap_model
-    models = ("", cheap) if night.self_claiming else (cheap, "")
-    model = next((model for model in models if not gate.blocker(model)), None)
-    if model is None or night.seconds_to_halt() < LEAST_SUMMARY_SECONDS:
+    gates, settings = night.gates(), night.settings
+    choices = orchestrators_for(settings, True) if night.self_claiming else summarizers_for(settings)
+    free = (each for each in choices if not gates[each.account].blocker(each.model))
+    if not (choice := next(free, None)) or night.seconds_to_halt() < LEAST_SUMMARY_SECONDS:
         return
-    number = night.state.iteration + 1
-    budget, turns = min(settings.budget_usd, gate.available_usd), settings.max_turns
+    (account, model), number = choice, night.state.iteration + 1
+    budget, turns = gates[account].grant(settings.budget_usd), settings.max_turns
     if night.self_claiming:
         lane, prompt = 0, night.prompts.orchestrator(number, "closeout", model)
     else:
         budget, turns = min(budget, SUMMARY_BUDGET_USD), min(turns, SUMMARY_TURNS)
         fill_lane(night, lane, lambda: night.workspace.start(lane))
         prompt = night.prompts.closeout(_morning(night).facts())
-    launched = events.Launched(number, "closeout", lane=lane, model=model, budget_usd=budget)
-    yield from night.launcher.run(launched, prompt, turns)
+    launched = events.Launched(number, "closeout", lane=lane, account=account, model=model)
+    yield from night.launcher.run(launched._replace(budget_usd=budget), prompt, turns)
 
 
 def _morning(night: Night) -> Morning:

@@ -4,18 +4,18 @@ import os.path
 from collections.abc import Callable
 from math import inf
 
-from awayrun.account.circuit import Circuit, circuit_file
 from awayrun.config.project import read_project
 from awayrun.config.settings import Permissions, Settings
-from awayrun.engines.registry import engine_for
+from awayrun.engines.registry import engines_for
 from awayrun.errors import OperatorError
+from awayrun.night.accounts import Account
 from awayrun.night.checks import Checker
 from awayrun.night.journal import Log
-from awayrun.night.limits import BREAKER_SETTINGS, LaunchGate
+from awayrun.night.limits import LaunchGate
 from awayrun.night.prompts import Prompts
 from awayrun.night.queue_sync import QueueSync
 from awayrun.night.run import Launcher
-from awayrun.night.runtime import FifoLock, Runtime, Task, Tasks
+from awayrun.night.runtime import Runtime, Task, Tasks
 from awayrun.ports import Ports
 from awayrun.project.plan import read_plan
 from awayrun.text.times import parse_moment
@@ -60,27 +60,32 @@ class Night(Runtime):
         self.permissions = choose_permissions(
             settings, self.self_claiming, self.processes.sandbox_problem, is_dry_run(settings)
         )
-        self.lanes = 1 if self.self_claiming else settings.lanes
-        self.engine = engine_for(settings, self.files, self.processes, checkout)
-        if self.permissions == "sandbox":
-            self.engine.sandbox_needs()  # A broken settings file is refused before any row starts.
-        path = circuit_file(ports.circuit_path, self.engine.account)
-        self.circuit = Circuit(
-            path, self.files, ports.locks, self.clock, self.notifier, BREAKER_SETTINGS
-        )
+        engines = engines_for(settings, self.files, self.processes, checkout)
+        for engine in engines.values():
+            if problem := engine.refusal(self.permissions, in_lane=not self.self_claiming):
+                raise OperatorError(problem)
+            if self.permissions == "sandbox":
+                engine.sandbox_needs()  # A broken settings file is refused before any row starts.
         self.queue = QueueSync(settings, ports, self.state, self.project)
-        self.circuit.on_news, self.queue.on_news = inputs.note_breaker, inputs.note_queue
+        self.queue.on_news = inputs.note_queue
         inputs.note_start(self.self_claiming)
         self.fresh_at = -inf
         if settings.fresh_at:
             started_at = self.state.started_at or self.clock.now()
             self.fresh_at = parse_moment(settings.fresh_at, started_at, self.clock.zone)
         self.checker = Checker(self, self.setup, self.queue, self.permissions == "sandbox")
-        self.launcher = Launcher(
-            self, self.engine, self.circuit, self.queue, self.setup, self.permissions, self.fresh_at
-        )
+        self.accounts = {
+            name: Account(self, ports, engine, self.fresh_at) for name, engine in engines.items()
+        }
+        self.launcher = Launcher(self, self.accounts, self.queue, self.setup, self.permissions)
         self.tasks = Tasks(self.waiter)
-        self.landing = FifoLock()
+        alone = self.self_claiming or (not settings.lanes and self.permissions != "sandbox")
+        self.most_lanes = 1 if alone else settings.most_lanes
+        self.lanes_looked_at = -inf  # When LANES=auto was last worked out, in elapsed time.
+
+    @property
+    def lanes(self) -> int:
+        return min(self.settings.lanes or self.state.lanes, self.most_lanes)
 
     def look_for_halt(self) -> None:
         if self.waiter.shutting_down or not self._is_over:
@@ -92,9 +97,12 @@ class Night(Runtime):
         while self.tasks:
             self.wait()
 
-    def gate(self) -> LaunchGate:
-        breaker = self.circuit.current()
-        return LaunchGate(self.settings, self.state, breaker, self.fresh_at, self.engine.account)
+    def gates(self) -> dict[str, LaunchGate]:
+        return {name: account.gate() for name, account in self.accounts.items()}
+
+    def publish_spending(self) -> None:
+        for account in () if self._is_over else self.accounts.values():
+            account.publish()
 
     def report_broken_queue(self) -> None:
         if self.queue.problem:
@@ -105,8 +113,9 @@ class Night(Runtime):
         """Sleep until there is news, and then let each task act on it."""
         if not self.halt:
             seconds = min(seconds, self.seconds_to_halt())
-        if self.landing.was_released:
-            self.landing.was_released = False
+        self.publish_spending()
+        if self.has_news:
+            self.has_news = False
         else:
             self.tasks.wait(seconds, (self.places.stop_now, self.places.queue, *paths))
         self.look_for_halt()

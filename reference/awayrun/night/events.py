@@ -166,6 +166,13 @@ class LaneReady(NamedTuple):
     again: bool = False
 
 
+class LanesSet(NamedTuple):
+    """With LANES=auto, this many rows may be worked side by side from now on."""
+
+    lanes: int
+    why: str
+
+
 class LaneFailed(NamedTuple):
     lane: int
     problem: str
@@ -206,6 +213,13 @@ class Interrupted(NamedTuple):
     cause: Cause
 
 
+class Metered(NamedTuple):
+    """A running launch has told the utilization and reset of its account's windows."""
+
+    iteration: int
+    windows: Mapping[str, Sequence[float]]
+
+
 class Ended(NamedTuple):
     iteration: int
     kind: Kind
@@ -226,6 +240,8 @@ class Ended(NamedTuple):
     api_key_source: str = ""
     answer: dict[str, Any] | None = None
     text: str = ""  # The final message, where there was no answer.
+    activity: str = ""  # What it did last, if it was cut short.
+    tokens: int = 0  # Only an engine that states no price gives these.
     denials: Sequence[str] = ()
     refused: Sequence[str] = ()  # The connections that its commands could not make.
     windows: Mapping[str, Sequence[float]] = {}
@@ -268,6 +284,14 @@ class Paused(NamedTuple):
     row: str
     why: str
     kept: str
+
+
+class HandedOver(NamedTuple):
+    """The row's next launch is on another engine or model, with its work but not its session."""
+
+    row: str
+    to: str
+    note: str
 
 
 class Checked(NamedTuple):
@@ -381,7 +405,7 @@ Event = (
     | Closing | NightEnded | WatchdogExit | LaneReady | LaneFailed | Launched | Spawned
     | Interrupted | Ended | Claimed | Resubmitted | CheckNamed | Paused | Checked | ReviewWanted
     | Reviewed | SentBack | Landing | Settled | Confirmed | Demoted | Reported | Observed
-    | Orchestrated
+    | Orchestrated | LanesSet | Metered | HandedOver
 )  # fmt: skip
 NAMES: dict[type[Event], str] = {
     kind: re.sub(r"\B([A-Z])", r"_\1", kind.__name__).lower() for kind in get_args(Event)
@@ -463,9 +487,11 @@ _TEMPLATES: dict[type[Event], str] = {
     Adopted: "iteration {iteration} is still running; adopted",
     Swept: "ended {count} leftover process(es)",
     LockBroken: "broke the queue lock left by {owner}",
+    LanesSet: "using {lanes} lane(s): {why}",
     LaneFailed: "lane {lane} is unusable: {problem}",
     Interrupted: "interrupting iteration {iteration} ({cause})",
     Paused: "{row} paused, attempt refunded: {why}",
+    HandedOver: "{row} is handed over to {to}",
     Resubmitted: "{row} is judged without a launch ({request})",
     CheckNamed: "{row} is held to the check that its agent named: {command}",
     ReviewWanted: "{row} goes to review",
@@ -484,6 +510,7 @@ def _launched(event: Launched) -> str:
     words = (
         f"iteration {event.iteration} starting: {event.role}",
         event.row,
+        f"engine={event.account}" if event.account else "",
         f"model={event.model or 'default'}",
         f"lane={event.lane}" if event.lane else "",
         f"budget=${event.budget_usd:.2f}" if event.budget_usd else "",

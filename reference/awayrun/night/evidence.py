@@ -14,12 +14,20 @@ from awayrun.project.deciders.sorting import ChangeParts, split_change
 from awayrun.project.flags import flags_of
 from awayrun.project.tampering import signs_of_tampering
 
+# The rows that have not landed yet, and that a candidate is put on top of, oldest first.
+Ahead = Sequence[tuple[RowState, Candidate]]
+
 
 def gather(
-    runtime: Runtime, checker: Checker, row: RowState, candidate: Candidate, diff: Callable[[], str]
+    runtime: Runtime,
+    checker: Checker,
+    row: RowState,
+    candidate: Candidate,
+    diff: Callable[[], str],
+    ahead: Ahead = (),
 ) -> Evidence:
     """Return what is known of a candidate. `diff` returns its patch."""
-    trees = _trees(runtime, candidate, row.queued.check, checker.green_suite)
+    trees = _trees(runtime, candidate, row.queued.check, checker.green_suite, ahead)
     runtime.journal.inputs.note_candidate(candidate, row.queued.scope, trees)
     evidence = Evidence(
         runtime.settings,
@@ -28,7 +36,7 @@ def gather(
         trees=trees,
         flags=flags_of(candidate.changes, diff),
     )
-    earlier = tuple(each for each in row.checks if _applies(runtime, row, each, candidate, trees))
+    earlier = tuple(each for each in row.checks if _applies(runtime, row, each, candidate, trees, ahead))
     return evidence._replace(checks=earlier, flaky=runtime.state.flaky)
 
 
@@ -49,7 +57,7 @@ def add_check(
     return evidence._replace(checks=(*evidence.checks, check))
 
 
-def _trees(runtime: Runtime, candidate: Candidate, check: str, suite: str) -> Trees:
+def _trees(runtime: Runtime, candidate: Candidate, check: str, suite: str, ahead: Ahead) -> Trees:
     workspace = runtime.workspace
     base, commit, changes = candidate.base, candidate.commit, candidate.changes
     if not (check and changes):
@@ -59,7 +67,7 @@ def _trees(runtime: Runtime, candidate: Candidate, check: str, suite: str) -> Tr
     read_old, read_new = (partial(workspace.read_file, each) for each in (base, commit))
     paths = [path for status, path in changes if status != "D"]
     tampering = signs_of_tampering(check, paths, parts.without_code, read_old, read_new)
-    if (earlier := _altered_by_earlier_rows(runtime, check, commit)).altered:
+    if (earlier := _altered_by_earlier_rows(runtime, check, commit, ahead)).altered:
         altered, restore = [*parts.altered, *earlier.altered], {**parts.restore, **earlier.restore}
         parts = parts._replace(altered=altered, restore=restore)
     return Trees(
@@ -72,21 +80,21 @@ def _trees(runtime: Runtime, candidate: Candidate, check: str, suite: str) -> Tr
     )
 
 
-def _altered_by_earlier_rows(runtime: Runtime, check: str, commit: str) -> ChangeParts:
+def _altered_by_earlier_rows(runtime: Runtime, check: str, commit: str, ahead: Ahead) -> ChangeParts:
     """Split what earlier rows changed, since one of them may have bent this row's test.
 
     A row is left out if a reviewer approved it, or if it was held to this same check.
     """
     state, workspace = runtime.state, runtime.workspace
-    results = [
-        row.result
-        for row in state.rows.values()
-        if row.result and row.result.commit and row.review != "approved"
-        if row.queued.check != check
-    ]
+
+    def is_unread(row: RowState) -> bool:
+        return row.review != "approved" and row.queued.check != check
+
+    results = [r.result for r in state.rows.values() if r.result and r.result.commit and is_unread(r)]
     paths = {path for result in results for path in result.files}
+    paths.update(path for row, staged in ahead if is_unread(row) for _, path in staged.changes)
     lists_all = all(len(result.files) == result.file_count for result in results)
-    changes = workspace.changes(state.base, commit) if results else []
+    changes = workspace.changes(state.base, commit) if paths else []
     changes = [change for change in changes if change.path in paths or not lists_all]
     return split(workspace, check, state.base, commit, changes)
 
@@ -105,21 +113,21 @@ def restored(workspace: Workspace, old: str, new: str, parts: ChangeParts) -> st
 
 
 def _applies(
-    runtime: Runtime, row: RowState, check: Checked, candidate: Candidate, trees: Trees
+    runtime: Runtime, row: RowState, check: Checked, candidate: Candidate, trees: Trees, ahead: Ahead
 ) -> bool:
     """Return whether an earlier run of this row says something about this candidate."""
     if check.purpose == "before" and check.commit == check.base:
         # It ran on the old code alone, so it serves any work that brings no tests.
         is_relevant = trees.before == trees.base and check.command == row.queued.check
-        return is_relevant and _still_holds(runtime, row, check.base, candidate)
+        return is_relevant and _still_holds(runtime, row, check.base, candidate, ahead)
     if check not in row.last_work.checks:
         return False
     if check.purpose in PROOFS:
-        return _still_holds(runtime, row, check.base, candidate)
+        return _still_holds(runtime, row, check.base, candidate, ahead)
     return check.base == candidate.base if check.base else check.commit == candidate.commit
 
 
-def _still_holds(runtime: Runtime, row: RowState, base: str, candidate: Candidate) -> bool:
+def _still_holds(runtime: Runtime, row: RowState, base: str, candidate: Candidate, ahead: Ahead) -> bool:
     """Return whether a proof on an older tip stands, given what has landed since.
 
     It does not if that could be the same fix: it has the same check, or touches the same files.
@@ -127,9 +135,16 @@ def _still_holds(runtime: Runtime, row: RowState, base: str, candidate: Candidat
     if base == candidate.base:
         return True
     workspace, check = runtime.workspace, row.queued.check
+    commits = [staged.commit for _, staged in ahead]
+    if base in commits:
+        ahead = ahead[commits.index(base) + 1 :]
+    elif not workspace.has_landed(base):
+        return False  # It was proved on top of a row that has left the merge queue.
+    if any(other.queued.check == check for other, _ in ahead):
+        return False
     own = {path for _, path in candidate.changes}
     if any(path in own or path in check for _, path in workspace.changes(base, candidate.base)):
         return False
-    since = {commit for commit, _ in workspace.commits_since(base)}
+    since = () if base in commits else {commit for commit, _ in workspace.commits_since(base)}
     rows = runtime.state.rows.values()
     return not any(r.queued.check == check and r.result and r.result.commit in since for r in rows)

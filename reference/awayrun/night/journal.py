@@ -5,6 +5,7 @@ also carries, as `seen`, the few inputs to decisions that no event holds; only a
 """
 
 import json
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from datetime import tzinfo
 from typing import TYPE_CHECKING, Any
@@ -20,6 +21,7 @@ from awayrun.text.characters import one_line
 from awayrun.text.times import format_moment
 
 if TYPE_CHECKING:  # `away status` reads the journal, and need not load the verdict.
+    from awayrun.account.spending import OtherNights
     from awayrun.night.proofs import Trees
     from awayrun.night.verdict import Evidence
 
@@ -89,9 +91,16 @@ class RecordedInputs:
             edit["order"] = ids
         self._note("queue", edit)
 
-    def note_breaker(self, state: dict[str, Any]) -> None:
-        """Record the breaker's state after someone else changed it."""
-        self._note("breaker", {key: state[key] for key in BREAKER_KEYS if key in state})
+    def note_breaker(self, account: str, state: dict[str, Any]) -> None:
+        """Record the state of an account's breaker after someone else changed it."""
+        known = {key: state[key] for key in BREAKER_KEYS if key in state}
+        self._note("breaker", known | {"account": account} if account else known)
+
+    def note_other_nights(self, account: str, before: "OtherNights", after: "OtherNights") -> None:
+        """Record the other nights' costs that have gone and come, and how many are at work."""
+        old, new = Counter(before.costs), Counter(after.costs)
+        gone, come = [*(old - new).elements()], [*(new - old).elements()]
+        self._note("other nights", (account, gone, come, after.at_work))
 
     def note_candidate(self, candidate: Candidate, scope: Sequence[str], trees: "Trees") -> None:
         """Record a candidate. Of many changes, those outside the scope are kept first."""

@@ -1,18 +1,22 @@
 """Gathers the evidence on a row's work, runs what the verdict asks for, and lands the commit.
 
-Proofs run in each lane side by side. The check, the suite and the hooks run under the landing lock,
-so that what passed on the tip is what lands on it.
+Proofs run on the tip. The row then takes a place in the merge queue, and its check, the suite and
+the hooks run on top of the rows ahead of it. Their results count only once those rows have landed,
+so what passed is exactly what lands.
 """
 
 import os
 from collections.abc import Sequence
 from functools import partial
+from math import inf
+from typing import Literal
 
 from awayrun.errors import WorktreeBusyError
 from awayrun.night import events, verdict
 from awayrun.night.context import Night
 from awayrun.night.events import JUDGING, Purpose, RowResult
 from awayrun.night.evidence import add_check, gather
+from awayrun.night.merge_queue import Place
 from awayrun.night.messages import commit_message
 from awayrun.night.proofs import PROOFS, RunCheck
 from awayrun.night.runtime import Task, Wake
@@ -29,48 +33,98 @@ MAX_DIFF_BYTES = 2 << 20
 MAX_TIP_MOVES = 10
 BUSY_RETRY_SECONDS = 5
 
+Ending = Literal["over", "again", "tip moved"]
+
 
 def prove_and_land(night: Night, row: RowState) -> Task[None]:
     """Prove the work and land it. If the night cuts that short, the row is left as it was."""
     if row.result and night.workspace.has_landed(row.result.commit):
         settle(night, row, row.result)
-    elif not night.is_refused():
-        staged = yield from _stage(night, row)
-        proved = yield from _run_checks(night, row, staged, PROOFS)
-        if proved:
-            yield from night.landing.hold_during(_check_and_land(night, row, proved))
-
-
-def _check_and_land(night: Night, row: RowState, staged: Evidence) -> Task[None]:
-    """Check the work on top of the tip, and land what passed. One row does this at a time."""
-    for _ in range(MAX_TIP_MOVES):
-        if night.is_refused():
+        return
+    evidence, tip_moves = None, 0
+    while not night.is_refused():
+        if tip_moves == MAX_TIP_MOVES:
+            settle(night, row, verdict.parked("the branch kept moving while this row was checked"))
             return
-        if staged.trees.base != night.workspace.tip():
-            staged = yield from _stage(night, row)
-        if not (evidence := (yield from _run_checks(night, row, staged, JUDGING))):
-            return
-        step = next_step(row, evidence._replace(is_withdrawn=night.queue.is_lost(row)))
-        candidate = evidence.candidate
-        assert candidate
-        if isinstance(step, Land | Finish) and step.result.status == "done":
-            if night.is_refused():
+        if not evidence:
+            staged = yield from _stage(night, row, [])
+            if not (evidence := (yield from _run_checks(night, row, staged, PROOFS))):
                 return
-            is_met = isinstance(step, Land) or step.result.standing == "no-op"
-            if is_met and (marked := _with_plan_marked(night, row, candidate)):
-                candidate, step = marked, Land(_for_commit(step.result, marked.commit))
-        if not isinstance(step, Land):
-            take_step(night, row, step, candidate)
+        evidence, place = yield from _take_place(night, row, evidence)
+        has_landed = False
+        try:
+            evidence, ending = yield from _check_and_land(night, place, evidence)
+            has_landed = bool(place.candidate and place.candidate.commit == night.workspace.tip())
+        finally:
+            night.merge_queue.leave(place, has_landed)
+        if ending == "over":
             return
-        if (yield from _land(night, row, candidate, step.result)):
-            return
-    settle(night, row, verdict.parked("the branch kept moving while this row was checked"))
+        tip_moves += ending == "tip moved"
+
+
+def _take_place(night: Night, row: RowState, evidence: Evidence) -> Task[tuple[Evidence, Place]]:
+    """Put the work on top of the rows that are expected to land, and join the merge queue."""
+    queue = night.merge_queue
+    while True:
+        # A row that needs a review or has failed is judged on the tip, and holds nobody up.
+        ahead = queue.expected() if verdict.is_likely_to_land(row, evidence) else []
+        if evidence.trees.base == _end_of(night, ahead):
+            break
+        evidence = yield from _stage(night, row, ahead)
+        if evidence.trees.base == _end_of(night, queue.expected()):
+            ahead = queue.expected()
+            break
+    candidate = evidence.candidate
+    assert candidate
+    marked = _with_plan_marked(night, row, candidate) or candidate
+    is_expected = marked.commit != marked.base and verdict.is_likely_to_land(row, evidence)
+    queue.join(place := Place(row, marked if is_expected else None, ahead))
+    return evidence, place
+
+
+def _end_of(night: Night, places: Sequence[Place]) -> str:
+    last = places[-1].candidate if places else None
+    return last.commit if last else night.workspace.tip()
+
+
+def _check_and_land(night: Night, place: Place, evidence: Evidence) -> Task[tuple[Evidence, Ending]]:
+    """Run the checks, wait for the rows ahead, and then do as the verdict says."""
+    row, queue = place.row, night.merge_queue
+    while isinstance(step := next_step(row, evidence), RunCheck):
+        if not (more := (yield from add_check(night, night.checker, row.lane, row, step, evidence))):
+            return evidence, "again" if place.is_void and not night.halt else "over"
+        evidence = more
+        if queue.has_followers(place) and not verdict.is_likely_to_land(row, evidence):
+            queue.step_aside(place)
+    if not verdict.is_likely_to_land(row, evidence):
+        queue.step_aside(place)
+    while not (place.is_void or queue.is_next(place)):
+        yield Wake(inf)
+    if place.is_void:
+        return evidence, "over" if night.halt else "again"
+    step = next_step(row, evidence._replace(is_withdrawn=night.queue.is_lost(row)))
+    candidate = evidence.candidate
+    assert candidate
+    if isinstance(step, Land | Finish) and step.result.status == "done":
+        if night.is_refused():
+            return evidence, "over"
+        is_met = isinstance(step, Land) or step.result.standing == "no-op"
+        marked = place.candidate or _with_plan_marked(night, row, candidate)
+        if is_met and marked and marked.commit != candidate.commit:
+            candidate, step = marked, Land(_for_commit(step.result, marked.commit))
+    if not isinstance(step, Land):
+        take_step(night, row, step, candidate)
+        return evidence, "over"
+    if not place.candidate:
+        return evidence, "again"  # It had stepped aside, so others may be in line by now.
+    has_ended = yield from _land(night, row, candidate, step.result)
+    return evidence, "over" if has_ended else "tip moved"
 
 
 def _with_plan_marked(night: Night, row: RowState, candidate: Candidate) -> Candidate | None:
     """Return the candidate with its task marked as done in its plan, if there is one to mark.
 
-    This is done to the tip's copy while the row holds the landing lock, so lanes never conflict.
+    This is done to the copy that the row will land on, so lanes never conflict.
     """
     path = sources.plan_path(row.queued)
     plan = night.workspace.read_file(candidate.commit, path) if path else None
@@ -99,17 +153,19 @@ def _run_checks(
     return evidence
 
 
-def _stage(night: Night, row: RowState) -> Task[Evidence]:
-    """Put the row's work on top of the tip in its lane, and return what is then known of it."""
+def _stage(night: Night, row: RowState, places: Sequence[Place]) -> Task[Evidence]:
+    """Put the row's work on top of the tip and these places, and return what is known of it."""
+    ahead = [(place.row, place.candidate) for place in places if place.candidate]
     workspace, finds_work = night.workspace, row.queued.kind.finds_work
     message = commit_message(row, night.prompts.subjects)
-    candidate = workspace.stage(row.lane, "" if finds_work else row.work, message)
+    onto = _end_of(night, places)
+    candidate = workspace.stage(row.lane, "" if finds_work else row.work, message, onto)
     altered_setup = workspace.altered_setup(row.lane)
     candidate = yield from night.checker.with_fresh_locks(row, candidate, message)
     if row.candidate and row.candidate[1] == candidate.base and not candidate.conflicts:
         candidate = candidate._replace(commit=row.candidate[0])  # It passed before its review.
     diff = partial(workspace.diff, candidate.commit, MAX_DIFF_BYTES)
-    evidence = gather(night, night.checker, row, candidate, diff)._replace(
+    evidence = gather(night, night.checker, row, candidate, diff, ahead)._replace(
         forbidden=forbidden(workspace, candidate, night.secrets, night.settings.allow_path),
         ignored=() if finds_work else ignored_source(workspace, row.lane, candidate.commit),
         hooks=workspace.commit_hooks() if os.sep == "/" else (),

@@ -4,16 +4,17 @@
 functions below it work out what a launch cost, and tell the breaker how the launch ended.
 """
 
-from collections.abc import Iterable
+from bisect import bisect_left
+from collections.abc import Mapping, Sequence
 from math import inf
 from typing import NamedTuple
 
-from awayrun.account.breaker import Breaker, BreakerSettings, Call, HoldKind, describe
-from awayrun.config.settings import Settings
-from awayrun.night.state import Launch, NightState, Spend
+from awayrun.account.breaker import Breaker, BreakerSettings, Call, HoldKind, describe, stored_time
+from awayrun.account.spending import WINDOW_SECONDS, Cost, OtherNights
+from awayrun.config.settings import DEFAULT_WINDOW_CAP_USD, Settings
+from awayrun.night.state import Launch, NightState
 from awayrun.outcomes import MAX_TRANSIENTS_IN_TURN, SHORT_WINDOW, WEEKLY_WINDOW, Outcome, RunFacts
 
-WINDOW_SECONDS = 5 * 3600
 LEAST_LAUNCH_USD = 1.0
 # The stream shows neither thinking nor the final count of output tokens. Until this night's runs
 # show by how much its tokens fall short of the reported cost, they are taken to be half of it.
@@ -24,6 +25,10 @@ ENDING_SECONDS = 4.0
 FRESH_MARGIN_SECONDS = 60.0
 # An agent has retried for minutes before it reports an outage, so the night believes the first.
 BREAKER_SETTINGS = BreakerSettings(failure_threshold=1)
+# A window's stated reset may move by this much between two readings.
+RESET_DRIFT_SECONDS = 600
+# A night that leaves part of a cap to another looks this often whether that one is still at work.
+OTHERS_LOOK_SECONDS = 300
 
 
 class Blocker(NamedTuple):
@@ -33,9 +38,21 @@ class Blocker(NamedTuple):
     ending: str  # The night's reason for ending, if that is too late.
     look_at: float = inf  # It is worth another look then, if that is before `until`.
     probe_due: bool = False
+    is_sure: bool = True  # Otherwise `until` is only the next probe, or the end of a cooldown.
+
+
+class WindowCap(NamedTuple):
+    """The dollar cap that holds now, for all the nights on an account."""
+
+    usd: float
+    since: float  # Costs that are dated later than this count.
+    is_sliding: bool = False  # It holds for any five hours, and not for one window.
+    lifts_at: float = inf
 
 
 class LaunchGate:
+    """The limits of one account. `has_dollars` is False if its engine reports no cost."""
+
     def __init__(
         self,
         settings: Settings,
@@ -43,17 +60,43 @@ class LaunchGate:
         breaker: Breaker,
         fresh_at: float,
         account: str = "",
+        others: OtherNights = OtherNights(),  # noqa: B008 - It is immutable.
+        has_dollars: bool = True,
     ) -> None:
-        self._settings, self._breaker, self._fresh_at = settings, breaker, fresh_at
-        self._now = breaker.now
-        self._spending = [each for each in state.spending if each.account == account]
-        self._in_flight = sum([launch.budget_usd for launch in state.running.values()])
-        self._night_left = night_left(settings, state)
-        self._window_left = window_left(settings, self._spending, self._now)
+        self._settings, self._state, self._breaker = settings, state, breaker
+        self._account, self._now = account, breaker.now
+        self.window, self.fresh_at, self.others = breaker.window, fresh_at, others
+        self._has_dollars = has_dollars
+        self._costs = costs_of(settings, state, account, self._now)
+        self.cap = window_cap(settings, breaker) if has_dollars else WindowCap(inf, inf)
+        self.night_left = night_left(settings, state) if has_dollars else inf
+        in_flight = sum([r.budget_usd for r in state.running.values() if r.account == account])
         # This is what the caps leave if each running launch spends its whole budget.
-        self.available_usd = round(min(self._night_left, self._window_left) - self._in_flight, 6)
-        self._own = [found for found in (self._cap(), self._reserve(), self._fresh()) if found]
+        left = min(self.night_left - in_flight, self._window_left(self.cap.since))
+        self.available_usd = round(left, 6)
+        found = self._cap(), self._reserve(), self._share(), self._fresh()
+        self._own = [blocker for blocker in found if blocker]
         self._by_model: dict[str, Blocker | None] = {}
+
+    def grant(self, usd: float, parts: int = 1) -> float:
+        """Return a launch's budget. It gets one of `parts` equal parts of what the caps leave."""
+        return min(usd, max(LEAST_LAUNCH_USD, self.available_usd / parts)) * self._has_dollars
+
+    def spent_since(self, moment: float) -> float:
+        """Return what all the nights are known to have spent on the account since then."""
+        return sum([usd for at, usd in (*self._costs, *self.others.costs) if moment < at <= self._now])
+
+    @property
+    def own_part(self) -> float:
+        """This night's part of what all the nights have spent lately."""
+        own = sum([usd for at, usd in self._costs if at <= self._now])
+        return own / self.spent_since(self._now - WINDOW_SECONDS) if own else 1
+
+    def week_left(self) -> tuple[float, float]:
+        """Return the share of the running week that the night may still use, and its reset."""
+        used, resets_at = self.window(WEEKLY_WINDOW) or (0, inf)
+        share = share_left(self._settings, self._state, self._account, (used, resets_at))
+        return min(share, 1 - used - self._settings.weekly_reserve_pct / 100), resets_at
 
     def blocker(self, model: str) -> Blocker | None:
         """Return what keeps a launch on this model from starting, or None if nothing does."""
@@ -85,30 +128,59 @@ class LaunchGate:
             if hold.until < probe_at:
                 why, until = f"{what}, end of the cooldown", hold.until
         look_at = min(probe_at, gate.changes_at)
-        return Blocker(hold.kind, why, until, f"{what} {ending}", look_at, probe_at <= self._now)
+        is_due = probe_at <= self._now
+        return Blocker(hold.kind, why, until, f"{what} {ending}", look_at, is_due, hold.stated)
 
     def _cap(self) -> Blocker | None:
         if self.available_usd >= LEAST_LAUNCH_USD:
             return None
-        if self._night_left < LEAST_LAUNCH_USD:
+        if self.night_left < LEAST_LAUNCH_USD:
             reached = f"night cap reached (${self._settings.night_cap_usd:g})"
             return Blocker("night cap", reached, inf, reached)
-        spent = f"${self._settings.window_cap_usd:g} per 5 h"
+        cap = self.cap
+        spent = f"${cap.usd:g} " + ("per 5 h" if cap.lifts_at == inf else "in your waking window")
+        why = f"window cap: {spent} spent" + " with other nights" * bool(self.others.costs)
         ending = f"window cap reached ({spent}) until after the hard stop"
-        return Blocker("window cap", f"window cap: {spent} spent", self._reopens_at(), ending)
+        if self._is_held_by_others():
+            # They may give back some of what they hold, or finish, at any time.
+            until = min(self._reopens_at(), self._now + OTHERS_LOOK_SECONDS)
+            return Blocker("other nights", why, until, ending, is_sure=False)
+        return Blocker("window cap", why, self._reopens_at(), ending)
+
+    def _window_left(self, since: float, until: float = inf) -> float:
+        """Return what the cap leaves, within this night's equal part of it."""
+        if (cap := self.cap.usd) == inf:
+            return inf
+        own = sum([usd for at, usd in self._costs if at > since])
+        theirs = sum([usd for at, usd in self.others.costs if since < at <= until])
+        parts = 1 + self.others.at_work if until == inf else 1
+        return round(min(cap - theirs, max(cap / parts, LEAST_LAUNCH_USD)) - own, 6)
+
+    def _is_held_by_others(self) -> bool:
+        """Return whether only what other nights may yet spend keeps this one from launching."""
+        is_shared = self.others.at_work or self.others.costs
+        return bool(is_shared) and self._window_left(self.cap.since, self._now) >= LEAST_LAUNCH_USD
 
     def _reopens_at(self) -> float:
-        """Return when enough spending is five hours old for a launch to fit under the cap.
+        """Return when the window ends, or enough spending is five hours old for a launch to fit.
 
         That is never if only the end of a running launch can make room, which brings a new look.
         """
-        left = round(self._window_left - self._in_flight, 6)
-        for at, usd, _ in sorted(self._spending) if left < LEAST_LAUNCH_USD else ():
-            if at > self._now - WINDOW_SECONDS:
-                left += usd
-                if round(left, 6) >= LEAST_LAUNCH_USD:
-                    return at + WINDOW_SECONDS
-        return inf
+        if self._window_left(self.cap.since) >= LEAST_LAUNCH_USD:
+            return inf
+        if self.cap.lifts_at < inf:
+            return self.cap.lifts_at
+        dates = sorted(at for at, _ in (*self._costs, *self.others.costs) if at > self.cap.since)
+        dates = [at for at in dates if at <= self._now or self.others.costs]
+        first = bisect_left(dates, True, key=lambda at: self._window_left(at) >= LEAST_LAUNCH_USD)
+        return dates[first] + WINDOW_SECONDS if first < len(dates) else inf
+
+    def _share(self) -> Blocker | None:
+        settings, week = self._settings, self.window(WEEKLY_WINDOW)
+        if not week or share_left(settings, self._state, self._account, week) > 0:
+            return None
+        why = f"night's share: {settings.night_share_pct:g}% of the week has been used tonight"
+        return Blocker("night share", why, week[1], why)
 
     def _reserve(self) -> Blocker | None:
         used, resets_at = self._breaker.window(WEEKLY_WINDOW) or (0, 0)
@@ -133,11 +205,62 @@ def night_left(settings: Settings, state: NightState) -> float:
     return inf if settings.night_cap_usd is None else settings.night_cap_usd - state.spent_usd
 
 
-def window_left(settings: Settings, spending: Iterable[Spend], now: float) -> float:
-    if settings.window_cap_usd <= 0:
+def window_cap(settings: Settings, breaker: Breaker) -> WindowCap:
+    """Return the cap for a launch that starts now.
+
+    A cap that the operator has set holds for any five hours. So does the default one, unless the
+    subscription's windows are known: then it guards only the window that outlasts the night.
+    """
+    now, usd = breaker.now, settings.window_cap_usd
+    sliding = now - WINDOW_SECONDS
+    if usd is not None:
+        return WindowCap(usd, sliding, True) if usd > 0 else WindowCap(inf, inf)
+    usd, ends_at = DEFAULT_WINDOW_CAP_USD, _last_reset(breaker)
+    is_known = sliding < ends_at <= now + WINDOW_SECONDS + RESET_DRIFT_SECONDS
+    if settings.billing == "api" or settings.allow_overage or not is_known:
+        return WindowCap(usd, sliding, True)
+    if ends_at <= now:  # The next response opens a window, and tells when it ends.
+        return WindowCap(usd, ends_at)
+    if ends_at > settings.stop_at:
+        return WindowCap(usd, ends_at - WINDOW_SECONDS, lifts_at=ends_at)
+    # This window would expire unused. Only a launch that may run on into the next one is capped.
+    may_outlast = now + settings.lease_min * 60 > ends_at
+    return WindowCap(usd if may_outlast else inf, ends_at, lifts_at=ends_at)
+
+
+def _last_reset(breaker: Breaker) -> float:
+    try:
+        return stored_time(breaker.state["windows"][SHORT_WINDOW]["resets_at"])
+    except (KeyError, TypeError):
+        return 0
+
+
+def costs_of(settings: Settings, state: NightState, account: str, now: float) -> list[Cost]:
+    """Return the last five hours' costs. A running launch has its budget, dated at its lease's end."""
+    since = now - WINDOW_SECONDS
+    costs = [(at, usd) for at, usd, name in state.spending if at > since and name == account]
+    for launch in state.running.values():
+        if launch.account == account and launch.budget_usd:
+            lease_ends = launch.started_at + settings.lease_min * 60
+            costs.append((max(lease_ends, now + 1), launch.budget_usd))
+    return costs
+
+
+def share_left(settings: Settings, state: NightState, account: str, week: Sequence[float]) -> float:
+    """Return what is left of the night's share of a week, given its utilization and reset.
+
+    All that the account has used since the night's first reading counts, whoever used it.
+    """
+    use, (used, resets_at) = state.accounts.get(account), week
+    if not settings.night_share_pct or used >= 1:  # A spent week is the breaker's matter.
         return inf
-    spent = sum([usd for at, usd, _ in spending if at > now - WINDOW_SECONDS])
-    return round(settings.window_cap_usd - spent, 6)
+    read = (each[WEEKLY_WINDOW] for _, each in use.readings if WEEKLY_WINDOW in each) if use else ()
+    first = next((was for was, reset in read if is_same_window(reset, resets_at)), used)
+    return round(settings.night_share_pct / 100 - (used - first), 6)
+
+
+def is_same_window(resets_at: float, other: float) -> bool:
+    return abs(resets_at - other) <= RESET_DRIFT_SECONDS
 
 
 def usable_until(fresh_at: float, window_ends_at: float, now: float) -> float:
@@ -187,6 +310,16 @@ def tell_breaker(
         breaker.hold_for_overage(facts.overage_ends_at)
 
 
+def tell_windows(
+    breaker: Breaker, settings: Settings, launch: Launch, windows: Mapping[str, Sequence[float]]
+) -> None:
+    """Record the windows that a running launch has told of."""
+    call = Call(launch.model, caller_of(settings), launch.started_at)
+    facts = RunFacts()
+    facts.windows = {name: (used, int(at)) for name, (used, at) in windows.items()}
+    breaker.record(call, Outcome("killed"), facts)
+
+
 def forbidden_key(settings: Settings, facts: RunFacts) -> str:
     """Return the source of an API key that pays for a run although the subscription should."""
     return facts.api_key_source if settings.billing == "subscription" else ""
@@ -198,7 +331,7 @@ def pays_overage(settings: Settings, facts: RunFacts) -> bool:
 
 def caller_of(settings: Settings) -> str:
     """Return the night's name to the breaker, which keeps each caller's login trouble apart."""
-    return "night " + settings.worktree.rstrip("/").rpartition("/")[2]
+    return f"night {settings.worktree}"
 
 
 def ignored_hold(settings: Settings) -> HoldKind | None:

@@ -17,6 +17,7 @@ from awayrun.night.close import close_out, commit_records
 from awayrun.night.context import Night
 from awayrun.night.journal import Log
 from awayrun.night.limits import caller_of, ignored_hold
+from awayrun.night.pace import Outlook, pace_of, rows_left, within_load
 from awayrun.night.plan import Action, End, PrepareLane, Probe, RunBaseline, Sleep, Start
 from awayrun.night.queue_sync import OWNER
 from awayrun.night.row import claim, launch_row, resume_row
@@ -37,6 +38,9 @@ LOCK_RETRY_SECONDS = 1.0
 OWNER_GRACE_SECONDS = 0.2
 # The run folder is committed before a sleep this long, and never between two rows.
 LONG_SLEEP_SECONDS = 600
+# LANES=auto is worked out this often, or a little sooner if the loop is awake anyway. The machine's
+# load takes about the shorter time to show a new lane.
+LANE_LOOK_SECONDS, LEAST_LANE_LOOK_SECONDS = 240, 60
 
 _ITERATION_FILE = re.compile(r"iter-(\d{1,9})\.")
 _COST_LINE = re.compile(rb"^\W*?(\d{9,11})(?:\.\d*)?[ \t]+(\d+(?:\.\d+)?)\s*$", re.MULTILINE)
@@ -103,6 +107,7 @@ def _run(night: Night, is_retry: bool) -> int:
     end = _work_the_queue(night)
     if night.halt != "shutdown":
         close_out(night, end)
+    night.publish_spending()
     night.journal.append(events.WatchdogExit())
     return state.exit_status
 
@@ -117,8 +122,10 @@ def _refuse_bad_start(night: Night) -> None:
         raise OperatorError(f"no queue at {night.places.queue}")
     if night.queue.problem:
         raise OperatorError(night.queue.problem)
-    if not night.processes.find(night.engine.program):
-        raise OperatorError(f"CLAUDE={night.engine.program} is not a program that can be run")
+    for engine in (account.engine for account in night.accounts.values()):
+        if not night.processes.find(engine.program):
+            setting = f"{engine.name.upper()}={engine.program}"
+            raise OperatorError(f"{setting} is not a program that can be run")
     if not night.is_stopped():
         night.files.remove(night.places.stop_now)
 
@@ -203,8 +210,9 @@ def _break_queue_lock(night: Night, crashed: bool) -> None:
 def _work_the_queue(night: Night) -> End:
     """Return why the night ends, once nothing runs any more."""
     while True:
+        next_look = _choose_lanes(night)
         if len(night.tasks) >= night.lanes and not night.queue.is_behind():
-            night.wait(night.queue.renew_at - night.clock.now())
+            night.wait(min(night.queue.renew_at - night.clock.now(), next_look))
             continue
         action = _decide(night)
         _note_hold_ups(night, action)
@@ -216,6 +224,27 @@ def _work_the_queue(night: Night) -> End:
             _sleep(night, action)
         else:
             _begin(night, action)
+
+
+def _choose_lanes(night: Night) -> float:
+    """With LANES=auto, set the number of lanes. Return the seconds until that is due again."""
+    state, now, elapsed = night.state, night.clock.now(), night.clock.elapsed()
+    if night.settings.lanes or night.most_lanes == 1 or now >= night.settings.last_launch_at:
+        return inf
+    if elapsed >= night.lanes_looked_at + LEAST_LANE_LOOK_SECONDS:
+        night.lanes_looked_at = elapsed
+        rows = rows_left(night.settings, night.queue.rows)
+        outlook = Outlook(night.settings, pace_of(state, now), night.gates(), rows, now)
+        wanted = outlook.lanes(night.most_lanes)
+        lanes = within_load(wanted, state.lanes, night.processes.spare_cores())
+        if lanes != state.lanes:
+            why = "that is enough for the rows and the quota that are left"
+            if lanes > state.lanes:
+                why = "fewer would leave rows undone and quota unused"
+            elif lanes < wanted:
+                why = "the machine is overloaded"
+            night.journal.append(events.LanesSet(lanes, why))
+    return night.lanes_looked_at + LANE_LOOK_SECONDS - elapsed
 
 
 def _decide(night: Night) -> Action:
@@ -286,13 +315,12 @@ def _plan(night: Night, queue: Queue) -> Action:
             night.state,
             queue.rows,
             queue.get,
-            night.gate(),
+            night.gates(),
             free_lanes,
             night.tasks.lanes,
             night.checker.is_lane_ready,
             bool(night.setup.suite),
             night.self_claiming,
-            night.engine.cheap_model,
         )
     )
     if isinstance(action, Sleep | End):
@@ -325,16 +353,20 @@ def _begin(night: Night, action: Start | Probe | PrepareLane | RunBaseline) -> N
         night.tasks.start(night.checker.run_baseline(action.lane), action.lane)
     elif isinstance(action, Probe):
         who = action.model, caller_of(night.settings), ignored_hold(night.settings)
-        if not action.for_breaker or night.circuit.update(lambda breaker: breaker.take_probe(*who)):
-            night.tasks.start(_probe(night, action.model))
+        circuit = night.accounts[action.account].circuit
+        if not action.for_breaker or circuit.update(lambda breaker: breaker.take_probe(*who)):
+            night.tasks.start(_probe(night, action))
+    elif not night.accounts[action.account].reserve(action.budget_usd):
+        return  # Another night was quicker, so the launch is planned again.
     elif action.role == "orchestrate":
         night.tasks.start(self_claiming.orchestrate(night, action), self_claiming.LANE)
     else:
         night.tasks.start(launch_row(night, action), action.lane)
 
 
-def _probe(night: Night, model: str) -> Task[None]:
-    yield from night.launcher.run(events.Launched(night.state.iteration + 1, "probe", model=model))
+def _probe(night: Night, probe: Probe) -> Task[None]:
+    launched = events.Launched(night.state.iteration + 1, "probe")
+    yield from night.launcher.run(launched._replace(account=probe.account, model=probe.model))
 
 
 def _prepare_lane(night: Night, lane: int) -> Task[None]:
@@ -370,4 +402,5 @@ def _sleep(night: Night, sleep: Sleep) -> None:
     until = min(sleep.until, sleep.look_at, night.settings.last_launch_at)
     if night.queue.renew_at > now:
         until = min(until, night.queue.renew_at)
-    night.wait(until - night.clock.now(), (night.places.stop, night.circuit.path))
+    shared = (path for account in night.accounts.values() for path in account.paths)
+    night.wait(until - night.clock.now(), (night.places.stop, *shared))

@@ -6,12 +6,13 @@ or probe that must come before it. Failing that, it returns a sleep, or why the 
 """
 
 from collections import Counter
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from math import inf
 from typing import NamedTuple
 
 from awayrun.config.settings import Settings
 from awayrun.engines.answers import Role
+from awayrun.night.choices import Choice, choices_for, orchestrators_for, reviewers_for
 from awayrun.night.events import Launched
 from awayrun.night.limits import ENDING_SECONDS, LEAST_LAUNCH_USD, Blocker, LaunchGate
 from awayrun.night.state import AWAITING_LAUNCH, NightState, RowState
@@ -28,6 +29,8 @@ STAGGER_SECONDS = 1.0
 SPARE_LANES_PER_LANE = 3
 # After a lane could not be made, the night makes do with the others for this long.
 LANE_RETRY_SECONDS = 1800
+# A paused row waits this long for its own account, since resuming costs less than a hand-over.
+NEAR_RESET_SECONDS = 600
 
 
 class Start(NamedTuple):
@@ -38,15 +41,17 @@ class Start(NamedTuple):
     budget_usd: float
     capped: bool
     turns: int
+    account: str = ""
 
     def as_event(self, iteration: int) -> Launched:
-        launched = Launched(iteration, self.role, model=self.model)
+        launched = Launched(iteration, self.role, account=self.account, model=self.model)
         return launched._replace(budget_usd=self.budget_usd, capped=self.capped)
 
 
 class Probe(NamedTuple):
     model: str
     for_breaker: bool = True  # Otherwise it tests the set-up after a usage error.
+    account: str = ""
 
 
 class PrepareLane(NamedTuple):
@@ -78,13 +83,12 @@ class Situation(NamedTuple):
     state: NightState
     rows: Sequence[Row]
     lookup: Lookup
-    gate: LaunchGate
+    gates: Mapping[str, LaunchGate]  # By account.
     free_lanes: int
     busy_lanes: Collection[int]  # One entry for each running task; 0 if it has no lane.
     has_lane: Callable[[int], bool]
     has_suite: bool
     self_claiming: bool
-    cheap_model: str
 
 
 def reason_to_end(settings: Settings, state: NightState, now: float) -> str:
@@ -103,19 +107,26 @@ def reason_to_end(settings: Settings, state: NightState, now: float) -> str:
 
 
 def next_action(at: Situation) -> Action:
-    if at.state.awaits_cli_probe and not at.gate.blocker(""):
-        return Sleep(inf) if 0 in at.busy_lanes else _paced(at, Probe("", for_breaker=False))
+    account = at.state.awaits_cli_probe
+    if account is not None and account in at.gates and not at.gates[account].blocker(""):
+        probe = Probe("", for_breaker=False, account=account)
+        return Sleep(inf) if 0 in at.busy_lanes else _paced(at, probe)
     blockers: list[Blocker] = []
     for row in _candidates(at, blockers):
-        for model in _models(at, row):
-            blocker = at.gate.blocker(model)
+        if not (choices := _choices(at, row)):
+            why = f"{row.id} is pinned to {row.engine}, which ENGINES does not name"
+            blockers.append(Blocker("engine", why, inf, why))
+        for choice in choices:
+            blocker = at.gates[choice.account].blocker(choice.model)
             if not blocker:
-                if action := _toward_start(at, row, model):
+                if action := _toward_start(at, row, choice):
                     return action
             elif blocker.probe_due:
-                return _paced(at, Probe(model))
+                return _paced(at, Probe(choice.model, account=choice.account))
             else:
                 blockers.append(blocker)
+                if _is_worth_waiting(at, row, choice, blocker):
+                    break
     return _idle(at, blockers)
 
 
@@ -148,15 +159,31 @@ def _candidates(at: Situation, blockers: list[Blocker]) -> Iterator[Row]:
             blockers.append(Blocker("backoff", f"{why}, backoff", until, why))
 
 
-def _models(at: Situation, row: Row) -> tuple[str, ...]:
-    """Return the models that may work the row, the preferred first. "" is the default model."""
-    mechanical = row.kind.is_mechanical
+def _choices(at: Situation, row: Row) -> list[Choice]:
+    """Return who may work or review the row. One whose session can be resumed comes first."""
     if at.self_claiming:
-        return ("", at.cheap_model) if mechanical else ("",)
-    return (row.model or (at.cheap_model if mechanical else ""),)
+        return orchestrators_for(at.settings, row.kind.is_mechanical)
+    if not (record := at.state.held.get(row.id)):
+        return choices_for(at.settings, row, row.attempts + 1)
+    if record.stage == "to_review":
+        return reviewers_for(at.settings, row, record.last_work.account)
+    choices = choices_for(at.settings, row, row.attempts)
+    return sorted(choices, key=lambda choice: not _resumes(record, choice))
 
 
-def _toward_start(at: Situation, row: Row, model: str) -> Action | None:
+def _resumes(record: RowState, choice: Choice) -> bool:
+    last = record.last_work
+    return bool(record.session) and record.stage == "ready" and choice == (last.account, last.model)
+
+
+def _is_worth_waiting(at: Situation, row: Row, choice: Choice, blocker: Blocker) -> bool:
+    soon = min(at.now + NEAR_RESET_SECONDS, at.settings.last_launch_at)
+    if not (blocker.is_sure and blocker.until < soon and (record := at.state.held.get(row.id))):
+        return False
+    return bool(record.attempt_turns) and _resumes(record, choice)
+
+
+def _toward_start(at: Situation, row: Row, choice: Choice) -> Action | None:
     """Return the launch or what must come before it, or None if there is no lane for it."""
     record = at.state.rows.get(row.id)
     lane = record.lane if record and record.is_held else _free_lane(at, record)
@@ -174,8 +201,9 @@ def _toward_start(at: Situation, row: Row, model: str) -> Action | None:
     elif record:
         budget, turns = max(budget - record.attempt_usd, 0.01), max(turns - record.attempt_turns, 1)
     # The money is shared out, so that the first lane to start does not starve the rest.
-    allowed = max(LEAST_LAUNCH_USD, at.gate.available_usd / max(1, at.free_lanes))
-    return _paced(at, Start(role, row, lane, model, min(budget, allowed), allowed < budget, turns))
+    granted = at.gates[choice.account].grant(budget, max(1, at.free_lanes))
+    capped = 0 < granted < budget
+    return _paced(at, Start(role, row, lane, choice.model, granted, capped, turns, choice.account))
 
 
 def _free_lane(at: Situation, record: RowState | None) -> int:
@@ -190,7 +218,7 @@ def _free_lane(at: Situation, record: RowState | None) -> int:
 
 
 def most_lanes(settings: Settings, state: NightState) -> int:
-    return settings.lanes * (1 + SPARE_LANES_PER_LANE) + len(state.retired_lanes)
+    return settings.most_lanes * (1 + SPARE_LANES_PER_LANE) + len(state.retired_lanes)
 
 
 def _paced(at: Situation, action: Action) -> Action:

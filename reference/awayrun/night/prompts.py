@@ -8,6 +8,7 @@ from functools import cache, cached_property
 from awayrun.config.project import Project
 from awayrun.config.settings import Permissions, Places, Settings, tag_of
 from awayrun.errors import OperatorError
+from awayrun.night.choices import usual_model
 from awayrun.night.discovery import MAX_ROWS_AT_NIGHT
 from awayrun.night.messages import own_subjects
 from awayrun.night.notes import read_rulings
@@ -167,7 +168,8 @@ class Prompts:
         return fill(self._template("closeout"), self._common | {"FACTS": facts})
 
     def orchestrator(self, iteration: int, phase: str, model: str) -> str:
-        mode = {"PHASE": phase, "MODEL_MODE": "mechanical-only" if model else "normal"}
+        is_usual = model == usual_model(self._plan.settings)
+        mode = {"PHASE": phase, "MODEL_MODE": "normal" if is_usual else "mechanical-only"}
         return fill(self._entry, self._at(iteration) | mode)
 
     def _at(self, iteration: int) -> dict[str, str]:
@@ -264,8 +266,20 @@ class Prompts:
         return self._templates[name]
 
 
+def hand_over_note(record: RowState) -> str:
+    """Return what an agent is told when it takes a row over from one that it cannot resume."""
+    launches = [each for each in record.launches if each.role == "work" and each.turns]
+    if not launches:
+        return ""
+    last = launches[-1]
+    lines = [f"Another agent began this task{', and was cut short' * bool(last.pause_reason)}."]
+    lines += [f"It said: {last.summary}"] * bool(last.summary)
+    lines += [f"Its last step was: {last.activity}"] * bool(last.activity)
+    return "\n".join(lines)
+
+
 def _standing(record: RowState, conflicts: Iterable[str]) -> str:
-    lines = []
+    lines = [record.hand_over] if record.hand_over else []
     if record.session:
         lines.append("You have worked on this task above. Go on from there; repeat nothing.")
     if record.work:

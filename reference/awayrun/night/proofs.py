@@ -15,7 +15,7 @@ from awayrun.outcomes import MAX_FAILING_TESTS
 from awayrun.queue.row import Row
 from awayrun.text.characters import some_of
 
-# These runs do not depend on what else lands meanwhile, so they need not hold the landing lock.
+# These runs do not depend on what else lands meanwhile, so they need no place in the merge queue.
 PROOFS: tuple[Purpose, ...] = ("before", "yardstick", "suite yardstick")
 FLAKY = "its check is flaky: it both failed and passed on the same code"
 TRIES = 2

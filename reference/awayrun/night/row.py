@@ -17,7 +17,7 @@ from awayrun.night.discovery import is_trusted
 from awayrun.night.events import SECOND_LANE, Request
 from awayrun.night.landing import prove_and_land
 from awayrun.night.plan import Start
-from awayrun.night.prompts import MAX_REVIEW_DIFF_BYTES
+from awayrun.night.prompts import MAX_REVIEW_DIFF_BYTES, hand_over_note
 from awayrun.night.proofs import RunCheck
 from awayrun.night.runtime import Task, together
 from awayrun.night.settling import settle, take_step
@@ -91,6 +91,7 @@ def launch_row(night: Night, start: Start) -> Task[None]:
             diff = night.secrets.mask(workspace.diff(commit, MAX_REVIEW_DIFF_BYTES))
             prompt = night.prompts.review(row, number, diff, lane)
         else:
+            _hand_over(night, row, start)
             conflicts = fill_lane(night, lane, lambda: workspace.start(lane, row.work))
             prompt = night.prompts.work(row, number, conflicts, night.queue.rows, night.permissions)
         launched = start.as_event(number)._replace(
@@ -105,6 +106,15 @@ def launch_row(night: Night, start: Start) -> Task[None]:
             together(agent, _prove_early(night, row)) if _is_worth_a_lane(night, row) else agent
         )
         yield from _carry_on(night, row)
+
+
+def _hand_over(night: Night, row: RowState, start: Start) -> None:
+    """A session serves one engine, and a later model of MODELS does better without it."""
+    last, engine = row.last_work, night.accounts[start.account].engine
+    is_next_model = bool(night.settings.models) and last.model != start.model
+    if last.iteration and (last.account != start.account or is_next_model):
+        to = " ".join(filter(None, (engine.name, start.model)))
+        night.journal.append(events.HandedOver(row.id, to, hand_over_note(row)))
 
 
 def _is_worth_a_lane(night: Night, row: RowState) -> bool:

@@ -10,19 +10,19 @@ from contextlib import suppress
 from math import inf
 
 from awayrun.account.breaker import PROBE_TIMEOUT_SECONDS
-from awayrun.account.circuit import Circuit
-from awayrun.config.settings import Permissions
+from awayrun.config.settings import Permissions, tag_of
 from awayrun.engines.answers import MAX_TEXT_CHARS, bounded
 from awayrun.engines.protocol import Engine, RunSpec
 from awayrun.errors import OperatorError, WorkspaceError
 from awayrun.night import limits
-from awayrun.night.events import Ended, Interrupted, Launched, Spawned
+from awayrun.night.accounts import Account
+from awayrun.night.events import Ended, Interrupted, Launched, Metered, Spawned
 from awayrun.night.limits import ENDING_SECONDS
 from awayrun.night.queue_sync import QueueSync
 from awayrun.night.runaway import RunawayWatch
 from awayrun.night.runtime import Runtime, Task
 from awayrun.night.state import Launch
-from awayrun.outcomes import SHORT_WINDOW, Cause, Outcome, RunFacts
+from awayrun.outcomes import SHORT_WINDOW, WEEKLY_WINDOW, Cause, Outcome, RunFacts
 from awayrun.ports import Child, Command, Sandbox
 from awayrun.project.plan import SetupPlan
 from awayrun.queue.kinds import RowKind
@@ -35,33 +35,38 @@ STDERR_TAIL_BYTES = 65536
 SOON_SECONDS = 0.001
 # A long run's cost is dated in parts this far apart, so that the window cap frees it in time.
 COST_PART_SECONDS = 240
+METER_SECONDS = 240
 
 
 class Launcher:
     def __init__(
         self,
         runtime: Runtime,
-        engine: Engine,
-        circuit: Circuit,
+        accounts: Mapping[str, Account],
         queue: QueueSync,
         plan: SetupPlan,
         permissions: Permissions,
-        fresh_at: float,
     ) -> None:
-        self.runtime, self.engine, self.circuit, self.queue = runtime, engine, circuit, queue
-        self.fresh_at, self._plan, self._permissions = fresh_at, plan, permissions
+        self.runtime, self.queue, self._accounts = runtime, queue, accounts
+        self._plan, self._permissions = plan, permissions
+
+    def account_of(self, launch: Launch | Launched) -> Account:
+        if launch.account not in self._accounts:
+            cause = f"{tag_of(launch.iteration)} ran on an engine that ENGINES no longer names"
+            raise OperatorError(f"{cause}; put that back in away.env until the launch has ended")
+        return self._accounts[launch.account]
 
     def run(self, event: Launched, prompt: str = "", turns: int = 0) -> Task[Launch]:
         """Journal a launch, and see it through. If the event names a session, that is resumed."""
-        runtime = self.runtime
+        runtime, engine = self.runtime, self.account_of(event).engine
         if event.role != "probe":
             session = event.session or runtime.processes.new_session_id()
             event = event._replace(session=session, resumed=bool(event.session))
-        runtime.journal.append(event._replace(account=self.engine.account))
+        runtime.journal.append(event)
         launch = runtime.state.launches[event.iteration]
         if launch.row in runtime.state.held:
             self.queue.mark(runtime.state.rows[launch.row])
-        if payer := self._unasked_payer():
+        if payer := self._unasked_payer(engine):
             runtime.journal.append(Interrupted(launch.iteration, "api key"))
             yield from self.follow(launch, None, payer=payer)
             return launch
@@ -69,18 +74,18 @@ class Launcher:
         try:
             child = runtime.processes.spawn(command)
         except OSError as error:
-            failure = f"{self.engine.program} could not be started: {error}"
+            failure = f"{engine.program} could not be started: {error}"
         else:
             elapsed = round(runtime.clock.elapsed(), 3)
             runtime.journal.append(Spawned(launch.iteration, child.identity, elapsed))
         yield from self.follow(launch, child, failure)
         return launch
 
-    def _unasked_payer(self) -> str:
+    def _unasked_payer(self, engine: Engine) -> str:
         """Return who would pay for a run in place of the subscription. A login can change."""
         if self.runtime.settings.billing == "subscription" and self._plan.detected.claude_version:
             with suppress(OperatorError):  # Then the run itself will fail, or say who pays.
-                return self.engine.payer(self.runtime.processes.ask)
+                return engine.payer(self.runtime.processes.ask)
         return ""
 
     def follow(
@@ -114,7 +119,7 @@ class Launcher:
             cause = cause or ("shutdown" if child else "lost")
             outcome = Outcome("killed", f"ended by the watchdog ({cause})")
         settings, state = runtime.settings, runtime.state
-        self.circuit.update(
+        monitor.account.circuit.update(
             lambda breaker: limits.tell_breaker(breaker, settings, state, launch, outcome, facts)
         )
         ended = runtime.secrets.mask_all(self._ended(launch, outcome, facts))
@@ -127,7 +132,7 @@ class Launcher:
     def _command(self, launch: Launch, prompt: str, turns: int) -> Command:
         """Write the files that the launch needs, and return its command."""
         runtime = self.runtime
-        invocation = self.engine.command(self._spec(launch, prompt, turns))
+        invocation = self.account_of(launch).engine.command(self._spec(launch, prompt, turns))
         prefix = runtime.places.iteration(launch.iteration, "")
         stdin = f"{prefix}prompt.md"
         for path, text in {**invocation.files, stdin: invocation.stdin}.items():
@@ -162,15 +167,17 @@ class Launcher:
             row.kind if row else RowKind(),
             self._permissions,
             bool(launch.lane),
-            self._sandbox(cwd, variables) if is_sandboxed and launch.role != "probe" else Sandbox(),
+            self._sandbox(launch, cwd, variables) if is_sandboxed and launch.role != "probe" else Sandbox(),
             {name: line for name, line in commands.items() if line},
             variables,
             self._plan.caches,
             self.runtime.places.iteration(launch.iteration, ""),
+            self.runtime.settings.effort,
         )
 
-    def _sandbox(self, lane: str, variables: Mapping[str, str | None]) -> Sandbox:
-        confinement, (paths, added) = self._plan.confinement(lane), self.engine.sandbox_needs()
+    def _sandbox(self, launch: Launch, lane: str, variables: Mapping[str, str | None]) -> Sandbox:
+        confinement = self._plan.confinement(lane)
+        paths, added = self.account_of(launch).engine.sandbox_needs()
         confinement = confinement._replace(needed=(*confinement.needed, *paths))
         return self.runtime.processes.sandbox_for(confinement, {**added, **variables})
 
@@ -202,6 +209,7 @@ class Launcher:
             api_key_source=limits.forbidden_key(runtime.settings, facts),
             answer=bounded(facts.answer) or None,
             text=storable(facts.text[:MAX_TEXT_CHARS]) if has_only_text else "",
+            activity="" if outcome.kind == "ok" else facts.activity,
             denials=facts.denials,
             refused=self._plan.confinement("").reach.denied(facts.refused),
             windows=facts.windows,
@@ -216,7 +224,9 @@ class RunMonitor:
     def __init__(self, launcher: Launcher, launch: Launch) -> None:
         self._launcher, self._runtime, self._launch = launcher, launcher.runtime, launch
         self.stdout = self._runtime.places.iteration(launch.iteration, "json")
-        self.reader = launcher.engine.reader()
+        self.account = launcher.account_of(launch)
+        self.reader = self.account.engine.reader()
+        self._windows: Mapping[str, tuple[float, int]] = {}  # These were journalled last.
         logs = self.stdout, self._runtime.places.iteration(launch.iteration, "err")
         self.watch = RunawayWatch(self._runtime, launch.lane, logs)
         self.cost_by: list[tuple[float, float]] = []  # Each is a time, and the least cost by then.
@@ -226,7 +236,7 @@ class RunMonitor:
         settings = self._runtime.settings
         allowed = PROBE_TIMEOUT_SECONDS if launch.role == "probe" else settings.lease_min * 60
         self._lease_ends = min(self._heard_at, launch.elapsed) + allowed
-        window = launcher.circuit.peek().window(SHORT_WINDOW) if settings.fresh_at else None
+        window = self.account.circuit.peek().window(SHORT_WINDOW) if settings.fresh_at else None
         self._window_ends_at = window[1] if window else 0
 
     def read(self) -> bool:
@@ -245,6 +255,7 @@ class RunMonitor:
         """Return how long the launch may be left alone. At 0, its interruption is journalled."""
         caught_up, launch = self.read(), self._launch
         self._date_cost()
+        self._pass_on_windows()
         seconds, cause = self._next_deadline()
         cause = launch.cause or self._reason_to_end_now() or (cause if seconds <= 0 else None)
         if not cause:
@@ -261,6 +272,19 @@ class RunMonitor:
         if now - at >= COST_PART_SECONDS and seen > before:
             self.cost_by.append((now, seen))
 
+    def _pass_on_windows(self) -> None:
+        """Tell the journal and the breaker of the account's windows, every few minutes."""
+        runtime, launch, facts = self._runtime, self._launch, self.reader.facts
+        if facts.windows == self._windows or facts.has_result or launch.role == "probe":
+            return
+        since = runtime.clock.now() - runtime.state.accounts[launch.account].read_at
+        if not 0 <= since < METER_SECONDS:
+            windows = self._windows = dict(facts.windows)
+            self.account.circuit.update(
+                lambda breaker: limits.tell_windows(breaker, runtime.settings, launch, windows)
+            )
+            runtime.journal.append(Metered(launch.iteration, windows))
+
     def _reason_to_end_now(self) -> Cause | None:
         runtime, facts, row = (
             self._runtime,
@@ -275,6 +299,10 @@ class RunMonitor:
             return "api key"
         if limits.pays_overage(runtime.settings, facts) and not facts.has_result:
             return "overage"
+        week = None if facts.has_result else facts.windows.get(WEEKLY_WINDOW)
+        account = self._launch.account
+        if week and limits.share_left(runtime.settings, runtime.state, account, week) < 0:
+            return "night share"
         return "withdrawn" if row and self._launcher.queue.is_lost(row) else None
 
     def _next_deadline(self) -> tuple[float, Cause | None]:
@@ -282,7 +310,7 @@ class RunMonitor:
         elapsed = clock.elapsed()
         self._result_at = min(self._result_at, elapsed) if facts.has_result else inf
         silence = (
-            settings.idle_min * 60 + facts.awaits_command * self._launcher.engine.command_seconds
+            settings.idle_min * 60 + facts.awaits_command * self.account.engine.command_seconds
         )
         deadlines: list[tuple[float, Cause]] = [
             (self._lease_ends - elapsed, "lease"),
@@ -292,6 +320,6 @@ class RunMonitor:
         if settings.fresh_at:
             now = clock.now()
             ends_at = facts.windows.get(SHORT_WINDOW, (0, self._window_ends_at))[1]
-            last = limits.usable_until(self._launcher.fresh_at, ends_at, now)
+            last = limits.usable_until(self.account.fresh_at, ends_at, now)
             deadlines.append((last - ENDING_SECONDS - now, "fresh window"))
         return min(deadlines)

@@ -15,6 +15,7 @@ from awayrun.config.settings import Places, Settings
 from awayrun.night.events import Swept
 from awayrun.night.journal import Journal, Log
 from awayrun.night.limits import ENDING_SECONDS
+from awayrun.night.merge_queue import MergeQueue
 from awayrun.night.screening import known_secrets
 from awayrun.outcomes import Cause
 from awayrun.ports import Child, Force, Ports, Waiter
@@ -77,24 +78,6 @@ def together(*tasks: Task[object]) -> Task[None]:
         yield wakes[0]._replace(other=wakes[1]) if len(wakes) > 1 else wakes[0]
 
 
-class FifoLock:
-    """Lets one task through at a time, in the order of their arrival."""
-
-    def __init__(self) -> None:
-        self._line: list[object] = []
-        self.was_released = False  # A waiting task may now go on without any news from outside.
-
-    def hold_during(self, task: Task[Value]) -> Task[Value]:
-        self._line.append(task)
-        try:
-            while self._line[0] is not task:
-                yield Wake(inf)
-            return (yield from task)
-        finally:
-            self._line.remove(task)
-            self.was_released = bool(self._line)
-
-
 def marker_prefix(settings: Settings) -> str:
     """Return the start of the marker that every process of this night carries."""
     return f"{settings.scratch}#"
@@ -111,9 +94,14 @@ class Runtime:
         self.state = self.journal.state
         # Whatever an agent or a command says is masked before it is journalled.
         self.secrets = known_secrets(settings, ports.variables, self.files)
+        self.merge_queue = MergeQueue(self.wake)
+        self.has_news = False  # A waiting task may go on without any news from outside.
         self.halt: Cause | None = None  # Why everything that runs must end now.
         self.refusal = ""  # Why the night's worktree can no longer be used.
         self._notified: dict[str, int] = {}
+
+    def wake(self) -> None:
+        self.has_news = True
 
     def look_for_halt(self) -> None:
         if self.waiter.shutting_down:

@@ -44,8 +44,8 @@ MOVES: dict[str, dict[Stage, Stage]] = {
     ),
 }
 AWAITING_LAUNCH: tuple[Stage, ...] = ("ready", "to_review")
-# Waits for these causes are renewed every few seconds, and journalled once.
-POLLED_CAUSES = ("queue lock", "disk")
+# Waits for these causes are renewed often, and journalled once.
+POLLED_CAUSES = ("queue lock", "disk", "other nights")
 
 
 class Launch:
@@ -88,6 +88,8 @@ class Launch:
     api_key_source = ""
     answer = Answer()
     text = ""
+    activity = ""
+    tokens = 0
     denials: Sequence[str] = ()
     refused: Sequence[str] = ()
     windows: Mapping[str, Sequence[float]] = {}
@@ -141,6 +143,18 @@ class Spend(NamedTuple):
     account: str = ""
 
 
+class AccountUse:
+    """What the night has used of one account."""
+
+    seconds = 0.0  # Its finished launches ran for this long,
+    usd = 0.0  # and cost this much.
+    read_at = -inf  # When the latest reading came.
+
+    def __init__(self) -> None:
+        # Each has the seconds that its agents had run by then, and the account's windows.
+        self.readings: list[tuple[float, Mapping[str, Sequence[float]]]] = []
+
+
 class RowState:
     """What the journal knows of one row, across all its claims."""
 
@@ -148,11 +162,12 @@ class RowState:
     gates_none = False
     step = 0  # Where a project's wave stood at the claim.
     lane = 0
-    session = ""  # It can be resumed only in `lane`.
+    session = ""  # It can be resumed only in `lane`, and on the account of `last_work`.
     session_cost_usd = 0.0
     work = ""  # The commit that holds all that the row has changed so far.
     kept = ""
     feedback = ""
+    hand_over = ""  # What the next agent is told of one on another engine or model.
     transients = 0
     default_taken = False
     had_trial = False  # Its check has been tried since its claim.
@@ -238,7 +253,7 @@ class RowState:
         if launch.session_is_gone or launch.effect.session == "dropped":
             self.session = ""
         elif launch.has_session:
-            self.session = launch.session
+            self.session, self.hand_over = launch.session, ""
         if not launch.resumed or launch.session_cost_usd:
             self.session_cost_usd = launch.session_cost_usd
 
@@ -257,8 +272,10 @@ class NightState:
     failure_kind: Kind = "error"
     failed_at = 0.0
     usage_errors = 0  # The streak of launches whose command line the agent refused.
-    awaits_cli_probe = False  # A usage error awaits its probe.
+    awaits_cli_probe: str | None = None  # The account on which a usage error awaits its probe.
     fatal = ""  # Why the night cannot go on.
+    lanes = 1  # With LANES=auto, this many are in use.
+    check_seconds = 0.0  # The rows' checks have taken this long in all.
     lane_failed_at = -inf  # When a lane last could not be made.
     unsettled: Launch | None = None  # An orchestrator's launch whose rows are not yet judged.
     last_check: Checked | None = None
@@ -277,6 +294,7 @@ class NightState:
         self.launches: dict[int, Launch] = {}
         self.running: dict[int, Launch] = {}
         self.spending: list[Spend] = []
+        self.accounts: dict[str, AccountUse] = {}
         self.waits: list[Wait] = []  # Those that are over.
         self.crashes: list[tuple[float, float]] = []  # Each is the last event, and the revival.
         self.unchanged_rows: set[str] = set()  # The streak of rows that changed nothing.
@@ -300,6 +318,11 @@ class NightState:
             handler(self, at, event)
         self.updated_at = at
 
+    def agent_seconds(self, account: str, now: float) -> float:
+        """Return for how long the night's agents have run on an account."""
+        running = [each for each in self.running.values() if each.account == account]
+        return self.accounts[account].seconds + sum(max(0, now - r.started_at) for r in running)
+
     def _on_watchdog_up(self, at: float, event: events.WatchdogUp) -> None:
         if self.is_up:
             self.crashes.append((self.updated_at, at))
@@ -321,7 +344,7 @@ class NightState:
         self.failures = self.usage_errors = self.exit_status = 0
         self.fatal = self.closing = ""
         self.ended_at = self.closeout = self.final_suite = None
-        self.awaits_cli_probe = self.ran_dry = False
+        self.awaits_cli_probe, self.ran_dry = None, False
         self.unchanged_rows.clear()
 
     def _on_waiting(self, at: float, event: events.Waiting) -> None:
@@ -337,6 +360,9 @@ class NightState:
     def _on_lane_ready(self, at: float, event: events.LaneReady) -> None:
         self.used_lanes.discard(event.lane)
         self.set_up_for.pop(event.lane, None)
+
+    def _on_lanes_set(self, at: float, event: events.LanesSet) -> None:
+        self.lanes = event.lanes
 
     def _on_lane_failed(self, at: float, event: events.LaneFailed) -> None:
         if event.retired:
@@ -358,6 +384,8 @@ class NightState:
         elif launch.role == "closeout":
             self.closeout = launch
         self.iteration = launch.iteration
+        if launch.account not in self.accounts:
+            self.accounts[launch.account] = AccountUse()
         self.used_lanes.add(launch.lane or 1)  # An orchestrator's rows are checked in the first.
         self.launches[launch.iteration] = self.running[launch.iteration] = launch
 
@@ -369,11 +397,20 @@ class NightState:
     def _on_interrupted(self, at: float, event: events.Interrupted) -> None:
         self.launches[event.iteration].cause = event.cause
 
+    def _on_metered(self, at: float, event: events.Metered | events.Ended) -> None:
+        account = self.launches[event.iteration].account
+        use = self.accounts[account]
+        use.readings.append((self.agent_seconds(account, at), event.windows))
+        use.read_at = at
+
     def _on_ended(self, at: float, event: events.Ended) -> None:
+        if event.windows:
+            self._on_metered(at, event)
         launch = self.running.pop(event.iteration)
         read = {"answer": read_answer(event.answer), "cause": event.cause or launch.cause}
         vars(launch).update(event._asdict(), ended_at=at, **read)
-        dated = 0.0
+        use, dated = self.accounts[launch.account], 0.0
+        use.seconds, use.usd = use.seconds + launch.seconds, use.usd + launch.cost_usd
         for when, so_far in (*event.cost_by, (at, launch.cost_usd)):
             part = min(so_far, launch.cost_usd) - dated
             self._spend(Spend(when, part, launch.account))
@@ -384,13 +421,10 @@ class NightState:
                 " remove it from claude's settings, or set BILLING=api and NIGHT_CAP_USD"
             )
         if launch.role == "probe":
-            if (
-                self.awaits_cli_probe
-                and not launch.cause
-                and launch.kind in ("usage_error", "error")
-            ):
-                self._blame_setup(launch)
-            self.awaits_cli_probe = False
+            if self.awaits_cli_probe == launch.account:
+                if not launch.cause and launch.kind in ("usage_error", "error"):
+                    self._blame_setup(launch)
+                self.awaits_cli_probe = None
         elif launch.role in ("work", "orchestrate"):
             self._count_ending(launch)
         if launch.row:
@@ -416,6 +450,10 @@ class NightState:
         row = self.rows[event.row]
         row.queued, row.is_check_named = row.queued._replace(check=event.command), True
 
+    def _on_handed_over(self, at: float, event: events.HandedOver) -> None:
+        row = self.rows[event.row]
+        row.session, row.hand_over = "", event.note
+
     def _on_paused(self, at: float, event: events.Paused) -> None:
         self._move(event.row, event).kept = event.kept
 
@@ -434,6 +472,7 @@ class NightState:
         if check.row:
             row = self.rows[check.row]
             row.checks.append(check)
+            self.check_seconds += (at - check.started_at) * (check.purpose in JUDGING)
             row.had_trial |= check.purpose == "trial"
             if check.purpose in JUDGING:
                 row.last_work.checks += (check,)
@@ -543,7 +582,7 @@ class NightState:
             self.usage_errors = 0
         elif not (launch.session_is_gone and launch.resumed):
             self.usage_errors += 1
-            self.awaits_cli_probe = True
+            self.awaits_cli_probe = launch.account
             if self.usage_errors > 1:
                 self._blame_setup(launch)
 

@@ -15,6 +15,7 @@ from typing import Literal, NamedTuple
 
 from awayrun.config.settings import Settings
 from awayrun.night import discovery
+from awayrun.night.choices import has_next_model
 from awayrun.night.events import Checked, RowResult, SendBackReason, Standing
 from awayrun.night.proofs import RunCheck, Runs, Trees
 from awayrun.night.state import RowState
@@ -261,8 +262,7 @@ def _judge(row: RowState, evidence: Evidence, candidate: Candidate) -> Step:
         if changed and (hook_step := _run_hooks(row, evidence)) is not None:
             return hook_step
         doubts = _doubts(row, evidence, runs) if changed else []
-    is_always_read = queued.kind.is_reviewed and changed and not evidence.is_self_claimed
-    if not row.request and _needs_review(row, doubts, is_always_read):
+    if _needs_review(row, evidence, doubts, changed):
         return Review(doubts)
     if evidence.is_withdrawn:
         return Finish(withdrawn())
@@ -361,9 +361,24 @@ def _prove(
     return step or (_reject(row, evidence, not_done) if not_done else None)
 
 
-def _needs_review(row: RowState, doubts: Sequence[str], kind_is_reviewed: bool) -> bool:
+def is_likely_to_land(row: RowState, evidence: Evidence) -> bool:
+    """Return whether the candidate lands with no further launch, if the runs to come all pass."""
+    step, candidate = next_step(row, evidence), evidence.candidate
+    if not (candidate and isinstance(step, RunCheck)):
+        return isinstance(step, Land | Finish) and step.result.status == "done"
+    has_failed = any(not run.passed and run.purpose in ("check", "suite") for run in evidence.checks)
+    changed = candidate.commit != candidate.base
+    runs = Runs(row.queued, evidence.suite, evidence.trees, evidence.checks, evidence.flaky)
+    doubts = (runs.doubts() if row.queued.check else _doubts(row, evidence, runs)) if changed else []
+    return not (has_failed or _needs_review(row, evidence, doubts, changed))
+
+
+def _needs_review(row: RowState, evidence: Evidence, doubts: Sequence[str], changed: bool) -> bool:
+    if row.request:
+        return False
     if not doubts:
-        return kind_is_reviewed and not row.review
+        is_always_read = row.queued.kind.is_reviewed and changed and not evidence.is_self_claimed
+        return is_always_read and not row.review
     return not _is_approved(row, doubts) and row.review != "no verdict"
 
 
@@ -411,7 +426,7 @@ def _reject(row: RowState, evidence: Evidence, why: str, feedback: str = "") -> 
         return Finish(_spend_attempt(row, settings, why))  # An orchestrator has no gates.
     if launch.kind != "ok":
         result = _spend_attempt(row, settings, f"{launch.reason or launch.kind}; {why}", feedback)
-    elif row.gates_none:
+    elif row.gates_none or has_next_model(settings, row.queued, launch.model):
         result = _spend_attempt(row, settings, why, feedback)
     else:
         result = RowResult("blocked", "blocked", why, feedback=feedback)

@@ -10,6 +10,7 @@ from collections.abc import Callable
 
 from awayrun.config.settings import Settings
 from awayrun.night import events
+from awayrun.night.choices import orchestrators_for
 from awayrun.night.context import Night
 from awayrun.night.events import RowResult
 from awayrun.night.evidence import add_check, gather
@@ -193,12 +194,14 @@ def _candidate(
 
 def _review(night: Night, row: RowState, diff: str) -> Task[RowResult | None]:
     """Have the row reviewed if the account allows it. Return its result if the reviewer objects."""
-    gate, settings, number = night.gate(), night.settings, night.state.iteration + 1
+    settings, number = night.settings, night.state.iteration + 1
+    ((account, model),) = orchestrators_for(settings, is_mechanical=False)
+    gate = night.accounts[account].gate()
     step: Step = TakeReview("no verdict", "no review could be launched")
-    if not (night.halt or gate.blocker("")):
-        budget = min(settings.budget_usd, REVIEW_BUDGET_USD, gate.available_usd)
+    if not (night.halt or gate.blocker(model)):
+        budget = gate.grant(min(settings.budget_usd, REVIEW_BUDGET_USD))
         night.workspace.check_out(LANE, night.workspace.tip())
-        launched = events.Launched(number, "review", row.id, LANE, budget_usd=budget)
+        launched = events.Launched(number, "review", row.id, LANE, model=model, budget_usd=budget)
         prompt = night.prompts.review(row, number, diff, LANE)
         yield from night.launcher.run(launched, prompt, min(settings.max_turns, REVIEW_TURNS))
         step = after_review(row)

@@ -22,6 +22,7 @@ ASKING_COLUMNS = (
     "scope",
     "default",
     "model",
+    "engine",
     "details",
     "source",
 )
@@ -67,6 +68,7 @@ class Row(NamedTuple):
     model: str = ""
     details: str = ""  # The rest of a long task. Prompts take it through `sources.context`.
     source: str = ""  # The plan or issue that it came from, as `sources` describes.
+    engine: str = ""  # Only this engine may work it.
     line: int = 0
 
     @property
@@ -112,6 +114,7 @@ def read_row(cells: Mapping[str, str], line: int, zone: tzinfo) -> Row:
         bare(text) if (text := filled.get("model")) else "",
         "",
         source,
+        keyword(text) if (text := filled.get("engine")) else "",
         line,
     )
 

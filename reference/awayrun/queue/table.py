@@ -20,7 +20,7 @@ from awayrun.text.times import write_stamp
 
 STATE_COLUMNS = ("status", "claimed_by", "lease_until", "attempts", "evidence")
 COLUMNS = ("id", "item", "agent", *STATE_COLUMNS)
-OPTIONAL_COLUMNS = ("check", "expect", "after", "scope", "default", "model", "source")
+OPTIONAL_COLUMNS = ("check", "expect", "after", "scope", "default", "model", "engine", "source")
 HEADER_KEYS = ("started", "hard-stop", "gates", "armed-by")
 NOT_EDITED = (
     "this is a plan, and only you edit it; write the task into it yourself, or arm it and then add"

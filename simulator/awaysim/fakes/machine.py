@@ -227,6 +227,7 @@ class Machine:
         self.notices: list[tuple[float, str, str]] = []  # Each has a wall time, a title and a body.
         self.notice_keys: set[str] = set()
         self.sessions_named = 0
+        self.spare_cores = 8.0
         self.operations = 0
         self.alarm: float = inf  # `on_alarm` is called before this operation and each later one.
         self.on_alarm: Callable[[], None] = lambda: None

@@ -126,7 +126,8 @@ class MemoryFiles:
 
     def matching(self, folder: str, pattern: str) -> list[str]:
         glob = f"{folder}/{pattern.replace('**/', '*')}"
-        return sorted(path for path in self._disk.files if fnmatchcase(path, glob))
+        inside = [path for path in self._disk.files if path.startswith(folder)]
+        return sorted(path for path in inside if fnmatchcase(path, glob))
 
     def make_folder(self, path: str) -> bool:
         self._operate(path)
@@ -228,6 +229,9 @@ class MemoryProcesses:
     def find(self, program: str) -> str | None:
         path = program if "/" in program else f"{PROGRAM_FOLDER}/{program}"
         return path if path in self._machine.programs else None
+
+    def spare_cores(self) -> float:
+        return self._machine.spare_cores
 
     def sandbox_problem(self) -> str | None:
         return None

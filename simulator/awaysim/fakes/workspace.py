@@ -126,9 +126,9 @@ class MemoryWorkspace:
     def seal_lane_again(self, lane: int) -> None:
         self._lane_without_agent(lane).seal_again()
 
-    def start(self, lane: int, work: str = "") -> tuple[str, ...]:
-        state, tip = self._lane(lane), self._history[-1]
-        tree, conflicts = self._replay(work)
+    def start(self, lane: int, work: str = "", onto: str = "") -> tuple[str, ...]:
+        state, tip = self._lane(lane), self._find(onto or self.tip())
+        tree, conflicts = self._replay(work, tip)
         if state.staged_work is None:
             state.aside = state.ignored()
         is_resumed = bool(work) and self._find(work).id == state.last_snapshot
@@ -161,9 +161,9 @@ class MemoryWorkspace:
         self.kept[ref] = self._find(work).id
         return ref
 
-    def stage(self, lane: int, work: str, message: str) -> Candidate:
-        state = self._lane(lane)
-        candidate = self._candidate(*self._replay(work), message)
+    def stage(self, lane: int, work: str, message: str, onto: str = "") -> Candidate:
+        state, tip = self._lane(lane), self._find(onto or self.tip())
+        candidate = self._candidate(*self._replay(work, tip), message, tip)
         if not candidate.conflicts:
             self.check_out(lane, candidate.commit)
             state.staged_work = work and self._find(work).id
@@ -282,13 +282,14 @@ class MemoryWorkspace:
         ]
 
     def revert(self, commits: Sequence[str], message: str) -> Candidate:
-        tree = self._history[-1].tree
+        tip = self._history[-1]
+        tree = tip.tree
         for each in sorted(map(self._find, commits), key=self._history.index, reverse=True):
             undoing = self._outside_run_folder(each.tree, self.tree(each.parent))
             tree, conflicts = merged(each.tree, tree, undoing)
             if conflicts:
-                return self._candidate(tree, conflicts, message)
-        return self._candidate(tree, (), message)
+                return self._candidate(tree, conflicts, message, tip)
+        return self._candidate(tree, (), message, tip)
 
     def commit_records(self, paths: Sequence[str], message: str) -> None:
         if self._refusal:
@@ -334,8 +335,7 @@ class MemoryWorkspace:
         edits = difference(before, after)
         return {path: text for path, text in edits.items() if not path.startswith(self._run_folder)}
 
-    def _replay(self, work: str) -> tuple[Tree, tuple[str, ...]]:
-        tip = self._history[-1]
+    def _replay(self, work: str, tip: Commit) -> tuple[Tree, tuple[str, ...]]:
         if not work:
             return tip.tree, ()
         found = self._find(work)
@@ -344,8 +344,7 @@ class MemoryWorkspace:
         marked = (path for path, _ in tree.items() - tip.tree.items() if OUR_MARKER in tree[path])
         return tree, tuple(sorted({*conflicts, *marked}))
 
-    def _candidate(self, tree: Tree, conflicts: tuple[str, ...], message: str) -> Candidate:
-        tip = self._history[-1]
+    def _candidate(self, tree: Tree, conflicts: tuple[str, ...], message: str, tip: Commit) -> Candidate:
         changes = tuple(_changes(tip.tree, tree))
         if conflicts or not changes:
             return Candidate(tip.id, tip.id, (), conflicts)
