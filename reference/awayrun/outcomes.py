@@ -115,7 +115,8 @@ class RunFacts:
     own_cost_usd: float | None = None  # This process alone, where the CLI reports that.
     token_cost_usd = 0.0  # List price of the tokens seen in the stream, which shows only some.
     turns = 0  # Model responses: counted from the stream, or else as reported.
-    using_overage = False  # A request was served on paid extra usage.
+    tokens = 0  # Input and output of this run, from an engine that states no price.
+    using_overage = False  # A request was served on paid extra usage, or soon would be.
     overage_ends_at: int | None = None  # The latest reset of the windows that are spent.
     activity = ""  # What the agent did last, such as "Bash: pytest -q".
     awaits_command = False  # A Bash command has started and has not ended.

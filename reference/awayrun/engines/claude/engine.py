@@ -31,7 +31,7 @@ from awayrun.engines.claude.login import ask_login, ask_payer
 from awayrun.engines.claude.permissions import DenyRules
 from awayrun.engines.claude.reader import OutputReader
 from awayrun.engines.claude.user_config import UserConfig
-from awayrun.engines.protocol import Ask, Invocation, Login, RunSpec
+from awayrun.engines.protocol import Ask, Engine, Invocation, Login, RunSpec
 from awayrun.ports import Files, Processes
 from awayrun.text.characters import one_line
 from awayrun.text.secret_variables import looks_secret
@@ -50,7 +50,8 @@ CLI_COMMAND_SECONDS = 120  # This is the CLI's own default.
 MAX_TIMER_MS = 2**31 - 1  # A longer timer of JavaScript's fires at once.
 
 
-class ClaudeEngine:
+class ClaudeEngine(Engine):
+    name, model_names = "claude", r"claude|opus|sonnet|haiku|fable"
     account = ""  # The first account has no name, as in the files that it has always had.
     cheap_model = "sonnet"
     config_paths: tuple[str, ...] = (".claude", ".mcp.json")
