@@ -7,7 +7,8 @@ from collections.abc import Callable
 from datetime import datetime, tzinfo
 from typing import BinaryIO
 
-from awayrun.engines.claude.reader import SLICE_BYTES, OutputReader
+from awayrun.engines.claude.reader import SLICE_BYTES
+from awayrun.engines.registry import BY_NAME
 from awayrun.errors import OperatorError
 from awayrun.outcomes import Outcome
 from awayrun.system.clock import SystemClock
@@ -19,7 +20,10 @@ EXAMPLE_TIME = "2027-01-02T23:30:00+09:00"
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.epilog = "Example: away explain --exit-code 1 < run.out"
     parser.add_argument(
-        "--exit-code", type=int, metavar="N", help="claude's exit code (default: judge without it)"
+        "--engine", choices=BY_NAME, default="claude", help="whose output it is (default: claude)"
+    )
+    parser.add_argument(
+        "--exit-code", type=int, metavar="N", help="the run's exit code (default: judge without it)"
     )
     parser.add_argument(
         "--at", metavar="ISO", help=f"when the run ended, such as {EXAMPLE_TIME} (default: now)"
@@ -33,7 +37,7 @@ def run(args: argparse.Namespace) -> int:
     now = clock.now() if args.at is None else _parse_time(args.at, clock.zone)
     if sys.stdin is None or sys.stdin.isatty():
         raise OperatorError("give the run's stdout on stdin: away explain < FILE")
-    reader = OutputReader()
+    reader = BY_NAME[args.engine].reader()
     if args.stderr:
         try:
             with open(args.stderr, "rb") as file:

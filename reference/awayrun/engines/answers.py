@@ -11,6 +11,7 @@ MAX_TEXT_CHARS = 4000
 MAX_ENTRIES = 50
 
 _TEXT = {"type": "string"}
+_TYPE_NAMES = {str: "string", int: "integer", list: "array", dict: "object", type(None): "null"}
 
 
 def _record(required: list[str], **properties: object) -> dict[str, object]:
@@ -48,6 +49,41 @@ WORK_SCHEMA = _record(["status", "summary"], **_WORK)
 DISCOVER_SCHEMA = _record(["status", "summary", "rows"], **_WORK, **_SORTED)
 REVIEW_SCHEMA = _record(["verdict"], verdict={"enum": ["approve", "send_back"]}, summary=_TEXT)
 CLOSEOUT_SCHEMA = _record(["summary"], summary=_TEXT, **_SORTED)
+
+
+def schema_for(role: Role, finds_work: bool) -> dict[str, object]:
+    work = DISCOVER_SCHEMA if finds_work else WORK_SCHEMA
+    return {"work": work, "review": REVIEW_SCHEMA, "closeout": CLOSEOUT_SCHEMA}[role]
+
+
+def strict(schema: Mapping[str, Any], is_optional: bool = False) -> dict[str, Any]:
+    """Return the schema with a type on each node and no optional key. Those may be null instead."""
+    node = dict(schema)
+    if "enum" in node:
+        node["type"] = _TYPE_NAMES[type(node["enum"][0])]
+        node["enum"] = node["enum"] + [None] * is_optional
+    if "items" in node:
+        node["items"] = strict(node["items"])
+    if listed := node.get("properties"):
+        node["properties"] = {k: strict(listed[k], k not in node["required"]) for k in listed}
+        node |= {"required": list(listed), "additionalProperties": False}
+    return node | {"type": [node["type"], "null"]} if is_optional else node
+
+
+def validated(value: Any, schema: Mapping[str, Any]) -> Any:
+    """Return the value without nulls and unknown keys. Raise ValueError if it does not fit.
+
+    The schema is one from `strict`, and a key that is missing counts as null.
+    """
+    types = schema["type"] if isinstance(schema["type"], list) else [schema["type"]]
+    if _TYPE_NAMES.get(type(value)) not in types or value not in schema.get("enum", [value]):
+        raise ValueError("the answer does not fit its schema")
+    if isinstance(value, list):
+        return [validated(entry, schema["items"]) for entry in value]
+    if isinstance(value, dict):
+        parts = ((k, validated(value.get(k), part)) for k, part in schema["properties"].items())
+        return {key: part for key, part in parts if part is not None}
+    return value
 
 
 class NewRow(NamedTuple):

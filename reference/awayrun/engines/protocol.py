@@ -1,13 +1,14 @@
 """What the night needs of an *engine*: a program, such as Claude Code, that runs an agent.
 
 An engine turns a `RunSpec` into a command line, and reads that command's output. It starts nothing
-itself. To add one, implement `Engine` in a package beside `claude`, with the constructor that
-`registry.engine_for` calls, and have that function choose it. The watchdog names each session.
+itself. To add one, derive from `Engine` in a package beside `claude`, with the constructor that
+`registry.engines_for` calls, and list it there.
 """
 
 from collections.abc import Callable, Mapping, Sequence
 from datetime import tzinfo
-from typing import NamedTuple, Protocol
+from math import inf
+from typing import Literal, NamedTuple, Protocol
 
 from awayrun.config.settings import Permissions
 from awayrun.engines.answers import Role
@@ -50,6 +51,15 @@ class Invocation(NamedTuple):
     temp_folder: str = ""
 
 
+class Trial(NamedTuple):
+    """A command that shows, without a model request, that the engine's program works for us."""
+
+    invocation: Invocation
+    passes: str  # A line of its stdout or stderr matches this pattern if all is well.
+    failure: str  # Otherwise this is wrong.
+    fix: str
+
+
 class Login(NamedTuple):
     version: str
     logged_in: bool | None = None  # It is None if this program cannot be asked.
@@ -68,7 +78,8 @@ class Reader(Protocol):
 
     facts: RunFacts
 
-    def feed(self, chunk: bytes) -> None: ...
+    def feed(self, chunk: bytes) -> None:
+        """Take more of stdout. Even an empty chunk brings the facts up to date."""
 
     def feed_stderr(self, chunk: bytes) -> None: ...
 
@@ -76,6 +87,13 @@ class Reader(Protocol):
 
 
 class Engine(Protocol):
+    name: str  # Users call it this, as in ENGINES.
+    model_names: str  # This pattern is found in the names of its vendor's models.
+    # The caps of a `RunSpec` that its program keeps. The watchdog holds a run to `turns` by
+    # `RunFacts.turns`. An engine without "budget" states no dollars, only tokens and windows.
+    enforces: tuple[Literal["turns", "budget"], ...] = ("turns", "budget")
+    names_sessions = False  # If so, a new session's id comes in `RunFacts`, not from `RunSpec`.
+    poll_seconds = inf  # Its reader must be fed this often, even while stdout is silent.
     account: str  # Holds, quota windows and spend are kept apart by this.
     cheap_model: str  # It serves mechanical rows and the close-out.
     config_paths: tuple[str, ...]  # Files of a lane whose commands it would run unsandboxed.
@@ -87,7 +105,24 @@ class Engine(Protocol):
     def command(self, spec: RunSpec) -> Invocation: ...
 
     @staticmethod
-    def reader() -> Reader: ...
+    def reader() -> Reader:
+        """Return a reader that goes by the output alone."""
+
+    def follower(self, file_prefix: str) -> Reader:
+        """Return a reader for the run whose command had this prefix. It may read other files."""
+        return self.reader()
+
+    def readings(self, ask: Ask) -> RunFacts:
+        """Return what is known of the windows and overage before a launch, spending nothing."""
+        return RunFacts()
+
+    def refusal(self, permissions: Permissions, in_lane: bool = True) -> str:
+        """Return why it cannot work in this way, then `; ` and the fix, or nothing."""
+        return ""
+
+    def trials(self, spec: RunSpec, decoys: Sequence[str], empty_folder: str) -> list[Trial]:
+        """Return what arming must try. `decoys` is a command that prints "holds" in a sandbox."""
+        return []
 
     def login(self, ask: Ask) -> Login:
         """Return who is logged in, which spends nothing. Raise OperatorError if it cannot start."""

@@ -1,11 +1,15 @@
 """The engines that there are, and what must hold for all of them at once."""
 
+import re
+
 from awayrun.config.settings import Settings
 from awayrun.engines.claude.engine import ClaudeEngine
+from awayrun.engines.codex.engine import CodexEngine
 from awayrun.engines.protocol import Engine
 from awayrun.ports import Files, Processes
 
-ENGINES = (ClaudeEngine,)
+ENGINES = (ClaudeEngine, CodexEngine)
+BY_NAME = {engine.name: engine for engine in ENGINES}
 BY_ACCOUNT = {engine.account: engine for engine in ENGINES}
 CONFIG_PATHS = tuple(path for engine in ENGINES for path in engine.config_paths)
 LOGIN_VARIABLES = tuple(name for engine in ENGINES for name in engine.login_variables)
@@ -13,6 +17,20 @@ LOGIN_VARIABLES = tuple(name for engine in ENGINES for name in engine.login_vari
 
 def engine_for(settings: Settings, files: Files, processes: Processes, checkout: str) -> Engine:
     return ENGINES[0](settings, files, processes, checkout)
+
+
+def engines_for(
+    settings: Settings, files: Files, processes: Processes, checkout: str
+) -> dict[str, Engine]:
+    """Return the night's engines by account, in order of preference."""
+    chosen = (BY_NAME[name] for name in settings.engines)
+    return {engine.account: engine(settings, files, processes, checkout) for engine in chosen}
+
+
+def model_for(engine: Engine, model: str) -> str:
+    """Return the model, or nothing, for the engine's default, if it is another vendor's."""
+    owners = [each.name for each in ENGINES if re.search(each.model_names, model.lower())]
+    return model if engine.name in owners or not owners else ""
 
 
 def is_litter(path: str, mode: int, size: int) -> bool:

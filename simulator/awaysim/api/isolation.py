@@ -17,13 +17,13 @@ CLI_ENV = {
 }
 
 
-def find_cli(path: str) -> str:
+def find_cli(path: str, package: str = "@anthropic-ai/claude-code", name: str = "claude") -> str:
     """Return the CLI at this path. PATH is not searched, as a wrapper there may bring a login."""
     found = shutil.which(os.path.abspath(path))
     if not found:
         raise OperatorError(
             "is not a program; install one with `npm install --prefix FOLDER"
-            " @anthropic-ai/claude-code`, and name FOLDER/node_modules/.bin/claude",
+            f" {package}`, and name FOLDER/node_modules/.bin/{name}",
             path,
         )
     return found

@@ -1,0 +1,1 @@
+"""The fake Codex: its output, and its reading of our command line."""
