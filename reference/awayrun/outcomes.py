@@ -46,6 +46,9 @@ MAX_TRANSIENTS_IN_TURN = 3
 MAX_FAILING_TESTS = 20
 # The names of an account's two quota windows, as the breaker's file stores them.
 SHORT_WINDOW, WEEKLY_WINDOW = "five_hour", "seven_day"
+# This is the scope of a failure that concerns the run's own model, where the output names none.
+UNNAMED_MODEL = "model"
+LINGER_SECONDS = 20  # An agent gets this long to exit after its result.
 
 
 class Effect(NamedTuple):
@@ -109,6 +112,8 @@ class RunFacts:
     api_key_source = ""  # Empty unless the run said that an API key pays for it.
     has_result = False  # The latest turn has printed its result.
     session_is_gone = False  # `--resume` named a session that the CLI does not have.
+    session_is_spoilt = False  # The API refuses its conversation, so resuming would fail again.
+    cli_is_too_old = False  # Every run with this model fails until the CLI is updated.
     answer: dict[str, Any] | None = None  # The structured output.
     text = ""  # The final message.
     session_cost_usd: float | None = None  # As reported: cumulative over resumes.
@@ -117,6 +122,7 @@ class RunFacts:
     turns = 0  # Model responses: counted from the stream, or else as reported.
     using_overage = False  # A request was served on paid extra usage.
     overage_ends_at: int | None = None  # The latest reset of the windows that are spent.
+    model_on_credits = ""  # The model's family, if credits paid although the plan has room.
     activity = ""  # What the agent did last, such as "Bash: pytest -q".
     awaits_command = False  # A Bash command has started and has not ended.
 

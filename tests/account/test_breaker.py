@@ -84,7 +84,7 @@ def test_a_models_limit_blocks_that_model_and_the_calls_that_met_it():
 def test_an_expired_login_pauses_only_its_caller():
     state = {}
     meet(state, Outcome("auth", "Not logged in"), caller="launchd")
-    assert gate(state, T, caller="launchd").probe_at == T + 300
+    assert gate(state, T, caller="launchd").probe_at == T + 120
     assert not gate(state, T, caller="cron")
     assert state["open_until"] == 0
 
@@ -97,10 +97,10 @@ def test_one_expired_login_is_announced_once_for_all_jobs():
     assert meet(state, Outcome("auth", "Revoked"), T + 20) == [(True, "auth")]
 
 
-def test_an_outage_is_probed_after_15_s_doubling_to_5_min():
+def test_an_outage_is_probed_after_15_s_doubling_to_1_min():
     state = {}
     meet(state, DOWN, settings=AT_ONCE)
-    assert probe_delays(state, DOWN, 7) == [15, 30, 60, 120, 240, 300, 300]
+    assert probe_delays(state, DOWN, 4) == [15, 30, 60, 60]
 
 
 def test_a_long_wait_is_probed_every_30_min_by_one_caller():
@@ -121,7 +121,7 @@ def test_a_reset_that_has_only_just_passed_is_retried_within_15_s_in_silence():
 def test_a_reset_long_past_is_no_relaunch_loop():
     state = {}
     meet(state, limit(T - 90_000))
-    assert probe_delays(state, limit(T - 90_000), 5) == [300, 600, 1200, 1800, 1800]
+    assert probe_delays(state, limit(T - 90_000), 3) == [300, 600, 600]
 
 
 def test_a_probe_served_on_overage_fails_and_is_not_repeated():

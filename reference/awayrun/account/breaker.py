@@ -4,20 +4,21 @@ The state is a list of holds. A call may go ahead when no hold applies to its mo
 hold ends when its time is up or a probe passes. The notices at the end tell the operator so.
 """
 
+import re
 from datetime import datetime, tzinfo
 from math import ceil
 from typing import Any, Literal, NamedTuple
 
-from awayrun.outcomes import OUTCOMES, Outcome, RunFacts
+from awayrun.outcomes import OUTCOMES, UNNAMED_MODEL, Outcome, RunFacts
 
 HoldKind = Literal["limit", "outage", "auth", "billing", "overage", "manual"]
 
 # Without a stated reset, the delay before a probe starts at the first and doubles up to the second.
 PROBE_DELAYS_SECONDS: dict[HoldKind, tuple[int, int]] = {
-    "outage": (15, 300),
-    "auth": (300, 300),
-    "limit": (300, 1800),
-    "billing": (1800, 1800),
+    "outage": (15, 60),
+    "auth": (120, 120),
+    "limit": (300, 600),
+    "billing": (240, 240),
 }
 LONG_WAIT_PROBE_SECONDS = 1800
 # A message drops the seconds of its reset, so a limit may outlast it by a minute.
@@ -46,6 +47,15 @@ ADVICE = {
     "manual": "To end it now: claude-quota-guard --reset",
     "overage": "To spend anyway: claude-quota-guard --reset",
 }
+# Logging in does not mend every `auth` hold. The first pattern found in claude's words counts.
+AUTH_REMEDIES = {
+    r"\bterms\b": "Accept the terms at claude.ai with the account that claude uses",
+    r"key.?helper": "Mend the apiKeyHelper script that claude's settings name",
+    r"\b(?:aws|google cloud|azure)\b": "Renew the credentials of the cloud provider",
+    r"disabled|suspended|on hold": "Ask the account's administrator or support to restore access",
+    r"(?:invalid|incorrect) (?:x-)?api.key(?!.*/login)": "Mend or remove that key",
+}
+DEFAULT_MODEL = "default"  # The CLI takes this name for the model that it would use anyway.
 
 
 class Hold(NamedTuple):
@@ -171,6 +181,10 @@ class Breaker:
         return True
 
     def record(self, call: Call, outcome: Outcome, facts: RunFacts) -> None:
+        if outcome.scope == UNNAMED_MODEL:
+            outcome = outcome._replace(scope=_scope_of(call))
+        if facts.session_is_spoilt:
+            outcome = Outcome("killed")  # One session's trouble says nothing of the service.
         if facts.windows:
             self.state["windows"] = self._part("windows", dict) | {
                 name: {"utilization": used, "resets_at": resets_at, "seen_at": int(self.now)}
@@ -189,14 +203,27 @@ class Breaker:
         else:
             self._record_failure(call, outcome, tested if call.is_probe else [])
 
-    def hold_for_overage(self, ends_at: float | None) -> None:
+    def stop_paying(self, call: Call, facts: RunFacts) -> None:
+        """Hold what a call has shown to be paid from credits: its own model, or every model."""
+        # Only a reset during the call shows that the paying is over.
+        if call.started_at < (facts.overage_ends_at or 0) <= self.now:
+            return
+        scope = facts.model_on_credits or "all"
+        scope = _scope_of(call) if scope == UNNAMED_MODEL else scope
+        self.hold_for_overage(facts.overage_ends_at, scope, call.model)
+
+    def hold_for_overage(self, ends_at: float | None, scope: str = "all", model: str = "") -> None:
         stated = bool(ends_at and ends_at > self.now)
         # Overage just after its reset means that this machine's clock is a little fast.
         just_passed = self.now - (ends_at or 0) < JUST_PASSED_SECONDS
         wait = JUST_PASSED_SECONDS if just_passed else self.settings.cooldown_seconds
         until = ends_at if ends_at and stated else self.now + wait
         detail = "the plan's quota is spent, and further use would be billed"
-        self._open(Hold("overage", "all", "paid-overage", detail, self.now, until, stated))
+        hold = Hold("overage", scope, "paid-overage", detail, self.now, until, stated)
+        if scope != "all":
+            detail = "this model is paid from usage credits, and the plan still covers the others"
+            hold = hold._replace(detail=detail, met_by=(model,))
+        self._open(hold)
 
     def open_by_hand(self, seconds: float, reason: str) -> None:
         until = int(self.now) + seconds  # `open_until` rounds up, so a fraction would add a second.
@@ -257,7 +284,7 @@ class Breaker:
         if outcome.kind == "ok" and not call.is_probe:
             self.state["last_success"] = int(self.now)
         if facts.using_overage and any(hold.kind == "limit" for hold in tested):
-            self.hold_for_overage(facts.overage_ends_at)
+            self.stop_paying(call, facts)
         if not facts.using_overage:
             self.state["last_served_start"] = call.started_at
         self._close(tested)
@@ -314,8 +341,8 @@ class Breaker:
 
     def _has_told_of_login(self, kind: HoldKind, outcome: Outcome) -> bool:
         """Return whether this login failure was already announced for another caller."""
-        same = ("auth", outcome.reason, True)
-        return kind == "auth" and any((h.kind, h.detail, h.announced) == same for h in self.holds)
+        told = (hold.detail for hold in self.holds if hold.kind == "auth" and hold.announced)
+        return kind == "auth" and _without_ids(outcome.reason) in map(_without_ids, told)
 
     def _open(self, hold: Hold, replace: bool = False) -> None:
         """Add or update a hold. Only a probe may shorten one, as other results may be stale."""
@@ -387,12 +414,25 @@ class Breaker:
         return part if isinstance(part, shape) else shape()
 
 
+def _scope_of(call: Call) -> str:
+    return call.model.lower() or DEFAULT_MODEL
+
+
+def _without_ids(detail: str) -> str:
+    return re.sub(r"\breq_\w+", "", str(detail))
+
+
 def describe(hold: Hold) -> str:
     if hold.kind == "limit":
         return "usage limit" if hold.scope == "all" else f"{hold.scope} limit"
     if hold.kind == "auth":
         return f"login failure ({hold.caller})"
-    return HOLD_NAMES.get(hold.kind, "manual hold")
+    name = HOLD_NAMES.get(hold.kind, "manual hold")
+    return f"{name} for the {hold.scope} model" if _is_one_models_bill(hold) else name
+
+
+def _is_one_models_bill(hold: Hold) -> bool:
+    return hold.kind in ("billing", "overage") and hold.scope != "all"
 
 
 def corruption_notice(kept_as: str) -> tuple[str, str]:
@@ -432,4 +472,9 @@ def resumption(hold: Hold, zone: tzinfo) -> str:
 
 
 def advice(hold: Hold) -> str:
+    if _is_one_models_bill(hold):
+        return f"Choose another model. {ADVICE[hold.kind].replace('Mend', 'Or mend')}"
+    for words, remedy in AUTH_REMEDIES.items():
+        if hold.kind == "auth" and re.search(words, str(hold.detail), re.IGNORECASE):
+            return f"{remedy}, then run: {RECOVER}"
     return ADVICE.get(hold.kind, f"To try now: {RECOVER} (or claude-quota-guard --reset)")

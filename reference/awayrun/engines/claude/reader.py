@@ -8,6 +8,7 @@ import codecs
 from typing import TYPE_CHECKING, NamedTuple
 
 from awayrun.engines.claude.events import (
+    MODEL_FAMILIES,
     SESSION_IS_GONE,
     SHARED_WINDOWS,
     Event,
@@ -24,9 +25,10 @@ from awayrun.engines.claude.events import (
     refusal_scope,
     short_line,
     string,
+    utilizations,
 )
 from awayrun.engines.claude.framing import Framer
-from awayrun.outcomes import Kind, Outcome, RunFacts
+from awayrun.outcomes import UNNAMED_MODEL, Kind, Outcome, RunFacts
 
 if TYPE_CHECKING:
     from datetime import tzinfo
@@ -115,7 +117,31 @@ class OutputReader:
             if outcome.kind == "ok":
                 facts.answer = parse_answer(facts.text)
         facts.session_is_gone |= outcome.kind == "usage_error" and SESSION_IS_GONE in outcome.reason
+        if outcome.kind in ("error", "usage_error"):
+            self._note_lasting_cause(outcome)
+        if self._events.quota.get("overageInUse") is True and _plan_has_room(self._events.quota):
+            facts.model_on_credits = _family_of(facts.model)
+        if outcome.scope == UNNAMED_MODEL:
+            return outcome._replace(scope=_family_of(facts.model))
         return outcome
+
+    def _note_lasting_cause(self, outcome: Outcome) -> None:
+        from awayrun.engines.claude.wording import is_too_old, spoils_session
+
+        fields = self._events.api_error | (self._events.result or {})
+        is_stated = fields.get("api_error") == "tool_history_mismatch"
+        self.facts.session_is_spoilt = is_stated or spoils_session(outcome.reason)
+        self.facts.cli_is_too_old = outcome.kind == "usage_error" and is_too_old(outcome.reason)
+
+
+def _family_of(model: str) -> str:
+    return next((family for family in MODEL_FAMILIES if family in model), UNNAMED_MODEL)
+
+
+def _plan_has_room(quota: Event) -> bool:
+    """Return whether a `rate_limit_info` shows the windows that all models share, none spent."""
+    is_shown = any(name in SHARED_WINDOWS for name in utilizations(quota))
+    return is_shown and not latest_spent_reset(quota, SHARED_WINDOWS)
 
 
 class Excerpt:
@@ -172,10 +198,6 @@ def _last_limit(text: str) -> str:
     return ""
 
 
-if TYPE_CHECKING:
-    from datetime import tzinfo
-
-
 class EndedRun(NamedTuple):
     events: EventLog
     text: str  # Whatever on stdout was not an event.
@@ -228,8 +250,15 @@ def _judge_failure(event: Event, run: EndedRun) -> Outcome:
     status = int(number(fields.get("api_error_status")) or 0)
     if kind is None and refusal and (status == 429 or fields.get("error") == "rate_limit"):
         kind = "limit"
+    if kind == "auth" or status == 401:
+        from awayrun.engines.claude.wording import is_refresh_race
+
+        kind = "transient" if is_refresh_race(text) else kind
     if kind not in (None, "limit", "billing"):
         return Outcome(kind, reason or kind)
+    if refusal.get("rateLimitType") == "overage" and _plan_has_room(refusal) and kind:
+        # Credits were wanted although the plan has room, so this model is paid from them alone.
+        return Outcome("billing", reason, UNNAMED_MODEL)
     if kind == "limit" and epoch(refusal.get("resetsAt")) and refusal_scope(refusal):
         return _refined_limit(Outcome("limit", reason), refusal)
 

@@ -12,7 +12,7 @@ from datetime import tzinfo
 from typing import NamedTuple
 
 from awayrun.engines.claude.events import MODEL_FAMILIES, short_line
-from awayrun.outcomes import Kind, Outcome
+from awayrun.outcomes import UNNAMED_MODEL, Kind, Outcome
 
 _NOUN = (
     r"(?:limits?|quota|cap|allowance|budget"
@@ -36,6 +36,27 @@ _PLAN = re.compile(
 )
 _WAY_OUT = re.compile(r"\breset|\|\d{10}|(?:another|switch) model")
 _PLAN_RESET = re.compile(r"(?:hour|session|weekly) limit (?:will )?reset")
+# A cloud provider calls its rate limit a quota.
+_SHORT_QUOTA = re.compile(
+    r"per[ _-](?:min|sec|\d{1,3} ?s)|\b[io]?[rt]pm\b|online_prediction(?!\w{0,80}per_day)"
+)
+_REFRESH_RACE = re.compile(
+    r"\b(?:another|other)\b.{0,40}\brefreshing\b|mid-refresh|refresh (?:lock|(?:\w+ )?in progress)"
+)
+_TOO_OLD = re.compile(
+    r"^.{0,100}?\b(?:claude code|cli|client)\b.{0,60}?(?:too old|out of date|outdated"
+    r"|needs (?:an update|updating|to be updated)|no longer supported|\d or (?:newer|later|higher)"
+    r"|(?:does not|doesn't) support (?:this|that|the)\b.{0,30}\bmodel)"
+    r"|\b(?:requires|needs) (?:a )?(?:newer|later|more recent) (?:version|release|claude code)"
+    r"|\b(?:update|upgrade) (?:your )?claude code to (?:use|continue)|version.too.old"
+    r"|thinking\.type\.enabled\W{0,3} is not supported"
+)
+UPDATE = "claude update"
+# The API finds fault with the conversation, which every later request of the session repeats.
+_SPOILT = re.compile(
+    r"\bmessages(?:\.\d|\[\d|: )|thinking\W{0,2} blocks?|tool.(?:use|result|call)"
+    r"|content blocks?|conversation history|/rewind|could not process (?:image|pdf)|surrogate"
+)
 
 _FAMILIES: list[tuple[Kind, re.Pattern[str]]] = [
     ("budget", re.compile(r"exceeded usd budget|reached max(?:imum)? budget")),
@@ -52,6 +73,7 @@ _FAMILIES: list[tuple[Kind, re.Pattern[str]]] = [
             r"|safeguards flagged|usage policy|content filtering policy|auto mode could not check"
         ),
     ),
+    ("usage_error", _TOO_OLD),
     (
         "context",
         re.compile(
@@ -65,7 +87,12 @@ _FAMILIES: list[tuple[Kind, re.Pattern[str]]] = [
         re.compile(
             r"(?:invalid|missing|incorrect|no) (?:x-)?(?:api.key|bearer token|auth|credentials)"
             r"|not (?:logged|signed) in|(?:run|use) /login|(?:log|sign) ?in again|unauthori[sz]ed"
-            r"|(?:failed|unable) to (?:authenticate|refresh oauth)"
+            r"|(?:failed to|unable to|could not|couldn't) (?:authenticate|refresh (?:\w{1,4} )?"
+            r"(?:oauth|login|token))|(?:resolve|no|no \w{1,9}) (?:authentication|login) method"
+            r"|(?:error|fail)\w{0,3}\b.{0,30}key.?helper|key.?helper\b.{0,30}"
+            r"(?:fail|error|exit|timed out|did not|returned (?:no|an? (?:empty|invalid)))"
+            r"|\b(?:accept|agree to|updated)\b.{0,30}\bterms\b|(?:consumer|commercial|our) terms"
+            r"|terms (?:of (?:service|use)|and conditions)\b.{0,60}\b(?:accept|changed|updated)"
             r"|authentication.(?:error|failed|required)|could not (?:load|resolve).{0,40}credential"
             r"|(?:token|login|session|credentials?|api key) (?:has |have |is |was )?(?:been )?"
             r"(?:expired|revoked|invalid)|(?:account|organization) (?:is|has been) "
@@ -78,7 +105,7 @@ _FAMILIES: list[tuple[Kind, re.Pattern[str]]] = [
         re.compile(
             r"(?:credit|account) balance|insufficient.(?:credit|funds|balance|quota)"
             r"|payment (?:required|failed|method)|(?:credits|extra usage) (?:is |are )?required"
-            r"|(?:uses|requires|draws? from your) (?:usage credits|extra usage)"
+            r"|(?:uses|requires|needs|runs on|draws? from your) (?:usage credits|extra usage)"
             r"|billing.(?:error|issue)|out of (?:\w{1,8} )?(?:credits|usage)(?!.*reset)(?=.*\badd )"
             r"|usage (?:allocation )?(?:has been|is) disabled|limit is set to \$0"
             r"|doesn't include (?:\w{1,8} )?usage"
@@ -105,8 +132,10 @@ _FAMILIES: list[tuple[Kind, re.Pattern[str]]] = [
             r"|socket hang up|fetch failed|no response from|internal server error|bad gateway"
             r"|service unavailable|(?:response|stream)\b.{0,20}(?:stopped|malformed|incomplete)"
             r"|malformed response|tool call could not be parsed|provide valid structured output"
+            r"|throttlingexception|too many tokens(?! per day)"
         ),
     ),
+    ("transient", _REFRESH_RACE),
 ]
 MAX_READ_CHARS = 1000
 # This leaves room for a prefix such as "Error: Claude AI" before the words that matter.
@@ -133,6 +162,14 @@ _NOT_A_MODEL = re.compile(
     r"|Subscription|Free|Pro|Max|Team|Enterprise|Premium|Standard|Account|Organization|Workspace"
 )
 _ADVICE = re.compile(r"[·∙•|,;]|\. | [-–—] |\b(?:[Ss]witch|[Tt]ry|[Rr]un|[Uu]se)\b")
+_KEEP_USING = re.compile(r"(?i:keep|continue) using (?:Claude )?(?!Claude)([A-Z][a-z]{2,20})")
+_OUT_OF_CREDITS = re.compile(r"(?i)\bout of (?:\w{1,12} )?credits")
+_OTHER_MODEL = re.compile(r"(?i)(?:another|different|switch) model")
+# An organisation caps what one member spends, and the plan's own windows have names.
+_MEMBER_CAP = re.compile(
+    r"(?i)\b(?:individual|member|seat|per.user|admin|administrator|org|organi[sz]ation|group)s?\b"
+)
+_PLAN_WINDOW = re.compile(r"(?i)reset|\|\d{10}|hour|session|week|daily|\bday\b")
 # A message may go on for a few lines, as with a reset on a line of its own.
 MAX_MESSAGE_LINES = 3
 # The CLI's messages begin with their subject: "You've hit", "Claude AI usage limit".
@@ -156,7 +193,25 @@ def earliest_family(line: str) -> tuple[Kind, int] | None:
     if kind == "billing" and _PLAN_RESET.search(line):
         # The credits behind a plan's window are capped, but the window itself will reset.
         return "limit", start
-    return kind, start
+    if kind in ("limit", "context") and _SHORT_QUOTA.search(line):
+        return "transient", start
+    return ("transient" if kind == "auth" and is_refresh_race(line) else kind), start
+
+
+def is_refresh_race(text: str) -> bool:
+    """Return whether a login failed only because another process was refreshing it."""
+    return bool(_REFRESH_RACE.search(plain(text).lower()))
+
+
+def is_too_old(reason: str) -> bool:
+    return bool(_TOO_OLD.search(plain(reason).lower()))
+
+
+def spoils_session(line: str) -> bool:
+    """Return whether the line is an error with which the API refuses the conversation itself."""
+    line = plain(line).lower()
+    error = _API_ERROR.search(line)
+    return bool(error and error[1] in (None, "400") and _SPOILT.search(line, error.end()))
 
 
 def _exhausted_kind(what: str, line: str) -> Kind | None:
@@ -170,7 +225,7 @@ def _exhausted_kind(what: str, line: str) -> Kind | None:
         # These words are too common to count without another sign of a limit.
         return "limit" if _WAY_OUT.search(line) or line.startswith("you") else None
     if _PLAN.search(what):
-        return "transient" if "per minute" in line else "limit"
+        return "limit"
     if _PACE.search(what):
         return "limit" if " resets " in line and "your " in line else "transient"
     return "limit" if what.startswith("your ") or _WAY_OUT.search(line) else None
@@ -201,6 +256,7 @@ def read_line(line: str) -> Wording | None:
     if api_error and not _QUOTE.search(line, 0, api_error.start()):
         found = earliest_family(line[api_error.end() :])
         kind = with_status(found[0] if found else None, int(api_error[1] or 0))
+        kind = kind or ("error" if spoils_session(line) else None)
         return Wording(kind, api_error.start(), is_api_error=True) if kind else None
     found = earliest_family(line)
     if not found or _NOTICE.search(line) or _QUOTE.search(line, 0, found[1]):
@@ -232,6 +288,8 @@ def with_status(kind: Kind | None, status: int) -> Kind | None:
 
 def named_model(line: str) -> str | None:
     """Return the model family that the line is about, not one that it advises switching to."""
+    if kept := _KEEP_USING.search(line):
+        return None if _NOT_A_MODEL.fullmatch(kept[1]) else kept[1].lower()
     subject = _ADVICE.split(line, maxsplit=1)[0]
     if known := _KNOWN_MODEL.search(subject):
         return known[1].lower()
@@ -305,10 +363,18 @@ def _supersedes(rank: int, index: int, found: Wording, best: tuple[int, int, Wor
 
 def _outcome(found: Wording, lines: list[str], now: float, zone: tzinfo) -> Outcome:
     kind, reason = found.kind, short_line(lines[0])
+    if kind == "usage_error" and is_too_old(reason) and UPDATE not in reason:
+        return Outcome(kind, f"{reason} · To mend it, run: {UPDATE}")
     if kind not in ("limit", "billing", "transient"):
         return Outcome(kind, reason)
     model = named_model(lines[0])
     message = " · ".join(lines)
+    if kind == "limit" and not _PLAN_WINDOW.search(message):
+        is_capped = not model and _MEMBER_CAP.search(message)
+        if is_capped or _OUT_OF_CREDITS.search(reason):
+            kind = "billing"
+    if kind == "billing" and not model and _OTHER_MODEL.search(lines[0]):
+        model = UNNAMED_MODEL
     if kind == "transient" or (kind == "billing" and "reset" not in message):
         return Outcome(kind, reason, model)
 
