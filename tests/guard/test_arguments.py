@@ -2,7 +2,7 @@
 
 import pytest
 
-from awayrun.guard.program import is_interactive, model_of, needs_model
+from awayrun.guard.program import is_interactive, needs_model, option_value
 
 
 @pytest.mark.parametrize(
@@ -29,5 +29,5 @@ def test_sessions_and_models_are_read_from_the_arguments():
     assert is_interactive(["--", "-p"], stdout_is_terminal=True)
     assert not is_interactive(["hi", "--print"], stdout_is_terminal=True)
     assert not is_interactive(["hi"], stdout_is_terminal=False)
-    assert model_of(["--model", "a", "--model=b", "--", "--model", "c"]) == "b"
-    assert model_of(["-p", "--model"]) == model_of([]) == ""
+    assert option_value(["--model", "a", "--model=b", "--", "--model", "c"], "--model") == "b"
+    assert option_value(["-p", "--model"], "--model") == option_value([], "--model") == ""

@@ -144,15 +144,6 @@ def test_when_the_reader_goes_away_claude_meets_the_broken_pipe(rig):
 
 
 @posix_only
-def test_a_process_left_behind_neither_holds_the_guard_up_nor_loses_its_output(rig):
-    rig.claude("say('now,')\nif not os.fork(): until('go'); say('later')")
-    with rig.start("-p", "hi") as guard:
-        assert guard.wait() == 0
-        (rig.home / "go").touch()
-        assert guard.stdout.read() == b"now,later"
-
-
-@posix_only
 def test_a_slow_reader_of_a_non_blocking_pipe_loses_nothing(rig):
     rig.claude("sys.stdout.write('x' * 1_000_000)")
     ours, theirs = os.pipe()

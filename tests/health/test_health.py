@@ -233,3 +233,29 @@ def test_a_task_that_no_daemon_will_fire_is_a_warning(health, fake_crontab, monk
     assert "no cron daemon" in health()[1]["scheduler"]
     monkeypatch.setattr(backends, "is_cron_running", lambda: True)
     assert health() == (0, {})
+
+
+def test_a_job_shows_who_paid_and_how_much(rig, health):
+    init = '{"type":"system","subtype":"init","apiKeySource":"ANTHROPIC_API_KEY"}'
+    paid = '{"type":"result","subtype":"success","result":"Done.","total_cost_usd":2.5}'
+    claude(rig, probe=f"echo '{init}'; echo '{paid}'")
+    rig.run("--job", "a", "--", "claude", "-p")
+    assert "paid by ANTHROPIC_API_KEY ($2.50)" in health()[1]["job a"]
+    rig.run("--job", "a", "--", "claude", "-p", env={"CLAUDE_GUARD_BILLING": "api"})
+    assert health() == (0, {})
+    assert health.report["jobs"][0]["cost_usd_by_payer"] == {"ANTHROPIC_API_KEY": 5}
+
+
+def test_firings_skipped_behind_a_run_that_hangs_are_counted(rig, health):
+    rig.jobs.record("a", Event(time.time() - 3 * HOUR, "start"))
+    for _ in range(2):
+        rig.run("--job-skipped", "a")
+    assert "2 skipped (2 because the last run had not ended)" in health()[1]["job a"]
+    rig.jobs.record("a", Event(time.time(), "end", 0))
+    assert health() == (0, {})
+
+
+def test_a_timeout_shows_although_the_job_went_on(rig, health):
+    fire(rig, "a", [1])
+    rig.jobs.record("a", Event(time.time(), "call", 124, "timeout"))
+    assert "timed out" in health()[1]["job a"]

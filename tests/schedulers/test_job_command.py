@@ -96,6 +96,7 @@ def test_no_secret_is_written(job, awkward, table, monkeypatch):
         ("add x --at 8h -- true", "such as 06:00"),
         ("add '' --at 06:00 -- true", "cannot be a label"),
         ("add x --every 1h -- 'make | tee log'", "sh -c"),
+        ("add x --every 1h --timeout soon -- true", "--timeout: "),
         ("remove x", "no job is called"),
     ],
 )
@@ -117,3 +118,10 @@ def test_a_script_that_is_not_executable_gets_the_fix_for_that(job, awkward):
     (awkward / "n.sh").write_text("#!/bin/sh\n")
     exit_code, shown = job("add d --at 6am -- ./n.sh")
     assert exit_code == 1 and "chmod +x ./n.sh" in shown
+
+
+@pytest.mark.parametrize(("given", "seconds"), [("2h", 7200), ("90", 90), ("0", 0)])
+def test_a_jobs_timeout_reaches_its_calls(job, given, seconds):
+    line = f"add x --every 1h --timeout {given} -- printenv CLAUDE_GUARD_TIMEOUT_SECONDS"
+    assert "  timeout  " in job(line)[1]
+    assert fire(job, "x") == f"{seconds}\n"

@@ -5,8 +5,10 @@ import json
 import os
 import shlex
 import sys
+from math import ceil
 from typing import Any
 
+from awayrun.account.breaker import stored_time
 from awayrun.arming.job_tasks import (
     HEALTH_AT,
     HEALTH_TASK,
@@ -23,7 +25,7 @@ from awayrun.system.clock import SystemClock
 from awayrun.system.files import SystemFiles, SystemLocks
 from awayrun.system.schedulers.port import default_scheduler
 from awayrun.text.characters import one_line
-from awayrun.text.times import format_moment
+from awayrun.text.times import duration, format_moment, parse_duration
 
 DAY_SECONDS = 86_400
 LINE_CHARACTERS_MAX = 300
@@ -34,7 +36,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.set_defaults(action=_list, json=False)
     actions = parser.add_subparsers(title="actions", metavar="ACTION")
 
-    usage = "%(prog)s LABEL (--every INTERVAL | --at TIME) [--wait | --catch-up] -- COMMAND ..."
+    usage = "%(prog)s LABEL (--every INTERVAL | --at TIME) [OPTIONS] -- COMMAND ..."
     add = actions.add_parser("add", usage=usage, help="schedule a job, or replace one")
     add.set_defaults(action=_add, on_open="skip")
     add.add_argument("label", metavar="LABEL", help="the job's name in logs and notifications")
@@ -49,6 +51,11 @@ def configure(parser: argparse.ArgumentParser) -> None:
         on_open.add_argument(
             f"--{choice}", dest="on_open", action="store_const", const=choice, help=meaning
         )
+    add.add_argument(
+        "--timeout",
+        metavar="DURATION",
+        help="end a call of claude after this (default 90m; 0 for never)",
+    )
     # Unlike "+", this form keeps a `--` that belongs to the command.
     add.add_argument("command", metavar="COMMAND", nargs=argparse.PARSER, help="run in this folder")
 
@@ -72,6 +79,7 @@ def _add(args: argparse.Namespace, scheduler: Scheduler, jobs: Jobs) -> None:
         raise OperatorError(f"{label!r} cannot be a label; use a name such as nightly-digest")
     command = with_program_path(args.command[1:] if args.command[0] == "--" else args.command)
     task, schedule = job_task(label, command, args.every, args.at)
+    timeout = None if args.timeout is None else _seconds(args.timeout)
     warnings = scheduler.check(task) + [
         f"{name} is not passed to the job, which uses the login that claude has stored"
         for name in LOGIN_VARIABLES
@@ -86,6 +94,7 @@ def _add(args: argparse.Namespace, scheduler: Scheduler, jobs: Jobs) -> None:
         command=tuple(command),
         cwd=task.cwd,
         on_open=args.on_open,
+        timeout_seconds=timeout,
     )
     scheduler.install(health_task())
     print(f"{verb} {label} in {scheduler.name}: {schedule}")
@@ -95,6 +104,13 @@ def _add(args: argparse.Namespace, scheduler: Scheduler, jobs: Jobs) -> None:
     )
     for warning in warnings:
         print(f"warning: {warning}", file=sys.stderr)
+
+
+def _seconds(text: str) -> int:
+    try:
+        return ceil(parse_duration(f"{text}s" if text.strip().isdecimal() else text))
+    except ValueError as error:
+        raise OperatorError(f"--timeout: {error}") from None
 
 
 def _list(args: argparse.Namespace, scheduler: Scheduler, jobs: Jobs) -> None:
@@ -143,10 +159,12 @@ def _facts(job: Job, scheduler: Scheduler, names: list[str], jobs: Jobs) -> dict
 
 def _show(facts: dict[str, Any]) -> None:
     zone, last = SystemClock().zone, facts["last_event"]
+    timeout = stored_time(facts["timeout_seconds"])
     lines = {
         "command": shlex.join(facts["command"]),
         "folder": facts["cwd"],
         "at a limit": facts["schedule"] and facts["on_open"],
+        "timeout": "none" if facts["timeout_seconds"] == 0 else timeout and duration(timeout),
         "next": facts["next_firing"] and format_moment(facts["next_firing"], zone),
         "last": last and f"{format_moment(last['at'], zone)} {_outcome(last)}",
         "log": facts["log"],

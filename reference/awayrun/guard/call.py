@@ -2,48 +2,59 @@
 
 import os
 import sys
+import time
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from select import select
 from threading import Lock, Thread
 
-from awayrun.engines.claude.reader import OutputReader
+from awayrun.engines.claude.reader import TIMEOUT_EXIT, OutputReader
 from awayrun.errors import say
-from awayrun.guard.child import GuardedProcess
-from awayrun.guard.gatekeeper import TERMINAL, Gatekeeper, Request
-from awayrun.guard.machine import JOB_VARIABLE, Machine, caller, complain
-from awayrun.guard.program import EXIT_CANNOT_RUN, NAME, model_of
+from awayrun.guard.billing import BILLING_VARIABLE, Billing
+from awayrun.guard.child import GuardedProcess, start_call
+from awayrun.guard.gatekeeper import Gatekeeper, Request
+from awayrun.guard.jobs import CREDITS, OWN_LOGIN, SUBSCRIPTION, TIMEOUT
+from awayrun.guard.machine import (
+    JOB_VARIABLE,
+    TIMEOUT_VARIABLE,
+    Machine,
+    caller,
+    complain,
+    read_may_bill,
+    read_timeout,
+)
+from awayrun.guard.monitor import CallMonitor, end_leftovers
+from awayrun.guard.program import EXIT_CANNOT_RUN, option_value
 from awayrun.outcomes import Outcome, RunFacts
 
 EXIT_CIRCUIT_OPEN = 75
-DAY_SECONDS = 86_400
 CHUNK_BYTES = 64 * 1024
 Observer = Callable[[bytes], None]
 
 
-def admit_call(argv: list[str]) -> int:
+def admit_call(billing: Billing) -> int:
     """Ask the breaker, run claude if it allows that, and return the exit code."""
     machine = Machine()
-    gatekeeper = machine.gatekeeper(_request(argv[1:]))
+    gatekeeper = machine.gatekeeper(_request(billing.argv, bool(billing.key)))
     decision = machine.decide(gatekeeper)
     if decision.action == "skip":
         say(f"CLAUDE_QUOTA_CIRCUIT_OPEN reason={decision.reason} remaining={decision.remaining}s")
         return EXIT_CIRCUIT_OPEN
     try:
-        child = GuardedProcess(argv, capture=True)
+        child, marker = start_call(billing.argv, billing.env)
     except OSError as error:
         return report_unstartable(error)
-    return _relay_and_record(child, machine, gatekeeper)
+    return _relay_and_record(child, marker, billing, machine, gatekeeper)
 
 
-def follow_call(child: GuardedProcess, arguments: list[str], started_at: float) -> int:
+def follow_call(child: GuardedProcess, marker: str, billing: Billing, started_at: float) -> int:
     """Finish a call that was started at once because the breaker had no holds."""
     machine = Machine()
-    gatekeeper = machine.gatekeeper(_request(arguments))
+    gatekeeper = machine.gatekeeper(_request(billing.argv, bool(billing.key)))
     if not machine.is_pinned:
         gatekeeper.started_at = started_at
     machine.notifier.retry()
-    return _relay_and_record(child, machine, gatekeeper)
+    return _relay_and_record(child, marker, billing, machine, gatekeeper)
 
 
 def report_unstartable(error: Exception) -> int:
@@ -54,39 +65,68 @@ def report_unstartable(error: Exception) -> int:
     """
     complain(error)
     machine = Machine()
-    request = _request([])
-    machine.gatekeeper(request).report_call(Outcome("usage_error"), RunFacts(), EXIT_CANNOT_RUN)
-    today = str(machine.clock.now() // DAY_SECONDS)
-    try:
-        if request.caller != TERMINAL and machine.circuit.update(
-            lambda breaker: breaker.is_news("cannot start", today)
-        ):
-            machine.notifier.send(f"🚨 {NAME} cannot start claude", f"{request.caller}: {error}")
-    except OSError as trouble:
-        complain(trouble)
+    gatekeeper = machine.gatekeeper(_request([], metered=False))
+    gatekeeper.report_call(Outcome("usage_error"), RunFacts(), EXIT_CANNOT_RUN)
+    machine.notify_daily("cannot start", "cannot start claude", str(error))
     return EXIT_CANNOT_RUN
 
 
-def _request(arguments: list[str]) -> Request:
-    model = model_of(arguments) or os.environ.get("ANTHROPIC_MODEL", "")
-    return Request(caller(), model, in_job=bool(os.environ.get(JOB_VARIABLE)))
+def _request(argv: list[str], metered: bool) -> Request:
+    model = option_value(argv, "--model") or os.environ.get("ANTHROPIC_MODEL", "")
+    in_job = bool(os.environ.get(JOB_VARIABLE))
+    return Request(caller(), model, in_job=in_job, metered=metered, may_bill=read_may_bill())
 
 
-def _relay_and_record(child: GuardedProcess, machine: Machine, gatekeeper: Gatekeeper) -> int:
-    reader = OutputReader()
+def _relay_and_record(
+    child: GuardedProcess, marker: str, billing: Billing, machine: Machine, gatekeeper: Gatekeeper
+) -> int:
+    if billing.withheld:
+        complain(
+            f"withheld {billing.withheld}, so the subscription pays for this call;"
+            f" to be billed per token, set {BILLING_VARIABLE}=api"
+        )
+    reader, timeout = OutputReader(), read_timeout()
     relay = Relay(child, {1: reader.feed, 2: reader.feed_stderr})
+    monitor = CallMonitor(child, billing.argv, reader.facts, timeout, relay.stdout_idle_seconds)
     zone = machine.clock.zone  # This is slow, so it is loaded while claude still runs.
-    exit_code = relay.wait()
+    exit_code = child.wait()
+    monitor.stop()
+    try:
+        end_leftovers(marker)
+    except Exception as error:  # A bug of ours must not cost the caller its output.
+        complain(f"could not end what claude left running: {error!r}")
+    relay.finish()
+    if monitor.cause == TIMEOUT:
+        exit_code = TIMEOUT_EXIT
+        why = f"claude was ended after {timeout} s; {TIMEOUT_VARIABLE} sets that limit"
+        complain(why)
+        machine.notify_daily(f"timeout {caller()}", "ended a call that timed out", why)
     try:
         if relay.observer_failure:
             raise relay.observer_failure
-        outcome = reader.finish(exit_code, machine.clock.now(), zone)
+        has_lingered = monitor.cause == "linger"
+        outcome = reader.finish(None if has_lingered else exit_code, machine.clock.now(), zone)
+        if has_lingered:
+            exit_code = int(outcome.kind != "ok")
+            complain("claude was ended, because it had not exited after its result")
         if relay.was_cut_short and outcome.kind == "error":
             outcome = Outcome("killed", "Its reader went away")
-        gatekeeper.report_call(outcome, reader.facts, exit_code)
+        payer = _payer(billing, reader.facts)
+        gatekeeper.report_call(outcome, reader.facts, exit_code, payer, monitor.cause == TIMEOUT)
+        if reader.facts.cli_is_too_old:
+            machine.notify_daily("too old", "found claude too old", outcome.reason)
     except Exception as error:  # A bug of ours must not change the exit code.
         complain(f"could not judge this call: {error!r}")
     return exit_code
+
+
+def _payer(billing: Billing, facts: RunFacts) -> str:
+    if key := facts.api_key_source or billing.key:
+        return key
+    if facts.using_overage:
+        return CREDITS
+    # Only a stream's first event, which gives the version, would name a key that claude has stored.
+    return SUBSCRIPTION if billing.withheld or facts.cli_version else OWN_LOGIN
 
 
 class Relay:
@@ -98,7 +138,8 @@ class Relay:
         self._observers = observers
         self._observing = Lock()
         self._has_ended = False
-        # A process that the child left behind may hold its output open, so we cannot wait for the
+        self._is_writing, self._wrote_at = False, 0.0
+        # A process that we could not end may hold the output open, so we cannot wait for the
         # end of the pipe. We write this after the child's last byte, and read up to it.
         self._end_mark = os.urandom(16).hex().encode()
         self.was_cut_short = False  # Whoever reads our output has closed it.
@@ -107,8 +148,14 @@ class Relay:
         for pump in self._pumps:
             pump.start()
 
-    def wait(self) -> int:
-        exit_code = self._child.wait()
+    def stdout_idle_seconds(self) -> float | None:
+        """Return the time since the last output: 0 while a reader holds it up, None before any."""
+        if self._is_writing:
+            return 0
+        return time.monotonic() - self._wrote_at if self._wrote_at else None
+
+    def finish(self) -> None:
+        """Pass on the rest of the output, once the child has ended."""
         self._has_ended = True
         for _, writing_end in self._child.outputs.values():
             with suppress(OSError):
@@ -116,10 +163,6 @@ class Relay:
             os.close(writing_end)
         for pump in self._pumps:
             pump.join()
-        for stream, (source, _) in self._child.outputs.items():
-            if not self.was_cut_short:
-                self._child.relay_leftovers(source, stream)
-        return exit_code
 
     def _pump(self, stream: int) -> None:
         source = self._child.outputs[stream][0]
@@ -132,18 +175,20 @@ class Relay:
                 self._pass_on(chunk, stream)
             while self._end_mark not in chunk and (more := os.read(source, CHUNK_BYTES)):
                 chunk += more
-            last, _, leftovers = chunk.partition(self._end_mark)
-            self._pass_on(last, stream)
-            _write_all(stream, leftovers)
+            self._pass_on(chunk.replace(self._end_mark, b""), stream)
         except OSError:
             # The child now meets a broken pipe, as it would have without us.
             self.was_cut_short = True
             os.close(source)
 
     def _pass_on(self, chunk: bytes, stream: int) -> None:
+        if stream == 1:
+            self._is_writing = True
         try:
             _write_all(stream, chunk)
         finally:
+            if stream == 1:
+                self._wrote_at, self._is_writing = time.monotonic(), False
             self._observe(chunk, stream)
 
     def _observe(self, chunk: bytes, stream: int) -> None:

@@ -10,6 +10,12 @@ import sys
 import time
 from _thread import start_new_thread
 
+from awayrun.system.processes.marks import Stamping, marker_variable
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Mapping
+
 
 def open_standard_streams() -> None:
     """Open any closed standard stream, so that no pipe or lock of ours gets its number."""
@@ -37,20 +43,26 @@ if sys.platform == "win32":
     class GuardedProcess:
         """The program shares our console, so it gets Ctrl-C directly."""
 
-        def __init__(self, argv: list[str], capture: bool) -> None:
+        def __init__(
+            self, argv: list[str], capture: bool, env: "Mapping[str, str]" = os.environ
+        ) -> None:
             """With `capture`, `outputs` maps 1 and 2 to both ends of that stream's pipe."""
             self.outputs = {stream: os.pipe() for stream in (1, 2) if capture}
             for number in (signal.SIGINT, signal.SIGBREAK):
                 signal.signal(number, lambda *_: None)
             stdout, stderr = (self.outputs[stream][1] if capture else stream for stream in (1, 2))
             command = popen_arguments(argv)
-            self._process = subprocess.Popen(command, stdin=0, stdout=stdout, stderr=stderr)
+            self._process = subprocess.Popen(
+                command, stdin=0, stdout=stdout, stderr=stderr, env=env
+            )
 
         def wait(self) -> int:
             return self._process.wait()
 
-        def relay_leftovers(self, source: int, stream: int) -> None:
-            """Do nothing: Windows has no program that could copy a pipe after we exit."""
+        def kill(self) -> None:
+            self._process.kill()
+
+        terminate = kill
 
     def replace_with(argv: list[str]) -> int:
         """Run the program and return its exit code, since Windows cannot replace a process."""
@@ -81,7 +93,9 @@ else:
     class GuardedProcess:
         """The program shares our process group, stdin and terminal, and gets our signals."""
 
-        def __init__(self, argv: list[str], capture: bool) -> None:
+        def __init__(
+            self, argv: list[str], capture: bool, env: "Mapping[str, str]" = os.environ
+        ) -> None:
             """With `capture`, `outputs` maps 1 and 2 to both ends of that stream's pipe."""
             self.outputs = {stream: _open_capture(stream) for stream in (1, 2) if capture}
             self._exit_code: int | None = None
@@ -90,7 +104,7 @@ else:
             # Signals are blocked first, so that none can end us and leave the child behind.
             mask = signal.pthread_sigmask(signal.SIG_BLOCK, FORWARDED_SIGNALS)
             try:
-                self._pid = self._spawn(argv, list(mask))
+                self._pid = self._spawn(argv, env, list(mask))
             except OSError:
                 signal.pthread_sigmask(signal.SIG_SETMASK, mask)
                 raise
@@ -107,26 +121,26 @@ else:
                 start_new_thread(_exit_soon, (self._exit_code,))
             return self._exit_code
 
-        def relay_leftovers(self, source: int, stream: int) -> None:
-            """Have `cat` pass on what the child's background processes write after we exit."""
-            from select import select
+        def terminate(self) -> None:
+            self._send(signal.SIGTERM)
 
+        def kill(self) -> None:
+            self._send(signal.SIGKILL)
+
+        def _send(self, number: int) -> None:
             try:
-                if select([source], [], [], 0)[0]:
-                    if not (chunk := os.read(source, 4096)):
-                        return
-                    os.write(stream, chunk)
-                _start_helper("exec cat", source, stream)
+                if self._exit_code is None:
+                    os.kill(self._pid, number)
             except OSError:
-                return  # A terminal with no writer reads as an error.
+                return  # It has just ended.
 
-        def _spawn(self, argv: list[str], mask: list[int]) -> int:
+        def _spawn(self, argv: list[str], env: "Mapping[str, str]", mask: list[int]) -> int:
             actions = [(os.POSIX_SPAWN_DUP2, ends[1], to) for to, ends in self.outputs.items()]
             try:
                 return os.posix_spawnp(
                     argv[0],
                     argv,
-                    os.environ,
+                    env,
                     file_actions=actions,
                     setsigmask=mask,
                     setsigdef=IGNORED_BY_PYTHON,
@@ -135,7 +149,7 @@ else:
                 if error.errno != errno.ENOEXEC or argv[0] == SHELL:
                     raise
                 # It is a script with no #! line, which a shell or cron would have run.
-                return self._spawn([SHELL, "-c", '"$0" "$@"', *argv], mask)
+                return self._spawn([SHELL, "-c", '"$0" "$@"', *argv], env, mask)
 
         def _forward_signals(self) -> None:
             while True:
@@ -145,10 +159,7 @@ else:
                     if self._is_ending:
                         _exit_soon(self._exit_code)
                 elif not child_has_it:
-                    try:
-                        os.kill(self._pid, number)
-                    except OSError:
-                        continue  # It has just ended.
+                    self._send(number)
 
     def replace_with(argv: list[str]) -> int:
         for number in IGNORED_BY_PYTHON:
@@ -196,18 +207,20 @@ else:
 
     def _start_sentinel(pid: int) -> int | None:
         """Start a shell that kills the child if we die, since SIGKILL cannot be forwarded."""
+        script = f"trap '' HUP INT QUIT TERM; read _; kill -9 {pid}"
+        silence = [(os.POSIX_SPAWN_OPEN, stream, os.devnull, os.O_WRONLY, 0) for stream in (1, 2)]
         try:
             theirs, _ours = os.pipe()
-            return _start_helper(f"trap '' HUP INT QUIT TERM; read _; kill -9 {pid}", theirs, None)
+            actions = [(os.POSIX_SPAWN_DUP2, theirs, 0), *silence]
+            return os.posix_spawn(
+                SHELL, ["sh", "-c", script], {}, file_actions=actions, setsigmask=()
+            )
         except OSError:
             return None
 
-    def _start_helper(script: str, stdin: int, stdout: int | None) -> int:
-        actions: list[tuple[object, ...]] = [(os.POSIX_SPAWN_DUP2, stdin, 0)]
-        if stdout:
-            actions.append((os.POSIX_SPAWN_DUP2, stdout, 1))
-        for unused in (2,) if stdout else (1, 2):
-            actions.append((os.POSIX_SPAWN_OPEN, unused, os.devnull, os.O_WRONLY, 0))
-        return os.posix_spawn(
-            SHELL, ["sh", "-c", script], {"PATH": os.defpath}, file_actions=actions, setsigmask=()
-        )
+
+def start_call(argv: list[str], env: "Mapping[str, str]") -> tuple[GuardedProcess, str]:
+    """Start claude as a process tree of its own. Return it, and the tree's marker."""
+    marker = f"guard/{os.urandom(8).hex()}/"
+    with Stamping(marker):
+        return GuardedProcess(argv, True, {**env, **marker_variable(marker)}), marker

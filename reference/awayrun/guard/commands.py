@@ -3,7 +3,10 @@
 import json
 import os
 import sys
+import time
+from _thread import start_new_thread
 from binascii import crc32
+from collections.abc import Callable
 from contextlib import suppress
 from math import ceil
 from typing import Any
@@ -12,12 +15,13 @@ from awayrun.account.breaker import STATE_VERSION, Breaker, stored_time
 from awayrun.errors import OperatorError, say
 from awayrun.guard.child import GuardedProcess, replace_with
 from awayrun.guard.gatekeeper import TERMINAL, Decision, Request, job_caller
-from awayrun.guard.jobs import Event, OnOpen
+from awayrun.guard.jobs import STILL_RUNNING, Event, Job, OnOpen
 from awayrun.guard.machine import (
     JOB_VARIABLE,
     NOW_VARIABLE,
     ON_OPEN_VARIABLE,
     SYSTEMD,
+    TIMEOUT_VARIABLE,
     Machine,
     complain,
     positive_number,
@@ -30,12 +34,17 @@ from awayrun.layout import STATE_FOLDER
 USAGE = """\
 usage: claude-quota-guard CLAUDE_ARGUMENTS...              run claude unless the breaker is open
        claude-quota-guard --job LABEL -- COMMAND [ARG...]  run a job unless the breaker is open
+       claude-quota-guard --job-skipped LABEL              log that a job's last run has not ended
        claude-quota-guard --status                         print the breaker's state as JSON
        claude-quota-guard --reset                          close the breaker
        claude-quota-guard --open SECONDS REASON            open it by hand
 """
 JOB_USAGE = "usage: claude-quota-guard.py --job LABEL -- COMMAND [ARG...]"
 EXIT_USAGE = 2
+# Jobs that start together race to refresh the login, so each gets this long to itself.
+START_GAP_SECONDS = 3
+MAX_START_DELAY_SECONDS = 120
+START_POLL_SECONDS = 0.25
 
 
 def run_control(option: str, words: list[str]) -> int:
@@ -87,8 +96,15 @@ def run_job(words: list[str]) -> int:
     label, command = words[0], words[2:]
     if os.environ.get(JOB_VARIABLE) == label:
         # This job is already guarded: its script and its scheduler both call the guard.
-        return _start(command, replace=True)
-    request = Request(job_caller(label), label=label, on_open=_on_open(machine, label))
+        return _start(command, lambda: replace_with(command))
+    job, is_metered = Job(label), False
+    with suppress(OSError):  # The error is reported when the run is logged.
+        job = machine.jobs.find(label) or job
+        if machine.circuit.peek().holds:
+            from awayrun.guard.probe import is_probe_metered
+
+            is_metered = is_probe_metered(os.environ)
+    request = Request(job_caller(label), label=label, on_open=_on_open(job), metered=is_metered)
     gatekeeper = machine.gatekeeper(request)
     decision = machine.decide(gatekeeper, lambda waiting: _announce("WAITING", label, waiting))
     if decision.action == "skip":
@@ -97,14 +113,47 @@ def run_job(words: list[str]) -> int:
             _catch_up_later(machine, label, command)
         return 0
     guard = _own_path()
+    turn = f"{machine.home}/{STATE_FOLDER}/starting.lock"
+    if not os.environ.get(JOB_VARIABLE):  # A job within a job has had its turn.
+        _wait_for_turn(machine, turn)
+    if job.timeout_seconds is not None:
+        os.environ.setdefault(TIMEOUT_VARIABLE, str(job.timeout_seconds))
     if _is_the_real_claude(command[0]):
         command[0] = guard
     os.environ.update({"CLAUDE": guard, "CLAUDE_BIN": guard, JOB_VARIABLE: label})
     os.environ["CLAUDE_AUTOMATION_GUARD"] = "1"
     _put_on_path(machine, guard)
-    exit_code = _start(command, replace=False)
+    exit_code = _start(command, lambda: _run_in_turn(machine, command, turn))
     gatekeeper.report_job(exit_code)
     return exit_code
+
+
+def log_overlap(words: list[str]) -> int:
+    """Carry out `--job-skipped LABEL`, which a firing runs while the job's last one still does."""
+    if len(words) != 1 or not words[0].strip():
+        say(USAGE.rstrip())
+        return EXIT_USAGE
+    label = words[0]
+    Machine().gatekeeper(Request(job_caller(label), label=label)).report_overlap()
+    _announce("SKIPPED", label, Decision("skip", STILL_RUNNING))
+    return 0
+
+
+def _wait_for_turn(machine: Machine, turn: str) -> None:
+    deadline = time.monotonic() + MAX_START_DELAY_SECONDS
+    with suppress(OSError):
+        while not machine.locks.try_hold(turn) and time.monotonic() < deadline:
+            time.sleep(START_POLL_SECONDS)
+
+
+def _run_in_turn(machine: Machine, command: list[str], turn: str) -> int:
+    def pass_turn() -> None:
+        time.sleep(START_GAP_SECONDS)
+        machine.locks.release(turn)
+
+    child = GuardedProcess(command, capture=False)
+    start_new_thread(pass_turn, ())  # A thread started before the child would take its signals.
+    return child.wait()
 
 
 def _refuse(machine: Machine, label: str) -> int:
@@ -117,11 +166,8 @@ def _refuse(machine: Machine, label: str) -> int:
     return EXIT_USAGE
 
 
-def _on_open(machine: Machine, label: str) -> OnOpen:
-    job = None
-    with suppress(OSError):  # The error is reported when the run is logged.
-        job = machine.jobs.find(label)
-    choice = take_on_open(job.on_open if job else "skip")
+def _on_open(job: Job) -> OnOpen:
+    choice = take_on_open(job.on_open)
     # systemd ends whatever a service leaves in the background, and starts no second one meanwhile.
     return "wait" if choice == "catch-up" and started_by() == SYSTEMD else choice
 
@@ -147,9 +193,9 @@ def _open_privately(path: str, flags: int) -> int:
     return os.open(path, flags, 0o600)
 
 
-def _start(command: list[str], replace: bool) -> int:
+def _start(command: list[str], run: Callable[[], int]) -> int:
     try:
-        return replace_with(command) if replace else GuardedProcess(command, capture=False).wait()
+        return run()
     except (OSError, ValueError) as error:
         complain(f"cannot run {command[0]!r}: {error}")
         return EXIT_CANNOT_RUN

@@ -18,7 +18,7 @@ from typing import TYPE_CHECKING, Literal, NamedTuple, TypeVar
 
 from awayrun.account.breaker import Breaker, Call, Gate, HoldKind
 from awayrun.account.circuit import Circuit
-from awayrun.guard.jobs import CALLS, Event, EventKind, Jobs, OnOpen
+from awayrun.guard.jobs import CALLS, STILL_RUNNING, TIMEOUT, Event, EventKind, Jobs, OnOpen
 from awayrun.outcomes import Outcome, RunFacts
 
 if TYPE_CHECKING:  # Loading the ports would delay every call of the guard.
@@ -30,6 +30,8 @@ ALREADY_WAITING = "already-waiting"
 PROBE_ANSWER_SECONDS = 15
 PROBE_POLL_SECONDS = 0.25
 MAX_WAIT_SECONDS = 8 * 86_400  # This outlasts a weekly limit.
+MAX_MISSED_FIRINGS = 1000
+JOB_CALLER = "job "
 
 Result = TypeVar("Result")
 
@@ -42,6 +44,7 @@ class Request(NamedTuple):
     in_job: bool = False
     metered: bool = False  # It pays by API key, so its probe says nothing of the plan's limit.
     pinned: bool = False  # CLAUDE_GUARD_NOW is set.
+    may_bill: bool = False  # CLAUDE_GUARD_BILLING is "api".
 
 
 class Decision(NamedTuple):
@@ -54,7 +57,7 @@ class Decision(NamedTuple):
 
 
 def job_caller(label: str) -> str:
-    return f"job {label}"
+    return JOB_CALLER + label
 
 
 class Gatekeeper:
@@ -78,7 +81,7 @@ class Gatekeeper:
         self._waiter_lock = jobs.path(request.label, "waiter")
         # A person who has just logged in should not have to wait for a probe.
         self._ignored: HoldKind | None = "auth" if request.caller == TERMINAL else None
-        self._asked_at = clock.elapsed()
+        self._asked_at = self._running_since = clock.elapsed()
         self._has_probed = self._is_waiting = False
         self.started_at = clock.now()
 
@@ -95,6 +98,7 @@ class Gatekeeper:
         if self._another_waits():
             return self._skip(None)
         if request.label:
+            self._running_since = self._clock.elapsed()
             self._log("start")
         return Decision("go")
 
@@ -103,21 +107,55 @@ class Gatekeeper:
         self._try(lambda: self._circuit.update(lambda b: b.record(call, outcome, facts)))
         self._locks.release(self._probe_lock)
 
-    def report_call(self, outcome: Outcome, facts: RunFacts, exit_code: int) -> None:
-        call = Call(self._request.model, self._request.caller, self.started_at)
+    def report_call(
+        self,
+        outcome: Outcome,
+        facts: RunFacts,
+        exit_code: int,
+        payer: str = "",
+        timed_out: bool = False,
+    ) -> None:
+        request = self._request
+        call = Call(request.model, request.caller, self.started_at)
 
         def record(breaker: Breaker) -> None:
             breaker.record(call, outcome, facts)
+            if facts.using_overage and request.in_job and not request.may_bill:
+                breaker.stop_paying(call, facts)
             breaker.check_silence()
 
         self._try(lambda: self._circuit.update(record))
-        self._log("end", exit_code, outcome.kind)
+        reason = TIMEOUT if timed_out else outcome.kind
+        self._log("end", exit_code, reason)
+        if request.in_job and payer:
+            cost = facts.session_cost_usd if facts.own_cost_usd is None else facts.own_cost_usd
+            event = Event(int(self._clock.now()), "call", exit_code, reason)
+            event = event._replace(payer=payer, cost_usd=cost, may_bill=request.may_bill)
+            self._try(lambda: self._jobs.record(request.caller.removeprefix(JOB_CALLER), event))
+
+    def report_overlap(self) -> None:
+        """Log a firing that does not run, because the job's last one still does."""
+        self._log("skip", reason=STILL_RUNNING)
 
     def report_job(self, exit_code: int) -> None:
+        for _ in range(self._try(self._count_unlogged_overlaps) or 0):
+            self.report_overlap()
         self._log("end", exit_code)
         if exit_code:
             self._try(lambda: self._circuit.update(Breaker.check_silence))
         self._locks.release(self._waiter_lock)
+
+    def _count_unlogged_overlaps(self) -> int:
+        """Count the firings of this run's time that a scheduler other than cron has dropped."""
+        label = self._request.label
+        job = self._jobs.find(label)
+        if not (job and job.interval_seconds):
+            return 0
+        due = int((self._clock.elapsed() - self._running_since) // job.interval_seconds)
+        if not due:
+            return 0
+        logged = sum(event.kind != "end" for event in self._jobs.events(label, self.started_at + 1))
+        return min(due - logged, MAX_MISSED_FIRINGS)
 
     def _read_breaker(self) -> Breaker:
         if not self._circuit.is_corrupt():

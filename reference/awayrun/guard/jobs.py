@@ -14,7 +14,12 @@ if TYPE_CHECKING:  # Loading the ports would delay every call of the guard.
 OnOpen = Literal["skip", "wait", "catch-up"]
 ON_OPEN_CHOICES: tuple[OnOpen, ...] = ("skip", "wait", "catch-up")
 # "start" and "end" frame a run. "wait" is a firing that runs when the breaker closes.
-EventKind = Literal["start", "end", "skip", "wait"]
+# "call" is a call of claude within a run. These have a log of their own.
+EventKind = Literal["start", "end", "skip", "wait", "call"]
+STILL_RUNNING = "still-running"  # A firing was skipped because the last one had not ended.
+TIMEOUT = "timeout"
+# A call's payer is one of these, or the name of a key.
+SUBSCRIPTION, OWN_LOGIN, CREDITS = "the subscription", "claude's own login", "usage credits"
 
 CALLS = ""  # The label under which single calls of claude are logged. It is not a job.
 MAX_LOG_BYTES = 256 * 1024  # A log that outgrows this keeps its newer half.
@@ -30,6 +35,7 @@ class Job(NamedTuple):
     command: tuple[str, ...] = ()
     cwd: str = ""
     on_open: OnOpen = "skip"
+    timeout_seconds: int | None = None  # It is for each call of claude. None is the default.
 
 
 class Event(NamedTuple):
@@ -38,6 +44,9 @@ class Event(NamedTuple):
     exit_code: int | None = None
     reason: str = ""  # Why it was skipped, or how a call ended.
     pinned: bool = False  # CLAUDE_GUARD_NOW was set.
+    payer: str = ""
+    cost_usd: float | None = None  # As claude reported it.
+    may_bill: bool = False  # CLAUDE_GUARD_BILLING was "api".
 
 
 class Jobs:
@@ -56,9 +65,19 @@ class Jobs:
         command: tuple[str, ...] = (),
         cwd: str = "",
         on_open: OnOpen = "skip",
+        timeout_seconds: int | None = None,
     ) -> None:
         """Replaces an earlier declaration and keeps the log."""
-        job = Job(label, self._clock.now(), interval_seconds, schedule, command, cwd, on_open)
+        job = Job(
+            label,
+            self._clock.now(),
+            interval_seconds,
+            schedule,
+            command,
+            cwd,
+            on_open,
+            timeout_seconds,
+        )
         with self._locks.exclusive(f"{self._folder}.lock"):
             self._describe(job)
 
@@ -79,7 +98,7 @@ class Jobs:
         return sorted((job for job in jobs if job), key=lambda job: job.label)
 
     def record(self, label: str, event: Event) -> None:
-        log = self.path(label, "jsonl")
+        log = self.path(label, "calls" if event.kind == "call" else "jsonl")
         fields = {name: value for name, value in event._asdict().items() if not _is_blank(value)}
         line = json.dumps(fields, separators=(",", ":")).encode() + b"\n"
         with self._locks.exclusive(f"{self._folder}.lock"):
@@ -94,8 +113,15 @@ class Jobs:
 
     def events(self, label: str, since: float = 0, at_least: int = 0) -> builtins.list[Event]:
         """Oldest first: those from `since` on, and older ones to make up `at_least`."""
+        return self._read_log(self.path(label, "jsonl"), since, at_least)
+
+    def calls(self, label: str, since: float = 0) -> builtins.list[Event]:
+        """Return the job's calls of claude from `since` on, oldest first."""
+        return self._read_log(self.path(label, "calls"), since, 0)
+
+    def _read_log(self, path: str, since: float, at_least: int) -> builtins.list[Event]:
         events: list[Event] = []
-        log = self._files.read(self.path(label, "jsonl")) or b""
+        log = self._files.read(path) or b""
         for line in reversed(log.decode(errors="replace").splitlines()):
             if event := _read_event(line):
                 if event.at < since and len(events) >= at_least:
@@ -115,7 +141,7 @@ class Jobs:
         self._files.write(self.path(job.label, "json"), json.dumps(job._asdict()).encode() + b"\n")
 
     def _remove(self, label: str) -> None:
-        for ending in ("json", "jsonl", "out"):
+        for ending in ("json", "jsonl", "calls", "out"):
             self._files.remove(self.path(label, ending))
         if not self._locks.is_held(waiter := self.path(label, "waiter")):
             self._files.remove(waiter)
@@ -149,4 +175,5 @@ def _read_event(line: str) -> Event | None:
         event = Event(**json.loads(line))
     except (TypeError, ValueError):
         return None
-    return event if stored_time(event.at) else None
+    is_sound = stored_time(event.at) and isinstance(event.cost_usd, int | float | None)
+    return event if is_sound else None

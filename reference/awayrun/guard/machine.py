@@ -8,8 +8,8 @@ from collections.abc import Callable
 
 from awayrun.account.breaker import BreakerSettings
 from awayrun.account.circuit import Circuit
-from awayrun.engines.claude.invocation import METERED_VARIABLES
 from awayrun.errors import say
+from awayrun.guard.billing import BILLING_VARIABLE, may_bill
 from awayrun.guard.child import is_terminal
 from awayrun.guard.gatekeeper import TERMINAL, Decision, Gatekeeper, Request, job_caller
 from awayrun.guard.jobs import ON_OPEN_CHOICES, Jobs, OnOpen
@@ -22,6 +22,9 @@ from awayrun.system.notify.notifier import SystemNotifier
 NOW_VARIABLE = "CLAUDE_GUARD_NOW"
 JOB_VARIABLE = "CLAUDE_GUARD_JOB"
 ON_OPEN_VARIABLE = "CLAUDE_GUARD_ON_OPEN"
+TIMEOUT_VARIABLE = "CLAUDE_GUARD_TIMEOUT_SECONDS"
+DEFAULT_TIMEOUT_SECONDS = 5400
+DAY_SECONDS = 86_400
 SYSTEMD = "systemd"
 MAX_SETTING = 10_000_000_000  # Any date plus this many seconds can still be formatted.
 POLL_SECONDS = 1.0  # How soon a waiting job notices `--reset`, or the end of a suspend.
@@ -47,6 +50,20 @@ def read_clock() -> SystemClock:
 def read_breaker_settings() -> BreakerSettings:
     settings = {name: _setting(f"CLAUDE_GUARD_{name.upper()}") for name in BreakerSettings._fields}
     return BreakerSettings(**{name: value for name, value in settings.items() if value})
+
+
+def read_timeout() -> int:
+    """Return how many seconds a call may take, or 0 for no limit, as outside a job."""
+    if not os.environ.get(JOB_VARIABLE) or os.environ.get(TIMEOUT_VARIABLE, "").strip() == "0":
+        return 0
+    return _setting(TIMEOUT_VARIABLE) or DEFAULT_TIMEOUT_SECONDS
+
+
+def read_may_bill() -> bool:
+    value = os.environ.get(BILLING_VARIABLE, "")
+    if value.strip().lower() not in ("", "api", "subscription"):
+        complain(f"ignoring {BILLING_VARIABLE}={value!r}: use subscription or api")
+    return may_bill(os.environ)
 
 
 def take_on_open(declared: OnOpen) -> OnOpen:
@@ -106,9 +123,17 @@ class Machine:
         )
 
     def gatekeeper(self, request: Request) -> Gatekeeper:
-        metered = any(os.environ.get(name) for name in METERED_VARIABLES)
-        request = request._replace(metered=metered, pinned=self.is_pinned)
+        request = request._replace(pinned=self.is_pinned)
         return Gatekeeper(request, self.circuit, self.jobs, self.locks, self.clock, complain)
+
+    def notify_daily(self, topic: str, title: str, body: str) -> None:
+        """Notify the operator of a scheduled caller's trouble, at most once a day for a topic."""
+        today, name = str(self.clock.now() // DAY_SECONDS), caller()
+        try:
+            if name != TERMINAL and self.circuit.update(lambda b: b.is_news(topic, today)):
+                self.notifier.send(f"🚨 {NAME} {title}", f"{name}: {body}")
+        except OSError as trouble:
+            complain(trouble)
 
     def decide(
         self, gatekeeper: Gatekeeper, on_wait: Callable[[Decision], None] | None = None

@@ -11,12 +11,13 @@ import time
 
 from awayrun.engines.claude.invocation import SUPERVISED_VARIABLE
 from awayrun.errors import OperatorError, say
+from awayrun.guard.billing import Billing
 from awayrun.guard.child import (
-    GuardedProcess,
     exit_like_child,
     is_terminal,
     open_standard_streams,
     replace_with,
+    start_call,
 )
 from awayrun.guard.program import (
     EXIT_CANNOT_RUN,
@@ -48,6 +49,10 @@ def _run(arguments: list[str]) -> int:
 
         # `--job=LABEL` is refused like any other wrong form, and never passed on to claude.
         return run_job([label] if is_joined else arguments[1:])
+    if first == "--job-skipped":
+        from awayrun.guard.commands import log_overlap
+
+        return log_overlap(arguments[1:])
     if first in CONTROLS:
         from awayrun.guard.commands import run_control
 
@@ -69,15 +74,23 @@ def _run(arguments: list[str]) -> int:
 def _call(arguments: list[str]) -> int:
     started_at = time.time()
     try:
-        argv = _command(arguments)
-        child = GuardedProcess(argv, capture=True) if _has_no_holds() else None
+        billing = Billing(_command(arguments), os.environ)
     except (OperatorError, OSError) as error:
-        from awayrun.guard.call import report_unstartable
+        return _report_unstartable(error)
+    with billing:
+        try:
+            started = start_call(billing.argv, billing.env) if _has_no_holds() else None
+        except OSError as error:
+            return _report_unstartable(error)
+        from awayrun.guard.call import admit_call, follow_call
 
-        return report_unstartable(error)
-    from awayrun.guard.call import admit_call, follow_call
+        return follow_call(*started, billing, started_at) if started else admit_call(billing)
 
-    return follow_call(child, arguments, started_at) if child else admit_call(argv)
+
+def _report_unstartable(error: Exception) -> int:
+    from awayrun.guard.call import report_unstartable
+
+    return report_unstartable(error)
 
 
 def _command(arguments: list[str]) -> list[str]:

@@ -94,7 +94,7 @@ def _programs(name: str, folders: list[str]) -> Iterator[str]:
 
 def needs_model(arguments: list[str]) -> bool:
     """Return whether this command line would call a model, unlike `--version` or `mcp list`."""
-    options = _before_separator(arguments)
+    options = before_separator(arguments)
     if MODEL_FREE_OPTIONS.intersection(options):
         return False
     previous = ""
@@ -110,19 +110,20 @@ def needs_model(arguments: list[str]) -> bool:
 
 def is_interactive(arguments: list[str], stdout_is_terminal: bool) -> bool:
     """Return whether claude would open its interface, which takes a terminal and no `-p`."""
-    return stdout_is_terminal and PRINT_OPTIONS.isdisjoint(_before_separator(arguments))
+    return stdout_is_terminal and PRINT_OPTIONS.isdisjoint(before_separator(arguments))
 
 
-def model_of(arguments: list[str]) -> str:
-    options = _before_separator(arguments)
-    model = ""
+def option_value(arguments: list[str], name: str) -> str:
+    """Return the last value that an option is given, or nothing."""
+    options = before_separator(arguments)
+    value = ""
     for word, following in zip(options, [*options[1:], ""], strict=False):
-        if word == "--model":
-            model = following
-        elif word.startswith("--model="):
-            model = word.removeprefix("--model=")
-    return model
+        if word == name:
+            value = following
+        elif word.startswith(f"{name}="):
+            value = word.removeprefix(f"{name}=")
+    return value
 
 
-def _before_separator(arguments: list[str]) -> list[str]:
+def before_separator(arguments: list[str]) -> list[str]:
     return arguments[: arguments.index("--")] if "--" in arguments else arguments

@@ -28,7 +28,17 @@ from awayrun.engines.claude.invocation import METERED_VARIABLES
 from awayrun.engines.claude.login import ask_login
 from awayrun.engines.protocol import Login
 from awayrun.errors import OperatorError
-from awayrun.guard.jobs import CALLS, Event, Job, Jobs
+from awayrun.guard.billing import BILLING_VARIABLE
+from awayrun.guard.jobs import (
+    CALLS,
+    OWN_LOGIN,
+    STILL_RUNNING,
+    SUBSCRIPTION,
+    TIMEOUT,
+    Event,
+    Job,
+    Jobs,
+)
 from awayrun.guard.machine import NOW_VARIABLE, Machine
 from awayrun.guard.probe import ask_briefly
 from awayrun.guard.program import REAL_VARIABLE, find_claude
@@ -56,6 +66,7 @@ OVERDUE_GRACE_SECONDS = 300
 BROKEN_FAILURES = 3
 LOW_DISK_BYTES = 1 << 30
 FULL_DISK_BYTES = 100 << 20
+HANGS = "Its last run has not ended: see whether it hangs."
 TEST_IT = "then run: away health --test-notification"
 
 
@@ -153,8 +164,8 @@ def _check_keys(source: str) -> Finding:
     elif source:
         fix = "Unless you mean that, remove it from claude's settings and run: claude auth login"
     else:
-        return Finding("api keys", "fine", "none")
-    summary = f"with {source}, calls are billed per token instead of to a subscription"
+        return Finding("api keys", "fine", "none here; each job shows who paid for it")
+    summary = f"with {source}, calls are billed per token unless the guard or a night withholds it"
     return Finding("api keys", "warning", summary, fix)
 
 
@@ -175,6 +186,11 @@ class JobRecord(NamedTuple):
     state: str  # It is "waiting", "idle", or "started" if the last run has not ended.
     overdue: bool
     pinned: bool  # Its latest firing had CLAUDE_GUARD_NOW set.
+    skips_while_running: int  # These are the skips that came while a run had not ended.
+    is_blocked: bool  # Its latest firing was such a skip, and that run still has not ended.
+    cost_usd_by_payer: dict[str, float | None]  # For 7 days. It is None if no call gave a cost.
+    unasked_payer: str  # Who billed its last call, if CLAUDE_GUARD_BILLING did not ask for that.
+    timed_out: bool  # Its last call did.
 
 
 def read_record(job: Job, jobs: Jobs, locks: Locks, now: float) -> JobRecord:
@@ -185,6 +201,8 @@ def read_record(job: Job, jobs: Jobs, locks: Locks, now: float) -> JobRecord:
     interval = job.interval_seconds or _observed_interval(firings)
     state = _state(events, locks.is_held(jobs.path(job.label, "waiter")))
     quiet_since = max([*firings[-1:], job.declared_at or 0])
+    calls = jobs.calls(job.label, now - COUNTED_SECONDS)
+    unasked = [c for c in calls[-1:] if not c.may_bill and c.payer not in (SUBSCRIPTION, OWN_LOGIN)]
     return JobRecord(
         job.label,
         last_fired_at=firings[-1] if firings else None,
@@ -200,23 +218,56 @@ def read_record(job: Job, jobs: Jobs, locks: Locks, now: float) -> JobRecord:
         state=state,
         overdue=bool(interval and state != "waiting" and _is_late(now - quiet_since, interval)),
         pinned=bool(events) and events[-1].pinned,
+        skips_while_running=sum(event.reason == STILL_RUNNING for event in recent),
+        is_blocked=state == "started" and events[-1].reason == STILL_RUNNING,
+        cost_usd_by_payer=_costs(calls),
+        unasked_payer=unasked[0].payer if unasked else "",
+        timed_out=bool(calls) and calls[-1].reason == TIMEOUT,
     )
 
 
-def check_job(record: JobRecord, now: float) -> Finding:
-    name, label = f"job {record.label}", quote(record.label)
-    summary = "never ran"
+def _costs(calls: list[Event]) -> dict[str, float | None]:
+    costs: dict[str, float | None] = dict.fromkeys(str(call.payer) for call in calls)
+    for call in calls:
+        if call.cost_usd is not None:
+            costs[str(call.payer)] = round((costs[str(call.payer)] or 0) + call.cost_usd, 6)
+    return costs
+
+
+def _summarise(record: JobRecord, now: float) -> str:
+    summary = "no run has ended yet" if record.state == "started" else "never ran"
     if record.last_run_at:
         summary = f"last ran {duration(now - record.last_run_at)} ago, exit {record.last_exit_code}"
         summary += f" ({record.last_reason})" if record.last_reason else ""
+    if record.timed_out:
+        summary += "; its last call of claude timed out"
     if record.state != "idle":
-        summary += "; waiting for the breaker" if record.state == "waiting" else "; started again"
-    summary += f"; in 7 days {record.runs} run, {record.skips} skipped, {record.failures} failed"
+        summary += (
+            "; waiting for the breaker" if record.state == "waiting" else "; a run has started"
+        )
+    summary += f"; in 7 days {record.runs} run, {record.skips} skipped"
+    if record.skips_while_running:
+        summary += f" ({record.skips_while_running} because the last run had not ended)"
+    summary += f", {record.failures} failed"
+    payers = [_describe_cost(*each) for each in record.cost_usd_by_payer.items()]
+    return f"{summary}; paid by {' and '.join(payers)}" if payers else summary
+
+
+def _describe_cost(payer: str, usd: float | None) -> str:
+    if usd is None:
+        return payer
+    return f"{payer} (${usd:.2f}{' at list prices' * (payer in (SUBSCRIPTION, OWN_LOGIN))})"
+
+
+def check_job(record: JobRecord, now: float) -> Finding:
+    name, label, summary = f"job {record.label}", quote(record.label), _summarise(record, now)
+    if record.is_blocked:
+        return Finding(name, "warning", summary, HANGS)
     if record.overdue:
         source = "declared" if record.interval_is_declared else "observed"
         late = f"overdue against its {source} interval of {duration(record.interval_seconds or 0)}"
         fix = (
-            "Its last run has not ended: see whether it hangs."
+            HANGS
             if record.state == "started"
             else f"Check its scheduler entry. If it is retired: away job remove {label}"
         )
@@ -225,6 +276,14 @@ def check_job(record: JobRecord, now: float) -> Finding:
         level: Level = "broken" if record.failures_in_a_row >= BROKEN_FAILURES else "warning"
         fix = f"Read its output, or try it: claude-quota-guard --job {label} -- COMMAND"
         return Finding(name, level, summary, fix)
+    if record.unasked_payer:
+        fix = (
+            f"If you mean to pay by {record.unasked_payer}, set {BILLING_VARIABLE}=api in the job."
+            " Otherwise see that it has a subscription login, and a model that the plan covers."
+        )
+        return Finding(name, "warning", summary, fix)
+    if record.timed_out:
+        return Finding(name, "warning", summary, "Read its output, or raise its --timeout.")
     return Finding(name, "fine", summary)
 
 

@@ -16,13 +16,8 @@ from awayrun.errors import OperatorError
 from awayrun.ports import Child, Command, Confinement, Force, Sandbox
 from awayrun.project.pipelines import bash_arguments
 from awayrun.system.confinement import confine, sandbox_problem
-from awayrun.system.processes.table import (
-    MARKERS_VARIABLE,
-    ProcessRef,
-    Selection,
-    Table,
-    markers_in,
-)
+from awayrun.system.processes.marks import MARKERS_VARIABLE, marker_variable
+from awayrun.system.processes.table import ProcessRef, Selection, Table
 from awayrun.system.visibility import sandbox_for
 
 KILL_WAIT_SECONDS = 5.0  # A process stuck in the kernel outlasts even SIGKILL.
@@ -162,8 +157,8 @@ def _which(program: str, path: str | None) -> str | None:
 
 
 def _environment(command: Command) -> dict[str, str]:
-    markers = "\n".join([*markers_in(os.environ.get(MARKERS_VARIABLE, "")), command.marker])
-    return _changed({"PWD": os.path.abspath(command.cwd), **command.env, MARKERS_VARIABLE: markers})
+    marker = marker_variable(command.marker)
+    return _changed({"PWD": os.path.abspath(command.cwd), **command.env, **marker})
 
 
 def _changed(changes: Mapping[str, str | None]) -> dict[str, str]:

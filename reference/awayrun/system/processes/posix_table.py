@@ -1,11 +1,9 @@
 """Finds and signals process trees on Linux, macOS and the BSDs."""
 
 import os
-import resource
 import signal
 import sys
 import threading
-import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -15,6 +13,7 @@ from typing import Any, NamedTuple
 import psutil
 
 from awayrun.ports import Force
+from awayrun.system.processes.marks import Stamping, stamp_of, stamp_on
 from awayrun.system.processes.table import (
     ProcessRef,
     Selection,
@@ -27,8 +26,6 @@ assert sys.platform != "win32"
 
 SIGNALS = {"interrupt": signal.SIGINT, "terminate": signal.SIGTERM, "kill": signal.SIGKILL}
 OFTEN_IGNORED = (signal.SIGINT, signal.SIGQUIT, signal.SIGTERM, signal.SIGHUP)
-RLIMIT_LOCKS = 10
-STAMP_FLOOR = 1 << 62
 START_TICKS_FIELD = 19  # It is counted in /proc/PID/stat from the field after the name.
 
 _stamping = threading.Lock()
@@ -120,22 +117,11 @@ class LinuxProcess(NamedTuple):
 
 
 class LinuxTable(_PosixTable):
-    """On Linux, a tree is the processes that carry its marker or its stamp.
-
-    A process can lose the marker, by `env -i` or by overwriting its title as database servers do.
-    The stamp is a hash of the marker, kept in a resource limit that children inherit and that the
-    kernel has not enforced since 2.4.25.
-    """
+    """On Linux, a tree is the processes that carry its marker or its stamp."""
 
     def start(self, argv: list[str] | str, marker: str, **options: Any) -> Popen[bytes]:
-        with _stamping:
-            soft, hard = resource.getrlimit(RLIMIT_LOCKS)
-            if hard == resource.RLIM_INFINITY and sys.maxsize > STAMP_FLOOR:
-                resource.setrlimit(RLIMIT_LOCKS, (_stamp_of(marker), hard))
-            try:
-                return super().start(argv, marker, **options)
-            finally:
-                resource.setrlimit(RLIMIT_LOCKS, (soft, hard))
+        with _stamping, Stamping(marker):
+            return super().start(argv, marker, **options)
 
     def find(self, pid: int) -> ProcessRef | None:
         return LinuxProcess(pid, birth) if (birth := _birth(pid)) else None
@@ -145,24 +131,12 @@ class LinuxTable(_PosixTable):
         known = [[marker] for marker in (selection.prefix, *started.values())]
         # The markers after a selected one are those of nights nested in its tree.
         stamps = {
-            _stamp_of(marker)
+            stamp_of(marker)
             for markers in (*known, *carried.values())
             for selected in selection.among(markers)
             for marker in markers[markers.index(selected) :]
         }
-        return {pid for pid in carried if selection.among(carried[pid]) or _stamp_on(pid) in stamps}
-
-
-def _stamp_of(marker: str) -> int:
-    text = os.fsencode(marker)
-    return STAMP_FLOOR | (zlib.crc32(text[::-1]) << 30 ^ zlib.crc32(text))
-
-
-def _stamp_on(pid: int) -> int:
-    with suppress(OSError):
-        if sys.platform == "linux":
-            return resource.prlimit(pid, RLIMIT_LOCKS)[0]
-    return 0
+        return {pid for pid in carried if selection.among(carried[pid]) or stamp_on(pid) in stamps}
 
 
 def _birth(pid: int) -> str:

@@ -1,7 +1,6 @@
 """Defines a process table, with the psutil helpers that each system's table uses.
 
-Each child gets a marker in its environment, which its descendants inherit. A process tree is
-everything that carries one marker.
+A process tree is everything that carries one marker, as `marks.py` explains.
 """
 
 from collections.abc import Collection, Iterable, Mapping
@@ -11,13 +10,8 @@ from typing import Any, NamedTuple, Protocol
 import psutil
 
 from awayrun.ports import Force
-
-# It has one marker per line, so that a night started by another night's agent is in both trees.
-MARKERS_VARIABLE = "AWAY_MARKERS"
-
-
-def markers_in(value: str) -> list[str]:
-    return value.split("\n") if value else []
+from awayrun.system.processes.marks import MARKERS_VARIABLE as MARKERS_VARIABLE
+from awayrun.system.processes.marks import markers_in as markers_in
 
 
 class Selection(NamedTuple):
