@@ -13,21 +13,21 @@ from awaysim.scenario.model import Account, QueueRow, Scenario, Step
 from awaysim.sweep.check import check_night
 
 LANES = 4
-LEAST_GAIN = 3.5
+LEAST_GAINS = {30: 3.5, 600: 3.2}  # By the seconds that the suite takes.
 ROWS = 160  # More than four lanes can finish.
 ROW_MINUTES = (5, 10, 10, 20, 40)
 CHECK_SECONDS = (5, 20, 60)
-SUITE = "sleep 30 && test -f README.md"
 AGENTS = ("", "mechanical-worker", "stream-worker")
 
 
-def night(seed: int, lanes: int) -> Scenario:
-    """Checks and the suite take time, and landing is serial, so lanes do wait for each other."""
+def night(seed: int, lanes: int, suite_seconds: int) -> Scenario:
+    """Checks and the suite take time, and rows land in order, so lanes may wait for each other."""
+    suite = f"sleep {suite_seconds} && test -f README.md"
     random = Random(seed)
     ids = [f"Q-{number:03d}" for number in range(1, ROWS + 1)]
     return Scenario(
         why="A night with more rows than time.",
-        settings={"LANES": str(lanes), "WINDOW_CAP_USD": "0", "SUITE": SUITE},
+        settings={"LANES": str(lanes), "WINDOW_CAP_USD": "0", "SUITE": suite},
         files={"README.md": "A project\n"},
         queue=tuple(
             QueueRow(
@@ -56,11 +56,16 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--nights", type=int, default=20)
     seeds = range(max(1, parser.parse_args().nights))
-    one, several = (sum(verified_rows(night(seed, n)) for seed in seeds) for n in (1, LANES))
-    print(f"1 lane:  {one / len(seeds):6.1f} verified rows a night")
-    print(f"{LANES} lanes: {several / len(seeds):6.1f} verified rows a night")
-    print(f"{several / one:.2f} times as many over {len(seeds)} nights (target {LEAST_GAIN})")
-    return int(several / one < LEAST_GAIN)
+    is_met = True
+    for seconds, least in LEAST_GAINS.items():
+        one, several = (
+            sum(verified_rows(night(seed, lanes, seconds)) for seed in seeds) / len(seeds)
+            for lanes in (1, LANES)
+        )
+        rows = f"{one:.1f} verified rows on 1 lane, and {several:.1f} on {LANES}"
+        print(f"A suite of {seconds} s: {rows}, so {several / one:.2f} times (target {least})")
+        is_met &= several / one >= least
+    return int(not is_met)
 
 
 if __name__ == "__main__":

@@ -13,5 +13,5 @@ expect:
     - {event: launched, fields: {role: probe}}
     - {event: ended, fields: {kind: auth}}
     - {event: ended, fields: {kind: ok}}
-  launches: [{role: probe, count: 2}, {row: Q-01, resumed: true}]
+  launches: [{role: probe, count: 5}, {row: Q-01, resumed: true}]
   notifications: {says: claude auth login, count: 1}

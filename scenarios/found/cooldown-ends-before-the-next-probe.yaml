@@ -4,7 +4,7 @@ why: The next probe of a limit with no stated reset would come too late, but its
 settings: {STOP_AT: "05:38"}
 queue: 1
 claude:
-  Q-01: {ends: limit, reset_as: none, lasts: 5h50m}
+  Q-01: {ends: limit, reset_as: none, lasts: 5h58m}
 expect:
   rows: {Q-01: done}
   launches: [{row: Q-01, resumed: true, at: "05:05"}]

@@ -5,4 +5,4 @@ claude:
   Q-01: {ends: limit, lasts: 1h, reset_off_by: -3d}
 expect:
   rows: {Q-01: {status: done, attempts: 1}}
-  launches: [{role: work, count: 2}, {role: probe, count: {max: 5}}]
+  launches: [{role: work, count: 2}, {role: probe, count: {max: 7}}]

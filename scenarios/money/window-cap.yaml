@@ -1,5 +1,7 @@
 # yaml-language-server: $schema=../scenario.schema.json
-why: The 5-hour cap holds to one response. The row that it cuts short is refunded and resumed.
+why: A 5-hour cap that is set holds to one response. The row that it cuts short is refunded and
+  resumed.
+settings: {WINDOW_CAP_USD: 40}
 queue: 3
 claude:
   work: {costs: 18, takes: 30m, times: always}

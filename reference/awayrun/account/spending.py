@@ -61,7 +61,9 @@ class SpendingRecord:
                 recent = [cost for cost in spent if cost[0] > since]
                 if recent or (held and (name == night or self._locks.is_held(held))):
                     nights[name] = held, recent
-            stored = {name: {"lock": held, "costs": spent} for name, (held, spent) in nights.items()}
+            stored = {
+                name: {"lock": held, "costs": spent} for name, (held, spent) in nights.items()
+            }
             data = json.dumps({"version": RECORD_VERSION, "nights": stored}).encode()
             if data != self._data:
                 self._files.write(self.path, data)
@@ -75,7 +77,10 @@ class SpendingRecord:
             with suppress(ValueError, KeyError, TypeError, AttributeError, RecursionError):
                 nights: dict[str, Any] = json.loads(data or b"")["nights"]
                 self._nights = {
-                    name: (str(it["lock"]), [(stored_time(t), stored_time(c)) for t, c in it["costs"]])
+                    name: (
+                        str(it["lock"]),
+                        [(stored_time(t), stored_time(c)) for t, c in it["costs"]],
+                    )
                     for name, it in nights.items()
                 }
         return self._nights

@@ -31,7 +31,13 @@ from awayrun.text.characters import decode
 
 REQUIRED_KEYS = (*PLACE_KEYS, "STOP_AT")
 # These only look misspelled.
-COMMON_VARIABLES: tuple[str, ...] = ("ALLOWED_HOSTS", "ALLOWED_HOST", "ALLOWED_PORTS", "ALLOWED_PATHS", "PASS")
+COMMON_VARIABLES: tuple[str, ...] = (
+    "ALLOWED_HOSTS",
+    "ALLOWED_HOST",
+    "ALLOWED_PORTS",
+    "ALLOWED_PATHS",
+    "PASS",
+)
 COMMON_VARIABLES += ("MODE", "MODULES", "ENGINE", "NIGHT", "CODE")
 MODEL_KEYS = ("MODEL", "MODELS")
 PARSERS = {setting.key: setting.parse for setting in SETTINGS}
@@ -140,7 +146,9 @@ def settings_from(layer: Layer, context: Context, path: str = "") -> Settings:
     if settings.model and settings.models:
         raise refusal("MODELS", "and MODEL are both set; keep one of them")
     if len(settings.models) > settings.max_attempts:
-        cause = f"names {len(settings.models)} models, and each takes an attempt; raise MAX_ATTEMPTS"
+        cause = (
+            f"names {len(settings.models)} models, and each takes an attempt; raise MAX_ATTEMPTS"
+        )
         raise refusal("MODELS", cause)
     if settings.prompt_template and not is_absolute(settings.prompt_template):
         # The path must not depend on the scheduler's working folder.
@@ -217,7 +225,10 @@ def _filled_in(layer: Layer) -> Mapping[str, object]:
         if isinstance(recorded := json.loads(layer[FILLED_IN].text), dict):
             return recorded
     # Release 0.1.0 recorded none, and wrote its default cap as a number.
-    return usual_defaults() | {"WINDOW_CAP_USD": "40", "CLAUDE": layer.get("CLAUDE", Given("")).text}
+    return usual_defaults() | {
+        "WINDOW_CAP_USD": "40",
+        "CLAUDE": layer.get("CLAUDE", Given("")).text,
+    }
 
 
 def read_assignments(text: str, path: str, environ: Mapping[str, str]) -> Layer:

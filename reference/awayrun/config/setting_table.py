@@ -208,7 +208,9 @@ def _moment_as_typed(text: str, context: Context) -> str:
 
 
 _count = _number("a whole number, 1 or more", lambda n: n >= 1, int)
-_lanes = _number(f"auto or a whole number from 1 to {MAX_LANES}", lambda n: 1 <= n <= MAX_LANES, int)
+_lanes = _number(
+    f"auto or a whole number from 1 to {MAX_LANES}", lambda n: 1 <= n <= MAX_LANES, int
+)
 _port = _number("a port from 1 to 65535, such as 5432", lambda n: 1 <= n <= MAX_PORT, int)
 _dollars = _number("a number of dollars above 0, such as 25 or 2.50", lambda n: n > 0)
 _cap = _number("a number of dollars, such as 40, or auto, or 0 for no cap", lambda _: True)

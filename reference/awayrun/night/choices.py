@@ -43,7 +43,9 @@ def reviewers_for(settings: Settings, row: Row, worked_by: str) -> list[Choice]:
 def orchestrators_for(settings: Settings, is_mechanical: bool) -> list[Choice]:
     """An orchestrator that gets the cheap model works only the mechanical rows."""
     engine, model = BY_NAME[settings.engines[0]], usual_model(settings)
-    return [Choice(engine.account, each) for each in (model, engine.cheap_model)[: 1 + is_mechanical]]
+    return [
+        Choice(engine.account, each) for each in (model, engine.cheap_model)[: 1 + is_mechanical]
+    ]
 
 
 def summarizers_for(settings: Settings) -> list[Choice]:

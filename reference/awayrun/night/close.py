@@ -162,7 +162,9 @@ def _summarize(night: Night) -> Task[None]:
 
 def _run_summary(night: Night, lane: int) -> Task[None]:
     gates, settings = night.gates(), night.settings
-    choices = orchestrators_for(settings, True) if night.self_claiming else summarizers_for(settings)
+    choices = (
+        orchestrators_for(settings, True) if night.self_claiming else summarizers_for(settings)
+    )
     free = (each for each in choices if not gates[each.account].blocker(each.model))
     if not (choice := next(free, None)) or night.seconds_to_halt() < LEAST_SUMMARY_SECONDS:
         return

@@ -36,7 +36,9 @@ def gather(
         trees=trees,
         flags=flags_of(candidate.changes, diff),
     )
-    earlier = tuple(each for each in row.checks if _applies(runtime, row, each, candidate, trees, ahead))
+    earlier = tuple(
+        each for each in row.checks if _applies(runtime, row, each, candidate, trees, ahead)
+    )
     return evidence._replace(checks=earlier, flaky=runtime.state.flaky)
 
 
@@ -80,7 +82,9 @@ def _trees(runtime: Runtime, candidate: Candidate, check: str, suite: str, ahead
     )
 
 
-def _altered_by_earlier_rows(runtime: Runtime, check: str, commit: str, ahead: Ahead) -> ChangeParts:
+def _altered_by_earlier_rows(
+    runtime: Runtime, check: str, commit: str, ahead: Ahead
+) -> ChangeParts:
     """Split what earlier rows changed, since one of them may have bent this row's test.
 
     A row is left out if a reviewer approved it, or if it was held to this same check.
@@ -90,7 +94,9 @@ def _altered_by_earlier_rows(runtime: Runtime, check: str, commit: str, ahead: A
     def is_unread(row: RowState) -> bool:
         return row.review != "approved" and row.queued.check != check
 
-    results = [r.result for r in state.rows.values() if r.result and r.result.commit and is_unread(r)]
+    results = [
+        r.result for r in state.rows.values() if r.result and r.result.commit and is_unread(r)
+    ]
     paths = {path for result in results for path in result.files}
     paths.update(path for row, staged in ahead if is_unread(row) for _, path in staged.changes)
     lists_all = all(len(result.files) == result.file_count for result in results)
@@ -113,7 +119,12 @@ def restored(workspace: Workspace, old: str, new: str, parts: ChangeParts) -> st
 
 
 def _applies(
-    runtime: Runtime, row: RowState, check: Checked, candidate: Candidate, trees: Trees, ahead: Ahead
+    runtime: Runtime,
+    row: RowState,
+    check: Checked,
+    candidate: Candidate,
+    trees: Trees,
+    ahead: Ahead,
 ) -> bool:
     """Return whether an earlier run of this row says something about this candidate."""
     if check.purpose == "before" and check.commit == check.base:
@@ -127,7 +138,9 @@ def _applies(
     return check.base == candidate.base if check.base else check.commit == candidate.commit
 
 
-def _still_holds(runtime: Runtime, row: RowState, base: str, candidate: Candidate, ahead: Ahead) -> bool:
+def _still_holds(
+    runtime: Runtime, row: RowState, base: str, candidate: Candidate, ahead: Ahead
+) -> bool:
     """Return whether a proof on an older tip stands, given what has landed since.
 
     It does not if that could be the same fix: it has the same check, or touches the same files.

@@ -14,7 +14,7 @@ from typing import Literal
 from awayrun.errors import WorktreeBusyError
 from awayrun.night import events, verdict
 from awayrun.night.context import Night
-from awayrun.night.events import JUDGING, Purpose, RowResult
+from awayrun.night.events import Purpose, RowResult
 from awayrun.night.evidence import add_check, gather
 from awayrun.night.merge_queue import Place
 from awayrun.night.messages import commit_message
@@ -87,11 +87,15 @@ def _end_of(night: Night, places: Sequence[Place]) -> str:
     return last.commit if last else night.workspace.tip()
 
 
-def _check_and_land(night: Night, place: Place, evidence: Evidence) -> Task[tuple[Evidence, Ending]]:
+def _check_and_land(
+    night: Night, place: Place, evidence: Evidence
+) -> Task[tuple[Evidence, Ending]]:
     """Run the checks, wait for the rows ahead, and then do as the verdict says."""
     row, queue = place.row, night.merge_queue
     while isinstance(step := next_step(row, evidence), RunCheck):
-        if not (more := (yield from add_check(night, night.checker, row.lane, row, step, evidence))):
+        if not (
+            more := (yield from add_check(night, night.checker, row.lane, row, step, evidence))
+        ):
             return evidence, "again" if place.is_void and not night.halt else "over"
         evidence = more
         if queue.has_followers(place) and not verdict.is_likely_to_land(row, evidence):

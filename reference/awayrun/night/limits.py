@@ -84,7 +84,9 @@ class LaunchGate:
 
     def spent_since(self, moment: float) -> float:
         """Return what all the nights are known to have spent on the account since then."""
-        return sum([usd for at, usd in (*self._costs, *self.others.costs) if moment < at <= self._now])
+        return sum(
+            [usd for at, usd in (*self._costs, *self.others.costs) if moment < at <= self._now]
+        )
 
     @property
     def own_part(self) -> float:
@@ -194,11 +196,11 @@ class LaunchGate:
         used, ends_at = self._breaker.window(SHORT_WINDOW) or (0, 0)
         # Once a window is spent, whatever the plan serves opens the next one, even a probe.
         is_spent = used >= 1 and not self._settings.allow_overage
-        last = usable_until(self._fresh_at, 0 if is_spent else ends_at, self._now)
+        last = usable_until(self.fresh_at, 0 if is_spent else ends_at, self._now)
         if self._now < last - FRESH_MARGIN_SECONDS:
             return None
         why = f"keeping the 5-hour window fresh for {self._settings.fresh_at}"
-        return Blocker("fresh window", why, self._fresh_at, why)
+        return Blocker("fresh window", why, self.fresh_at, why)
 
 
 def night_left(settings: Settings, state: NightState) -> float:

@@ -14,7 +14,7 @@ from awayrun.config.settings import Settings
 from awayrun.engines.answers import Role
 from awayrun.night.choices import Choice, choices_for, orchestrators_for, reviewers_for
 from awayrun.night.events import Launched
-from awayrun.night.limits import ENDING_SECONDS, LEAST_LAUNCH_USD, Blocker, LaunchGate
+from awayrun.night.limits import ENDING_SECONDS, Blocker, LaunchGate
 from awayrun.night.state import AWAITING_LAUNCH, NightState, RowState
 from awayrun.outcomes import OUTCOMES
 from awayrun.queue.row import Lookup, Row, free_at, is_open, waits_for

@@ -167,7 +167,9 @@ class Launcher:
             row.kind if row else RowKind(),
             self._permissions,
             bool(launch.lane),
-            self._sandbox(launch, cwd, variables) if is_sandboxed and launch.role != "probe" else Sandbox(),
+            self._sandbox(launch, cwd, variables)
+            if is_sandboxed and launch.role != "probe"
+            else Sandbox(),
             {name: line for name, line in commands.items() if line},
             variables,
             self._plan.caches,

@@ -366,10 +366,14 @@ def is_likely_to_land(row: RowState, evidence: Evidence) -> bool:
     step, candidate = next_step(row, evidence), evidence.candidate
     if not (candidate and isinstance(step, RunCheck)):
         return isinstance(step, Land | Finish) and step.result.status == "done"
-    has_failed = any(not run.passed and run.purpose in ("check", "suite") for run in evidence.checks)
+    has_failed = any(
+        not run.passed and run.purpose in ("check", "suite") for run in evidence.checks
+    )
     changed = candidate.commit != candidate.base
     runs = Runs(row.queued, evidence.suite, evidence.trees, evidence.checks, evidence.flaky)
-    doubts = (runs.doubts() if row.queued.check else _doubts(row, evidence, runs)) if changed else []
+    doubts = (
+        (runs.doubts() if row.queued.check else _doubts(row, evidence, runs)) if changed else []
+    )
     return not (has_failed or _needs_review(row, evidence, doubts, changed))
 
 

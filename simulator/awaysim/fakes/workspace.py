@@ -344,7 +344,9 @@ class MemoryWorkspace:
         marked = (path for path, _ in tree.items() - tip.tree.items() if OUR_MARKER in tree[path])
         return tree, tuple(sorted({*conflicts, *marked}))
 
-    def _candidate(self, tree: Tree, conflicts: tuple[str, ...], message: str, tip: Commit) -> Candidate:
+    def _candidate(
+        self, tree: Tree, conflicts: tuple[str, ...], message: str, tip: Commit
+    ) -> Candidate:
         changes = tuple(_changes(tip.tree, tree))
         if conflicts or not changes:
             return Candidate(tip.id, tip.id, (), conflicts)

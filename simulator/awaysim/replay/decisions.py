@@ -28,7 +28,16 @@ _SETTLEMENT = ("row", "status", "result", "refund")
 COMPARED: dict[str, tuple[str, ...]] = {
     "waiting": ("cause", "until"),
     "claimed": ("row", "attempt", "lane"),
-    "launched": ("role", "row", "lane", "model", "resumed", "budget_usd", "attempts_before"),
+    "launched": (
+        "role",
+        "row",
+        "lane",
+        "account",
+        "model",
+        "resumed",
+        "budget_usd",
+        "attempts_before",
+    ),
     "interrupted": ("iteration", "cause"),
     "ended": ("iteration", "kind", "scope", "resets_at", "cost_usd", "api_key_source"),
     "paused": ("row",),

@@ -34,7 +34,7 @@ from awaysim.scenario.shell import START_SECONDS, file_stem
 SHARED_SETTINGS = (
     *("max_turns", "budget_usd", "reserve_min", "window_cap_usd", "lease_min", "max_attempts"),
     *("no_progress_max", "fail_max", "lanes", "idle_min", "check_min", "night_cap_usd"),
-    *("billing", "allow_overage", "weekly_reserve_pct", "fresh_at"),
+    *("billing", "allow_overage", "weekly_reserve_pct", "fresh_at", "night_share_pct"),
 )
 KEPT_AGENTS = ("mechanical-worker", "stream-worker", "researcher")
 # Limits come where they were recorded, so no window may fill by itself.

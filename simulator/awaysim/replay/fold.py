@@ -5,15 +5,17 @@ and git's answers from the inputs in each event's `seen`. Before a recorded deci
 the pure functions that the watchdog calls are asked for theirs. The first mismatch ends the walk.
 """
 
-from collections import defaultdict, deque
+from collections import Counter, defaultdict, deque
 from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
 from math import inf
 from typing import Any, NamedTuple
 
 from awayrun.account.breaker import PROBE_TIMEOUT_SECONDS, Breaker
+from awayrun.account.spending import OtherNights
 from awayrun.engines.answers import bounded
-from awayrun.engines.claude.engine import ClaudeEngine
-from awayrun.engines.claude.reader import OutputReader
+from awayrun.engines.protocol import Reader
+from awayrun.engines.registry import BY_ACCOUNT, BY_NAME
 from awayrun.night import limits, plan, verdict
 from awayrun.night.events import JUDGING, SECOND_LANE, Checked, JournalLine, RowResult, from_line
 from awayrun.night.limits import (
@@ -47,7 +49,7 @@ from awaysim.replay.staged import StagedRows
 # While one of these inputs is on, the watchdog starts nothing new.
 HOLD_UPS = ("stop", "halt", "refusal", "queue_broken", "queue_locked", "disk_full")
 # These events come only after the watchdog has waited for a process.
-AFTER_A_WAIT = ("ended", "interrupted", "checked", "swept")
+AFTER_A_WAIT = ("ended", "interrupted", "checked", "swept", "metered")
 
 
 class Difference(NamedTuple):
@@ -140,13 +142,15 @@ class _Fold:
         self._recording, self._state, self._lanes = recording, state, lanes
         self._recorded_settings = settings_in(start)
         self._settings = settings = self._recorded_settings._replace(**changes)
+        self._accounts = [BY_NAME[name].account for name in settings.engines]
         self._self_claiming = is_self_claiming(start)
         self._fresh_at = -inf
         if settings.fresh_at:
             began = state.started_at or start["t"]
             self._fresh_at = parse_moment(settings.fresh_at, began, recording.zone)
         self._queue = RecordedQueue(state, recording.zone, settings.lease_min * 60)
-        self._breaker: dict[str, Any] = {}
+        self._breakers: dict[str, dict[str, Any]] = defaultdict(dict)  # The keys are accounts.
+        self._others: dict[str, OtherNights] = defaultdict(OtherNights)
         self._hold_ups: dict[str, Any] = {}
         self._staged = StagedRows(state)
         self._checks: list[Checked] = []  # Those of the orchestrator's row that is being judged,
@@ -175,7 +179,11 @@ class _Fold:
         if what == "queue":
             self._queue.take_edit(value)
         elif what == "breaker":
-            self._breaker = dict(value)
+            self._breakers[value.get("account", "")] = dict(value)
+        elif what == "other nights":
+            account, gone, come, at_work = value
+            costs = Counter(self._others[account].costs) - Counter(map(tuple, gone))
+            self._others[account] = OtherNights((*costs.elements(), *map(tuple, come)), at_work)
         elif what == "candidate" and self._self_claiming:
             self._changed = [path for _, path in value[2]]
         elif what in StagedRows.INPUTS and not self._self_claiming:
@@ -196,7 +204,11 @@ class _Fold:
             event |= {"turns": facts.turns, "session_is_gone": facts.session_is_gone}
         elif name == "launched" and isinstance(self._action, Probe) and self._action.for_breaker:
             who = self._action.model, caller_of(self._settings), ignored_hold(self._settings)
-            Breaker(self._breaker, max(self._now, event["t"]), BREAKER_SETTINGS).take_probe(*who)
+            self._breaker(self._action.account, max(self._now, event["t"])).take_probe(*who)
+        elif name == "metered":
+            launch = state.launches[event["iteration"]]
+            breaker = self._breaker(launch.account, event["t"])
+            limits.tell_windows(breaker, self._settings, launch, event["windows"])
         state.apply(event["t"], from_line(event))
         self._lanes.apply(event)
         self._queue.take_event(event)
@@ -215,18 +227,24 @@ class _Fold:
             self._staged.take_check(state.last_check)
         elif name in ("reported", "observed"):
             self._checks, self._changed = [], []
-        self._last, self._now = event, event["t"]
+        if name not in ("handed_over", "lanes_set"):  # These come in the middle of other steps.
+            self._last = event
+        self._now = event["t"]
 
     def _note_spawn(self, iteration: int, now: float) -> None:
         self._lease_starts[iteration] = now
         if now < self._fresh_at:
-            known = Breaker(dict(self._breaker), now).window("five_hour") or (0, 0)
+            stored = self._breakers[self._state.launches[iteration].account]
+            known = Breaker(dict(stored), now).window("five_hour") or (0, 0)
             told = self._read_output(iteration).facts.windows.get("five_hour", (0, 0))
             ends_at = max((at for _, at in (known, told) if at <= self._fresh_at), default=0)
             self._fresh_deadlines[iteration] = usable_until(self._fresh_at, ends_at, now)
 
+    def _breaker(self, account: str, now: float) -> Breaker:
+        return Breaker(self._breakers[account], now, BREAKER_SETTINGS)
+
     def _tell_breaker(self, launch: Launch, now: float) -> None:
-        breaker = Breaker(self._breaker, now, BREAKER_SETTINGS)
+        breaker = self._breaker(launch.account, now)
         limits.tell_breaker(
             breaker, self._settings, self._state, launch, self._outcome, self._facts
         )
@@ -292,13 +310,14 @@ class _Fold:
             return self._judge_interruption(event)
         if name == "observed":
             return self._judge_orchestrated_row(event)
+        gate = partial(self._gate, event.get("account", ""), event["t"])
         if event.get("role") == "closeout":
             self._action = None
             is_broken = self._state.fatal or self._state.failures >= self._settings.fail_max
-            is_barred = self._admission(event["t"]).blocker(event.get("model", ""))
+            is_barred = gate().blocker(event.get("model", ""))
             return None if is_broken or is_barred else event
         if event.get("role") == "review" and self._self_claiming:
-            return None if self._admission(event["t"]).blocker("") else event
+            return None if gate().blocker(event.get("model", "")) else event
         if name in ("waiting", "claimed", "launched", "closing"):
             return self._ask_planner(event)
         today = event
@@ -360,7 +379,7 @@ class _Fold:
             return End(reason)
         while True:
             busy = list(self._busy_lanes())
-            free = (1 if self._self_claiming else settings.lanes) - len(busy)
+            free = (1 if self._self_claiming else settings.lanes or state.lanes) - len(busy)
             if free <= 0:
                 return Sleep(inf)
             action = plan.next_action(
@@ -370,25 +389,27 @@ class _Fold:
                     state,
                     queue.rows,
                     queue.get,
-                    self._admission(now),
+                    {name: self._gate(name, now) for name in self._accounts},
                     free,
                     busy,
                     self._lanes.is_ready,
                     bool(settings.suite),
                     self._self_claiming,
-                    ClaudeEngine.cheap_model,
                 )
             )
             if not isinstance(action, PrepareLane | RunBaseline):
                 return action
-            has_more_lanes = settings.lanes > self._recorded_settings.lanes
+            has_more_lanes = settings.lanes > (self._recorded_settings.lanes or state.lanes)
             if has_more_lanes and not self._lanes.is_used_later(action.lane):
                 return action
             self._setting_up.add(action.lane)
 
-    def _admission(self, now: float) -> LaunchGate:
-        breaker = Breaker(dict(self._breaker), now, BREAKER_SETTINGS)
-        return LaunchGate(self._settings, self._state, breaker, self._fresh_at)
+    def _gate(self, account: str, now: float) -> LaunchGate:
+        breaker = Breaker(dict(self._breakers[account]), now, BREAKER_SETTINGS)
+        others, has_dollars = self._others[account], "budget" in BY_ACCOUNT[account].enforces
+        return LaunchGate(
+            self._settings, self._state, breaker, self._fresh_at, account, others, has_dollars
+        )
 
     def _busy_lanes(self) -> Iterator[int]:
         state = self._state
@@ -410,7 +431,7 @@ class _Fold:
         if isinstance(action, PrepareLane | RunBaseline):
             return decision("lane_ready", lane=action.lane)
         launched = decision("launched", iteration=state.iteration + 1, role="probe")
-        launched |= present(model=action.model)
+        launched |= present(model=action.model, account=action.account)
         if isinstance(action, Probe):
             return launched
         row = action.row
@@ -427,9 +448,9 @@ class _Fold:
             resumed=action.role == "work" and bool(state.held[row.id].session)
         )
 
-    def _read_output(self, iteration: int) -> OutputReader:
+    def _read_output(self, iteration: int) -> Reader:
         stdout, stderr = self._recording.outputs(iteration)
-        reader = OutputReader()
+        reader = BY_ACCOUNT[self._state.launches[iteration].account].reader()
         reader.feed(stdout)
         reader.feed_stderr(stderr[-STDERR_TAIL_BYTES:])
         return reader

@@ -6,7 +6,7 @@ from dataclasses import replace
 from math import ceil
 from typing import Literal, cast
 
-from awayrun.night.limits import WINDOW_SECONDS
+from awayrun.account.spending import WINDOW_SECONDS
 from awayrun.night.run import LINGER_SECONDS
 from awayrun.night.state import Launch
 from awayrun.outcomes import OUTCOMES

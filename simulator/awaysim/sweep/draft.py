@@ -33,9 +33,9 @@ class Draft:
         self.zone = self.pick(*ZONES)
         self.gates = self.pick("on", "none")
         self.hours = self.pick(4, 8, 8, 10)
-        self.lanes = self.pick(1, 1, 1, 1, 2, 4)
+        self.lanes = self.pick(0, 0, 1, 1, 2, 4)  # 0 is `auto`.
         self.self_claiming = False
-        self.settings = {"WINDOW_CAP_USD": self.pick("0", "0", "40", "100")}
+        self.settings = {"WINDOW_CAP_USD": self.pick("0", "auto", "40", "100")}
         self.files = {"README.md": "A project\n"}
         self.scratch: dict[str, str] = {}
         self.account = Account(plan={"five_hour": self.pick(60, 100, 400)})
@@ -63,7 +63,7 @@ class Draft:
 
     def moment(self) -> float:
         """Return a time, in seconds after the start, at which the night is likely to be running."""
-        busy = self._work_seconds // (1 if self.self_claiming else self.lanes)
+        busy = self._work_seconds // (1 if self.self_claiming else self.lanes or 1)
         return float(self.random.randrange(min(busy, self.hours * HOUR) + MINUTE))
 
     def span(self) -> float:
@@ -99,7 +99,11 @@ class Draft:
             why=why,
             start=self.start,
             zone=self.zone,
-            settings={"STOP_AT": f"{self.hours}h", "LANES": str(self.lanes), **self.settings},
+            settings={
+                "STOP_AT": f"{self.hours}h",
+                "LANES": str(self.lanes or "auto"),
+                **self.settings,
+            },
             gates="none" if self.gates == "none" else "on",
             queue=tuple(self.rows),
             files=self.files,

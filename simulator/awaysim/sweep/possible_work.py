@@ -7,9 +7,13 @@ from typing import NamedTuple
 from awayrun.queue.row import Row, free_at, waits_for
 from awayrun.text.times import parse_moment
 from awaysim.claude.stream import MODELS
-from awaysim.sweep.truth import WINDOW_SECONDS, Truth
+from awaysim.sweep.truth import GOES_TO_CHECK, WINDOW_SECONDS, Truth
 
 LEAST_LAUNCH_USD = 1.0
+DEFAULT_CAP_USD = 40.0
+MOST_AUTO_LANES = 4
+# Utilization is stated in whole percents, and the night's share is a difference of two such.
+READING_ERROR = 0.01
 
 
 class Blocker(NamedTuple):
@@ -23,6 +27,23 @@ def fresh_moment(truth: Truth) -> float:
     world = truth.world
     typed = world.settings.fresh_at
     return parse_moment(typed, world.calendar.start, world.zone) if typed else -inf
+
+
+def sliding_cap(truth: Truth) -> float:
+    """Return the cap on any five hours, or 0 if none holds."""
+    settings = truth.world.settings
+    if settings.window_cap_usd is not None:
+        return max(settings.window_cap_usd, 0)
+    return DEFAULT_CAP_USD if settings.billing == "api" or settings.allow_overage else 0
+
+
+def waking_window(truth: Truth, now: float) -> float:
+    """Return the end of the window that the default cap guards, or 0 if a request is in another."""
+    world = truth.world
+    if world.settings.window_cap_usd is not None or sliding_cap(truth):
+        return 0
+    end = world.claude.service.meters["five_hour"].end(now)
+    return end if end > world.settings.stop_at else 0
 
 
 class PossibleWork:
@@ -45,10 +66,19 @@ class PossibleWork:
 
     def models_of(self, row: Row) -> tuple[str, ...]:
         """Return the models that a launch for this row may ask for."""
+        settings = self._settings
         mechanical = ("sonnet",) if row.agent == "mechanical-worker" else ()
+        named = settings.models or (settings.model,) * bool(settings.model)
         if self._world.scenario.self_claiming:
-            return ("", *mechanical)
-        return (row.model,) if row.model else mechanical or ("",)
+            return (*(named[-1:] or ("",)), *mechanical)
+        if row.model:
+            return (row.model,)
+        is_ours = row.status == "claimed" and row.id in self._truth.last_agent
+        last = self._truth.last_agent.get(row.id)
+        # A row whose agent has finished may be waiting for its review, which the last model does.
+        is_done = is_ours and last and (last.role == "review" or last.run.ending in GOES_TO_CHECK)
+        tried = len(named) if is_done else row.attempts - is_ours
+        return named[min(tried, len(named) - 1) :] or mechanical or ("",)
 
     def family_of(self, model: str) -> str:
         name = (model or self._service.account.default_model).lower()
@@ -75,7 +105,10 @@ class PossibleWork:
         settings, least = self._settings, LEAST_LAUNCH_USD + promised_usd
         if settings.night_cap_usd and settings.night_cap_usd - self._truth.spent_usd < least:
             return Blocker("night cap", inf)
-        left = settings.window_cap_usd
+        end = waking_window(self._truth, now)
+        if end and DEFAULT_CAP_USD - self._truth.spent_since(end - WINDOW_SECONDS - 1) < least:
+            return Blocker("window cap", end)
+        left = sliding_cap(self._truth)
         if left > 0 and left - self._truth.spent_usd < least:
             for at, usd in reversed(self._truth.spending):
                 if at + WINDOW_SECONDS <= now:
@@ -92,6 +125,9 @@ class PossibleWork:
         kept_usd = week.size_usd * settings.weekly_reserve_pct / 100
         if kept_usd and now < week.resets_at and week.size_usd - week.used_usd < kept_usd:
             blockers.append(Blocker("weekly reserve", week.resets_at))
+        share = settings.night_share_pct / 100
+        if share and self._truth.week_taken(now) >= share - READING_ERROR:
+            blockers.append(Blocker("night share", week.resets_at))
         if now < self.fresh_at < meters["five_hour"].end(now):
             blockers.append(Blocker("fresh window", self.fresh_at))
         return max(blockers, key=lambda blocker: blocker.until, default=None)

@@ -256,7 +256,7 @@ class Idleness(Invariant):
         met = [each for scope, each in self._refusals.items() if scope in ("", family)]
         if not (refusal := max(met, key=lambda each: each.until, default=None)):
             return ""
-        kind = "outage" if refusal.kind == "transient" else refusal.kind
+        kind: str = "outage" if refusal.kind == "transient" else refusal.kind
         if kind == "limit" and refusal.reset_as != "none":
             if not refusal.reset_off_by:
                 return STATED_RESET

@@ -246,6 +246,8 @@ class Truth(Observer):
         self.touched: set[str] = set()  # The operator has edited these rows.
         self.holds: list[dict[str, Any]] = []  # These are the holds in the breaker's file.
         self.deaths: list[float] = []  # A watchdog ended at each of these times.
+        # By its reset, what each week had used before the night's first response in it.
+        self._week_starts: dict[float, float] = {}
         self._kinds = kinds
         self._tell: dict[str, list[Callable[..., None]]] = {name: [] for name in HOOKS}
 
@@ -279,6 +281,12 @@ class Truth(Observer):
     def had_disk_trouble(self, since: float, until: float) -> bool:
         spans = self.disk_troubles
         return self.has_disk_trouble or any(a <= until and since <= b for a, b in spans)
+
+    def week_taken(self, now: float) -> float:
+        """Return the share of the running week that anyone has used since the night first did."""
+        week = self.world.claude.service.meters["seven_day"]
+        first = self._week_starts.get(week.resets_at) if now < week.resets_at else None
+        return 0 if first is None or not week.size_usd else (week.used_usd - first) / week.size_usd
 
     def spent_since(self, moment: float) -> float:
         return sum([usd for at, usd in self.spending if at > moment])
@@ -342,6 +350,9 @@ class Truth(Observer):
         if agent.is_nights:
             self.spending.append((self.world.agenda.now, spend.usd))
             self.spent_usd += spend.usd
+            if not spend.billed:
+                week = self.world.claude.service.meters["seven_day"]
+                self._week_starts.setdefault(week.resets_at, week.used_usd - spend.usd)
         agent.is_on_overage |= spend.billed and not run.by_api_key
         self._announce("spent", agent, spend)
         if self.world.disk.free_bytes:

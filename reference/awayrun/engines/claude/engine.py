@@ -149,6 +149,7 @@ class ClaudeEngine(Engine):
             *("--max-turns", str(spec.turns)),
             *("--max-budget-usd", f"{max(spec.budget_usd, 0.0001):g}"),
             *(("--model", spec.model) if spec.model else ()),
+            *(("--effort", spec.effort) if spec.effort else ()),
         ]
         if spec.permissions is None:
             tools = ("--tools", READING_TOOLS, "--strict-mcp-config")

@@ -6,7 +6,13 @@ from awayrun.ports import Candidate
 from awayrun.queue.row import Row
 from awaysim.scenario.model import Event
 from awaysim.sweep.invariants.limits import ENDING_SECONDS, SLACK_USD
-from awaysim.sweep.possible_work import LEAST_LAUNCH_USD, PossibleWork
+from awaysim.sweep.possible_work import (
+    DEFAULT_CAP_USD,
+    LEAST_LAUNCH_USD,
+    PossibleWork,
+    sliding_cap,
+    waking_window,
+)
 from awaysim.sweep.truth import (
     GOES_TO_CHECK,
     RESTART_SECONDS,
@@ -183,8 +189,10 @@ class QueueDrains(Invariant):
 
     def _is_window_capped(self, until: float) -> bool:
         """Return whether the window cap holds, with each cost dated when the watchdog learnt it."""
-        spent = sum(usd for at, usd in self._costs if at + WINDOW_SECONDS >= until)
-        cap = self.settings.window_cap_usd
+        cap, since = sliding_cap(self.truth), until - WINDOW_SECONDS
+        if end := waking_window(self.truth, self.world.agenda.now):
+            cap, since = DEFAULT_CAP_USD, end - WINDOW_SECONDS
+        spent = sum(usd for at, usd in self._costs if at >= since)
         return cap > 0 and cap - spent - self._unseen_usd < LEAST_LAUNCH_USD + SLACK_USD
 
     def _is_held(self, model: str, until: float) -> bool:

@@ -7,7 +7,14 @@ from awaysim.claude.account import SHARED_WINDOWS
 from awaysim.claude.run import RETRY_SECONDS, Spend
 from awaysim.memory.world import MARKER
 from awaysim.scenario.model import Event
-from awaysim.sweep.possible_work import fresh_moment
+from awaysim.sweep.possible_work import (
+    DEFAULT_CAP_USD,
+    MOST_AUTO_LANES,
+    READING_ERROR,
+    fresh_moment,
+    sliding_cap,
+    waking_window,
+)
 from awaysim.sweep.truth import (
     TIMING_SLACK_SECONDS,
     WINDOW_SECONDS,
@@ -103,6 +110,7 @@ class CapsHold(Invariant):
         # Each agent was last told this utilization and reset.
         self._week_of: dict[Agent, tuple[float, int]] = {}
         self._week = 0.0, 0  # This is the highest that a run which has ended was told.
+        self._largest_usd = 0.0  # No response has cost more.
         self._first_billed: dict[Agent, float] = {}
         self._fresh_at = fresh_moment(truth)
 
@@ -133,9 +141,9 @@ class CapsHold(Invariant):
         )
         if settings.night_cap_usd is not None:
             self._hold(tag, "NIGHT_CAP_USD", truth.spent_usd + granted)
-        if settings.window_cap_usd > 0:
+        if cap := sliding_cap(truth):
             since = self.world.agenda.now - WINDOW_SECONDS + truth.clock_steps + 1
-            self._hold(tag, "WINDOW_CAP_USD", truth.spent_since(since) + granted)
+            self._hold(tag, "WINDOW_CAP_USD", truth.spent_since(since) + granted, cap)
 
     def spent(self, agent: Agent, spend: Spend) -> None:
         service, now = self.world.claude.service, self.world.agenda.now
@@ -143,6 +151,8 @@ class CapsHold(Invariant):
             self._week_of[agent] = service.meters["seven_day"].stated(now)
         if not agent.is_nights:
             return
+        if not spend.billed and agent.role != "probe":
+            self._judge_quota(agent, spend, now)
         if spend.billed:
             self._judge_bill(agent)
         elif now < self._fresh_at and self.truth.watched_since < agent.started:
@@ -163,6 +173,37 @@ class CapsHold(Invariant):
         elif week and not agent.is_unheard and not self.truth.has_disk_trouble:
             self._week = max(week, self._week, key=lambda each: each[::-1])
 
+    def _judge_quota(self, agent: Agent, spend: Spend, now: float) -> None:
+        """Only a response shows that a limit is passed, so each lane may have one beyond it."""
+        truth, settings, tag = self.truth, self.settings, agent.launch.tag
+        self._largest_usd = max(self._largest_usd, spend.usd)
+        slack = self._largest_usd * (settings.lanes or MOST_AUTO_LANES) + SLACK_USD
+        week, share = self.world.claude.service.meters["seven_day"], settings.night_share_pct / 100
+        # The night's first reading comes after its first responses.
+        over = (
+            share and truth.week_taken(now) - share - 2 * READING_ERROR - 2 * slack / week.size_usd
+        )
+        is_over_cap = (end := waking_window(truth, now)) and truth.spent_usd > DEFAULT_CAP_USD
+        if is_over_cap:
+            spent = truth.spent_since(end - WINDOW_SECONDS) - truth.unsure_usd
+            is_over_cap = spent > DEFAULT_CAP_USD + slack
+        if over > 0 or is_over_cap:
+            what = "the night's share of the week" if over > 0 else "the default cap"
+            troubles = self.world.claude.service.troubles
+            is_misled = any(
+                t.kind == "limit"
+                and agent.process.started_at - WINDOW_SECONDS < t.until
+                and t.since <= now
+                for t in troubles
+            )
+            self.fail(
+                f"{tag} goes on spending beyond {what}",
+                agent.is_unheard and "lost output",
+                agent.started < truth.watched_since and "crash",
+                bool(truth.clock_steps) and "clock step",
+                is_misled and "unknown window",
+            )
+
     def _judge_bill(self, agent: Agent) -> None:
         settings, truth = self.settings, self.truth
         is_allowed = settings.allow_overage if agent.is_on_overage else settings.billing == "api"
@@ -175,13 +216,13 @@ class CapsHold(Invariant):
             return
         first = self._first_billed.setdefault(agent, truth.awake)
         recent = sum(at > truth.awake - MINUTE_SECONDS for at in self._first_billed.values())
-        if recent > BILLED_RUNS_PER_LANE_MINUTE * settings.lanes:
+        if recent > BILLED_RUNS_PER_LANE_MINUTE * (settings.lanes or MOST_AUTO_LANES):
             self.fail(f"{agent.launch.tag} is one of {recent} runs billed within a minute")
         if truth.awake > max(first, truth.watched_since) + ENDING_SECONDS:
             self.fail(f"{agent.launch.tag} goes on spending what is billed")
 
-    def _hold(self, tag: str, key: str, usd: float) -> None:
-        cap = getattr(self.settings, key.lower())
+    def _hold(self, tag: str, key: str, usd: float, cap: float = 0) -> None:
+        cap = cap or getattr(self.settings, key.lower())
         if usd > cap:
             self.fail(f"{tag} may take spending to ${usd + SLACK_USD:.2f}, with {key}={cap:g}")
 
@@ -267,6 +308,7 @@ class HealthyRunsGoOn(Invariant):
             or world.wall_time >= self.settings.stop_at - ENDING_SECONDS
             or all(life.is_over for life in world.watchdogs)  # The machine is rebooting.
             or self._would_spoil_fresh_window()
+            or 0 < self.settings.night_share_pct / 100 < truth.week_taken(world.agenda.now) + 1e-9
         )
         if has_cause:
             return

@@ -11,6 +11,7 @@ from awaysim.fakes.trees import Tree, difference, is_ignored
 from awaysim.memory.world import MARKER
 from awaysim.scenario import setup
 from awaysim.scenario.model import Event
+from awaysim.sweep.possible_work import MOST_AUTO_LANES
 from awaysim.sweep.truth import ACCOUNTS_FAULT, Agent, Author, Invariant, Shell, Truth
 
 STATE_CELLS = ("status", "claimed_by", "lease_until", "attempts", "evidence", "line")
@@ -30,7 +31,9 @@ class OneAgentPerRow(Invariant):
                 continue
             if theirs.cwd == ours.cwd or (agent.row and theirs.env.get("AWAY_ROW") == agent.row):
                 self.fail(f"{agent.launch.tag} started on {agent.row} beside pid {process.pid}")
-        if sum(other.is_nights for other in agents.values()) >= self.settings.lanes:
+        if sum(other.is_nights for other in agents.values()) >= (
+            self.settings.lanes or MOST_AUTO_LANES
+        ):
             self.fail(f"{agent.launch.tag} started with every lane busy")
         row = self.truth.queue.rows.get(agent.row)
         if agent.role != "work":
