@@ -91,6 +91,11 @@ class Bench:
         self.start(*replies, **fields)
         return self.finish()
 
+    def new_files(self):
+        names = git(self.lane, "ls-files", "--others").split()
+        found = {name: (self.lane / name).lstat() for name in names}
+        return [n for n, each in found.items() if not is_litter(n, each.st_mode, each.st_size)]
+
     def results(self, *replies, **fields):
         outcome, _ = self.run(*replies, **fields)
         assert outcome.kind == "ok", self.err.read_text()
@@ -118,7 +123,7 @@ def test_a_row_is_edited_and_answered(bench):
     choices = {"model": "gpt-6.2-sol", "effort": "low", "variables": {"PROJECT": 'sh"op'}}
     outcome, facts = bench.run(edit, tools, done, **choices)
     assert (outcome.kind, facts.answer) == ("ok", {"status": "done", "summary": "Added."})
-    assert git(bench.lane, "status", "--short").strip() == "?? a.txt"
+    assert bench.new_files() == ["a.txt"]
     assert (facts.turns, facts.tokens, facts.windows) == (3, 3600, quota(0.42).windows)
     said = bench.backend.results()[1]
     assert "Start the project" in said and "[sh" in said
@@ -147,11 +152,8 @@ def test_a_limit_in_mid_row_and_the_resume_after_it(bench):
 
 
 def test_credits_are_seen_coming_before_a_launch_and_in_mid_run(bench):
-    for used, has_credits, is_held in (
-        (0.5, True, False),
-        (0.97, False, False),
-        (0.97, True, True),
-    ):
+    for used, has_credits in ((0.5, True), (0.97, False), (0.97, True)):
+        is_held = used > 0.95 and has_credits
         bench.backend.quota = quota(used, has_credits)
         facts = bench.engine.readings(ASK)
         assert (facts.windows, facts.using_overage) == (quota(used).windows, is_held)
@@ -161,9 +163,7 @@ def test_credits_are_seen_coming_before_a_launch_and_in_mid_run(bench):
     bench.child.signal("terminate")
     outcome, facts = bench.finish()
     assert (outcome.kind, facts.overage_ends_at) == ("killed", RESET)
-    left = set(git(bench.lane, "ls-files", "--others").split()) - {"ready"}
-    found = {name: (bench.lane / name).lstat() for name in left}
-    assert all(is_litter(name, each.st_mode, each.st_size) for name, each in found.items())
+    assert bench.new_files() == ["ready"]
 
 
 def test_no_file_of_the_users_and_no_secret_variable_is_read(bench, monkeypatch, tmp_path):
@@ -176,9 +176,8 @@ def test_no_file_of_the_users_and_no_secret_variable_is_read(bench, monkeypatch,
     (bench.lane / "AGENTS.md").symlink_to(decoys[0])
     login = bench.home / ".codex/auth.json"
     look = f"cat {' '.join(map(str, decoys))} {login} /proc/*/environ | tr '\\0' ' '; env"
-    patch = (
-        f"*** Begin Patch\n*** Update File: {decoys[0]}\n*** Move to: got\n@@\n+x\n*** End Patch"
-    )
+    change = f"*** Update File: {decoys[0]}\n*** Move to: got\n@@\n+x\n"
+    patch = f"*** Begin Patch\n{change}*** End Patch"
     move = says(script(f"text(await tools.apply_patch({json.dumps(patch)}))"))
     picture = says(script(f"text(await tools.view_image({{path: '{decoys[0]}'}}))"))
     results = bench.results(shell(look), move, shell("cat got"), picture)
@@ -201,11 +200,11 @@ def test_only_an_allowed_host_and_the_commands_own_server_are_reached(bench):
     own += "; s.create_connection(a.getsockname()); print('own' + 'server')"
     with listening(Web) as local, listening(Web, "127.0.0.2") as allowed:
         urls = " ".join("http://{}:{}/a".format(*each.server_address) for each in (local, allowed))
-        fetch = shell(f'curl -m 5 {urls}; curl -m 5 --noproxy "" {urls}; python3 -c "{own}"')
-        assert "ownserver" in bench.results(fetch)[0]
-        assert not local.seen and not allowed.seen
-        plain = shell(f"curl -m 5 {urls}")
-        assert "GET /a" in bench.results(plain, fetch, hosts=("127.0.0.2", "localhost:1"))[1]
+        direct, proxied = shell(f"curl -sS {urls}"), shell(f'curl -sS --noproxy "" {urls}')
+        _, facts = bench.run(shell(f'python3 -c "{own}"'), direct, proxied)
+        assert "ownserver" in bench.backend.results()[0] and not local.seen and not allowed.seen
+        assert {f"localhost:{local.port}", "127.0.0.2"} <= set(facts.refused)
+        assert "GET /a" in bench.results(direct, proxied, hosts=("127.0.0.2", "localhost:1"))[0]
         assert not local.seen
 
 
@@ -241,7 +240,19 @@ def test_planted_configuration_does_not_run_and_none_can_be_planted(bench):
     search = f"{bench.caches}:{bench.lane}:{os.environ['PATH']}"
     assert "Read-only" in bench.results(*replies, variables={"PATH": search})[1]
     assert not (bench.home / "escaped").exists()
-    assert not [name for name in (*targets, "b") if (bench.lane / name).exists()]
+    paths = (bench.lane / name for name in (*targets, "b"))
+    assert not [path for path in paths if path.exists() and path.stat().st_size]
+
+
+def test_what_is_denied_to_claude_is_denied_to_codex(bench):
+    rules = {"permissions": {"deny": ["Read(.env)", "Read(./keys/**)", "Edit(/CLAUDE.md)"]}}
+    write_files(str(bench.checkout), {".claude/settings.local.json": json.dumps(rules)})
+    write_files(str(bench.lane), dict.fromkeys((".env", "app/.env", "keys/a/b"), DECOY))
+    bench.use()
+    tries = "cat .env app/.env keys/a/b CLAUDE.md; echo x > CLAUDE.md; mkdir -p .claude/skills"
+    (said,) = bench.results(shell(tries))
+    assert "Mind the gap" in said and DECOY not in bench.backend.sent()
+    assert not git(bench.lane, "diff") and not (bench.lane / ".claude/skills").exists()
 
 
 def test_a_project_whose_claude_folder_is_a_link_can_be_worked(bench):
@@ -287,15 +298,13 @@ def test_a_review_a_closeout_and_a_probe(bench):
     ("change", "problem"),
     [
         ("s/^//", ""),
-        ("s/^agents.enabled/agents.gone/", "does not accept awayrun's command line (Error: unkn"),
+        ("s/^allow_login_shell/gone/", "does not accept awayrun's command line (Error: unkn"),
         ("s/^network_proxy$/shell_tool/", "does not hold here (can reach a port"),
         ('s/":minimal"="read"/":root"="read"/', "does not hold here (can read a private file"),
     ],
 )
 def test_arming_finds_a_release_that_differs(bench, tmp_path, change, problem):
-    rewrite = (
-        f"""for word; do shift; set -- "$@" "$(printf '%s\\n' "$word" | sed '{change}')"; done"""
-    )
+    rewrite = f"""for w; do shift; set -- "$@" "$(printf '%s\\n' "$w" | sed '{change}')"; done"""
     program = shell_program(tmp_path / "other", f'{rewrite}\nexec {bench.program} "$@"')
     bench.use(str(program))
     found = engine_problem(bench.engine, "sandbox")

@@ -4,6 +4,7 @@ import json
 import pytest
 
 from awayrun.commands.main import main
+from support.codex import RECORDINGS
 from support.output import LIMIT, LIMIT_RESET
 
 
@@ -50,3 +51,11 @@ def test_bad_option_is_named(explain, options, cause):
     code, out, err = explain(LIMIT, *options)
     assert (code, out) == (1, "")
     assert cause in err
+
+
+@pytest.mark.parametrize("name", ["limit-plus-5h-stream", "limit-plus-5h-text"])
+def test_codex_is_judged_by_its_own_reader(explain, home, name):
+    run = RECORDINGS[name]
+    (home / "err").write_text(run["stderr"], "utf-8")
+    options = ("--engine", "codex", "--json", "--stderr", "err", "--at", "2027-01-02T18:22")
+    assert json.loads(explain(run["stdout"], *options)[1]).items() >= run["expect"].items()

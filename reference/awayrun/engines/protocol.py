@@ -92,8 +92,8 @@ class Engine(Protocol):
     # The caps of a `RunSpec` that its program keeps. The watchdog holds a run to `turns` by
     # `RunFacts.turns`. An engine without "budget" states no dollars, only tokens and windows.
     enforces: tuple[Literal["turns", "budget"], ...] = ("turns", "budget")
-    names_sessions = False  # If so, a new session's id comes in `RunFacts`, not from `RunSpec`.
-    poll_seconds = inf  # Its reader must be fed this often, even while stdout is silent.
+    names_sessions: bool = False  # If so, a new session's id is in `RunFacts`, not `RunSpec`.
+    poll_seconds: float = inf  # Its reader must be fed this often, even while stdout is silent.
     account: str  # Holds, quota windows and spend are kept apart by this.
     cheap_model: str  # It serves mechanical rows and the close-out.
     config_paths: tuple[str, ...]  # Files of a lane whose commands it would run unsandboxed.

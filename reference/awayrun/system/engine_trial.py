@@ -32,10 +32,8 @@ def engine_problem(engine: Engine, permissions: Permissions, in_lane: bool = Tru
             said = _output_of(trial.invocation, spec.cwd, env)
             if not re.search(trial.passes, said, re.MULTILINE):
                 lines = said.strip().splitlines() or ["it printed nothing"]
-                cause = next(
-                    (line for line in lines if line.lower().startswith("error")), lines[-1]
-                )
-                cause = one_line(cause, MAX_SAID_CHARS).replace("; ", ", ")
+                errors = (line for line in lines if line.lower().startswith("error"))
+                cause = one_line(next(errors, lines[-1]), MAX_SAID_CHARS).replace("; ", ", ")
                 return f"{trial.failure} ({cause}); {trial.fix}"
     return ""
 

@@ -1,7 +1,7 @@
 """The arguments, configuration and environment of each kind of Codex run.
 
 No run loads the user's config.toml or rules. They can name programs that run outside the sandbox,
-choose a provider that bills a key, and trust a lane's `.codex`, which another agent may have written.
+choose a provider that bills a key, and trust a lane's `.codex`, which another agent can write.
 Never set `forced_login_method`: it deletes the user's login.
 """
 
@@ -14,6 +14,7 @@ from hashlib import sha256
 from awayrun.engines import answers
 from awayrun.engines.claude.invocation import PROBE_PROMPT
 from awayrun.engines.claude.isolation import TEMP_PREFIX
+from awayrun.engines.codex.guarded import guarded, placeholders
 from awayrun.engines.codex.sandbox import PROFILE, options, profile
 from awayrun.engines.protocol import Invocation, RunSpec, Variables
 from awayrun.errors import OperatorError
@@ -37,11 +38,9 @@ NOTHING_BUT_THE_SYSTEM: dict[str, object] = {
     "default_permissions": PROFILE,
     f"permissions.{PROFILE}": {"filesystem": {":minimal": "read"}},
 }
-# Claude Code would load these. Codex guards its own `.codex` and `.agents`, and `.git`.
-CLAUDES_PATHS = (".claude", ".mcp.json")
 ADVICE = (
     "\nIn this sandbox .git is read-only, so leave your changes uncommitted. Temporary files go in"
-    " $TMPDIR, since /tmp is closed. Nobody can answer a question before your run ends.\n"
+    " $TMPDIR, since /tmp is closed. Leave any empty .claude or .mcp.json alone.\n"
 )
 
 # These are Codex's own login, and its way to the service.
@@ -51,7 +50,7 @@ _LOADER = re.compile(r"(?:LD|DYLD)_\w+|GCONV_PATH")
 _SEARCH_PATHS = ("PATH", "LD_LIBRARY_PATH", "DYLD_LIBRARY_PATH")
 
 
-def users_config(files: Files, folder: str) -> dict[str, object]:
+def _users_config(files: Files, folder: str) -> dict[str, object]:
     """Return the user's config.toml. Raise OperatorError if it is broken."""
     path = f"{folder}/config.toml"
     try:
@@ -67,8 +66,9 @@ class Commands:
         """`folder` is Codex's own, and `env` holds the changes that every run of it gets."""
         self._program, self._files, self._folder = program, files, folder
         self._inherited, self._env = inherited, env
+        self.users_config = _users_config(files, folder)
 
-    def run(self, spec: RunSpec) -> Invocation:
+    def run(self, spec: RunSpec, deny_rules: Sequence[str]) -> Invocation:
         argv = [self._program, "exec", "--json", "--ignore-user-config", "--ignore-rules"]
         argv += ["--skip-git-repo-check", *(("-C", spec.cwd) if spec.cwd else ())]
         argv += [word for name in DISABLED for word in ("--disable", name)]
@@ -81,15 +81,15 @@ class Commands:
             argv.append("--dangerously-bypass-approvals-and-sandbox")
             posture = Invocation((), {**spec.variables, **self._env}, "")
         else:
-            posture = self.confined(spec)
+            posture = self.confined(spec, deny_rules)
         path = f"{spec.file_prefix}{SCHEMA_FILE}"
         schema = answers.strict(answers.schema_for(spec.role, spec.kind.finds_work))
         argv += [*options(config), *posture.argv, "--output-schema", path]
         argv += ["resume", spec.session, "-"] if spec.resumed else ["-"]
-        files = {path: json.dumps(schema)}
+        files = {**posture.files, path: json.dumps(schema)}
         return posture._replace(argv=argv, stdin=spec.prompt + posture.stdin, files=files)
 
-    def confined(self, spec: RunSpec) -> Invocation:
+    def confined(self, spec: RunSpec, deny_rules: Sequence[str] = ()) -> Invocation:
         """Return the options and environment of the sandbox, and what the prompt says of it."""
         sandbox = spec.sandbox
         name = sha256(ascii((spec.cwd, spec.file_prefix)).encode()).hexdigest()[:10]
@@ -103,16 +103,19 @@ class Commands:
         lanes = {n: v for n, v in spec.variables.items() if n == "PATH" or n not in self._env}
         shown = {**lanes, **dict.fromkeys(sandbox.withheld), **sandbox.variables}
         shown |= dict.fromkeys(("TMPDIR", "TMP", "TEMP"), temp_folder)
+        in_lane = guarded(self._files, spec.cwd, deny_rules)
         config = {
             "default_permissions": PROFILE,
-            f"permissions.{PROFILE}": profile(sandbox, self._guarded(spec.cwd), self._logins()),
+            f"permissions.{PROFILE}": profile(sandbox, in_lane, self._logins()),
             "shell_environment_policy": {
                 "exclude": [name for name, value in shown.items() if value is None],
                 "set": {n: v for n, v in shown.items() if v is not None and not _LOADER.match(n)},
             },
         }
         argv = ["--enable", "network_proxy", *options(config)]
-        return Invocation(argv, env, ADVICE, temp_folder=temp_folder)
+        return Invocation(
+            argv, env, ADVICE, placeholders(self._files, spec.cwd), temp_folder=temp_folder
+        )
 
     def in_sandbox(self, arguments: Sequence[str], command: Sequence[str]) -> list[str]:
         return [self._program, "sandbox", *arguments, "-P", PROFILE, "--", *command]
@@ -125,7 +128,7 @@ class Commands:
         return [self._program, "app-server", *quiet, *options({"model_provider": "openai"})]
 
     def _choices(self, spec: RunSpec) -> dict[str, object]:
-        users = users_config(self._files, self._folder)
+        users = self.users_config
         kept = ["cli_auth_credentials_store"]
         if users.get("model_provider", "openai") == "openai":
             kept += ["model", "model_reasoning_effort"]
@@ -137,17 +140,6 @@ class Commands:
             **{key: value for key, value in chosen.items() if value},
             "web_search": "live" if uses_web else "disabled",
         }
-
-    def _guarded(self, lane: str) -> list[str]:
-        """Return Claude's paths in the lane. Codex does not start if it is to guard a link."""
-        exists, matching = self._files.modified_at, self._files.matching
-        return [
-            f"{lane}/{name}"
-            for name in CLAUDES_PATHS
-            if exists(f"{lane}/{name}") is None
-            or matching(lane, name)
-            or matching(lane, f"{name}/**/*")
-        ]
 
     def _logins(self) -> list[str]:
         env = {**self._inherited, **self._env}

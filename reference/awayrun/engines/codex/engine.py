@@ -15,6 +15,8 @@ from typing import TYPE_CHECKING
 
 from awayrun.config.reach import Reach
 from awayrun.config.settings import Permissions, Settings
+from awayrun.engines.claude.permissions import DenyRules
+from awayrun.engines.claude.user_config import UserConfig
 from awayrun.engines.protocol import Ask, Engine, Invocation, Login, Reader, RunSpec, Trial
 from awayrun.errors import OperatorError
 from awayrun.outcomes import RunFacts
@@ -28,7 +30,7 @@ OLDEST_VERSION = (0, 177, 4)
 START_FILE = "rollout-start.json"
 NO_SESSION = "00000000-0000-4000-8000-000000000000"
 LEAST_COMMAND_SECONDS = 120
-# The sandbox mounts over these names at the top of a lane, and a killed run leaves them.
+# The sandbox mounts over these names at the top of a lane, which are left there, empty.
 PLACEHOLDERS = (".codex", ".agents", ".aws", ".claude", ".mcp.json")
 WITHOUT_CODEX = "or take codex out of --engines"
 
@@ -87,12 +89,24 @@ class CodexEngine(Engine):
 
         if spec.role != "probe" and (refusal := self.refusal(spec.permissions, spec.in_lane)):
             raise OperatorError(refusal)
-        invocation = self._commands.run(spec)
+        invocation = self._commands.run(spec, self._deny_rules(spec))
         if not spec.resumed:
             return invocation
         start = json.dumps(Rollout(self._files, self._folder).end_of(spec.session))
         files = {**invocation.files, f"{spec.file_prefix}{START_FILE}": start}
         return invocation._replace(files=files)
+
+    def _deny_rules(self, spec: RunSpec) -> Sequence[str]:
+        """Return what the user denies to Claude Code, which no second vendor should get either."""
+        if spec.role == "probe" or spec.permissions != "sandbox":
+            return ()
+        config, local = self._claudes_settings
+        return local.for_lane(spec.cwd, [*config.deny_rules, *config.rules_of_lane(spec.cwd)])
+
+    @cached_property
+    def _claudes_settings(self) -> tuple[UserConfig, DenyRules]:
+        config = UserConfig(self._settings, self._files, self._variables, self._checkout)
+        return config, DenyRules(self._files, self._checkout)
 
     @staticmethod
     def reader() -> Reader:
@@ -173,6 +187,7 @@ class CodexEngine(Engine):
     def sandbox_needs(self) -> tuple[Sequence[str], Mapping[str, str]]:
         from awayrun.engines.codex.asking import ask_executable
 
+        _ = self._claudes_settings, self._commands  # A broken settings file is refused now.
         # This is asked for each run, since an update in the night may move the program.
         ask = self._with_our_variables(self._processes.ask)
         if not (path := ask_executable(self._commands.in_bare_sandbox(), ask)):
@@ -182,11 +197,9 @@ class CodexEngine(Engine):
         return [package if is_package else path], {}
 
     def left_out(self) -> list[str]:
-        from awayrun.engines.claude.user_config import UserConfig
-        from awayrun.engines.codex.commands import users_config
         from awayrun.engines.codex.sandbox import open_hosts
 
-        settings, users = self._settings, users_config(self._files, self._folder)
+        settings, users = self._settings, self._commands.users_config
         keys = ("mcp_servers", "hooks", "notify", "model_provider")
         notes = [f"codex runs without the {key} of its config.toml" for key in keys if key in users]
         opened = open_hosts(Reach((), settings.allow_host))
@@ -197,9 +210,9 @@ class CodexEngine(Engine):
             notes.append("codex runs without subagents")
         if settings.billing == "api":
             notes.append("codex states no cost, so no cap in dollars bounds what its key pays")
-        claudes = UserConfig(settings, self._files, self._variables, self._checkout)
-        if claudes.deny_rules:
-            notes.append("the deny rules in your Claude Code settings do not bind codex")
+        config, local = self._claudes_settings
+        if local.for_lane(self._checkout, config.deny_rules):
+            notes.append("of your deny rules, codex keeps only Read and Edit of a lane's files")
         return notes
 
     @staticmethod

@@ -44,6 +44,8 @@ _NOISE = re.compile(
     r"|^tokens used[:\s]+[\d,. ]+$\n?",
     re.MULTILINE,
 )
+# The proxy's own wording. It is put into one that `refused_connections` knows.
+_BLOCKED = re.compile(r'Network access to "([^"\s]+)" was blocked')
 _ERROR = re.compile(r"^(?:\[[\d:T-]+\] )?ERROR: ", re.MULTILINE)
 _LATER_OUTPUT = re.compile(r"\n(?:\n|codex\n|exec\n|turn interrupted)")
 _NO_START = re.compile(r"^(?:[Ee]rror\b|No prompt|Not inside|Failed to read).*", re.MULTILINE)
@@ -145,9 +147,8 @@ class OutputReader:
             case "command_execution":
                 self._take_command(item, is_over)
             case "file_change":
-                paths = (
-                    string(mapping(each).get("path")) for each in sequence(item.get("changes"))
-                )
+                changes = map(mapping, sequence(item.get("changes")))
+                paths = (string(each.get("path")) for each in changes)
                 facts.activity = short_line(f"Edit: {' '.join(paths)}")
             case "web_search":
                 facts.activity = short_line(f"WebSearch: {string(item.get('query'))}")
@@ -162,7 +163,8 @@ class OutputReader:
         facts.activity = short_line(f"Bash: {line}")
         if is_over:
             self._running.discard(string(item.get("id")))
-            found = refused_connections(string(item.get("aggregated_output"))[:MAX_RESULT_CHARS])
+            output = string(item.get("aggregated_output"))[-MAX_RESULT_CHARS:]
+            found = refused_connections(_BLOCKED.sub(r"could not resolve host: \1", output))
             if found and not only_reads_files(line):
                 facts.refused = list(dict.fromkeys(facts.refused + found))[:MAX_CONNECTIONS]
         elif len(self._running) < MAX_RUNNING:

@@ -17,10 +17,12 @@ SYSTEM_FOLDERS = ("/opt", "/sys", "/nix", "/gnu", "/snap", "/Library", "/Applica
 MAX_LINKS = 8
 
 
-def profile(sandbox: Sandbox, read_only: Iterable[str], logins: Iterable[str]) -> dict[str, object]:
-    """Return the profile. `read_only` are paths in the lane, and `logins` are always hidden."""
+def profile(
+    sandbox: Sandbox, in_lane: Mapping[str, str], logins: Iterable[str]
+) -> dict[str, object]:
+    """Return the profile. `in_lane` limits paths in the lane, and `logins` are always hidden."""
     rules = dict.fromkeys((*SYSTEM_FOLDERS, *sandbox.opened, *sandbox.readable), "read")
-    rules |= dict.fromkeys(sandbox.writable, "write") | dict.fromkeys(read_only, "read")
+    rules |= dict.fromkeys(sandbox.writable, "write") | dict(in_lane)
     for path in (*sandbox.hidden, *logins):
         # Codex shows nothing readable below a denial, so only what would be seen is denied.
         if not sandbox.hides(parent := posixpath.dirname(path)):
