@@ -19,7 +19,8 @@ from awaysim.api.codex_replies import Error, Quota, limit_error, script
 from awaysim.real.armed import write_files
 from support.polling import eventually
 from support.programs import shell_program
-from support.real_codex import Backend, answer, says, shell, write
+from support.real_cli import bash, tool_results
+from support.real_codex import Backend, answer, says, shell, work_with_both, write
 from support.records import settings
 from support.repos import git
 from support.servers import Web, listening
@@ -120,7 +121,8 @@ def test_a_row_is_edited_and_answered(bench):
     tools = shell('git log --format=%s && rg gap && mktemp && echo "[$PROJECT]"')
     done = answer(status="done", summary="Added.", question=None)
     edit = write(bench.lane / "a.txt", "a\n")
-    choices = {"model": "gpt-6.2-sol", "effort": "low", "variables": {"PROJECT": 'sh"op'}}
+    variables = {"PROJECT": 'sh"op', "PATH": "/usr/bin:/bin"}
+    choices = {"model": "gpt-6.2-sol", "effort": "low", "variables": variables}
     outcome, facts = bench.run(edit, tools, done, **choices)
     assert (outcome.kind, facts.answer) == ("ok", {"status": "done", "summary": "Added."})
     assert bench.new_files() == ["a.txt"]
@@ -253,6 +255,14 @@ def test_what_is_denied_to_claude_is_denied_to_codex(bench):
     (said,) = bench.results(shell(tries))
     assert "Mind the gap" in said and DECOY not in bench.backend.sent()
     assert not git(bench.lane, "diff") and not (bench.lane / ".claude/skills").exists()
+
+
+def test_claude_cannot_read_codexs_login(arm, cli, codex):
+    night = arm(1)
+    tries = bash(f"cat {night.home}/.codex/auth.json; echo done > Q-01.txt")
+    work_with_both(night, cli, {"Q-01": [tries]}, codex, Backend())
+    assert (night.home / ".codex/auth.json").exists() and night.rows() == [("done", 1)]
+    assert "No such file" in tool_results(night)[0][1]
 
 
 def test_a_project_whose_claude_folder_is_a_link_can_be_worked(bench):

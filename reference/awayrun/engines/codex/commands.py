@@ -100,7 +100,11 @@ class Commands:
             if folders := env.get(name, self._inherited.get(name)):
                 env[name] = ":".join(each for each in folders.split(":") if each.startswith("/"))
         # What codex has anyway may be secret, and any user can see a command line.
-        lanes = {n: v for n, v in spec.variables.items() if n == "PATH" or n not in self._env}
+        lanes = {
+            name: value
+            for name, value in spec.variables.items()
+            if name == "PATH" or name not in self._env or self._env[name] not in (None, value)
+        }
         shown = {**lanes, **dict.fromkeys(sandbox.withheld), **sandbox.variables}
         shown |= dict.fromkeys(("TMPDIR", "TMP", "TEMP"), temp_folder)
         in_lane = guarded(self._files, spec.cwd, deny_rules)
