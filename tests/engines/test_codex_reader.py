@@ -100,6 +100,8 @@ def test_other_wordings_are_read_in_each_form(message, kind, scope, reset):
     [
         (f"{BANNER}exec\ncat log\n succeeded in 0ms:\nERROR: {HIT}.\n\n", "killed"),
         (f"{BANNER}ERROR: Reconnecting... 2/5 (Connection failed)\n", "killed"),
+        (f"{BANNER}exec\nls\na\n\nERROR: {HIT}.\nERROR: {HIT}.\n\n\n", "limit"),
+        (f"{BANNER}ERROR: {HIT}.\n\n", "limit"),
         ("Reading prompt from stdin...\n", "killed"),
         ("Error: unknown configuration field `foo` for -c/--config.\n", "usage_error"),
         ("Error loading config.toml:\nbad\n", "usage_error"),

@@ -183,9 +183,8 @@ def _judge_text(text: str, stderr: str, code: int | None, now: float, zone: tzin
     if code is None and text:  # It is an answer, or a limit message that someone has pasted.
         pasted = read_error(text, now, zone)
         return pasted if not stderr and pasted.kind == "limit" and text.startswith("You") else OK
-    *before, last = _ERROR.split(log)
-    if before and not last.startswith("Reconnecting") and not _LATER_OUTPUT.search(last):
-        return read_error(last, now, zone)
+    if message := _final_error(log):
+        return read_error(message, now, zone)
     if code is None and (has_totals or log.startswith(("Logged in", "API key configured"))):
         return OK
     if BANNER in log or not log.strip() or (code or 0) < 0 or code in SIGNAL_EXITS:
@@ -193,6 +192,16 @@ def _judge_text(text: str, stderr: str, code: int | None, now: float, zone: tzin
     if found := _NO_START.search(log):
         return read_error(log[found.start() :].partition("\n\n")[0], now, zone, "usage_error")
     return read_error(log, now, zone, "usage_error" if code == USAGE_EXIT else "error")
+
+
+def _final_error(log: str) -> str:
+    """Return the error that ends a log. Codex prints it twice, which tells it from a command's."""
+    *before, last = _ERROR.split(log)
+    message = last.strip()
+    if not before or message.startswith("Reconnecting") or _LATER_OUTPUT.search(message):
+        return ""
+    may_be_quoted = "\nexec\n" in log and last.endswith("\n\n")
+    return "" if may_be_quoted and before[-1].strip() != message else message
 
 
 def _cut_short(exit_code: int | None) -> Outcome:
