@@ -44,6 +44,8 @@ _NOISE = re.compile(
     r"|^tokens used[:\s]+[\d,. ]+$\n?",
     re.MULTILINE,
 )
+# The proxy's own wording. It is put into one that `refused_connections` knows.
+_BLOCKED = re.compile(r'Network access to "([^"\s]+)" was blocked')
 _ERROR = re.compile(r"^(?:\[[\d:T-]+\] )?ERROR: ", re.MULTILINE)
 _LATER_OUTPUT = re.compile(r"\n(?:\n|codex\n|exec\n|turn interrupted)")
 _NO_START = re.compile(r"^(?:[Ee]rror\b|No prompt|Not inside|Failed to read).*", re.MULTILINE)
@@ -145,9 +147,8 @@ class OutputReader:
             case "command_execution":
                 self._take_command(item, is_over)
             case "file_change":
-                paths = (
-                    string(mapping(each).get("path")) for each in sequence(item.get("changes"))
-                )
+                changes = map(mapping, sequence(item.get("changes")))
+                paths = (string(each.get("path")) for each in changes)
                 facts.activity = short_line(f"Edit: {' '.join(paths)}")
             case "web_search":
                 facts.activity = short_line(f"WebSearch: {string(item.get('query'))}")
@@ -162,7 +163,8 @@ class OutputReader:
         facts.activity = short_line(f"Bash: {line}")
         if is_over:
             self._running.discard(string(item.get("id")))
-            found = refused_connections(string(item.get("aggregated_output"))[:MAX_RESULT_CHARS])
+            output = string(item.get("aggregated_output"))[-MAX_RESULT_CHARS:]
+            found = refused_connections(_BLOCKED.sub(r"could not resolve host: \1", output))
             if found and not only_reads_files(line):
                 facts.refused = list(dict.fromkeys(facts.refused + found))[:MAX_CONNECTIONS]
         elif len(self._running) < MAX_RUNNING:
@@ -181,9 +183,8 @@ def _judge_text(text: str, stderr: str, code: int | None, now: float, zone: tzin
     if code is None and text:  # It is an answer, or a limit message that someone has pasted.
         pasted = read_error(text, now, zone)
         return pasted if not stderr and pasted.kind == "limit" and text.startswith("You") else OK
-    *before, last = _ERROR.split(log)
-    if before and not last.startswith("Reconnecting") and not _LATER_OUTPUT.search(last):
-        return read_error(last, now, zone)
+    if message := _final_error(log):
+        return read_error(message, now, zone)
     if code is None and (has_totals or log.startswith(("Logged in", "API key configured"))):
         return OK
     if BANNER in log or not log.strip() or (code or 0) < 0 or code in SIGNAL_EXITS:
@@ -191,6 +192,16 @@ def _judge_text(text: str, stderr: str, code: int | None, now: float, zone: tzin
     if found := _NO_START.search(log):
         return read_error(log[found.start() :].partition("\n\n")[0], now, zone, "usage_error")
     return read_error(log, now, zone, "usage_error" if code == USAGE_EXIT else "error")
+
+
+def _final_error(log: str) -> str:
+    """Return the error that ends a log. Codex prints it twice, which tells it from a command's."""
+    *before, last = _ERROR.split(log)
+    message = last.strip()
+    if not before or message.startswith("Reconnecting") or _LATER_OUTPUT.search(message):
+        return ""
+    may_be_quoted = "\nexec\n" in log and last.endswith("\n\n")
+    return "" if may_be_quoted and before[-1].strip() != message else message
 
 
 def _cut_short(exit_code: int | None) -> Outcome:
