@@ -38,9 +38,10 @@ Cause = Literal[
     "withdrawn",
     "runaway",
     "night share",
+    "turns",
 ]
 # A run that ended by itself, or for one of these causes, is the row's doing. Any other is refunded.
-ROWS_OWN_CAUSES: tuple[Cause | None, ...] = (None, "lease", "idle", "linger", "runaway")
+ROWS_OWN_CAUSES: tuple[Cause | None, ...] = (None, "lease", "idle", "linger", "runaway", "turns")
 # After this many transient errors a row lets the other rows go first.
 MAX_TRANSIENTS_IN_TURN = 3
 # A failed check is journalled with the names of at most this many tests.

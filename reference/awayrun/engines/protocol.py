@@ -7,7 +7,6 @@ itself. To add one, derive from `Engine` in a package beside `claude`, with the 
 
 from collections.abc import Callable, Mapping, Sequence
 from datetime import tzinfo
-from math import inf
 from typing import Literal, NamedTuple, Protocol
 
 from awayrun.config.settings import Permissions
@@ -78,6 +77,10 @@ class Reader(Protocol):
 
     facts: RunFacts
 
+    @property
+    def side_file(self) -> str | None:
+        """A second file whose changes it must be fed for, or nothing. None: it is not found yet."""
+
     def feed(self, chunk: bytes) -> None:
         """Take more of stdout. Even an empty chunk brings the facts up to date."""
 
@@ -93,7 +96,6 @@ class Engine(Protocol):
     # `RunFacts.turns`. An engine without "budget" states no dollars, only tokens and windows.
     enforces: tuple[Literal["turns", "budget"], ...] = ("turns", "budget")
     names_sessions: bool = False  # If so, a new session's id is in `RunFacts`, not `RunSpec`.
-    poll_seconds: float = inf  # Its reader must be fed this often, even while stdout is silent.
     account: str  # Holds, quota windows and spend are kept apart by this.
     cheap_model: str  # It serves mechanical rows and the close-out.
     config_paths: tuple[str, ...]  # Files of a lane whose commands it would run unsandboxed.

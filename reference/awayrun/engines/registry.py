@@ -1,6 +1,7 @@
 """The engines that there are, and what must hold for all of them at once."""
 
 import re
+from functools import lru_cache
 
 from awayrun.config.settings import Settings
 from awayrun.engines.claude.engine import ClaudeEngine
@@ -27,10 +28,10 @@ def engines_for(
     return {engine.account: engine(settings, files, processes, checkout) for engine in chosen}
 
 
-def model_for(engine: Engine, model: str) -> str:
-    """Return the model, or nothing, for the engine's default, if it is another vendor's."""
-    owners = [each.name for each in ENGINES if re.search(each.model_names, model.lower())]
-    return model if engine.name in owners or not owners else ""
+@lru_cache
+def owner_of(model: str) -> str:
+    """Return the name of the engine whose vendor has this model, or nothing if none is known to."""
+    return next((each.name for each in ENGINES if re.search(each.model_names, model, re.I)), "")
 
 
 def is_litter(path: str, mode: int, size: int) -> bool:

@@ -2,11 +2,14 @@
 
 from functools import partial
 
+from awayrun.account.breaker import Breaker, Call
 from awayrun.account.circuit import Circuit, circuit_file
 from awayrun.account.spending import Cost, SpendingRecord, spending_file
 from awayrun.engines.protocol import Engine
-from awayrun.night.limits import BREAKER_SETTINGS, LaunchGate, costs_of
+from awayrun.errors import OperatorError
+from awayrun.night.limits import BREAKER_SETTINGS, LaunchGate, caller_of, costs_of, pays_overage
 from awayrun.night.runtime import Runtime
+from awayrun.outcomes import Outcome
 from awayrun.ports import Ports
 
 
@@ -29,6 +32,26 @@ class Account:
         return LaunchGate(
             runtime.settings, runtime.state, breaker, self.fresh_at, account, others, has_dollars
         )
+
+    def read_quota(self) -> bool:
+        """Ask an engine that can tell of its quota before a launch. Return whether it told any."""
+        runtime = self._runtime
+        try:
+            facts = self.engine.readings(runtime.processes.ask)
+        except OperatorError:
+            return False  # The launch will show what is wrong.
+        if not (facts.windows or facts.using_overage):
+            return False
+
+        def tell(breaker: Breaker) -> Breaker:
+            call = Call("", caller_of(runtime.settings), breaker.now)
+            breaker.record(call, Outcome("killed"), facts)
+            if pays_overage(runtime.settings, facts):
+                breaker.stop_paying(call, facts)
+            return breaker
+
+        runtime.journal.inputs.note_breaker(self.engine.account, self.circuit.update(tell).state)
+        return True
 
     def reserve(self, usd: float) -> bool:
         """Tell the other nights of a launch's budget before it starts.

@@ -5,7 +5,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from awayrun.config.settings import Settings
-from awayrun.engines.registry import BY_NAME
+from awayrun.engines.registry import BY_NAME, owner_of
 from awayrun.queue.row import Row
 
 
@@ -61,12 +61,6 @@ def usual_model(settings: Settings) -> str:
 def has_next_model(settings: Settings, row: Row, model: str) -> bool:
     """Return whether MODELS names a later model than the one on which this attempt has failed."""
     return not row.model and row.attempts < len(settings.models) and model != settings.models[-1]
-
-
-@lru_cache
-def owner_of(model: str) -> str:
-    """Return the name of the engine whose vendor has this model, or nothing if none is known to."""
-    return next((n for n, each in BY_NAME.items() if re.search(each.model_names, model, re.I)), "")
 
 
 def _night_models(settings: Settings) -> tuple[str, ...]:

@@ -161,6 +161,8 @@ def _summarize(night: Night) -> Task[None]:
 
 
 def _run_summary(night: Night, lane: int) -> Task[None]:
+    for each in night.accounts.values():
+        each.read_quota()
     gates, settings = night.gates(), night.settings
     choices = (
         orchestrators_for(settings, True) if night.self_claiming else summarizers_for(settings)

@@ -193,6 +193,8 @@ class Launched(NamedTuple):
     account: str = ""  # It is empty for the user's Claude account.
     model: str = ""
     budget_usd: float = 0
+    max_turns: int = 0  # It is given only if the watchdog must hold the run to it.
+    takes_over: bool = False  # The row's last agent was on another engine or model.
     capped: bool = False  # The budget was cut to fit a cap other than the row's own.
     conflicts: Sequence[str] = ()  # The paths that the agent was handed with markers.
     tip: str = ""  # The branch at the start, for an orchestrator or where there are conflicts.
@@ -236,7 +238,10 @@ class Ended(NamedTuple):
     session_cost_usd: float = 0
     turns: int = 0
     has_session: bool = False
+    named_session: str = ""  # The id that the engine gave it, if the watchdog gave none.
     session_is_gone: bool = False
+    session_is_spoilt: bool = False
+    blames_setup: bool = False  # It has shown that no row can work on its engine.
     api_key_source: str = ""
     answer: dict[str, Any] | None = None
     text: str = ""  # The final message, where there was no answer.
@@ -284,14 +289,6 @@ class Paused(NamedTuple):
     row: str
     why: str
     kept: str
-
-
-class HandedOver(NamedTuple):
-    """The row's next launch is on another engine or model, with its work but not its session."""
-
-    row: str
-    to: str
-    note: str
 
 
 class Checked(NamedTuple):
@@ -405,7 +402,7 @@ Event = (
     | Closing | NightEnded | WatchdogExit | LaneReady | LaneFailed | Launched | Spawned
     | Interrupted | Ended | Claimed | Resubmitted | CheckNamed | Paused | Checked | ReviewWanted
     | Reviewed | SentBack | Landing | Settled | Confirmed | Demoted | Reported | Observed
-    | Orchestrated | LanesSet | Metered | HandedOver
+    | Orchestrated | LanesSet | Metered
 )  # fmt: skip
 NAMES: dict[type[Event], str] = {
     kind: re.sub(r"\B([A-Z])", r"_\1", kind.__name__).lower() for kind in get_args(Event)
@@ -491,7 +488,6 @@ _TEMPLATES: dict[type[Event], str] = {
     LaneFailed: "lane {lane} is unusable: {problem}",
     Interrupted: "interrupting iteration {iteration} ({cause})",
     Paused: "{row} paused, attempt refunded: {why}",
-    HandedOver: "{row} is handed over to {to}",
     Resubmitted: "{row} is judged without a launch ({request})",
     CheckNamed: "{row} is held to the check that its agent named: {command}",
     ReviewWanted: "{row} goes to review",
@@ -515,15 +511,17 @@ def _launched(event: Launched) -> str:
         f"lane={event.lane}" if event.lane else "",
         f"budget=${event.budget_usd:.2f}" if event.budget_usd else "",
         "(resuming its session)" if event.resumed else "",
+        "(taking over the work so far)" if event.takes_over else "",
     )
     return " ".join(filter(None, words))
 
 
 def _ended(event: Ended) -> str:
+    cost = f"cost={'~' if event.estimated else ''}${event.cost_usd:.3f}"
     line = (
         f"iteration {event.iteration} rc={'?' if event.exit_code is None else event.exit_code}"
         f" {event.seconds:.0f}s kind={event.kind}"
-        f" cost={'~' if event.estimated else ''}${event.cost_usd:.3f} turns={event.turns}"
+        f" {f'tokens={event.tokens}' if event.tokens else cost} turns={event.turns}"
     )
     return line if event.kind == "ok" else f"{line}: {event.reason}"
 

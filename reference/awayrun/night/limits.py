@@ -10,8 +10,10 @@ from math import inf
 from typing import NamedTuple
 
 from awayrun.account.breaker import Breaker, BreakerSettings, Call, HoldKind, describe, stored_time
+from awayrun.account.breaker import _without_ids as without_ids
 from awayrun.account.spending import WINDOW_SECONDS, Cost, OtherNights
 from awayrun.config.settings import DEFAULT_WINDOW_CAP_USD, Settings
+from awayrun.engines.protocol import Engine
 from awayrun.night.state import Launch, NightState
 from awayrun.outcomes import MAX_TRANSIENTS_IN_TURN, SHORT_WINDOW, WEEKLY_WINDOW, Outcome, RunFacts
 
@@ -74,7 +76,7 @@ class LaunchGate:
         # This is what the caps leave if each running launch spends its whole budget.
         left = min(self.night_left - in_flight, self._window_left(self.cap.since))
         self.available_usd = round(left, 6)
-        found = self._cap(), self._reserve(), self._share(), self._fresh()
+        found = self._fatal(), self._cap(), self._reserve(), self._share(), self._fresh()
         self._own = [blocker for blocker in found if blocker]
         self._by_model: dict[str, Blocker | None] = {}
 
@@ -132,6 +134,10 @@ class LaunchGate:
         look_at = min(probe_at, gate.changes_at)
         is_due = probe_at <= self._now
         return Blocker(hold.kind, why, until, f"{what} {ending}", look_at, is_due, hold.stated)
+
+    def _fatal(self) -> Blocker | None:
+        use = self._state.accounts.get(self._account)
+        return Blocker("set-up", use.fatal, inf, use.fatal) if use and use.fatal else None
 
     def _cap(self) -> Blocker | None:
         if self.available_usd >= LEAST_LAUNCH_USD:
@@ -306,10 +312,18 @@ def tell_breaker(
         outcome = Outcome("killed")
     call = Call(launch.model, caller_of(settings), launch.started_at, is_probe)
     breaker.record(call, outcome, facts)
-    # Only a reset during the run shows that the paying is over.
-    has_reset = launch.started_at < (facts.overage_ends_at or 0) <= breaker.now
-    if pays_overage(settings, facts) and not has_reset:
-        breaker.hold_for_overage(facts.overage_ends_at)
+    if pays_overage(settings, facts):
+        breaker.stop_paying(call, facts)
+
+
+def whose_error(launch: Launch, outcome: Outcome, facts: RunFacts, state: NightState) -> Outcome:
+    """Take an unknown error for the account's if another row has just met the very same one."""
+    if outcome.kind != "error" or not launch.row or facts.session_is_spoilt:
+        return outcome
+    said = without_ids(outcome.reason)
+    errors = state.accounts[launch.account].errors
+    is_shared = any(row != launch.row and without_ids(words) == said for row, words in errors)
+    return outcome._replace(kind="transient") if is_shared else outcome
 
 
 def tell_windows(
@@ -322,9 +336,9 @@ def tell_windows(
     breaker.record(call, Outcome("killed"), facts)
 
 
-def forbidden_key(settings: Settings, facts: RunFacts) -> str:
-    """Return the source of an API key that pays for a run although the subscription should."""
-    return facts.api_key_source if settings.billing == "subscription" else ""
+def may_use_a_key(settings: Settings, engine: Engine) -> bool:
+    """A key may pay only where the night's cap in dollars can hold."""
+    return settings.billing == "api" and "budget" in engine.enforces
 
 
 def pays_overage(settings: Settings, facts: RunFacts) -> bool:

@@ -351,6 +351,8 @@ def _begin(night: Night, action: Start | Probe | PrepareLane | RunBaseline) -> N
         night.tasks.start(_prepare_lane(night, action.lane), action.lane)
     elif isinstance(action, RunBaseline):
         night.tasks.start(night.checker.run_baseline(action.lane), action.lane)
+    elif _is_barred_after_all(night, action):
+        return
     elif isinstance(action, Probe):
         who = action.model, caller_of(night.settings), ignored_hold(night.settings)
         circuit = night.accounts[action.account].circuit
@@ -362,6 +364,13 @@ def _begin(night: Night, action: Start | Probe | PrepareLane | RunBaseline) -> N
         night.tasks.start(self_claiming.orchestrate(night, action), self_claiming.LANE)
     else:
         night.tasks.start(launch_row(night, action), action.lane)
+
+
+def _is_barred_after_all(night: Night, action: Start | Probe) -> bool:
+    """Return whether a fresh reading of the account's quota rules the launch out."""
+    account = night.accounts[action.account]
+    blocker = account.read_quota() and account.gate().blocker(action.model)
+    return bool(blocker and not (isinstance(action, Probe) and blocker.probe_due))
 
 
 def _probe(night: Night, probe: Probe) -> Task[None]:

@@ -172,8 +172,7 @@ def _choices(at: Situation, row: Row) -> list[Choice]:
 
 
 def _resumes(record: RowState, choice: Choice) -> bool:
-    last = record.last_work
-    return bool(record.session) and record.stage == "ready" and choice == (last.account, last.model)
+    return bool(record.session) and record.stage == "ready" and choice == record.session_on
 
 
 def _is_worth_waiting(at: Situation, row: Row, choice: Choice, blocker: Blocker) -> bool:
@@ -203,7 +202,8 @@ def _toward_start(at: Situation, row: Row, choice: Choice) -> Action | None:
     # The money is shared out, so that the first lane to start does not starve the rest.
     granted = at.gates[choice.account].grant(budget, max(1, at.free_lanes))
     capped = 0 < granted < budget
-    return _paced(at, Start(role, row, lane, choice.model, granted, capped, turns, choice.account))
+    start = Start(role, row, lane, choice.model, granted, capped, turns, choice.account)
+    return _paced(at, start)
 
 
 def _free_lane(at: Situation, record: RowState | None) -> int:
@@ -215,6 +215,13 @@ def _free_lane(at: Situation, record: RowState | None) -> int:
     if record and record.lane in lanes and record.lane not in taken:
         return record.lane
     return next((lane for lane in lanes if lane not in taken), 0)
+
+
+def session_for(settings: Settings, record: RowState, start: Start) -> str:
+    """Return the session to resume. A later model of MODELS does better in a fresh one."""
+    account, model = record.session_on
+    is_same = account == start.account and (model == start.model or not settings.models)
+    return record.session if start.role == "work" and is_same else ""
 
 
 def most_lanes(settings: Settings, state: NightState) -> int:

@@ -12,7 +12,7 @@ from awayrun.night.choices import usual_model
 from awayrun.night.discovery import MAX_ROWS_AT_NIGHT
 from awayrun.night.messages import own_subjects
 from awayrun.night.notes import read_rulings
-from awayrun.night.state import RowState
+from awayrun.night.state import Launch, RowState
 from awayrun.orchestrated import waves
 from awayrun.ports import Files, Ports
 from awayrun.project.plan import SetupPlan
@@ -128,7 +128,7 @@ class Prompts:
         self,
         record: RowState,
         iteration: int,
-        conflicts: Iterable[str],
+        standing: str,
         rows: Sequence[Row],
         permissions: Permissions,
     ) -> str:
@@ -142,7 +142,7 @@ class Prompts:
             "SCOPE": section("Change only these paths", "\n".join(row.scope)),
             "COMMIT": section("Your commit", self._commit_guide()),
             "GATES": section("Open questions", gates),
-            "FEEDBACK": section("Where things stand", _standing(record, conflicts)),
+            "FEEDBACK": section("Where things stand", standing),
         }
         if row.kind.needs_check and (not row.check or record.is_check_named):
             values["CHECK"] += section("Proving your work", self._naming_guide(permissions))
@@ -266,22 +266,18 @@ class Prompts:
         return self._templates[name]
 
 
-def hand_over_note(record: RowState) -> str:
-    """Return what an agent is told when it takes a row over from one that it cannot resume."""
-    launches = [each for each in record.launches if each.role == "work" and each.turns]
-    if not launches:
-        return ""
-    last = launches[-1]
-    lines = [f"Another agent began this task{', and was cut short' * bool(last.pause_reason)}."]
-    lines += [f"It said: {last.summary}"] * bool(last.summary)
-    lines += [f"Its last step was: {last.activity}"] * bool(last.activity)
-    return "\n".join(lines)
-
-
-def _standing(record: RowState, conflicts: Iterable[str]) -> str:
-    lines = [record.hand_over] if record.hand_over else []
-    if record.session:
+def standing_of(
+    record: RowState, conflicts: Iterable[str], is_resumed: bool, forerunner: Launch | None
+) -> str:
+    """Return what an agent is told of the row's earlier launches."""
+    lines = []
+    if is_resumed:
         lines.append("You have worked on this task above. Go on from there; repeat nothing.")
+    if forerunner:
+        cut = ", and was cut short" if forerunner.pause_reason else ""
+        lines.append(f"Another agent began this task{cut}. Take over what it got right.")
+        lines += [f"It said: {forerunner.summary}"] * bool(forerunner.summary)
+        lines += [f"Its last step was: {forerunner.activity}"] * bool(forerunner.activity)
     if record.work:
         lines.append("The work done so far is in the checkout, uncommitted: see `git status`.")
     if conflicted := ", ".join(conflicts):

@@ -16,12 +16,12 @@ from awayrun.night.context import Night
 from awayrun.night.discovery import is_trusted
 from awayrun.night.events import SECOND_LANE, Request
 from awayrun.night.landing import prove_and_land
-from awayrun.night.plan import Start
-from awayrun.night.prompts import MAX_REVIEW_DIFF_BYTES, hand_over_note
+from awayrun.night.plan import Start, session_for
+from awayrun.night.prompts import MAX_REVIEW_DIFF_BYTES, standing_of
 from awayrun.night.proofs import RunCheck
 from awayrun.night.runtime import Task, together
 from awayrun.night.settling import settle, take_step
-from awayrun.night.state import RowState, cells_of
+from awayrun.night.state import Launch, RowState, cells_of
 from awayrun.night.verdict import Evidence, next_step
 from awayrun.orchestrated import waves
 from awayrun.outcomes import Missing
@@ -84,6 +84,8 @@ def launch_row(night: Night, start: Start) -> Task[None]:
                 settle(night, row, verdict.lacking(missing))
             return
         number, lane, conflicts = night.state.iteration + 1, start.lane, tuple[str, ...]()
+        session = session_for(night.settings, row, start)
+        forerunner = None if session else _forerunner(row, start)
         if start.role == "review":
             assert row.candidate
             commit = row.candidate[0]
@@ -91,13 +93,14 @@ def launch_row(night: Night, start: Start) -> Task[None]:
             diff = night.secrets.mask(workspace.diff(commit, MAX_REVIEW_DIFF_BYTES))
             prompt = night.prompts.review(row, number, diff, lane)
         else:
-            _hand_over(night, row, start)
             conflicts = fill_lane(night, lane, lambda: workspace.start(lane, row.work))
-            prompt = night.prompts.work(row, number, conflicts, night.queue.rows, night.permissions)
+            standing = standing_of(row, conflicts, bool(session), forerunner)
+            prompt = night.prompts.work(row, number, standing, night.queue.rows, night.permissions)
         launched = start.as_event(number)._replace(
             row=row.id,
             lane=lane,
-            session=row.session if start.role == "work" else "",
+            session=session,
+            takes_over=bool(forerunner),
             conflicts=conflicts,
             tip=workspace.tip() if conflicts else "",
         )
@@ -108,13 +111,11 @@ def launch_row(night: Night, start: Start) -> Task[None]:
         yield from _carry_on(night, row)
 
 
-def _hand_over(night: Night, row: RowState, start: Start) -> None:
-    """A session serves one engine, and a later model of MODELS does better without it."""
-    last, engine = row.last_work, night.accounts[start.account].engine
-    is_next_model = bool(night.settings.models) and last.model != start.model
-    if last.iteration and (last.account != start.account or is_next_model):
-        to = " ".join(filter(None, (engine.name, start.model)))
-        night.journal.append(events.HandedOver(row.id, to, hand_over_note(row)))
+def _forerunner(row: RowState, start: Start) -> Launch | None:
+    """Return the last launch that worked on the row, if it was on another engine or model."""
+    last = next((each for each in reversed(row.launches) if each.role == "work" and each.turns), None)
+    is_other = last and (last.account, last.model) != (start.account, start.model)
+    return last if is_other and start.role == "work" else None
 
 
 def _is_worth_a_lane(night: Night, row: RowState) -> bool:

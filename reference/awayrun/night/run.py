@@ -22,17 +22,17 @@ from awayrun.night.queue_sync import QueueSync
 from awayrun.night.runaway import RunawayWatch
 from awayrun.night.runtime import Runtime, Task
 from awayrun.night.state import Launch
-from awayrun.outcomes import SHORT_WINDOW, WEEKLY_WINDOW, Cause, Outcome, RunFacts
+from awayrun.outcomes import LINGER_SECONDS, SHORT_WINDOW, WEEKLY_WINDOW, Cause, Outcome, RunFacts
 from awayrun.ports import Child, Command, Sandbox
 from awayrun.project.plan import SetupPlan
 from awayrun.queue.kinds import RowKind
 from awayrun.text.characters import storable
 
-LINGER_SECONDS = 20  # An agent gets this long to exit after its result.
 CHUNK_BYTES = 1 << 20
 CHUNKS_PER_TURN = 32
 STDERR_TAIL_BYTES = 65536
 SOON_SECONDS = 0.001
+SEARCH_SECONDS = 1  # A reader that has yet to find its second file looks for it this often.
 # A long run's cost is dated in parts this far apart, so that the window cap frees it in time.
 COST_PART_SECONDS = 240
 METER_SECONDS = 240
@@ -59,9 +59,11 @@ class Launcher:
     def run(self, event: Launched, prompt: str = "", turns: int = 0) -> Task[Launch]:
         """Journal a launch, and see it through. If the event names a session, that is resumed."""
         runtime, engine = self.runtime, self.account_of(event).engine
-        if event.role != "probe":
-            session = event.session or runtime.processes.new_session_id()
-            event = event._replace(session=session, resumed=bool(event.session))
+        event = event._replace(resumed=bool(event.session))
+        if not (event.session or event.role == "probe" or engine.names_sessions):
+            event = event._replace(session=runtime.processes.new_session_id())
+        if "turns" not in engine.enforces:
+            event = event._replace(max_turns=turns)
         runtime.journal.append(event)
         launch = runtime.state.launches[event.iteration]
         if launch.row in runtime.state.held:
@@ -83,7 +85,9 @@ class Launcher:
 
     def _unasked_payer(self, engine: Engine) -> str:
         """Return who would pay for a run in place of the subscription. A login can change."""
-        if self.runtime.settings.billing == "subscription" and self._plan.detected.claude_version:
+        # Claude is asked only if it answered at arming, and its output tells as well.
+        is_asked = engine.account or self._plan.detected.claude_version
+        if is_asked and not limits.may_use_a_key(self.runtime.settings, engine):
             with suppress(OperatorError):  # Then the run itself will fail, or say who pays.
                 return engine.payer(self.runtime.processes.ask)
         return ""
@@ -96,7 +100,7 @@ class Launcher:
         if child:
             marker = runtime.marker(launch.tag)
             yield from runtime.supervise(
-                child, marker, monitor.seconds_until_deadline, monitor.stdout
+                child, marker, monitor.seconds_until_deadline, monitor.outputs
             )
         if launch.cause == "runaway" or monitor.watch.has_run_away():
             if not launch.cause:
@@ -115,10 +119,13 @@ class Launcher:
             outcome = Outcome("transient", failure)
         elif cause == "runaway":
             outcome = Outcome("killed", monitor.watch.problem or "it filled the disk")
+        elif cause == "turns" and not facts.has_result:
+            outcome = Outcome("max_turns", f"Reached maximum number of turns ({launch.max_turns})")
         elif not facts.has_result and (cause or not child or runtime.halt == "shutdown"):
             cause = cause or ("shutdown" if child else "lost")
             outcome = Outcome("killed", f"ended by the watchdog ({cause})")
         settings, state = runtime.settings, runtime.state
+        outcome = limits.whose_error(launch, outcome, facts, state)
         monitor.account.circuit.update(
             lambda breaker: limits.tell_breaker(breaker, settings, state, launch, outcome, facts)
         )
@@ -128,6 +135,9 @@ class Launcher:
         )
         line = f"{launch.started_at:.0f} {launch.cost_usd:.3f}\n"
         runtime.files.append(runtime.places.costs, line.encode())
+        if (why := state.accounts[launch.account].fatal) and not state.fatal:
+            title = f"awayrun: the night goes on without {monitor.account.engine.name}"
+            runtime.notify(title, why, launch.account)
 
     def _command(self, launch: Launch, prompt: str, turns: int) -> Command:
         """Write the files that the launch needs, and return its command."""
@@ -193,6 +203,8 @@ class Launcher:
                 runtime.raise_if_disk_is_full()
                 problem = f"{runtime.workspace.lane_path(launch.lane)}: {error}"
         cost, estimated = limits.cost_of(launch, facts, runtime.state)
+        engine, row = self.account_of(launch).engine, runtime.state.rows.get(launch.row)
+        is_named = bool(launch.session) and outcome.kind == "limit"
         has_only_text = outcome.kind == "ok" and not facts.answer
         return Ended(
             launch.iteration,
@@ -206,9 +218,14 @@ class Launcher:
             token_cost_usd=round(facts.token_cost_usd, 6),
             session_cost_usd=facts.session_cost_usd or 0,
             turns=facts.turns,
-            has_session=bool(facts.session_id) or outcome.kind == "limit",
+            tokens=facts.tokens,
+            has_session=bool(facts.session_id) or is_named,
+            named_session="" if launch.session else facts.session_id * engine.names_sessions,
             session_is_gone=facts.session_is_gone,
-            api_key_source=limits.forbidden_key(runtime.settings, facts),
+            session_is_spoilt=facts.session_is_spoilt,
+            # A model that only this row asks for need not stop the other rows.
+            blames_setup=facts.cli_is_too_old and not (row and row.queued.model),
+            api_key_source="" if limits.may_use_a_key(runtime.settings, engine) else facts.api_key_source,
             answer=bounded(facts.answer) or None,
             text=storable(facts.text[:MAX_TEXT_CHARS]) if has_only_text else "",
             activity="" if outcome.kind == "ok" else facts.activity,
@@ -227,7 +244,7 @@ class RunMonitor:
         self._launcher, self._runtime, self._launch = launcher, launcher.runtime, launch
         self.stdout = self._runtime.places.iteration(launch.iteration, "json")
         self.account = launcher.account_of(launch)
-        self.reader = self.account.engine.reader()
+        self.reader = self.account.engine.follower(self._runtime.places.iteration(launch.iteration, ""))
         self._windows: Mapping[str, tuple[float, int]] = {}  # These were journalled last.
         logs = self.stdout, self._runtime.places.iteration(launch.iteration, "err")
         self.watch = RunawayWatch(self._runtime, launch.lane, logs)
@@ -241,6 +258,9 @@ class RunMonitor:
         window = self.account.circuit.peek().window(SHORT_WINDOW) if settings.fresh_at else None
         self._window_ends_at = window[1] if window else 0
 
+    def outputs(self) -> tuple[str, ...]:
+        return (self.stdout, side_file) if (side_file := self.reader.side_file) else (self.stdout,)
+
     def read(self) -> bool:
         """Read some of the new output, and return whether that was all of it."""
         for _ in range(CHUNKS_PER_TURN):
@@ -248,7 +268,7 @@ class RunMonitor:
             if chunk:
                 self._offset += len(chunk)
                 self._heard_at = self._runtime.clock.elapsed()
-                self.reader.feed(chunk)
+            self.reader.feed(chunk or b"")
             if not chunk or len(chunk) < CHUNK_BYTES:
                 return True
         return False
@@ -261,7 +281,8 @@ class RunMonitor:
         seconds, cause = self._next_deadline()
         cause = launch.cause or self._reason_to_end_now() or (cause if seconds <= 0 else None)
         if not cause:
-            return seconds if caught_up else SOON_SECONDS
+            is_searching = self.reader.side_file is None
+            return min(seconds, SEARCH_SECONDS if is_searching else inf) if caught_up else SOON_SECONDS
         if not launch.cause:
             self._runtime.journal.append(Interrupted(launch.iteration, cause))
         if cause == "runaway":  # It gets no time to end by itself.
@@ -297,10 +318,12 @@ class RunMonitor:
             return runtime.halt
         if self.watch.has_run_away():
             return "runaway"
-        if limits.forbidden_key(runtime.settings, facts):
+        if facts.api_key_source and not limits.may_use_a_key(runtime.settings, self.account.engine):
             return "api key"
         if limits.pays_overage(runtime.settings, facts) and not facts.has_result:
             return "overage"
+        if 0 < self._launch.max_turns < facts.turns and not facts.has_result:
+            return "turns"
         week = None if facts.has_result else facts.windows.get(WEEKLY_WINDOW)
         account = self._launch.account
         if week and limits.share_left(runtime.settings, runtime.state, account, week) < 0:

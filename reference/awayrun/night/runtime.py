@@ -30,7 +30,7 @@ class Wake(NamedTuple):
 
     seconds: float
     child: Child | None = None
-    path: str = ""
+    paths: tuple[str, ...] = ()
     other: "Wake | None" = None  # That of a task which runs together with this one.
 
 
@@ -69,7 +69,7 @@ class Tasks:
         wakes += [wake.other for wake in wakes if wake.other]
         seconds = min([seconds, *[wake.seconds for wake in wakes]])
         children = [wake.child for wake in wakes if wake.child]
-        self._waiter.wait(max(seconds, 0), children, [*paths, *[w.path for w in wakes if w.path]])
+        self._waiter.wait(max(seconds, 0), children, [*paths, *[p for w in wakes for p in w.paths]])
 
 
 def together(*tasks: Task[object]) -> Task[None]:
@@ -146,14 +146,18 @@ class Runtime:
         return f"{marker_prefix(self.settings)}{name}#"
 
     def supervise(
-        self, child: Child, marker: str, seconds_left: Callable[[], float], output: str = ""
+        self,
+        child: Child,
+        marker: str,
+        seconds_left: Callable[[], float],
+        outputs: Callable[[], tuple[str, ...]] = tuple,
     ) -> Task[None]:
         """Wait for a child, end it once `seconds_left` returns 0, and kill what it left behind."""
         while child.is_running():
             if (seconds := seconds_left()) <= 0:
                 yield from self._end(child)
                 break
-            yield Wake(seconds, child, output)
+            yield Wake(seconds, child, outputs())
         self.kill_leftovers(marker)
 
     def kill_leftovers(self, prefix: str, spare: tuple[str, ...] = ()) -> None:

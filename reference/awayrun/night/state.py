@@ -61,6 +61,8 @@ class Launch:
     account = ""
     model = ""
     budget_usd = 0.0
+    max_turns = 0
+    takes_over = False
     capped = False
     tip = ""
     open_rows: Mapping[str, Sequence[Any]] = {}
@@ -84,7 +86,10 @@ class Launch:
     session_cost_usd = 0.0
     turns = 0
     has_session = False
+    named_session = ""
     session_is_gone = False
+    session_is_spoilt = False
+    blames_setup = False
     api_key_source = ""
     answer = Answer()
     text = ""
@@ -122,7 +127,10 @@ class Launch:
             return "cut short to stay within a cap"
         if self.session_is_gone and self.resumed:
             return "its session is gone, so it starts a fresh one"
-        return ""
+        # A new session that is spoilt before it has cost anything would be so every time.
+        if self.session_is_spoilt and (self.resumed or self.cost_usd or self.tokens):
+            return f"its session is spoilt, so it starts a fresh one: {self.reason}"
+        return self.reason if self.blames_setup else ""
 
 
 class Wait(NamedTuple):
@@ -149,8 +157,11 @@ class AccountUse:
     seconds = 0.0  # Its finished launches ran for this long,
     usd = 0.0  # and cost this much.
     read_at = -inf  # When the latest reading came.
+    fatal = ""  # Why it cannot be used any more.
 
     def __init__(self) -> None:
+        # These are the rows and words of the unknown errors since it last served a launch.
+        self.errors: list[tuple[str, str]] = []
         # Each has the seconds that its agents had run by then, and the account's windows.
         self.readings: list[tuple[float, Mapping[str, Sequence[float]]]] = []
 
@@ -162,12 +173,12 @@ class RowState:
     gates_none = False
     step = 0  # Where a project's wave stood at the claim.
     lane = 0
-    session = ""  # It can be resumed only in `lane`, and on the account of `last_work`.
+    session = ""  # It can be resumed only in `lane`,
+    session_on = "", ""  # and it belongs to this account and model.
     session_cost_usd = 0.0
     work = ""  # The commit that holds all that the row has changed so far.
     kept = ""
     feedback = ""
-    hand_over = ""  # What the next agent is told of one on another engine or model.
     transients = 0
     default_taken = False
     had_trial = False  # Its check has been tried since its claim.
@@ -250,11 +261,12 @@ class RowState:
         self.void_review()
         if not launch.problem:
             self.work = launch.work
-        if launch.session_is_gone or launch.effect.session == "dropped":
+        is_unusable = launch.session_is_gone or launch.session_is_spoilt
+        if is_unusable or launch.effect.session == "dropped":
             self.session = ""
         elif launch.has_session:
-            self.session, self.hand_over = launch.session, ""
-        if not launch.resumed or launch.session_cost_usd:
+            self.session, self.session_on = launch.session, (launch.account, launch.model)
+        if (launch.has_session and not launch.resumed) or launch.session_cost_usd:
             self.session_cost_usd = launch.session_cost_usd
 
 
@@ -346,6 +358,8 @@ class NightState:
         self.ended_at = self.closeout = self.final_suite = None
         self.awaits_cli_probe, self.ran_dry = None, False
         self.unchanged_rows.clear()
+        for use in self.accounts.values():
+            use.fatal = ""
 
     def _on_waiting(self, at: float, event: events.Waiting) -> None:
         self.wait = Wait(event.cause, event.why, at, event.until)
@@ -409,17 +423,28 @@ class NightState:
         launch = self.running.pop(event.iteration)
         read = {"answer": read_answer(event.answer), "cause": event.cause or launch.cause}
         vars(launch).update(event._asdict(), ended_at=at, **read)
+        launch.session = launch.named_session or launch.session
         use, dated = self.accounts[launch.account], 0.0
         use.seconds, use.usd = use.seconds + launch.seconds, use.usd + launch.cost_usd
         for when, so_far in (*event.cost_by, (at, launch.cost_usd)):
             part = min(so_far, launch.cost_usd) - dated
             self._spend(Spend(when, part, launch.account))
             dated += part
-        if launch.api_key_source:
-            self.fatal = (
+        if launch.effect.breaker == "served":
+            use.errors.clear()
+        elif launch.kind == "error" and launch.row and not launch.pause_reason:
+            use.errors.append((launch.row, launch.reason))
+        if launch.api_key_source and not launch.account:
+            self._give_up(
+                launch,
                 f"claude used an API key ({launch.api_key_source}) under BILLING=subscription;"
-                " remove it from claude's settings, or set BILLING=api and NIGHT_CAP_USD"
+                " remove it from claude's settings, or set BILLING=api and NIGHT_CAP_USD",
             )
+        elif launch.api_key_source:
+            cause = f"{launch.account} would be paid by {launch.api_key_source}"
+            self._give_up(launch, f"{cause}; log it in with a subscription")
+        elif launch.blames_setup:
+            self._blame_setup(launch)
         if launch.role == "probe":
             if self.awaits_cli_probe == launch.account:
                 if not launch.cause and launch.kind in ("usage_error", "error"):
@@ -449,10 +474,6 @@ class NightState:
     def _on_check_named(self, at: float, event: events.CheckNamed) -> None:
         row = self.rows[event.row]
         row.queued, row.is_check_named = row.queued._replace(check=event.command), True
-
-    def _on_handed_over(self, at: float, event: events.HandedOver) -> None:
-        row = self.rows[event.row]
-        row.session, row.hand_over = "", event.note
 
     def _on_paused(self, at: float, event: events.Paused) -> None:
         self._move(event.row, event).kept = event.kept
@@ -580,17 +601,29 @@ class NightState:
             self.failures = 0
         if launch.kind != "usage_error":
             self.usage_errors = 0
-        elif not (launch.session_is_gone and launch.resumed):
+        elif not launch.pause_reason:
             self.usage_errors += 1
             self.awaits_cli_probe = launch.account
             if self.usage_errors > 1:
                 self._blame_setup(launch)
 
     def _blame_setup(self, launch: Launch) -> None:
-        self.fatal = (
-            f"the set-up is wrong: claude said “{launch.reason}”. Mend that (see CLAUDE and"
-            " PERMISSIONS in away.env, and the model column), then delete STOP to go on"
+        name = launch.account or "claude"
+        self._give_up(
+            launch,
+            f"the set-up is wrong: {name} said “{launch.reason}”. Mend that (see {name.upper()} and"
+            " PERMISSIONS in away.env, and the model column), then delete STOP to go on",
         )
+
+    def _give_up(self, launch: Launch, why: str) -> None:
+        """Launch nothing more on this account, and end the night if it was the last one."""
+        self.accounts[launch.account].fatal = why
+        if sum(bool(use.fatal) for use in self.accounts.values()) >= self._engine_count:
+            self.fatal = why
+
+    @property
+    def _engine_count(self) -> int:
+        return len(self.settings.get("engines", ())) or 1
 
     def _count_failure(self, at: float, kind: Kind | Literal[""]) -> None:
         if kind:

@@ -159,7 +159,7 @@ def _after_launch(row: RowState, settings: Settings) -> Pause | Finish | None:
     if (why := launch.pause_reason) and not is_charged:
         return _pause_if_allowed(row, settings, why)
     if launch.effect.row == "park":
-        return Finish(parked(f"claude refused: {launch.reason}"))
+        return Finish(parked(f"{launch.account or 'claude'} refused: {launch.reason}"))
     if launch.effect.row != "check":
         return Finish(_after_failure(row, settings))
     if launch.answer.status in ("question", "blocked"):
@@ -171,7 +171,8 @@ def _pause_if_allowed(row: RowState, settings: Settings, why: str) -> Pause | Fi
     """A refunded launch still uses up the attempt's money and turns."""
     if row.attempt_usd >= settings.budget_usd:
         return Finish(_over_budget(row, settings))
-    if row.attempt_turns >= settings.max_turns and row.last_work.cost_usd:
+    has_spent = row.last_work.cost_usd or row.last_work.tokens
+    if row.attempt_turns >= settings.max_turns and has_spent:
         return Finish(_spend_attempt(row, settings, f"used all {settings.max_turns} turns"))
     if row.last_work.kind == "transient" and row.transients >= MAX_TRANSIENTS_IN_TURN:
         evidence = f"the other rows go first after {row.transients} errors: {why}"
@@ -189,8 +190,12 @@ def _after_failure(row: RowState, settings: Settings) -> RowResult:
         "runaway": launch.reason,
     }.get(launch.cause or "", f"{launch.kind}: {launch.reason}")
     result = _spend_attempt(row, settings, why, f"The last run was cut off: {why}.")
+    # If the same error then meets another row, it is the account's, and this row has an attempt left.
+    before = row.launches[-2] if len(row.launches) > 1 else None
+    is_stuck = before and (before.kind, before.reason) == ("error", launch.reason)
     return result._replace(
         refund=launch.effect.attempt == "refunded",
+        yields=bool(is_stuck and launch.kind == "error" and not launch.cost_usd and not launch.tokens),
         failure=launch.kind if launch.effect.streak == "grows" else "",
     )
 

@@ -227,7 +227,7 @@ class _Fold:
             self._staged.take_check(state.last_check)
         elif name in ("reported", "observed"):
             self._checks, self._changed = [], []
-        if name not in ("handed_over", "lanes_set"):  # These come in the middle of other steps.
+        if name != "lanes_set":  # It comes in the middle of other steps.
             self._last = event
         self._now = event["t"]
 
@@ -444,9 +444,8 @@ class _Fold:
         launched |= {"row": row.id, "lane": action.lane}
         if row.id not in state.held:
             return launched | {"event": "claimed", "attempt": row.attempts + 1}
-        return launched | present(
-            resumed=action.role == "work" and bool(state.held[row.id].session)
-        )
+        session = plan.session_for(self._settings, state.held[row.id], action)
+        return launched | present(resumed=bool(session))
 
     def _read_output(self, iteration: int) -> Reader:
         stdout, stderr = self._recording.outputs(iteration)
@@ -460,10 +459,17 @@ class _Fold:
         reader = self._read_output(launch.iteration)
         outcome = reader.finish(event.get("exit_code"), event["t"], self._recording.zone)
         facts = reader.facts
-        if not facts.has_result and "cause" in event:
+        if BY_ACCOUNT[launch.account].names_sessions:
+            # These come from a file of the engine's own, which a recording does not hold.
+            facts.windows, facts.turns = event.get("windows", {}), event.get("turns", 0)
+            outcome = outcome._replace(resets_at=event.get("resets_at"))
+        if not facts.has_result and event.get("cause") == "turns":
+            outcome = Outcome("max_turns")
+        elif not facts.has_result and "cause" in event:
             outcome = Outcome("killed", f"ended by the watchdog ({event['cause']})")
         elif not facts.has_result and not launch.identity:
             outcome = Outcome("transient", "it could not be started")
+        outcome = limits.whose_error(launch, outcome, facts, self._state)
         self._outcome, self._facts = outcome, facts
         if facts.using_overage and self._recorded_settings.allow_overage > settings.allow_overage:
             return decision("interrupted", iteration=launch.iteration, cause="overage")
@@ -489,8 +495,8 @@ class _Fold:
             "hard stop": settings.stop_at - ENDING_SECONDS <= soon,
             "idle": settings.idle_min == recorded.idle_min,
             "linger": facts.has_result,
-            "api key": facts.api_key_source and settings.billing == "subscription",
-            "overage": facts.using_overage and not settings.allow_overage,
+            "api key": launch.account or (facts.api_key_source and settings.billing == "subscription"),
+            "overage": (facts.using_overage or launch.account) and not settings.allow_overage,
             "fresh window": usable_until(self._fresh_at, window_ends_at, now) - ENDING_SECONDS
             <= soon,
             "withdrawn": launch.row and self._queue.is_lost(self._state.rows[launch.row]),

@@ -40,7 +40,6 @@ class CodexEngine(Engine):
     model_names = r"gpt|codex|^o\d"
     enforces = ()
     names_sessions = True
-    poll_seconds = 1.0
     cheap_model = ""  # Its models' names change too often for one to be built in.
     config_paths: tuple[str, ...] = (".codex", ".agents")
     billing_variables: tuple[str, ...] = ("CODEX_API_KEY", "CODEX_ACCESS_TOKEN")
@@ -54,10 +53,10 @@ class CodexEngine(Engine):
         self._settings, self._files, self._processes = settings, files, processes
         self._checkout = checkout
         self._env: dict[str, str | None] = dict(settings.exported)
-        if settings.billing == "subscription":
-            # This release does not pay with OPENAI_API_KEY, so a project's tests may be given it.
-            unused = {"OPENAI_API_KEY"} - {*settings.pass_env, *settings.exported}
-            self._env |= dict.fromkeys((*self.billing_variables, *unused))
+        # No cap in dollars could hold, so a key never pays, whatever BILLING says. This release
+        # does not pay with OPENAI_API_KEY, so a project's tests may be given that one.
+        unused = {"OPENAI_API_KEY"} - {*settings.pass_env, *settings.exported}
+        self._env |= dict.fromkeys((*self.billing_variables, *unused))
         self._variables = {**processes.environment, **settings.exported}
         home = self._variables.get("HOME") or self._variables.get("USERPROFILE", "")
         self._folder = _folder(home, self._variables)
@@ -128,29 +127,21 @@ class CodexEngine(Engine):
     def login(self, ask: Ask) -> Login:
         from awayrun.engines.codex.asking import ask_login
 
-        login = ask_login(self.program, self._with_our_variables(ask))
-        key = self._key_variable()
-        return login._replace(logged_in=True, api_key_source=key) if key else login
+        return ask_login(self.program, self._with_our_variables(ask))
 
     def payer(self, ask: Ask) -> str:
         from awayrun.engines.codex.asking import ask_status
 
-        ask = self._with_our_variables(ask)
-        return self._key_variable() or ask_status(self.program, ask).api_key_source
+        return ask_status(self.program, self._with_our_variables(ask)).api_key_source
 
     def readings(self, ask: Ask) -> RunFacts:
         from awayrun.engines.codex.asking import ask_quota
 
         facts, argv = RunFacts(), self._commands.app_server()
-        if not self._key_variable() and (quota := ask_quota(argv, self._with_our_variables(ask))):
+        if quota := ask_quota(argv, self._with_our_variables(ask)):
             quota.fill(facts)
             self._has_credits = quota.has_credits
         return facts
-
-    def _key_variable(self) -> str:
-        """Return a variable that replaces the login, which `codex login status` does not show."""
-        env = {**self._variables, **self._env}
-        return next(filter(env.get, self.billing_variables), "")
 
     def _with_our_variables(self, ask: Ask) -> Ask:
         return lambda argv, env: ask(argv, {**self._env, **env})
@@ -208,8 +199,6 @@ class CodexEngine(Engine):
         notes += [f"codex's own commands cannot reach {each}; checks can" for each in closed]
         if settings.subagents:
             notes.append("codex runs without subagents")
-        if settings.billing == "api":
-            notes.append("codex states no cost, so no cap in dollars bounds what its key pays")
         config, local = self._claudes_settings
         if local.for_lane(self._checkout, config.deny_rules):
             notes.append("of your deny rules, codex keeps only Read and Edit of a lane's files")

@@ -66,6 +66,10 @@ class OutputReader:
         self._running: set[str] = set()
         self._steps = 0
 
+    @property
+    def side_file(self) -> str | None:
+        return (self._rollout.path or None) if self._rollout and self.facts.session_id else ""
+
     def feed(self, chunk: bytes) -> None:
         for start in range(0, len(chunk), SLICE_BYTES):
             self._framer.feed(self._decode(chunk[start : start + SLICE_BYTES]))

@@ -27,7 +27,7 @@ class Rollout:
         self, files: Files, folder: str, start: Position | None = None, has_credits: bool = False
     ) -> None:
         """`has_credits` is whether the account was last known to have purchased credits."""
-        self._files, self._folder, self._path = files, folder, ""
+        self._files, self._folder, self.path = files, folder, ""
         self.start, self.has_credits = start or Position(), has_credits
         self._offset, self.tokens = self.start
         self.responses = 0
@@ -39,15 +39,15 @@ class Rollout:
 
     def catch_up(self, session: str) -> None:
         with suppress(OSError):  # The reader notices if it stays without readings.
-            if not self._path:
+            if not self.path:
                 found = self._files.matching(self._folder, rollout_pattern(session))
-                self._path = found[-1] if found else ""
+                self.path = found[-1] if found else ""
             for line in self._new_lines():
                 if b'"token_count"' in line:
                     self._take(line.decode(errors="replace"))
 
     def _new_lines(self) -> Iterator[bytes]:
-        while self._path and (chunk := self._files.read(self._path, self._offset, CHUNK_BYTES)):
+        while self.path and (chunk := self._files.read(self.path, self._offset, CHUNK_BYTES)):
             whole = chunk.rfind(b"\n") + 1
             if not whole and len(chunk) < CHUNK_BYTES:
                 return
