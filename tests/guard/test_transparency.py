@@ -12,7 +12,16 @@ from support.polling import eventually
 from support.programs import modules_loaded_by
 from support.real_processes import is_alive, linux_only, posix_only
 
-HEAVY = {"typing", "subprocess", "threading", "datetime", "argparse", "awayrun.account.breaker"}
+HEAVY = {
+    "json",
+    "re",
+    "typing",
+    "subprocess",
+    "threading",
+    "datetime",
+    "argparse",
+    "awayrun.account.breaker",
+}
 
 
 @pytest.fixture

@@ -11,6 +11,7 @@ from awayrun.commands.main import main
 from awayrun.config.env_file import render_settings
 from awayrun.guard.jobs import Event
 from awayrun.guard.machine import Machine
+from awayrun.health import checks
 from awayrun.nights import ArmedNights
 from awayrun.outcomes import Outcome, RunFacts
 from awayrun.system.files import SystemFiles, SystemLocks
@@ -52,6 +53,7 @@ def health(rig, monkeypatch, capsys):
     """Returns the exit code and the problems by name. `report` is the whole JSON."""
     monkeypatch.setenv("CLAUDE_REAL_BIN", str(rig.real))
     monkeypatch.setattr(SystemFiles, "free_bytes", lambda *_: 50 << 30)
+    checks.sandbox_problem()  # Its answer is cached, so no test with an empty PATH may ask first.
     claude(rig)
     rig.notify_script()
 

@@ -5,7 +5,6 @@ This module is loaded before claude starts. A call with no key only has its sett
 
 from __future__ import annotations
 
-import json
 import os
 import sys
 
@@ -20,6 +19,9 @@ if TYPE_CHECKING:
 
 BILLING_VARIABLE = "CLAUDE_GUARD_BILLING"
 KEY_HELPER = "apiKeyHelper"
+URL_VARIABLE = "ANTHROPIC_BASE_URL"
+# Settings with none of these are not parsed, since loading `json` would delay the call.
+TELLING_WORDS = [name.encode() for name in (*METERED_VARIABLES, KEY_HELPER, URL_VARIABLE)]
 # The subscription's login may be sent to these, as to any proxy that is given an Anthropic key.
 TRUSTED_HOSTS = (None, "api.anthropic.com", "localhost", "127.0.0.1", "::1")
 
@@ -38,8 +40,8 @@ class Billing:
         self._file = ""
         self._config = env.get("CLAUDE_CONFIG_DIR") or os.path.expanduser("~/.claude")
         own = option_value(argv, "--settings")
-        sources = [*_settings_files(self._config, cwd), own]
-        settings = [_read_settings(source) or {} for source in sources]
+        texts = [_read(source) for source in (*_settings_files(self._config, cwd), own)]
+        settings = [_parse(text) or {} for text in texts if any(w in text for w in TELLING_WORDS)]
         in_settings = [name for each in settings for name in _paid_logins(each)]
         self.key = " and ".join(dict.fromkeys(_paid_logins({"env": dict(env)}) + in_settings))
         # With `--bare`, claude reads no subscription login.
@@ -63,7 +65,9 @@ class Billing:
 
     def _settings_without_keys(self, own: str) -> str:
         """Return a value for `--settings`: the caller's own, with every paid login undone."""
-        settings = _read_settings(own) if own else {}
+        import json
+
+        settings = _parse(_read(own)) if own else {}
         if settings is None:
             raise OperatorError("its --settings are neither a JSON object nor a file of one")
         variables = _variables_in(settings).items()
@@ -109,17 +113,25 @@ def _settings_files(config: str, cwd: str) -> list[str]:
     return [f"{config}/settings.json", *(f"{at}/.claude/{n}" for at in (root, cwd) for n in names)]
 
 
-def _read_settings(source: str) -> dict[str, Any] | None:
-    """Read settings from a path or from JSON, either of which `--settings` takes."""
+def _read(source: str) -> bytes:
+    """Return the settings that a path or JSON gives, either of which `--settings` takes."""
+    if source.lstrip().startswith("{"):
+        return os.fsencode(source)
+    if not os.path.isfile(source):  # Reading a pipe would leave nothing for claude.
+        return b""
     try:
-        if source.lstrip().startswith("{"):
-            settings = json.loads(source)
-        elif os.path.isfile(source):  # Reading a pipe would leave nothing for claude.
-            with open(source, "rb") as file:
-                settings = json.loads(file.read())
-        else:
-            return None
-    except (OSError, ValueError, RecursionError):
+        with open(source, "rb") as file:
+            return file.read()
+    except OSError:
+        return b""
+
+
+def _parse(text: bytes) -> dict[str, Any] | None:
+    import json
+
+    try:
+        settings = json.loads(text)
+    except (ValueError, RecursionError):
         return None
     return settings if isinstance(settings, dict) else None
 
@@ -144,6 +156,6 @@ def _is_for_another_service(env: Mapping[str, str], settings: list[dict[str, Any
     if any(variables.get(name, "").startswith("sk-ant-") for name in METERED_VARIABLES):
         return False
     try:
-        return urlsplit(variables.get("ANTHROPIC_BASE_URL", "")).hostname not in TRUSTED_HOSTS
+        return urlsplit(variables.get(URL_VARIABLE, "")).hostname not in TRUSTED_HOSTS
     except ValueError:
         return False

@@ -4,7 +4,6 @@ Imports delay every call, so this module loads only enough to see that the break
 start claude. The rest is loaded while claude runs.
 """
 
-import json
 import os
 import sys
 import time
@@ -99,11 +98,13 @@ def _command(arguments: list[str]) -> list[str]:
 
 
 def _has_no_holds() -> bool:
+    """Return True if the state plainly has no holds. Loading `json` would delay every call."""
     try:
         with open(f"{os.path.expanduser('~')}/{STATE_FILE}", "rb") as file:
-            state = json.loads(file.read())
+            state = file.read()
     except FileNotFoundError:
         return True
-    except (OSError, ValueError, RecursionError):
+    except OSError:
         return False
-    return isinstance(state, dict) and not state.get("open_until") and not state.get("holds")
+    rest = state.replace(b'"holds": []', b"").replace(b'"open_until": 0,', b"")
+    return state.endswith(b"}\n") and b'"holds"' not in rest and b'"open_until"' not in rest
