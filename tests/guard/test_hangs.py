@@ -1,6 +1,8 @@
 """A call that hangs is ended, and so is whatever claude leaves behind."""
 
 import json
+import os
+import signal
 import sys
 
 import pytest
@@ -133,3 +135,13 @@ def test_a_job_starts_a_moment_after_another_that_has_just_started(rig):
         second = rig.run("--job", "b", "--", *python(code), stdin=b"\n")
         assert first.poll() is None and float(second.stdout) - began > 2
         first.communicate(b"\n")
+
+
+@posix_only
+def test_a_night_or_a_sender_that_claude_had_us_detach_lives_on(rig):
+    code = f"""
+from awayrun.system.processes.port import start_detached
+print(start_detached({python(SLEEP)}, {{}}).pid)"""
+    pid = int(rig.run("-c", code, "-p", env={"CLAUDE_REAL_BIN": sys.executable}).stdout)
+    assert is_alive(pid)
+    os.kill(pid, signal.SIGKILL)

@@ -45,7 +45,7 @@ ADVICE = {
     "auth": f"Log in again with `claude auth login`, then run: {RECOVER}",
     "billing": f"Mend the billing, then run: {RECOVER}",
     "manual": "To end it now: claude-quota-guard --reset",
-    "overage": "To spend anyway: claude-quota-guard --reset",
+    "overage": "To spend anyway: claude-quota-guard --reset (a job needs CLAUDE_GUARD_BILLING=api)",
 }
 # Logging in does not mend every `auth` hold. The first pattern found in claude's words counts.
 AUTH_REMEDIES = {
@@ -473,7 +473,10 @@ def resumption(hold: Hold, zone: tzinfo) -> str:
 
 def advice(hold: Hold) -> str:
     if _is_one_models_bill(hold):
-        return f"Choose another model. {ADVICE[hold.kind].replace('Mend', 'Or mend')}"
+        paying = (
+            ADVICE["overage"] if hold.kind == "overage" else f"Or add credits and run: {RECOVER}"
+        )
+        return f"Choose another model. {paying}"
     for words, remedy in AUTH_REMEDIES.items():
         if hold.kind == "auth" and re.search(words, str(hold.detail), re.IGNORECASE):
             return f"{remedy}, then run: {RECOVER}"

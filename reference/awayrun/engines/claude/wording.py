@@ -91,7 +91,8 @@ _FAMILIES: list[tuple[Kind, re.Pattern[str]]] = [
             r"(?:oauth|login|token))|(?:resolve|no|no \w{1,9}) (?:authentication|login) method"
             r"|(?:error|fail)\w{0,3}\b.{0,30}key.?helper|key.?helper\b.{0,30}"
             r"(?:fail|error|exit|timed out|did not|returned (?:no|an? (?:empty|invalid)))"
-            r"|\b(?:accept|agree to|updated)\b.{0,30}\bterms\b|(?:consumer|commercial|our) terms"
+            r"|\b(?:accept|agree to|updated)\b.{0,30}\bterms\b"
+            r"|\b(?:consumer|commercial|our) terms"
             r"|terms (?:of (?:service|use)|and conditions)\b.{0,60}\b(?:accept|changed|updated)"
             r"|authentication.(?:error|failed|required)|could not (?:load|resolve).{0,40}credential"
             r"|(?:token|login|session|credentials?|api key) (?:has |have |is |was )?(?:been )?"
@@ -167,7 +168,7 @@ _OUT_OF_CREDITS = re.compile(r"(?i)\bout of (?:\w{1,12} )?credits")
 _OTHER_MODEL = re.compile(r"(?i)(?:another|different|switch) model")
 # An organisation caps what one member spends, and the plan's own windows have names.
 _MEMBER_CAP = re.compile(
-    r"(?i)\b(?:individual|member|seat|per.user|admin|administrator|org|organi[sz]ation|group)s?\b"
+    r"(?i)\b(?:individual|member|seat|per.user|admin(?:istrator)?|(?<!\.)org(?:ani[sz]ation)?)s?\b"
 )
 _PLAN_WINDOW = re.compile(r"(?i)reset|\|\d{10}|hour|session|week|daily|\bday\b")
 # A message may go on for a few lines, as with a reset on a line of its own.

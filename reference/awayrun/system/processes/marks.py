@@ -19,6 +19,7 @@ if sys.platform == "linux":
 MARKERS_VARIABLE = "AWAY_MARKERS"
 RLIMIT_LOCKS = 10
 STAMP_FLOOR = 1 << 62
+NO_STAMP = -1  # This is RLIM_INFINITY.
 
 
 def markers_in(value: str) -> list[str]:
@@ -53,10 +54,10 @@ def can_stamp() -> bool:
 
 
 class Stamping:
-    """Within this context, the processes that we start get the marker's stamp."""
+    """Within this context, new processes get the marker's stamp, or none if it is empty."""
 
     def __init__(self, marker: str) -> None:
-        self._stamp = stamp_of(marker)
+        self._stamp = stamp_of(marker) if marker else NO_STAMP
 
     def __enter__(self) -> None:
         self._swap()

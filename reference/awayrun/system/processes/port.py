@@ -16,7 +16,7 @@ from awayrun.errors import OperatorError
 from awayrun.ports import Child, Command, Confinement, Force, Sandbox
 from awayrun.project.pipelines import bash_arguments
 from awayrun.system.confinement import confine, sandbox_problem
-from awayrun.system.processes.marks import MARKERS_VARIABLE, marker_variable
+from awayrun.system.processes.marks import MARKERS_VARIABLE, Stamping, marker_variable
 from awayrun.system.processes.table import ProcessRef, Selection, Table
 from awayrun.system.visibility import sandbox_for
 
@@ -255,13 +255,15 @@ def start_detached(
     flags = 0
     if sys.platform == "win32":
         flags = subprocess.CREATE_NO_WINDOW | subprocess.CREATE_NEW_PROCESS_GROUP
-    return subprocess.Popen(
-        argv,
-        stdin=subprocess.DEVNULL,
-        stdout=output or subprocess.DEVNULL,
-        stderr=subprocess.STDOUT,
-        cwd=cwd,
-        env={name: value for name, value in (os.environ | env).items() if name != MARKERS_VARIABLE},
-        start_new_session=True,
-        creationflags=flags,
-    )
+    env = {name: value for name, value in (os.environ | env).items() if name != MARKERS_VARIABLE}
+    with Stamping(""):
+        return subprocess.Popen(
+            argv,
+            stdin=subprocess.DEVNULL,
+            stdout=output or subprocess.DEVNULL,
+            stderr=subprocess.STDOUT,
+            cwd=cwd,
+            env=env,
+            start_new_session=True,
+            creationflags=flags,
+        )
