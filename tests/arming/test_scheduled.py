@@ -2,13 +2,15 @@ import json
 import os
 import re
 import signal
+import time
 
+import psutil
 import pytest
 
 from support.cron import FIRING_WAIT_SECONDS
 from support.operator import Operator
 from support.polling import eventually
-from support.programs import shell_program
+from support.programs import put_on_path, shell_program
 from support.repos import DATE, files_in, git
 
 
@@ -22,6 +24,36 @@ def arm_and_hold(operator, *more):
     (operator.home / "hold").touch()
     operator.away("arm", *operator.options(*more))
     eventually(operator.launches)
+
+
+def kill_as_a_reboot_would(operator):
+    watchdog = psutil.Process(events(operator, "watchdog_up")[0]["pid"])
+    watchdog.parent().kill()
+    watchdog.kill()
+
+
+def test_a_killed_watchdog_is_back_in_seconds_with_no_firing(operator, fake_crontab):
+    arm_and_hold(operator)
+    eventually(lambda: events(operator, "spawned"))
+    killed_at = time.time()
+    os.kill(events(operator, "watchdog_up")[0]["pid"], signal.SIGKILL)
+    try:
+        (adopted,) = eventually(lambda: events(operator, "adopted"), 30)
+    finally:
+        (operator.home / "hold").unlink()
+    print(f"The agent was adopted after {adopted['t'] - killed_at:.1f} s")
+    eventually(lambda: "away-shop" not in fake_crontab.read_text())
+    assert [row["attempts"] for row in operator.rows().values()] == [1, 1]
+
+
+@pytest.mark.skipif(not psutil.LINUX, reason="only Linux asks polkit")
+def test_a_wake_lock_that_only_the_terminal_gets_is_noted(operator, fake_crontab, monkeypatch):
+    body = '[ "$IN_TERMINAL" ] || { echo Access denied; exit 1; }; shift 3; exec "$@"'
+    put_on_path(monkeypatch, operator.home / "bin", "systemd-inhibit", body)
+    operator.write_queue("write a.txt")
+    shown = operator.away("arm", *operator.options("--first-run-in-min", "30"), IN_TERMINAL="1")
+    operator.away("disarm")
+    assert "under cron the wake lock is not held (systemd-inhibit: Access denied)" in shown
 
 
 def test_an_armed_night_starts_at_once_and_removes_its_task(operator, fake_crontab):
@@ -65,7 +97,7 @@ def test_disarm_now_interrupts_and_keeps_branch_and_worktree(operator, fake_cron
 def test_disarm_all_ends_the_agent_of_a_dead_watchdog(operator, fake_crontab):
     arm_and_hold(operator)
     eventually(lambda: events(operator, "spawned"))
-    os.kill(events(operator, "watchdog_up")[0]["pid"], signal.SIGKILL)
+    kill_as_a_reboot_would(operator)
     assert "goes on from where it stood" not in operator.away("disarm", "--all", "--now")
     assert events(operator, "interrupted")[0]["cause"] == "operator"
     assert (operator.run_dir() / "morning-report.md").exists()
@@ -94,8 +126,8 @@ def test_an_answer_takes_an_armed_night_up_again(operator, fake_crontab):
 @pytest.mark.machine
 def test_under_real_cron_a_night_survives_kill_9(operator, private_cron):
     shell_program(operator.home / ".discord/notify.sh", 'echo "$2" >> "$HOME/notified"')
-    arm_and_hold(operator, "--interval-min", "1")
-    os.kill(events(operator, "watchdog_up")[0]["pid"], signal.SIGKILL)
+    arm_and_hold(operator)
+    kill_as_a_reboot_would(operator)
     (operator.home / "hold").unlink()
     eventually(lambda: "away-shop" not in private_cron.table(), FIRING_WAIT_SECONDS)
     assert [row["attempts"] for row in operator.rows().values()] == [1, 1]
@@ -144,7 +176,7 @@ def test_a_typo_in_the_settings_does_not_keep_a_night_running(operator, fake_cro
 
 def test_a_dead_night_that_cannot_be_closed_is_stopped_and_says_why(operator, fake_crontab):
     arm_and_hold(operator)
-    os.kill(events(operator, "watchdog_up")[0]["pid"], signal.SIGKILL)
+    kill_as_a_reboot_would(operator)
     (operator.home / "hold").unlink()
     env = operator.scratch() / "away.env"
     env.write_text(env.read_text() + "LANE=2\n")

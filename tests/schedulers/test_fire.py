@@ -58,3 +58,12 @@ def test_a_large_log_is_set_aside(firing, make_task, logged):
     subprocess.call(firing(task))
     assert logged() == "new\n"
     assert os.path.getsize(task.log + ".1") > LOG_BYTES_MAX
+
+
+def test_a_task_that_is_denied_its_folder_says_so_beside_its_record(firing, make_task, awkward):
+    (awkward / "file").touch()
+    denied = awkward / "file/repo"
+    argv = firing(make_task(cwd=str(denied), log=str(denied / "task.log")))
+    assert subprocess.call(argv) == 1
+    with open(argv[-1].removesuffix("json") + "log", encoding="utf-8") as log:
+        assert "cannot start" in log.read()

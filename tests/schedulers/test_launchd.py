@@ -3,6 +3,7 @@ import subprocess
 
 import pytest
 
+from awayrun.errors import OperatorError
 from awayrun.system.schedulers.port import default_scheduler
 from support.polling import eventually
 from support.programs import put_on_path
@@ -66,7 +67,21 @@ def test_replacing_an_agent_waits_for_launchd_to_let_go_of_it(
     assert loaded.exists()
 
 
-def test_a_protected_folder_is_warned_of(loaded, make_task, awkward):
+@pytest.mark.parametrize(
+    "folder",
+    ["Documents", "desktop", "Library/CloudStorage/Dropbox", "Library/Mobile Documents", "/Volumes/X"],
+)
+def test_a_protected_folder_is_warned_of(loaded, make_task, awkward, folder):
     assert default_scheduler().check(make_task()) == []
-    (warning,) = default_scheduler().check(make_task(cwd=str(awkward / "Documents/repo")))
-    assert "Full Disk Access" in warning
+    (awkward / "link").symlink_to(awkward / folder)
+    for cwd in (awkward / folder / "repo", awkward / "link/repo"):
+        (warning,) = default_scheduler().check(make_task(cwd=str(cwd)))
+        assert "Full Disk Access" in warning
+
+
+def test_over_ssh_a_login_at_the_screen_is_needed(loaded, make_task, monkeypatch, tmp_path):
+    monkeypatch.setenv("SSH_CONNECTION", "decoy")
+    assert "logged in at the screen" in default_scheduler().check(make_task())[0]
+    put_on_path(monkeypatch, tmp_path / "ssh", "launchctl", "exit 125")
+    with pytest.raises(OperatorError, match="logged in at the screen"):
+        default_scheduler().check(make_task())

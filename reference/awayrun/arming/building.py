@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 
 from awayrun.arming.arm_plan import ArmPlan
 from awayrun.arming.detecting import ProjectScan
-from awayrun.arming.preflight import cautions, open_rows, problems, setting_notes, setup_problems
+from awayrun.arming.preflight import cautions, login_notes, open_rows, problems, setting_notes, setup_problems
 from awayrun.arming.running import armed_nights, check_login, refuse_real_claude
 from awayrun.arming.scratch import prepare_scratch
 from awayrun.arming.trial import SetupError, Trial
@@ -114,11 +114,12 @@ def _examine_claude(plan: ArmPlan, setup: SetupPlan, permissions: Permissions) -
     login = engine.login(ask_briefly)
     if login.logged_in:
         setup.detected = setup.detected._replace(claude_version=login.version)
+    notes = login_notes(login, plan.settings.stop_at)
     if permissions != "sandbox":
-        return []
+        return notes
     if problem := engine.version_problem(login.version):
         raise OperatorError(problem)
-    return engine.left_out()
+    return notes + engine.left_out()
 
 
 def _refuse(found: list[OperatorError]) -> None:

@@ -17,6 +17,7 @@ from awayrun.config.env_file import ENVIRONMENT, PORT_DEFAULT, Given
 from awayrun.config.project import SETTINGS_FILE
 from awayrun.config.setting_table import LIST_KEYS
 from awayrun.config.settings import Settings
+from awayrun.engines.protocol import Login
 from awayrun.errors import OperatorError
 from awayrun.git.command import Git
 from awayrun.git.copies import DEPENDENCY_FOLDERS, find_copies
@@ -29,6 +30,7 @@ from awayrun.project.plan import SetupPlan
 from awayrun.queue.row import Row, goal_of, is_open
 from awayrun.system.clock import SystemClock
 from awayrun.system.files import SystemFiles
+from awayrun.system.wake_lock import power_notes
 from awayrun.text.characters import one_line
 from awayrun.text.shell import odd_blank, programs_of
 from awayrun.text.times import format_moment, parse_moment
@@ -168,6 +170,15 @@ def cautions(plan: ArmPlan, others: Sequence[ArmedNight]) -> Iterator[str]:
         yield f"the night will not see your {len(unseen)} uncommitted path(s)"
     if not plan.settings.away_no_sleep:
         yield from _breaker_notes(plan.settings)
+        yield from power_notes()
+
+
+def login_notes(login: Login, stop_at: float) -> list[str]:
+    expires_at: float | None = getattr(login, "expires_at", None)
+    if not expires_at or expires_at >= stop_at:
+        return []
+    when = format_moment(expires_at, SystemClock().zone)[:16]
+    return [f"the login expires at {when}, before the hard stop; renew it: claude auth login"]
 
 
 def setting_notes(plan: ArmPlan) -> Iterator[str]:

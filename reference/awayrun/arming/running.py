@@ -1,7 +1,7 @@
 """Runs an armed night on the real ports, keeps its scheduled task, and disarms it.
 
-The scheduler starts the task at intervals, and each such start is a firing. A firing revives the
-watchdog if it has died, and removes the task once the night is over.
+The scheduler starts the task at intervals, and each such start is a firing. A firing starts the
+watchdog unless one is live, restarts it if it dies, and removes the task once the night is over.
 """
 
 import os
@@ -32,14 +32,15 @@ from awayrun.system.confinement import sandbox_problem
 from awayrun.system.files import SystemFiles, SystemLocks
 from awayrun.system.notify.notifier import SystemNotifier
 from awayrun.system.processes.port import SystemProcesses
+from awayrun.system.schedulers import restart
 from awayrun.system.schedulers.port import default_scheduler
-from awayrun.system.schedulers.records import task_environment
+from awayrun.system.schedulers.records import TaskRecords, default_folder, key_of, task_environment
 from awayrun.system.waiter import NoSleepClock, NoSleepWaiter, SystemWaiter
-from awayrun.system.wake_lock import keep_awake
+from awayrun.system.wake_lock import keep_awake, try_wake_lock
 from awayrun.text.times import format_moment
 
 Echo = Callable[[str], None] | None
-INTERVAL_MIN = 15
+INTERVAL_MIN = 1
 LOGIN_WAIT_SECONDS = 90
 POLL_SECONDS = 0.1
 # The firing that finds the report removes the task. If none does, it expires this long afterwards.
@@ -191,9 +192,11 @@ def task_for(
     night: ArmedNight, interval_min: float = INTERVAL_MIN, starts_in: float = 0, wake: bool = False
 ) -> Task:
     later = ("--not-before", f"{time.time() + starts_in:.0f}") if starts_in else ()
+    python = (sys.executable, "-P", "-m")
+    watchdog = ("awayrun", "watchdog", "--scheduled", "--supervised", *later, night.env_path)
     return Task(
         task_name(night),
-        [sys.executable, "-P", "-m", "awayrun", "watchdog", "--scheduled", *later, night.env_path],
+        [*python, restart.__name__, night.settings.scratch, *python, *watchdog],
         night.folder,
         task_environment(),
         f"{night.settings.scratch}/task.log",
@@ -205,27 +208,60 @@ def task_for(
     )
 
 
-def register(night: ArmedNight, task: Task) -> None:
-    """Install the task, and wait until a firing finds claude logged in. If none does, remove it."""
-    scheduler, files, path = default_scheduler(), SystemFiles(), Places(night.settings).login_check
-    files.remove(path)
+def register(night: ArmedNight, task: Task) -> list[str]:
+    """Install and start the task, and return its firing's notes. If that cannot work, remove it."""
     task = task._replace(name=task_name(night))  # Another night may have taken the old name.
-    scheduler.install(task)
+    restart.forget_deaths(night.settings.scratch)
     try:
         armed_nights().remember(night.env_path)
-        scheduler.start_now(task.name)
-        deadline = time.monotonic() + LOGIN_WAIT_SECONDS
-        while not (result := files.read(path)) and time.monotonic() < deadline:
-            time.sleep(POLL_SECONDS)
-        if result != PASSED:
-            problem = result.decode().strip() if result else f"nothing started; see {task.log}"
-            raise OperatorError(
-                f"under {scheduler.name}, {problem}\nThe task is removed. To work this night from"
-                f" here instead: {night.watchdog_command}"
-            )
+        advice = f"To work this night from here instead: {night.watchdog_command}"
+        return install_and_try(task, Places(night.settings).login_check, advice)
     except BaseException:
-        unregister(night)
+        with suppress(OperatorError):
+            unregister(night)
         raise
+
+
+def install_and_try(task: Task, result_path: str, advice: str) -> list[str]:
+    """Install and start a task that calls `try_as_scheduled`, and return the notes from that.
+
+    If the firing cannot work, raise OperatorError. The caller then removes the task.
+    """
+    scheduler, files = default_scheduler(), SystemFiles()
+    files.remove(result_path)
+    scheduler.install(task)
+    scheduler.start_now(task.name)
+    deadline = time.monotonic() + LOGIN_WAIT_SECONDS
+    while not (result := files.read(result_path)) and time.monotonic() < deadline:
+        time.sleep(POLL_SECONDS)
+    if result and result.startswith(PASSED):
+        notes = result.removeprefix(PASSED).decode().splitlines()
+        return [f"under {scheduler.name} {note}" for note in notes]
+    logs = (task.log, TaskRecords(default_folder()).path(key_of(task.name), "log"))
+    logged = "".join(line for log in logs for line in last_lines(files, log, 1))
+    problem = result.decode() if result else f"nothing started ({logged or 'nothing was logged'})"
+    raise OperatorError(f"under {scheduler.name}, {problem.strip()}\nThe task is removed. {advice}")
+
+
+def has_passed(result_path: str) -> bool:
+    return SystemFiles().read(result_path, limit=len(PASSED)) == PASSED
+
+
+def try_as_scheduled(settings: Settings, checkout: str, result_path: str) -> bool:
+    """Try the login, sandbox and wake lock, which a scheduler may lack where a terminal has them.
+
+    Write the result for `install_and_try`, and return whether a night can run.
+    """
+    try:
+        check_login(settings, checkout)
+        if settings.permissions == "sandbox" and (problem := sandbox_problem()):
+            raise OperatorError(problem)
+    except OperatorError as error:
+        SystemFiles().write(result_path, str(error).encode())
+        return False
+    note = "" if (lock := try_wake_lock()).held else f"the wake lock is {lock}"
+    SystemFiles().write(result_path, PASSED + note.encode())
+    return True
 
 
 def unregister(night: ArmedNight) -> None:
@@ -236,15 +272,9 @@ def unregister(night: ArmedNight) -> None:
 def fire(night: ArmedNight, not_before: float) -> int:
     """Carry out one firing of the night's task, and return its exit code."""
     files, settings, places = SystemFiles(), night.settings, Places(night.settings)
-    if files.read(places.login_check) != PASSED and not must_stop(files, SystemClock(), settings):
-        try:
-            check_login(settings, night.checkout)
-            if settings.permissions == "sandbox" and (problem := sandbox_problem()):
-                raise OperatorError(problem)
-        except OperatorError as error:
-            files.write(places.login_check, str(error).encode())
-            return 1
-        files.write(places.login_check, PASSED)
+    is_due = not has_passed(places.login_check) and not must_stop(files, SystemClock(), settings)
+    if is_due and not try_as_scheduled(settings, night.checkout, places.login_check):
+        return 1
     if time.time() < not_before:
         with keep_awake():
             while time.time() < not_before and not must_stop(files, SystemClock(), settings):

@@ -71,7 +71,7 @@ def configure_arm(parser: argparse.ArgumentParser) -> None:
         type=int,
         default=INTERVAL_MIN,
         metavar="N",
-        help=f"how often a dead watchdog is revived (default: {INTERVAL_MIN})",
+        help=f"how often the task fires, to go on after a reboot (default: {INTERVAL_MIN})",
     )
     option("--wake-to-run", action="store_true", help="wake the machine for a firing (Windows)")
     _add_setting_options(parser)
@@ -94,10 +94,11 @@ def run_arm(args: argparse.Namespace) -> int:
         for name in plan.settings.pass_env
         if name not in task.env
     ]
-    schedule = f"{scheduler.name}, which revives a dead watchdog within {args.interval_min} min"
+    schedule = f"{scheduler.name}; a dead watchdog is revived in seconds"
     prepare(plan, others, args.dry_run, schedule, warnings, starts_in)
     if not args.dry_run:
-        register(night, task)
+        for note in register(night, task):
+            print(f"Note: {note}")
         print(f"Armed, and logged in under {scheduler.name}. Follow it with: away status --watch")
     return 0
 

@@ -22,11 +22,12 @@ from awayrun.arming.running import (
 from awayrun.commands.main import EXIT_REFUSED
 from awayrun.commands.options import add_night_options, find_env_path, load_night, real_path
 from awayrun.config.settings import LOG_NAME
-from awayrun.errors import OperatorError
+from awayrun.errors import OperatorError, say
 from awayrun.night.journal import Log
 from awayrun.ports import NIGHT_PREFIX
 from awayrun.system.clock import SystemClock
 from awayrun.system.files import SystemFiles
+from awayrun.system.schedulers import restart
 from awayrun.system.schedulers.port import default_scheduler
 
 
@@ -38,19 +39,22 @@ def configure_watchdog(parser: argparse.ArgumentParser) -> None:
         help="as the night's task runs it: check the login first, and remove the task at the end",
     )
     parser.add_argument("--not-before", type=float, default=0, help=argparse.SUPPRESS)
+    parser.add_argument("--supervised", action="store_true", help=argparse.SUPPRESS)
 
 
 def run_watchdog(args: argparse.Namespace) -> int:
     env_path = real_path(args.env)
+    refused = restart.EXIT_REFUSED if args.supervised else EXIT_REFUSED
     try:
         night = load_night(env_path)
         if not args.scheduled:
             return work_night(night, print_line)
-        return fire(night, args.not_before)
+        return refused if fire(night, args.not_before) else 0
     except OperatorError as error:
         if os.path.isfile(env_path):
             _record_refusal(env_path, str(error), args.scheduled)
-        raise
+        say(f"away watchdog: {error}")
+        return refused
 
 
 def _record_refusal(env_path: str, trouble: str, scheduled: bool) -> None:

@@ -1,4 +1,4 @@
-"""Keeps the machine awake, and reports whether that worked."""
+"""Keeps the machine awake, and reports whether that worked and what it cannot prevent."""
 
 import os
 import shutil
@@ -6,8 +6,10 @@ import subprocess
 import sys
 import threading
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from typing import NamedTuple
+
+from awayrun.text.times import duration
 
 INHIBIT_WAIT_SECONDS = 5
 # It holds the lock until its input ends, so the lock ends with us even after kill -9.
@@ -46,6 +48,22 @@ def try_wake_lock() -> WakeLock:
     """Take a wake lock and release it at once, to see whether one can be had."""
     with keep_awake() as lock:
         return lock
+
+
+def power_notes() -> list[str]:
+    """Return what can stop a laptop in spite of a wake lock, each with its fix."""
+    import psutil
+
+    battery = None
+    with suppress(OSError):
+        battery = psutil.sensors_battery()
+    if not battery:
+        return []
+    notes = ["closing the lid halts the night in spite of the wake lock; leave it open"]
+    if battery.power_plugged is False:
+        left = f", {duration(battery.secsleft)} left" if battery.secsleft > 0 else ""
+        notes.append(f"this machine is on its battery ({battery.percent:.0f}%{left}); plug it in")
+    return notes
 
 
 def _by_wakepy(held: ExitStack) -> WakeLock:

@@ -263,7 +263,12 @@ def _systemd_quoted(word: str) -> str:
 
 
 LABEL_PREFIX = "awayrun."
-PROTECTED_FOLDERS = ("Desktop", "Documents", "Downloads")
+PROTECTED_FOLDERS = (
+    *("~/Desktop", "~/Documents", "~/Downloads"),
+    *("~/Library/CloudStorage", "~/Library/Mobile Documents", "/Volumes"),
+)
+EXITS_OF_NO_DOMAIN = (112, 125)
+NEEDS_A_LOGIN = "launchd runs your tasks only while you are logged in at the screen"
 # `bootout` returns before the label is free, and `bootstrap` fails until it is.
 SETTLE_SECONDS = 15
 SETTLE_RETRY_SECONDS = 0.25
@@ -286,12 +291,23 @@ class Launchd:
         self._files = SystemFiles()
 
     def warnings(self, cwd: str) -> list[str]:
-        return [
-            f"macOS keeps scheduled tasks out of ~/{name}; move {cwd} elsewhere, "
-            f"or give Full Disk Access to {os.path.realpath(sys.executable)}"
+        import psutil
+
+        if run_program("launchctl", "print", self._domain).returncode in EXITS_OF_NO_DOMAIN:
+            raise OperatorError(
+                f"{NEEDS_A_LOGIN}, and you are not; log in there, or set AWAY_SCHEDULER=cron"
+            )
+        folder = f"{os.path.realpath(cwd)}/".lower()
+        # A framework build of Python runs as Python.app, whatever sys.executable says.
+        warnings = [
+            f"macOS keeps scheduled tasks out of {name}; move {cwd} elsewhere, "
+            f"or give Full Disk Access to {psutil.Process().exe()}"
             for name in PROTECTED_FOLDERS
-            if f"{cwd}/".startswith(os.path.expanduser(f"~/{name}/"))
+            if folder.startswith(f"{os.path.realpath(os.path.expanduser(name))}/".lower())
         ]
+        if "SSH_CONNECTION" in os.environ:
+            warnings.append(f"{NEEDS_A_LOGIN}; stay so, and log in there again after a restart")
+        return warnings
 
     def register(self, task: Registration) -> None:
         self._files.write(self._plist(task.key), property_list(task))

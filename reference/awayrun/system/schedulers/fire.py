@@ -30,7 +30,7 @@ def fire(record_path: str) -> int:
     if now + EARLY_FIRING_SECONDS < record.timetable.not_before or not _is_alone(records, key):
         return 0
     os.environ.update(task.env)
-    with _open_log(task.log) as log:
+    with _open_log(task.log, records.path(key, "log")) as log:
         if task.until is not None and now > task.until:
             try:
                 SystemScheduler(records).remove(task.name)
@@ -60,7 +60,8 @@ def _is_alone(records: TaskRecords, key: str) -> bool:
     return True
 
 
-def _open_log(path: str) -> BinaryIO:
+def _open_log(path: str, spare: str = "") -> BinaryIO:
+    """Open the log, or else the spare one. macOS may deny a task the folder that has its log."""
     with suppress(OSError):
         if os.path.getsize(path) > LOG_BYTES_MAX:
             os.replace(path, f"{path}.1")
@@ -68,6 +69,8 @@ def _open_log(path: str) -> BinaryIO:
         os.makedirs(os.path.dirname(path), exist_ok=True)
         return open(path, "ab", buffering=0)
     except OSError as error:
+        if spare:
+            return _open_log(spare)
         print(f"awayrun: running with no log: {error}", file=sys.stderr)
         return open(os.devnull, "ab", buffering=0)
 

@@ -146,7 +146,7 @@ class TaskRecords:
         self._files.write(self.path(key_of(record.task.name)), text.encode())
 
     def forget(self, key: str) -> None:
-        for ending in ("json", "running"):
+        for ending in ("json", "running", "log", "log.1"):
             self._files.remove(self.path(key, ending))
 
 
