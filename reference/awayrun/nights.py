@@ -1,10 +1,12 @@
 """Finds the nights that were armed on this machine, and tells whether each is under way."""
 
+import json
 import os
 import posixpath
 import re
 from collections.abc import Iterator, Mapping
 from hashlib import sha256
+from itertools import takewhile
 from typing import NamedTuple
 
 from awayrun.config.env_file import parse_settings
@@ -17,6 +19,9 @@ from awayrun.text.shell import quote
 
 WORKTREES_SUFFIX = "-worktrees"
 ARMED_AT_NAME = "armed-at"  # This file in the scratch folder holds an ISO time in UTC.
+# Only a nightly's nights have this file. It names the unmerged nights that one started from.
+BUILDS_ON_NAME = "builds-on"
+MOVED_NAME = "moved.json"  # It names the later night that took each row, by the row's id.
 
 
 class ArmedNights:
@@ -139,6 +144,26 @@ def armed_at_of(files: Files, env_path: str) -> float:
     """Return when arming ended, or for a night that was made by hand, when `away.env` was saved."""
     marked = files.modified_at(f"{posixpath.dirname(env_path)}/{ARMED_AT_NAME}")
     return marked or files.modified_at(env_path) or 0
+
+
+def builds_on(files: Files, night: ArmedNight) -> list[str] | None:
+    """Return the unmerged nights that it started from, or None if no nightly armed it."""
+    names = files.read(f"{night.folder}/{BUILDS_ON_NAME}")
+    return None if names is None else names.decode(errors="replace").split()
+
+
+def moved_rows(files: Files, night: ArmedNight) -> dict[str, str]:
+    moved: dict[str, str] = json.loads(files.read(f"{night.folder}/{MOVED_NAME}") or b"{}")
+    return moved
+
+
+def earlier_env_paths(files: Files, night: ArmedNight) -> list[str]:
+    """Return the `away.env` of each night that it builds on and that is left, oldest first."""
+    if not (names := builds_on(files, night)):
+        return []
+    # The name of a night that was cleaned may have gone to a later one.
+    older = takewhile(night.env_path.__ne__, env_paths_of(files, night.checkout))
+    return [path for path in older if name_of(path) in names]
 
 
 def _age_order(files: Files, env_path: str) -> tuple[bytes, list[str]]:

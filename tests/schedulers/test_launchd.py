@@ -69,7 +69,13 @@ def test_replacing_an_agent_waits_for_launchd_to_let_go_of_it(
 
 @pytest.mark.parametrize(
     "folder",
-    ["Documents", "desktop", "Library/CloudStorage/Dropbox", "Library/Mobile Documents", "/Volumes/X"],
+    [
+        "Documents",
+        "desktop",
+        "Library/CloudStorage/Dropbox",
+        "Library/Mobile Documents",
+        "/Volumes/X",
+    ],
 )
 def test_a_protected_folder_is_warned_of(loaded, make_task, awkward, folder):
     assert default_scheduler().check(make_task()) == []

@@ -61,8 +61,8 @@ def test_a_finished_refused_or_stopped_night_is_not_restarted(home, slept, code,
 
 
 def test_nothing_starts_beside_a_live_watchdog(home):
-    locks = SystemLocks()
-    assert locks.try_hold(lock := f"{home.as_posix()}/watchdog.pidlock")
+    locks, lock = SystemLocks(), f"{home.as_posix()}/watchdog.pidlock"
+    assert locks.try_hold(lock)
     assert (supervise(home, "pass"), starts(home)) == (0, 0)
     locks.release(lock)
 

@@ -12,7 +12,7 @@ from collections.abc import Mapping
 from datetime import datetime
 from typing import NamedTuple
 
-from awayrun.arming.initial_queue import InitialQueue, QueueSource, initial_queue
+from awayrun.arming.initial_queue import Handover, InitialQueue, QueueSource, initial_queue
 from awayrun.config.env_file import (
     FILLED_IN,
     PORT_DEFAULT,
@@ -68,6 +68,7 @@ class ArmRequest(NamedTuple):
     carry_from: ArmedNight | None
     values: Mapping[str, str]  # The settings that were given as options, by key.
     top: str = ""  # The operator's own linked worktree, if they are in one.
+    handover: Handover | None = None  # Only a nightly has one.
 
 
 class ArmPlan(NamedTuple):
@@ -83,6 +84,16 @@ class ArmPlan(NamedTuple):
     top: str  # The working tree that the operator is in: the checkout, or a worktree of theirs.
     given: Layer  # The settings that were given anywhere, and where.
     notes: list[str]
+    handover: Handover | None = None
+
+    @property
+    def start(self) -> str:
+        """Return the commit that the night is cut from, or "" if that is its base's tip."""
+        return self.handover.start if self.handover else ""
+
+    @property
+    def revision(self) -> str:
+        return self.start or f"refs/heads/{self.base}"
 
     @property
     def branch(self) -> str:
@@ -105,7 +116,7 @@ def plan_night(request: ArmRequest) -> ArmPlan:
     name = _free_name(branches, base, project, request.date or format_moment(now, clock.zone)[:10])
     worktree = worktree_of(checkout, name)
     run_folder = _run_folder(request.run_folder or f"{project.projects_dir}/away/{name}")
-    if branches.has_path(base, run_folder):
+    if branches.has_path(f"refs/heads/{base}", run_folder):
         raise OperatorError(f"{base} has {run_folder} already; choose another with --run-folder")
     places = (worktree, f"{worktree}/{run_folder}", f"{worktree}-run")
     layer = given | dict(zip(PLACE_KEYS, map(Given, places), strict=True)) | {"BASE": Given(base)}
@@ -129,8 +140,12 @@ def plan_night(request: ArmRequest) -> ArmPlan:
     env = _env(layer, settings, {key for key in given if given[key].source not in not_chosen})
     title = f"Away queue — {posixpath.basename(checkout)}, {name}"
     queue = (request.queue or QueueSource("", is_default=True))._replace(top=top, base=base)
-    initial = initial_queue(queue, request.carry_from, request.no_gates, title, settings.stop_at)
-    return ArmPlan(branches, name, base, project, settings, env, initial, top, given, notes)
+    initial = initial_queue(
+        queue, request.handover or request.carry_from, request.no_gates, title, settings.stop_at
+    )
+    return ArmPlan(
+        branches, name, base, project, settings, env, initial, top, given, notes, request.handover
+    )
 
 
 def plan_trial(checkout: str, values: Mapping[str, str], top: str = "") -> ArmPlan:
@@ -170,7 +185,8 @@ def _free_name(branches: Branches, base: str, project: Project, date: str) -> st
         name.removeprefix("away-").removesuffix("-run") for name in SystemFiles().names(folder)
     }
     for name in (date, *(f"{date}-{run}" for run in range(2, MAX_RUNS_A_DAY + 1))):
-        if name not in taken and not branches.has_path(base, f"{project.projects_dir}/away/{name}"):
+        run_folder = f"{project.projects_dir}/away/{name}"
+        if name not in taken and not branches.has_path(f"refs/heads/{base}", run_folder):
             return name
     raise OperatorError(f"{date} has {MAX_RUNS_A_DAY} runs already; give another --date")
 

@@ -1,14 +1,25 @@
 """Builds a planned night (its branch, worktree, first lane and `away.env`) and prints the plan."""
 
+import json
 import os
 import sys
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from datetime import UTC, datetime
 
 from awayrun.arming.arm_plan import ArmPlan
 from awayrun.arming.detecting import ProjectScan
-from awayrun.arming.preflight import cautions, login_notes, open_rows, problems, setting_notes, setup_problems
-from awayrun.arming.running import armed_nights, check_login, refuse_real_claude
+from awayrun.arming.initial_queue import queue_of
+from awayrun.arming.preflight import (
+    cautions,
+    login_notes,
+    open_rows,
+    problems,
+    setting_notes,
+    setting_problems,
+    setup_problems,
+)
+from awayrun.arming.running import armed_nights, check_login, refuse_real_claude, register, task_for
 from awayrun.arming.scratch import prepare_scratch
 from awayrun.arming.trial import SetupError, Trial
 from awayrun.config.env_file import render_settings, with_filled_in
@@ -21,16 +32,24 @@ from awayrun.guard.probe import ask_briefly
 from awayrun.layout import NOTIFY_URLS_FILE
 from awayrun.night.context import choose_permissions, is_dry_run
 from awayrun.night.prompts import read_entry_template
-from awayrun.nights import ARMED_AT_NAME, ArmedNight
+from awayrun.nights import (
+    ARMED_AT_NAME,
+    BUILDS_ON_NAME,
+    MOVED_NAME,
+    ArmedNight,
+    is_under_way,
+    moved_rows,
+)
 from awayrun.project.plan import SetupPlan
-from awayrun.queue.row import goal_of, is_dropped, is_open
+from awayrun.queue.row import goal_of, identity_of, is_dropped, is_open
 from awayrun.system.clock import SystemClock
 from awayrun.system.confinement import sandbox_problem
 from awayrun.system.files import SystemFiles
 from awayrun.system.notify.notifier import describe_channels
 from awayrun.system.processes.port import SystemProcesses
+from awayrun.system.schedulers.port import default_scheduler
 from awayrun.system.visibility import withheld_variables
-from awayrun.system.wake_lock import try_wake_lock
+from awayrun.system.wake_lock import power_notes, try_wake_lock
 from awayrun.text.characters import one_line, some_of
 from awayrun.text.times import format_moment
 
@@ -39,6 +58,33 @@ INIT_SUITE_SECONDS = 60  # `away init` waits longer, since proving the suite is 
 MAX_ITEM_CHARS = 68
 MAX_LINE_CHARS = 2000
 JUDGED_WITHOUT_CHECK = "judged by a test that the agent names, or else by a review"
+
+
+def arm(
+    plan: ArmPlan,
+    others: Sequence[ArmedNight],
+    interval_min: int,
+    *,
+    wakes: bool,
+    starts_in: float = 0,
+    dry_run: bool = False,
+) -> None:
+    """Prepare the night and hand it to the scheduler."""
+    if plan.settings.away_no_sleep:
+        raise OperatorError("a scheduled night cannot skip its waits; unset AWAY_NO_SLEEP")
+    night, scheduler = plan.night, default_scheduler()
+    task = task_for(night, interval_min, starts_in, wakes)
+    warnings = scheduler.check(task) + [
+        f"a scheduled task does not inherit {name}; add it to {night.env_path}, or use `away run`"
+        for name in plan.settings.pass_env
+        if name not in task.env
+    ]
+    schedule = f"{scheduler.name}; a dead watchdog is revived in seconds"
+    prepare(plan, others, dry_run, schedule, warnings, starts_in)
+    if not dry_run:
+        for line in fact_lines({}, register(night, task)):
+            print(line)
+        print(f"Armed, and logged in under {scheduler.name}. Follow it with: away status --watch")
 
 
 def prepare(
@@ -59,29 +105,16 @@ def prepare(
     scan = ProjectScan(plan)
     setup = scan.setup_plan()
     _refuse(problems(plan, setup, starts_in))
-    _, self_claiming = read_entry_template(settings, SystemFiles())
-    is_dry = is_dry_run(settings)
-    permissions = choose_permissions(settings, self_claiming, sandbox_problem, is_dry)
     warnings = [*warnings, *scan.notes(), *cautions(plan, others)]
-    login, suite_result = check_login(settings, plan.branches.checkout), ""
-    warnings += _examine_claude(plan, setup, permissions)
+    permissions, facts, notes = _prove(plan, setup, scan, dry_run, schedule)
     if not dry_run:
-        suite_result = _build(plan, setup, scan, permissions == "sandbox", SUITE_SECONDS)
         # A dry run may go without a sandbox, and that must not hold for a real claude later.
         is_saved = permissions != "allowlist" or settings.permissions
         _write_settings(plan, setup, {"PERMISSIONS": permissions} if is_saved else {})
-    facts = {
-        "Gates": _gates(plan),
-        **_project_facts(setup, scan.copied, suite_result),
-        **_sandbox_facts(setup, permissions),
-        "Billed to": _billing(settings, login),
-        "Caps": _caps(settings),
-        "Lanes": str(settings.lanes) if settings.lanes > 1 else "",
-        "Scheduler": schedule,
-        "Wake lock": str(try_wake_lock()),
-        "Notifier": ", ".join(describe_channels()) or f"none; put a URL in ~/{NOTIFY_URLS_FILE}",
-    }
-    lines = [_heading(plan), "", *_row_lines(plan), "", *_fact_lines(facts, warnings)]
+        _mark_moved_rows(plan, others)
+    earlier = ", ".join(plan.handover.builds_on) if plan.handover else ""
+    facts = {"Builds on": earlier, "Gates": _gates(plan), **facts}
+    lines = [_heading(plan), "", *_row_lines(plan), "", *fact_lines(facts, warnings + notes)]
     print("", *lines, "", sep="\n", flush=True)
     if dry_run:
         print("This was a dry run: nothing was changed, and no command was tried.")
@@ -92,6 +125,46 @@ def prepare(
     armed_nights().remember(plan.night.env_path)
     if _take_over_default_queue(plan):
         print(f"{plan.initial.source} has moved to {settings.run_dir}; `away add` adds there now.")
+
+
+def prove_nightly(
+    plan: ArmPlan, dry_run: bool, schedule: str, warnings: Sequence[str], starts_in: float
+) -> None:
+    """Try all that arming needs except rows, leave nothing behind, and print what was found."""
+    scan = ProjectScan(plan)
+    setup = scan.setup_plan()
+    _refuse([*map(OperatorError, setting_problems(plan, starts_in)), *setup_problems(plan, setup)])
+    _, facts, notes = _prove(plan, setup, scan, dry_run, schedule)
+    if not dry_run:
+        _remove_night(plan)
+    notes = [*warnings, *scan.notes(), *setting_notes(plan), *power_notes(), *notes]
+    print("", *fact_lines(facts, notes), "", sep="\n", flush=True)
+
+
+def _prove(
+    plan: ArmPlan, setup: SetupPlan, scan: ProjectScan, dry_run: bool, schedule: str
+) -> tuple[Permissions, dict[str, str], list[str]]:
+    """Check claude, and build the night unless this is a dry run.
+
+    Return the permissions, the plan's lines by their labels, and notes about claude.
+    """
+    settings = plan.settings
+    _, self_claiming = read_entry_template(settings, SystemFiles())
+    permissions = choose_permissions(settings, self_claiming, sandbox_problem, is_dry_run(settings))
+    login, channels = check_login(settings, plan.branches.checkout), describe_channels()
+    notes = _examine_claude(plan, setup, permissions)
+    result = "" if dry_run else _build(plan, setup, scan, permissions == "sandbox", SUITE_SECONDS)
+    facts = {
+        **_project_facts(setup, scan.copied, result),
+        **_sandbox_facts(setup, permissions),
+        "Billed to": _billing(settings, login),
+        "Caps": _caps(settings),
+        "Lanes": str(settings.lanes) if settings.lanes > 1 else "",
+        "Scheduler": schedule,
+        "Wake lock": str(try_wake_lock()),
+        "Notifier": ", ".join(channels) or f"none; put a URL in ~/{NOTIFY_URLS_FILE}",
+    }
+    return permissions, facts, notes
 
 
 def prove_setup(plan: ArmPlan) -> None:
@@ -105,7 +178,7 @@ def prove_setup(plan: ArmPlan) -> None:
     _remove_night(plan)
     facts = _project_facts(setup, scan.copied, suite_result)
     facts |= _sandbox_facts(setup, permissions)
-    print("", *_fact_lines(facts, [*scan.notes(), *setting_notes(plan)]), "", sep="\n")
+    print("", *fact_lines(facts, [*scan.notes(), *setting_notes(plan)]), "", sep="\n")
 
 
 def _examine_claude(plan: ArmPlan, setup: SetupPlan, permissions: Permissions) -> list[str]:
@@ -123,10 +196,12 @@ def _examine_claude(plan: ArmPlan, setup: SetupPlan, permissions: Permissions) -
 
 
 def _refuse(found: list[OperatorError]) -> None:
+    refusal = OperatorError(f"{len(found)} problem(s) would waste the night; nothing was armed")
     for problem in found:
         print(problem, file=sys.stderr)
+        refusal.add_note(str(problem))  # A nightly puts these in its notification.
     if found:
-        raise OperatorError(f"{len(found)} problem(s) would waste the night; nothing was armed")
+        raise refusal
 
 
 def _build(
@@ -160,7 +235,27 @@ def _write_settings(plan: ArmPlan, setup: SetupPlan, decided: Mapping[str, str])
     settings, files = plan.settings, SystemFiles()
     files.write(Places(settings).detected, setup.detected.to_bytes())
     files.write(f"{settings.scratch}/{ARMED_AT_NAME}", datetime.now(UTC).isoformat().encode())
+    if plan.handover:
+        names = "\n".join(plan.handover.builds_on)
+        files.write(f"{settings.scratch}/{BUILDS_ON_NAME}", names.encode())
     files.write(plan.night.env_path, render_settings(with_filled_in(plan.env, decided)).encode())
+
+
+def _mark_moved_rows(plan: ArmPlan, others: Sequence[ArmedNight]) -> None:
+    """Note which unfinished rows of earlier nights this one has, so that no other takes them."""
+    files, rows = SystemFiles(), plan.initial.queue.rows
+    ours = {(identity_of(r), check) for r in rows if r.status != "done" for check in ("", r.check)}
+    for night in others:
+        with suppress(OperatorError):  # A night whose queue cannot be read gave no rows.
+            moved = {
+                row.id: plan.name
+                for row in queue_of(night).rows
+                if row.status != "done" and not is_dropped(row)
+                if (identity_of(row), "" if row.source else row.check) in ours
+            }
+            if moved and not is_under_way(files, SystemClock(), night.settings):
+                text = json.dumps(moved_rows(files, night) | moved)
+                files.write(f"{night.folder}/{MOVED_NAME}", text.encode())
 
 
 def _remove_night(plan: ArmPlan) -> None:
@@ -171,7 +266,7 @@ def _remove_night(plan: ArmPlan) -> None:
 def _cut_branch(plan: ArmPlan) -> GitWorkspace:
     settings, initial, files = plan.settings, plan.initial, SystemFiles()
     places = Places(settings)
-    plan.branches.add_worktree(settings.worktree, plan.branch, plan.base)
+    plan.branches.add_worktree(settings.worktree, plan.branch, plan.base, plan.start)
     rulings = f"{initial.rulings}\n" if initial.rulings else ""
     files.write(places.queue, initial.queue.to_bytes())
     files.write(places.decisions, f"# Decisions\n\n{rulings}".encode())
@@ -183,7 +278,7 @@ def _cut_branch(plan: ArmPlan) -> GitWorkspace:
 
 def _after_failed_setup(plan: ArmPlan, setup: SetupPlan, problem: str) -> str:
     """Remove what is of no use, and return what to tell the user."""
-    if setup.is_detected:
+    if setup.is_detected or plan.handover:
         _remove_night(plan)
         return (
             f"the set-up failed ({problem}), so nothing is armed. Mend what it printed, give your"
@@ -217,7 +312,7 @@ def _heading(plan: ArmPlan) -> str:
     return f"{plan.branch}, from {plan.base}, until {stop} ({hours:.1f} h)"
 
 
-def _fact_lines(facts: dict[str, str], warnings: Sequence[str]) -> Iterator[str]:
+def fact_lines(facts: dict[str, str], warnings: Sequence[str]) -> Iterator[str]:
     for label, text in (*facts.items(), *(("Note", warning) for warning in warnings)):
         if text:
             yield f"{label:12} {one_line(text, MAX_LINE_CHARS)}"
@@ -270,9 +365,7 @@ def _sandbox_facts(setup: SetupPlan, permissions: Permissions) -> dict[str, str]
         text = "bypass: the agent may run ANY command as you, anywhere, with your credentials"
         return {"Permissions": text}
     if permissions == "allowlist":
-        text = (
-            "allowlist: the agent may edit, and run its check. Checks run what it wrote UNCONFINED."
-        )
+        text = "the agent may edit, and run its check. Checks run what it wrote UNCONFINED."
         how = sandbox_problem() or "leave PERMISSIONS unset"
         return {"Permissions": f"allowlist: {text} For the sandbox: {how}"}
     withheld = some_of(withheld_variables(os.environ, setup.confinement("").passed))

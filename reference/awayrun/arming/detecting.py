@@ -43,7 +43,7 @@ class ProjectScan:
     def __init__(self, plan: ArmPlan) -> None:
         self._plan, self._checkout = plan, plan.top
         self._scratch = plan.settings.scratch
-        self._git, self._revision = Git(self._checkout), f"refs/heads/{plan.base}"
+        self._git, self._revision = Git(self._checkout), plan.revision
         self.copied = find_copies(self._checkout, plan.settings.copy)
         self._interpreter = cache(self._find_interpreter)
         paths = self._git.fields("ls-tree", "-r", "-z", "--name-only", self._revision)

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import NamedTuple
 
 from awayrun.arming.plan_queue import PlanFile
@@ -41,6 +41,15 @@ class QueueSource(NamedTuple):
     base: str = ""  # The branch that the night is cut from.
 
 
+class Handover(NamedTuple):
+    """What a nightly's night takes from earlier ones. Nobody is there, so parked rows stay so."""
+
+    rows: Sequence[tuple[ArmedNight, Collection[str]]]  # Each night, with the ids of its rows.
+    is_taken: Callable[[Row], bool]  # It says whether an earlier night had this row of the file.
+    builds_on: Sequence[str]
+    start: str  # The commit that has those nights' work, if there are any.
+
+
 class InitialQueue(NamedTuple):
     queue: Queue
     source: str  # The operator's file, if there is one.
@@ -53,7 +62,11 @@ class InitialQueue(NamedTuple):
 
 
 def initial_queue(
-    wanted: QueueSource, carry_from: ArmedNight | None, no_gates: bool, title: str, stop_at: float
+    wanted: QueueSource,
+    carry_from: ArmedNight | Handover | None,
+    no_gates: bool,
+    title: str,
+    stop_at: float,
 ) -> InitialQueue:
     files, clock = SystemFiles(), SystemClock()
     source = "" if wanted.is_default and not os.path.exists(wanted.path) else wanted.path
@@ -63,7 +76,14 @@ def initial_queue(
     # If the queue comes from an earlier night, its `gates` header was for that night alone.
     is_reused = queue.header.get("armed-by") == ARMED_BY or any(row.attempts for row in queue.rows)
     gates = "none" if no_gates or (queue.gates_none and not is_reused) else "on"
-    rulings, old_ids = _carry_over(queue, carry_from, file.notes) if carry_from else ("", {})
+    rulings, old_ids = "", dict[str, str]()
+    if isinstance(carry_from, Handover):
+        rulings, old_ids = _take_over(queue, carry_from, file.notes)
+    elif carry_from:
+        old = queue_of(carry_from)
+        old_ids = _carry_over(queue, carry_from, old, {row.id for row in old.rows}, file.notes)
+        _add_suggestions(queue, carry_from)
+        rulings = _rulings_of(carry_from)
     for key, value in {
         "started": format_moment(clock.now(), clock.zone)[:16],
         "hard-stop": format_moment(stop_at, clock.zone)[:16],
@@ -75,21 +95,53 @@ def initial_queue(
     return InitialQueue(queue, source, data, lines, is_default, rulings, old_ids, file.notes)
 
 
-def _carry_over(queue: Queue, last: ArmedNight, notes: list[str]) -> tuple[str, dict[str, str]]:
-    """Add the last night's unfinished rows. Return its rulings, and each row's old id by new id."""
-    files, places = SystemFiles(), Places(last.settings)
-    old = Queue.parse(read_queue_bytes(files, places.queue), places.queue, SystemClock().zone)
-    state = read_state(files, places.journal)
-    left = [row for row in old.rows if row.status != "done" and not is_dropped(row)]
+def queue_of(night: ArmedNight) -> Queue:
+    path = Places(night.settings).queue
+    return Queue.parse(read_queue_bytes(SystemFiles(), path), path, SystemClock().zone)
+
+
+def _rulings_of(night: ArmedNight) -> str:
+    return read_rulings(SystemFiles(), Places(night.settings).decisions)
+
+
+def _take_over(queue: Queue, handover: Handover, notes: list[str]) -> tuple[str, dict[str, str]]:
+    """Add the old rows with the attempts that they have had, so that none is retried for ever.
+
+    Return the rulings, and each row's old id by its new id.
+    """
+    asked = {row.id: not handover.is_taken(row) for row in queue.rows if row.status != "done"}
+    old_ids: dict[str, str] = {}
+    for night, ids in handover.rows:
+        old = queue_of(night)
+        old_ids |= (added := _carry_over(queue, night, old, ids, notes))
+        for new_id, old_id in added.items():
+            # The operator may have added a parked row's task again, to have it tried afresh.
+            if not asked.get(new_id) and (row := old.get(old_id)):
+                queue.set(new_id, attempts=row.attempts)
+                if row.status == "blocked":
+                    queue.set(new_id, status="blocked", evidence=row.evidence)
+    for row_id, is_asked in asked.items():
+        if not is_asked and row_id not in old_ids:
+            queue.set(row_id, status="done", evidence="an earlier night had it")
+    rulings = dict.fromkeys(_rulings_of(night) for night, _ in handover.rows)
+    return "\n".join(filter(None, rulings)), old_ids
+
+
+def _carry_over(
+    queue: Queue, last: ArmedNight, old: Queue, wanted: Collection[str], notes: list[str]
+) -> dict[str, str]:
+    """Add those of the wanted rows that are unfinished. Return each one's old id by its new id."""
+    state = read_state(SystemFiles(), Places(last.settings).journal)
+    left = [r for r in old.rows if r.id in wanted and r.status != "done" and not is_dropped(r)]
     twins, ids = _twins(left, queue.rows), dict[str, str]()
 
     def is_ready(row: Row) -> bool:
-        unmet = _unmet(row, old)
+        unmet = _unmet(row, old, wanted)
         return row.id not in ids and all(each.id in ids or is_dropped(each) for each in unmet)
 
     while any(map(is_ready, left)):
         for row in filter(is_ready, left):
-            unmet = _unmet(row, old)
+            unmet = _unmet(row, old, wanted)
             after = [ids[earlier.id] for earlier in unmet if not is_dropped(earlier)]
             ids[row.id] = new_id = _add(queue, row, twins.get(row.id), after, last.name)
             if dropped := ", ".join(earlier.id for earlier in unmet if is_dropped(earlier)):
@@ -102,8 +154,7 @@ def _carry_over(queue: Queue, last: ArmedNight, notes: list[str]) -> tuple[str, 
                 )
             elif _stays_parked(row, state):
                 queue.set(new_id, status="blocked", evidence=row.evidence)
-    _add_suggestions(queue, last, state)
-    return read_rulings(files, places.decisions), {new: was for was, new in ids.items()}
+    return {new: was for was, new in ids.items()}
 
 
 def _twins(left: Sequence[Row], queued: Sequence[Row]) -> dict[str, Row]:
@@ -154,14 +205,17 @@ def _id_before(row_id: str) -> str:
     return re.sub(r"[0-9]+$", lambda number: str(int(number[0]) - 1), row_id)
 
 
-def _unmet(row: Row, old: Queue) -> list[Row]:
-    """Return the rows of the old queue that this row still waits for."""
+def _unmet(row: Row, old: Queue, wanted: Collection[str]) -> list[Row]:
+    """Return the rows of the old queue that this row still waits for, if they come too."""
     awaited = (waits_for(row._replace(after=(name,)), old.get) for name in row.after)
-    return [earlier for earlier in awaited if earlier]
+    return [
+        earlier for earlier in awaited if earlier and (earlier.id in wanted or is_dropped(earlier))
+    ]
 
 
-def _add_suggestions(queue: Queue, last: ArmedNight, state: NightState) -> None:
+def _add_suggestions(queue: Queue, last: ArmedNight) -> None:
     """Add the rows that the close-out suggested, if their checks are known test commands."""
+    state = read_state(SystemFiles(), Places(last.settings).journal)
     if state.closeout:
         project = read_project(SystemFiles(), last.checkout)
         commands = [*project.test_commands, last.settings.suite or ""]

@@ -56,7 +56,7 @@ def open_rows(plan: ArmPlan) -> list[Row]:
 
 
 def problems(plan: ArmPlan, setup: SetupPlan, starts_in_seconds: float) -> list[OperatorError]:
-    found = [*map(OperatorError, _setting_problems(plan, starts_in_seconds))]
+    found = [*map(OperatorError, setting_problems(plan, starts_in_seconds))]
     rows, initial, checkout = open_rows(plan), plan.initial, plan.branches.checkout
     if not rows:
         found.append(
@@ -93,7 +93,7 @@ def setup_problems(plan: ArmPlan, setup: SetupPlan) -> list[OperatorError]:
     return list(map(OperatorError, causes))
 
 
-def _setting_problems(plan: ArmPlan, starts_in_seconds: float) -> Iterator[str]:
+def setting_problems(plan: ArmPlan, starts_in_seconds: float) -> Iterator[str]:
     settings, clock = plan.settings, SystemClock()
     start, stop = clock.now() + starts_in_seconds, format_moment(settings.stop_at, clock.zone)[:16]
     if settings.stop_at <= clock.now():
@@ -150,7 +150,7 @@ def _missing_program(plan: ArmPlan, line: str, goals: str, most: int | None = No
 def _is_never_in_a_lane(plan: ArmPlan, path: str) -> bool:
     """Return whether no lane will have the path. A row may yet create one that is nowhere."""
     branches = plan.branches
-    if branches.has_path(plan.base, path):
+    if branches.has_path(plan.revision, path):
         return False
     if os.path.exists(f"{plan.top}/{path}"):
         return path not in find_copies(plan.top, plan.settings.copy)
@@ -197,14 +197,21 @@ def setting_notes(plan: ArmPlan) -> Iterator[str]:
         is_short = sum(map(len, assignments)) <= MAX_NOTE_CHARS
         for part in [", ".join(assignments)] if is_short else assignments:
             yield f"from {_name_of_source(source, plan.top)}: {part}"
-    for key, effect in _risks(plan.settings):
-        given = plan.given.get(key, Given(""))
+    effects = dict(_risks(plan.settings))
+    for key in repository_risks(plan):
+        option, line = f"--{key.lower().replace('_', '-')}", plan.given[key].line
+        yield f"THE REPOSITORY {effects[key]} ({SETTINGS_FILE}:{line}); {option} overrides it"
+
+
+def repository_risks(plan: ArmPlan) -> dict[str, str]:
+    """Return the settings by which the repository spends money or opens the sandbox."""
+    return {
+        key: str(plan.env[key])
+        for key, _ in _risks(plan.settings)
+        if (source := plan.given.get(key, Given("")).source).endswith(SETTINGS_FILE)
         # An uncommitted file is the operator's own, so its sandbox exceptions need no warning.
-        if given.source.endswith(SETTINGS_FILE) and (
-            key not in SANDBOX_EXCEPTIONS or _is_tracked(given.source)
-        ):
-            option = f"--{key.lower().replace('_', '-')}"
-            yield f"THE REPOSITORY {effect} ({SETTINGS_FILE}:{given.line}); {option} overrides it"
+        and (key not in SANDBOX_EXCEPTIONS or _is_tracked(source))
+    }
 
 
 def _is_tracked(path: str) -> bool:

@@ -243,10 +243,6 @@ def install_and_try(task: Task, result_path: str, advice: str) -> list[str]:
     raise OperatorError(f"under {scheduler.name}, {problem.strip()}\nThe task is removed. {advice}")
 
 
-def has_passed(result_path: str) -> bool:
-    return SystemFiles().read(result_path, limit=len(PASSED)) == PASSED
-
-
 def try_as_scheduled(settings: Settings, checkout: str, result_path: str) -> bool:
     """Try the login, sandbox and wake lock, which a scheduler may lack where a terminal has them.
 
@@ -272,7 +268,8 @@ def unregister(night: ArmedNight) -> None:
 def fire(night: ArmedNight, not_before: float) -> int:
     """Carry out one firing of the night's task, and return its exit code."""
     files, settings, places = SystemFiles(), night.settings, Places(night.settings)
-    is_due = not has_passed(places.login_check) and not must_stop(files, SystemClock(), settings)
+    has_passed = files.read(places.login_check, limit=len(PASSED)) == PASSED
+    is_due = not has_passed and not must_stop(files, SystemClock(), settings)
     if is_due and not try_as_scheduled(settings, night.checkout, places.login_check):
         return 1
     if time.time() < not_before:

@@ -7,14 +7,9 @@ import sys
 import time
 
 from awayrun.arming.arm_plan import ArmPlan, ArmRequest, plan_night, plan_trial, save_settings
-from awayrun.arming.building import prepare, prove_setup
+from awayrun.arming.building import arm, prepare, prove_setup
 from awayrun.arming.initial_queue import QueueSource
-from awayrun.arming.running import (
-    INTERVAL_MIN,
-    register,
-    task_for,
-    work_night,
-)
+from awayrun.arming.running import INTERVAL_MIN, work_night
 from awayrun.arming.trial import CannotRunError
 from awayrun.commands.options import (
     add_repo_option,
@@ -42,7 +37,6 @@ from awayrun.morning import NightOnDisk, base_for_next_night
 from awayrun.nights import is_under_way
 from awayrun.system.clock import SystemClock
 from awayrun.system.files import SystemFiles
-from awayrun.system.schedulers.port import default_scheduler
 
 OPTION_SETTINGS = [each for each in SETTINGS if each.key not in ONE_NIGHT_KEYS]
 METAVARS = dict.fromkeys(("COPY", "WRITABLE", "READABLE"), "PATH")
@@ -51,55 +45,48 @@ METAVARS |= {"ALLOW_PATH": "GLOB", "BASE": "BRANCH"}
 
 
 def configure_arm(parser: argparse.ArgumentParser) -> None:
-    add_repo_option(parser)
     option = parser.add_argument
-    option("--queue", metavar="FILE", help="a queue or a plan (default: queue.md, from `away add`)")
     option("--date", help="the night's name (default: today)")
     option("--run-folder", metavar="PATH", help="default: <projects_dir>/away/<date>")
-    option("--no-gates", action="store_true", help="retry failed checks; take questions' defaults")
     option(
         "--carry-over",
         action="store_true",
         help="keep the last night's settings and unfinished rows",
     )
-    option("--dry-run", action="store_true", help="show the plan and change nothing")
-    option = parser.add_argument_group("scheduling (away arm)").add_argument
     option("--no-register", action="store_true", help="prepare the night, with no task")
     option("--first-run-in-min", type=float, default=0, metavar="N", help="default: at once")
+    add_repeatable_options(parser)
+
+
+def add_repeatable_options(parser: argparse.ArgumentParser) -> None:
+    """Add the options of arming that can hold for every night."""
+    add_repo_option(parser)
+    option = parser.add_argument
+    option("--queue", metavar="FILE", help="a queue or a plan (default: queue.md, from `away add`)")
+    option("--no-gates", action="store_true", help="retry failed checks; take questions' defaults")
+    option("--dry-run", action="store_true", help="show the plan and change nothing")
+    option = parser.add_argument_group("the night's scheduled task").add_argument
     option(
         "--interval-min",
         type=int,
         default=INTERVAL_MIN,
         metavar="N",
-        help=f"how often the task fires, to go on after a reboot (default: {INTERVAL_MIN})",
+        help=f"how often it fires, to go on after a reboot (default: {INTERVAL_MIN})",
     )
     option("--wake-to-run", action="store_true", help="wake the machine for a firing (Windows)")
     _add_setting_options(parser)
 
 
 def run_arm(args: argparse.Namespace) -> int:
-    plan = _plan_from(args)
-    night, others = plan.night, nights_of(plan.branches.checkout)
-    if args.no_register:
-        prepare(plan, others, args.dry_run, "none")
-        if not args.dry_run:
-            print(f"Prepared, with no task. To work it: {night.watchdog_command}")
+    plan, starts_in = _plan_from(args), max(0, args.first_run_in_min * 60)
+    others, is_dry = nights_of(plan.branches.checkout), args.dry_run
+    if not args.no_register:
+        wakes = args.wake_to_run
+        arm(plan, others, args.interval_min, wakes=wakes, starts_in=starts_in, dry_run=is_dry)
         return 0
-    if plan.settings.away_no_sleep:
-        raise OperatorError("a scheduled night cannot skip its waits; unset AWAY_NO_SLEEP")
-    starts_in, scheduler = max(0, args.first_run_in_min * 60), default_scheduler()
-    task = task_for(night, args.interval_min, starts_in, args.wake_to_run)
-    warnings = scheduler.check(task) + [
-        f"a scheduled task does not inherit {name}; add it to {night.env_path}, or use `away run`"
-        for name in plan.settings.pass_env
-        if name not in task.env
-    ]
-    schedule = f"{scheduler.name}; a dead watchdog is revived in seconds"
-    prepare(plan, others, args.dry_run, schedule, warnings, starts_in)
-    if not args.dry_run:
-        for note in register(night, task):
-            print(f"Note: {note}")
-        print(f"Armed, and logged in under {scheduler.name}. Follow it with: away status --watch")
+    prepare(plan, others, is_dry, "none")
+    if not is_dry:
+        print(f"Prepared, with no task. To work it: {plan.night.watchdog_command}")
     return 0
 
 
@@ -118,7 +105,7 @@ def run_foreground(args: argparse.Namespace) -> int:
 
 
 def _plan_from(args: argparse.Namespace) -> ArmPlan:
-    values = _given_settings(args)
+    values = given_settings(args)
     checkout, top = require_checkout(args.repo), operators_top(args.repo)
     last = None
     if args.carry_over:
@@ -156,7 +143,7 @@ def configure_init(parser: argparse.ArgumentParser) -> None:
 
 def run_init(args: argparse.Namespace) -> int:
     checkout, top = require_checkout(args.repo), operators_top(args.repo)
-    values = _given_settings(args)
+    values = given_settings(args)
     while True:
         try:
             prove_setup(plan_trial(checkout, values, top))
@@ -189,7 +176,7 @@ def _settings_in(options: str, top: str) -> dict[str, str]:
     words = shlex.split(options)
     # The options name files from the top, and the user may be in a subfolder.
     words[1::2] = [f"{top}/{word}" if words[0] == "--copy" else word for word in words[1::2]]
-    return _given_settings(parser.parse_args(["--repo", top, *words]))
+    return given_settings(parser.parse_args(["--repo", top, *words]))
 
 
 def _add_setting_options(parser: argparse.ArgumentParser) -> None:
@@ -207,7 +194,7 @@ def _add_setting_options(parser: argparse.ArgumentParser) -> None:
             option(flag, dest=key, metavar=metavar, help=text)
 
 
-def _given_settings(args: argparse.Namespace) -> dict[str, str]:
+def given_settings(args: argparse.Namespace) -> dict[str, str]:
     """Return the text of each setting that was given as an option, by its key."""
     values = {}
     for key, *_ in OPTION_SETTINGS:

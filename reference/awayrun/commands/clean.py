@@ -7,10 +7,12 @@ from awayrun.arming.running import unregister
 from awayrun.commands.options import add_night_options, find_night, load_night, require_checkout
 from awayrun.errors import OperatorError, WorkspaceError, say
 from awayrun.morning import NightOnDisk
-from awayrun.morning.clean import clean, clean_failed_arming
+from awayrun.morning.clean import REFUSAL, clean, clean_failed_arming
 from awayrun.morning.mending import opened
+from awayrun.nightly.repository import rows_for_the_nightly
 from awayrun.nights import ArmedNight, env_paths_of, name_of, worktree_of
 from awayrun.system.files import SystemFiles
+from awayrun.text.characters import some_of
 from awayrun.text.shell import quote
 
 
@@ -38,6 +40,10 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _clean(armed: ArmedNight, force: bool) -> None:
+    if not force and (ids := rows_for_the_nightly(armed)):
+        raise OperatorError(
+            f"the nightly will take {some_of(ids)} from this night, and then clean it. {REFUSAL}"
+        )
     with opened(armed) as night:
         staying = clean(night, force)
     unregister(armed)

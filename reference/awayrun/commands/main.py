@@ -112,6 +112,7 @@ AWAY = Program(
         "arm": Subcommand(
             "Arm a night and hand it to the scheduler", "arm", "configure_arm", "run_arm"
         ),
+        "nightly": Subcommand("Arm a night every evening, from the rows that wait", "nightly"),
         "status": Subcommand(
             "Show what the night is doing", "status", "configure_status", "run_status"
         ),

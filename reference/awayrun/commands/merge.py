@@ -8,6 +8,8 @@ from awayrun.errors import OperatorError
 from awayrun.morning import NightOnDisk
 from awayrun.morning.mending import opened
 from awayrun.morning.merge import Choice, merge
+from awayrun.nightly.records import has_nightly
+from awayrun.nights import builds_on
 from awayrun.report.rows import CARRY_OVER
 from awayrun.report.wording import counted, plain
 from awayrun.text.characters import some_of
@@ -44,12 +46,34 @@ def configure_merge(parser: argparse.ArgumentParser) -> None:
 
 
 def run_merge(args: argparse.Namespace) -> int:
-    with opened(find_night(args)) as night:
-        merge_and_tell(night, _choice(args), args.with_run_folder)
+    armed, choice = find_night(args), _choice(args)
+    last = NightOnDisk(armed)
+    if builds_on(last.files, armed) and not choice.rows and last.is_over():
+        for earlier in last.unmerged_before(last.base(choice.base)):
+            with opened(earlier) as night:
+                try:
+                    _merge_and_list(night, choice, args.with_run_folder)
+                except OperatorError as error:
+                    raise night.named_in(error) from None
+    with opened(armed) as night:
+        merge_and_tell(night, choice, args.with_run_folder)
     return 0
 
 
 def merge_and_tell(night: NightOnDisk, choice: Choice, with_notes: bool = False) -> None:
+    if not _merge_and_list(night, choice, with_notes):
+        return
+    if has_nightly(night.armed.checkout):
+        print("The nightly takes the rows that are not done, and cleans up.")
+        return
+    print("Next: away clean")
+    with suppress(OperatorError):  # A broken queue does not undo the merge.
+        if night.has_rows_to_carry():
+            print(f"First, for the rows not done: {CARRY_OVER}")
+
+
+def _merge_and_list(night: NightOnDisk, choice: Choice, with_notes: bool) -> bool:
+    """Merge, print the new commits, and return whether the base now has all the work."""
     base, copies, left = merge(night, choice, with_notes)
     if copies:
         print(f"Merged {counted(len(copies), 'commit')} of {night.branch} into {base}:")
@@ -60,11 +84,7 @@ def merge_and_tell(night: NightOnDisk, choice: Choice, with_notes: bool = False)
         print(f"  {plain('  '.join(words), MAX_LINE_CHARS)}")
     if left:
         print(f"Not merged: {some_of([change.name for change in left])}")
-        return
-    print("Next: away clean")
-    with suppress(OperatorError):  # A broken queue does not undo the merge.
-        if night.has_rows_to_carry():
-            print(f"First, for the rows not done: {CARRY_OVER}")
+    return not left
 
 
 def configure_pr(parser: argparse.ArgumentParser) -> None:
@@ -80,6 +100,10 @@ def run_pr(args: argparse.Namespace) -> int:
     from awayrun.morning.pushing import push
 
     with opened(find_night(args)) as night:
+        for earlier in night.unmerged_before():
+            print(
+                f"This builds on night {earlier.name}, which needs: away pr --date {earlier.name}"
+            )
         pushed = push(night, _choice(args), args.per_row, args.remote)
         for line in announce(night, pushed, args.draft):
             print(line, flush=True)

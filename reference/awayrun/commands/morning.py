@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from awayrun.commands.options import add_night_options, find_night
 from awayrun.morning import NightOnDisk
 from awayrun.morning.mending import answer, drop, judge_again, opened, redo, reopen_night
+from awayrun.nightly.records import has_nightly
 from awayrun.nights import is_under_way
 from awayrun.report.rows import CARRY_OVER
 from awayrun.report.wording import plain
@@ -31,7 +32,8 @@ def go_on(night: NightOnDisk) -> None:
     if is_under_way(night.files, night.clock, night.settings):
         return
     if not reopen_night(night):
-        print(f"That night is over. The next one takes the row with: {CARRY_OVER}")
+        how = "." if has_nightly(night.armed.checkout) else f" with: {CARRY_OVER}"
+        print(f"That night is over. The next one takes the row{how}")
     elif night.files.modified_at(night.places.login_check) is None:
         print(f"The night has time left. To go on: {night.armed.watchdog_command}")
     else:

@@ -18,6 +18,7 @@ from awayrun.commands.morning import go_on, name_dependants
 from awayrun.commands.options import add_night_options, find_night
 from awayrun.errors import OperatorError
 from awayrun.git.trees import read_diffs
+from awayrun.morning import NightOnDisk
 from awayrun.morning.mending import drop, opened, redo
 from awayrun.morning.merge import Choice
 from awayrun.morning.work import Work
@@ -49,7 +50,19 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    armed, console = find_night(args), open_console()
+    last, console = NightOnDisk(find_night(args)), open_console()
+    last.require_over()
+    nights = [*last.unmerged_before(), last.armed]
+    for armed in nights:
+        if len(nights) > 1:
+            print(f"Night {armed.name}")
+        if not _review(armed, console):
+            break
+    return 0
+
+
+def _review(armed: ArmedNight, console: Console) -> bool:
+    """Review one night, and return False if the operator gave up."""
     with opened(armed) as night:
         night.require_over()
         base, work, by_id = night.base(), night.work(), night.report().by_id
@@ -62,7 +75,7 @@ def run(args: argparse.Namespace) -> int:
         console.print(f"Not landed, so not shown here: {some_of(left)}. See: away report")
     if not rows:
         print(f"No row of {night.branch} is left to review.")
-        return 0
+        return True
     others = [each.name for each in pending if each.reverts or not diffs.keys() & {*each.rows}]
     try:
         decisions = _ask_about(console, rows, diffs)
@@ -74,7 +87,7 @@ def run(args: argparse.Namespace) -> int:
         _carry_out(armed, decisions, [change.id for change in work.changes])
     else:
         print("Nothing was changed.")
-    return 0
+    return bool(is_wanted)
 
 
 def _diff(work: Work, row_id: str) -> str:

@@ -25,10 +25,20 @@ def configure_status(parser: argparse.ArgumentParser) -> None:
     form = parser.add_mutually_exclusive_group()
     form.add_argument("--json", action="store_true", help="print one JSON object")
     form.add_argument("--watch", action="store_true", help="follow the night until it is over")
+    parser.add_argument(
+        "--all", action="store_true", help="every night and nightly, the jobs and the account"
+    )
     add_night_options(parser)
 
 
 def run_status(args: argparse.Namespace) -> int:
+    if args.all:
+        if args.watch or args.repo or args.date:
+            raise OperatorError("--all goes only with --json")
+        from awayrun.commands.overview import show_everything
+
+        show_everything(args.json)
+        return 0
     reader = status_reader_for(find_night(args))
     if args.watch:
         from awayrun.report.live import watch
@@ -51,7 +61,7 @@ def status_reader_for(night: ArmedNight) -> StatusReader:
         night,
         *machine,
         lambda: next_firing(night),
-        lambda: _has_unmerged(night),
+        lambda: has_unmerged(night),
         lambda commit: _has_moved(night, commit),
     )
 
@@ -68,7 +78,7 @@ def _has_moved(night: ArmedNight, commit: str) -> bool:
         return False
 
 
-def _has_unmerged(night: ArmedNight) -> bool | None:
+def has_unmerged(night: ArmedNight) -> bool | None:
     """Return whether the night's branch has changes to merge, or None if git cannot tell."""
     from awayrun.morning import NightOnDisk
 

@@ -24,6 +24,7 @@ from awayrun.commands.options import add_night_options, find_env_path, load_nigh
 from awayrun.config.settings import LOG_NAME
 from awayrun.errors import OperatorError, say
 from awayrun.night.journal import Log
+from awayrun.nightly.records import Nightlies
 from awayrun.ports import NIGHT_PREFIX
 from awayrun.system.clock import SystemClock
 from awayrun.system.files import SystemFiles
@@ -98,4 +99,7 @@ def run_disarm(args: argparse.Namespace) -> int:
             print(f"Would remove {name}" if args.all else f"Still armed: {name}")
     if not nights and not others:
         print("No night is armed.")
+    for checkout in Nightlies().checkouts():
+        if args.all or checkout in (night.checkout for night in nights):
+            print(f"The nightly of {checkout} stays set. To end it: away nightly --off")
     return status

@@ -120,8 +120,8 @@ class Branches:
             raise OperatorError("it is not clear which branch is meant; name one with --base")
         raise OperatorError("there is no branch to start from; make a first commit", self.checkout)
 
-    def has_path(self, branch: str, path: str) -> bool:
-        return not self.git.attempt("cat-file", "-e", f"refs/heads/{branch}:{path}").code
+    def has_path(self, revision: str, path: str) -> bool:
+        return not self.git.attempt("cat-file", "-e", f"{revision}:{path}").code
 
     def own_commits(self, branch: str) -> int:
         """Count the commits of a night's branch that none of the operator's branches has."""
@@ -134,13 +134,14 @@ class Branches:
             entry[3:] for entry in careful_git(folder).fields(*status, "--untracked-files=normal")
         ]
 
-    def add_worktree(self, path: str, branch: str, start: str) -> None:
+    def add_worktree(self, path: str, branch: str, start: str, commit: str = "") -> None:
         """Make the night's branch and worktree. If its files cannot be made, neither is left.
 
+        It is cut from the branch `start`, unless a `commit` is given.
         The worktree is never sparse, or git would take the run folder out of it. In a partial
         clone this also fetches every file that lanes need, while the operator is there.
         """
-        self._add_empty_worktree(path, "--no-track", "-b", branch, f"refs/heads/{start}")
+        self._add_empty_worktree(path, "--no-track", "-b", branch, commit or f"refs/heads/{start}")
         try:
             _fill(path)
             require_working_filters(path)

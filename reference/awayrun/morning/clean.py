@@ -87,6 +87,9 @@ def _remove_transcripts(night: NightOnDisk) -> None:
 def _would_be_lost(night: NightOnDisk) -> str:
     if unmerged := _unmerged(night):
         return f"{night.branch} has unmerged changes to {some_of(unmerged)}; run `away merge`"
+    # Work that undoes an earlier night's looks merged until that night is.
+    if (earlier := night.unmerged_before()) and night.has_branch() and night.work().kept:
+        return f"{night.branch} builds on night {earlier[0].name}, which is unmerged"
     worktree, armed_at = night.settings.worktree, armed_at_of(night.files, night.armed.env_path)
     if os.path.isdir(worktree) and (left := left_in(worktree, armed_at)):
         return f"{worktree} has {left}"

@@ -78,7 +78,7 @@ def answer(night: NightOnDisk, row_id: str, text: str) -> str:
     """Record the answer and requeue the parked row. Return its id as the queue spells it."""
     if not text.strip():
         raise OperatorError("the answer is empty")
-    row_id = night.row(row_id).id
+    row_id = night.own_row(row_id).id
     record = night.state.rows.get(row_id)
     question = record.result.question if record and record.result else ""
 
@@ -129,7 +129,7 @@ def judge_again(night: NightOnDisk, row_id: str, accepts: bool) -> tuple[str, Ro
     from awayrun.morning.checks import working_on
     from awayrun.night import by_hand, close
 
-    row_id, is_over = night.row(row_id).id, night.is_over()
+    row_id, is_over = night.own_row(row_id).id, night.is_over()
     if is_over:
         night.require_worktree()
     elif not is_under_way(night.files, night.clock, night.settings):

@@ -7,6 +7,7 @@ import weakref
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import cached_property
+from itertools import dropwhile
 
 from awayrun import history
 from awayrun.arming.scratch import make_room
@@ -21,7 +22,14 @@ from awayrun.git.workspace import GitWorkspace
 from awayrun.morning.work import Work
 from awayrun.night.journal import read_state
 from awayrun.night.notes import proposals_folder
-from awayrun.nights import ArmedNight, must_stop
+from awayrun.nights import (
+    ArmedNight,
+    earlier_env_paths,
+    moved_rows,
+    must_stop,
+    read_settings,
+    worktree_of,
+)
 from awayrun.queue.file import QueueFile
 from awayrun.queue.row import Row, is_dropped
 from awayrun.queue.table import Queue
@@ -97,6 +105,16 @@ class NightOnDisk:
         row = next((row for row in self.rows() if row.id.lower() == row_id.lower()), None)
         if not row:
             raise OperatorError(f"no row has the id {row_id}", self.places.queue)
+        return row
+
+    def own_row(self, row_id: str) -> Row:
+        """Return a row that is to be changed. Refuse if a later night has taken it."""
+        row = self.row(row_id)
+        later = moved_rows(self.files, self.armed).get(row.id)
+        if later and os.path.isdir(worktree_of(self.armed.checkout, later)):
+            raise OperatorError(
+                f"{row.id} has moved to night {later}; see: away status --date {later}"
+            )
         return row
 
     def rows_left(self) -> list[Row]:
@@ -225,6 +243,19 @@ class NightOnDisk:
     def unmerged(self, base: str = "") -> list[str]:
         """Return the paths of the night's work that the base branch has yet to take."""
         return self.work().unmerged(self.tip_of(base or self.base())) if self.has_branch() else []
+
+    def unmerged_before(self, base: str = "") -> list[ArmedNight]:
+        """Return the nights that this one builds on, from the first that is still unmerged."""
+        paths = earlier_env_paths(self.files, self.armed)
+        nights = (
+            ArmedNight(p, read_settings(self.files, self.clock, p, os.environ)) for p in paths
+        )
+        return list(dropwhile(lambda night: not NightOnDisk(night).unmerged(base), nights))
+
+    def named_in(self, error: OperatorError) -> OperatorError:
+        """Return an error about this night for a command that was about another."""
+        name = self.armed.name
+        return OperatorError(f"in night {name}, {error}\nGive away's commands --date {name}.")
 
 
 def base_for_next_night(last: NightOnDisk, named_base: str) -> str:

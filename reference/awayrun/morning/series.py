@@ -43,7 +43,7 @@ class Copier:
 
         `base` names `onto` in messages. Any of the `earlier` commits that still fits is used again.
         """
-        steps = self._merge(changes, onto, base)
+        steps = self.steps(changes, self._repository.find(onto).tree, base)
         made = {(each.parents[0], each.tree, each.message): each.id for each in earlier}
         copies, stamps = list[Copy](), []
         parent, tree = onto, self._repository.find(onto).tree
@@ -86,11 +86,11 @@ class Copier:
         ref = f"{names.kept_ref(self._night.branch, DRAFTS_REF)}/{commit_or_tree}"
         self._repository.git.run("update-ref", ref, commit_or_tree)
 
-    def _merge(
-        self, changes: Sequence[Change], onto: str, base: str
+    def steps(
+        self, changes: Sequence[Change], tree: str, base: str
     ) -> list[tuple[Change, str, str]]:
-        """Return each change that does something, with the trees before and after it."""
-        steps, tree = [], self._repository.find(onto).tree
+        """Return each change that does something to `tree`, with the trees before and after it."""
+        steps = []
         for change in changes:
             merged = self._work.apply(change, tree)
             if merged.conflicts:

@@ -7,7 +7,7 @@ from awayrun.config.settings import Places
 from awayrun.errors import OperatorError
 from awayrun.night.journal import JournalFollower, last_lines
 from awayrun.night.state import POLLED_CAUSES, Launch
-from awayrun.nights import ArmedNight, put_off_until
+from awayrun.nights import ArmedNight, earlier_env_paths, name_of, put_off_until
 from awayrun.outcomes import RunFacts
 from awayrun.ports import Clock, Files, Locks
 from awayrun.queue.file import QueueFile
@@ -50,6 +50,7 @@ class Status(NamedTuple):
     report_path: str  # It is set once the night is over.
     starts_at: float | None  # It is set if the start was put off.
     may_go_on: bool  # It is over, but its STOP is gone and it has time left.
+    builds_on: Sequence[str] = ()  # The earlier nights whose work it started from.
 
     @property
     def spend(self) -> str:
@@ -153,6 +154,7 @@ class StatusReader:
             max(reports, key=reports.__getitem__, default=""),
             put_off_until(self.files, self._clock, report.settings) if state == "armed" else None,
             state == "over" and not stop and report.now < report.settings.last_launch_at,
+            list(map(name_of, earlier_env_paths(self.files, self._night))),
         )
 
     def _output_of(self, launch: Launch) -> tuple[float | None, RunFacts]:
@@ -247,6 +249,7 @@ def status_lines(status: Status, width: int = 0) -> list[str]:
         lines.append(f"  {plain(words, MAX_PHRASE_CHARS)}")
     facts = {
         "Watchdog": "" if is_over else "alive" if report.is_alive else "not running",
+        "Builds on": ", ".join(status.builds_on),
         "Rows": report.tally,
         "Spend": status.spend,
         "Utilization": status.utilization,
@@ -310,6 +313,7 @@ def status_record(status: Status) -> dict[str, Any]:
         "night": report.night.name,
         "repo": report.repo,
         "branch": state.branch or None,
+        "builds_on": list(status.builds_on),
         "state": status.state,
         "alive": report.is_alive,
         "doing": doing(status),

@@ -1,0 +1,1 @@
+"""`away nightly`: arms a night every evening from the rows that have collected."""
