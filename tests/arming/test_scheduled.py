@@ -46,6 +46,7 @@ def test_a_killed_watchdog_is_back_in_seconds_with_no_firing(operator, fake_cron
     assert [row["attempts"] for row in operator.rows().values()] == [1, 1]
 
 
+@pytest.mark.machine
 @pytest.mark.skipif(not psutil.LINUX, reason="only Linux asks polkit")
 def test_a_wake_lock_that_only_the_terminal_gets_is_noted(operator, fake_crontab, monkeypatch):
     body = '[ "$IN_TERMINAL" ] || { echo Access denied; exit 1; }; shift 3; exec "$@"'

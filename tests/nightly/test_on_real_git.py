@@ -2,6 +2,7 @@
 
 import json
 import os
+import signal
 from datetime import UTC, datetime, timedelta
 from importlib import import_module
 
@@ -15,6 +16,7 @@ from awayrun.nightly.records import Nightlies
 from awayrun.system.notify.notifier import SystemNotifier
 from awayrun.system.schedulers.port import default_scheduler
 from support.mornings import Command
+from support.polling import eventually
 from support.real_processes import posix_only
 from support.repos import commit, git
 
@@ -161,6 +163,24 @@ def test_a_night_armed_by_hand_gives_its_rows_but_not_its_settings(user):
     screen = user.away("status", "--all")
     assert all(word in screen for word in ("LANE", "every day", "digest", "Account"))
     assert all(len(line) <= 80 or "/" in line for line in screen.splitlines())
+
+
+@pytest.mark.machine
+def test_a_night_that_died_with_no_task_is_closed_and_its_rows_go_on(user):
+    user.set_up()
+    user.add("write a.txt one")
+    assert user.evening(works=False) == "arm"
+    (env,) = user.repo.parent.glob("shop-worktrees/*/away.env")
+    (hold := user.operator.home / "hold").touch()
+    watchdog = Command(user.repo, ("watchdog", env))
+    eventually(user.worked)
+    os.kill(watchdog._pid, signal.SIGKILL)
+    watchdog.wait()
+    hold.unlink()
+    env.write_text(env.read_text() + "STOP_AT='2020-01-01 07:00'\n")
+    assert user.evening() == "arm"
+    user.away("merge")
+    assert ((user.repo / "a.txt").read_text(), len(user.nights())) == ("one\n", 1)
 
 
 @pytest.mark.parametrize(

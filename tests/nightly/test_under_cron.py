@@ -25,6 +25,7 @@ def test_within_its_hours_it_arms_at_once_in_a_bare_environment(operator, fake_c
     wait_for_the_night(operator, fake_crontab.read_text, 60)
 
 
+@pytest.mark.machine
 def test_a_login_that_fails_under_the_scheduler_is_seen_when_it_is_set(operator, fake_crontab):
     (operator.home / "logged-out").touch()
     words = ("nightly", "--at", "23:00", "--stop-at", "07:00")

@@ -223,9 +223,10 @@ def register(night: ArmedNight, task: Task) -> list[str]:
 
 
 def install_and_try(task: Task, result_path: str, advice: str) -> list[str]:
-    """Install and start a task that calls `try_as_scheduled`, and return the notes from that.
+    """Install and start a task that calls `try_as_scheduled`, and wait for its result.
 
-    If the firing cannot work, raise OperatorError. The caller then removes the task.
+    Return a note if the firing lacks a wake lock that we can have. If it cannot work at all, raise
+    OperatorError, and the caller then removes the task.
     """
     scheduler, files = default_scheduler(), SystemFiles()
     files.remove(result_path)
@@ -236,7 +237,7 @@ def install_and_try(task: Task, result_path: str, advice: str) -> list[str]:
         time.sleep(POLL_SECONDS)
     if result and result.startswith(PASSED):
         notes = result.removeprefix(PASSED).decode().splitlines()
-        return [f"under {scheduler.name} {note}" for note in notes]
+        return [f"under {scheduler.name} {note}" for note in notes if try_wake_lock().held]
     logs = (task.log, TaskRecords(default_folder()).path(key_of(task.name), "log"))
     logged = "".join(line for log in logs for line in last_lines(files, log, 1))
     problem = result.decode() if result else f"nothing started ({logged or 'nothing was logged'})"

@@ -6,6 +6,7 @@ Users' schedulers hold the line `python -m awayrun nightly --fire CHECKOUT`, so 
 import argparse
 import os
 import shlex
+from datetime import datetime
 from typing import Any
 
 from awayrun.arming.arm_plan import ArmPlan, plan_trial
@@ -178,7 +179,8 @@ def nightly_record(nightly: Nightly) -> dict[str, Any]:
 def next_and_last(record: dict[str, Any]) -> tuple[str, str]:
     """Put a record's next night and last firing into words."""
     clock, start, last = SystemClock(), record["next_start"], record["last"]
-    when = "tonight" if start <= clock.now() else format_moment(start, clock.zone)[:16]
+    local = datetime.fromtimestamp(start, clock.zone)
+    when = "tonight" if start <= clock.now() else f"{local:%a %Y-%m-%d %H:%M}"
     coming = f"{when}: {record['outlook']}"
     if not record["scheduled"]:
         coming = "none, since its task is gone from the scheduler; set it again"

@@ -131,8 +131,6 @@ def _night_lines(night: Record) -> Iterator[str]:
         return _fact(night["night"], night["doing"])
     cost = dollars(night["spend_usd"], night["spend_is_estimated"])
     rows = f"{night['tally']}; {cost}{'; not merged' * night['unmerged']}"
-    if night["state"] == "over":
-        return _fact(night["night"], f"Over: {rows}")
     return _fact(night["night"], night["doing"], rows)
 
 

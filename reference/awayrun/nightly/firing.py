@@ -169,7 +169,8 @@ def _carry_out(nightly: Nightly, slot: Slot, memory: Memory) -> Decision:
         nights = [night.armed for night in open_nights(nightly.checkout).values()]
         arm(plan, nights, nightly.interval_min, wakes=nightly.wakes)
     if os.path.exists(nightly.queue):  # Even one that usually moves stays if it was being edited.
-        decision = decide(slot, slot.start, memory, facts._replace(queue_stays=True))
+        keys = (key_of(row) for row in plan.initial.queue.rows if row.id in plan.initial.lines)
+        decision = decision._replace(taken=sorted({*decision.taken, *keys}))
     return decision._replace(why=f"armed {plan.name} with {decision.why}")
 
 

@@ -10,6 +10,7 @@ from contextlib import suppress
 from time import monotonic, sleep, time
 
 from awayrun.config.settings import Places, Settings
+from awayrun.errors import say
 from awayrun.system.files import SystemFiles, SystemLocks
 
 # A watchdog that refuses exits with this, since a crash, or a kill on Windows, gives 1.
@@ -51,7 +52,7 @@ def supervise(scratch: str, argv: list[str]) -> int:
             with suppress(OSError), open(f"{scratch}/{RECORD_NAME}", "w", encoding="ascii") as file:
                 file.write(f"{deaths} {int(time()) + REST_SECONDS}")
             return 1
-        print(f"awayrun: the watchdog died with status {status}", flush=True)
+        say(f"awayrun: the watchdog died with status {status}")
         sleep(delay)
         if os.path.exists(places.stop) or not os.path.isdir(scratch):
             return 1
@@ -68,7 +69,7 @@ def _run(argv: list[str]) -> int:
         asked.append(number)
         child.send_signal(number)
 
-    child = subprocess.Popen(argv)
+    child = subprocess.Popen(argv, stdout=sys.stdout, stderr=sys.stderr)
     before = signal.signal(signal.SIGTERM, pass_on)
     status = child.wait()
     signal.signal(signal.SIGTERM, before)
