@@ -113,6 +113,7 @@ def test_a_tracked_plan_is_worked_once_and_a_conflict_is_a_notification(user):
     commit(user.repo, {"TODO.md": plan})
     user.set_up("--queue", "TODO.md")
     assert [user.evening(), user.evening()] == ["arm", "idle"]
+    assert "The nightly will not see it" in user.away("add", "write c.txt")
     plan += "- [ ] write b.txt two — check: `grep -q two b.txt`\n"
     commit(user.repo, {"TODO.md": plan, "a.txt": "mine\n"})
     assert (user.evening(), len(user.nights())) == ("refuse", 1)

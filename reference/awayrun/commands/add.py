@@ -27,6 +27,7 @@ from awayrun.commands.options import (
 )
 from awayrun.config.settings import Places
 from awayrun.errors import OperatorError
+from awayrun.nightly.records import Nightlies
 from awayrun.nights import ArmedNight, is_under_way
 from awayrun.queue.details import tidy_details
 from awayrun.queue.file import DEFAULT_QUEUE, QueueFile
@@ -123,6 +124,8 @@ def run_add(args: argparse.Namespace) -> int:
         print(f"{folder} has a queue of its own. Arm it there, or with --queue {quote(path)}")
     if night and (warning := _why_idle(night)):
         print(warning, file=sys.stderr)
+    if not night and checkout and (nightly := Nightlies().find(checkout)) and nightly.queue != path:
+        print(f"The nightly will not see it, since it reads {nightly.queue}", file=sys.stderr)
     return 0
 
 

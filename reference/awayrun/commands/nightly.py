@@ -106,7 +106,8 @@ def _turn_on(args: argparse.Namespace) -> None:
     # The view is taken first, since the first firing may begin to arm at once.
     lines = _view(nightly, is_new=True)
     print(*lines, *fact_lines({}, turn_on(nightly)), sep="\n")
-    print('It is set. Add rows with `away add "TASK"`, and end it with `away nightly --off`.')
+    how = "to that file" if args.queue else 'with `away add "TASK"`'
+    print(f"It is set. Add rows {how}, and end it with `away nightly --off`.")
 
 
 def _values_to_keep(plan: ArmPlan) -> dict[str, str]:
