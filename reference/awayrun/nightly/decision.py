@@ -4,7 +4,6 @@ A firing asks `due` for its slot, gathers `Facts`, and carries out what `decide`
 stores the result of `remember`, and notifies the operator if that `is_news`.
 """
 
-import os
 from collections.abc import Collection, Mapping, Sequence
 from datetime import tzinfo
 from hashlib import sha256
@@ -135,7 +134,8 @@ def is_news(before: Memory, after: Memory) -> bool:
 
 def key_of(row: Row) -> str:
     """Return what tells a row of a file from the file's other rows, on any night."""
-    return sha256(os.fsencode(row.source or f"{row.id} {identity_of(row)}")).hexdigest()[:16]
+    text = row.source or f"{row.id} {identity_of(row)}"
+    return sha256(text.encode(errors="surrogatepass")).hexdigest()[:16]
 
 
 def _rows_left(night: PastNight) -> list[Row]:
