@@ -17,6 +17,7 @@ from awayrun.config.env_file import ENVIRONMENT, PORT_DEFAULT, Given
 from awayrun.config.project import SETTINGS_FILE
 from awayrun.config.setting_table import LIST_KEYS
 from awayrun.config.settings import Settings
+from awayrun.engines.protocol import Login
 from awayrun.errors import OperatorError
 from awayrun.git.command import Git
 from awayrun.git.copies import DEPENDENCY_FOLDERS, find_copies
@@ -29,6 +30,7 @@ from awayrun.project.plan import SetupPlan
 from awayrun.queue.row import Row, goal_of, is_open
 from awayrun.system.clock import SystemClock
 from awayrun.system.files import SystemFiles
+from awayrun.system.wake_lock import power_notes
 from awayrun.text.characters import one_line
 from awayrun.text.shell import odd_blank, programs_of
 from awayrun.text.times import format_moment, parse_moment
@@ -54,7 +56,7 @@ def open_rows(plan: ArmPlan) -> list[Row]:
 
 
 def problems(plan: ArmPlan, setup: SetupPlan, starts_in_seconds: float) -> list[OperatorError]:
-    found = [*map(OperatorError, _setting_problems(plan, starts_in_seconds))]
+    found = [*map(OperatorError, setting_problems(plan, starts_in_seconds))]
     rows, initial, checkout = open_rows(plan), plan.initial, plan.branches.checkout
     if not rows:
         found.append(
@@ -91,7 +93,7 @@ def setup_problems(plan: ArmPlan, setup: SetupPlan) -> list[OperatorError]:
     return list(map(OperatorError, causes))
 
 
-def _setting_problems(plan: ArmPlan, starts_in_seconds: float) -> Iterator[str]:
+def setting_problems(plan: ArmPlan, starts_in_seconds: float) -> Iterator[str]:
     settings, clock = plan.settings, SystemClock()
     start, stop = clock.now() + starts_in_seconds, format_moment(settings.stop_at, clock.zone)[:16]
     if settings.stop_at <= clock.now():
@@ -148,7 +150,7 @@ def _missing_program(plan: ArmPlan, line: str, goals: str, most: int | None = No
 def _is_never_in_a_lane(plan: ArmPlan, path: str) -> bool:
     """Return whether no lane will have the path. A row may yet create one that is nowhere."""
     branches = plan.branches
-    if branches.has_path(plan.base, path):
+    if branches.has_path(plan.revision, path):
         return False
     if os.path.exists(f"{plan.top}/{path}"):
         return path not in find_copies(plan.top, plan.settings.copy)
@@ -168,6 +170,15 @@ def cautions(plan: ArmPlan, others: Sequence[ArmedNight]) -> Iterator[str]:
         yield f"the night will not see your {len(unseen)} uncommitted path(s)"
     if not plan.settings.away_no_sleep:
         yield from _breaker_notes(plan.settings)
+        yield from power_notes()
+
+
+def login_notes(login: Login, stop_at: float) -> list[str]:
+    expires_at: float | None = getattr(login, "expires_at", None)
+    if not expires_at or expires_at >= stop_at:
+        return []
+    when = format_moment(expires_at, SystemClock().zone)[:16]
+    return [f"the login expires at {when}, before the hard stop; renew it: claude auth login"]
 
 
 def setting_notes(plan: ArmPlan) -> Iterator[str]:
@@ -186,14 +197,21 @@ def setting_notes(plan: ArmPlan) -> Iterator[str]:
         is_short = sum(map(len, assignments)) <= MAX_NOTE_CHARS
         for part in [", ".join(assignments)] if is_short else assignments:
             yield f"from {_name_of_source(source, plan.top)}: {part}"
-    for key, effect in _risks(plan.settings):
-        given = plan.given.get(key, Given(""))
+    effects = dict(_risks(plan.settings))
+    for key in repository_risks(plan):
+        option, line = f"--{key.lower().replace('_', '-')}", plan.given[key].line
+        yield f"THE REPOSITORY {effects[key]} ({SETTINGS_FILE}:{line}); {option} overrides it"
+
+
+def repository_risks(plan: ArmPlan) -> dict[str, str]:
+    """Return the settings by which the repository spends money or opens the sandbox."""
+    return {
+        key: str(plan.env[key])
+        for key, _ in _risks(plan.settings)
+        if (source := plan.given.get(key, Given("")).source).endswith(SETTINGS_FILE)
         # An uncommitted file is the operator's own, so its sandbox exceptions need no warning.
-        if given.source.endswith(SETTINGS_FILE) and (
-            key not in SANDBOX_EXCEPTIONS or _is_tracked(given.source)
-        ):
-            option = f"--{key.lower().replace('_', '-')}"
-            yield f"THE REPOSITORY {effect} ({SETTINGS_FILE}:{given.line}); {option} overrides it"
+        and (key not in SANDBOX_EXCEPTIONS or _is_tracked(source))
+    }
 
 
 def _is_tracked(path: str) -> bool:
