@@ -50,6 +50,7 @@ MAX_FAILING_TESTS = 20
 SHORT_WINDOW, WEEKLY_WINDOW = "five_hour", "seven_day"
 # This is the scope of a failure that concerns the run's own model, where the output names none.
 UNNAMED_MODEL = "model"
+NEARLY_FULL = 0.95
 LINGER_SECONDS = 20  # An agent gets this long to exit after its result.
 
 
@@ -105,6 +106,14 @@ class Missing(NamedTuple):
         return f"{self.what} is missing; {self.advice}"
 
 
+def is_nearly_full(used: float, largest_rise: float) -> bool:
+    """Return whether the next responses could take a window past its end.
+
+    One may be under way before the last one's reading is seen, and the next may be larger.
+    """
+    return used >= NEARLY_FULL or used + 2 * largest_rise >= 1
+
+
 class RunFacts:
     """What a run has said about itself so far. The output reader fills this in."""
 
@@ -123,7 +132,8 @@ class RunFacts:
     token_cost_usd = 0.0  # List price of the tokens seen in the stream, which shows only some.
     turns = 0  # Model responses: counted from the stream, or else as reported.
     tokens = 0  # Input and output of this run, from an engine that states no price.
-    using_overage = False  # A request was served on paid extra usage, or soon would be.
+    using_overage = False  # A request was served on paid extra usage.
+    nears_overage = False  # The next ones may be.
     overage_ends_at: int | None = None  # The latest reset of the windows that are spent.
     model_on_credits = ""  # The model's family, if credits paid although the plan has room.
     activity = ""  # What the agent did last, such as "Bash: pytest -q".

@@ -5,6 +5,7 @@ hold ends when its time is up or a probe passes. The notices at the end tell the
 """
 
 import re
+from collections.abc import Mapping, Sequence
 from datetime import datetime, tzinfo
 from math import ceil
 from typing import Any, Literal, NamedTuple
@@ -185,12 +186,7 @@ class Breaker:
             outcome = outcome._replace(scope=_scope_of(call))
         if facts.session_is_spoilt:
             outcome = Outcome("killed")  # One session's trouble says nothing of the service.
-        if facts.windows:
-            self.state["windows"] = self._part("windows", dict) | {
-                name: {"utilization": used, "resets_at": resets_at, "seen_at": int(self.now)}
-                for name, (used, resets_at) in facts.windows.items()
-                if not self._knows_better(call, name, used, resets_at)
-            }
+        self.note_windows(call, facts.windows)
         tested = [
             hold
             for hold in self._blocking(call.model, call.caller)
@@ -202,6 +198,14 @@ class Breaker:
             self._record_service(call, outcome, facts, tested)
         else:
             self._record_failure(call, outcome, tested if call.is_probe else [])
+
+    def note_windows(self, call: Call, windows: Mapping[str, Sequence[float]]) -> None:
+        if windows:
+            self.state["windows"] = self._part("windows", dict) | {
+                name: {"utilization": used, "resets_at": resets_at, "seen_at": int(self.now)}
+                for name, (used, resets_at) in windows.items()
+                if not self._knows_better(call, name, used, resets_at)
+            }
 
     def stop_paying(self, call: Call, facts: RunFacts) -> None:
         """Hold what a call has shown to be paid from credits: its own model, or every model."""
@@ -218,7 +222,7 @@ class Breaker:
         just_passed = self.now - (ends_at or 0) < JUST_PASSED_SECONDS
         wait = JUST_PASSED_SECONDS if just_passed else self.settings.cooldown_seconds
         until = ends_at if ends_at and stated else self.now + wait
-        detail = "the plan's quota is spent, and further use would be billed"
+        detail = "the plan's quota is spent or nearly so, and further use would be billed"
         hold = Hold("overage", scope, "paid-overage", detail, self.now, until, stated)
         if scope != "all":
             detail = "this model is paid from usage credits, and the plan still covers the others"
@@ -259,10 +263,15 @@ class Breaker:
 
     def window(self, name: str) -> tuple[float, float] | None:
         """Return a quota window's utilization and reset, or None unless it is running."""
-        window = self._part("windows", dict).get(name)
-        if not isinstance(window, dict) or stored_time(window.get("resets_at")) <= self.now:
+        if self.last_reset(name) <= self.now:
             return None
+        window = self.state["windows"][name]
         return stored_time(window.get("utilization")), window["resets_at"]
+
+    def last_reset(self, name: str) -> float:
+        """Return the reset of the latest window that is known, even if that is over, or else 0."""
+        window = self._part("windows", dict).get(name)
+        return stored_time(window.get("resets_at")) if isinstance(window, dict) else 0
 
     def running_windows(self) -> dict[str, tuple[float, float]]:
         names = self._part("windows", dict)
@@ -342,7 +351,7 @@ class Breaker:
     def _has_told_of_login(self, kind: HoldKind, outcome: Outcome) -> bool:
         """Return whether this login failure was already announced for another caller."""
         told = (hold.detail for hold in self.holds if hold.kind == "auth" and hold.announced)
-        return kind == "auth" and _without_ids(outcome.reason) in map(_without_ids, told)
+        return kind == "auth" and without_ids(outcome.reason) in map(without_ids, told)
 
     def _open(self, hold: Hold, replace: bool = False) -> None:
         """Add or update a hold. Only a probe may shorten one, as other results may be stale."""
@@ -418,7 +427,7 @@ def _scope_of(call: Call) -> str:
     return call.model.lower() or DEFAULT_MODEL
 
 
-def _without_ids(detail: str) -> str:
+def without_ids(detail: str) -> str:
     return re.sub(r"\breq_\w+", "", str(detail))
 
 

@@ -40,12 +40,12 @@ class Account:
             facts = self.engine.readings(runtime.processes.ask)
         except OperatorError:
             return False  # The launch will show what is wrong.
-        if not (facts.windows or facts.using_overage):
+        if not (facts.windows or facts.nears_overage):
             return False
 
         def tell(breaker: Breaker) -> Breaker:
             call = Call("", caller_of(runtime.settings), breaker.now)
-            breaker.record(call, Outcome("killed"), facts)
+            breaker.note_windows(call, facts.windows)
             if pays_overage(runtime.settings, facts):
                 breaker.stop_paying(call, facts)
             return breaker

@@ -9,8 +9,7 @@ from collections.abc import Mapping, Sequence
 from math import inf
 from typing import NamedTuple
 
-from awayrun.account.breaker import Breaker, BreakerSettings, Call, HoldKind, describe, stored_time
-from awayrun.account.breaker import _without_ids as without_ids
+from awayrun.account.breaker import Breaker, BreakerSettings, Call, HoldKind, describe, without_ids
 from awayrun.account.spending import WINDOW_SECONDS, Cost, OtherNights
 from awayrun.config.settings import DEFAULT_WINDOW_CAP_USD, Settings
 from awayrun.engines.protocol import Engine
@@ -223,7 +222,7 @@ def window_cap(settings: Settings, breaker: Breaker) -> WindowCap:
     sliding = now - WINDOW_SECONDS
     if usd is not None:
         return WindowCap(usd, sliding, True) if usd > 0 else WindowCap(inf, inf)
-    usd, ends_at = DEFAULT_WINDOW_CAP_USD, _last_reset(breaker)
+    usd, ends_at = DEFAULT_WINDOW_CAP_USD, breaker.last_reset(SHORT_WINDOW)
     is_known = sliding < ends_at <= now + WINDOW_SECONDS + RESET_DRIFT_SECONDS
     if settings.billing == "api" or settings.allow_overage or not is_known:
         return WindowCap(usd, sliding, True)
@@ -234,13 +233,6 @@ def window_cap(settings: Settings, breaker: Breaker) -> WindowCap:
     # This window would expire unused. Only a launch that may run on into the next one is capped.
     may_outlast = now + settings.lease_min * 60 > ends_at
     return WindowCap(usd if may_outlast else inf, ends_at, lifts_at=ends_at)
-
-
-def _last_reset(breaker: Breaker) -> float:
-    try:
-        return stored_time(breaker.state["windows"][SHORT_WINDOW]["resets_at"])
-    except (KeyError, TypeError):
-        return 0
 
 
 def costs_of(settings: Settings, state: NightState, account: str, now: float) -> list[Cost]:
@@ -310,7 +302,7 @@ def tell_breaker(
         outcome.kind == "error" or (outcome.kind == "transient" and keeps_failing)
     ):
         outcome = Outcome("killed")
-    call = Call(launch.model, caller_of(settings), launch.started_at, is_probe)
+    call = call_of(settings, launch)
     breaker.record(call, outcome, facts)
     if pays_overage(settings, facts):
         breaker.stop_paying(call, facts)
@@ -326,14 +318,8 @@ def whose_error(launch: Launch, outcome: Outcome, facts: RunFacts, state: NightS
     return outcome._replace(kind="transient") if is_shared else outcome
 
 
-def tell_windows(
-    breaker: Breaker, settings: Settings, launch: Launch, windows: Mapping[str, Sequence[float]]
-) -> None:
-    """Record the windows that a running launch has told of."""
-    call = Call(launch.model, caller_of(settings), launch.started_at)
-    facts = RunFacts()
-    facts.windows = {name: (used, int(at)) for name, (used, at) in windows.items()}
-    breaker.record(call, Outcome("killed"), facts)
+def call_of(settings: Settings, launch: Launch) -> Call:
+    return Call(launch.model, caller_of(settings), launch.started_at, launch.role == "probe")
 
 
 def may_use_a_key(settings: Settings, engine: Engine) -> bool:
@@ -342,7 +328,7 @@ def may_use_a_key(settings: Settings, engine: Engine) -> bool:
 
 
 def pays_overage(settings: Settings, facts: RunFacts) -> bool:
-    return facts.using_overage and not settings.allow_overage
+    return (facts.using_overage or facts.nears_overage) and not settings.allow_overage
 
 
 def caller_of(settings: Settings) -> str:

@@ -303,9 +303,8 @@ class RunMonitor:
         since = runtime.clock.now() - runtime.state.accounts[launch.account].read_at
         if not 0 <= since < METER_SECONDS:
             windows = self._windows = dict(facts.windows)
-            self.account.circuit.update(
-                lambda breaker: limits.tell_windows(breaker, runtime.settings, launch, windows)
-            )
+            call = limits.call_of(runtime.settings, launch)
+            self.account.circuit.update(lambda breaker: breaker.note_windows(call, windows))
             runtime.journal.append(Metered(launch.iteration, windows))
 
     def _reason_to_end_now(self) -> Cause | None:

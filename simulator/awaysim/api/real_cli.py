@@ -64,6 +64,8 @@ class RealCli:
             return "the CLI gives every reset that it knows as an epoch too"
         if _clocks_change(scenario):
             return "the CLI keeps the real date, and this night needs a change of the clocks"
+        if "codex" in scenario.settings.get("ENGINES", "").lower():
+            return "the real Codex runs only in the contract tests"
         if scenario.self_claiming:
             return "a self-claiming agent is the operator's own"
         if scenario.settings.get("PERMISSIONS") == "bypass" and _is_root():

@@ -136,6 +136,11 @@ class Service:
                 stated[each.window] = 1, each.stated_reset
         return stated
 
+    def running_windows(self, now: float) -> dict[Window, tuple[float, int]]:
+        """Return the windows that a reading shows between requests."""
+        stated = self.windows(now, [])
+        return {name: each for name, each in stated.items() if now < self.meters[name].resets_at}
+
     def next_change(self, now: float) -> float:
         """Return the next time at which `refusal` may change although nothing is spent."""
         edges = [edge for each in self.troubles for edge in (each.since, each.until)]

@@ -4,9 +4,9 @@ Its host calls `start`, then `advance` each time `delay` seconds have passed, an
 actions that they return, until one is an Exit. A run can be pickled beside its FakeClaude.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from math import inf
-from typing import NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 from awayrun.ports import Force
 from awayrun.queue.row import Row
@@ -15,7 +15,7 @@ from awaysim.claude.account import ROUNDING_USD, Refusal
 from awaysim.claude.script import FakeClaude, Launch, Session
 from awaysim.scenario.shell import Edit
 
-__all__ = ["Action", "Commit", "Edit", "Exit", "MarkRow", "Orphan", "Print", "Spend"]
+__all__ = ["Action", "Commit", "Edit", "Exit", "MarkRow", "Orphan", "Print", "Record", "Spend"]
 RETRY_SECONDS = 180
 USUAL_LIMIT_SECONDS = 3600
 EXIT_TERMINATED = 143
@@ -25,6 +25,13 @@ EXIT_KILLED = -9
 class Print(NamedTuple):
     data: bytes
     to_stderr: bool = False
+
+
+class Record(NamedTuple):
+    """Append to one of the program's own files. The path is from the home folder."""
+
+    path: str
+    data: bytes
 
 
 class Spend(NamedTuple):
@@ -58,13 +65,25 @@ class Exit(NamedTuple):
     code: int  # A negative code means that the process dies of that signal.
 
 
-Action = Print | Edit | Spend | Orphan | MarkRow | Commit | Exit
+Action = Print | Record | Edit | Spend | Orphan | MarkRow | Commit | Exit
+
+
+class Output(Protocol):
+    """The lines that one process prints."""
+
+    def init(self, by_api_key: bool) -> str: ...
+    def response(self, number: int, usd: float) -> str: ...
+    def retry(self) -> str: ...
+    def success(self, text: str, answer: Mapping[str, Any] | None) -> str: ...
+    def failure(self, failure: stream.Failure) -> str: ...
+    def totals(self, session_usd: float, own_usd: float, turns: int, denied: Sequence[str]) -> str: ...
+    def unknown_session(self, message: str) -> str: ...
 
 
 class Run:
     def __init__(self, claude: FakeClaude, launch: Launch, row: Row | None) -> None:
         """Prepare a run on `row`, which for an orchestrator is the row that it will claim."""
-        account = claude.service.account
+        account = claude.services[launch.account].account
         known = claude.sessions.get(launch.session_id)
         self.launch = launch
         self.row = row
@@ -75,11 +94,15 @@ class Run:
         self.by_api_key = launch.has_api_key or account.api_key == "settings"
         model = launch.model or (known.model if known else account.default_model)
         self.family = next((name for name in stream.MODELS if name in model.lower()), "")
-        self._session = known or Session(model)
+        self._session = known or Session(model, launch.account)
         self._model = model
-        self._continues = launch.resumed and self._session.plan is not None
+        earlier = claude.last_sessions.get(launch.subject) if launch.role == "work" else None
+        if earlier and earlier.plan and earlier.account != launch.account:
+            # It finishes the other engine's step, and repeats a response to read the work so far.
+            self._session.plan, self._session.turns_done = earlier.plan, max(earlier.turns_done - 1, 0)
+        self._continues = self._session.plan is not None and (launch.resumed or not known)
         self.plan = (self._continues and self._session.plan) or claude.next_plan(launch, row)
-        self._stream = stream.Stream(launch.session_id, model, self.family)
+        self._stream: Output = stream.Stream(launch.session_id, model, self.family)
         self.turns = 0
         self._retry_until: float | None = None
         self._quota_line = ""
@@ -110,9 +133,11 @@ class Run:
         session = self._session = claude.sessions.get(self.launch.session_id, self._session)
         if not self.family:
             return self._fail("usage_error", f"There's an issue with the model ({self._model}).")
-        if refusal := claude.service.refusal(now, self.family, self.by_api_key):
+        if refusal := claude.services[self.launch.account].refusal(now, self.family, self.by_api_key):
             return self._meet(claude, refusal, now)
         self._retry_until = None
+        if self.launch.role == "work":
+            claude.last_sessions[self.launch.subject] = session
         actions = [] if self._continues else self._begin(claude)
         if session.turns_done < self.plan.turns:
             actions += self._respond(claude, now)
@@ -159,21 +184,18 @@ class Run:
         return actions
 
     def _respond(self, claude: FakeClaude, now: float) -> list[Action]:
-        plan, session, service = self.plan, self._session, claude.service
+        plan, session, service = self.plan, self._session, claude.services[self.launch.account]
         self.turns += 1
         self.spent_usd += plan.turn_usd
         session.turns_done += 1
-        text = self._stream.response(self.turns, plan.turn_usd)
+        printed = self._print(self._stream.response(self.turns, plan.turn_usd))
         overage = None
         if not self.by_api_key:
             overage = service.charge(now, self.family, plan.turn_usd)
-            windows = service.windows(now, service.blockers(now, self.family) if overage else [])
-            line = stream.rate_limit(windows, overage, bool(overage))
-            text += line if line != self._quota_line else ""
-            self._quota_line = line
+            limits = [*service.blockers(now, self.family), overage] if overage else []
+            printed += self._tell_quota(claude, now, limits, bool(overage))
         billed = self.by_api_key or bool(overage)
-        spend = Spend(plan.turn_usd, billed, session.turns_done, plan.turns)
-        actions = [spend, *self._print(text)]
+        actions = [Spend(plan.turn_usd, billed, session.turns_done, plan.turns), *printed]
         if session.turns_done == 1:
             actions += plan.first_edits
         if session.turns_done == plan.turns:
@@ -195,10 +217,25 @@ class Run:
         self.refusal = refusal
         if refusal.kind != "limit":
             return self._fail(refusal.kind, says)
-        limits = [*claude.service.blockers(now, self.family), refusal]
-        event = stream.rate_limit(claude.service.windows(now, limits), refusal, False)
-        message = says or stream.limit_message(refusal, now, claude.zone)
-        return self._print(event) + self._fail("limit", message)
+        limits = [*claude.services[self.launch.account].blockers(now, self.family), refusal]
+        message = says or self._limit_message(claude, refusal, now)
+        return self._tell_quota(claude, now, limits, False) + self._fail("limit", message)
+
+    def _tell_quota(
+        self, claude: FakeClaude, now: float, limits: list[Refusal], is_billed: bool
+    ) -> list[Action]:
+        """Tell of the windows if they have changed. The last of `limits` is the one to name."""
+        service = claude.service
+        named, may_bill = limits[-1] if limits else None, service.account.overage
+        line = stream.rate_limit(service.windows(now, limits), named, is_billed, may_bill)
+        is_news, self._quota_line = line != self._quota_line, line
+        return self._print(line) if is_news else []
+
+    def _limit_message(self, claude: FakeClaude, limit: Refusal, now: float) -> str:
+        return stream.limit_message(limit, now, claude.zone)
+
+    def _failure(self, kind: str) -> stream.Failure:
+        return stream.FAILURES[kind]
 
     def _end(self, claude: FakeClaude, now: float) -> list[Action]:
         step = self.plan.step
@@ -221,7 +258,7 @@ class Run:
                 lasts = usual if step.lasts is None else step.lasts
                 if step.until is not None:
                     lasts = max(claude.moments[step.until] - now, 0)
-                refusal = claude.service.impose(
+                refusal = claude.services[self.launch.account].impose(
                     step.ends, now, lasts, step.window, step.reset_as, step.reset_off_by
                 )
                 return actions + self._refused(claude, refusal, now, step.says)
@@ -243,7 +280,7 @@ class Run:
         return [commit, MarkRow(self.row.id, cells)]
 
     def _fail(self, kind: str, says: str = "") -> list[Action]:
-        self.ending, failure = kind, stream.FAILURES[kind]
+        self.ending, failure = kind, self._failure(kind)
         start = self._stream.failure(failure._replace(text=says) if says else failure)
         return self._result(start) + self._leave(1)
 

@@ -52,6 +52,7 @@ class Launch(NamedTuple):
     persists: bool = True
     retries: bool = True
     has_api_key: bool = False
+    account: str = ""  # It is "codex" for the fake Codex.
 
 
 def read_launch(argv: Sequence[str], env: Mapping[str, str | None]) -> Launch:
@@ -186,8 +187,8 @@ def _resume_note(row: Row, next_step: int, paths: Iterable[str]) -> Edit:
 
 
 class Session:
-    def __init__(self, model: str) -> None:
-        self.model = model
+    def __init__(self, model: str, account: str = "") -> None:
+        self.model, self.account = model, account
         # This is the cost that the CLI has saved, to which a killed process adds nothing.
         self.cost_usd = 0.0
         self.plan: Plan | None = None  # A resume goes on with this step, which was cut short.
@@ -201,6 +202,10 @@ class FakeClaude:
         self, scenario: Scenario, zone: tzinfo, moment: Callable[[float | str], float]
     ) -> None:
         self.service = Service(scenario.account, moment)
+        self.services = {"": self.service, "codex": Service(scenario.codex_account, moment)}
+        self.sessions_named = 0  # Codex has named this many sessions.
+        # Each row's latest session, whose step another engine can finish if it was cut short.
+        self.last_sessions: dict[str, Session] = {}
         self.zone = zone
         self.sessions: dict[str, Session] = {}
         self.moments = {

@@ -147,7 +147,7 @@ class Stream:
 
 
 def rate_limit(
-    windows: Mapping[Window, tuple[float, int]], limit: Refusal | None, on_overage: bool
+    windows: Mapping[Window, tuple[float, int]], limit: Refusal | None, on_overage: bool, may_bill: bool = False
 ) -> str:
     claim = CLAIMS[limit.window if limit else "five_hour"][0]
     status = "rejected" if limit else "allowed"
@@ -162,6 +162,7 @@ def rate_limit(
         )
         reset = limit.stated_reset if limit else windows["five_hour"][1]
         timed = f',"resetsAt":{reset},"unifiedWindows":{{{listed}}}'
+    timed += ',"overageStatus":"allowed"' * may_bill
     return (
         f'{{"type":"rate_limit_event","rate_limit_info":{{"status":"{status}",'
         f'"rateLimitType":"{claim}","isUsingOverage":{overage}{timed}}}}}\n'

@@ -27,4 +27,5 @@ def read_launch(argv: Sequence[str], env: Mapping[str, str | None]) -> Launch:
         wants_answer="--output-schema" in after,
         persists=persists,
         has_api_key=any(map(env.get, CodexEngine.billing_variables)),
+        account="codex",
     )

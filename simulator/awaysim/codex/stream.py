@@ -112,11 +112,6 @@ class Stream:
         return dict(zip(("input_tokens", "output_tokens"), self.tokens(self._usd), strict=True))
 
 
-def rate_limit(windows: Windows, limit: Refusal | None, on_overage: bool) -> str:
-    """Return nothing, since stdout never shows the quota. `Stream.token_count` does."""
-    return ""
-
-
 def limit_message(limit: Refusal, now: float, zone: tzinfo) -> str:
     when = "later"
     if limit.reset_as != "none":

@@ -5,7 +5,7 @@ process that runs deployed code on it.
 """
 
 import errno
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from datetime import tzinfo
 from heapq import heapify, heappop, heappush
 from math import inf
@@ -228,6 +228,8 @@ class Machine:
         self.notice_keys: set[str] = set()
         self.sessions_named = 0
         self.spare_cores = 8.0
+        self.environment: Mapping[str, str] = {}
+        self.answer: Callable[[Sequence[str]], bytes] = lambda argv: b""  # It serves `ask`.
         self.operations = 0
         self.alarm: float = inf  # `on_alarm` is called before this operation and each later one.
         self.on_alarm: Callable[[], None] = lambda: None

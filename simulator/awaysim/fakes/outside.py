@@ -7,6 +7,7 @@ from typing import Protocol
 from awayrun.account.breaker import Breaker
 from awayrun.config.settings import Places, Settings
 from awayrun.text.times import format_moment
+from awaysim.fakes.firings import Firings
 from awaysim.fakes.machine import Agenda
 from awaysim.scenario.forms import write_duration
 from awaysim.scenario.model import Event, QueueRow
@@ -30,6 +31,7 @@ class Target(Protocol):
     calendar: Calendar
     settings: Settings
     places: Places
+    firings: Firings
 
     def note(self, text: str) -> None:
         """Add a line to the timeline."""
@@ -133,6 +135,7 @@ class OutsideEvents:
         self._on_event(event)
 
     def _kill(self, event: Event) -> None:
+        self._target.firings.pause(self._agenda.now, event.lasts or 0)
         self._target.end_watchdogs(kill=True)
 
     def _terminate(self, event: Event) -> None:
@@ -142,7 +145,8 @@ class OutsideEvents:
         self._target.start_watchdog()
 
     def _reboot(self, event: Event) -> None:
-        self._kill(event)
+        self._target.firings.rebooted()
+        self._target.end_watchdogs(kill=True)
         self._target.kill_processes()
         self._suspend(event)
 

@@ -222,7 +222,7 @@ class MemoryChild:
 class MemoryProcesses:
     def __init__(self, life: Life) -> None:
         self.pid = life.pid
-        self.environment: Mapping[str, str] = {}
+        self.environment = life.machine.environment
         self._life = life
         self._machine = life.machine
 
@@ -240,7 +240,7 @@ class MemoryProcesses:
         return Sandbox(confinement.writable, confinement.reach)
 
     def ask(self, argv: Sequence[str], env: Mapping[str, str | None]) -> tuple[int, bytes]:
-        return 0, b""
+        return 0, self._machine.answer(argv)
 
     def new_session_id(self) -> str:
         self._machine.sessions_named += 1

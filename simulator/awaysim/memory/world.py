@@ -2,8 +2,9 @@
 
 import traceback
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
+from math import inf
 
 from awayrun.account.breaker import Breaker
 from awayrun.account.circuit import Circuit
@@ -11,8 +12,12 @@ from awayrun.config.settings import Places, Settings
 from awayrun.errors import OperatorError, WorkspaceError
 from awayrun.layout import STATE_FILE
 from awayrun.ports import Force, Ports
-from awaysim.claude.run import Action, Commit, Edit, Exit, MarkRow, Orphan, Print, Run, Spend
+from awaysim.claude.run import Action, Commit, Edit, Exit, MarkRow, Orphan, Print, Record, Run, Spend
 from awaysim.claude.script import FakeClaude, Launch, read_launch
+from awaysim.codex import script as codex_script
+from awaysim.codex.run import CodexRun
+from awaysim.codex.stream import quota_answer
+from awaysim.fakes.firings import Firings
 from awaysim.fakes.machine import USUAL_FREE_BYTES, Killed, Life, Machine, MachineHooks, Process
 from awaysim.fakes.outside import OutsideEvents, Texts, Undo, write_texts
 from awaysim.fakes.ports import (
@@ -32,7 +37,6 @@ from awaysim.scenario.model import Event, Job, Scenario
 from awaysim.scenario.queue_text import armed_cells, next_claimable, queue_text, with_marks
 from awaysim.scenario.shell import Effect
 
-FIRING_SECONDS = 15 * 60
 # The simulator gives up once the machine has been awake this long after the hard stop.
 OVERTIME_SECONDS = 6 * 3600
 CIRCUIT_PATH = f"{setup.HOME}/{STATE_FILE}"
@@ -84,6 +88,10 @@ class World:
         self.machine = Machine(calendar.start, self.zone, self._run_shell, self.observer)
         self.agenda, self.disk = self.machine.agenda, self.machine.disk
         self.claude = FakeClaude(scenario, self.zone, calendar.moment)
+        self.firings = Firings(calendar.start)
+        self.machine.spare_cores, self.machine.answer = scenario.spare_cores, self._answer
+        if "codex" in self.settings.engines:
+            self.machine.environment = {"HOME": setup.HOME}
 
         self.watchdogs: list[Life] = []  # These are running now.
         self.exit_status: int | None = None
@@ -122,14 +130,12 @@ class World:
         until = start if scenario.until is None else self.calendar.moment(scenario.until)
         steps = sum(abs(event.by) for event in scenario.events)
         agenda.after(self.settings.stop_at - start + steps + OVERTIME_SECONDS, self._call_time)
-        firing = start
         while self._may_go_on() or agenda.now < until:
+            firing = self.firings.next(agenda.now) if self._needs_firing() else inf
             if self._start_is_wanted and not self._is_given_up:
                 self._run_watchdog()
-            elif not agenda.step(firing if self._may_go_on() else min(firing, until)):
-                if self._needs_firing():
-                    self._run_watchdog()
-                firing += ((agenda.now - firing) // FIRING_SECONDS + 1) * FIRING_SECONDS
+            elif not agenda.step(firing if self._may_go_on() else until) and self._may_go_on():
+                self._run_watchdog()
 
     def ports(self, life: Life) -> Ports:
         return Ports(
@@ -163,6 +169,8 @@ class World:
 
     def _install_claude(self) -> None:
         self.machine.programs[f"{PROGRAM_FOLDER}/{self.settings.claude}"] = self._run_claude
+        if "codex" in self.settings.engines:
+            self.machine.programs[f"{PROGRAM_FOLDER}/{self.settings.codex}"] = self._run_codex
 
     def end_watchdogs(self, kill: bool) -> None:
         for life in self.watchdogs:
@@ -282,6 +290,8 @@ class World:
         life, status = Life(self.machine), None
         self._start_is_wanted, changes = False, self.outside.changes
         self.watchdogs.append(life)
+        if is_alone := len(self.watchdogs) == 1:
+            self.firings.started(self.agenda.now)
         self.observer.watchdog_started(life)
         is_clean = False
         try:
@@ -297,6 +307,10 @@ class World:
         self.watchdogs.remove(life)
         if life.is_over:
             status, is_clean = None, False
+        if is_alone and status is None:
+            self.firings.died(self.agenda.now)
+        elif is_alone and status:
+            self.firings.refused(self.agenda.now)
         life.end()
         self.exit_status, self._is_settled, self._changes_seen = status, is_clean, changes
         self.observer.watchdog_ended(life, status)
@@ -306,6 +320,15 @@ class World:
         if self.scenario.account.api_key == "environment":
             env = {"ANTHROPIC_API_KEY": "dummy", **env}
         self.host(process, read_launch(process.command.argv, env)).start()
+
+    def _run_codex(self, process: Process) -> None:
+        self.host(process, codex_script.read_launch(process.command.argv, process.command.env)).start()
+
+    def _answer(self, argv: Sequence[str]) -> bytes:
+        if "app-server" not in argv:
+            return b""
+        service = self.claude.services["codex"]
+        return quota_answer(service.running_windows(self.agenda.now), service.account.overage).encode()
 
     def _run_shell(self, process: Process) -> None:
         folder = process.command.cwd
@@ -354,7 +377,7 @@ class ClaudeHost:
             row = next_claimable(world.queue.parse(), world.wall_time, attempts, launch.model)
         else:
             row = world.queue.row(launch.subject) if launch.role in ("work", "review") else None
-        self.run = Run(world.claude, launch, row)
+        self.run = (CodexRun if launch.account else Run)(world.claude, launch, row)
 
     def start(self) -> None:
         self._process.on_signal = self._signal
@@ -378,6 +401,9 @@ class ClaudeHost:
         for index, action in enumerate(actions):
             if isinstance(action, Print):
                 process.print(*action)
+            elif isinstance(action, Record):
+                if world.disk.free_bytes:
+                    world.disk.append(f"{setup.HOME}/{action.path}", action.data)
             elif isinstance(action, Spend):
                 world.count_spend(process, self.run, action)
             elif isinstance(action, Edit):

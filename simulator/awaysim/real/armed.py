@@ -35,7 +35,8 @@ class ArmedNight:
         # An absolute path, so that this machine's own claude is never found in its place.
         self.claude = root / "bin" / ("claude.exe" if sys.platform == "win32" else "claude")
         texts = setup.setting_texts(scenario, calendar, root.as_posix())
-        texts["CLAUDE"] = self.claude.as_posix()
+        self.codex = self.claude.with_stem("codex")
+        texts["CLAUDE"], texts["CODEX"] = self.claude.as_posix(), self.codex.as_posix()
 
         if sandbox_problem():
             texts.setdefault("PERMISSIONS", "allowlist")

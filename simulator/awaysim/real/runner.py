@@ -14,6 +14,7 @@ from typing import Any, Protocol
 
 from awayrun.account.breaker import Breaker
 from awayrun.account.circuit import Circuit
+from awayrun.config.settings import MOST_AUTO_LANES
 from awayrun.errors import OperatorError
 from awayrun.git.names import kept_refs
 from awayrun.git.workspace import GitWorkspace
@@ -26,9 +27,10 @@ from awayrun.system.clock import SystemClock
 from awayrun.system.files import SystemLocks
 from awayrun.system.processes.port import SystemProcesses
 from awaysim.claude.script import FakeClaude
+from awaysim.fakes.firings import Firings
 from awaysim.fakes.outside import OutsideEvents, Texts, Undo
 from awaysim.judging.record import LaunchRecord, NightRecord
-from awaysim.memory.world import FIRING_SECONDS, OVERTIME_SECONDS
+from awaysim.memory.world import OVERTIME_SECONDS
 from awaysim.real.armed import ArmedNight, commit_files, write_files
 from awaysim.real.clock import SharedClock, StallError
 from awaysim.scenario import setup
@@ -42,6 +44,7 @@ STUB = "awaysim-claude"
 DISK_FAULTS = ("fill_disk", "refuse_replace", "tear_append", "crash_before_rename")
 # No night needs nearly this many steps, so a watchdog that gets here is spinning.
 MAX_STEPS = 100_000
+IDLE_STEP_SECONDS = 900
 
 
 class ClaudeProgram(Protocol):
@@ -62,6 +65,8 @@ class Stub:
     def blocker(self, scenario: Scenario) -> str:
         if scenario.jobs:
             return "scheduled jobs run only in memory"
+        if scenario.spare_cores < MOST_AUTO_LANES:
+            return "the machine's load is faked only in memory"
         for event in scenario.events:
             if event.do in DISK_FAULTS:
                 return f"{event.do} needs the in-memory disk"
@@ -88,6 +93,7 @@ class Stub:
         if not (program := shutil.which(STUB, path=os.pathsep.join(folders))):
             raise OperatorError(f"{STUB} is not installed; install awayrun again")
         shutil.copy(program, armed.claude)
+        shutil.copy(program, armed.codex)
         # The shared state holds the scenario already, so the variable only has to be set.
         yield {SCENARIO_VARIABLE: shared.folder}
 
@@ -108,6 +114,7 @@ class RealNight:
         self.survivors = 0
         self._clock = SharedClock(armed.calendar.start, self._hear)
         self.agenda = self._clock.agenda
+        self.firings = Firings(armed.calendar.start)
         self.outside = OutsideEvents(armed.scenario.events, self)
         self._env = armed.env | {
             STATE_VARIABLE: self.shared.folder,
@@ -141,6 +148,8 @@ class RealNight:
             process = subprocess.Popen(
                 argv, cwd=self.armed.root, env=self._env, stdin=subprocess.DEVNULL, stderr=stderr
             )
+        if not any(each.poll() is None for each in self.watchdogs):
+            self.firings.started(self.agenda.now)
         self.watchdogs.append(process)
         self._is_cut_short, self._changes_seen = False, self.outside.changes
         self._clock.follow(process.pid)
@@ -151,6 +160,7 @@ class RealNight:
             if kill:
                 process.kill()
                 process.wait()
+                self.firings.died(self.agenda.now)
             else:
                 process.terminate()
 
@@ -225,18 +235,18 @@ class RealNight:
         until = start if scenario.until is None else armed.calendar.moment(scenario.until)
         steps = sum(abs(event.by) for event in scenario.events)
         last = armed.settings.stop_at + steps + OVERTIME_SECONDS
-        self._is_cut_short, firing = True, start
+        self._is_cut_short = True
         for _ in range(MAX_STEPS):
             may_go_on = bool(self.watchdogs or self.outside.timed) or self._needs_firing()
             if self.problems or not (may_go_on or agenda.now < until):
                 return
             if self.watchdogs and agenda.now - agenda.origin > last - start:
                 self.problems.append("the watchdog was still running hours after the hard stop")
-            elif not self._clock.step(firing):
-                if not self.watchdogs and self._needs_firing():
-                    self.start_watchdog()
-                    self._clock.settle()
-                firing += ((agenda.now - firing) // FIRING_SECONDS + 1) * FIRING_SECONDS
+            elif self.watchdogs or not self._needs_firing():
+                self._clock.step(agenda.now + IDLE_STEP_SECONDS)
+            elif not self._clock.step(self.firings.next(agenda.now)):
+                self.start_watchdog()
+                self._clock.settle()
             self._reap()
         self.problems.append(f"the night took {MAX_STEPS:,} steps; it seems to be spinning")
 

@@ -7,6 +7,7 @@ clock.
 import os
 import sys
 from collections.abc import Sequence
+from math import inf
 from pathlib import Path
 from typing import Any, cast
 
@@ -60,6 +61,9 @@ class _Processes(SystemProcesses):
     def __init__(self, client: ClockClient) -> None:
         super().__init__(cast(Table, _TellingTable(client)))
         self._client = client
+
+    def spare_cores(self) -> float:
+        return inf  # A scenario must not depend on how busy this machine is.
 
     def spawn(self, command: Command) -> Child:
         is_shell = isinstance(command.argv, str)

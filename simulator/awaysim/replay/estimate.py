@@ -259,7 +259,8 @@ def _restarts(events: Sequence[journal.JournalLine]) -> Iterator[Event]:
     for earlier, life in pairwise(watchdogs_in(events)):
         at, names = life[0]["t"], {event["event"] for event in life}
         if "revived" in names:
-            yield Event(do="kill", at=min(earlier[-1]["t"] + MOMENT_SECONDS, at))
+            died_at = min(earlier[-1]["t"] + MOMENT_SECONDS, at)
+            yield Event(do="kill", at=died_at, lasts=round(at - died_at + 1))
         if any(event.get("cause") == "lost" for event in life):
             yield Event(do="reboot", at=at)
         if "night_resumed" in names:

@@ -30,7 +30,7 @@ from awayrun.night.plan import Action, End, PrepareLane, Probe, RunBaseline, Sle
 from awayrun.night.run import STDERR_TAIL_BYTES
 from awayrun.night.state import AWAITING_LAUNCH, Launch, NightState, RowState
 from awayrun.orchestrated import waves
-from awayrun.outcomes import Cause, Outcome, RunFacts
+from awayrun.outcomes import NEARLY_FULL, SHORT_WINDOW, Cause, Outcome, RunFacts
 from awayrun.text.times import parse_moment
 from awaysim.replay.decisions import (
     TOLERANCE_SECONDS,
@@ -207,8 +207,8 @@ class _Fold:
             self._breaker(self._action.account, max(self._now, event["t"])).take_probe(*who)
         elif name == "metered":
             launch = state.launches[event["iteration"]]
-            breaker = self._breaker(launch.account, event["t"])
-            limits.tell_windows(breaker, self._settings, launch, event["windows"])
+            call = limits.call_of(self._settings, launch)
+            self._breaker(launch.account, event["t"]).note_windows(call, event["windows"])
         state.apply(event["t"], from_line(event))
         self._lanes.apply(event)
         self._queue.take_event(event)
@@ -463,6 +463,10 @@ class _Fold:
             # These come from a file of the engine's own, which a recording does not hold.
             facts.windows, facts.turns = event.get("windows", {}), event.get("turns", 0)
             outcome = outcome._replace(resets_at=event.get("resets_at"))
+            if event.get("cause") == "overage":
+                ends = [at for used, at in facts.windows.values() if used >= NEARLY_FULL]
+                facts.nears_overage = True
+                facts.overage_ends_at = max(ends, default=facts.windows.get(SHORT_WINDOW, (0, 0))[1])
         if not facts.has_result and event.get("cause") == "turns":
             outcome = Outcome("max_turns")
         elif not facts.has_result and "cause" in event:
@@ -496,7 +500,7 @@ class _Fold:
             "idle": settings.idle_min == recorded.idle_min,
             "linger": facts.has_result,
             "api key": launch.account or (facts.api_key_source and settings.billing == "subscription"),
-            "overage": (facts.using_overage or launch.account) and not settings.allow_overage,
+            "overage": limits.pays_overage(settings, facts) or (launch.account and not settings.allow_overage),
             "fresh window": usable_until(self._fresh_at, window_ends_at, now) - ENDING_SECONDS
             <= soon,
             "withdrawn": launch.row and self._queue.is_lost(self._state.rows[launch.row]),

@@ -7,7 +7,7 @@ from math import ceil
 from typing import Literal, cast
 
 from awayrun.account.spending import WINDOW_SECONDS
-from awayrun.night.run import LINGER_SECONDS
+from awayrun.outcomes import LINGER_SECONDS
 from awayrun.night.state import Launch
 from awayrun.outcomes import OUTCOMES
 from awaysim.replay.recording import Recording, inputs, settings_in

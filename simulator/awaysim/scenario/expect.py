@@ -92,6 +92,7 @@ class LaunchExpected(Strict):
     row: Text | None = None
     model: Text | None = None
     """As given to --model; `default` if it was not."""
+    engine: Literal["claude", "codex"] | None = None
     resumed: bool | None = None
     prompt: Words | None = None
     arguments: Words | None = None

@@ -29,6 +29,7 @@ FILE_KEYS = ("files", "scratch", "writes")
 EVENT_KEYS = ("lasts", "by", "free_mb", "row", "files", "branch", "path")
 # Each action has the key that it needs, if any, followed by the keys that it may have.
 TAKES = {
+    "kill": ("", "lasts"),
     "reboot": ("", "lasts"),
     "suspend": ("lasts",),
     "step_clock": ("by",),

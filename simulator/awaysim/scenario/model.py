@@ -74,6 +74,7 @@ class QueueRow(Strict):
     scope: Texts = ()
     default: Text = ""
     model: Text = ""
+    engine: Text = ""
     status: Text = ""
     attempts: Text = ""
     claimed_by: Text = ""
@@ -163,7 +164,7 @@ class Event(Strict):
     operation: Count | None = None
     """Happens just before the watchdog's Nth port call that waits or changes anything."""
     lasts: Duration | None = None
-    """Default: for the rest of the night."""
+    """Default: for the rest of the night. For kill: how long nothing revives the watchdog."""
     by: Shift = 0.0
     """For step_clock."""
     free_mb: Count = 0
@@ -201,8 +202,12 @@ class Scenario(Strict):
     self_claiming: bool = False
     """Arm with a template whose agent claims rows itself."""
     claude: Mapping[str, Steps] = field(default_factory=dict)
-    """Steps by `ROW`, `review ROW` or `job LABEL`, or for all launches of a role."""
+    """Steps by `ROW`, `review ROW` or `job LABEL`, or for all launches of a role, on any engine."""
     account: Account = field(default_factory=Account)
+    codex_account: Account = field(default_factory=Account)
+    """Codex's own subscription, for a night whose ENGINES names it. `overage` means credits."""
+    spare_cores: Annotated[float, between(-1000, 1000)] = 8.0
+    """The machine's cores less its load."""
     jobs: tuple[Job, ...] = ()
     events: tuple[Event, ...] = ()
     until: When | None = None

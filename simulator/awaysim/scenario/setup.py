@@ -10,7 +10,7 @@ from awayrun.text.times import parse_moment
 from awaysim.scenario.model import Scenario
 
 USUAL_NIGHT = "8h"
-RUNNERS_KEYS = ("WORKTREE", "RUN_DIR", "SCRATCH", "CLAUDE")
+RUNNERS_KEYS = ("WORKTREE", "RUN_DIR", "SCRATCH", "CLAUDE", "CODEX")
 HOME = "/home/operator"
 SELF_CLAIMING_TEMPLATE = """\
 # orchestrate

@@ -10,11 +10,13 @@ from pathlib import Path
 
 from awayrun.git.command import Git
 from awayrun.ports import Force
-from awaysim.claude.run import Action, Commit, Edit, Exit, MarkRow, Orphan, Print, Run
+from awaysim.claude.run import Action, Commit, Edit, Exit, MarkRow, Orphan, Print, Record, Run
 from awaysim.claude.script import FakeClaude, read_launch
+from awaysim.codex import script as codex_script
+from awaysim.codex.run import CodexRun
 from awaysim.scenario.queue_text import LOCK_RETRY_SECONDS, with_marks
 from awaysim.scenario.setup import Calendar
-from awaysim.stub.state import STATE_VARIABLE, CallingNight, SharedState, try_edit_queue
+from awaysim.stub.state import STATE_VARIABLE, CallingNight, SharedState, files, try_edit_queue
 from awaysim.stub.timing import DryRunTime, night_time
 
 FORCES: dict[str, Force] = {"SIGINT": "interrupt", "SIGBREAK": "interrupt", "SIGTERM": "terminate"}
@@ -33,7 +35,7 @@ class StubProcess:
         self._shared = SharedState(folder)
         if not self._shared.exist():
             self._shared.begin(_compile(scenario_path, self._time.true))
-        launch = read_launch(argv, os.environ)
+        launch = (codex_script.read_launch if argv[1] == "exec" else read_launch)(argv, os.environ)
         if isinstance(self._time, DryRunTime):
             # Retries are turned off, because no time would pass between them.
             launch = launch._replace(retries=False)
@@ -44,7 +46,8 @@ class StubProcess:
         shared, time = self._shared, self._time
         shared.note(self._start)
         with shared.edit() as state:
-            run = Run(state.claude, self._start.launch, self._start.row)
+            launch = self._start.launch
+            run = (CodexRun if launch.account else Run)(state.claude, launch, self._start.row)
             actions = run.start(state.claude)
         left = run.delay
         while (code := self._perform(actions)) is None:
@@ -70,6 +73,8 @@ class StubProcess:
                 stream = sys.stderr.buffer if action.to_stderr else sys.stdout.buffer
                 stream.write(action.data)
                 stream.flush()
+            elif isinstance(action, Record):
+                files.append(f"{Path.home()}/{action.path}", action.data)
             elif isinstance(action, Edit):
                 self._edit(action)
             elif isinstance(action, Orphan):

@@ -9,7 +9,7 @@ import re
 from functools import lru_cache
 from typing import Any
 
-from awayrun.outcomes import RunFacts
+from awayrun.outcomes import SHORT_WINDOW, RunFacts, is_nearly_full
 from awayrun.text.characters import one_line
 from awayrun.text.connections import MAX_CONNECTIONS, refused_connections
 from awayrun.text.shell import only_reads_files
@@ -203,6 +203,7 @@ class EventLog:
         self.result: Event | None = None  # The latest, unless work has gone on since.
         self.api_error: Event = {}  # The main loop's latest message, if it reports an error.
         self.quota: Event = {}  # The latest `rate_limit_info`.
+        self._largest_rise = 0.0  # The 5-hour window has risen by this much between two readings.
         self._reported_turns = 0
         self._shows_messages = False
         self._messages: dict[str, tuple[int, float]] = {}  # An id maps to characters and dollars.
@@ -246,12 +247,19 @@ class EventLog:
     def _take_quota(self, info: Event) -> None:
         facts = self.facts
         self.quota = info
+        before = facts.windows.get(SHORT_WINDOW)
         for name, window in utilizations(info).items():
             if name in facts.windows or len(facts.windows) < MAX_WINDOWS:
                 facts.windows[name] = window
         if info.get("isUsingOverage") is True or info.get("overageInUse") is True:
             facts.using_overage = True
             facts.overage_ends_at = latest_spent_reset(info) or facts.overage_ends_at
+        elif window := facts.windows.get(SHORT_WINDOW):
+            self._largest_rise = max(self._largest_rise, window[0] - (before or window)[0])
+            may_bill = info.get("overageStatus") in ("allowed", "allowed_warning")
+            facts.nears_overage = may_bill and is_nearly_full(window[0], self._largest_rise)
+            if facts.nears_overage:
+                facts.overage_ends_at = max(window[1], facts.overage_ends_at or 0)
 
     def _take_message(self, event: Event, dropped_chars: int) -> None:
         message = mapping(event.get("message"))

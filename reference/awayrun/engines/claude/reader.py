@@ -94,6 +94,10 @@ class OutputReader:
         self._stdout_decoder = _Decoder("replace")
         self._stderr_decoder = _Decoder("replace")
 
+    @property
+    def side_file(self) -> str | None:
+        return ""
+
     def feed(self, chunk: bytes) -> None:
         for start in range(0, len(chunk), SLICE_BYTES):
             self._framer.feed(self._stdout_decoder.decode(chunk[start : start + SLICE_BYTES]))

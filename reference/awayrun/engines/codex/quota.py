@@ -8,11 +8,8 @@ from collections.abc import Mapping
 from typing import Any
 
 from awayrun.engines.claude.events import epoch, mapping, number, string
-from awayrun.outcomes import SHORT_WINDOW, WEEKLY_WINDOW, RunFacts
+from awayrun.outcomes import SHORT_WINDOW, WEEKLY_WINDOW, RunFacts, is_nearly_full
 
-STOP_AT = 0.95
-# One response may be under way before we see the last one's reading, and the next may be larger.
-RESPONSES_AHEAD = 2
 SHARED_LIMIT = "codex"  # Other limits are for one model.
 MINUTES_PER_DAY = 1440
 MAX_WINDOWS = 16
@@ -51,9 +48,9 @@ class Quota:
         nearly_full = [
             reset
             for used, reset, rise in self._windows.values()
-            if self.has_credits and (used >= STOP_AT or used + RESPONSES_AHEAD * rise >= 1)
+            if self.has_credits and is_nearly_full(used, rise)
         ]
-        facts.using_overage = bool(nearly_full)
+        facts.nears_overage = bool(nearly_full)
         facts.overage_ends_at = max(nearly_full, default=0) or None
 
 

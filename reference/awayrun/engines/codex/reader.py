@@ -98,7 +98,7 @@ class OutputReader:
         facts.session_is_gone = SESSION_IS_GONE in outcome.reason
         if outcome.kind != "limit":
             return outcome
-        facts.using_overage = False  # The service refuses only if it has nothing to charge.
+        facts.nears_overage = False  # The service refuses only if it has nothing to charge.
         # The message names one reset, to the minute, even if both windows are full.
         spent = [reset for used, reset in facts.windows.values() if used >= 1 and reset > now]
         if spent and outcome.scope == "all":
@@ -115,7 +115,7 @@ class OutputReader:
         facts.turns = rollout.responses or self._steps
         facts.tokens = max(facts.tokens, rollout.tokens - rollout.start.tokens)
         if rollout.has_credits and not facts.windows and self._steps >= MAX_UNSEEN_STEPS:
-            facts.using_overage = True
+            facts.nears_overage = True
 
     def _take(self, event: Event, _dropped_chars: int) -> bool:
         facts = self.facts

@@ -48,6 +48,12 @@ class SystemProcesses:
     def find(self, program: str) -> str | None:
         return _which(program, None)
 
+    def spare_cores(self) -> float:
+        if sys.platform == "win32":  # It has no load average, and no sandbox for more lanes.
+            return 0
+        cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+        return cores - os.getloadavg()[0]
+
     def sandbox_problem(self) -> str | None:
         return sandbox_problem()
 
