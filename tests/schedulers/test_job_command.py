@@ -125,3 +125,16 @@ def test_a_jobs_timeout_reaches_its_calls(job, given, seconds):
     line = f"add x --every 1h --timeout {given} -- printenv CLAUDE_GUARD_TIMEOUT_SECONDS"
     assert "  timeout  " in job(line)[1]
     assert fire(job, "x") == f"{seconds}\n"
+
+
+def test_a_firing_behind_a_run_that_has_not_ended_is_logged(job, awkward):
+    job("add x --every 1h -- sh -c 'until [ -e go ]; do sleep 0.05; done'")
+    try:
+        for reason in ("", "still-running"):
+            default_scheduler().start_now("awayjob-x")
+            eventually(
+                lambda why=reason: (listed(job)["x"]["last_event"] or {}).get("reason") == why
+            )
+    finally:
+        (awkward / "go").touch()
+    eventually(lambda: listed(job)["x"]["last_event"]["kind"] == "end")

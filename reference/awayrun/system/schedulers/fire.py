@@ -27,8 +27,13 @@ def fire(record_path: str) -> int:
     if record is None:
         raise OperatorError("this task's record is gone; remove the task", record_path)
     task, now = record.task, time.time()
-    if now + EARLY_FIRING_SECONDS < record.timetable.not_before or not _is_alone(records, key):
+    if now + EARLY_FIRING_SECONDS < record.timetable.not_before:
         return 0
+    if not _is_alone(records, key):
+        if list(task.argv[1:2]) != ["--job"]:
+            return 0
+        # The guard logs a job's skipped firing, so that `away health` can count it.
+        task = task._replace(argv=[task.argv[0], "--job-skipped", task.argv[2]])
     os.environ.update(task.env)
     with _open_log(task.log, records.path(key, "log")) as log:
         if task.until is not None and now > task.until:
