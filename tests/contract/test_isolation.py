@@ -190,12 +190,12 @@ def test_a_unix_socket_is_out_of_reach_even_in_a_readable_folder(arm, cli, tmp_p
 
 def test_only_the_tools_that_belong_in_a_lane_are_offered(arm, cli):
     night = arm(1)
+    night.set("SUBAGENTS=1")
     elsewhere = says(tool("Agent", description="x", prompt="x", isolation="worktree"))
     model = work(night, cli, {"Q-01": [elsewhere, FINISH]})
     offered = {each["name"] for each in model.requests[0].body["tools"]}
     assert offered - {"DeferredToolPlaceholder"} == {
-        *("Agent", "Bash", "Edit", "Glob", "Grep", "NotebookEdit", "Read", "Skill", "Write"),
-        "StructuredOutput",
+        *("Agent", "Bash", "Edit", "Read", "StructuredOutput", "ToolSearch", "Write"),
     }
     assert "denied" in tool_results(night)[0][1] and night.changes() == ["Q-01.txt"]
 

@@ -17,6 +17,8 @@ from awayrun.engines.claude.permissions import (
 )
 from awayrun.engines.protocol import RunSpec
 from awayrun.ports import Sandbox
+from awayrun.system.files import SystemFiles
+from awaysim.real.armed import write_files
 from support.real_processes import posix_only
 from support.records import row, settings
 
@@ -46,6 +48,56 @@ def test_an_agent_gets_only_the_tools_of_its_kind(permissions, agent, may_edit, 
     role = "work" if may_edit else "review"
     argv = command(role=role, permissions=permissions, kind=row(agent=agent).kind).argv
     assert between(argv, "--permission-mode")[1:] == words.split()
+
+
+def tools(argv):
+    return between(argv, "--tools")[1].split(",")
+
+
+@pytest.mark.parametrize(
+    ("subagents", "agent", "extra"),
+    [(False, "", set()), (True, "", {"Task"}), (False, "project", {"Task", "Skill"})],
+)
+def test_subagents_are_for_waves_unless_they_are_turned_on(subagents, agent, extra):
+    argv = command(settings(subagents=subagents), kind=row(agent=agent).kind).argv
+    assert {"Task", "Skill"} & set(tools(argv)) == extra
+
+
+@pytest.mark.parametrize(
+    ("path", "text", "is_offered"),
+    [
+        ("home/.claude/skills/a/SKILL.md", "", True),
+        ("home/.claude/commands/a.md", "", True),
+        ("shop/.claude/skills/a/SKILL.md", "", True),
+        ("night/.claude/skills/a/SKILL.md", "", True),
+        ("night/packages/web/.claude/skills/a/SKILL.md", "", True),
+        ("kit/skills/a/SKILL.md", "", True),
+        ("kit/SKILL.md", "", True),
+        ("kit/.claude-plugin/plugin.json", '{"skills": "./more"}', True),
+        ("home/.claude/settings.json", "{broken", True),
+        ("kit/.claude-plugin/plugin.json", '{"name": "kit"}', False),
+        ("home/.claude/skills/.DS_Store", "", False),
+        ("shop/.claude/agents/a.md", "", False),
+    ],
+)
+def test_the_skill_tool_is_offered_all_night_if_there_may_be_a_skill(
+    tmp_path, path, text, is_offered
+):
+    root = tmp_path.as_posix()
+    installed = {"plugins": {"kit@shop": [{"installPath": f"{root}/kit"}]}}
+    files = {
+        "home/.claude/settings.json": json.dumps({"enabledPlugins": {"kit@shop": True}}),
+        "home/.claude/plugins/installed_plugins.json": json.dumps(installed),
+    }
+    write_files(root, files | {path: text})
+    home = dict.fromkeys(("HOME", "USERPROFILE"), f"{root}/home")
+    night = settings(exported=home)._replace(worktree=f"{root}/night")
+    engine = ClaudeEngine(night, SystemFiles(), NO_PROGRAMS, f"{root}/shop")
+    spec = RunSpec("work", permissions="allowlist")
+    first = tools(engine.command(spec).argv)
+    assert ("Skill" in first) == is_offered
+    write_files(root, {"night/.claude/skills/later/SKILL.md": ""})
+    assert tools(engine.command(spec).argv) == first
 
 
 def test_groups_and_globs_cannot_be_allowed_by_a_rule():

@@ -32,6 +32,7 @@ from awayrun.engines.claude.permissions import DenyRules
 from awayrun.engines.claude.reader import OutputReader
 from awayrun.engines.claude.user_config import UserConfig
 from awayrun.engines.protocol import Ask, Invocation, Login, RunSpec
+from awayrun.errors import OperatorError
 from awayrun.ports import Files, Processes
 from awayrun.text.characters import one_line
 from awayrun.text.secret_variables import looks_secret
@@ -41,7 +42,9 @@ ORCHESTRATOR_AGENT = "away-orchestrator"
 READING_TOOLS = "Read,Glob,Grep"
 EDITING_TOOLS = ("Edit", "Write", "NotebookEdit")
 # The CLI's other tools act outside a lane: on worktrees, schedules, other sessions or the cloud.
-LANE_TOOLS = ("Bash", "Read", "Glob", "Grep", *EDITING_TOOLS, "Task", "Skill")
+# With ToolSearch, the notebook, web and MCP tools stay out of a request until the agent asks.
+LANE_TOOLS = ("Bash", "Read", *EDITING_TOOLS, "ToolSearch")
+WINDOWS_TOOLS = ("PowerShell", "Glob", "Grep")  # Elsewhere the CLI searches with its shell.
 WEB_TOOLS = ("WebSearch", "WebFetch")
 MAX_HOOK_CHARS = 100
 MAX_ARGUMENT_CHARS = 100_000  # Linux takes no argument over 128 KiB.
@@ -74,6 +77,14 @@ class ClaudeEngine:
     def _config(self) -> UserConfig:
         env = {**self._inherited, **self._settings.exported}
         return UserConfig(self._settings, self._files, env, self._checkout)
+
+    @cached_property
+    def _has_skills(self) -> bool:
+        """This is asked once, since a change of tools would make the API's cache useless."""
+        try:
+            return self._config.has_skills()
+        except (OSError, OperatorError):
+            return True
 
     @staticmethod
     def reader() -> OutputReader:
@@ -148,6 +159,7 @@ class ClaudeEngine:
             *("--max-turns", str(spec.turns)),
             *("--max-budget-usd", f"{max(spec.budget_usd, 0.0001):g}"),
             *(("--model", spec.model) if spec.model else ()),
+            *(("--effort", spec.effort) if spec.effort else ()),
         ]
         if spec.permissions is None:
             tools = ("--tools", READING_TOOLS, "--strict-mcp-config")
@@ -185,6 +197,10 @@ class ClaudeEngine:
         if rules := self._deny_rules.for_lane(spec.cwd, denied):
             ours = settings.setdefault("permissions", {})
             ours["deny"] = [*ours.get("deny", ()), *rules]
+        if spec.in_lane:
+            settings["includeGitInstructions"] = False  # The watchdog makes the commits.
+            if not spec.kind.is_wave:  # A wave's skill may call one that comes with the CLI.
+                settings["disableBundledSkills"] = True
         text = json.dumps(settings, separators=(",", ":"))
         # cmd.exe would mangle JSON in an argument, and any user can see one that holds a hook.
         if is_batch(program) or "hooks" in settings or len(text) > MAX_ARGUMENT_CHARS:
@@ -194,17 +210,19 @@ class ClaudeEngine:
         argv = [program if "PATH" in variables else self.program, *STREAM_ARGUMENTS]
         argv += ["--resume" if spec.resumed else "--session-id", spec.session, *limits]
         argv += ["--settings", text, *isolation.arguments]
-        if not spec.in_lane:
-            argv += ["--agent", ORCHESTRATOR_AGENT]
-        elif is_batch(program):
+        if spec.in_lane:
+            # The system prompt would name the lane's memory folder, so no two lanes could share it.
+            argv += ["--exclude-dynamic-system-prompt-sections", "--tools", self._tools(spec)]
             schema = _schema(spec.role, spec.kind.finds_work)
-            advice += (
-                f"\nEnd with one JSON object, and nothing else, that fits this schema: {schema}\n"
-            )
+            if is_batch(program):
+                advice += "\nEnd with one JSON object, and nothing else, that fits this schema:"
+                advice += f" {schema}\n"
+            else:
+                argv += ["--json-schema", schema]
         else:
-            argv += ["--json-schema", _schema(spec.role, spec.kind.finds_work)]
+            argv += ["--agent", ORCHESTRATOR_AGENT]
         env = {**self._env, **variables, **fixed}
-        invocation = Invocation([*argv, *_tool_arguments(spec)], env, spec.prompt + advice, files)
+        invocation = Invocation([*argv, *_mode_arguments(spec)], env, spec.prompt + advice, files)
         if spec.permissions != "sandbox":
             return invocation
         env = {**self._users_variables(), **env, **isolation.env}
@@ -216,6 +234,16 @@ class ClaudeEngine:
         return invocation._replace(
             env=env, links=isolation.links, temp_folder=isolation.temp_folder
         )
+
+    def _tools(self, spec: RunSpec) -> str:
+        tools = [*LANE_TOOLS, *(WINDOWS_TOOLS if sys.platform == "win32" else ())]
+        if spec.kind.is_wave or self._settings.subagents:
+            tools.append("Task")
+        if spec.kind.is_wave or self._has_skills:
+            tools.append("Skill")
+        if spec.kind.uses_web or spec.permissions == "bypass":
+            tools += WEB_TOOLS
+        return ",".join(tools)
 
     def _users_variables(self) -> dict[str, str]:
         """Return what the user's own settings add to claude's environment, such as a proxy."""
@@ -268,14 +296,11 @@ def _allowlist(spec: RunSpec, files: dict[str, str]) -> tuple[dict[str, Any], st
     return permissions.allowlist_settings(commands), advice
 
 
-def _tool_arguments(spec: RunSpec) -> list[str]:
+def _mode_arguments(spec: RunSpec) -> list[str]:
     mode = "bypassPermissions" if spec.permissions == "bypass" else "acceptEdits"
     allowed = [*WEB_TOOLS] * spec.kind.uses_web + ["Skill"] * spec.kind.is_wave
     may_edit = not spec.in_lane or (spec.role == "work" and not spec.kind.finds_work)
-    tools = [*LANE_TOOLS, *["PowerShell"] * (sys.platform == "win32")]
-    tools += WEB_TOOLS if spec.kind.uses_web or spec.permissions == "bypass" else ()
     return [
-        *(("--tools", ",".join(tools)) if spec.in_lane else ()),
         *("--permission-mode", mode),
         *(("--allowedTools", *allowed) if allowed else ()),
         *(() if may_edit else ("--disallowedTools", *EDITING_TOOLS)),

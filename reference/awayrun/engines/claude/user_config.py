@@ -9,6 +9,7 @@ import json
 import posixpath
 import re
 import shlex
+import sys
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from typing import Any, NamedTuple
@@ -28,7 +29,13 @@ KEPT_KEYS = (
 )
 # These name programs that fetch a paid login. Only the user's own file may give them.
 LOGIN_KEYS = ("apiKeyHelper", "awsAuthRefresh", "awsCredentialExport", "gcpAuthRefresh")
-CONTENT_FOLDERS = ("skills", "commands", "agents")
+SKILL_FOLDERS = ("skills", "commands")
+CONTENT_FOLDERS = (*SKILL_FOLDERS, "agents")
+MANAGED_FOLDERS = (
+    *("/etc/claude-code", "/Library/Application Support/ClaudeCode"),
+    "C:/Program Files/ClaudeCode",
+)
+NESTED_SKILLS = ("*/.claude/skills/*/SKILL.md", "*/*/.claude/skills/*/SKILL.md")
 # With these a plugin starts programs of its own.
 PLUGIN_PROGRAMS = ("hooks", "bin", "monitors", "settings.json", ".mcp.json", ".lsp.json")
 MAX_IMPORT_DEPTH = 5  # This is the CLI's own limit.
@@ -56,7 +63,7 @@ class UserConfig:
     ) -> None:
         """Raise OperatorError if a settings file is there and its deny rules cannot be read."""
         self._settings, self._files, self._checkout = settings, files, checkout
-        self._home = env.get("HOME", "")
+        self._home = env.get("USERPROFILE" if sys.platform == "win32" else "HOME", "")
         self.folder = env.get("CLAUDE_CONFIG_DIR") or f"{self._home}/.claude"
         paths = [f"{self.folder}/settings.json", f"{checkout}/{PROJECT_SETTINGS}"]
         paths.append(f"{checkout}/{LOCAL_SETTINGS}")
@@ -166,6 +173,20 @@ class UserConfig:
             for kind in CONTENT_FOLDERS
             for name in self._files.names(f"{top}/{kind}")
         }
+
+    def has_skills(self) -> bool:
+        """Return whether a run would find any skill or command that the CLI does not bring."""
+        files, plugins, worktree = self._files, self._plugins.values(), self._settings.worktree
+        projects = (self._checkout, worktree, *MANAGED_FOLDERS)
+        tops = [self.folder, *(f"{folder}/.claude" for folder in projects), *plugins]
+        names = (n for top in tops for kind in SKILL_FOLDERS for n in files.names(f"{top}/{kind}"))
+        manifests = self._plugin_files(".claude-plugin/plugin.json")
+        return (
+            any(not name.startswith(".") for name in names)
+            or any(kind in manifest for manifest in manifests for kind in SKILL_FOLDERS)
+            or any("SKILL.md" in files.names(folder) for folder in plugins)
+            or any(files.matching(worktree, pattern) for pattern in NESTED_SKILLS)
+        )
 
     def plugin_content(self) -> dict[str, str]:
         """Return where the parts of each plugin that start no program are, by `PLUGIN/PART`."""
