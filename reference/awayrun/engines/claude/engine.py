@@ -197,11 +197,7 @@ class ClaudeEngine:
         if rules := self._deny_rules.for_lane(spec.cwd, denied):
             ours = settings.setdefault("permissions", {})
             ours["deny"] = [*ours.get("deny", ()), *rules]
-        if spec.in_lane:
-            settings["includeGitInstructions"] = False  # The watchdog makes the commits.
-            if not spec.kind.is_wave:  # A wave's skill may call one that comes with the CLI.
-                settings["disableBundledSkills"] = True
-        text = json.dumps(settings, separators=(",", ":"))
+        text = json.dumps(settings | _lean_settings(spec), separators=(",", ":"))
         # cmd.exe would mangle JSON in an argument, and any user can see one that holds a hook.
         if is_batch(program) or "hooks" in settings or len(text) > MAX_ARGUMENT_CHARS:
             path = f"{spec.file_prefix}settings.json"
@@ -294,6 +290,15 @@ def _allowlist(spec: RunSpec, files: dict[str, str]) -> tuple[dict[str, Any], st
             commands.append(line := f"bash {shlex.quote(script)}")
         advice += f"\nTo run the {name}, use exactly this command: {line}\n"
     return permissions.allowlist_settings(commands), advice
+
+
+def _lean_settings(spec: RunSpec) -> dict[str, bool]:
+    """Return the settings that keep text of no use in a lane out of each request."""
+    if not spec.in_lane:
+        return {}
+    # The watchdog makes the commits. A wave's skill may call one that comes with the CLI.
+    skills = {} if spec.kind.is_wave else {"disableBundledSkills": True}
+    return {"includeGitInstructions": False, **skills}
 
 
 def _mode_arguments(spec: RunSpec) -> list[str]:
