@@ -63,7 +63,8 @@ class UserConfig:
     ) -> None:
         """Raise OperatorError if a settings file is there and its deny rules cannot be read."""
         self._settings, self._files, self._checkout = settings, files, checkout
-        self._home = env.get("USERPROFILE" if sys.platform == "win32" else "HOME", "")
+        profile = env.get("USERPROFILE") if sys.platform == "win32" else None
+        self._home = profile or env.get("HOME", "")
         self.folder = env.get("CLAUDE_CONFIG_DIR") or f"{self._home}/.claude"
         paths = [f"{self.folder}/settings.json", f"{checkout}/{PROJECT_SETTINGS}"]
         paths.append(f"{checkout}/{LOCAL_SETTINGS}")
