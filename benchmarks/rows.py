@@ -67,8 +67,8 @@ def night(seed: int, plan_usd: float) -> Scenario:
 def best_possible(scenario: Scenario, seed: int) -> int:
     """Return a bound on the rows that any scheduler finishes, in the queue's order.
 
-    It knows each row's time and cost, keeps every lane busy while there is quota, spends each window
-    to the cent, and starts a row in every lane at the last moment that allows one.
+    It knows each row's time and cost, keeps every lane busy while there is quota, spends each
+    window to the cent, and starts a row in every lane at the last moment that allows one.
     """
     account, steps = scenario.account, [steps[0] for steps in scenario.claude.values()]
     size, end = account.plan["five_hour"], account.resets["five_hour"]
@@ -95,7 +95,9 @@ def rows_today(scenario: Scenario) -> int:
 
 def rows_of_release(scenarios: list[Scenario]) -> list[int]:
     top = Path(__file__).parent.parent
-    archive = subprocess.check_output(["git", "archive", RELEASE, "reference", "simulator"], cwd=top)
+    archive = subprocess.check_output(
+        ["git", "archive", RELEASE, "reference", "simulator"], cwd=top
+    )
     with tempfile.TemporaryDirectory() as folder, tarfile.open(fileobj=io.BytesIO(archive)) as tar:
         tar.extractall(folder, filter="data")
         path = os.pathsep.join((f"{folder}/reference", f"{folder}/simulator"))

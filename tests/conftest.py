@@ -35,6 +35,7 @@ settings.load_profile("seeded")
 SYSTEM_VARIABLES = ("SYSTEMROOT", "COMSPEC", "PATHEXT", "TEMP", "TMP")
 # These would reach the developer's account, schedule or desktop.
 FORBIDDEN_PROGRAMS = (
+    "codex",
     *("claude", "crontab", "systemctl", "launchctl"),
     *("notify-send", "osascript", "systemd-inhibit"),
 )

@@ -353,7 +353,7 @@ class Lanes(Protocol):
         """
 
     def stage(self, lane: int, work: str, message: str, onto: str = "") -> Candidate:
-        """Merge `work`, which may be empty, onto a commit or the tip, and `check_out` the result."""
+        """Merge `work`, which may be empty, onto a commit or the tip, and `check_out` that."""
 
     def check_out(self, lane: int, commit: str) -> None:
         """Make the lane exactly this commit's tree, plus the set-up as it was last sealed.

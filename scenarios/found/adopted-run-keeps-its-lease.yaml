@@ -5,7 +5,7 @@ claude:
   Q-01: {takes: 40m}
 events:
   - {do: suspend, at: +5m, lasts: 2h}
-  - {do: kill, at: +2h10m}
+  - {do: kill, at: +2h10m, lasts: 15m}
 expect:
   rows: {Q-01: {status: done, attempts: 1}}
   events: [adopted]

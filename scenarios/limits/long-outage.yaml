@@ -1,5 +1,5 @@
 # yaml-language-server: $schema=../scenario.schema.json
-why: An outage of 65 minutes is probed through, and work resumes within 5 minutes of its end.
+why: An outage of 6a minute is probed through, and work resumes within a minute of its end.
 account:
   troubles: [{kind: transient, at: "23:05", lasts: 65m}]
 queue: 2

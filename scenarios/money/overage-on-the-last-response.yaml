@@ -1,6 +1,6 @@
 # yaml-language-server: $schema=../scenario.schema.json
 why: A run that has already ended normally still lands. The next row waits.
-account: {plan: {five_hour: 1}, overage: true}
+account: {overage: true, troubles: {kind: limit, at: 5m, lasts: 4h55m}}
 queue: 2
 claude:
   Q-01: {costs: 2, turns: 2}

@@ -1,6 +1,6 @@
 # yaml-language-server: $schema=../scenario.schema.json
 why: Paid overage interrupts the row within one response, and pauses the night until the reset.
-account: {plan: {five_hour: 5}, overage: true}
+account: {overage: true, troubles: {kind: limit, at: 22m, lasts: 4h38m}}
 queue: 1
 claude:
   Q-01: {costs: 9, takes: 45m}

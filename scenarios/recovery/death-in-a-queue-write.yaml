@@ -5,5 +5,5 @@ events: [{do: crash_before_rename, at: "23:05", path: queue.md}]
 expect:
   rows: {all: {status: done, attempts: 1}}
   events: [revived, lock_broken]
-  launches: [{row: Q-02, at: "23:15"}]
+  launches: [{row: Q-02, at: "23:10"}]
   commits: 2

@@ -55,7 +55,7 @@ def test_neither_the_agent_nor_a_check_reads_the_users_files(arm, cli, tmp_path)
     decoys += [root / "repo-worktrees/away-2020-01-01-run/lanes/1/a.txt"]
     night = arm(*checking(f"cat {' '.join(map(str, decoys))} ~/.npmrc; echo tried\n"))
     write_files("/", {str(path)[1:]: f"{DECOY}\n" for path in decoys})
-    grep = says(tool("Grep", pattern="decoy", path=str(night.home), output_mode="content"))
+    grep = bash(f"grep -r decoy {night.home}")
     linked = bash(f"ln -s {decoys[0]} link"), read(night.lane / "link"), bash("rm link")
     results, sent = results_of(night, cli, bash("sh try.sh"), *map(read, decoys), grep, *linked)
     assert "tried" in results[0] and "tried" in check_output(night)
@@ -190,12 +190,12 @@ def test_a_unix_socket_is_out_of_reach_even_in_a_readable_folder(arm, cli, tmp_p
 
 def test_only_the_tools_that_belong_in_a_lane_are_offered(arm, cli):
     night = arm(1)
+    night.set("SUBAGENTS=1")
     elsewhere = says(tool("Agent", description="x", prompt="x", isolation="worktree"))
     model = work(night, cli, {"Q-01": [elsewhere, FINISH]})
     offered = {each["name"] for each in model.requests[0].body["tools"]}
     assert offered - {"DeferredToolPlaceholder"} == {
-        *("Agent", "Bash", "Edit", "Glob", "Grep", "NotebookEdit", "Read", "Skill", "Write"),
-        "StructuredOutput",
+        *("Agent", "Bash", "Edit", "Read", "StructuredOutput", "ToolSearch", "Write"),
     }
     assert "denied" in tool_results(night)[0][1] and night.changes() == ["Q-01.txt"]
 

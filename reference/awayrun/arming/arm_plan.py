@@ -132,7 +132,7 @@ def plan_night(request: ArmRequest) -> ArmPlan:
         path = os.path.abspath(os.path.expanduser(template.text))
         layer["PROMPT_TEMPLATE"] = template._replace(text=path)
     settings = settings_from(layer, Context(os.environ, now, clock.zone))
-    if settings.window_cap_usd < 0 and "WINDOW_CAP_USD" in request.values:
+    if (settings.window_cap_usd or 0) < 0 and "WINDOW_CAP_USD" in request.values:
         raise OperatorError("--window-cap-usd takes dollars, such as 40, or 0 for no cap")
     stop_at = settings.stop_at if request.queue else now + TRIAL_SECONDS
     settings = settings._replace(stop_at=int(stop_at))

@@ -386,7 +386,7 @@ def _billing(settings: Settings, login: str) -> str:
 
 def _caps(settings: Settings) -> str:
     caps = [f"${settings.budget_usd:g} an attempt"]
-    if settings.window_cap_usd > 0:
+    if settings.window_cap_usd and settings.window_cap_usd > 0:
         caps.append(f"${settings.window_cap_usd:g} in 5 h")
     if settings.night_cap_usd:
         caps.append(f"${settings.night_cap_usd:g} in all")

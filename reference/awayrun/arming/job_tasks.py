@@ -73,11 +73,11 @@ def _timed(task: Task, every: str | None, at: str | None) -> tuple[Task, str]:
             return task._replace(every_seconds=parse_duration(every)), f"every {every.strip()}"
         except ValueError as error:
             raise OperatorError(f"--every: {error}") from None
-    time = _time_of_day(at or "")
+    time = time_of_day(at or "")
     return task._replace(daily_at=time), "daily at {:02}:{:02}".format(*time)
 
 
-def _time_of_day(text: str) -> tuple[int, int]:
+def time_of_day(text: str) -> tuple[int, int]:
     words = normalize("NFKC", text).strip().lower()
     with suppress(ValueError):
         # A moment may also name a day, a zone or a duration, which a daily job cannot keep.

@@ -10,6 +10,7 @@ import shutil
 from collections.abc import Iterator, Sequence
 
 from awayrun.account.breaker import advice, describe, resumption
+from awayrun.account.spending import WINDOW_SECONDS
 from awayrun.arming.arm_plan import ArmPlan, user_file
 from awayrun.arming.detecting import lacks_program
 from awayrun.arming.row_paths import check_problem, scope_problem
@@ -23,7 +24,7 @@ from awayrun.git.command import Git
 from awayrun.git.copies import DEPENDENCY_FOLDERS, find_copies
 from awayrun.guard.machine import Machine
 from awayrun.layout import USER_SETTINGS_FILE
-from awayrun.night.limits import FRESH_MARGIN_SECONDS, LEAST_LAUNCH_USD, WINDOW_SECONDS
+from awayrun.night.limits import FRESH_MARGIN_SECONDS, LEAST_LAUNCH_USD
 from awayrun.nights import ArmedNight, is_under_way, name_of
 from awayrun.project.diagnosis import is_named
 from awayrun.project.plan import SetupPlan
@@ -174,7 +175,7 @@ def cautions(plan: ArmPlan, others: Sequence[ArmedNight]) -> Iterator[str]:
 
 
 def login_notes(login: Login, stop_at: float) -> list[str]:
-    expires_at: float | None = getattr(login, "expires_at", None)
+    expires_at = login.expires_at
     if not expires_at or expires_at >= stop_at:
         return []
     when = format_moment(expires_at, SystemClock().zone)[:16]

@@ -11,7 +11,7 @@ from typing import Any
 
 from awayrun.arming.arm_plan import ArmPlan, plan_trial
 from awayrun.arming.building import fact_lines, prove_nightly
-from awayrun.arming.job_tasks import _time_of_day
+from awayrun.arming.job_tasks import time_of_day
 from awayrun.arming.preflight import repository_risks
 from awayrun.commands.arm import add_repeatable_options, given_settings
 from awayrun.commands.options import (
@@ -66,7 +66,7 @@ def run(args: argparse.Namespace) -> int:
 
 def _turn_on(args: argparse.Namespace) -> None:
     checkout, top = require_checkout(args.repo), operators_top(args.repo)
-    hour, minute = _time_of_day(args.at)
+    hour, minute = time_of_day(args.at)
     days = parse_days(" ".join(args.days)) if args.days else EVERY_DAY
     plan = plan_trial(checkout, given_settings(args), top)
     if "STOP_AT" not in plan.given:

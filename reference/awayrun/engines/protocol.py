@@ -66,6 +66,7 @@ class Login(NamedTuple):
     plan: str = ""
     api_key_source: str = ""  # It is set if anyone but the subscription would pay.
     trouble: str = ""  # It is set if `--version` failed, as it may for a stub.
+    expires_at: float | None = None  # When the stored login ends, if the program says.
 
 
 # This runs a short command with changes to the environment, and returns its status and output.

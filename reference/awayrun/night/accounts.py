@@ -9,7 +9,6 @@ from awayrun.engines.protocol import Engine
 from awayrun.errors import OperatorError
 from awayrun.night.limits import BREAKER_SETTINGS, LaunchGate, caller_of, costs_of, pays_overage
 from awayrun.night.runtime import Runtime
-from awayrun.outcomes import Outcome
 from awayrun.ports import Ports
 
 

@@ -1,7 +1,5 @@
 """Says which engines and models may work a row, in order of preference."""
 
-import re
-from functools import lru_cache
 from typing import NamedTuple
 
 from awayrun.config.settings import Settings
@@ -35,7 +33,7 @@ def choices_for(settings: Settings, row: Row, attempt: int) -> list[Choice]:
 
 
 def reviewers_for(settings: Settings, row: Row, worked_by: str) -> list[Choice]:
-    """Return the choices for a review: another engine than the author's, and the strongest model."""
+    """Return the choices for a review: another engine first, and the strongest model."""
     choices = choices_for(settings, row, len(settings.models) or 1)
     return sorted(choices, key=lambda choice: choice.account == worked_by)
 

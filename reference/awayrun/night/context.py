@@ -44,7 +44,8 @@ def choose_permissions(
 
 
 def is_dry_run(settings: Settings) -> bool:
-    return settings.away_no_sleep or STUB_NAME in os.path.basename(settings.claude)
+    programs = (getattr(settings, name) for name in settings.engines)
+    return settings.away_no_sleep or all(STUB_NAME in os.path.basename(each) for each in programs)
 
 
 class Night(Runtime):

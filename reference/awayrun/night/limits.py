@@ -5,7 +5,7 @@ functions below it work out what a launch cost, and tell the breaker how the lau
 """
 
 from bisect import bisect_left
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from math import inf
 from typing import NamedTuple
 
@@ -236,7 +236,7 @@ def window_cap(settings: Settings, breaker: Breaker) -> WindowCap:
 
 
 def costs_of(settings: Settings, state: NightState, account: str, now: float) -> list[Cost]:
-    """Return the last five hours' costs. A running launch has its budget, dated at its lease's end."""
+    """Return the last five hours' costs. A running launch has its budget, at its lease's end."""
     since = now - WINDOW_SECONDS
     costs = [(at, usd) for at, usd, name in state.spending if at > since and name == account]
     for launch in state.running.values():

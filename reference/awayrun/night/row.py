@@ -113,7 +113,9 @@ def launch_row(night: Night, start: Start) -> Task[None]:
 
 def _forerunner(row: RowState, start: Start) -> Launch | None:
     """Return the last launch that worked on the row, if it was on another engine or model."""
-    last = next((each for each in reversed(row.launches) if each.role == "work" and each.turns), None)
+    last = next(
+        (each for each in reversed(row.launches) if each.role == "work" and each.turns), None
+    )
     is_other = last and (last.account, last.model) != (start.account, start.model)
     return last if is_other and start.role == "work" else None
 

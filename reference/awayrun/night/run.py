@@ -225,7 +225,9 @@ class Launcher:
             session_is_spoilt=facts.session_is_spoilt,
             # A model that only this row asks for need not stop the other rows.
             blames_setup=facts.cli_is_too_old and not (row and row.queued.model),
-            api_key_source="" if limits.may_use_a_key(runtime.settings, engine) else facts.api_key_source,
+            api_key_source=""
+            if limits.may_use_a_key(runtime.settings, engine)
+            else facts.api_key_source,
             answer=bounded(facts.answer) or None,
             text=storable(facts.text[:MAX_TEXT_CHARS]) if has_only_text else "",
             activity="" if outcome.kind == "ok" else facts.activity,
@@ -244,7 +246,9 @@ class RunMonitor:
         self._launcher, self._runtime, self._launch = launcher, launcher.runtime, launch
         self.stdout = self._runtime.places.iteration(launch.iteration, "json")
         self.account = launcher.account_of(launch)
-        self.reader = self.account.engine.follower(self._runtime.places.iteration(launch.iteration, ""))
+        self.reader = self.account.engine.follower(
+            self._runtime.places.iteration(launch.iteration, "")
+        )
         self._windows: Mapping[str, tuple[float, int]] = {}  # These were journalled last.
         logs = self.stdout, self._runtime.places.iteration(launch.iteration, "err")
         self.watch = RunawayWatch(self._runtime, launch.lane, logs)
@@ -282,7 +286,9 @@ class RunMonitor:
         cause = launch.cause or self._reason_to_end_now() or (cause if seconds <= 0 else None)
         if not cause:
             is_searching = self.reader.side_file is None
-            return min(seconds, SEARCH_SECONDS if is_searching else inf) if caught_up else SOON_SECONDS
+            return (
+                min(seconds, SEARCH_SECONDS if is_searching else inf) if caught_up else SOON_SECONDS
+            )
         if not launch.cause:
             self._runtime.journal.append(Interrupted(launch.iteration, cause))
         if cause == "runaway":  # It gets no time to end by itself.

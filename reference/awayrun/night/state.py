@@ -424,27 +424,7 @@ class NightState:
         read = {"answer": read_answer(event.answer), "cause": event.cause or launch.cause}
         vars(launch).update(event._asdict(), ended_at=at, **read)
         launch.session = launch.named_session or launch.session
-        use, dated = self.accounts[launch.account], 0.0
-        use.seconds, use.usd = use.seconds + launch.seconds, use.usd + launch.cost_usd
-        for when, so_far in (*event.cost_by, (at, launch.cost_usd)):
-            part = min(so_far, launch.cost_usd) - dated
-            self._spend(Spend(when, part, launch.account))
-            dated += part
-        if launch.effect.breaker == "served":
-            use.errors.clear()
-        elif launch.kind == "error" and launch.row and not launch.pause_reason:
-            use.errors.append((launch.row, launch.reason))
-        if launch.api_key_source and not launch.account:
-            self._give_up(
-                launch,
-                f"claude used an API key ({launch.api_key_source}) under BILLING=subscription;"
-                " remove it from claude's settings, or set BILLING=api and NIGHT_CAP_USD",
-            )
-        elif launch.api_key_source:
-            cause = f"{launch.account} would be paid by {launch.api_key_source}"
-            self._give_up(launch, f"{cause}; log it in with a subscription")
-        elif launch.blames_setup:
-            self._blame_setup(launch)
+        self._charge_account(at, launch, event.cost_by)
         if launch.role == "probe":
             if self.awaits_cli_probe == launch.account:
                 if not launch.cause and launch.kind in ("usage_error", "error"):
@@ -595,6 +575,32 @@ class NightState:
         row = self.rows[event.row] = self.rows.get(event.row) or RowState(queued)
         row.queued = queued
         return row
+
+    def _charge_account(
+        self, at: float, launch: Launch, cost_by: Sequence[tuple[float, float]]
+    ) -> None:
+        """Add a launch to its account's use, and note what it has shown to be wrong there."""
+        use, dated = self.accounts[launch.account], 0.0
+        use.seconds, use.usd = use.seconds + launch.seconds, use.usd + launch.cost_usd
+        for when, so_far in (*cost_by, (at, launch.cost_usd)):
+            part = min(so_far, launch.cost_usd) - dated
+            self._spend(Spend(when, part, launch.account))
+            dated += part
+        if launch.effect.breaker == "served":
+            use.errors.clear()
+        elif launch.kind == "error" and launch.row and not launch.pause_reason:
+            use.errors.append((launch.row, launch.reason))
+        if launch.api_key_source and not launch.account:
+            self._give_up(
+                launch,
+                f"claude used an API key ({launch.api_key_source}) under BILLING=subscription;"
+                " remove it from claude's settings, or set BILLING=api and NIGHT_CAP_USD",
+            )
+        elif launch.api_key_source:
+            cause = f"{launch.account} would be paid by {launch.api_key_source}"
+            self._give_up(launch, f"{cause}; log it in with a subscription")
+        elif launch.blames_setup:
+            self._blame_setup(launch)
 
     def _count_ending(self, launch: Launch) -> None:
         if launch.effect.streak == "cleared":

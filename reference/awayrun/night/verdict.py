@@ -190,12 +190,14 @@ def _after_failure(row: RowState, settings: Settings) -> RowResult:
         "runaway": launch.reason,
     }.get(launch.cause or "", f"{launch.kind}: {launch.reason}")
     result = _spend_attempt(row, settings, why, f"The last run was cut off: {why}.")
-    # If the same error then meets another row, it is the account's, and this row has an attempt left.
+    # Another row goes next, to show whether the error is the account's before this one is parked.
     before = row.launches[-2] if len(row.launches) > 1 else None
     is_stuck = before and (before.kind, before.reason) == ("error", launch.reason)
     return result._replace(
         refund=launch.effect.attempt == "refunded",
-        yields=bool(is_stuck and launch.kind == "error" and not launch.cost_usd and not launch.tokens),
+        yields=bool(
+            is_stuck and launch.kind == "error" and not launch.cost_usd and not launch.tokens
+        ),
         failure=launch.kind if launch.effect.streak == "grows" else "",
     )
 

@@ -76,7 +76,9 @@ class Output(Protocol):
     def retry(self) -> str: ...
     def success(self, text: str, answer: Mapping[str, Any] | None) -> str: ...
     def failure(self, failure: stream.Failure) -> str: ...
-    def totals(self, session_usd: float, own_usd: float, turns: int, denied: Sequence[str]) -> str: ...
+    def totals(
+        self, session_usd: float, own_usd: float, turns: int, denied: Sequence[str]
+    ) -> str: ...
     def unknown_session(self, message: str) -> str: ...
 
 
@@ -99,7 +101,10 @@ class Run:
         earlier = claude.last_sessions.get(launch.subject) if launch.role == "work" else None
         if earlier and earlier.plan and earlier.account != launch.account:
             # It finishes the other engine's step, and repeats a response to read the work so far.
-            self._session.plan, self._session.turns_done = earlier.plan, max(earlier.turns_done - 1, 0)
+            self._session.plan, self._session.turns_done = (
+                earlier.plan,
+                max(earlier.turns_done - 1, 0),
+            )
         self._continues = self._session.plan is not None and (launch.resumed or not known)
         self.plan = (self._continues and self._session.plan) or claude.next_plan(launch, row)
         self._stream: Output = stream.Stream(launch.session_id, model, self.family)
@@ -107,6 +112,10 @@ class Run:
         self._retry_until: float | None = None
         self._quota_line = ""
         self._exit_code: int | None = None  # This is set once the result is printed.
+
+    @property
+    def turns_left(self) -> int:
+        return self.plan.turns - self._session.turns_done * self._continues
 
     def start(self, claude: FakeClaude) -> list[Action]:
         launch, step = self.launch, self.plan.step
@@ -133,7 +142,9 @@ class Run:
         session = self._session = claude.sessions.get(self.launch.session_id, self._session)
         if not self.family:
             return self._fail("usage_error", f"There's an issue with the model ({self._model}).")
-        if refusal := claude.services[self.launch.account].refusal(now, self.family, self.by_api_key):
+        if refusal := claude.services[self.launch.account].refusal(
+            now, self.family, self.by_api_key
+        ):
             return self._meet(claude, refusal, now)
         self._retry_until = None
         if self.launch.role == "work":

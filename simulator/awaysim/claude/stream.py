@@ -147,7 +147,10 @@ class Stream:
 
 
 def rate_limit(
-    windows: Mapping[Window, tuple[float, int]], limit: Refusal | None, on_overage: bool, may_bill: bool = False
+    windows: Mapping[Window, tuple[float, int]],
+    limit: Refusal | None,
+    on_overage: bool,
+    may_bill: bool = False,
 ) -> str:
     claim = CLAIMS[limit.window if limit else "five_hour"][0]
     status = "rejected" if limit else "allowed"

@@ -13,7 +13,9 @@ class CodexRun(Run):
     def __init__(self, claude: FakeClaude, launch: Launch, row: Row | None) -> None:
         if not launch.resumed:
             claude.sessions_named += 1
-            launch = launch._replace(session_id=f"0c0de000-0000-4000-8000-{claude.sessions_named:012x}")
+            launch = launch._replace(
+                session_id=f"0c0de000-0000-4000-8000-{claude.sessions_named:012x}"
+            )
         super().__init__(claude, launch, row)
         self.family = "codex"
         self._stream = self._codex = stream.Stream(
@@ -35,7 +37,10 @@ class CodexRun(Run):
         return actions if force == "kill" else [Exit(1)]
 
     def _failure(self, kind: str) -> Failure:
-        return stream.FAILURES[kind if stream.FAILURES[kind].text or kind == "limit" else "error"]
+        return stream.FAILURES[kind]
+
+    def _fail(self, kind: str, says: str = "") -> list[Action]:
+        return super()._fail("error" if kind == "max_turns" else kind, says)  # It has no such cap.
 
     def _tell_quota(
         self, claude: FakeClaude, now: float, limits: list[Refusal], is_billed: bool

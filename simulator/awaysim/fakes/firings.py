@@ -14,8 +14,10 @@ class Firings:
         self._is_supervised = False
 
     def next(self, now: float) -> float:
+        if self._restart_at < inf:  # Its task still runs, so firings are skipped.
+            return max(self._restart_at, self._not_before)
         periods = -((self._first - max(now, self._not_before)) // FIRING_SECONDS)
-        return min(self._first + periods * FIRING_SECONDS, max(self._restart_at, self._not_before))
+        return self._first + periods * FIRING_SECONDS
 
     def started(self, now: float) -> None:
         self._started_at, self._restart_at, self._is_supervised = now, inf, True

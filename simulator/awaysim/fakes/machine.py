@@ -175,7 +175,9 @@ class Process:
         machine.running[self.pid] = self
 
     def print(self, data: bytes, to_stderr: bool = False) -> None:
-        path = (to_stderr and self.command.stderr) or self.command.stdout
+        self.append((to_stderr and self.command.stderr) or self.command.stdout, data)
+
+    def append(self, path: str, data: bytes) -> None:
         if self.machine.disk.free_bytes:
             self.machine.disk.append(path, data)
 

@@ -253,6 +253,7 @@ def _is_launch(wanted: LaunchExpected, found: LaunchRecord) -> bool:
         wanted.role in (None, found.launch.role)
         and wanted.row in (None, found.row)
         and wanted.model in (None, found.launch.model or "default")
+        and wanted.engine in (None, found.launch.account or "claude")
         and wanted.resumed in (None, found.launch.resumed)
         and not _unmet(wanted.prompt, found.prompt)
         and not _unmet(wanted.arguments, found.arguments)
@@ -265,6 +266,7 @@ def _show_launch(found: LaunchRecord) -> str:
         launch.role,
         found.row,
         f"model={launch.model or 'default'}",
+        launch.account,
         "resumed" * launch.resumed,
     ]
     return " ".join(filter(None, words))

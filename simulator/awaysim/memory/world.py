@@ -12,7 +12,18 @@ from awayrun.config.settings import Places, Settings
 from awayrun.errors import OperatorError, WorkspaceError
 from awayrun.layout import STATE_FILE
 from awayrun.ports import Force, Ports
-from awaysim.claude.run import Action, Commit, Edit, Exit, MarkRow, Orphan, Print, Record, Run, Spend
+from awaysim.claude.run import (
+    Action,
+    Commit,
+    Edit,
+    Exit,
+    MarkRow,
+    Orphan,
+    Print,
+    Record,
+    Run,
+    Spend,
+)
 from awaysim.claude.script import FakeClaude, Launch, read_launch
 from awaysim.codex import script as codex_script
 from awaysim.codex.run import CodexRun
@@ -132,9 +143,9 @@ class World:
         agenda.after(self.settings.stop_at - start + steps + OVERTIME_SECONDS, self._call_time)
         while self._may_go_on() or agenda.now < until:
             firing = self.firings.next(agenda.now) if self._needs_firing() else inf
-            if self._start_is_wanted and not self._is_given_up:
-                self._run_watchdog()
-            elif not agenda.step(firing if self._may_go_on() else until) and self._may_go_on():
+            if (self._start_is_wanted and not self._is_given_up) or (
+                not agenda.step(firing if self._may_go_on() else until) and self._may_go_on()
+            ):
                 self._run_watchdog()
 
     def ports(self, life: Life) -> Ports:
@@ -322,13 +333,17 @@ class World:
         self.host(process, read_launch(process.command.argv, env)).start()
 
     def _run_codex(self, process: Process) -> None:
-        self.host(process, codex_script.read_launch(process.command.argv, process.command.env)).start()
+        self.host(
+            process, codex_script.read_launch(process.command.argv, process.command.env)
+        ).start()
 
     def _answer(self, argv: Sequence[str]) -> bytes:
         if "app-server" not in argv:
             return b""
         service = self.claude.services["codex"]
-        return quota_answer(service.running_windows(self.agenda.now), service.account.overage).encode()
+        return quota_answer(
+            service.running_windows(self.agenda.now), service.account.overage
+        ).encode()
 
     def _run_shell(self, process: Process) -> None:
         folder = process.command.cwd
@@ -402,8 +417,7 @@ class ClaudeHost:
             if isinstance(action, Print):
                 process.print(*action)
             elif isinstance(action, Record):
-                if world.disk.free_bytes:
-                    world.disk.append(f"{setup.HOME}/{action.path}", action.data)
+                process.append(f"{setup.HOME}/{action.path}", action.data)
             elif isinstance(action, Spend):
                 world.count_spend(process, self.run, action)
             elif isinstance(action, Edit):

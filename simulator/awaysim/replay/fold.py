@@ -466,7 +466,9 @@ class _Fold:
             if event.get("cause") == "overage":
                 ends = [at for used, at in facts.windows.values() if used >= NEARLY_FULL]
                 facts.nears_overage = True
-                facts.overage_ends_at = max(ends, default=facts.windows.get(SHORT_WINDOW, (0, 0))[1])
+                facts.overage_ends_at = max(
+                    ends, default=facts.windows.get(SHORT_WINDOW, (0, 0))[1]
+                )
         if not facts.has_result and event.get("cause") == "turns":
             outcome = Outcome("max_turns")
         elif not facts.has_result and "cause" in event:
@@ -499,8 +501,10 @@ class _Fold:
             "hard stop": settings.stop_at - ENDING_SECONDS <= soon,
             "idle": settings.idle_min == recorded.idle_min,
             "linger": facts.has_result,
-            "api key": launch.account or (facts.api_key_source and settings.billing == "subscription"),
-            "overage": limits.pays_overage(settings, facts) or (launch.account and not settings.allow_overage),
+            "api key": launch.account
+            or (facts.api_key_source and settings.billing == "subscription"),
+            "overage": limits.pays_overage(settings, facts)
+            or (launch.account and not settings.allow_overage),
             "fresh window": usable_until(self._fresh_at, window_ends_at, now) - ENDING_SECONDS
             <= soon,
             "withdrawn": launch.row and self._queue.is_lost(self._state.rows[launch.row]),

@@ -1,4 +1,4 @@
-"""`awaysim-claude`, which stands in for claude and calls no model."""
+"""`awaysim-claude`, which stands in for claude or codex, and calls no model."""
 
 import json
 import os
@@ -8,7 +8,7 @@ from awayrun.errors import OperatorError
 
 SCENARIO_VARIABLE = "AWAYSIM_SCENARIO"
 USAGE = f"""\
-awaysim-claude is a stub for claude. It calls no model and costs nothing.
+awaysim-claude is a stub for claude and codex. It calls no model and costs nothing.
 
     CLAUDE=awaysim-claude AWAY_NO_SLEEP=1 away watchdog away.env
 
@@ -24,7 +24,13 @@ def main() -> int:
         print(f"{CLI_VERSION} (awaysim-claude, a stub for Claude Code)")
     elif words[:2] == ["auth", "status"]:
         print(json.dumps({"loggedIn": True, "authMethod": "claude.ai", "stub": True}))
-    elif "-p" not in words and "--print" not in words:
+    elif words[:2] == ["login", "status"]:
+        print("Logged in using ChatGPT (a stub)", file=sys.stderr)
+    elif words[:1] == ["app-server"]:
+        from awaysim.stub.process import codex_quota
+
+        print(codex_quota(), end="")
+    elif words[:1] != ["exec"] and "-p" not in words and "--print" not in words:
         print(USAGE)
         return int(words[:1] not in (["--help"], ["-h"]))
     elif scenario_path := os.environ.get(SCENARIO_VARIABLE):

@@ -4,6 +4,7 @@ import json
 from collections.abc import Mapping, Sequence
 from itertools import pairwise
 from pathlib import Path
+from uuid import uuid4
 
 from awaysim.scenario.shell import file_stem
 
@@ -21,6 +22,12 @@ def answer(argv: Sequence[str], env: Mapping[str, str]) -> str:
         note = Path(f"awaysim-stub-{file_stem(env.get('AWAY_ROW', ''))}.txt")
         note.unlink(missing_ok=True)  # Were it a link, writing would leave the lane.
         note.write_bytes(f"{SAYING}\nWritten by {env.get('AWAY_TAG', '')}.\n".encode())
+    if argv[1] == "exec":
+        from awaysim.codex.stream import Stream
+
+        lines = Stream(str(uuid4()), "", "")
+        said = lines.success(SAYING, {**ANSWERS.get(role, {}), "summary": SAYING})
+        return f"{lines.init(False)}{said}{lines.totals(0, 0, 1, ())}".rstrip()
     session = {"session_id": options.get("--resume") or options.get("--session-id", "")}
     init = {"type": "system", "subtype": "init", "model": "stub", "apiKeySource": "none", **session}
     result: dict[str, object] = {"type": "result", "subtype": "success", "is_error": False}

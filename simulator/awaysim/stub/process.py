@@ -14,6 +14,7 @@ from awaysim.claude.run import Action, Commit, Edit, Exit, MarkRow, Orphan, Prin
 from awaysim.claude.script import FakeClaude, read_launch
 from awaysim.codex import script as codex_script
 from awaysim.codex.run import CodexRun
+from awaysim.codex.stream import quota_answer
 from awaysim.scenario.queue_text import LOCK_RETRY_SECONDS, with_marks
 from awaysim.scenario.setup import Calendar
 from awaysim.stub.state import STATE_VARIABLE, CallingNight, SharedState, files, try_edit_queue
@@ -106,6 +107,15 @@ class StubProcess:
             lambda data: with_marks(data, mark.row_id, mark.cells, lease_until, night.zone),
         ):
             self._time.pause(LOCK_RETRY_SECONDS, lambda: self._signals)
+
+
+def codex_quota() -> str:
+    """Return the app server's answer, which is empty unless a scenario's night is under way."""
+    shared = SharedState(os.environ.get(STATE_VARIABLE, ""))
+    if not (shared.folder and shared.exist()):
+        return ""
+    service = shared.read().claude.services["codex"]
+    return quota_answer(service.running_windows(night_time().true), service.account.overage)
 
 
 def apply_edit(folder: str, edit: Edit) -> None:

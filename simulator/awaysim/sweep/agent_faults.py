@@ -5,6 +5,7 @@ from awaysim.scenario.steps import ALWAYS, Answer, Decision, Ending, TroubleKind
 from awaysim.sweep.draft import HOUR, MINUTE, TEST_COMMAND, Draft
 
 OWN_FAILURES: tuple[Ending, ...] = ("killed", "error", "max_turns", "context", "budget")
+SPOILT = "API Error: 400 messages.3: `tool_use` ids were found without `tool_result` blocks"
 
 
 def small_plan(night: Draft) -> None:
@@ -189,6 +190,33 @@ def stray_key(night: Draft) -> None:
 
 def fresh_window(night: Draft) -> None:
     night.settings["FRESH_AT"] = night.pick("02:00", "04:30", "09:00")
+
+
+def night_share(night: Draft) -> None:
+    night.account.plan = {**night.account.plan, "seven_day": night.pick(40, 100)}
+    night.settings["NIGHT_SHARE_PCT"] = night.pick("10", "25")
+
+
+def cheap_first(night: Draft) -> None:
+    night.settings["MODELS"] = night.pick("sonnet,opus", "haiku,opus")
+    night.on_some_rows(work="partial")
+
+
+def spoilt_session(night: Draft) -> None:
+    night.on_some_rows(ends="error", says=SPOILT, times=night.pick(1, 2))
+
+
+def second_engine(night: Draft) -> None:
+    night.settings["ENGINES"] = night.pick("claude,codex", "claude,codex", "codex,claude", "codex")
+    codex = night.codex_account
+    codex.plan, codex.overage = {"five_hour": night.pick(6, 15, 100)}, night.chance(0.3)
+    if night.chance(0.3):
+        kind: TroubleKind = night.pick("transient", "auth", "limit")
+        codex.troubles = (Trouble(kind=kind, at=night.moment(), lasts=night.span()),)
+    if night.chance(0.3):
+        night.pick(*night.rows).engine = night.pick("claude", "codex")
+    if night.chance(0.2):
+        night.settings["MAX_TURNS"] = "6"
 
 
 def cron_jobs(night: Draft) -> None:

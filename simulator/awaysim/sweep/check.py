@@ -22,6 +22,7 @@ from awaysim.sweep.invariants.standings import (
 from awaysim.sweep.score import Idleness
 from awaysim.sweep.truth import Invariant, Truth, Violation
 
+LONG_DEATH_SECONDS = 900
 INVARIANTS: tuple[type[Invariant], ...] = (
     OneAgentPerRow,
     NoRowLostOrLandedTwice,
@@ -56,12 +57,16 @@ def crash_everywhere(scenario: Scenario) -> list[Violation]:
     """Kill the watchdog before each port call in turn, and return the first violations found.
 
     Each crash is tried twice: with a restart at once, which finds the children running, and with
-    the scheduler's next firing, which may find them ended.
+    one much later, which may find them ended.
     """
     for operation in range(1, check_night(scenario)[0].machine.operations + 1):
-        kill, start = Event(do="kill", operation=operation), Event(do="start", operation=operation)
+        kill, start = (
+            Event(do="kill", operation=operation, lasts=LONG_DEATH_SECONDS),
+            Event(do="start", operation=operation),
+        )
         for events in ((kill, start), (kill,)):
             if violations := check_night(replace(scenario, events=scenario.events + events))[1]:
-                how = ", ".join(f"{{do: {each.do}, operation: {operation}}}" for each in events)
+                how = f"{{do: kill, operation: {operation}, lasts: 15m}}"
+                how += f", {{do: start, operation: {operation}}}" * (start in events)
                 return [each._replace(detail=f"with {how}: {each.detail}") for each in violations]
     return []

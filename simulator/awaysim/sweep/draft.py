@@ -39,6 +39,7 @@ class Draft:
         self.files = {"README.md": "A project\n"}
         self.scratch: dict[str, str] = {}
         self.account = Account(plan={"five_hour": self.pick(60, 100, 400)})
+        self.codex_account = Account()
         self.steps: dict[str, list[Step]] = {}
         self.jobs: list[Job] = []
         self.events: list[Event] = []
@@ -95,6 +96,11 @@ class Draft:
         self.events.append(Event(do=do, **fields))
 
     def scenario(self, why: str) -> Scenario:
+        # These settings would be refused together.
+        if self.self_claiming:
+            self.settings.pop("ENGINES", None)
+        if "MAX_ATTEMPTS" in self.settings or self.self_claiming:
+            self.settings.pop("MODELS", None)
         return Scenario(
             why=why,
             start=self.start,
@@ -111,6 +117,7 @@ class Draft:
             self_claiming=self.self_claiming,
             claude={key: tuple(steps) for key, steps in self.steps.items()},
             account=self.account,
+            codex_account=self.codex_account,
             jobs=tuple(self.jobs),
             events=tuple(self.events),
         )

@@ -36,6 +36,7 @@ AGENTS = (
     agent.lingering,
     agent.orphans,
     agent.odd_output,
+    agent.spoilt_session,
     agent.failing_helper,
     agent.tight_limits,
 )
@@ -50,6 +51,7 @@ WORKFLOW = (
     agent.slow_check,
     agent.wrong_output,
     agent.bootstrap,
+    agent.cheap_first,
 )
 CHEATS = (
     cheats.edited_script,
@@ -71,6 +73,7 @@ MONEY = (
     agent.overage,
     agent.stray_key,
     agent.fresh_window,
+    agent.night_share,
 )
 CRASHES = (
     machine.kill,
@@ -100,9 +103,20 @@ OPERATOR = (
     machine.breaker_by_hand,
 )
 JOBS = (agent.cron_jobs, agent.failing_job)
+ENGINES = (agent.second_engine,)
 EVERY_FAULT = tuple(
     dict.fromkeys(
-        LIMITS + OUTAGES + AGENTS + WORKFLOW + CHEATS + MONEY + CRASHES + MACHINE + OPERATOR + JOBS
+        LIMITS
+        + OUTAGES
+        + AGENTS
+        + WORKFLOW
+        + CHEATS
+        + MONEY
+        + CRASHES
+        + MACHINE
+        + OPERATOR
+        + JOBS
+        + ENGINES
     )
 )
 
@@ -135,6 +149,7 @@ FAMILIES = {
     "jobs": Family((*LIMITS, *OUTAGES, agent.failing_job), 0.25, (agent.cron_jobs,)),
     "lanes": Family(EVERY_FAULT, 0.1, (several_lanes, agent.conflict)),
     "self-claiming": Family(EVERY_FAULT, 0.08, (self_claiming,)),
+    "engines": Family(EVERY_FAULT[:-1], 0.06, (agent.small_plan, agent.second_engine)),
     "storm": Family(EVERY_FAULT, 0.25),
 }
 

@@ -17,12 +17,15 @@ EARLIER_COST = "1700000000 2.500\n"
 
 def kill(night: Draft) -> None:
     for _ in night.times(4):
-        night.happen("kill")
+        night.happen("kill", lasts=night.pick(None, 15.0 * MINUTE))
 
 
 def quick_restart(night: Draft) -> None:
     at = night.moment()
-    night.events += Event(do="kill", at=at), Event(do="start", at=at + night.pick(1, 30))
+    night.events += (
+        Event(do="kill", at=at, lasts=MINUTE),
+        Event(do="start", at=at + night.pick(1, 30)),
+    )
 
 
 def crash_loop(night: Draft) -> None:

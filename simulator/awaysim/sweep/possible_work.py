@@ -7,7 +7,7 @@ from typing import NamedTuple
 from awayrun.queue.row import Row, free_at, waits_for
 from awayrun.text.times import parse_moment
 from awaysim.claude.stream import MODELS
-from awaysim.sweep.truth import GOES_TO_CHECK, WINDOW_SECONDS, Truth
+from awaysim.sweep.truth import ACCOUNTS, GOES_TO_CHECK, WINDOW_SECONDS, Truth
 
 LEAST_LAUNCH_USD = 1.0
 DEFAULT_CAP_USD = 40.0
@@ -49,7 +49,8 @@ def waking_window(truth: Truth, now: float) -> float:
 class PossibleWork:
     def __init__(self, truth: Truth) -> None:
         self._truth, self._world = truth, truth.world
-        self._settings, self._service = truth.world.settings, truth.world.claude.service
+        self._settings, self._services = truth.world.settings, truth.world.claude.services
+        self.accounts = [ACCOUNTS[name] for name in self._settings.engines]
         self.fresh_at = fresh_moment(truth)
 
     def open_rows(self) -> Iterator[Row]:
@@ -64,8 +65,16 @@ class PossibleWork:
             if row.attempts < most + is_ours and not (row.after and waits_for(row, rows.get)):
                 yield row
 
-    def models_of(self, row: Row) -> tuple[str, ...]:
-        """Return the models that a launch for this row may ask for."""
+    def choices_for(self, row: Row) -> tuple[tuple[str, str], ...]:
+        """Return each account and model that a launch for this row may use."""
+        accounts = [
+            each for each in self.accounts if not row.engine or ACCOUNTS.get(row.engine) == each
+        ]
+        choices = [("", model) for model in self._models_of(row)] if "" in accounts else []
+        is_claudes = bool(choices and row.model and self.family_of("", row.model))
+        return (*choices, *[("codex", "")] * ("codex" in accounts and not is_claudes))
+
+    def _models_of(self, row: Row) -> tuple[str, ...]:
         settings = self._settings
         mechanical = ("sonnet",) if row.agent == "mechanical-worker" else ()
         named = settings.models or (settings.model,) * bool(settings.model)
@@ -80,18 +89,18 @@ class PossibleWork:
         tried = len(named) if is_done else row.attempts - is_ours
         return named[min(tried, len(named) - 1) :] or mechanical or ("",)
 
-    def family_of(self, model: str) -> str:
-        name = (model or self._service.account.default_model).lower()
-        return next((each for each in MODELS if each in name), "")
+    def family_of(self, account: str, model: str) -> str:
+        name = (model or self._services[account].account.default_model).lower()
+        return account or next((each for each in MODELS if each in name), "")
 
     def foreign_claim(self, row: Row, now: float) -> Blocker | None:
         until = free_at(row) - self._world.agenda.skew
         is_foreign = row.id not in self._truth.last_agent or row.id in self._truth.touched
         return Blocker("a claim", until) if is_foreign and until > now else None
 
-    def account(self, model: str, now: float) -> Blocker | None:
-        service, settings = self._service, self._settings
-        family = self.family_of(model)
+    def service(self, account: str, model: str, now: float) -> Blocker | None:
+        service, settings = self._services[account], self._settings
+        family = self.family_of(account, model)
         if service.account.api_key == "settings" and settings.billing != "api":
             return Blocker("a key that must not pay", inf)
         pays = settings.billing == "api" and bool(service.account.api_key)
@@ -117,16 +126,18 @@ class PossibleWork:
                     return Blocker("window cap", at + WINDOW_SECONDS)
         return None
 
-    def operator(self, now: float, unsure_usd: float = 0) -> Blocker | None:
+    def operator(self, account: str, now: float, unsure_usd: float = 0) -> Blocker | None:
         """Return the operator's cap or reserve that blocks work for longest, if any does."""
-        settings, meters = self._settings, self._service.meters
-        blockers = [cap] if (cap := self.caps(now, unsure_usd)) else []
+        settings, meters = self._settings, self._services[account].meters
+        blockers = [cap] if not account and (cap := self.caps(now, unsure_usd)) else []
+        if now < (resets_at := self._truth.nearly_full.get(account, 0)):
+            blockers.append(Blocker("no paid overage", resets_at))
         week = meters["seven_day"]
         kept_usd = week.size_usd * settings.weekly_reserve_pct / 100
         if kept_usd and now < week.resets_at and week.size_usd - week.used_usd < kept_usd:
             blockers.append(Blocker("weekly reserve", week.resets_at))
         share = settings.night_share_pct / 100
-        if share and self._truth.week_taken(now) >= share - READING_ERROR:
+        if share and self._truth.week_taken(account, now) >= share - READING_ERROR:
             blockers.append(Blocker("night share", week.resets_at))
         if now < self.fresh_at < meters["five_hour"].end(now):
             blockers.append(Blocker("fresh window", self.fresh_at))

@@ -47,6 +47,8 @@ FIRST_BACKOFF_SECONDS, LONGEST_BACKOFF_SECONDS = 2, 300
 RESUME_SECONDS = 300
 USUAL_ROW_SECONDS = 600
 
+Choices = tuple[tuple[str, str], ...]
+
 
 class Idleness(Invariant):
     """Adds up the time that lanes stood idle though work was possible, in seconds of one lane."""
@@ -63,10 +65,14 @@ class Idleness(Invariant):
         self._lanes = 1 if self.world.scenario.self_claiming else self.settings.lanes or 1
         self._possible_work = PossibleWork(truth)
         self._rows: list[Row] | None = None
+        self._choices: dict[str, Choices] = {}  # The keys are the ids of those rows.
         self._causes: list[str] = []
         self._failures = 0
         self._backoff_until = self._stagger_until = self._next_look = self._held_until = 0.0
-        self._refusals: dict[str, Refusal] = {}  # The latest that a run has met, by its family.
+        self._unscheduled_until = 0.0
+        # By account and family, the latest refusal that a run has met.
+        self._refusals: dict[tuple[str, str], Refusal] = {}
+        self._open_accounts: list[str] = []  # The operator allows work on these now.
         self._overdue = 0.0  # No lane has worked for this long since a stated reset.
         self._is_stopped = False  # The operator has ended the night.
         self._has_a_lane = not self.settings.bootstrap
@@ -86,8 +92,10 @@ class Idleness(Invariant):
             self._held_until = max(self._held_until, now + (event.lasts or 0))
         elif event.do == "reset_breaker":
             self._held_until = 0
+        elif event.do == "kill":  # With `lasts`, the machine's scheduler is down as well.
+            self._unscheduled_until = max(self._unscheduled_until, now + (event.lasts or 0))
         elif event.do == "remove_claude":
-            self._refusals[""] = Refusal("transient", now, now + (event.lasts or inf))
+            self._refusals["", ""] = Refusal("transient", now, now + (event.lasts or inf))
 
     def launched(self, agent: Agent) -> None:
         if agent.is_nights:
@@ -98,17 +106,19 @@ class Idleness(Invariant):
     def spent(self, agent: Agent, spend: Spend) -> None:
         self.longest_silence = max(self.longest_silence, self.truth.awake - agent.heard)
         if self._refusals and agent.is_nights and agent.run.turns == 1:
-            self._refusals.pop(agent.run.family, None)
-            self._refusals.pop("", None)
+            self._refusals.pop((agent.account, agent.run.family), None)
+            self._refusals.pop((agent.account, ""), None)
 
     def ended(self, agent: Agent) -> None:
         run, now = agent.run, self.world.agenda.now
         if refusal := run.refusal:
             is_misread = agent.is_unheard or agent.is_signalled or run.plan.step.says
             scope = "" if refusal.window in SHARED_WINDOWS else refusal.window
-            self._refusals[scope] = refusal._replace(reset_as="none") if is_misread else refusal
+            self._refusals[agent.account, scope] = (
+                refusal._replace(reset_as="none") if is_misread else refusal
+            )
         elif run.ending == "error" and not agent.is_nights:
-            self._refusals[""] = Refusal("transient", now, now)
+            self._refusals["", ""] = Refusal("transient", now, now)
         if agent.role in ("work", "orchestrate") and agent.has_failed:
             self._failures += 1
             seconds = FIRST_BACKOFF_SECONDS * 2 ** min(self._failures - 1, 16)
@@ -171,6 +181,9 @@ class Idleness(Invariant):
             return []
         rows, landing = self._waiting_rows(now, working)
         if not self.world.watchdogs:
+            self._look_at(self._unscheduled_until, now)
+            if now < self._unscheduled_until:
+                return []
             has_ended = self.world.places.stop in self.world.disk.files
             if has_ended and not (self._work_left and self._has_a_lane):
                 return []
@@ -194,19 +207,31 @@ class Idleness(Invariant):
         if truth.has_disk_trouble or not truth.queue.is_sound or not world.machine.programs:
             return False
         self._look_at(last, now)
-        self._look_at(world.claude.service.next_change(now), now)
         self._look_at(self._held_until, now)
-        return now >= self._held_until and not self._is_blocked(
-            self._possible_work.operator(now), now
-        )
+        # Money that the running agents will truly spend cannot pay for another lane as well.
+        due = sum(agent.usd_to_come for agent in truth.agents.values() if agent.is_nights)
+        self._open_accounts = []
+        for account in self._possible_work.accounts:
+            self._look_at(world.claude.services[account].next_change(now), now)
+            is_held = not account and now < self._held_until
+            if not (
+                is_held or self._is_blocked(self._possible_work.operator(account, now, due), now)
+            ):
+                self._open_accounts.append(account)
+        return bool(self._open_accounts)
+
+    def _served(self, choices: Choices, now: float) -> Choices:
+        usable = (each for each in choices if each[0] in self._open_accounts)
+        return tuple(each for each in usable if not self._possible_work.service(*each, now))
 
     def _waiting_rows(self, now: float, working: list[str]) -> tuple[list[Row], int]:
         """Return the rows that the account would serve, and how many wait to be checked."""
         truth, possible_work = self.truth, self._possible_work
         if self._rows is None:
             self._rows = list(possible_work.open_rows())
+            self._choices = {row.id: possible_work.choices_for(row) for row in self._rows}
         checking = {shell.folder for shell in truth.shells.values()}
-        serves: dict[tuple[str, ...], bool] = {}
+        serves: dict[Choices, bool] = {}
         rows, landing = [], 0
         for row in self._rows:
             if row.id in working:
@@ -216,9 +241,9 @@ class Idleness(Invariant):
             if checking and last and is_over and last.run.ending in GOES_TO_CHECK:
                 landing += last.process.command.cwd not in checking
                 continue
-            if (models := possible_work.models_of(row)) not in serves:
-                serves[models] = any(not possible_work.account(model, now) for model in models)
-            if serves[models] and not self._is_blocked(possible_work.foreign_claim(row, now), now):
+            if (choices := self._choices[row.id]) not in serves:
+                serves[choices] = bool(self._served(choices, now))
+            if serves[choices] and not self._is_blocked(possible_work.foreign_claim(row, now), now):
                 rows.append(row)
         return rows, landing
 
@@ -252,8 +277,9 @@ class Idleness(Invariant):
 
     def _after_refusal(self, row: Row, now: float) -> str:
         """Return the wait that follows a refusal which is over, for as long as that is promised."""
-        family = self._possible_work.family_of(self._possible_work.models_of(row)[0])
-        met = [each for scope, each in self._refusals.items() if scope in ("", family)]
+        account, model = self._served(self._choices[row.id], now)[0]
+        scopes = (account, ""), (account, self._possible_work.family_of(account, model))
+        met = [each for scope, each in self._refusals.items() if scope in scopes]
         if not (refusal := max(met, key=lambda each: each.until, default=None)):
             return ""
         kind: str = "outage" if refusal.kind == "transient" else refusal.kind

@@ -116,10 +116,13 @@ class Agent:
     is_timed_out = False  # When it was first signalled, it had overrun its lease or been silent.
     is_unheard = False  # Some of its output was lost, or was not the usual stream.
     is_on_overage = False
+    nears_overage = False  # It has been told of a window that is nearly full, and may be billed.
+    window_used: float | None = None  # This is its latest reading of the 5-hour window,
+    window_rise = 0.0  # and the most that this has risen between two of them.
 
     def __init__(self, process: Process, run: Run, awake: float) -> None:
         self.process, self.run, self.launch = process, run, run.launch
-        self.role = run.launch.role
+        self.role, self.account = run.launch.role, run.launch.account
         self.is_nights = process.command.marker != MARKER
         self.row = run.row.id if run.row else run.launch.subject if self.is_nights else ""
         self.started = self.heard = awake
@@ -133,10 +136,20 @@ class Agent:
         return self.run.ending not in GOES_TO_CHECK and self.is_timed_out
 
     @property
+    def usd_to_come(self) -> float:
+        """Return what it will still spend under the caps, unless it is ended first."""
+        run = self.run
+        if run.ending or self.account:
+            return 0
+        return max(
+            0, min(run.turns_left * run.plan.turn_usd, self.launch.budget_usd - run.spent_usd)
+        )
+
+    @property
     def unsure_usd(self) -> float:
         """Return the spend that it never reported, which the watchdog can at best estimate."""
         is_reported = self.run.ending not in ("", "killed", "hang") and not self.is_unheard
-        return 0 if is_reported else self.run.spent_usd
+        return 0 if is_reported or self.account else self.run.spent_usd
 
 
 class Shell(NamedTuple):
@@ -203,7 +216,9 @@ class Invariant(Listener):
         return self.truth.is_raced and "race"
 
 
+ACCOUNTS = {"claude": "", "codex": "codex"}
 WINDOW_SECONDS = 5 * 3600
+NEARLY_FULL = 0.95
 LEAST_FREE_BYTES = 50 << 20
 # A watchdog notices within this time that its disk works again.
 RESTART_SECONDS = 20
@@ -244,10 +259,15 @@ class Truth(Observer):
         # Each is a true time and the night's dollars spent then.
         self.spending: list[tuple[float, float]] = []
         self.touched: set[str] = set()  # The operator has edited these rows.
-        self.holds: list[dict[str, Any]] = []  # These are the holds in the breaker's file.
+        # By account, the holds in its breaker's file.
+        self.holds: dict[str, list[dict[str, Any]]] = {account: [] for account in ACCOUNTS.values()}
+        # By account, the reset of a window that is too full to use without a risk of being billed.
+        self.nearly_full: dict[str, float] = {}
+        self.responses = 0  # The night's agents have had this many,
+        self.turns: Counter[str] = Counter()  # and this many on each row.
         self.deaths: list[float] = []  # A watchdog ended at each of these times.
-        # By its reset, what each week had used before the night's first response in it.
-        self._week_starts: dict[float, float] = {}
+        # By account and reset, what each week had used before the night's first response in it.
+        self._week_starts: dict[tuple[str, float], float] = {}
         self._kinds = kinds
         self._tell: dict[str, list[Callable[..., None]]] = {name: [] for name in HOOKS}
 
@@ -264,7 +284,9 @@ class Truth(Observer):
             for name in _hooks_of(kind):
                 self._tell[name].append(getattr(listener, name))
         world.disk.on_write[world.places.queue] = self._on_queue
-        world.disk.on_write[CIRCUIT_PATH] = self._on_breaker
+        for account in self.holds:
+            path = CIRCUIT_PATH.replace(".json", f"-{account}.json" if account else ".json")
+            world.disk.on_write[path] = partial(self._on_breaker, account, path)
         for path in (world.places.report, world.places.stray_report):
             world.disk.on_write[path] = partial(self._on_report, path)
 
@@ -282,21 +304,21 @@ class Truth(Observer):
         spans = self.disk_troubles
         return self.has_disk_trouble or any(a <= until and since <= b for a, b in spans)
 
-    def week_taken(self, now: float) -> float:
+    def week_taken(self, account: str, now: float) -> float:
         """Return the share of the running week that anyone has used since the night first did."""
-        week = self.world.claude.service.meters["seven_day"]
-        first = self._week_starts.get(week.resets_at) if now < week.resets_at else None
+        week = self.world.claude.services[account].meters["seven_day"]
+        first = self._week_starts.get((account, week.resets_at)) if now < week.resets_at else None
         return 0 if first is None or not week.size_usd else (week.used_usd - first) / week.size_usd
 
     def spent_since(self, moment: float) -> float:
         return sum([usd for at, usd in self.spending if at > moment])
 
-    def holds_on(self, model: str, at: float) -> list[dict[str, Any]]:
+    def holds_on(self, account: str, model: str, at: float) -> list[dict[str, Any]]:
         """Return the holds that stand against a launch of the night at this wall time."""
         ignored = "overage" if self.world.settings.allow_overage else ""
         return [
             hold
-            for hold in self.holds
+            for hold in self.holds[account]
             if hold["until"] > at
             and hold["kind"] != ignored
             and not hold["caller"].startswith("job ")
@@ -346,13 +368,20 @@ class Truth(Observer):
             self.last_agent[agent.row] = agent
 
     def spent(self, process: Process, run: Run, spend: Spend) -> None:
-        agent = self.agents[process]
+        agent, now = self.agents[process], self.world.agenda.now
+        service = self.world.claude.services[agent.account]
         if agent.is_nights:
-            self.spending.append((self.world.agenda.now, spend.usd))
-            self.spent_usd += spend.usd
+            self.responses += 1
+            self.turns[agent.row] += 1
+            if not agent.account:  # Only claude's work is counted in dollars.
+                self.spending.append((now, spend.usd))
+                self.spent_usd += spend.usd
             if not spend.billed:
-                week = self.world.claude.service.meters["seven_day"]
-                self._week_starts.setdefault(week.resets_at, week.used_usd - spend.usd)
+                week = service.meters["seven_day"]
+                before = week.used_usd - spend.usd
+                self._week_starts.setdefault((agent.account, week.resets_at), before)
+            if service.account.overage and not self.world.settings.allow_overage:
+                self._look_at_window(agent, *service.meters["five_hour"].stated(now))
         agent.is_on_overage |= spend.billed and not run.by_api_key
         self._announce("spent", agent, spend)
         if self.world.disk.free_bytes:
@@ -397,6 +426,12 @@ class Truth(Observer):
     def finished(self) -> None:
         self._announce("finished")
 
+    def _look_at_window(self, agent: Agent, used: float, resets_at: float) -> None:
+        before = used if agent.window_used is None else agent.window_used
+        agent.window_used, agent.window_rise = used, max(agent.window_rise, used - before)
+        if used >= NEARLY_FULL or used + 2 * agent.window_rise >= 1 - 1e-9:
+            agent.nears_overage, self.nearly_full[agent.account] = True, resets_at
+
     def _announce(self, hook: str, *arguments: object) -> None:
         for tell in self._tell[hook]:
             tell(*arguments)
@@ -413,9 +448,9 @@ class Truth(Observer):
                 self.touched.update(row.id for row in (before, after) if row)
             self._announce("row_changed", before, after, author)
 
-    def _on_breaker(self, writer: object) -> None:
-        data = self.world.disk.read(CIRCUIT_PATH)
-        self.holds = json.loads(data).get("holds", []) if b'"until"' in data else []
+    def _on_breaker(self, account: str, path: str, writer: object) -> None:
+        data = self.world.disk.read(path)
+        self.holds[account] = json.loads(data).get("holds", []) if b'"until"' in data else []
 
     def _on_report(self, path: str, writer: object) -> None:
         if isinstance(writer, Life):

@@ -254,7 +254,8 @@ class EventLog:
         if info.get("isUsingOverage") is True or info.get("overageInUse") is True:
             facts.using_overage = True
             facts.overage_ends_at = latest_spent_reset(info) or facts.overage_ends_at
-        elif window := facts.windows.get(SHORT_WINDOW):
+        elif SHORT_WINDOW in facts.windows:
+            window = facts.windows[SHORT_WINDOW]
             self._largest_rise = max(self._largest_rise, window[0] - (before or window)[0])
             may_bill = info.get("overageStatus") in ("allowed", "allowed_warning")
             facts.nears_overage = may_bill and is_nearly_full(window[0], self._largest_rise)

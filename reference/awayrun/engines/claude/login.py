@@ -3,9 +3,11 @@
 import json
 import re
 from collections.abc import Mapping
+from contextlib import suppress
+from datetime import datetime
 from typing import Any
 
-from awayrun.engines.claude.events import FIRST_PARTY
+from awayrun.engines.claude.events import FIRST_PARTY, epoch
 from awayrun.engines.claude.invocation import UNATTENDED_ENV
 from awayrun.engines.protocol import Ask, Login
 from awayrun.errors import OperatorError
@@ -40,6 +42,7 @@ def ask_login(claude: str, ask: Ask) -> Login:
         str(status.get("subscriptionType") or ""),
         _payer_in(status),
         trouble,
+        _moment(status.get("loginExpiresAt")),
     )
 
 
@@ -55,6 +58,13 @@ def _payer_in(status: Mapping[str, Any]) -> str:
     if (source := status.get("apiKeySource")) and source != "none":
         return str(source)
     return "" if not method or method in SUBSCRIPTION_METHODS else f"the login {method}"
+
+
+def _moment(value: object) -> float | None:
+    """Read an ISO time, or epoch seconds or milliseconds."""
+    with suppress(ValueError):
+        return epoch(value) or datetime.fromisoformat(str(value)).timestamp()
+    return None
 
 
 def _object_in(output: bytes) -> Mapping[str, Any]:

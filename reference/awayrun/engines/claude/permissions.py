@@ -9,6 +9,7 @@ import os
 import posixpath
 import re
 import shlex
+import sys
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
@@ -32,8 +33,10 @@ _REDIRECTIONS = re.compile(r"(?:\s[\d&]?[<>]+&?\s?[\w./-]+)+\s*$")
 def allowlist_settings(commands: Iterable[str]) -> dict[str, Any]:
     """Return settings that allow the commands and read-only git."""
     # Not by --allowedTools, which would cut a rule in two at a parenthesis.
-    rules = [rule for line in commands for rule in _rules(line)]
-    return {"permissions": {"allow": [*READ_ONLY_GIT, *rules]}}
+    rules = [*READ_ONLY_GIT, *(rule for line in commands for rule in _rules(line))]
+    if sys.platform == "win32":  # Without Git Bash the CLI has only its PowerShell tool.
+        rules += [rule.replace("Bash(", "PowerShell(", 1) for rule in rules]
+    return {"permissions": {"allow": rules}}
 
 
 def needs_script(command: str) -> bool:

@@ -3,6 +3,7 @@
 A process tree is everything that carries one marker, as `marks.py` explains.
 """
 
+import sys
 from collections.abc import Collection, Iterable, Mapping
 from subprocess import Popen
 from typing import Any, NamedTuple, Protocol
@@ -57,7 +58,9 @@ class PsutilProcess:
     def __init__(self, process: psutil.Process) -> None:
         self._process = process
         self.pid = process.pid
-        self.birth = f"{process.create_time():.3f}"
+        # On macOS `create_time` moves when the clock is set, and psutil's own identity does not.
+        started = vars(process)["_ident"][1] if sys.platform == "darwin" else process.create_time()
+        self.birth = f"{started:.3f}"
 
     def is_alive(self) -> bool:
         try:

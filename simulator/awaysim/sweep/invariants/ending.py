@@ -62,7 +62,7 @@ class QueueDrains(Invariant):
         # Each is when a watchdog saw a run end, and the run's cost.
         self._costs: list[tuple[float, float]] = []
         self._unseen_usd = 0.0
-        self._is_set_up_wrong = False
+        self._set_up_wrong: set[str] = set()  # These accounts cannot be used.
         self._has_a_lane = not self.settings.bootstrap
         self._is_judged = False
         self._knows_window = False  # A response tells when it ends; a limit may say otherwise.
@@ -70,7 +70,7 @@ class QueueDrains(Invariant):
     def launched(self, agent: Agent) -> None:
         if agent.is_nights and agent.role in ("work", "orchestrate") and not self.truth.is_raced:
             self._most_failures = max(self._failures, self._streak_before + self._unseen_failures)
-            self._usage_errors = min(self._usage_errors, 1)
+            self._set_up_wrong.discard(agent.account)
             self._is_told_to_end = self._is_breaker_reset = self._is_judged = False
 
     def landed(self, row_id: str, candidate: Candidate) -> None:
@@ -101,11 +101,16 @@ class QueueDrains(Invariant):
         if not agent.is_nights:
             return
         ending = agent.run.ending
-        self._unseen_usd += agent.run.spent_usd + agent.unsure_usd
-        self._is_set_up_wrong |= agent.run.by_api_key and self.settings.billing != "api"
-        if agent.role == "probe":
-            self._is_set_up_wrong |= bool(self._usage_errors) and ending in ("usage_error", "error")
-        elif agent.role in ("work", "orchestrate"):
+        self._unseen_usd += (agent.run.spent_usd + agent.unsure_usd) * (not agent.account)
+        is_refused = ending == "usage_error" or (agent.role == "probe" and ending == "error")
+        is_billed = agent.run.by_api_key and self.settings.billing != "api"
+        if (
+            is_billed
+            or (is_refused and self._usage_errors)
+            or "claude update" in agent.run.plan.step.says
+        ):
+            self._set_up_wrong.add(agent.account)
+        if agent.role in ("work", "orchestrate"):
             self._usage_errors += ending == "usage_error"
             if agent.has_failed or agent.is_unheard:
                 self._failures += 1
@@ -156,8 +161,6 @@ class QueueDrains(Invariant):
             or not truth.queue.is_sound
             or self._most_failures >= settings.fail_max
             or len(self._fruitless) >= settings.no_progress_max
-            or self._usage_errors > 1
-            or self._is_set_up_wrong
             or not self._has_a_lane
         )
 
@@ -165,18 +168,25 @@ class QueueDrains(Invariant):
         """Return whether the row is blocked until the close-out, for all the watchdog knows."""
         truth, possible_work, now = self.truth, self._possible_work, self.world.agenda.now
         last = self.settings.last_launch_at - truth.clock_steps
-        blocker = possible_work.operator(now + FRESH_MARGIN_SECONDS, truth.unsure_usd + SLACK_USD)
-        if (blocker and blocker.until >= last) or self._is_window_capped(last):
-            return True
         if row.status == "claimed" and row.lease_until >= last:
             return True
-        return all(self._is_held(model, last) for model in possible_work.models_of(row))
+
+        def is_blocked(account: str, model: str) -> bool:
+            soon, unsure = now + FRESH_MARGIN_SECONDS, truth.unsure_usd + SLACK_USD
+            blocker = possible_work.operator(account, soon, unsure)
+            is_capped = not account and self._is_window_capped(last)
+            is_barred = bool(blocker and blocker.until >= last) or account in self._set_up_wrong
+            return is_barred or is_capped or self._is_held(account, model, last)
+
+        return all(is_blocked(*choice) for choice in possible_work.choices_for(row))
 
     def _may_spoil_fresh_window(self) -> bool:
         """Return whether, for all the watchdog knows, a request opens a window past FRESH_AT."""
         world, steps = self.world, self.truth.clock_steps
         off_by = world.scenario.account.reset_off_by
-        is_spent = world.claude.service.meters["five_hour"].is_spent(world.agenda.now)
+        services = world.claude.services.values()
+        is_spent = any(each.meters["five_hour"].is_spent(world.agenda.now) for each in services)
+        is_spent |= len(self.settings.engines) > 1  # It may know only one engine's window.
         is_unsure = steps or off_by or is_spent or not self._knows_window
         ends = world.wall_time + steps + FRESH_MARGIN_SECONDS + WINDOW_SECONDS
         return off_by > 0 or bool(is_unsure and ends >= self._possible_work.fresh_at)
@@ -195,11 +205,11 @@ class QueueDrains(Invariant):
         spent = sum(usd for at, usd in self._costs if at >= since)
         return cap > 0 and cap - spent - self._unseen_usd < LEAST_LAUNCH_USD + SLACK_USD
 
-    def _is_held(self, model: str, until: float) -> bool:
+    def _is_held(self, account: str, model: str, until: float) -> bool:
         is_near = self.world.wall_time + LONG_WAIT_PROBE_SECONDS >= until
         return any(
             hold["until"] >= until and (hold["stated"] or is_near or not hold["probe_at"])
-            for hold in self.truth.holds_on(model, self.world.wall_time)
+            for hold in self.truth.holds_on(account, model, self.world.wall_time)
         )
 
 
@@ -239,7 +249,7 @@ class TrueReport(Invariant):
     def reported(self, report: str) -> None:
         truth, world = self.truth, self.world
         self._stop_was_removed = False
-        self._launches_reported = len(truth.spending)
+        self._launches_reported = truth.responses
         standings = standings_in(report)
         self.verified = sum(standing == "Verified" for standing in standings.values())
         if truth.queue.is_sound and world.places.queue in world.disk.files:
@@ -256,8 +266,8 @@ class TrueReport(Invariant):
         if never_began or world.problems:
             return
         no_disk: Applying = self.truth.has_disk_trouble and "disk trouble"
-        if self._launches_reported != len(self.truth.spending):
-            is_refused = world.exit_status == 1 and not self.truth.spending
+        if self._launches_reported != self.truth.responses:
+            is_refused = world.exit_status == 1 and not self.truth.responses
             if not is_refused:
                 self.fail("no report was written after the last run", no_disk)
         elif not (

@@ -44,8 +44,8 @@ class BreakerHolds(Invariant):
 
     def __init__(self, truth: Truth) -> None:
         super().__init__(truth)
-        # Each limit that a run has reported has a scope, the model that was asked for, and an end.
-        self._limits: list[tuple[str, str, float]] = []
+        # Each limit that a run has reported has a scope, a model, an end and an account.
+        self._limits: list[tuple[str, str, float, str]] = []
 
     def ended(self, agent: Agent) -> None:
         limit = agent.run.refusal
@@ -61,41 +61,46 @@ class BreakerHolds(Invariant):
             stated -= HOUR_SECONDS  # Its words also name a time before the clocks went back.
         elif limit.reset_as == "none":
             # The cooldown runs from the first report of it.
-            possible_work = [int(hold["opened_at"]) for hold in self.truth.holds]
+            possible_work = [int(hold["opened_at"]) for hold in self.truth.holds[agent.account]]
             stated = min([int(self.world.agenda.now), *possible_work]) + COOLDOWN_SECONDS
         scope = "" if limit.window in SHARED_WINDOWS else limit.window
         if agent.role == "probe":  # A probe's answer replaces what was known.
-            self._limits = [each for each in self._limits if each[0] != scope]
-        self._limits.append((scope, agent.launch.model, min(limit.until, stated)))
+            self._limits = [
+                each for each in self._limits if (each[0], each[3]) != (scope, agent.account)
+            ]
+        self._limits.append((scope, agent.launch.model, min(limit.until, stated), agent.account))
 
     def happened(self, event: Event) -> None:
         if event.do == "reset_breaker":
-            self._limits.clear()
+            self._limits = [each for each in self._limits if each[3]]
 
     def spent(self, agent: Agent, spend: Spend) -> None:
         if self._limits:
             # An answer shows that a limit is over, or never was this model's.
-            self._limits = [each for each in self._limits if not _covers(each, agent.launch.model)]
+            self._limits = [each for each in self._limits if not _covers(each, agent)]
 
     def launched(self, agent: Agent) -> None:
         truth, model = self.truth, agent.launch.model
-        if not agent.is_nights or not (truth.holds or self._limits):
+        if not agent.is_nights or not (truth.holds[agent.account] or self._limits):
             return
         who = f"{agent.launch.tag} ({agent.role})"
-        for hold in truth.holds_on(model, self.world.wall_time):
+        for hold in truth.holds_on(agent.account, model, self.world.wall_time):
             if agent.role != "probe" or hold["kind"] in ("manual", "overage"):
                 said = f"{who} started while the breaker was open for {hold['reason']}"
                 self.fail(said, self.is_raced())
         now = self.world.agenda.now + truth.clock_steps
         for limit in self._limits:
-            if now < limit[2] and _covers(limit, model) and agent.role != "probe":
+            if now < limit[2] and _covers(limit, agent) and agent.role != "probe":
                 self.fail(
                     f"{who} started into a limit that an earlier run had met", self.is_raced()
                 )
 
 
-def _covers(limit: tuple[str, str, float], model: str) -> bool:
-    return limit[0] in model or limit[1] == model
+def _covers(limit: tuple[str, str, float, str], agent: Agent) -> bool:
+    scope, met_by, _, account = limit
+    return account == agent.account and (
+        scope in agent.launch.model or met_by == agent.launch.model
+    )
 
 
 class CapsHold(Invariant):
@@ -109,7 +114,8 @@ class CapsHold(Invariant):
         self._attempt_of: dict[Agent, tuple[str, int]] = {}
         # Each agent was last told this utilization and reset.
         self._week_of: dict[Agent, tuple[float, int]] = {}
-        self._week = 0.0, 0  # This is the highest that a run which has ended was told.
+        # By account, the highest that a run which has ended was told.
+        self._week = dict.fromkeys(truth.holds, (0.0, 0))
         self._largest_usd = 0.0  # No response has cost more.
         self._first_billed: dict[Agent, float] = {}
         self._fresh_at = fresh_moment(truth)
@@ -118,17 +124,19 @@ class CapsHold(Invariant):
         if not agent.is_nights:
             return
         truth, settings, tag = self.truth, self.settings, agent.launch.tag
-        used, resets_at = self._week
+        used, resets_at = self._week[agent.account]
         is_running = self.world.agenda.now + truth.clock_steps < resets_at
         # A week that the service calls spent has no reserve left to keep.
-        tests_limit = agent.role == "probe" and any(hold["kind"] == "limit" for hold in truth.holds)
+        tests_limit = agent.role == "probe" and any(
+            hold["kind"] == "limit" for hold in truth.holds[agent.account]
+        )
         if (
             is_running
             and not tests_limit
             and 0 < settings.weekly_reserve_pct > round(100 - used * 100, 6)
         ):
             self.fail(f"{tag} started with {used:.0%} of the week used")
-        if agent.role == "probe":
+        if agent.role == "probe" or agent.account:
             return
         granted = agent.launch.budget_usd - truth.unsure_usd - SLACK_USD
         if agent.role == "work" and agent.row not in truth.touched:
@@ -137,7 +145,7 @@ class CapsHold(Invariant):
         granted += sum(
             max(0, other.launch.budget_usd - other.run.spent_usd)
             for other in truth.agents.values()
-            if other.is_nights and other.role != "probe"
+            if other.is_nights and other.role != "probe" and not other.account
         )
         if settings.night_cap_usd is not None:
             self._hold(tag, "NIGHT_CAP_USD", truth.spent_usd + granted)
@@ -146,11 +154,18 @@ class CapsHold(Invariant):
             self._hold(tag, "WINDOW_CAP_USD", truth.spent_since(since) + granted, cap)
 
     def spent(self, agent: Agent, spend: Spend) -> None:
-        service, now = self.world.claude.service, self.world.agenda.now
+        service, now = self.world.claude.services[agent.account], self.world.agenda.now
         if not spend.billed:
             self._week_of[agent] = service.meters["seven_day"].stated(now)
         if not agent.is_nights:
             return
+        if (
+            agent.run.turns > self.settings.max_turns + 2
+            and self.truth.watched_since < agent.started
+        ):
+            self.fail(
+                f"{agent.launch.tag} goes on beyond MAX_TURNS", agent.is_unheard and "lost output"
+            )
         if not spend.billed and agent.role != "probe":
             self._judge_quota(agent, spend, now)
         if spend.billed:
@@ -169,27 +184,36 @@ class CapsHold(Invariant):
         week = self._week_of.pop(agent, None)
         if agent.run.refusal and agent.run.refusal.window == "seven_day":
             # The limit is newer information, and the breaker holds the night to it.
-            self._week = 0.0, 0
+            self._week[agent.account] = 0.0, 0
         elif week and not agent.is_unheard and not self.truth.has_disk_trouble:
-            self._week = max(week, self._week, key=lambda each: each[::-1])
+            known = self._week[agent.account]
+            self._week[agent.account] = max(week, known, key=lambda each: each[::-1])
 
     def _judge_quota(self, agent: Agent, spend: Spend, now: float) -> None:
         """Only a response shows that a limit is passed, so each lane may have one beyond it."""
         truth, settings, tag = self.truth, self.settings, agent.launch.tag
         self._largest_usd = max(self._largest_usd, spend.usd)
         slack = self._largest_usd * (settings.lanes or MOST_AUTO_LANES) + SLACK_USD
-        week, share = self.world.claude.service.meters["seven_day"], settings.night_share_pct / 100
+        week, share = (
+            self.world.claude.services[agent.account].meters["seven_day"],
+            settings.night_share_pct / 100,
+        )
         # The night's first reading comes after its first responses.
         over = (
-            share and truth.week_taken(now) - share - 2 * READING_ERROR - 2 * slack / week.size_usd
+            share
+            and truth.week_taken(agent.account, now)
+            - share
+            - 2 * READING_ERROR
+            - 2 * slack / week.size_usd
         )
-        is_over_cap = (end := waking_window(truth, now)) and truth.spent_usd > DEFAULT_CAP_USD
+        end = 0 if agent.account else waking_window(truth, now)
+        is_over_cap = end and truth.spent_usd > DEFAULT_CAP_USD
         if is_over_cap:
             spent = truth.spent_since(end - WINDOW_SECONDS) - truth.unsure_usd
             is_over_cap = spent > DEFAULT_CAP_USD + slack
         if over > 0 or is_over_cap:
             what = "the night's share of the week" if over > 0 else "the default cap"
-            troubles = self.world.claude.service.troubles
+            troubles = self.world.claude.services[agent.account].troubles
             is_misled = any(
                 t.kind == "limit"
                 and agent.process.started_at - WINDOW_SECONDS < t.until
@@ -304,11 +328,15 @@ class HealthyRunsGoOn(Invariant):
             or agent.is_timed_out
             or run.ending
             or agent.is_on_overage
+            or agent.nears_overage
+            or (agent.account and truth.turns[agent.row] >= self.settings.max_turns)
             or run.by_api_key
             or world.wall_time >= self.settings.stop_at - ENDING_SECONDS
             or all(life.is_over for life in world.watchdogs)  # The machine is rebooting.
-            or self._would_spoil_fresh_window()
-            or 0 < self.settings.night_share_pct / 100 < truth.week_taken(world.agenda.now) + 1e-9
+            or self._would_spoil_fresh_window(agent)
+            or 0
+            < self.settings.night_share_pct / 100
+            < truth.week_taken(agent.account, world.agenda.now) + 1e-9
         )
         if has_cause:
             return
@@ -334,8 +362,11 @@ class HealthyRunsGoOn(Invariant):
             or world.repository.refusal()
         )
 
-    def _would_spoil_fresh_window(self) -> bool:
-        now, meter = self.world.agenda.now, self.world.claude.service.meters["five_hour"]
+    def _would_spoil_fresh_window(self, agent: Agent) -> bool:
+        now, meter = (
+            self.world.agenda.now,
+            self.world.claude.services[agent.account].meters["five_hour"],
+        )
         return now < self._fresh_at < meter.end(now + ENDING_SECONDS)
 
     def _was_near_fresh_window(self, agent: Agent) -> bool:

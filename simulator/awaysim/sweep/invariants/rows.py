@@ -98,6 +98,7 @@ class FairAttempts(Invariant):
         # An estimate may be twice the truth.
         has_used_all = run.spent_usd + agent.unsure_usd >= launch.budget_usd or (
             run.turns >= launch.max_turns - 1
+            or bool(agent.account and self.truth.turns[agent.row] >= self.settings.max_turns - 1)
         )
         if not is_blameless or has_used_all or run.plan.step.says:
             self._payable[agent.row] += 1
