@@ -99,7 +99,8 @@ class Run:
         self._session = known or Session(model, launch.account)
         self._model = model
         earlier = claude.last_sessions.get(launch.subject) if launch.role == "work" else None
-        if earlier and earlier.plan and earlier.account != launch.account:
+        self.takes_over = bool(earlier and earlier.plan and earlier.account != launch.account)
+        if earlier and self.takes_over:
             # It finishes the other engine's step, and repeats a response to read the work so far.
             self._session.plan, self._session.turns_done = (
                 earlier.plan,

@@ -318,6 +318,8 @@ class Repetition(Listener):
             has_finished = last.run.ending in (*GOES_TO_CHECK, "budget")
             is_same_session = last.launch.session_id == agent.launch.session_id
             # If its result was lost, even its own session is asked for the work again.
+            if agent.run.takes_over:
+                usd = min(usd, spend.usd)  # It repeats one response, to read the work so far.
             if last.is_unheard if has_finished else not is_same_session:
                 self.repeated[agent.role] += round(usd * 1e6)
             if has_finished or not is_same_session:

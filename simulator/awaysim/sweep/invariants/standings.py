@@ -70,6 +70,7 @@ class VerifiedIsTrue(_OnStandings):
             world.places.stop in world.disk.files
             or world.wall_time + self.truth.clock_steps + ENDING_SECONDS >= self.settings.stop_at
             or world.repository.refusal()
+            or world.places.stray_report in world.disk.files  # It had lost its worktree.
         )
 
 
