@@ -7,6 +7,7 @@ claude:
   Q-01: {takes: 2m, costs: 2}
   Q-02: {takes: 2m, costs: 1.5}
   Q-03: {takes: 2m, costs: 0.5}
+  work: {costs: 0.2, times: always}
 events:
   - {do: add_row, at: +4h, row: Q-04}
   - {do: add_row, at: +4h, row: Q-05}

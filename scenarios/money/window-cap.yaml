@@ -10,5 +10,5 @@ expect:
   events:
     - {event: ended, says: kind=budget cost=$4}
     - {event: waiting, says: window cap}
-  launches: [{row: Q-03, resumed: true, at: "04:05"}, {role: probe, count: 0}]
+  launches: [{row: Q-03, resumed: true, at: "04:03"}, {role: probe, count: 0}]
   spend: {max: 54.5}

@@ -45,7 +45,9 @@ def test_an_unreported_cost_is_estimated_from_the_runs_that_reported_theirs():
 @pytest.mark.parametrize(("cap", "left"), [(0, inf), (-1, inf), (0.5, 0.25)])
 def test_spending_leaves_the_window_after_exactly_five_hours(cap, left):
     spending = [Spend(T - 5 * HOUR, 30), Spend(T - 5 * HOUR + 1, 0.25)]
-    assert limits.window_left(settings(window_cap_usd=cap), spending, T) == left
+    night = night_state(spending=spending)
+    gate = limits.LaunchGate(settings(window_cap_usd=cap), night, Breaker({}, T), inf)
+    assert gate.available_usd == left
 
 
 @pytest.mark.parametrize(

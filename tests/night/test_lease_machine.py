@@ -54,7 +54,7 @@ class Leases(RuleBasedStateMachine):
     def plan(self, queue):
         busy = [launch.lane for launch in self.state.running.values()]
         gate = LaunchGate(SETTINGS, self.state, Breaker({}, self.now), 0)
-        facts = (queue.rows, queue.get, gate, 2 - len(busy), busy, bool, False, False, "")
+        facts = (queue.rows, queue.get, {"": gate}, 2 - len(busy), busy, bool, False, False)
         return planner.next_action(planner.Situation(self.now, SETTINGS, self.state, *facts))
 
     @rule(seconds=st.sampled_from([1, 60, LEASE]))
@@ -91,7 +91,7 @@ class Leases(RuleBasedStateMachine):
         record = self.state.rows[self.state.running[iteration].row]
         self.the_queue_is_written()
         self.record(events.Ended(iteration, kind, 1))
-        self.state.awaits_cli_probe = False
+        self.state.awaits_cli_probe = None
         step = verdict.next_step(record, verdict.Evidence(SETTINGS))
         self.spent[record.id] += kind in SPENT
         if isinstance(step, verdict.Pause):

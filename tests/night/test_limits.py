@@ -61,6 +61,7 @@ def test_without_a_stated_reset_the_wait_is_for_the_next_probe():
         T + 300,
         "usage limit lasted to the end of the night",
         look_at=T + 300,
+        is_sure=False,
     )
 
 
@@ -78,9 +79,10 @@ def test_overage_stops_the_night_unless_it_is_allowed():
 
 
 def test_only_this_nights_own_login_failure_stops_it():
-    assert caller_of(settings(worktree="/a/b/shop/")) == "night shop"
-    assert blocker(state_after(Outcome("auth"), caller="night shop")).cause == "auth"
-    assert blocker(state_after(Outcome("auth"), caller="night blog")) is None
+    own, other = (caller_of(settings(worktree=f"/{repo}-worktrees/away-1")) for repo in "ab")
+    worktree = "/a-worktrees/away-1"
+    assert blocker(state_after(Outcome("auth"), caller=own), worktree=worktree).cause == "auth"
+    assert blocker(state_after(Outcome("auth"), caller=other), worktree=worktree) is None
 
 
 @pytest.mark.parametrize(

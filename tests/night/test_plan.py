@@ -32,13 +32,12 @@ def planned(*rows, night=None, now=T, state=None, limits=None, **changes):
         night,
         rows,
         {each.id: each for each in rows}.get,
-        LaunchGate(limits, night, Breaker(state or {}, now), inf),
+        {"": LaunchGate(limits, night, Breaker(state or {}, now), inf)},
         free_lanes=1,
         busy_lanes=(),
         has_lane=bool,
         has_suite=False,
         self_claiming=False,
-        cheap_model="sonnet",
     )
     return next_action(situation._replace(**changes))
 
@@ -158,7 +157,7 @@ def test_an_orchestrator_falls_back_to_the_cheap_model_for_mechanical_rows_only(
 
 
 def test_a_doubted_setup_is_probed_once_and_not_during_a_limit():
-    night = night_state(awaits_cli_probe=True)
+    night = night_state(awaits_cli_probe="")
     assert planned(FIRST, night=night) == Probe("", for_breaker=False)
     assert planned(FIRST, night=night, busy_lanes=[0]) == Sleep(inf)
     assert planned(FIRST, night=night, state=state_after(limit(T + 60, "all"))).until == T + 60

@@ -27,11 +27,14 @@ EXCEPTIONS = {
 PURE = [
     "outcomes.py",
     *(f"night/{name}.py" for name in ("events", "state", "plan", "limits", "proofs", "verdict")),
+    *("night/choices.py", "night/pace.py", "night/merge_queue.py"),
 ]
 # The pure modules may import each other, these packages, and these values that a port returns.
 PURE_HELPERS = (
     *("awayrun.text", "awayrun.queue.row", "awayrun.config.settings", "awayrun.engines.answers"),
     *("awayrun.account.breaker", "awayrun.night.discovery", "awayrun.ports.Candidate"),
+    *(f"awayrun.account.spending.{name}" for name in ("Cost", "OtherNights", "WINDOW_SECONDS")),
+    *(f"awayrun.engines.{name}" for name in ("registry.BY_NAME", "registry.owner_of", "protocol")),
 )
 CLOCK_READS = {"now", "today", "utcnow"}
 

@@ -121,9 +121,9 @@ def test_a_usage_error_ends_the_night_once_it_is_confirmed(night, runs, is_fatal
 
 def test_a_lost_session_or_an_interrupted_probe_says_nothing_of_the_setup(night):
     night.run("orchestrate", "usage_error", session_is_gone=True, resumed=True)
-    assert not night.awaits_cli_probe
+    assert night.awaits_cli_probe is None
     night.run("orchestrate", "usage_error", resumed=True)
-    assert night.awaits_cli_probe
+    assert night.awaits_cli_probe == ""
     night.run("probe", "error", cause="shutdown")
     assert not night.fatal
 

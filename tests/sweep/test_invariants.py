@@ -4,7 +4,7 @@ from math import inf
 
 import pytest
 
-from awayrun.night import landing, limits, plan, proofs, runtime, verdict
+from awayrun.night import landing, limits, plan, proofs, run, runtime, verdict
 from awayrun.night.events import RowResult
 from awayrun.outcomes import OUTCOMES
 from awayrun.queue.table import Queue
@@ -33,6 +33,16 @@ def rewrites_items(patch):
 def starts_afresh(patch):
     start = MemoryWorkspace.start
     patch.setattr(MemoryWorkspace, "start", lambda self, lane, work="": start(self, lane))
+
+
+def reads_resets_late(patch):
+    tell = limits.tell_breaker
+
+    def tell_late(breaker, settings, state, launch, outcome, facts):
+        late = outcome._replace(resets_at=outcome.resets_at and outcome.resets_at + 1500)
+        tell(breaker, settings, state, launch, late, facts)
+
+    patch.setattr(limits, "tell_breaker", tell_late)
 
 
 def flatters(patch):
@@ -82,6 +92,7 @@ CASES = {
         "queue: 1\nclaude: {Q-01: {takes: 1h}}\nevents: [{do: kill, at: +5m}]",
         replaced(MemoryProcesses, "adopt", lambda *_: None),
     ),
+    "work resumes at a stated reset": (LIMIT, reads_resets_late),
     "the queue drains": ("queue: 1", replaced(plan, "reason_to_end", lambda *_: "tired")),
     "the watchdog neither raises nor spins": (
         "queue: 1",
@@ -126,3 +137,28 @@ def test_a_row_that_lands_twice_is_noticed(monkeypatch):
 
     monkeypatch.setattr(landing, "_land", lands_and_forgets)
     assert "no row lost or landed twice" in violated(text)
+
+
+def test_a_night_of_many_lanes_that_quits_early_is_noticed(monkeypatch):
+    monkeypatch.setattr(plan, "reason_to_end", lambda _, state, now: "tired" * state.iteration)
+    assert violated("queue: 9\nsettings: {LANES: 8}") == ["the queue drains"]
+
+
+@pytest.mark.parametrize(
+    "earlier",
+    [
+        "settings: {FRESH_AT: '09:00'}",
+        "events: [{do: terminate, at: 1m}]",
+        "events: [{do: fill_disk, at: 1m, lasts: 5s}]",
+    ],
+)
+def test_one_trouble_does_not_excuse_ending_a_later_run(earlier, monkeypatch):
+    text = f"queue: 3\n{earlier}"
+    assert violated(text) == []
+
+    def ends_a_later_run(monitor):
+        is_later = monitor._launch.row == "Q-03" and monitor.reader.facts.turns
+        return "operator" if is_later and not monitor._launch.resumed else None
+
+    monkeypatch.setattr(run.RunMonitor, "_reason_to_end_now", ends_a_later_run)
+    assert "no run is ended without cause" in violated(text)

@@ -17,6 +17,7 @@ from awayrun.night.state import Launch, NightState
 from awayrun.outcomes import MAX_TRANSIENTS_IN_TURN, SHORT_WINDOW, WEEKLY_WINDOW, Outcome, RunFacts
 
 LEAST_LAUNCH_USD = 1.0
+NEAR_A_CAP = 0.25
 # The stream shows neither thinking nor the final count of output tokens. Until this night's runs
 # show by how much its tokens fall short of the reported cost, they are taken to be half of it.
 UNSEEN_COST_FACTOR = 2.0
@@ -88,6 +89,13 @@ class LaunchGate:
         return sum(
             [usd for at, usd in (*self._costs, *self.others.costs) if moment < at <= self._now]
         )
+
+    @property
+    def is_near_a_cap(self) -> bool:
+        """Whether so much of a cap is spent that the rest may not last."""
+        night_cap = self._settings.night_cap_usd or inf
+        shares = self.spent_since(self.cap.since) / self.cap.usd, self._state.spent_usd / night_cap
+        return max(shares) >= NEAR_A_CAP
 
     @property
     def own_part(self) -> float:
@@ -302,6 +310,9 @@ def tell_breaker(
         outcome.kind == "error" or (outcome.kind == "transient" and keeps_failing)
     ):
         outcome = Outcome("killed")
+    if outcome.kind == "limit" and launch.started_at < (outcome.resets_at or 0) < breaker.now:
+        # It is read late, as after a crash, so the account is likely to be back.
+        outcome = outcome._replace(resets_at=int(breaker.now))
     call = call_of(settings, launch)
     breaker.record(call, outcome, facts)
     if pays_overage(settings, facts):

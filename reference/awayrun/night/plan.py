@@ -200,7 +200,9 @@ def _toward_start(at: Situation, row: Row, choice: Choice) -> Action | None:
     elif record:
         budget, turns = max(budget - record.attempt_usd, 0.01), max(turns - record.attempt_turns, 1)
     # The money is shared out, so that the first lane to start does not starve the rest.
-    granted = at.gates[choice.account].grant(budget, max(1, at.free_lanes))
+    gate = at.gates[choice.account]
+    # Near a cap it leaves some for the busy lanes too, whose next rows would otherwise wait.
+    granted = gate.grant(budget, max(1, at.free_lanes) + len(at.busy_lanes) * gate.is_near_a_cap)
     capped = 0 < granted < budget
     start = Start(role, row, lane, choice.model, granted, capped, turns, choice.account)
     return _paced(at, start)

@@ -253,6 +253,7 @@ class RunMonitor:
         logs = self.stdout, self._runtime.places.iteration(launch.iteration, "err")
         self.watch = RunawayWatch(self._runtime, launch.lane, logs)
         self.cost_by: list[tuple[float, float]] = []  # Each is a time, and the least cost by then.
+        self._part_began_at = -inf
         self._offset = 0
         self._heard_at = self._runtime.clock.elapsed()
         self._result_at = inf
@@ -297,9 +298,13 @@ class RunMonitor:
 
     def _date_cost(self) -> None:
         now, seen = round(self._runtime.clock.now(), 3), round(self.reader.facts.token_cost_usd, 6)
-        at, before = self.cost_by[-1] if self.cost_by else (self._launch.started_at, 0)
-        if now - at >= COST_PART_SECONDS and seen > before:
-            self.cost_by.append((now, seen))
+        if seen <= (self.cost_by[-1][1] if self.cost_by else 0):
+            return
+        if 0 <= now - self._part_began_at < COST_PART_SECONDS:
+            self.cost_by.pop()
+        else:
+            self._part_began_at = now
+        self.cost_by.append((now, seen))
 
     def _pass_on_windows(self) -> None:
         """Tell the journal and the breaker of the account's windows, every few minutes."""

@@ -266,7 +266,8 @@ class RowState:
             self.session = ""
         elif launch.has_session:
             self.session, self.session_on = launch.session, (launch.account, launch.model)
-        if (launch.has_session and not launch.resumed) or launch.session_cost_usd:
+        is_new = not launch.resumed and launch.account == self.session_on[0]
+        if is_new or launch.session_cost_usd:
             self.session_cost_usd = launch.session_cost_usd
 
 

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, Protocol
 from awayrun.ports import Force
 from awayrun.queue.row import Row
 from awaysim.claude import stream
-from awaysim.claude.account import ROUNDING_USD, Refusal
+from awaysim.claude.account import ROUNDING_USD, SHARED_WINDOWS, Refusal
 from awaysim.claude.script import FakeClaude, Launch, Session
 from awaysim.scenario.shell import Edit
 
@@ -270,8 +270,10 @@ class Run:
                 lasts = usual if step.lasts is None else step.lasts
                 if step.until is not None:
                     lasts = max(claude.moments[step.until] - now, 0)
+                is_shared = step.window in SHARED_WINDOWS  # Codex has none of claude's models.
+                window = step.window if is_shared or not self.launch.account else "five_hour"
                 refusal = claude.services[self.launch.account].impose(
-                    step.ends, now, lasts, step.window, step.reset_as, step.reset_off_by
+                    step.ends, now, lasts, window, step.reset_as, step.reset_off_by
                 )
                 return actions + self._refused(claude, refusal, now, step.says)
             case "max_turns" if self.launch.max_turns < inf:

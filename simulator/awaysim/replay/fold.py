@@ -180,6 +180,8 @@ class _Fold:
             self._queue.take_edit(value)
         elif what == "breaker":
             self._breakers[value.get("account", "")] = dict(value)
+            if "account" in value and isinstance(self._action, Start):
+                self._action = None  # A reading before the launch may have changed the plan.
         elif what == "other nights":
             account, gone, come, at_work = value
             costs = Counter(self._others[account].costs) - Counter(map(tuple, gone))

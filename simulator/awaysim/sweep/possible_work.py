@@ -126,6 +126,17 @@ class PossibleWork:
                     return Blocker("window cap", at + WINDOW_SECONDS)
         return None
 
+    def usd_left(self, now: float) -> float:
+        """Return the least that any cap leaves."""
+        truth, left = self._truth, inf
+        if cap := self._settings.night_cap_usd:
+            left = cap - truth.spent_usd
+        if end := waking_window(truth, now):
+            left = min(left, DEFAULT_CAP_USD - truth.spent_since(end - WINDOW_SECONDS - 1))
+        if cap := sliding_cap(truth):
+            left = min(left, cap - truth.spent_since(now - WINDOW_SECONDS))
+        return left
+
     def operator(self, account: str, now: float, unsure_usd: float = 0) -> Blocker | None:
         """Return the operator's cap or reserve that blocks work for longest, if any does."""
         settings, meters = self._settings, self._services[account].meters

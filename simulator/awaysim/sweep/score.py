@@ -16,6 +16,7 @@ from awaysim.sweep.possible_work import LEAST_LAUNCH_USD, Blocker, PossibleWork
 from awaysim.sweep.truth import (
     GOES_TO_CHECK,
     TIMING_SLACK_SECONDS,
+    WINDOW_SECONDS,
     Agent,
     Applying,
     Author,
@@ -112,7 +113,14 @@ class Idleness(Invariant):
     def ended(self, agent: Agent) -> None:
         run, now = agent.run, self.world.agenda.now
         if refusal := run.refusal:
-            is_misread = agent.is_unheard or agent.is_signalled or run.plan.step.says
+            is_read_late = not self.world.watchdogs or self.truth.has_disk_trouble
+            is_misread = (
+                agent.is_unheard
+                or agent.is_signalled
+                or bool(run.plan.step.says)
+                or (is_read_late and refusal.reset_as == "text")
+                or self.settings.allow_overage  # It may name a spent window that is served anyway.
+            )
             scope = "" if refusal.window in SHARED_WINDOWS else refusal.window
             self._refusals[agent.account, scope] = (
                 refusal._replace(reset_as="none") if is_misread else refusal
@@ -179,6 +187,9 @@ class Idleness(Invariant):
         free = self._lanes - len(working) - len(self.truth.shells)
         if free <= 0 or not self._is_wanted(now):
             return []
+        if free > 1 and self._open_accounts == [""]:  # Each launch needs a dollar of its own.
+            spare_usd = self._possible_work.usd_left(now) - self._usd_to_come()
+            free = max(1, int(min(free, spare_usd / LEAST_LAUNCH_USD)))
         rows, landing = self._waiting_rows(now, working)
         if not self.world.watchdogs:
             self._look_at(self._unscheduled_until, now)
@@ -208,9 +219,7 @@ class Idleness(Invariant):
             return False
         self._look_at(last, now)
         self._look_at(self._held_until, now)
-        # Money that the running agents will truly spend cannot pay for another lane as well.
-        due = sum(agent.usd_to_come for agent in truth.agents.values() if agent.is_nights)
-        self._open_accounts = []
+        due, self._open_accounts = self._usd_to_come(), []
         for account in self._possible_work.accounts:
             self._look_at(world.claude.services[account].next_change(now), now)
             is_held = not account and now < self._held_until
@@ -219,6 +228,10 @@ class Idleness(Invariant):
             ):
                 self._open_accounts.append(account)
         return bool(self._open_accounts)
+
+    def _usd_to_come(self) -> float:
+        """Money that the running agents will truly spend cannot pay for another lane as well."""
+        return sum([agent.usd_to_come for agent in self.truth.agents.values() if agent.is_nights])
 
     def _served(self, choices: Choices, now: float) -> Choices:
         usable = (each for each in choices if each[0] in self._open_accounts)
@@ -273,7 +286,17 @@ class Idleness(Invariant):
             self._possible_work.caps(now, promised), now
         ):
             return "budget in flight"
+        if now < self._possible_work.fresh_at <= now + WINDOW_SECONDS + LEAST_SECONDS:
+            return "unknown window"  # No request may show whether one is running already.
+        if self._was_capped(now):
+            return "cap frees late"
         return (self._refusals and self._after_refusal(row, now)) or UNEXPLAINED
+
+    def _was_capped(self, now: float) -> bool:
+        """Return whether a cap holds if costs are dated when their runs ended, or are estimates."""
+        earlier = now - self.settings.lease_min * 60
+        left = min(self._possible_work.usd_left(each) for each in (earlier, now))
+        return left - self.truth.unsure_usd < LEAST_LAUNCH_USD
 
     def _after_refusal(self, row: Row, now: float) -> str:
         """Return the wait that follows a refusal which is over, for as long as that is promised."""

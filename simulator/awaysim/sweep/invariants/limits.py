@@ -77,7 +77,8 @@ class BreakerHolds(Invariant):
     def spent(self, agent: Agent, spend: Spend) -> None:
         if self._limits:
             # An answer shows that a limit is over, or never was this model's.
-            self._limits = [each for each in self._limits if not _covers(each, agent)]
+            over = {(each[0], each[3]) for each in self._limits if _covers(each, agent)}
+            self._limits = [each for each in self._limits if (each[0], each[3]) not in over]
 
     def launched(self, agent: Agent) -> None:
         truth, model = self.truth, agent.launch.model
