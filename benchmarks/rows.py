@@ -1,4 +1,6 @@
-"""Rows a night under default settings, against the release and against an all-knowing scheduler.
+"""Rows a night under default settings, against the release and an all-knowing scheduler.
+
+It also gives the rows of two equal small plans, on Claude and on Codex, against those of one.
 
 Run it in a clone, with the interpreter that has awayrun installed: python benchmarks/rows.py
 It exits 1 if a target is missed, or if a night violates an invariant.
@@ -12,6 +14,7 @@ import subprocess
 import sys
 import tarfile
 import tempfile
+from dataclasses import replace
 from itertools import accumulate
 from pathlib import Path
 from random import Random
@@ -25,7 +28,7 @@ RELEASE = "b0967d4"
 PLANS_USD = (15, 60, 240)
 SUITE_SECONDS = (30, 240)
 ROWS = 160
-LEAST_GAIN, LEAST_OF_BEST = 2.0, 0.9
+LEAST_GAIN, LEAST_OF_BEST, LEAST_GAIN_OF_TWO = 2.0, 0.9, 1.9
 HOUR = 3600
 # These are the default limits as the manual states them, and not as the code has them.
 NIGHT_SECONDS, RESERVE_SECONDS, WINDOW_SECONDS = 8 * HOUR, HOUR / 2, 5 * HOUR
@@ -62,6 +65,11 @@ def night(seed: int, plan_usd: float) -> Scenario:
             resets={"five_hour": float(random.randint(60, WINDOW_SECONDS))},
         ),
     )
+
+
+def with_codex(scenario: Scenario) -> Scenario:
+    settings = {**scenario.settings, "ENGINES": "claude,codex"}
+    return replace(scenario, settings=settings, codex_account=scenario.account)
 
 
 def best_possible(scenario: Scenario, seed: int) -> int:
@@ -116,7 +124,7 @@ def main() -> int:
     args = parser.parse_args()
     seeds = range(args.first_seed, args.first_seed + args.nights)
     print("window  release   today    best  of the release  of the best")
-    totals, is_met = [0, 0], True
+    totals, alone, is_met = [0, 0], 0, True
     for plan in PLANS_USD:
         nights = [night(seed, plan) for seed in seeds]
         release, today = sum(rows_of_release(nights)), sum(map(rows_today, nights))
@@ -124,11 +132,15 @@ def main() -> int:
         means = "".join(f"{rows / len(seeds):8.1f}" for rows in (release, today, best))
         print(f"{f'${plan}':>6} {means}{today / release:16.2f}{today / best:13.0%}", flush=True)
         totals = [totals[0] + release, totals[1] + today]
+        alone = alone or today
         is_met &= today >= release and today >= LEAST_OF_BEST * best
     gain = totals[1] / totals[0]
     print(f"{gain:.2f} times the release's rows (target {LEAST_GAIN:g})")
     print(f"Each plan must do no worse than the release, and {LEAST_OF_BEST:.0%} of the best.")
-    return int(gain < LEAST_GAIN or not is_met)
+    both = sum(rows_today(with_codex(night(seed, PLANS_USD[0]))) for seed in seeds)
+    two = f"{both / len(seeds):.1f} rows, {both / alone:.2f} times those of one"
+    print(f"Two ${PLANS_USD[0]} plans: {two} (target {LEAST_GAIN_OF_TWO})")
+    return int(gain < LEAST_GAIN or not is_met or both < LEAST_GAIN_OF_TWO * alone)
 
 
 if __name__ == "__main__":

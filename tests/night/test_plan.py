@@ -122,7 +122,7 @@ def test_a_retry_returns_to_its_lane_if_that_is_free():
 
 def test_each_lane_has_three_spares_and_a_retired_one_is_replaced():
     assert planned(FIRST, busy_lanes=[1, 2, 3]).lane == 4
-    assert planned(FIRST, busy_lanes=[1, 2, 3, 4]) == Sleep(inf)
+    assert planned(FIRST, busy_lanes=[1, 2, 3, 4], limits=settings(lanes=1)) == Sleep(inf)
     assert planned(FIRST, busy_lanes=range(1, 8), limits=settings(lanes=2)).lane == 8
     assert planned(FIRST, busy_lanes=[1, 2, 3], night=night_state(retired_lanes={4})).lane == 5
 

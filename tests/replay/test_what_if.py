@@ -8,7 +8,11 @@ from support.checkout import NIGHTS
 from support.replays import replay, replay_json, save_night
 from support.repos import files_in
 
-FOUR_ROWS = "queue: 4\nsettings: {LANES: 1}\nclaude: {work: {takes: 30m, costs: 4, turns: 40, times: always}}"
+FOUR_ROWS = """
+queue: 4
+settings: {LANES: 1}
+claude: {work: {takes: 30m, costs: 4, turns: 40, times: always}}
+"""
 SECRETS = """
 gates: none
 settings: {SUITE: "echo hush-suite", BOOTSTRAP: "echo hush-boot", WRITABLE: /hush, TOKEN: hush}

@@ -105,7 +105,9 @@ class Outlook:
         self._settings, self._pace, self._gates, self._now = settings, pace, gates, now
         self._rows, self._need = rows, rows * pace.agent_seconds
         self._duty = pace.agent_seconds / pace.lane_seconds if pace.lane_seconds else 1
-        self._seconds = max(0, settings.last_launch_at - now)
+        # A row that starts at the last moment runs on into the time that is kept for closing out.
+        self._until = settings.last_launch_at + min(pace.lane_seconds / 2, settings.reserve_min * 60)
+        self._seconds = (self._until - now) * (now < settings.last_launch_at)
         self._limits = [list(self._schedules(account)) for account in gates]
 
     def lanes(self, most: int) -> int:
@@ -119,7 +121,8 @@ class Outlook:
         first = [windows[0] for windows, *_ in self._limits]
         to_spend = sum(allowed / length for length, allowed in first) / self._duty
         # The last of the quota goes to finishing a few rows, and not to starting many.
-        return max(1, min(enough, ceil(min(to_spend, most)), int(best / row)))
+        affordable = min(self._quota(inf, seconds) / row, most)
+        return max(1, min(enough, ceil(min(to_spend, most)), int(affordable)))
 
     def forecast(self, lanes: int) -> Forecast:
         row, seconds = self._pace.agent_seconds, self._seconds
@@ -136,13 +139,17 @@ class Outlook:
 
     def _work(self, lanes: int, seconds: float) -> float:
         speed = lanes * self._duty
-        quota = sum(min(_allowed(each, speed, seconds) for each in it) for it in self._limits)
-        return min(self._need, speed * seconds, quota)
+        return min(self._need, speed * seconds, self._quota(speed, seconds))
+
+    def _quota(self, speed: float, seconds: float) -> float:
+        return sum(min(_allowed(each, speed, seconds) for each in it) for it in self._limits)
 
     def _schedules(self, account: str) -> Iterator[Schedule]:
         """Yield an account's limits, its 5-hour windows first. Other nights get equal parts."""
         settings, gate, seconds = self._settings, self._gates[account], self._seconds
         rates, parts = self._pace.rates.get(account, Rates()), 1 + gate.others.at_work
+        if not rates.window:  # Until an account has shown its size, it is taken to be like another.
+            rates = rates._replace(window=max([0, *(it.window for it in self._pace.rates.values())]))
         # The readings also rise with what the other nights spend.
         per_window, per_week = (rate * gate.own_part * parts for rate in rates[1:])
         yield list(self._windows(gate, per_window, rates.usd * parts))
@@ -166,7 +173,7 @@ class Outlook:
                 left = DEFAULT_WINDOW_CAP_USD - gate.spent_since(end - WINDOW_SECONDS)
                 allowed = min(allowed, _buys(left, usd))
             is_barred = start < gate.fresh_at < end
-            yield max(min(end, settings.last_launch_at) - start, 1), 0 if is_barred else allowed
+            yield max(min(end, self._until) - start, 1), 0 if is_barred else allowed
             start, end, used = end, end + WINDOW_SECONDS, 0
 
 
@@ -178,8 +185,9 @@ def _allowed(schedule: Schedule, speed: float, seconds: float) -> float:
     """Return the agent seconds that fit into the first `seconds` of a schedule at this speed."""
     total = 0.0
     for length, allowed in schedule:
-        total += min(allowed, speed * min(length, seconds))
-        seconds -= min(length, seconds)
+        if (length := min(length, seconds)) > 0:
+            total += min(allowed, speed * length)
+        seconds -= length
     return total
 
 
