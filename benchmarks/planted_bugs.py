@@ -82,8 +82,8 @@ BUGS = (
     Bug(
         "caps overlook what is in flight",
         "night/limits.py",
-        "sum([launch.budget_usd for launch in state.running.values()])",
-        "0",
+        "if launch.account == account and launch.budget_usd:",
+        "if False:",
     ),
     Bug(
         "orphans are left running",
@@ -108,6 +108,42 @@ BUGS = (
         "night/landing.py",
         "if row.result and night.workspace.has_landed(row.result.commit):",
         "if False:",
+    ),
+    Bug(
+        "each reset is read 25 minutes late",
+        "account/breaker.py",
+        "reset = outcome.resets_at or 0",
+        "reset = outcome.resets_at + 1500 if outcome.resets_at else 0",
+    ),
+    Bug(
+        "six lanes quit after one launch",
+        "night/plan.py",
+        "    if state.fatal:",
+        '    if settings.lanes > 5 and state.iteration: return "tired"\n    if state.fatal:',
+    ),
+    Bug(
+        "FRESH_AT ends runs hours early",
+        "night/run.py",
+        "last - ENDING_SECONDS - now",
+        "min(last - now, self._launch.started_at + 600 - now) - ENDING_SECONDS",
+    ),
+    Bug(
+        "a revived watchdog gives up",
+        "night/plan.py",
+        "    if state.failures >= settings.fail_max:",
+        "    if state.failures >= settings.fail_max or state.crashes:",
+    ),
+    Bug(
+        "the night's share is ignored",
+        "night/limits.py",
+        "if not settings.night_share_pct or used >= 1:",
+        "if True:",
+    ),
+    Bug(
+        "a row is blamed for one ahead of it",
+        "night/merge_queue.py",
+        "other.is_void |= place in other.ahead",
+        "pass",
     ),
 )
 
@@ -144,7 +180,7 @@ def main() -> int:
     for bug in BUGS:
         seed, _, invariant = hunt(bug, nights).partition("\t")
         verdict = f"caught by seed {seed}: {invariant}" if seed else f"MISSED in {nights} nights"
-        print(f"{bug.name:34}{verdict}", flush=True)
+        print(f"{bug.name:38}{verdict}", flush=True)
         missed, last_seed = missed + (not seed), max(last_seed, int(seed or 0))
     # Or those seeds would prove nothing.
     if found := hunt(None, last_seed + 1):

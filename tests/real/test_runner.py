@@ -102,3 +102,9 @@ def test_the_demo_tells_a_rough_night_and_leaves_its_report(tmp_path):
     report = Path(re.search(r"\S+morning-report\.md", said)[0])
     assert "6 verified, 1 reviewed, 1 blocked" in report.read_text("utf-8")
     assert "timeout=TIMEOUT_SECONDS" in (report.parents[3] / "tidewatch/fetch.py").read_text()
+
+
+@pytest.mark.parametrize("name", ["codex-takes-over", "codex-is-read-before-a-launch"])
+@posix_only  # Codex is refused on Windows.
+def test_the_stub_plays_codex_too(name):
+    assert main(["run", "--with", "stub", f"engines/{name}"]) == 0

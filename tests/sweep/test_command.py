@@ -80,6 +80,14 @@ def test_what_is_never_reached_fails_the_sweep_on_request(sweep):
     assert (status, "event revived" in missing, "event claimed" in missing) == (1, True, False)
 
 
+def test_a_score_above_its_bound_fails_the_sweep(sweep):
+    words = "--first-seed", "2", "--nights", "1", "--max-idle"
+    idle = json.loads(sweep(*words, "100", "--json")[1])["idle_pct"]
+    assert sweep(*words, str(idle))[0] == 0
+    status, printed, _ = sweep(*words, str(idle - 0.001))
+    assert (status, f"FAIL idle_pct is {idle}" in printed) == (1, True)
+
+
 @pytest.mark.parametrize("words", ["--nights 0", "--first-seed -1", "--jobs 0"])
 def test_a_number_out_of_range_is_refused(sweep, words):
     status, _, complaint = sweep(*words.split())

@@ -92,7 +92,10 @@ CASES = {
         "queue: 1\nclaude: {Q-01: {takes: 1h}}\nevents: [{do: kill, at: +5m}]",
         replaced(MemoryProcesses, "adopt", lambda *_: None),
     ),
-    "work resumes at a stated reset": ("queue: 1\nclaude: {Q-01: {ends: limit, lasts: 40m}}", reads_resets_late),
+    "work resumes at a stated reset": (
+        "queue: 1\nclaude: {Q-01: {ends: limit, lasts: 40m}}",
+        reads_resets_late,
+    ),
     "the queue drains": ("queue: 1", replaced(plan, "reason_to_end", lambda *_: "tired")),
     "the watchdog neither raises nor spins": (
         "queue: 1",

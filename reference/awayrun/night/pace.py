@@ -106,7 +106,9 @@ class Outlook:
         self._rows, self._need = rows, rows * pace.agent_seconds
         self._duty = pace.agent_seconds / pace.lane_seconds if pace.lane_seconds else 1
         # A row that starts at the last moment runs on into the time that is kept for closing out.
-        self._until = settings.last_launch_at + min(pace.lane_seconds / 2, settings.reserve_min * 60)
+        self._until = settings.last_launch_at + min(
+            pace.lane_seconds / 2, settings.reserve_min * 60
+        )
         self._seconds = (self._until - now) * (now < settings.last_launch_at)
         self._limits = [list(self._schedules(account)) for account in gates]
 
@@ -149,7 +151,9 @@ class Outlook:
         settings, gate, seconds = self._settings, self._gates[account], self._seconds
         rates, parts = self._pace.rates.get(account, Rates()), 1 + gate.others.at_work
         if not rates.window:  # Until an account has shown its size, it is taken to be like another.
-            rates = rates._replace(window=max([0, *(it.window for it in self._pace.rates.values())]))
+            rates = rates._replace(
+                window=max([0, *(it.window for it in self._pace.rates.values())])
+            )
         # The readings also rise with what the other nights spend.
         per_window, per_week = (rate * gate.own_part * parts for rate in rates[1:])
         yield list(self._windows(gate, per_window, rates.usd * parts))

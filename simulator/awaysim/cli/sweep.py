@@ -19,6 +19,7 @@ from awaysim.sweep.tally import EVERYTHING, Failure, Tally, sweep
 # Windows allows no more processes in a pool.
 MAX_JOBS = 61
 MAX_NIGHTS = 10**9
+BOUNDED = {"idle": "the time is possible but idle", "repeated-spend": "the spend is repeated"}
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -38,6 +39,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
         metavar="FOLDER",
         help="where to write the first failing night, shrunk (default: here)",
     )
+    for name, what in BOUNDED.items():
+        add(f"--max-{name}", type=float, metavar="PCT", help=f"fail if more of {what}")
     add("--print", action="store_true", help="print the nights as scenarios; run nothing")
 
 
@@ -54,6 +57,11 @@ def run(args: argparse.Namespace) -> int:
     seconds, total, summary = time.perf_counter() - began, total_of(families), summary_of(families)
     if args.reach_all:
         summary["never_reached"] = sorted(EVERYTHING - total.reached)
+    summary["too_high"] = [
+        f"{key}_pct is {summary[f'{key}_pct']}, and may be {most:g}"
+        for key in (name.replace("-", "_") for name in BOUNDED)
+        if (most := getattr(args, f"max_{key}")) is not None and summary[f"{key}_pct"] > most
+    ]
     if total.failures:
         summary["failures"][0]["scenario"] = _write_shrunk(total.failures[0], Path(args.out))
     if args.json:
@@ -62,7 +70,7 @@ def run(args: argparse.Namespace) -> int:
         print(*lines_of(summary), sep="\n")
         _print_faults(summary)
         print(f"\n{total.nights:,} nights, {len(total.failures):,} violations in {seconds:.1f} s")
-    return int(bool(total.failures or summary.get("never_reached")))
+    return int(bool(total.failures or summary.get("never_reached") or summary["too_high"]))
 
 
 def _seeds_and_jobs(args: argparse.Namespace) -> tuple[range, int]:
@@ -124,5 +132,7 @@ def _print_faults(summary: dict[str, Any]) -> None:
         print(f"     replay: {failure['replay']}")
         if path := failure.get("scenario"):
             print(f"     shrunk: awaysim run {shlex.quote(path)}")
+    for figure in summary["too_high"]:
+        print(f"\nFAIL {figure}")
     if missing := summary.get("never_reached"):
         print(f"\nFAIL never reached: {', '.join(missing)}")

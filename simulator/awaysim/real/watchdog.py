@@ -7,7 +7,6 @@ clock.
 import os
 import sys
 from collections.abc import Sequence
-from math import inf
 from pathlib import Path
 from typing import Any, cast
 
@@ -63,7 +62,7 @@ class _Processes(SystemProcesses):
         self._client = client
 
     def spare_cores(self) -> float:
-        return inf  # A scenario must not depend on how busy this machine is.
+        return 64  # A scenario must not depend on how busy this machine is.
 
     def spawn(self, command: Command) -> Child:
         is_shell = isinstance(command.argv, str)
