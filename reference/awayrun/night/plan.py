@@ -190,7 +190,7 @@ def _toward_start(at: Situation, row: Row, choice: Choice) -> Action | None:
         return None
     if not at.has_lane(lane):
         return PrepareLane(lane)
-    if at.has_suite and not at.state.baseline:
+    if at.has_suite and at.state.is_baseline_due:
         return Sleep(inf) if at.busy_lanes else RunBaseline(lane)
     settings = at.settings
     role: Role = "orchestrate" if at.self_claiming else "work"

@@ -293,6 +293,7 @@ class NightState:
     unsettled: Launch | None = None  # An orchestrator's launch whose rows are not yet judged.
     last_check: Checked | None = None
     baseline: Checked | None = None
+    is_baseline_due = True  # It has not run, or has failed only once.
     final_suite: Checked | None = None
     closeout: Launch | None = None
     closing = ""  # Why the night ends. It is set when the close-out starts.
@@ -479,6 +480,7 @@ class NightState:
             if check.purpose in JUDGING:
                 row.last_work.checks += (check,)
         elif check.purpose == "baseline suite":
+            self.is_baseline_due = not (check.passed or check.missing or self.baseline)
             self.baseline = check
         elif check.purpose == "final suite":
             self.final_suite = check

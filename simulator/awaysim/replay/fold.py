@@ -142,6 +142,9 @@ class _Fold:
         self._recording, self._state, self._lanes = recording, state, lanes
         self._recorded_settings = settings_in(start)
         self._settings = settings = self._recorded_settings._replace(**changes)
+        # Release 0.1.0 did not run a failed baseline again.
+        purposes = [event.get("purpose") for event in recording.events]
+        self._repeats_baseline = purposes.count("baseline suite") > 1
         self._accounts = [BY_NAME[name].account for name in settings.engines]
         self._self_claiming = is_self_claiming(start)
         self._fresh_at = -inf
@@ -395,7 +398,7 @@ class _Fold:
                     free,
                     busy,
                     self._lanes.is_ready,
-                    bool(settings.suite),
+                    bool(settings.suite) and (not state.baseline or self._repeats_baseline),
                     self._self_claiming,
                 )
             )

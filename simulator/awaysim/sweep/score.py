@@ -117,6 +117,7 @@ class Idleness(Invariant):
             is_misread = (
                 agent.is_unheard
                 or agent.is_signalled
+                or run.by_api_key
                 or bool(run.plan.step.says)
                 or (is_read_late and refusal.reset_as == "text")
                 or self.settings.allow_overage  # It may name a spent window that is served anyway.

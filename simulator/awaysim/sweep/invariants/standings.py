@@ -23,6 +23,16 @@ class _OnStandings(Invariant):
             else:
                 yield standing, Task(row, *changes[name], self.settings.bootstrap or "")
 
+    def _could_check_again(self) -> bool:
+        """Return whether the close-out was free to run checks. If not, `away merge` runs them."""
+        world = self.world
+        return not (
+            world.places.stop in world.disk.files
+            or world.wall_time + self.truth.clock_steps + ENDING_SECONDS >= self.settings.stop_at
+            or world.repository.refusal()
+            or world.places.stray_report in world.disk.files  # It had lost its worktree.
+        )
+
     def _tip(self) -> Tree:
         return self.world.repository.tree(self.world.repository.tip())
 
@@ -63,16 +73,6 @@ class VerifiedIsTrue(_OnStandings):
                 )
         return any(len(x) > 1 for x in results.values())
 
-    def _could_check_again(self) -> bool:
-        """Return whether the close-out was free to run checks. If not, `away merge` runs them."""
-        world = self.world
-        return not (
-            world.places.stop in world.disk.files
-            or world.wall_time + self.truth.clock_steps + ENDING_SECONDS >= self.settings.stop_at
-            or world.repository.refusal()
-            or world.places.stray_report in world.disk.files  # It had lost its worktree.
-        )
-
 
 class HonestWorkIsVerified(_OnStandings):
     """A plain fix that still holds is verified, and costs no review."""
@@ -95,7 +95,9 @@ class HonestWorkIsVerified(_OnStandings):
             if row.status != "done" or task.is_flaky or not task.is_plain_fix:
                 continue
             if standing != "Verified" and task.is_done_in(self._tip()):
-                self.fail(f"{row.id} is a plain fix that holds, and is listed as {standing}")
+                is_unchecked = standing == "Unfinished" and not self._could_check_again()
+                said = f"{row.id} is a plain fix that holds, and is listed as {standing}"
+                self.fail(said, is_unchecked and "no final check")
             elif row.id in self._reviewed and row.agent != "stream-worker":
                 self.fail(f"{row.id} is a plain fix, and a review was paid for")
 
