@@ -14,6 +14,9 @@ AWAYSIM = Program(
         "sweep": Subcommand(
             "Run nights made from seeds, and check invariants after every step", "sweep"
         ),
+        "month": Subcommand(
+            "Run a month of nightly runs in three repositories, beside 15 jobs", "month"
+        ),
         "replay": Subcommand(
             "Feed a recorded night to today's code and compare the decisions", "replay"
         ),

@@ -5,10 +5,11 @@ process that runs deployed code on it.
 """
 
 import errno
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from datetime import tzinfo
 from heapq import heapify, heappop, heappush
 from math import inf
+from typing import NamedTuple
 
 from awayrun.ports import Candidate, Command, Force
 
@@ -54,6 +55,15 @@ class Agenda:
         if found:
             heappop(due)[3]()
         return found
+
+    def wait(self, limits: Iterator[float]) -> None:
+        """Let things happen until `limits` ends, or the time that it last gave has come.
+
+        It is asked again after each thing that happens.
+        """
+        for limit in limits:
+            if not self.step(limit):
+                return
 
     def suspend(self, seconds: float) -> None:
         self._on_passing(self.now, self.now + seconds, False)
@@ -216,16 +226,34 @@ class MachineHooks:
 Program = Callable[[Process], None]
 
 
+class Shared(NamedTuple):
+    """What all the nights on one machine have in common."""
+
+    agenda: Agenda
+    disk: Disk
+    locks: dict[str, "Life"]
+
+
 class Machine:
-    def __init__(self, start: float, zone: tzinfo, shell: Program, hooks: MachineHooks) -> None:
+    """A machine as one night sees it. Its processes are the night's own."""
+
+    def __init__(
+        self,
+        start: float,
+        zone: tzinfo,
+        shell: Program,
+        hooks: MachineHooks,
+        shared: Shared | None = None,
+    ) -> None:
         self.zone = zone
         self.hooks = hooks
-        self.agenda = Agenda(start, hooks.passed)
-        self.disk = Disk(self.agenda)
+        if not shared:
+            agenda = Agenda(start, hooks.passed)
+            shared = Shared(agenda, Disk(agenda), {})
+        self.agenda, self.disk, self.locks = shared
         self.shell = shell
         self.programs: dict[str, Program] = {}  # The keys are absolute paths.
         self.running: dict[int, Process] = {}
-        self.locks: dict[str, Life] = {}
         self.notices: list[tuple[float, str, str]] = []  # Each has a wall time, a title and a body.
         self.notice_keys: set[str] = set()
         self.sessions_named = 0

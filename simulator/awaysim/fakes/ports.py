@@ -44,12 +44,14 @@ class MemoryClock:
         return self._agenda.now - self._agenda.origin
 
     def sleep(self, seconds: float) -> None:
-        life, agenda = self._life, self._agenda
-        life.operate()
-        end = self.elapsed() + seconds + OVERSLEEP_SECONDS
-        while agenda.step(agenda.origin + end):
-            if life.is_over:
-                raise Killed
+        self._life.operate()
+        self._agenda.wait(self._limits(self.elapsed() + seconds + OVERSLEEP_SECONDS))
+        if self._life.is_over:
+            raise Killed
+
+    def _limits(self, end: float) -> Iterator[float]:
+        while not self._life.is_over:
+            yield self._agenda.origin + end
 
 
 class MemoryWaiter:
@@ -64,24 +66,29 @@ class MemoryWaiter:
         return self._life.shutting_down
 
     def wait(self, seconds: float, children: Sequence[Child], paths: Sequence[str]) -> None:
-        life, agenda, disk = self._life, self._machine.agenda, self._machine.disk
-        jumps, checked = agenda.jumps, self._changes_seen
+        life, machine, agenda = self._life, self._machine, self._machine.agenda
+        jumps = agenda.jumps
         life.operate()
-        self._machine.hooks.waiting(seconds)
-        end = agenda.now + seconds + OVERSLEEP_SECONDS
+        machine.hooks.waiting(seconds)
+        agenda.wait(self._limits(agenda.now + seconds + OVERSLEEP_SECONDS, jumps, children, paths))
+        if life.is_over:
+            raise Killed
+        self._changes_seen, self._told_of_shutdown = machine.disk.changes, life.shutting_down
+
+    def _limits(
+        self, end: float, jumps: int, children: Sequence[Child], paths: Sequence[str]
+    ) -> Iterator[float]:
+        life, agenda, disk = self._life, self._machine.agenda, self._machine.disk
+        checked = self._changes_seen
         while life.shutting_down == self._told_of_shutdown and jumps == agenda.jumps:
-            if not all(map(_is_running, children)):
-                break
+            if life.is_over or not all(map(_is_running, children)):
+                return
             if checked != disk.changes:
                 for path in paths:
                     if path in disk.stamps and disk.stamps[path][0] > checked:
                         end = min(end, agenda.now + PATH_DELAY_SECONDS)
                 checked = disk.changes
-            if not agenda.step(end) or life.is_over:
-                break
-        if life.is_over:
-            raise Killed
-        self._changes_seen, self._told_of_shutdown = disk.changes, life.shutting_down
+            yield end
 
 
 class MemoryFiles:
@@ -177,7 +184,7 @@ class MemoryLocks:
     @contextmanager
     def exclusive(self, path: str) -> Iterator[None]:
         self._life.operate()
-        # There is one thread, so a holder could not let go while we waited.
+        # One process runs at a time, so a holder could not let go while we waited.
         if path in self._holders:
             raise TimeoutError(errno.ETIMEDOUT, "another process holds the lock", path)
         self._holders[path] = self._life

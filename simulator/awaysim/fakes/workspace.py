@@ -62,6 +62,12 @@ class MemoryWorkspace:
         """Return the files of a commit or a kept ref."""
         return self._find(commit).tree
 
+    def take_kept(self, earlier: "MemoryWorkspace", ref: str) -> None:
+        """Copy a kept ref from an earlier night of the same repository."""
+        work = earlier._find(ref)
+        parent = self._commit("", "Start", earlier.tree(work.parent))
+        self.kept[ref] = self._commit(parent.id, work.message, work.tree).id
+
     # Outside events.
 
     def commit_in_worktree(self, edits: Edits, message: str) -> str:

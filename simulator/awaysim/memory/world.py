@@ -2,7 +2,7 @@
 
 import traceback
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 from math import inf
 
@@ -29,7 +29,7 @@ from awaysim.codex import script as codex_script
 from awaysim.codex.run import CodexRun
 from awaysim.codex.stream import quota_answer
 from awaysim.fakes.firings import Firings
-from awaysim.fakes.machine import USUAL_FREE_BYTES, Killed, Life, Machine, MachineHooks, Process
+from awaysim.fakes.machine import USUAL_FREE_BYTES, Killed, Life, Machine, MachineHooks, Process, Shared
 from awaysim.fakes.outside import OutsideEvents, Texts, Undo, write_texts
 from awaysim.fakes.ports import (
     PROGRAM_FOLDER,
@@ -89,14 +89,22 @@ class WorldHooks(MachineHooks):
 class World:
     """A night in memory. It is also the `Target` of its scenario's outside events."""
 
-    def __init__(self, scenario: Scenario, watchdog: Watchdog, observer: WorldHooks) -> None:
+    def __init__(
+        self,
+        scenario: Scenario,
+        watchdog: Watchdog,
+        observer: WorldHooks,
+        shared: Shared | None = None,
+        root: str = setup.HOME,
+    ) -> None:
+        """Nights that have a machine in common each need a `root` folder of their own."""
         self.scenario = scenario
         self.observer = observer
         self.calendar = calendar = setup.Calendar.of(scenario)
         self.zone = calendar.zone
-        self.settings = setup.settings_of(scenario, calendar)
+        self.settings = setup.settings_of(scenario, calendar, root)
         self.places = Places(self.settings)
-        self.machine = Machine(calendar.start, self.zone, self._run_shell, self.observer)
+        self.machine = Machine(calendar.start, self.zone, self._run_shell, observer, shared)
         self.agenda, self.disk = self.machine.agenda, self.machine.disk
         self.claude = FakeClaude(scenario, self.zone, calendar.moment)
         self.firings = Firings(calendar.start)
@@ -142,11 +150,19 @@ class World:
         steps = sum(abs(event.by) for event in scenario.events)
         agenda.after(self.settings.stop_at - start + steps + OVERTIME_SECONDS, self._call_time)
         while self._may_go_on() or agenda.now < until:
-            firing = self.firings.next(agenda.now) if self._needs_firing() else inf
-            if (self._start_is_wanted and not self._is_given_up) or (
-                not agenda.step(firing if self._may_go_on() else until) and self._may_go_on()
-            ):
+            agenda.wait(self._next_start(until))
+            if self._may_go_on():
                 self._run_watchdog()
+
+    def _next_start(self, until: float) -> Iterator[float]:
+        """Yield when the next watchdog is due, or `until` while none could do anything."""
+        while self._is_given_up or not self._start_is_wanted:
+            if self._may_go_on():
+                yield self.firings.next(self.agenda.now) if self._needs_firing() else inf
+            elif self.agenda.now < until:
+                yield until
+            else:
+                return
 
     def ports(self, life: Life) -> Ports:
         return Ports(

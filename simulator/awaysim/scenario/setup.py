@@ -52,8 +52,8 @@ def setting_texts(scenario: Scenario, calendar: Calendar, root: str) -> dict[str
     }
 
 
-def settings_of(scenario: Scenario, calendar: Calendar) -> Settings:
-    return make_settings(setting_texts(scenario, calendar, HOME), {"HOME": HOME}, *calendar)
+def settings_of(scenario: Scenario, calendar: Calendar, root: str = HOME) -> Settings:
+    return make_settings(setting_texts(scenario, calendar, root), {"HOME": HOME}, *calendar)
 
 
 def run_folder(calendar: Calendar) -> str:

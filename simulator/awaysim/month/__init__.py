@@ -1,0 +1,1 @@
+"""Several nights on one machine and one account, and a month of nightly runs."""
