@@ -26,8 +26,8 @@ class Together(Computer):
     def after(self, seconds, action):
         self.agenda.at(self.start + seconds, action)
 
-    def play(self):
-        assert [each.describe(self.desk.world.zone) for each in self.run()] == []
+    def play(self, until=0):
+        assert [each.describe(self.desk.world.zone) for each in self.run(self.start + until)] == []
 
 
 def done(night):

@@ -4,12 +4,16 @@ from functools import partial
 
 from awayrun.account.breaker import Breaker, Call
 from awayrun.account.circuit import Circuit, circuit_file
-from awayrun.account.spending import Cost, SpendingRecord, spending_file
+from awayrun.account.spending import Charge, Cost, SpendingRecord, spending_file
 from awayrun.engines.protocol import Engine
 from awayrun.errors import OperatorError
-from awayrun.night.limits import BREAKER_SETTINGS, LaunchGate, caller_of, costs_of, pays_overage
+from awayrun.night.limits import BREAKER_SETTINGS, UNSEEN_COST_FACTOR, LaunchGate, caller_of, costs_of, pays_overage
 from awayrun.night.runtime import Runtime
+from awayrun.outcomes import RunFacts
 from awayrun.ports import Ports
+
+# A result is at the end of the output, so no more than this is read for it.
+OUTPUT_TAIL_BYTES = 4 << 20
 
 
 class Account:
@@ -21,6 +25,8 @@ class Account:
         self._record = SpendingRecord(spending_file(path), files, ports.locks, clock)
         self.circuit.on_news = partial(inputs.note_breaker, engine.account)
         self._record.on_news = partial(inputs.note_other_nights, engine.account)
+        self._record.unwatched = self._unwatched
+        self._read_outputs: dict[tuple[str, float], RunFacts] = {}  # By path and time of change.
         self.paths = self.circuit.path, self._record.path
         self._published: object = None
 
@@ -66,16 +72,42 @@ class Account:
         """Bring the record up to date with the journal."""
         state = self._runtime.state
         news = len(state.spending), *state.running, bool(state.closing)
-        if news != self._published:
+        if news != self._published or not self._record.is_intact(self._night_name):
             self._write()
             self._published = news
 
     def _write(self, *planned: Cost) -> bool:
-        runtime = self._runtime
-        costs = costs_of(runtime.settings, runtime.state, self.engine.account, runtime.clock.now())
-        lock = "" if runtime.state.closing else runtime.places.instance_lock
-        rounded = [(round(at), round(usd, 6)) for at, usd in (*costs, *planned) if usd]
-        return self._record.publish(self._night_name, lock, rounded)
+        runtime, state, account = self._runtime, self._runtime.state, self.engine.account
+        costs = [*planned, *costs_of(runtime.settings, state, account, runtime.clock.now())]
+        running = [n for n, it in state.running.items() if it.account == account and it.budget_usd]
+        # The running launches are the last of the costs.
+        outputs = [""] * (len(costs) - len(running))
+        outputs += [runtime.places.iteration(number, "json") for number in running]
+        charges = [
+            Charge(round(at), round(usd, 6), output)
+            for (at, usd), output in zip(costs, outputs, strict=True)
+            if usd
+        ]
+        lock = "" if state.closing else runtime.places.instance_lock
+        return self._record.publish(self._night_name, lock, charges)
+
+    def _unwatched(self, charge: Charge) -> Cost:
+        """Return what a dead watchdog's launch has cost, or its budget while it may still run."""
+        runtime, path = self._runtime, charge.output
+        if (at := runtime.files.modified_at(path)) is None:
+            return charge[:2]
+        if not (facts := self._read_outputs.get((path, at))):
+            reader = self.engine.reader()
+            reader.feed(runtime.files.read(path, -OUTPUT_TAIL_BYTES) or b"")
+            facts = self._read_outputs[path, at] = reader.facts
+        if facts.own_cost_usd is not None:
+            return at, facts.own_cost_usd
+        if facts.session_cost_usd is not None:  # It includes the session's earlier launches.
+            return at, min(charge.usd, facts.session_cost_usd)
+        # Its own watchdog would have ended it after this much silence.
+        if runtime.clock.now() > at + runtime.settings.idle_min * 60:
+            return at, min(charge.usd, facts.token_cost_usd * UNSEEN_COST_FACTOR)
+        return charge[:2]
 
     @property
     def _night_name(self) -> str:
