@@ -148,11 +148,12 @@ class LaunchGate:
         spent = f"${cap.usd:g} " + ("per 5 h" if cap.lifts_at == inf else "in your waking window")
         why = f"window cap: {spent} spent" + " with other nights" * bool(self.others.costs)
         ending = f"window cap reached ({spent}) until after the hard stop"
-        if self._is_held_by_others():
-            # They may give back some of what they hold, or finish, at any time.
-            until = min(self._reopens_at(), self._now + OTHERS_LOOK_SECONDS)
+        # The other nights may give back some of what they hold, or finish, at any time.
+        until, soonest = self._reopens_at(), self._reopens_if_others_stop()
+        if soonest < until:
+            until = min(until, max(soonest, self._now + OTHERS_LOOK_SECONDS))
             return Blocker("other nights", why, until, ending, is_sure=False)
-        return Blocker("window cap", why, self._reopens_at(), ending)
+        return Blocker("window cap", why, until, ending)
 
     def _window_left(self, since: float, until: float = inf) -> float:
         """Return what the cap leaves, within this night's equal part of it."""
@@ -163,23 +164,29 @@ class LaunchGate:
         parts = 1 + self.others.at_work if until == inf else 1
         return round(min(cap - theirs, max(cap / parts, LEAST_LAUNCH_USD)) - own, 6)
 
-    def _is_held_by_others(self) -> bool:
-        """Return whether only what other nights may yet spend keeps this one from launching."""
-        is_shared = self.others.at_work or self.others.costs
-        return bool(is_shared) and self._window_left(self.cap.since, self._now) >= LEAST_LAUNCH_USD
+    def _reopens_if_others_stop(self) -> float:
+        """Return when a launch would fit if the other nights spent no more."""
+        if not (self.others.at_work or self.others.costs):
+            return inf
+        fits = self._window_left(self.cap.since, self._now) >= LEAST_LAUNCH_USD
+        return self._now if fits else self._reopens_at(self._now)
 
-    def _reopens_at(self) -> float:
+    def _reopens_at(self, until: float = inf) -> float:
         """Return when the window ends, or enough spending is five hours old for a launch to fit.
 
         That is never if only the end of a running launch can make room, which brings a new look.
         """
-        if self._window_left(self.cap.since) >= LEAST_LAUNCH_USD:
+
+        def fits(since: float) -> bool:
+            return self._window_left(since, until) >= LEAST_LAUNCH_USD
+
+        if fits(self.cap.since):
             return inf
         if self.cap.lifts_at < inf:
             return self.cap.lifts_at
         dates = sorted(at for at, _ in (*self._costs, *self.others.costs) if at > self.cap.since)
         dates = [at for at in dates if at <= self._now or self.others.costs]
-        first = bisect_left(dates, True, key=lambda at: self._window_left(at) >= LEAST_LAUNCH_USD)
+        first = bisect_left(dates, True, key=fits)
         return dates[first] + WINDOW_SECONDS if first < len(dates) else inf
 
     def _share(self) -> Blocker | None:
