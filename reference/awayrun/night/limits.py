@@ -161,7 +161,10 @@ class LaunchGate:
             return inf
         own = sum([usd for at, usd in self._costs if at > since])
         theirs = sum([usd for at, usd in self.others.costs if since < at <= until])
-        parts = 1 + self.others.at_work if until == inf else 1
+        parts = 1 + self.others.at_work
+        # What is too little for a launch each goes to the first night that asks.
+        if until < inf or cap - theirs - own < parts * LEAST_LAUNCH_USD:
+            parts = 1
         return round(min(cap - theirs, max(cap / parts, LEAST_LAUNCH_USD)) - own, 6)
 
     def _reopens_if_others_stop(self) -> float:
