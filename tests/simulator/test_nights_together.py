@@ -14,6 +14,7 @@ from support.together import HOUR, Together, done
 
 RECORD = spending_file(CIRCUIT_PATH)
 CAP = {"WINDOW_CAP_USD": 20}
+RESPONSE_USD = 0.7  # A run is stopped only after the response that crosses its budget.
 
 
 def spent(nights):
@@ -33,7 +34,7 @@ def test_nights_share_a_cap_equally(lanes, cap):
         for number, each in enumerate(lanes)
     ]
     machine.play()
-    assert 38 <= spent(nights) <= 40.1
+    assert 38 <= spent(nights) <= 40 + RESPONSE_USD
     assert max(map(done, nights)) - min(map(done, nights)) <= 1
 
 
@@ -57,7 +58,7 @@ def test_arming_again_does_not_reset_a_cap(cap, name):
 
     machine.after(HOUR, clean_and_arm)
     machine.play(until=2 * HOUR)
-    assert nights[0].spend_usd > 24 and 38 <= spent(nights) <= 40.1
+    assert nights[0].spend_usd > 24 and 38 <= spent(nights) <= 40 + RESPONSE_USD
 
 
 @pytest.mark.parametrize("rows", [(1, 12), (12, 1)], ids=str)
@@ -65,7 +66,7 @@ def test_what_one_night_leaves_is_used_by_the_other(rows):
     machine = Together()
     nights = [machine.night(f"r{each}", rows=each, **CAP) for each in rows]
     machine.play()
-    assert 19 <= spent(nights) <= 20.1
+    assert 19 <= spent(nights) <= 20 + RESPONSE_USD
 
 
 def test_a_night_that_has_had_its_part_waits_for_what_the_other_may_leave():
@@ -76,13 +77,20 @@ def test_a_night_that_has_had_its_part_waits_for_what_the_other_may_leave():
     assert done(slow) == 14 and spent([fast, slow]) >= 78
 
 
+def test_nights_do_not_wait_for_each_other_to_take_the_last_dollars():
+    machine = Together()
+    nights = [machine.night(name, rows=6, LANES=2, **CAP) for name in "abc"]
+    machine.play()
+    assert spent(nights) > 19 and machine.agenda.now < machine.start + HOUR
+
+
 @pytest.mark.parametrize("lanes", [1, 4])
 def test_a_dead_night_holds_only_what_its_agents_have_spent(lanes):
     machine, nights = Together(), []
     dead = machine.night("dead", LANES=lanes, events=dead_from(60.0), **CAP)
     machine.after(120, lambda: nights.append(machine.night("live", **CAP)))
     machine.play()
-    assert dead.spend_usd == 2 * lanes and 19 <= spent([dead, *nights]) <= 20.1
+    assert dead.spend_usd == 2 * lanes and 19 <= spent([dead, *nights]) <= 20 + RESPONSE_USD
     assert nights[0].launches[0][0] < machine.start + HOUR / 3
 
 
@@ -92,7 +100,7 @@ def test_a_dead_night_whose_agent_was_killed_holds_only_an_estimate():
     machine.after(60, dead.kill_processes)
     machine.after(120, lambda: nights.append(machine.night("live", **CAP)))
     machine.play()
-    assert 17 <= nights[0].spend_usd <= 20 - dead.spend_usd + 0.1
+    assert 17 <= nights[0].spend_usd <= 20 - dead.spend_usd + RESPONSE_USD
 
 
 def test_a_dead_night_keeps_the_budget_of_an_agent_that_still_works():
@@ -101,17 +109,19 @@ def test_a_dead_night_keeps_the_budget_of_an_agent_that_still_works():
     dead = machine.night("dead", LANES=1, steps=[long_row], events=dead_from(60.0), **CAP)
     machine.after(120, lambda: nights.append(machine.night("live", **CAP)))
     machine.play()
-    assert round(dead.spend_usd) == 19 and spent([dead, *nights]) <= 20.1
+    assert round(dead.spend_usd) == 19 and spent([dead, *nights]) <= 20 + RESPONSE_USD
 
 
-@pytest.mark.parametrize("damage", [None, b"", b'{"nights": {"a', b'{"nights": {"a": {"lock": 1}}}'])
+@pytest.mark.parametrize(
+    "damage", [None, b"", b'{"nights": {"a', b'{"nights": {"a": {"lock": 1}}}']
+)
 def test_a_damaged_record_mends_itself_even_for_a_night_that_is_over(damage):
     machine = Together()
     nights = [machine.night("over", rows=3, LANES=3, **CAP), machine.night("slow", LANES=1, **CAP)]
     machine.after(0.55 * HOUR, lambda: nights[0].write_file(RECORD, damage))
     machine.after(0.7 * HOUR, lambda: nights.append(machine.night("late", **CAP)))
     machine.play()
-    assert 19 <= spent(nights) <= 20.1
+    assert 19 <= spent(nights) <= 20 + RESPONSE_USD
     assert len(json.loads(machine.disk.read(RECORD))["nights"]) >= 2
 
 

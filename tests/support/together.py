@@ -7,9 +7,9 @@ HOUR = 3600
 
 
 class Together(Computer):
-    def __init__(self, window_usd=1000, **account):
+    def __init__(self, window_usd=1000, jobs=(), **account):
         plan = {"five_hour": window_usd, "seven_day": 10_000}
-        super().__init__(Scenario(why="a test", account=Account(plan=plan, **account)))
+        super().__init__(Scenario(why="a test", account=Account(plan=plan, **account), jobs=jobs))
         self.start = self.agenda.now
 
     def night(self, name, rows=40, usd=2, events=(), steps=(), **settings):
@@ -27,7 +27,8 @@ class Together(Computer):
         self.agenda.at(self.start + seconds, action)
 
     def play(self, until=0):
-        assert [each.describe(self.desk.world.zone) for each in self.run(self.start + until)] == []
+        violations = self.run(self.start + until)
+        assert not violations, [each.describe(self.desk.world.zone) for each in violations]
 
 
 def done(night):

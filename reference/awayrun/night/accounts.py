@@ -7,12 +7,19 @@ from awayrun.account.circuit import Circuit, circuit_file
 from awayrun.account.spending import Charge, Cost, SpendingRecord, spending_file
 from awayrun.engines.protocol import Engine
 from awayrun.errors import OperatorError
-from awayrun.night.limits import BREAKER_SETTINGS, UNSEEN_COST_FACTOR, LaunchGate, caller_of, costs_of, pays_overage
+from awayrun.night.limits import (
+    BREAKER_SETTINGS,
+    UNSEEN_COST_FACTOR,
+    LaunchGate,
+    caller_of,
+    costs_of,
+    pays_overage,
+)
 from awayrun.night.runtime import Runtime
 from awayrun.outcomes import RunFacts
 from awayrun.ports import Ports
 
-# A result is at the end of the output, so no more than this is read for it.
+# No more than this is read of a dead watchdog's launch. Its result is at the end.
 OUTPUT_TAIL_BYTES = 4 << 20
 
 

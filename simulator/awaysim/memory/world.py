@@ -29,7 +29,15 @@ from awaysim.codex import script as codex_script
 from awaysim.codex.run import CodexRun
 from awaysim.codex.stream import quota_answer
 from awaysim.fakes.firings import Firings
-from awaysim.fakes.machine import USUAL_FREE_BYTES, Killed, Life, Machine, MachineHooks, Process, Shared
+from awaysim.fakes.machine import (
+    USUAL_FREE_BYTES,
+    Killed,
+    Life,
+    Machine,
+    MachineHooks,
+    Process,
+    Shared,
+)
 from awaysim.fakes.outside import OutsideEvents, Texts, Undo, write_texts
 from awaysim.fakes.ports import (
     PROGRAM_FOLDER,

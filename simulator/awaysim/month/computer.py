@@ -70,7 +70,7 @@ class Computer:
             truth.happened(event)
 
     def run(self, until: float = 0) -> list[Violation]:
-        """Go on until then and until every night is over. Return each invariant's first violation."""
+        """Run until then, and until no night runs. Return each invariant's first violation."""
         self.agenda.run(until)
         self.desk.finished()
         first: dict[str, Violation] = {}

@@ -77,8 +77,9 @@ class Ledger:
         if is_in_time and not self.nights_in(slot) and (rows := self._waiting()):
             self._fail(ONE_NIGHT, f"{slot.date} has no night ({action}), though {rows[0]} waits")
         # The last night holds the rows that are left until another takes them.
-        holds_rows = not self.nights_in(slot) and set(self._attempts) - self.landed
-        for name in sorted(self._merged.intersection(kept) - {*[*self.nights][-1:] * bool(holds_rows)}):
+        holds_rows = not self.nights_in(slot) and self._attempts.keys() - self.landed
+        spared = [*self.nights][-1:] if holds_rows else []
+        for name in sorted(self._merged.intersection(kept).difference(spared)):
             self._fail(CLEANED, f"night {name} is merged, and still there")
 
     def audit(self, places: Sequence[str], trees: Sequence[Tree]) -> None:

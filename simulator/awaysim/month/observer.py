@@ -24,6 +24,8 @@ from awaysim.sweep.possible_work import (
 from awaysim.sweep.score import Idleness
 from awaysim.sweep.truth import WINDOW_SECONDS, Agent, Listener, Truth
 
+LOOK_SECONDS = 300
+
 
 class SharedTruth(Truth):
     def __init__(self, kinds: Sequence[type[Listener]], everyone: list["SharedTruth"]) -> None:
@@ -99,7 +101,9 @@ class SharedQueueDrains(QueueDrains):
     def _is_window_capped(self, until: float) -> bool:
         cap, since = self.truth.cap_at(until)
         is_spent = cap - self.truth.booked_since(since) < LEAST_LAUNCH_USD + SLACK_USD
-        return (cap > 0 and is_spent) or super()._is_window_capped(until)
+        # A night that waits for what another may leave gives up at its last look.
+        is_last_look = self.world.wall_time + LOOK_SECONDS >= until and len(self.truth.everyone) > 2
+        return (cap > 0 and (is_spent or is_last_look)) or super()._is_window_capped(until)
 
 
 class SharedIdleness(Idleness):
@@ -110,9 +114,10 @@ class SharedIdleness(Idleness):
         cap, since = truth.cap_at(now)
         running = (agent for agent in truth.agents.values() if truth.owner_of(agent))
         promised = sum(agent.launch.budget_usd for agent in running if agent.role != "probe")
-        is_spent = cap - truth.booked_since(since) - promised < LEAST_LAUNCH_USD
-        has_had_its_part = cap / (len(truth.everyone) - 1) - truth.spent_since(since) < LEAST_LAUNCH_USD
-        return "other nights" if cap and (is_spent or has_had_its_part) else super()._cause(row, now)
+        left = cap - truth.booked_since(since) - promised
+        own_part = cap / len(truth.everyone[1:]) - truth.spent_since(since)
+        is_capped = cap and min(left, own_part) < LEAST_LAUNCH_USD
+        return "other nights" if is_capped else super()._cause(row, now)
 
 
 _SHARED: dict[type, type[Listener]] = {QueueDrains: SharedQueueDrains, Idleness: SharedIdleness}

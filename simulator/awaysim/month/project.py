@@ -104,7 +104,9 @@ class Project:
         nights = []
         for name, night in self.nights.items():
             if night.ended:
-                nights.append(night.ended._replace(has_unmerged=bool(night.work), moved=night.moved))
+                nights.append(
+                    night.ended._replace(has_unmerged=bool(night.work), moved=night.moved)
+                )
             else:
                 world = night.world
                 is_abandoned = world.wall_time >= world.settings.stop_at and not world.watchdogs
@@ -126,7 +128,9 @@ class Project:
             for row in _rows_of(self.nights[name].world)
             if row.id in ids
         ]
-        rows = [self._carried(row) for _, row in old] + [self._queue.pop(r.id) for r in decision.rows]
+        rows = [self._carried(row) for _, row in old] + [
+            self._queue.pop(r.id) for r in decision.rows
+        ]
         ids = {row.id for row in rows}
         scenario = Scenario(
             why=f"The night of {slot.date} in {self.name}.",
