@@ -112,9 +112,7 @@ def test_a_dead_night_keeps_the_budget_of_an_agent_that_still_works():
     assert round(dead.spend_usd) == 19 and spent([dead, *nights]) <= 20 + RESPONSE_USD
 
 
-@pytest.mark.parametrize(
-    "damage", [None, b"", b'{"nights": {"a', b'{"nights": {"a": {"lock": 1}}}']
-)
+@pytest.mark.parametrize("damage", [None, b"", b'{"nights": {"a', b'{"nights": {"a": {}}}'])
 def test_a_damaged_record_mends_itself_even_for_a_night_that_is_over(damage):
     machine = Together()
     nights = [machine.night("over", rows=3, LANES=3, **CAP), machine.night("slow", LANES=1, **CAP)]
@@ -169,3 +167,10 @@ def test_the_same_nights_go_the_same_way():
         return list(map(timeline, nights))
 
     assert timelines() == timelines()
+
+
+def test_a_cost_in_the_first_second_of_the_waking_window_counts():
+    machine = Together()
+    nights = [machine.night(name, steps=[Step(takes=0, costs=5)], LANES=1) for name in "ab"]
+    machine.play()
+    assert spent(nights) <= 40 + 2 * RESPONSE_USD

@@ -66,7 +66,8 @@ class Project:
         for name, night in self.nights.items():
             tree, conflicts = merged(night.world.scenario.files, self.base, night.work)
             if conflicts:
-                return self.ledger.conflicted(name, conflicts)
+                self.ledger.conflicted(name, conflicts)
+                return
             if night.ended:
                 self.base, night.work = tree, {}
                 self.ledger.merged(name)
@@ -128,9 +129,8 @@ class Project:
             for row in _rows_of(self.nights[name].world)
             if row.id in ids
         ]
-        rows = [self._carried(row) for _, row in old] + [
-            self._queue.pop(r.id) for r in decision.rows
-        ]
+        rows = [self._carried(row) for _, row in old]
+        rows += [self._queue.pop(row.id) for row in decision.rows]
         ids = {row.id for row in rows}
         scenario = Scenario(
             why=f"The night of {slot.date} in {self.name}.",
