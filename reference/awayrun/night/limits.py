@@ -247,7 +247,8 @@ def window_cap(settings: Settings, breaker: Breaker) -> WindowCap:
     if ends_at <= now:  # The next response opens a window, and tells when it ends.
         return WindowCap(usd, ends_at)
     if ends_at > settings.stop_at:
-        return WindowCap(usd, ends_at - WINDOW_SECONDS, lifts_at=ends_at)
+        # A cost may be dated in the very second in which the window opened.
+        return WindowCap(usd, ends_at - WINDOW_SECONDS - 1, lifts_at=ends_at)
     # This window would expire unused. Only a launch that may run on into the next one is capped.
     may_outlast = now + settings.lease_min * 60 > ends_at
     return WindowCap(usd if may_outlast else inf, ends_at, lifts_at=ends_at)
