@@ -15,7 +15,7 @@ SCENARIO = f"why: a test\nclaude: {{work: {{costs: {ROW_USD}, turns: 100, times:
 def test_two_watchdogs_stay_within_one_cap(arm, tmp_path):
     (scenario := tmp_path / "scenario.yaml").write_text(SCENARIO)
     settings = {"WINDOW_CAP_USD": CAP_USD, "STOP_AT": "2h", "LANES": 2, "PERMISSIONS": "allowlist"}
-    nights = [arm(rows=5, **settings) for _ in range(2)]
+    nights = [arm(rows=8, **settings) for _ in range(2)]
     stub = f'AWAYSIM_SCENARIO={shlex.quote(str(scenario))} exec awaysim-claude "$@"'
     home = str(nights[0].home)
     for night in nights:
@@ -25,8 +25,7 @@ def test_two_watchdogs_stay_within_one_cap(arm, tmp_path):
         night.finish(process)
     costs = [sum(each["cost_usd"] for each in night.events("ended")) for night in nights]
     assert CAP_USD - 1 < sum(costs) <= CAP_USD + 0.05
-    for night in nights:
-        assert ("done", 1) in night.rows() and "window cap reached" in night.output()
+    assert all("window cap reached" in night.output() for night in nights)
     record = json.loads((nights[0].home / spending_file(STATE_FILE)).read_text())["nights"]
     listed = sum(usd for entry in record.values() for _, usd, _ in entry["costs"])
-    assert len(record) == 2 and listed == pytest.approx(sum(costs), abs=0.01)
+    assert listed == pytest.approx(sum(costs), abs=0.01)

@@ -102,8 +102,10 @@ class Month:
             step, kind = Step(takes=minutes * MINUTE, costs=usd, times=9), random.random()
             if kind < 0.02:
                 step.answer = Answer(question="Which of the two?")
-            elif kind < 0.08:
-                step.work, step.times = "partial", random.choice((1, 1, 9))
+            elif kind < 0.04:
+                step.work = "partial"
+            elif kind < 0.1:
+                step.ends, step.times = "killed", random.choice((1, 1, 9))
             elif kind < 0.25:
                 step.work, step.writes = "done", {"shared.txt": f"as {name} wants it\n"}
             after = (earlier,) if earlier and random.random() < 0.1 else ()
