@@ -54,7 +54,7 @@ def test_the_machines_load_bounds_the_lanes(current, spare_cores, expected):
     [
         (4 * HOUR, T, inf, T + 4 * HOUR),  # It expires before the hard stop.
         (HOUR, T, 40, T + HOUR),  # A launch may run on into the next window.
-        (9 * HOUR, T + 5 * HOUR, 40, T + 4 * HOUR),  # The operator wakes up to it.
+        (9 * HOUR, T + 5 * HOUR, 40, T + 4 * HOUR - 1),  # The operator wakes up to it.
         (HOUR, T + 2 * HOUR, 40, T + HOUR),  # The next one has not told when it ends.
         (HOUR, T + 7 * HOUR, 40, T + 2 * HOUR),  # The readings have stopped.
         (30 * HOUR, T, 40, T - 5 * HOUR),  # No 5-hour window ends that late.

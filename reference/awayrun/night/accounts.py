@@ -85,9 +85,10 @@ class Account:
 
     def _write(self, *planned: Cost) -> bool:
         runtime, state, account = self._runtime, self._runtime.state, self.engine.account
-        costs = [*planned, *costs_of(runtime.settings, state, account, runtime.clock.now())]
+        costs = [*costs_of(runtime.settings, state, account, runtime.clock.now()), *planned]
         running = [n for n, it in state.running.items() if it.account == account and it.budget_usd]
-        # The running launches are the last of the costs.
+        running += [state.iteration + 1] * len(planned)
+        # Those launches are the last of the costs.
         outputs = [""] * (len(costs) - len(running))
         outputs += [runtime.places.iteration(number, "json") for number in running]
         charges = [
