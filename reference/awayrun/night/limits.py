@@ -185,7 +185,7 @@ class LaunchGate:
     def _reopens_at(self, until: float = inf) -> float:
         """Return when the window ends, or enough spending is five hours old for a launch to fit.
 
-        That is never if only the end of a running launch can make room, which brings a new look.
+        The end of a running launch may make room sooner, and that brings a new look.
         """
 
         def fits(since: float) -> bool:
@@ -196,7 +196,6 @@ class LaunchGate:
         if self.cap.lifts_at < inf:
             return self.cap.lifts_at
         dates = sorted(at for at, _ in (*self._costs, *self.others.costs) if at > self.cap.since)
-        dates = [at for at in dates if at <= self._now or self.others.costs]
         first = bisect_left(dates, True, key=fits)
         return dates[first] + WINDOW_SECONDS if first < len(dates) else inf
 
