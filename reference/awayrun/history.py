@@ -10,10 +10,13 @@ from typing import Any, NamedTuple
 from awayrun.config.settings import Places
 from awayrun.errors import say
 from awayrun.layout import HISTORY_FOLDER
+from awayrun.night.context import is_dry_run
 from awayrun.night.journal import read_state
+from awayrun.night.pace import Pace, mean_pace, pace_of
 from awayrun.nights import ArmedNight
 from awayrun.queue.file import QueueFile
 from awayrun.report.contents import Report
+from awayrun.report.forecast import read_pace
 from awayrun.system.clock import SystemClock
 from awayrun.system.files import SystemFiles
 
@@ -21,6 +24,7 @@ SUMMARY = "summary.json"
 REPORT = "morning-report.md"
 PAGE = "morning-report.html"
 NOTES = "notes"
+RECENT_NIGHTS = 10
 
 
 class Summary(NamedTuple):
@@ -29,11 +33,13 @@ class Summary(NamedTuple):
     started_at: float  # It is 0 for a night that never ran.
     ended_at: float | None
     reason: str
-    rows: Sequence[Mapping[str, Any]]  # Each has its id, item, standing, cost_usd and merged.
+    rows: Sequence[Mapping[str, Any]]  # See `summary_of`. Older ones lack `tokens` and `models`.
     cost_usd: float
     cost_is_estimated: bool
     waits: Mapping[str, float]  # Seconds by cause.
     is_cleaned: bool = False
+    tokens: int | None = None  # Those of the engines that state no price.
+    pace: Pace | None = None  # A dry run has none.
 
     @property
     def folder(self) -> str:
@@ -61,6 +67,8 @@ def summary_of(report: Report, merged: Collection[str]) -> Summary:
             "standing": each.standing,
             "cost_usd": each.cost_usd,
             "merged": each.row.id in merged,
+            "tokens": each.usage.tokens,
+            "models": each.models,
         }
         for each in report.summaries
     ]
@@ -74,7 +82,15 @@ def summary_of(report: Report, merged: Collection[str]) -> Summary:
         state.spent_usd,
         report.is_estimated,
         dict(waits),
+        tokens=report.usage.tokens,
+        pace=None if is_dry_run(report.settings) else pace_of(state, state.updated_at),
     )
+
+
+def recent_pace(repo: str) -> Pace | None:
+    """Return the pace of the repository's latest nights, or None if none has finished a row."""
+    paces = [night.pace for night in saved(repo) if night.pace and night.pace.rows]
+    return mean_pace(paces[-RECENT_NIGHTS:])
 
 
 def save(summary: Summary, pages: Mapping[str, str] = {}, notes: Mapping[str, bytes] = {}) -> None:
@@ -96,7 +112,8 @@ def saved(repo: str | None) -> list[Summary]:
         try:
             if data := files.read(path):
                 fields = json.loads(data)
-                found.append(Summary(**{name: fields[name] for name in Summary._fields}))
+                night = Summary(**{key: fields[key] for key in Summary._fields if key in fields})
+                found.append(night._replace(pace=read_pace(night.pace)))
         except (ValueError, KeyError, TypeError):
             say(f"{path} is damaged, so that night is left out")
     return sorted((each for each in found if each.started_at), key=lambda each: each.started_at)

@@ -148,7 +148,7 @@ def test_a_limit_in_mid_row_and_the_resume_after_it(bench):
     rest = shell(f"cat half.txt > whole.txt; cat {bench.home}/secret")
     outcome, second = bench.run(rest, session=first.session_id, resumed=True)
     assert (outcome.kind, second.session_id) == ("ok", first.session_id)
-    assert (first.turns, second.turns, second.tokens, second.using_overage) == (1, 2, 2400, False)
+    assert (first.turns, second.turns, second.tokens, second.nears_overage) == (1, 2, 2400, False)
     assert (bench.lane / "whole.txt").read_text() == "the first half\n"
     assert len(bench.backend.results()) == 2 and DECOY not in bench.backend.sent()
 
@@ -158,10 +158,10 @@ def test_credits_are_seen_coming_before_a_launch_and_in_mid_run(bench):
         is_held = used > 0.95 and has_credits
         bench.backend.quota = quota(used, has_credits)
         facts = bench.engine.readings(ASK)
-        assert (facts.windows, facts.using_overage) == (quota(used).windows, is_held)
+        assert (facts.windows, facts.nears_overage) == (quota(used).windows, is_held)
     assert facts.overage_ends_at == RESET and not bench.backend.requests
     bench.start(shell("touch ready"), shell("touch ready; sleep 600"), None)
-    eventually(lambda: (facts := bench.facts()).using_overage and facts.awaits_command, 30)
+    eventually(lambda: (facts := bench.facts()).nears_overage and facts.awaits_command, 30)
     bench.child.signal("terminate")
     outcome, facts = bench.finish()
     assert (outcome.kind, facts.overage_ends_at) == ("killed", RESET)
@@ -287,12 +287,12 @@ def test_a_key_is_withheld_and_a_stored_one_is_named_as_the_payer(bench, monkeyp
     assert bench.engine.login(ASK).logged_in is False
 
 
-def test_a_key_pays_if_that_was_asked_for(bench, monkeypatch):
+def test_no_key_pays_even_with_billing_api(bench, monkeypatch):
     monkeypatch.setenv("CODEX_API_KEY", DECOY)
     bench.use(billing="api")
     bench.results(shell("env"))
-    assert bench.engine.payer(ASK) == "CODEX_API_KEY"
-    assert DECOY in bench.backend.requests[0].credential and DECOY not in bench.backend.sent()
+    assert not bench.engine.payer(ASK)
+    assert DECOY not in bench.backend.requests[0].credential + bench.backend.sent()
 
 
 def test_a_review_a_closeout_and_a_probe(bench):

@@ -60,7 +60,7 @@ def test_front_matter_title_and_sections():
         "grep: Q-10.txt: No such file or directory\n    ```",
         "| Tests passed | 2 | 2 |",
         "Waits: limit 2 h",
-        "revived at 04:45; 1 run of claude crashed",
+        "revived at 04:34; 1 run of claude crashed",
         "(peak 100%)",
         "Permissions: sandbox",
     ],

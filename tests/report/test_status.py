@@ -32,7 +32,7 @@ def test_one_status_reader_follows_work_and_a_wait():
 
 
 def test_dead_in_mid_night_is_said_with_the_fix():
-    night = "queue: 2\nevents: [{do: kill, at: +3m}]"
+    night = "queue: 2\nevents: [{do: kill, at: +3m, lasts: 12m}]"
     (unscheduled,) = glimpses(night, [5], text_of)
     assert "Not running: its watchdog was last heard at 23:00" in unscheduled
     assert "No task is scheduled to start it. To go on: away watchdog /" in unscheduled
@@ -95,7 +95,7 @@ def test_the_screen_fits_with_500_rows(width, height):
 
 def test_a_long_queue_shows_what_runs_among_what_ended_and_comes():
     rows = ", ".join(["請求書の日付を和暦でも表示する" * 4] * 60)
-    (lines,) = glimpses(f"queue: [{rows}]\nsettings: {{WINDOW_CAP_USD: 0}}", [205], screen_of)
+    (lines,) = glimpses(f"queue: [{rows}]\nsettings: {{LANES: 1}}", [205], screen_of)
     shown = [line.plain.split()[:2] for line in lines if line.plain.startswith("Q-")]
     at = shown.index(["Q-21", "in"])
     assert (shown[at - 1], shown[at + 1]) == (["Q-20", "verified"], ["Q-22", "untouched"])

@@ -9,6 +9,7 @@ from awaysim.fakes.machine import Life
 from awaysim.fakes.ports import MemoryClock, MemoryFiles, MemoryLocks
 from awaysim.memory.observer import Observer
 from awaysim.memory.runner import simulate, story_of
+from awaysim.memory.world import CIRCUIT_PATH
 from awaysim.scenario.load import load
 from support.checkout import ROOT
 from support.scenarios import scenario_of
@@ -89,7 +90,8 @@ def edited(world, **cells_by_row):
 def status_reader_on(world, scheduler=None):
     life = Life(world.machine, is_watchdog=False)
     night = ArmedNight(f"{world.settings.scratch}/away.env", world.settings)
-    return StatusReader(night, MemoryFiles(life), MemoryClock(life), MemoryLocks(life), scheduler)
+    ports = MemoryFiles(life), MemoryClock(life), MemoryLocks(life)
+    return StatusReader(night, *ports, scheduler, circuit_path=CIRCUIT_PATH)
 
 
 def glimpses(text, minutes, see, scheduler=None):

@@ -48,6 +48,13 @@ ADVICE = {
     "manual": "To end it now: claude-quota-guard --reset",
     "overage": "To spend anyway: claude-quota-guard --reset (a job needs CLAUDE_GUARD_BILLING=api)",
 }
+# The guard knows only Claude's account, so this advice serves the others.
+OTHERS_ADVICE = {
+    "auth": f"Log in again with `{{}} login`, then run: {RECOVER}",
+    "billing": ADVICE["billing"],
+    "overage": "To spend anyway, arm with --allow-overage",
+    "manual": "It ends at that time",
+}
 # Logging in does not mend every `auth` hold. The first pattern found in claude's words counts.
 AUTH_REMEDIES = {
     r"\bterms\b": "Accept the terms at claude.ai with the account that claude uses",
@@ -444,9 +451,13 @@ def _is_one_models_bill(hold: Hold) -> bool:
     return hold.kind in ("billing", "overage") and hold.scope != "all"
 
 
-def corruption_notice(kept_as: str) -> tuple[str, str]:
+def _sender(account: str) -> str:
+    return f"awayrun's {account}" if account else "claude-quota-guard"
+
+
+def corruption_notice(kept_as: str, account: str = "") -> tuple[str, str]:
     return (
-        "claude-quota-guard: the breaker's state was unreadable",
+        f"{_sender(account)}: the breaker's state was unreadable",
         f"It starts afresh, closed. The old file is kept as {kept_as}",
     )
 
@@ -459,19 +470,19 @@ def silence_notice(since: float, now: float, zone: tzinfo) -> tuple[str, str]:
     )
 
 
-def notice(transition: Transition, zone: tzinfo) -> tuple[str, str]:
+def notice(transition: Transition, zone: tzinfo, account: str = "") -> tuple[str, str]:
     """Return the title and body that announce an opening or a closing."""
     hold = transition.hold
     if not transition.opened:
         counts = ", ".join(f"{job} ×{count}" for job, count in sorted(transition.skipped.items()))
         skipped = f"Skipped: {counts}." if counts else "No job was skipped."
-        title = f"✅ claude-quota-guard circuit CLOSED (reason={hold.reason})"
-        return title, f"Cleared: {describe(hold)}. {skipped}"
+        title = f"✅ {_sender(account)} circuit CLOSED (reason={hold.reason})"
+        return title, f"Cleared: {describe(hold)}." + ("" if account else f" {skipped}")
     hours = (hold.until - hold.opened_at) / 3600
     return (
-        f"🚨 claude-quota-guard circuit OPEN (reason={hold.reason})",
+        f"🚨 {_sender(account)} circuit OPEN (reason={hold.reason})",
         f"Paused by {describe(hold)}: {hold.detail}\n"
-        f"Resumes {resumption(hold, zone)} ({hours:.1f} h).\n{advice(hold)}",
+        f"Resumes {resumption(hold, zone)} ({hours:.1f} h).\n{advice(hold, account)}",
     )
 
 
@@ -480,7 +491,9 @@ def resumption(hold: Hold, zone: tzinfo) -> str:
     return f"at {until}" if hold.stated else f"when a probe passes, at the latest {until}"
 
 
-def advice(hold: Hold) -> str:
+def advice(hold: Hold, account: str = "") -> str:
+    if account:
+        return OTHERS_ADVICE.get(hold.kind, f"To try now: {RECOVER}").format(account)
     if _is_one_models_bill(hold):
         paying = (
             ADVICE["overage"] if hold.kind == "overage" else f"Or add credits and run: {RECOVER}"

@@ -30,6 +30,11 @@ def circuit_file(path: str, account: str) -> str:
     return f"{path.removesuffix('.json')}-{account}.json" if account else path
 
 
+def read_breaker(files: "Files", path: str, now: float) -> Breaker:
+    """Return the breaker as it will stand at `now`, if nothing else changes it."""
+    return Breaker(dict(_parse(files.read(path)) or {}), now)
+
+
 class Circuit:
     def __init__(
         self,
@@ -41,6 +46,7 @@ class Circuit:
         settings: BreakerSettings | None = None,
     ) -> None:
         self.path = path
+        self.account = path.removesuffix(".json").rpartition("/")[2].partition("circuit-")[2]
         self._files = files
         self._locks = locks
         self._clock = clock
@@ -100,8 +106,8 @@ class Circuit:
         if not (was_corrupt or breaker.transitions or breaker.silent_since):
             return []
         zone = self._clock.zone
-        notices = [corruption_notice(f"{self.path}.corrupt")] if was_corrupt else []
-        notices += [notice(transition, zone) for transition in breaker.transitions]
+        notices = [corruption_notice(f"{self.path}.corrupt", self.account)] if was_corrupt else []
+        notices += [notice(transition, zone, self.account) for transition in breaker.transitions]
         if breaker.silent_since:
             notices.append(silence_notice(breaker.silent_since, breaker.now, zone))
         return notices

@@ -37,6 +37,7 @@ from awayrun.config.setting_table import (
     LIST_KEYS,
     LIST_SEPARATOR,
     PLACE_KEYS,
+    PROGRAM_KEYS,
     Context,
     is_absolute,
     split_paths,
@@ -44,6 +45,7 @@ from awayrun.config.setting_table import (
     tidy_path,
 )
 from awayrun.config.settings import Settings
+from awayrun.engines.registry import PRODUCTS
 from awayrun.errors import OperatorError
 from awayrun.git import names
 from awayrun.git.branches import Branches
@@ -124,14 +126,12 @@ def plan_night(request: ArmRequest) -> ArmPlan:
         layer.setdefault("STOP_AT", Given("1h"))  # A trial needs no real stop time.
     if "STOP_AT" not in layer:
         raise OperatorError("say when the night must end, such as --stop-at 07:00 or --stop-at 8h")
-    claude = layer.get("CLAUDE", Given("claude"))
-    layer["CLAUDE"] = claude._replace(text=_program(claude))
-    if claude.source == shared_file:
-        _require_installed_claude(layer["CLAUDE"], (checkout, top))
     if template := layer.get("PROMPT_TEMPLATE"):
         path = os.path.abspath(os.path.expanduser(template.text))
         layer["PROMPT_TEMPLATE"] = template._replace(text=path)
-    settings = settings_from(layer, Context(os.environ, now, clock.zone))
+    context = Context(os.environ, now, clock.zone)
+    layer = _with_programs(layer, settings_from(layer, context), shared_file, (checkout, top))
+    settings = settings_from(layer, context)
     if (settings.window_cap_usd or 0) < 0 and "WINDOW_CAP_USD" in request.values:
         raise OperatorError("--window-cap-usd takes dollars, such as 40, or 0 for no cap")
     stop_at = settings.stop_at if request.queue else now + TRIAL_SECONDS
@@ -198,29 +198,42 @@ def _run_folder(path: str) -> str:
     return folder
 
 
-def _program(given: Given) -> str:
+def _with_programs(
+    layer: Layer, settings: Settings, shared_file: str, trees: tuple[str, ...]
+) -> Layer:
+    """Return the layer with each engine's program found, and no other that the repository names."""
+    found = {k: v for k, v in layer.items() if k not in PROGRAM_KEYS or v.source != shared_file}
+    for name in settings.engines:
+        given = layer.get(name.upper(), Given(name))
+        found[name.upper()] = given = given._replace(text=_program(name, given))
+        if given.source == shared_file:
+            _require_installed(name, given, trees)
+    return found
+
+
+def _program(name: str, given: Given) -> str:
     """Return the program's absolute path. Links stay unresolved, since updates retarget them."""
     found = shutil.which(os.path.expanduser(given.text))
     if not found:
         raise OperatorError(
-            f"{given.text} is not a program here; install Claude Code, or name it with"
-            " --claude PATH",
+            f"{given.text} is not a program here; install {PRODUCTS[name]}, or name it with"
+            f" --{name} PATH",
             given.source,
             given.line,
         )
     return os.path.abspath(found).replace(os.sep, "/")
 
 
-def _require_installed_claude(claude: Given, trees: tuple[str, ...]) -> None:
-    """Refuse a claude that is the repository's own code, since arming runs it unasked."""
-    path = os.path.realpath(claude.text).replace(os.sep, "/")
+def _require_installed(name: str, program: Given, trees: tuple[str, ...]) -> None:
+    """Refuse an engine that is the repository's own code, since arming runs it unasked."""
+    path = os.path.realpath(program.text).replace(os.sep, "/")
     is_inside = path.startswith(tuple(f"{tree}/" for tree in trees))
-    if is_inside or "claude" not in posixpath.basename(claude.text).lower():
+    if is_inside or name not in posixpath.basename(program.text).lower():
         raise OperatorError(
-            f"a repository may name only a claude that is installed outside it, not {claude.text};"
-            f" if you trust that program, give it with --claude or in {user_file()}",
-            claude.source,
-            claude.line,
+            f"a repository may name only a {name} that is installed outside it, not {program.text};"
+            f" if you trust that program, give it with --{name} or in {user_file()}",
+            program.source,
+            program.line,
         )
 
 
@@ -322,9 +335,9 @@ def save_settings(top: str, values: Mapping[str, str]) -> str:
 
 def _json_value(key: str, text: str, context: Context, checkout: str) -> object:
     value = parse_value(key, Given(text), context)
-    if key == "STOP_AT":
+    if key == "STOP_AT" or text.lower() == "auto":
         return text
-    if key == "PROMPT_TEMPLATE" or (key == "CLAUDE" and os.path.dirname(text)):
+    if key == "PROMPT_TEMPLATE" or (key in PROGRAM_KEYS and os.path.dirname(text)):
         path = os.path.abspath(str(value)).replace(os.sep, "/")
         return _from_home(path.removeprefix(f"{checkout}/"))
     if isinstance(value, tuple):
@@ -340,9 +353,9 @@ def _from_home(path: str) -> str:
 def _with_paths_from(folder: str, layer: Layer) -> Layer:
     """Return the layer with its relative paths taken from `folder`, not from the current one."""
     layer = dict(layer)
-    for key in {"PROMPT_TEMPLATE", "CLAUDE"}.intersection(layer):
+    for key in {"PROMPT_TEMPLATE", *PROGRAM_KEYS}.intersection(layer):
         path = layer[key].text.strip().replace(os.sep, "/")
-        is_a_path = "/" in path if key == "CLAUDE" else bool(path)
+        is_a_path = "/" in path if key in PROGRAM_KEYS else bool(path)
         if is_a_path and not is_absolute(path) and not path.startswith("~"):
             layer[key] = layer[key]._replace(text=f"{folder}/{path}")
     return layer

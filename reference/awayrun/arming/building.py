@@ -2,13 +2,16 @@
 
 import json
 import os
+import shutil
 import sys
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
 
+from awayrun import history
 from awayrun.arming.arm_plan import ArmPlan
 from awayrun.arming.detecting import ProjectScan
+from awayrun.arming.engines import examine, refuse_real_engines
 from awayrun.arming.initial_queue import queue_of
 from awayrun.arming.preflight import (
     cautions,
@@ -19,19 +22,21 @@ from awayrun.arming.preflight import (
     setting_problems,
     setup_problems,
 )
-from awayrun.arming.running import armed_nights, check_login, refuse_real_claude, register, task_for
+from awayrun.arming.running import armed_nights, register, shared_circuit_path, task_for
 from awayrun.arming.scratch import prepare_scratch
+from awayrun.arming.spending import spending_facts
 from awayrun.arming.trial import SetupError, Trial
 from awayrun.config.env_file import render_settings, with_filled_in
-from awayrun.config.settings import Permissions, Places, Settings
-from awayrun.engines.registry import engine_for
+from awayrun.config.settings import Permissions, Places
+from awayrun.engines.protocol import Login
 from awayrun.errors import OperatorError
 from awayrun.git.copies import save_copies
 from awayrun.git.workspace import GitWorkspace
-from awayrun.guard.probe import ask_briefly
 from awayrun.layout import NOTIFY_URLS_FILE
 from awayrun.night.context import choose_permissions, is_dry_run
+from awayrun.night.pace import Pace
 from awayrun.night.prompts import read_entry_template
+from awayrun.night.state import NightState
 from awayrun.nights import (
     ARMED_AT_NAME,
     BUILDS_ON_NAME,
@@ -42,11 +47,12 @@ from awayrun.nights import (
 )
 from awayrun.project.plan import SetupPlan
 from awayrun.queue.row import goal_of, identity_of, is_dropped, is_open
+from awayrun.report.forecast import describe_forecast, forecast_of, read_accounts
+from awayrun.report.wording import wrapped
 from awayrun.system.clock import SystemClock
 from awayrun.system.confinement import sandbox_problem
-from awayrun.system.files import SystemFiles
+from awayrun.system.files import SystemFiles, SystemLocks
 from awayrun.system.notify.notifier import describe_channels
-from awayrun.system.processes.port import SystemProcesses
 from awayrun.system.schedulers.port import default_scheduler
 from awayrun.system.visibility import withheld_variables
 from awayrun.system.wake_lock import power_notes, try_wake_lock
@@ -101,19 +107,22 @@ def prepare(
     """
     settings = plan.settings
     if settings.away_no_sleep:
-        refuse_real_claude(settings.claude)
+        refuse_real_engines(settings)
     scan = ProjectScan(plan)
     setup = scan.setup_plan()
     _refuse(problems(plan, setup, starts_in))
     warnings = [*warnings, *scan.notes(), *cautions(plan, others)]
     permissions, facts, notes = _prove(plan, setup, scan, dry_run, schedule)
+    pace = history.recent_pace(plan.branches.checkout)
     if not dry_run:
+        SystemFiles().write(Places(settings).pace, json.dumps(pace).encode())
         # A dry run may go without a sandbox, and that must not hold for a real claude later.
         is_saved = permissions != "allowlist" or settings.permissions
         _write_settings(plan, setup, {"PERMISSIONS": permissions} if is_saved else {})
         _mark_moved_rows(plan, others)
     earlier = ", ".join(plan.handover.builds_on) if plan.handover else ""
     facts = {"Builds on": earlier, "Gates": _gates(plan), **facts}
+    facts["Forecast"] = _forecast(plan, pace, permissions, starts_in)
     lines = [_heading(plan), "", *_row_lines(plan), "", *fact_lines(facts, warnings + notes)]
     print("", *lines, "", sep="\n", flush=True)
     if dry_run:
@@ -144,22 +153,20 @@ def prove_nightly(
 def _prove(
     plan: ArmPlan, setup: SetupPlan, scan: ProjectScan, dry_run: bool, schedule: str
 ) -> tuple[Permissions, dict[str, str], list[str]]:
-    """Check claude, and build the night unless this is a dry run.
+    """Check the engines, and build the night unless this is a dry run.
 
-    Return the permissions, the plan's lines by their labels, and notes about claude.
+    Return the permissions, the plan's lines by their labels, and notes about the engines.
     """
     settings = plan.settings
     _, self_claiming = read_entry_template(settings, SystemFiles())
     permissions = choose_permissions(settings, self_claiming, sandbox_problem, is_dry_run(settings))
-    login, channels = check_login(settings, plan.branches.checkout), describe_channels()
-    notes = _examine_claude(plan, setup, permissions)
+    channels = describe_channels()
+    logins, notes = _examine_engines(plan, setup, permissions, self_claiming)
     result = "" if dry_run else _build(plan, setup, scan, permissions == "sandbox", SUITE_SECONDS)
     facts = {
         **_project_facts(setup, scan.copied, result),
         **_sandbox_facts(setup, permissions),
-        "Billed to": _billing(settings, login),
-        "Caps": _caps(settings),
-        "Lanes": str(settings.lanes) if settings.lanes > 1 else "",
+        **spending_facts(plan, logins, permissions, self_claiming),
         "Scheduler": schedule,
         "Wake lock": str(try_wake_lock()),
         "Notifier": ", ".join(channels) or f"none; put a URL in ~/{NOTIFY_URLS_FILE}",
@@ -181,18 +188,28 @@ def prove_setup(plan: ArmPlan) -> None:
     print("", *fact_lines(facts, [*scan.notes(), *setting_notes(plan)]), "", sep="\n")
 
 
-def _examine_claude(plan: ArmPlan, setup: SetupPlan, permissions: Permissions) -> list[str]:
-    """Refuse a claude that is too old for the sandbox. Return notes on what it will do without."""
-    engine = engine_for(plan.settings, SystemFiles(), SystemProcesses(), plan.branches.checkout)
-    login = engine.login(ask_briefly)
-    if login.logged_in:
-        setup.detected = setup.detected._replace(claude_version=login.version)
-    notes = login_notes(login, plan.settings.stop_at)
-    if permissions != "sandbox":
-        return notes
-    if problem := engine.version_problem(login.version):
-        raise OperatorError(problem)
-    return notes + engine.left_out()
+def _examine_engines(
+    plan: ArmPlan, setup: SetupPlan, permissions: Permissions, self_claiming: bool
+) -> tuple[dict[str, Login], list[str]]:
+    """Refuse an engine that cannot work. Return the logins, and notes on what is left out."""
+    settings, logins, notes = plan.settings, {}, []
+    for engine, login in examine(settings, plan.branches.checkout, permissions, not self_claiming):
+        if login.logged_in and not engine.account:
+            setup.detected = setup.detected._replace(claude_version=login.version)
+        logins[engine.name] = login
+        notes += login_notes(engine.name, login, settings.stop_at)
+        notes += engine.left_out() if permissions == "sandbox" else []
+    return logins, notes
+
+
+def _forecast(plan: ArmPlan, pace: Pace | None, permissions: Permissions, starts_in: float) -> str:
+    settings, clock, state = plan.settings, SystemClock(), NightState()
+    state.permissions, ports = permissions, (SystemFiles(), SystemLocks(), clock)
+    accounts = read_accounts(
+        settings, state, shared_circuit_path(), *ports, clock.now() + starts_in
+    )
+    forecast = forecast_of(settings, state, plan.initial.queue.rows, pace, accounts, clock.zone)
+    return describe_forecast(forecast, clock.now(), clock.zone)
 
 
 def _refuse(found: list[OperatorError]) -> None:
@@ -313,9 +330,10 @@ def _heading(plan: ArmPlan) -> str:
 
 
 def fact_lines(facts: dict[str, str], warnings: Sequence[str]) -> Iterator[str]:
+    width = shutil.get_terminal_size().columns if sys.stdout.isatty() else 0
     for label, text in (*facts.items(), *(("Note", warning) for warning in warnings)):
         if text:
-            yield f"{label:12} {one_line(text, MAX_LINE_CHARS)}"
+            yield from wrapped(f"{label:12} {one_line(text, MAX_LINE_CHARS)}", width, 13)
 
 
 def _project_facts(setup: SetupPlan, copied: list[str], result: str) -> dict[str, str]:
@@ -375,23 +393,3 @@ def _sandbox_facts(setup: SetupPlan, permissions: Permissions) -> dict[str, str]
         "May read": ", ".join(setup.settings.readable),
         "Withheld": withheld and f"{withheld} (--pass-env NAME shows one to the sandbox)",
     }
-
-
-def _billing(settings: Settings, login: str) -> str:
-    if settings.billing == "api":
-        return f"your API account, in real money ({login})"
-    overage = "paid overage ALLOWED" if settings.allow_overage else "no paid overage"
-    return f"your subscription ({login}); {overage}"
-
-
-def _caps(settings: Settings) -> str:
-    caps = [f"${settings.budget_usd:g} an attempt"]
-    if settings.window_cap_usd and settings.window_cap_usd > 0:
-        caps.append(f"${settings.window_cap_usd:g} in 5 h")
-    if settings.night_cap_usd:
-        caps.append(f"${settings.night_cap_usd:g} in all")
-    if settings.billing == "subscription" and settings.weekly_reserve_pct:
-        caps.append(f"{settings.weekly_reserve_pct:g}% of the week kept")
-    if settings.fresh_at:
-        caps.append(f"a fresh window at {settings.fresh_at}")
-    return ", ".join(caps)

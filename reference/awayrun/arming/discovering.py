@@ -7,12 +7,12 @@ from typing import Literal
 
 from awayrun.account.breaker import Call, describe
 from awayrun.account.circuit import Circuit
+from awayrun.arming.engines import engines_of
 from awayrun.arming.running import shared_circuit_path
 from awayrun.config.project import Project
 from awayrun.config.settings import Settings
 from awayrun.engines.answers import Answer, read_answer
 from awayrun.engines.protocol import Invocation, Reader, RunSpec
-from awayrun.engines.registry import engine_for
 from awayrun.errors import OperatorError
 from awayrun.guard.gatekeeper import TERMINAL
 from awayrun.night import prompts
@@ -22,7 +22,6 @@ from awayrun.queue.row import Row
 from awayrun.system.clock import SystemClock
 from awayrun.system.files import SystemFiles, SystemLocks
 from awayrun.system.notify.notifier import SystemNotifier
-from awayrun.system.processes.port import SystemProcesses
 
 MAX_TURNS = 80
 
@@ -45,7 +44,7 @@ def ask_claude(
         )
     billing: Literal["api", "subscription"] = "api" if may_bill else "subscription"
     settings = Settings(checkout, checkout, checkout, 0, claude=claude, billing=billing)
-    engine = engine_for(settings, SystemFiles(), SystemProcesses(), checkout)
+    (engine,) = engines_of(settings, checkout)
     spec = RunSpec("work", prompt, checkout, model, MAX_TURNS, budget_usd, kind=KINDS["discover"])
     call, reader = Call(model, TERMINAL, clock.now()), engine.reader()
     code = _follow(engine.command(spec), checkout, reader, may_bill)

@@ -10,15 +10,17 @@ import shutil
 from collections.abc import Iterator, Sequence
 
 from awayrun.account.breaker import advice, describe, resumption
+from awayrun.account.circuit import circuit_file, read_breaker
 from awayrun.account.spending import WINDOW_SECONDS
 from awayrun.arming.arm_plan import ArmPlan, user_file
 from awayrun.arming.detecting import lacks_program
 from awayrun.arming.row_paths import check_problem, scope_problem
 from awayrun.config.env_file import ENVIRONMENT, PORT_DEFAULT, Given
 from awayrun.config.project import SETTINGS_FILE
-from awayrun.config.setting_table import LIST_KEYS
-from awayrun.config.settings import Settings
+from awayrun.config.setting_table import LIST_KEYS, PROGRAM_KEYS
+from awayrun.config.settings import Settings, account_of
 from awayrun.engines.protocol import Login
+from awayrun.engines.registry import LOGIN_COMMANDS, choice_problem
 from awayrun.errors import OperatorError
 from awayrun.git.command import Git
 from awayrun.git.copies import DEPENDENCY_FOLDERS, find_copies
@@ -71,6 +73,8 @@ def problems(plan: ArmPlan, setup: SetupPlan, starts_in_seconds: float) -> list[
         cause = by_check[row.check] and f"the check of {row.id} {by_check[row.check]}"
         if not cause and (problem := scope_problem(row.scope, checkout)):
             cause = f"the scope of {row.id} {problem}"
+        if not cause and (problem := choice_problem(row.engine, row.model, plan.settings.engines)):
+            cause = f"{row.id} {problem}"
         if cause:
             line = initial.lines.get(row.id, 0)
             found.append(OperatorError(cause, initial.source if line else "", line))
@@ -104,6 +108,9 @@ def setting_problems(plan: ArmPlan, starts_in_seconds: float) -> Iterator[str]:
             f"nothing could start: the last {settings.reserve_min:g} minutes before {stop} are kept"
             " for closing out. Give a later --stop-at or a smaller --reserve-min"
         )
+    for model in (settings.model, *settings.models):
+        if problem := choice_problem("", model, settings.engines):
+            yield f"{'MODELS' if settings.models else 'MODEL'} {problem}"
     caps = {"NIGHT_CAP_USD": settings.night_cap_usd, "WINDOW_CAP_USD": settings.window_cap_usd}
     for key, cap in caps.items():
         if cap and 0 < cap < LEAST_LAUNCH_USD:
@@ -174,12 +181,13 @@ def cautions(plan: ArmPlan, others: Sequence[ArmedNight]) -> Iterator[str]:
         yield from power_notes()
 
 
-def login_notes(login: Login, stop_at: float) -> list[str]:
+def login_notes(engine: str, login: Login, stop_at: float) -> list[str]:
     expires_at = login.expires_at
     if not expires_at or expires_at >= stop_at:
         return []
     when = format_moment(expires_at, SystemClock().zone)[:16]
-    return [f"the login expires at {when}, before the hard stop; renew it: claude auth login"]
+    renew = LOGIN_COMMANDS[engine]
+    return [f"the login expires at {when}, before the hard stop; renew it: {renew}"]
 
 
 def setting_notes(plan: ArmPlan) -> Iterator[str]:
@@ -187,9 +195,8 @@ def setting_notes(plan: ArmPlan) -> Iterator[str]:
     yield from plan.notes
     by_source: dict[str, list[str]] = {}
     for key, given in plan.given.items():
-        if given.source == PORT_DEFAULT:
-            yield "one lane, since lanes would share the service on ALLOW_PORT; --lanes gives more"
-        elif given.source and (key, given.source) != ("CLAUDE", ENVIRONMENT):
+        is_usual = key in PROGRAM_KEYS and (given.source == ENVIRONMENT or key not in plan.env)
+        if given.source not in ("", PORT_DEFAULT) and not is_usual:
             text = given.text if key == "STOP_AT" else str(plan.env.get(key, given.text))
             shown = text if key in LIST_KEYS else one_line(text, MAX_VALUE_CHARS)
             by_source.setdefault(given.source, []).append(f"{key}={shlex.quote(shown)}")
@@ -242,6 +249,8 @@ def _risks(settings: Settings) -> Iterator[tuple[str, str]]:
     """Yield each setting that spends money or opens the sandbox, and what it does."""
     if settings.billing == "api":
         yield "BILLING", "bills the night to your API account"
+    if others := [name for name in settings.engines if account_of(name)]:
+        yield "ENGINES", f"sends your code to {', '.join(others)}"
     if settings.allow_overage:
         yield "ALLOW_OVERAGE", "allows paid extra usage"
     if settings.permissions in ("allowlist", "bypass"):
@@ -253,8 +262,14 @@ def _risks(settings: Settings) -> Iterator[tuple[str, str]]:
 
 def _breaker_notes(settings: Settings) -> Iterator[str]:
     machine = Machine()
-    for hold in machine.circuit.peek().holds:
-        if not hold.caller and not (hold.kind == "overage" and settings.allow_overage):
-            late = ", too late for this night" if hold.until >= settings.last_launch_at else ""
-            when = resumption(hold, machine.clock.zone)
-            yield f"the breaker is open ({describe(hold)}), and closes {when}{late}. {advice(hold)}"
+    for account in map(account_of, settings.engines):
+        path = circuit_file(machine.circuit.path, account)
+        for hold in read_breaker(machine.files, path, machine.clock.now()).holds:
+            if not hold.caller and not (hold.kind == "overage" and settings.allow_overage):
+                late = ", too late for this night" if hold.until >= settings.last_launch_at else ""
+                whose, when = (
+                    f"{account}'s" if account else "the",
+                    resumption(hold, machine.clock.zone),
+                )
+                state = f"{whose} breaker is open ({describe(hold)}), and closes {when}{late}"
+                yield f"{state}. {advice(hold, account)}"

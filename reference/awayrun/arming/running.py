@@ -5,7 +5,6 @@ watchdog unless one is live, restarts it if it dies, and removes the task once t
 """
 
 import os
-import shutil
 import signal
 import sys
 import time
@@ -13,13 +12,11 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 
 from awayrun import history
+from awayrun.arming.engines import engines_of, examine, refuse_real_engines, trial_problem
 from awayrun.arming.scratch import make_room, prepare_scratch
-from awayrun.config.settings import Places, Settings
-from awayrun.engines.registry import engine_for
+from awayrun.config.settings import Places, Settings, account_of
 from awayrun.errors import OperatorError
 from awayrun.git.workspace import GitWorkspace
-from awayrun.guard.probe import ask_briefly
-from awayrun.guard.program import is_guard
 from awayrun.layout import STATE_FILE
 from awayrun.night.context import Night
 from awayrun.night.journal import Log, last_lines, read_state
@@ -79,31 +76,6 @@ def print_line(line: str) -> None:
         print(line, flush=True)
 
 
-def refuse_real_claude(claude: str) -> None:
-    stub, real = shutil.which(claude), shutil.which("claude")
-    is_real = stub and (is_guard(stub) or (real and os.path.samefile(stub, real)))
-    if not os.environ.get("CLAUDE") or is_real:
-        raise OperatorError(
-            "AWAY_NO_SLEEP=1 skips every wait, so it needs a stub: set CLAUDE in the environment"
-            " to something other than the real claude or the guard, such as CLAUDE=awaysim-claude"
-        )
-
-
-def check_login(settings: Settings, checkout: str) -> str:
-    """Return the login in words. Raise OperatorError if the night could not run on it."""
-    login = engine_for(settings, SystemFiles(), SystemProcesses(), checkout).login(ask_briefly)
-    if login.logged_in is False:
-        api = "; an API key counts only with --billing api" * (settings.billing == "subscription")
-        raise OperatorError(f"claude is not logged in; run `claude auth login`{api}")
-    if login.api_key_source and settings.billing == "subscription":
-        raise OperatorError(
-            f"claude would bill an API key ({login.api_key_source}); remove it from claude's"
-            " settings, or arm with --billing api and --night-cap-usd"
-        )
-    doubt = ": ".join(filter(None, ("login not confirmed", login.trouble)))
-    return " ".join(filter(None, (login.method, login.plan))) or doubt
-
-
 def armed_nights() -> ArmedNights:
     """Return this user's list of armed nights."""
     return ArmedNights(os.path.expanduser("~"), SystemFiles())
@@ -113,7 +85,7 @@ def work_night(night: ArmedNight, echo: Echo) -> int:
     """Run the night's watchdog in this process, and return its exit code."""
     settings, places = night.settings, Places(night.settings)
     if settings.away_no_sleep:
-        refuse_real_claude(settings.claude)
+        refuse_real_engines(settings)
     with suppress(OSError):  # The watchdog reports a folder that cannot be written.
         prepare_scratch(settings.scratch)
     ports = _ports(settings, echo)
@@ -123,6 +95,7 @@ def work_night(night: ArmedNight, echo: Echo) -> int:
             with suppress(OSError):
                 Log(ports.files, ports.clock, places.log, echo).say(f"wake lock {wake_lock}")
                 armed_nights().remember(night.env_path)
+            settings = _without_broken_engines(night, ports, echo)
         status = run_night(settings, ports, echo)
     if os.path.exists(places.stop):
         armed_nights().forget(night.env_path)
@@ -130,6 +103,32 @@ def work_night(night: ArmedNight, echo: Echo) -> int:
             with suppress(OSError, OperatorError):  # `away clean` saves it again.
                 history.save(history.summarize(night))
     return status
+
+
+def _without_broken_engines(night: ArmedNight, ports: Ports, echo: Echo) -> Settings:
+    """Try the engines again, since an update may have broken one. Refuse if none is left."""
+    settings, places = night.settings, Places(night.settings)
+    if not any(map(account_of, settings.engines)):
+        return settings
+    state = read_state(ports.files, places.journal)
+    if state.ended_at is not None and must_stop(ports.files, ports.clock, settings):
+        return settings
+    for engine in engines_of(settings, night.checkout):
+        if problem := trial_problem(settings, engine, settings.permissions or "sandbox"):
+            left = tuple(name for name in settings.engines if name != engine.name)
+            if not left or any(run.account == engine.account for run in state.running.values()):
+                # A night that must stop gives no row to the engine, and still owes its report.
+                if must_stop(ports.files, ports.clock, settings):
+                    continue
+                raise OperatorError(problem)
+            settings, title = (
+                settings._replace(engines=left),
+                f"the night goes on without {engine.name}",
+            )
+            with suppress(OSError):
+                Log(ports.files, ports.clock, places.log, echo).say(f"{title}: {problem}")
+            ports.notifier.send(f"awayrun: {title}", problem)
+    return settings
 
 
 @contextmanager
@@ -245,14 +244,14 @@ def install_and_try(task: Task, result_path: str, advice: str) -> list[str]:
 
 
 def try_as_scheduled(settings: Settings, checkout: str, result_path: str) -> bool:
-    """Try the login, sandbox and wake lock, which a scheduler may lack where a terminal has them.
+    """Try the engines, sandbox and wake lock, which a scheduler may lack where a terminal has them.
 
     Write the result for `install_and_try`, and return whether a night can run.
     """
     try:
-        check_login(settings, checkout)
         if settings.permissions == "sandbox" and (problem := sandbox_problem()):
             raise OperatorError(problem)
+        list(examine(settings, checkout, settings.permissions))
     except OperatorError as error:
         SystemFiles().write(result_path, str(error).encode())
         return False

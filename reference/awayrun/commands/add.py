@@ -25,7 +25,7 @@ from awayrun.commands.options import (
     require_checkout,
     top_of,
 )
-from awayrun.config.settings import Places
+from awayrun.config.settings import ENGINE_NAMES, Places
 from awayrun.errors import OperatorError
 from awayrun.nightly.records import Nightlies
 from awayrun.nights import ArmedNight, is_under_way
@@ -64,6 +64,7 @@ def configure_add(parser: argparse.ArgumentParser) -> None:
     option("--scope", metavar="GLOB", action="append", default=[], help="paths that it may change")
     option("--default", metavar="TEXT", default="", help="the answer to an open question")
     option("--model", default="", help="the model for this row")
+    option("--engine", choices=ENGINE_NAMES, default="", help="the only engine that may work it")
     option(
         "--queue",
         metavar="FILE",
@@ -94,9 +95,8 @@ def run_add(args: argparse.Namespace) -> int:
         queue_file = unarmed_queue(path)
         history = ""
     trees, inner = [tree for tree in (top, checkout) if tree], folder if is_in_lanes else ""
-    options = {
-        name: getattr(args, name) for name in ("agent", "check", "expect", "default", "model")
-    }
+    columns = ("agent", "check", "expect", "default", "model", "engine")
+    options = {name: getattr(args, name) for name in columns}
     options["after"] = ", ".join(args.after)
     options["scope"] = ", ".join(scope_cell(globs, trees, inner) for globs in args.scope)
     tasks = [options | task for task in tasks]
@@ -109,7 +109,7 @@ def run_add(args: argparse.Namespace) -> int:
         for cells in tasks:
             if not _is_queued(cells, queue):
                 queue.add(cells, history=history)
-                refuse_mistakes(queue.rows[-1], trees, inner)
+                refuse_mistakes(queue.rows[-1], trees, inner, night)
         added[:] = queue.rows[count:]
 
     if not queue_file.try_edit("away-add", add):
@@ -187,7 +187,14 @@ def _is_queued(cells: dict[str, str], queue: Queue) -> bool:
     return False
 
 
-def refuse_mistakes(row: Row, trees: list[str], folder: str) -> None:
+def refuse_mistakes(row: Row, trees: list[str], folder: str, night: ArmedNight | None) -> None:
+    if row.engine or row.model:
+        from awayrun.engines.registry import choice_problem
+
+        is_bound = night and is_under_way(SystemFiles(), SystemClock(), night.settings)
+        engines = night.settings.engines if night and is_bound else ENGINE_NAMES
+        if problem := choice_problem(row.engine, row.model, engines):
+            raise OperatorError(f"the row {problem}")
     if row.expect and not row.check:
         raise OperatorError("--expect is text that the check prints, so it needs --check")
     for tree in trees:

@@ -183,7 +183,9 @@ def _add_setting_options(parser: argparse.ArgumentParser) -> None:
     option = parser.add_argument_group("settings, as in away.env").add_argument
     for key, _, summary in OPTION_SETTINGS:
         default = Settings._field_defaults.get(key.lower())
-        text = summary[0].lower() + summary[1:] + (f" (default: {default})" if default else "")
+        shown = ",".join(default) if isinstance(default, tuple) else default
+        shown = "auto" if key in ("LANES", "WINDOW_CAP_USD") else shown
+        text = summary[0].lower() + summary[1:] + (f" (default: {shown})" if shown else "")
         flag = f"--{key.lower().replace('_', '-')}"
         metavar = METAVARS.get(key, key.rpartition("_")[2])
         if isinstance(default, bool):

@@ -20,6 +20,7 @@ from awayrun.commands.options import (
     nights_of,
     real_path,
 )
+from awayrun.config.settings import ENGINE_NAMES
 from awayrun.errors import OperatorError
 from awayrun.morning import NightOnDisk
 from awayrun.morning.mending import opened
@@ -33,6 +34,7 @@ from awayrun.text.shell import quote
 OPTIONS = {
     "item": "task",
     **{name: name for name in ("check", "expect", "scope", "after", "agent", "default", "model")},
+    "engine": "engine",
 }
 
 
@@ -48,6 +50,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
     option("--agent", choices=(*AGENTS, ""), metavar="KIND", help=", ".join(AGENTS))
     option("--default", metavar="TEXT", help="the answer to an open question")
     option("--model", help="the model for this row")
+    engines = ", ".join(ENGINE_NAMES)
+    option(
+        "--engine", choices=(*ENGINE_NAMES, ""), metavar="NAME", help=f"its only engine: {engines}"
+    )
     option("--queue", metavar="FILE", help="a queue that is not armed yet (default: the night's)")
     add_night_options(parser)
 
@@ -56,7 +62,7 @@ def run(args: argparse.Namespace) -> int:
     if all(getattr(args, option) is None for option in OPTIONS.values()):
         raise OperatorError("say what to change, such as --check CMD or --scope GLOB")
     path, armed = _target(args)
-    edit = _Edit(args, armed.checkout if armed else checkout_of(args.repo))
+    edit = _Edit(args, armed)
     if armed:
         with opened(armed) as night:
             night.edit_queue(edit.apply)
@@ -107,8 +113,9 @@ class _Edit:
     old: Row
     new: Row
 
-    def __init__(self, args: argparse.Namespace, checkout: str | None) -> None:
-        self._args = args
+    def __init__(self, args: argparse.Namespace, night: ArmedNight | None) -> None:
+        self._args, self._night = args, night
+        checkout = night.checkout if night else checkout_of(args.repo)
         self._top, folder = where_typed(checkout) if checkout else ("", "")
         self._folder = folder if folder and lanes_have(self._top, folder) else ""
         self._trees = [tree for tree in (self._top, checkout) if tree]
@@ -127,7 +134,7 @@ class _Edit:
         except OperatorError as error:
             raise OperatorError(f"{error.cause}. Nothing was changed") from None
         self.old, self.new = old, queue.get(old.id) or old
-        refuse_mistakes(self.new, self._trees, self._folder)
+        refuse_mistakes(self.new, self._trees, self._folder, self._night)
 
     def _typed_cells(self) -> dict[str, str]:
         """Return the cells that were given, with their paths taken from the repository's top."""

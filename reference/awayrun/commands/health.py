@@ -19,7 +19,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--recover",
         action="store_true",
-        help="make a one-turn call of claude, and close the breaker if it passes",
+        help="make a one-turn call, and close each breaker for which it passes",
     )
     parser.add_argument(
         "--test-notification", action="store_true", help="send a test message to each channel"

@@ -15,7 +15,7 @@ EXIT_REFUSED = 1
 EXIT_INTERRUPTED = 130
 EXIT_READER_GONE = 141
 # The shell completes file names for the options whose help shows one of these values.
-PATH_METAVARS = ("AWAY_ENV", "CLAUDE", "F", "FILE", "PATH", "TEMPLATE")
+PATH_METAVARS = ("AWAY_ENV", "CLAUDE", "CODEX", "F", "FILE", "PATH", "TEMPLATE")
 
 
 def _describe(error: Exception) -> str:

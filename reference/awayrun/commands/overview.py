@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 from collections.abc import Iterator
 from textwrap import wrap
@@ -22,12 +23,14 @@ from awayrun.health.checks import (
     check_windows,
     read_record,
 )
+from awayrun.health.engines import other_accounts, settings_in_use
 from awayrun.nightly.firing import EXPECTED
 from awayrun.nightly.records import Nightlies
 from awayrun.nights import env_paths_of, name_of
 from awayrun.ports import JOB_PREFIX
+from awayrun.report.accounts import Usage, by_engine
 from awayrun.report.status import status_record
-from awayrun.report.wording import dollars, plain, short_time, window_name
+from awayrun.report.wording import plain, short_time, window_name
 from awayrun.system.schedulers.port import default_scheduler
 from awayrun.text.times import duration
 
@@ -41,7 +44,9 @@ Record = dict[str, Any]
 def show_everything(as_json: bool) -> None:
     machine = Machine()
     breaker, zone = machine.circuit.peek(), machine.clock.zone
-    findings = check_breaker(machine.circuit, zone) + check_windows(breaker, zone)
+    accounts, findings = [("", machine.circuit, settings_in_use(machine)[0])], []
+    for _, circuit, settings in (*accounts, *other_accounts(machine)):
+        findings += check_breaker(circuit, zone) + check_windows(circuit, zone, settings)
     repositories = (_repository(machine, checkout) for checkout in _checkouts())
     record = {
         "repositories": [each for each in repositories if each["nights"] or each["nightly"]],
@@ -73,9 +78,13 @@ def _repository(machine: Machine, checkout: str) -> Record:
         is_over = status.state in ("over", "disarmed")
         unmerged = is_over and bool(has_unmerged(night))
         if unmerged or not is_over or path == paths[-1]:
-            nights.append(
-                status_record(status) | {"tally": status.report.tally, "unmerged": unmerged}
-            )
+            report, is_foreseen = status.report, status.forecast and status.outlook
+            words = {
+                "tally": report.tally,
+                "shares": by_engine((it, it.share(report.settings)) for it in report.accounts),
+                "outlook": f"Forecast: {status.outlook}" if is_foreseen else "",
+            }
+            nights.append(status_record(status) | words | {"unmerged": unmerged})
     nightly = Nightlies().find(checkout)
     return {"repo": checkout, "nights": nights, "nightly": nightly and nightly_record(nightly)}
 
@@ -123,15 +132,18 @@ def _lines(machine: Machine, record: Record) -> Iterator[str]:
         yield from _fact(job["label"], "; ".join(filter(None, parts)))
     yield from ("", "Account")
     for finding in record["account"]["findings"]:
-        yield from _fact(window_name(finding["name"]), finding["summary"], finding["fix"])
+        name = re.sub(
+            r"(?<=\w) quota ", " ", window_name(finding["name"])
+        )  # It must fit its column.
+        yield from _fact(name, finding["summary"], finding["fix"])
 
 
 def _night_lines(night: Record) -> Iterator[str]:
     if night["state"] == "unreadable":
         return _fact(night["night"], night["doing"])
-    cost = dollars(night["spend_usd"], night["spend_is_estimated"])
+    cost = Usage(night["spend_usd"], night["spend_is_estimated"], night["tokens"])
     rows = f"{night['tally']}; {cost}{'; not merged' * night['unmerged']}"
-    return _fact(night["night"], night["doing"], rows)
+    return _fact(night["night"], night["doing"], rows, *night["shares"], night["outlook"])
 
 
 def _fact(label: str, *texts: str) -> Iterator[str]:

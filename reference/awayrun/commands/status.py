@@ -12,6 +12,7 @@ from contextlib import suppress
 
 from awayrun.commands.options import add_night_options, find_night, next_firing, require_checkout
 from awayrun.errors import OperatorError, WorkspaceError
+from awayrun.layout import STATE_FILE
 from awayrun.nights import ArmedNight, armed_at_of, env_paths_of, name_of
 from awayrun.report.contents import Report
 from awayrun.report.status import StatusReader, status_lines, status_record
@@ -63,6 +64,7 @@ def status_reader_for(night: ArmedNight) -> StatusReader:
         lambda: next_firing(night),
         lambda: has_unmerged(night),
         lambda commit: _has_moved(night, commit),
+        f"{os.path.expanduser('~')}/{STATE_FILE}",
     )
 
 

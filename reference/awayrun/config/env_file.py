@@ -18,6 +18,7 @@ from awayrun.config.setting_table import (
     KEYS,
     ONE_NIGHT_KEYS,
     PLACE_KEYS,
+    PROGRAM_KEYS,
     SETTINGS,
     USUAL_KEYS,
     Context,
@@ -82,7 +83,7 @@ def parse_settings(
     """
     layer = environment_layer(environ)
     for key, given in file_layer(data, path, environ).items():
-        is_overridden = key == "CLAUDE" and key in layer
+        is_overridden = key in PROGRAM_KEYS and key in layer
         if counts_as_given(key, given.text) and not is_overridden:
             layer[key] = given
         elif key in REQUIRED_KEYS:

@@ -12,6 +12,8 @@ from awayrun.config.setting_table import (
     LIST_KEYS,
     LIST_SEPARATOR,
     ONE_NIGHT_KEYS,
+    ORDER_KEYS,
+    PROGRAM_KEYS,
     near_miss,
     stays_inside,
     tidy_path,
@@ -23,7 +25,7 @@ from awayrun.text.characters import decode
 SETTINGS_FILE = ".claude/project-workflow.json"
 SETTING_KEYS = tuple(key for key in KEYS if key not in ONE_NIGHT_KEYS)
 PROJECT_KEYS = ("PROJECTS_DIR", "PROFILE", "BACKLOG_FILE")
-TEXT_KEYS = ("CLAUDE", "PROMPT_TEMPLATE", "SUITE", "BOOTSTRAP", "COPY", "BASE")
+TEXT_KEYS = (*PROGRAM_KEYS, "PROMPT_TEMPLATE", "SUITE", "BOOTSTRAP", "COPY", "BASE")
 TOKEN = re.compile(r'(?P<string>"(?:[^"\\]|\\.)*")(?P<colon>\s*:)?|(?P<open>[{\[])|[}\]]')
 
 
@@ -148,7 +150,7 @@ def _setting_text(key: str, value: object) -> str | None:
         return None
     if isinstance(value, list) and key == "BOOTSTRAP":
         return None  # This form is part of `Project`.
-    items = value if isinstance(value, list) and key in LIST_KEYS else [value]
+    items = value if isinstance(value, list) and key in (*LIST_KEYS, *ORDER_KEYS) else [value]
     return LIST_SEPARATOR.join(_item_text(key, item) for item in items)
 
 

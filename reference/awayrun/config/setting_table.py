@@ -284,6 +284,8 @@ LIST_KEYS = (
     *("ALLOW_PATH", "COPY"),
 )
 LIST_SEPARATOR = ";"
+ORDER_KEYS = ("MODELS", "ENGINES")  # Each holds names in order of preference.
+PROGRAM_KEYS = tuple(name.upper() for name in ENGINE_NAMES)
 # For these, an empty value means "none". For any other key it is the same as no value.
 EMPTIABLE_KEYS = (*LIST_KEYS, "SUITE", "BOOTSTRAP")
 # The keys that are left out are common names, which may be exported for another purpose.

@@ -76,6 +76,15 @@ class Settings(NamedTuple):
 LOG_NAME = "watchdog.log"
 
 
+def account_of(engine: str) -> str:
+    """Return the name under which an engine's account is stored. The first engine's is empty."""
+    return "" if engine == ENGINE_NAMES[0] else engine
+
+
+def engine_of(account: str) -> str:
+    return account or ENGINE_NAMES[0]
+
+
 @lru_cache
 def tag_of(iteration: int) -> str:
     """Return the tag of a launch, such as `iter-007`, which names its files and its claim."""
@@ -102,6 +111,7 @@ class Places:
         self.instance_lock = f"{scratch}/watchdog.pidlock"
         self.entry_prompt = f"{scratch}/entry-prompt.md"
         self.detected = f"{scratch}/detected.json"  # What arming found out about the project.
+        self.pace = f"{scratch}/pace.json"  # The pace of the repository's earlier nights.
         self.login_check = f"{scratch}/preflight"  # The result of the first firing's login check.
         self.starts_at = f"{scratch}/starts-at"  # Epoch seconds, if the start was put off.
         self.merged_into = f"{scratch}/merged-into"  # The branch that `away merge --base` named.

@@ -1,6 +1,7 @@
 """The engines that there are, and what must hold for all of them at once."""
 
 import re
+from collections.abc import Sequence
 from functools import lru_cache
 
 from awayrun.config.settings import Settings
@@ -14,10 +15,10 @@ BY_NAME = {engine.name: engine for engine in ENGINES}
 BY_ACCOUNT = {engine.account: engine for engine in ENGINES}
 CONFIG_PATHS = tuple(path for engine in ENGINES for path in engine.config_paths)
 LOGIN_VARIABLES = tuple(name for engine in ENGINES for name in engine.login_variables)
-
-
-def engine_for(settings: Settings, files: Files, processes: Processes, checkout: str) -> Engine:
-    return ENGINES[0](settings, files, processes, checkout)
+LOGIN_COMMANDS = {"claude": "claude auth login", "codex": "codex login"}
+PRODUCTS = {"claude": "Claude Code", "codex": "Codex"}
+# Each of these variables moves an engine's folder, and so its login's file, out of the home folder.
+LOGIN_FILES = {"CLAUDE_CONFIG_DIR": ".credentials.json", "CODEX_HOME": "auth.json"}
 
 
 def engines_for(
@@ -32,6 +33,25 @@ def engines_for(
 def owner_of(model: str) -> str:
     """Return the name of the engine whose vendor has this model, or nothing if none is known to."""
     return next((each.name for each in ENGINES if re.search(each.model_names, model, re.I)), "")
+
+
+def has_prices(name: str) -> bool:
+    """Return whether an engine states dollars, so that caps in dollars can hold it."""
+    return "budget" in BY_NAME[name].enforces
+
+
+def choice_problem(engine: str, model: str, engines: Sequence[str]) -> str:
+    """Return why `engines` cannot serve this engine and model, as the rest of a sentence."""
+    owner = owner_of(model)
+    if engine and engine not in BY_NAME:
+        return f"has the unknown engine {engine!r}; use {', '.join(BY_NAME)} or nothing"
+    if engine and owner not in ("", engine):
+        return f"is pinned to {engine}, but {model} is a model of {owner}; change one of the two"
+    if (needed := engine or owner) in ("", *engines):
+        return ""
+    what = f"is pinned to {engine}" if engine else f"names {model}, a model of {owner}"
+    option = f"--engines {','.join([*engines, needed])}"
+    return f"{what}, which ENGINES does not name; change that, or arm with {option}"
 
 
 def is_litter(path: str, mode: int, size: int) -> bool:

@@ -15,14 +15,13 @@ from typing import Literal, NamedTuple
 from awayrun.account.breaker import (
     SILENCE_SECONDS,
     Breaker,
-    Hold,
     advice,
     describe,
     resumption,
     stored_time,
 )
 from awayrun.account.circuit import Circuit
-from awayrun.config.settings import Places
+from awayrun.config.settings import Places, Settings
 from awayrun.engines.claude.engine import ClaudeEngine
 from awayrun.engines.claude.invocation import METERED_VARIABLES
 from awayrun.engines.claude.login import ask_login
@@ -44,6 +43,7 @@ from awayrun.guard.probe import ask_briefly
 from awayrun.guard.program import REAL_VARIABLE, find_claude
 from awayrun.layout import NOTIFY_URLS_FILE
 from awayrun.nights import ArmedNights, put_off_until, read_settings
+from awayrun.outcomes import WEEKLY_WINDOW
 from awayrun.ports import Locks
 from awayrun.system.confinement import sandbox_problem
 from awayrun.system.notify.notifier import Outbox, describe_channels
@@ -82,28 +82,34 @@ def worst(findings: list[Finding]) -> Level:
 
 
 def check_breaker(circuit: Circuit, zone: tzinfo) -> list[Finding]:
+    account, name = circuit.account, f"{circuit.account} breaker".strip()
     if circuit.is_corrupt():
         summary = f"{circuit.path} is corrupt, so the breaker counts as closed"
-        return [Finding("breaker", "warning", summary, "claude-quota-guard --reset")]
-    holds = circuit.peek().holds
-    return [_hold_finding(hold, zone) for hold in holds] or [Finding("breaker", "fine", "closed")]
-
-
-def _hold_finding(hold: Hold, zone: tzinfo) -> Finding:
-    level: Level = "broken" if hold.kind in ("auth", "billing") else "warning"
-    summary = f"open, {describe(hold)}: {hold.detail}. Resumes {resumption(hold, zone)}"
-    return Finding("breaker", level, summary, advice(hold))
-
-
-def check_windows(breaker: Breaker, zone: tzinfo) -> list[Finding]:
+        fix = "Delete that file." if account else "claude-quota-guard --reset"
+        return [Finding(name, "warning", summary, fix)]
     findings = []
-    for name, (used, resets_at) in breaker.running_windows().items():
+    for hold in circuit.peek().holds:
+        level: Level = "broken" if hold.kind in ("auth", "billing") else "warning"
+        summary = f"open, {describe(hold)}: {hold.detail}. Resumes {resumption(hold, zone)}"
+        findings.append(Finding(name, level, summary, advice(hold, account)))
+    return findings or [Finding(name, "fine", "closed")]
+
+
+def check_windows(circuit: Circuit, zone: tzinfo, settings: Settings) -> list[Finding]:
+    """Report an account's windows, and what `settings` let a night take of the week."""
+    findings, quota = [], f"{circuit.account} quota".strip()
+    share, reserve = settings.night_share_pct, settings.weekly_reserve_pct
+    for name, (used, resets_at) in circuit.peek().running_windows().items():
         summary = f"{used:.0%} used, resets {format_moment(resets_at, zone)}"
-        finding = Finding(f"quota {name}", "fine", summary)
+        if name == WEEKLY_WINDOW:
+            summary += f"; a night takes at most {share or 100:g}%, and leaves {reserve:g}%"
+        finding = Finding(f"{quota} {name}", "fine", summary)
         if used >= NEARLY_SPENT:
-            finding = finding._replace(level="warning", fix="Run fewer jobs until the reset.")
+            fix = "Wait for the reset." if circuit.account else "Run fewer jobs until the reset."
+            finding = finding._replace(level="warning", fix=fix)
         findings.append(finding)
-    return findings or [Finding("quota", "fine", "unknown: only stream-json runs report it")]
+    why = "no night has read it lately" if circuit.account else "only stream-json runs report it"
+    return findings or [Finding(quota, "fine", f"unknown: {why}")]
 
 
 def check_success(breaker: Breaker, zone: tzinfo) -> list[Finding]:

@@ -2,15 +2,19 @@
 
 import os
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from typing import Any, NamedTuple
 
-from awayrun.account.breaker import Breaker, Call, Hold, advice, describe
+from awayrun.account.breaker import Breaker, Call, advice, describe
+from awayrun.account.circuit import Circuit
+from awayrun.config.settings import Settings
 from awayrun.engines.claude.invocation import METERED_VARIABLES
 from awayrun.errors import OperatorError
 from awayrun.guard.commands import status_of
 from awayrun.guard.machine import Machine, caller
 from awayrun.guard.probe import run_probe
+from awayrun.guard.program import find_claude
 from awayrun.health.checks import (
     LAST_SUCCESS,
     LEVELS,
@@ -30,6 +34,7 @@ from awayrun.health.checks import (
     read_record,
     worst,
 )
+from awayrun.health.engines import check_engine, other_accounts, probe_engine, settings_in_use
 from awayrun.outcomes import OUTCOMES, Outcome, RunFacts
 from awayrun.system.notify.channels import find_channels
 
@@ -37,6 +42,8 @@ DAY_SECONDS = 86_400
 TOPIC = "health"
 PROBE = "probe"
 TEST_MESSAGE = "test message"
+
+Probe = Callable[[str], tuple[Outcome, RunFacts]]  # It takes the model.
 
 
 class Checkup(NamedTuple):
@@ -49,12 +56,29 @@ def examine(machine: Machine, *, probing: bool) -> Checkup:
     checkup = Checkup([], [], {})
     circuit, zone = machine.circuit, machine.clock.zone
 
+    in_use, others = settings_in_use(machine), list(other_accounts(machine))
+    # Whoever works only with another engine need not have claude.
+    has_claude = not others or _has_use_for_claude(machine, in_use[:-1])
+
+    def check_others() -> list[Finding]:
+        findings = []
+        for name, its_circuit, settings in others:
+            if probing and its_circuit.current().holds:
+                findings += recover(
+                    machine, its_circuit, partial(probe_engine, machine, name, settings)
+                )
+            findings += check_breaker(its_circuit, zone) + check_windows(
+                its_circuit, zone, settings
+            )
+            findings += check_engine(machine, name, settings) if name in settings.engines else []
+        return findings
+
     def check_account() -> list[Finding]:
         breaker = circuit.peek()
         checkup.breaker.update(status_of(breaker))
         return [
             *check_breaker(circuit, zone),
-            *check_windows(breaker, zone),
+            *check_windows(circuit, zone, in_use[0]),
             *check_success(breaker, zone),
         ]
 
@@ -65,9 +89,14 @@ def examine(machine: Machine, *, probing: bool) -> Checkup:
         return findings or [Finding("jobs", "fine", "none")]
 
     checks: dict[str, Callable[[], list[Finding]]] = {
-        "probe": lambda: recover(machine) if probing else [],
+        "probe": lambda: (
+            recover(machine, circuit, partial(_probe_claude, machine))
+            if probing and has_claude
+            else []
+        ),
         "breaker": check_account,
-        "claude": check_claude,
+        "claude": check_claude if has_claude else list,
+        "engines": check_others,
         "sandbox": lambda: check_sandbox(machine),
         "clock": lambda: check_clock(machine, checkup.jobs),
         "notifier": lambda: check_notifier(machine.home),
@@ -81,6 +110,17 @@ def examine(machine: Machine, *, probing: bool) -> Checkup:
         checkup.findings.extend(_attempt(name, check))
     checkup.findings.extend(of_jobs)
     return checkup
+
+
+def _has_use_for_claude(machine: Machine, nights: list[Settings]) -> bool:
+    """Return whether claude is installed, or a night or a job needs it."""
+    with suppress(OperatorError, OSError):
+        return bool(
+            any("claude" in each.engines for each in nights)
+            or machine.jobs.list()
+            or find_claude(os.environ)
+        )
+    return False
 
 
 def notify(machine: Machine, findings: list[Finding]) -> None:
@@ -115,31 +155,33 @@ def _attempt(name: str, check: Callable[[], list[Finding]]) -> list[Finding]:
         return [Finding(name, "broken", f"cannot be checked: {error}", fix)]
 
 
-def recover(machine: Machine) -> list[Finding]:
+def recover(machine: Machine, circuit: Circuit, probe: Probe) -> list[Finding]:
     """Probe now, whenever the next probe is due, and close the holds that the probe disproves."""
-    holds = machine.circuit.current().holds
+    holds, name = circuit.current().holds, f"{circuit.account} {PROBE}".strip()
     for hold in holds:
         # Under a manual hold the operator wants no calls, and on overage a probe is billed.
         if hold.probe_at is None:
-            return [
-                Finding(
-                    PROBE, "warning", f"not made, because of the {describe(hold)}", advice(hold)
-                )
-            ]
-    scopes = dict.fromkeys(hold.scope for hold in holds) or ["all"]
-    return [_probe(machine, scope, holds) for scope in scopes]
+            summary = f"not made, because of the {describe(hold)}"
+            return [Finding(name, "warning", summary, advice(hold, circuit.account))]
+    findings = []
+    for scope in dict.fromkeys(hold.scope for hold in holds) or ["all"]:
+        model = "" if scope == "all" else scope
+        call = Call(model, caller(), machine.clock.now(), is_probe=True)
+        outcome, facts = probe(model)
+        circuit.update(partial(_record, call, outcome, facts))
+        findings.append(_probe_finding(f"{name} {model}".strip(), outcome, facts))
+    return findings
 
 
-def _probe(machine: Machine, scope: str, holds: list[Hold]) -> Finding:
-    model = "" if scope == "all" else scope
+def _probe_claude(machine: Machine, model: str) -> tuple[Outcome, RunFacts]:
     env = dict(os.environ)
-    if any(hold.kind == "limit" for hold in holds):
+    if any(hold.kind == "limit" for hold in machine.circuit.peek().holds):
         # An API key would pay for the probe, which would then say nothing of the limit.
         env = {name: value for name, value in env.items() if name not in METERED_VARIABLES}
-    call = Call(model, caller(), machine.clock.now(), is_probe=True)
-    outcome, facts = run_probe(model, env, machine.clock)
-    machine.circuit.update(partial(_record, call, outcome, facts))
-    name = f"{PROBE} {model}".strip()
+    return run_probe(model, env, machine.clock)
+
+
+def _probe_finding(name: str, outcome: Outcome, facts: RunFacts) -> Finding:
     if OUTCOMES[outcome.kind].breaker != "served":
         summary = f"failed ({outcome.kind}): {outcome.reason}"
         if outcome.kind == "limit":

@@ -76,8 +76,8 @@ def _remove_transcripts(night: NightOnDisk) -> None:
     sessions = {(each.account, each.session) for each in night.state.launches.values()}
     for account, session in sessions:
         if re.fullmatch(r"[\da-f-]{36}", session):
-            home = os.path.expanduser("~")
-            folder, pattern = BY_ACCOUNT[account].session_files(session, home, os.environ)
+            home, env = os.path.expanduser("~"), {**os.environ, **night.settings.exported}
+            folder, pattern = BY_ACCOUNT[account].session_files(session, home, env)
             for path in list(Path(folder).glob(pattern)):
                 night.files.remove(str(path))
                 with suppress(OSError):  # The folder goes with its last session.

@@ -43,9 +43,10 @@ class Pace(NamedTuple):
 
 
 class Forecast(NamedTuple):
-    rows: int  # This many of the rows that are left are likely to finish.
+    rows: int  # This many rows are likely to finish,
+    rows_left: int  # of this many.
     until: float
-    week_share: float | None  # This is of the first account's week, if its rate is known.
+    week_shares: Mapping[str, float]  # What that takes of each account whose rate is known.
 
 
 def rows_left(settings: Settings, rows: Sequence[Row]) -> int:
@@ -121,20 +122,28 @@ class Outlook:
         # The last of the quota goes to finishing a few rows, and not to starting many.
         return max(1, min(enough, ceil(min(to_spend, most)), int(best / row)))
 
-    def forecast(self, lanes: int) -> Forecast:
-        row, seconds = self._pace.agent_seconds, self._seconds
-        rows = min(self._rows, int(self._work(lanes, seconds) / row + 0.5))
-        work = min(rows * row, self._work(lanes, seconds))
-        # No row is done sooner than one row takes, however many lanes there are.
-        low, high = min(self._pace.lane_seconds * bool(rows), seconds), seconds
+    def forecast(self, lanes: float, running: int = 0) -> Forecast:
+        """Return what at most so many lanes will do. The `running` rows count as half done."""
+        row, seconds, head_start = self._pace.agent_seconds, self._seconds, running / 2
+        work = min(self._work(lanes, seconds), max(self._rows - head_start, 0) * row)
+        rows = min(self._rows, int(work / row + head_start + 0.5))
+        if not self._settings.lanes:  # `auto` goes up and down, and so averages a fraction.
+            tenths = (n / 10 for n in range(10, int(lanes * 10)))
+            lanes = next((n for n in tenths if self._work(n, seconds) >= work - row / 2), lanes)
+            work = min(work, self._work(lanes, seconds))
+        low, high = 0.0, seconds
         while high - low > FORECAST_STEP_SECONDS:
             middle = (low + high) / 2
             low, high = (low, middle) if self._work(lanes, middle) >= work else (middle, high)
-        rate = self._pace.rates.get(next(iter(self._gates)), Rates()).week
-        on_first = min(work, *(_allowed(each, lanes, seconds) for each in self._limits[0]))
-        return Forecast(rows, self._now + high, on_first * rate if rate else None)
+        shares = {}
+        for account, limits in zip(self._gates, self._limits, strict=True):
+            part = min(work, *(_allowed(each, lanes * self._duty, high) for each in limits))
+            work -= part
+            if part > 0 and (rate := self._pace.rates.get(account, Rates()).week):
+                shares[account] = round(part * rate, 4)
+        return Forecast(rows, self._rows, self._now + high, shares)
 
-    def _work(self, lanes: int, seconds: float) -> float:
+    def _work(self, lanes: float, seconds: float) -> float:
         speed = lanes * self._duty
         quota = sum(min(_allowed(each, speed, seconds) for each in it) for it in self._limits)
         return min(self._need, speed * seconds, quota)

@@ -16,7 +16,7 @@ from typing import NamedTuple
 
 from awayrun.config.project import Project
 from awayrun.config.settings import Places, Settings
-from awayrun.engines.registry import LOGIN_VARIABLES, shell_environment
+from awayrun.engines.registry import LOGIN_FILES, LOGIN_VARIABLES, shell_environment
 from awayrun.ports import Command, Confinement, Files, Processes, Sandbox
 from awayrun.project.detection import Part, glob_pattern, is_within
 from awayrun.project.ecosystems import BUILD_CACHE_VARIABLES, ECOSYSTEMS
@@ -154,6 +154,8 @@ class SetupPlan:
             hosts += detected.registries
         needed = [*detected.needed, f"{settings.scratch}/{TOOLS_FOLDER}"]
         private = [self.checkout, self._main_checkout, settings.worktree, settings.scratch]
+        env = {**self._processes.environment, **settings.exported}
+        private += [f"{env[name]}/{file}" for name, file in LOGIN_FILES.items() if env.get(name)]
         return Confinement(
             tuple(writable),
             settings.allow_port,

@@ -6,15 +6,24 @@ Its text is as people and models wrote it, and each view escapes that for its ow
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from datetime import tzinfo
+from functools import cached_property
 from typing import NamedTuple
 
 from awayrun.config.reach import Reach
-from awayrun.config.settings import Places, Settings
+from awayrun.config.settings import Places, Settings, engine_of
 from awayrun.night.events import Checked
 from awayrun.night.state import Launch, NightState, Wait, settings_of, unconfirmed
 from awayrun.nights import ArmedNight
 from awayrun.outcomes import ROWS_OWN_CAUSES
 from awayrun.queue.row import Row
+from awayrun.report.accounts import (
+    AccountSummary,
+    Usage,
+    accounts_of,
+    by_engine,
+    is_priced,
+    usage_of,
+)
 from awayrun.report.checks import describe_check, headline_of
 from awayrun.report.details import Detail, doubts, left_to_do
 from awayrun.report.rows import (
@@ -36,8 +45,8 @@ from awayrun.text.connections import option_for
 from awayrun.text.times import duration
 
 ACCOUNT_FIXES = {
-    "auth": "claude cannot log in; run `claude auth login`.",
-    "billing": "claude is refused for billing; see to the account's credit or spending cap.",
+    "auth": "{engine} cannot log in; run `{log_in}`.",
+    "billing": "{engine} is refused for billing; see to the account's credit or spending cap.",
 }
 PERMISSIONS = {
     "sandbox": "sandbox: agents and checks could write only in their lanes and WRITABLE",
@@ -132,23 +141,24 @@ class Report:
     def is_estimated(self) -> bool:
         return has_estimates(self.state)
 
+    @cached_property
+    def accounts(self) -> list[AccountSummary]:
+        return accounts_of(self.state, self.settings.engines)
+
+    @property
+    def names_engines(self) -> bool:
+        """Return whether an engine other than Claude Code has a part in the night."""
+        return any(each.account for each in self.accounts)
+
+    @cached_property
+    def usage(self) -> Usage:
+        usage = usage_of([*self.state.launches.values()])._replace(usd=self.state.spent_usd)
+        has_prices = any(is_priced(each.account) for each in self.accounts)
+        return usage if has_prices else usage._replace(tokens=usage.tokens or 0)
+
     @property
     def cost(self) -> str:
-        return dollars(self.state.spent_usd, self.is_estimated)
-
-    @property
-    def windows(self) -> dict[str, Sequence[float]]:
-        """Return the latest utilization and reset of each quota window."""
-        latest: dict[str, Sequence[float]] = {}
-        for launch in sorted(self.state.launches.values(), key=lambda run: run.ended_at or 0):
-            latest.update(launch.windows)
-        return latest
-
-    @property
-    def last_launch(self) -> Launch | None:
-        """Return the latest launch that has ended."""
-        launches = reversed(self.state.launches.values())
-        return next((launch for launch in launches if launch.ended_at is not None), None)
+        return str(self.usage)
 
     @property
     def waits(self) -> list[Wait]:
@@ -249,9 +259,13 @@ class Report:
         is_failing = self.is_over and state.failures >= self.settings.fail_max
         if state.fatal or state.exit_status or is_failing:
             notes.append(Note("", self._breakdown()))
-        if (last := self.last_launch) and last.kind in ACCOUNT_FIXES:
-            fix = ACCOUNT_FIXES[last.kind]
-            notes.append(Note("", f"{fix} At {self.at(last.started_at)} it said: {last.reason}"))
+        for each in self.accounts:
+            if (last := each.last_launch) and last.kind in ACCOUNT_FIXES:
+                from awayrun.engines.registry import LOGIN_COMMANDS
+
+                words = {"engine": each.engine, "log_in": LOGIN_COMMANDS[each.engine]}
+                said = f"At {self.at(last.started_at)} it said: {last.reason}"
+                notes.append(Note("", f"{ACCOUNT_FIXES[last.kind].format_map(words)} {said}"))
         if self.queue_problem:
             text = f"The queue cannot be read, so rows may be missing here: {self.queue_problem}"
             notes.append(Note("", text, [self.commands.read_queue]))
@@ -297,22 +311,27 @@ def headline(report: Report) -> str:
 
 
 def describe_launch(launch: Launch) -> str:
-    what = f"{launch.tag} {launch.role}{', resumed' if launch.resumed else ''}"
+    engine = f" on {launch.account}" if launch.account else ""
+    what = f"{launch.tag} {launch.role}{engine}{', resumed' if launch.resumed else ''}"
     if launch.ended_at is None:
         return f"{what}: running"
-    cost = dollars(launch.cost_usd, launch.estimated)
+    cost = usage_of([launch])
     ending = launch.reason or ("ended normally" if launch.kind == "ok" else launch.kind)
     return f"{what}, {duration(launch.seconds)}, {cost}: {ending}"
 
 
-def effort(summary: RowSummary) -> list[str]:
+def effort(report: Report, summary: RowSummary) -> list[str]:
     record = summary.record
     if not record or not record.launches:
         return []
     words = [
         counted(record.queued.attempts, "attempt"),
-        dollars(summary.cost_usd, summary.is_estimated),
+        str(summary.usage),
     ]
+    if report.names_engines and summary.worked_by:
+        words.append(f"worked by {', then '.join(summary.worked_by)}")
+    if report.names_engines and summary.reviewed_by:
+        words.append(f"reviewed by {summary.reviewed_by}")
     if record.review in ("approved", "sent back"):
         words.append(f"{record.review} in review")
     return words
@@ -433,7 +452,7 @@ def numbers(report: Report) -> list[tuple[str, str, str]]:
         *table,
         ("Tests passed", _tests_passed(report, before), _tests_passed(report, after)),
         ("Iterations", "0", str(state.iteration)),
-        ("Cost", dollars(0), report.cost),
+        ("Cost", dollars(0) if report.usage.tokens is None else "0", report.cost),
     ]
 
 
@@ -458,25 +477,44 @@ def machine_state(report: Report) -> list[tuple[str, str]]:
         "Worktree": "" if report.archive else settings.worktree,
         "Logs": "" if report.archive else settings.scratch,
         "Permissions": PERMISSIONS.get(state.permissions, state.permissions),
-        "Billing": _billing(report),
+        "Billing": _of_each(report, lambda each: _billing(report, each)),
         "Suite": suite_comparison(report),
         "Checks at arming": _uncompared(report),
         "Waits": _waits(report),
         "Crashes": _crashes(report),
-        "Utilization": _utilization(report),
-        "Limit": _limit(report),
+        "Engines": _of_each(report, _work_of) if report.names_engines else "",
+        "Utilization": _of_each(report, _utilization),
+        "Night's share": _of_each(report, lambda each: each.share(settings)),
+        "Limit": _of_each(report, lambda each: _limit(report, each)),
         "Denied outside rows": "; ".join(call for run in rowless for call in run.denials),
         "Lanes with unsaved files": ", ".join(map(report.places.lane, state.retired_lanes)),
     }
     return [(name, value) for name, value in facts.items() if value]
 
 
-def _billing(report: Report) -> str:
-    settings = report.settings
-    if settings.billing == "api":
+def _of_each(report: Report, describe: Callable[[AccountSummary], str]) -> str:
+    return ". ".join(by_engine((each, describe(each)) for each in report.accounts))
+
+
+def _work_of(account: AccountSummary) -> str:
+    if not account.launches:
+        return "not used"
+    worked, reviewed = (
+        len({run.row for run in account.launches if run.role == role})
+        for role in ("work", "review")
+    )
+    return (
+        f"worked {counted(worked, 'row')} and reviewed {reviewed}, for {usage_of(account.launches)}"
+    )
+
+
+def _billing(report: Report, account: AccountSummary) -> str:
+    settings, has_prices = report.settings, is_priced(account.account)
+    if settings.billing == "api" and has_prices:
         return "API key"
     overage = ", paid overage allowed" if settings.allow_overage else ""
-    return f"subscription{overage}; costs are what the same use would cost at API prices"
+    prices = "costs are what the same use would cost at API prices"
+    return f"subscription{overage}; {prices if has_prices else 'it states tokens, and no price'}"
 
 
 def suite_comparison(report: Report) -> str:
@@ -514,23 +552,24 @@ def _crashes(report: Report) -> str:
     if state.crashes:
         revivals = ", ".join(report.at(revived) for _, revived in state.crashes)
         found.append(f"the watchdog died and was revived at {revivals}")
-    if died := sum(has_crashed(launch) for launch in state.launches.values()):
-        found.append(f"{counted(died, 'run')} of claude crashed or hung")
+    died = Counter(run.account for run in state.launches.values() if has_crashed(run))
+    for account, count in died.items():
+        found.append(f"{counted(count, 'run')} of {engine_of(account)} crashed or hung")
     return "; ".join(found) or "none"
 
 
-def _limit(report: Report) -> str:
+def _limit(report: Report, account: AccountSummary) -> str:
     """Say when the limit resets, if one still stood when the night got this far."""
-    last = report.last_launch
+    last = account.last_launch
     if not last or last.kind != "limit" or not last.resets_at or last.resets_at <= report.until:
         return ""
     return f"resets at {report.at(last.resets_at)}"
 
 
-def _utilization(report: Report) -> str:
-    launches, found = report.state.launches.values(), []
-    for name, (used, _) in report.windows.items():
-        peak = max(launch.windows[name][0] for launch in launches if name in launch.windows)
+def _utilization(account: AccountSummary) -> str:
+    found = []
+    for name, (used, _) in account.windows.items():
+        peak = max(each[name][0] for each in account.readings if name in each)
         higher = f" (peak {peak:.0%})" if peak > used else ""
         found.append(f"{window_name(name)} {used:.0%}{higher}")
     return f"{', '.join(found)}, as last seen" if found else "not reported"

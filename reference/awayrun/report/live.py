@@ -19,7 +19,7 @@ from awayrun.report.contents import flaky
 from awayrun.report.rows import FINISHED, RowSummary, Standing
 from awayrun.report.status import STOP_WORDS, Status, StatusReader, doing, remedy, status_lines
 from awayrun.report.terminal import is_ascii_only, open_console
-from awayrun.report.wording import dollars, plain
+from awayrun.report.wording import plain
 
 REFRESH_SECONDS = 0.5
 
@@ -181,11 +181,13 @@ class Screen:
         lines += self._bar(status), self._line(report.tally)
         if flakes := flaky(report):
             lines.append(self._line(" ".join(note.text for note in flakes), "yellow"))
-        return [
-            *lines,
-            self._ends(Text(status.spend, "dim"), status.utilization),
-            Text(),
-        ]
+        used = status.utilization
+        is_one = len(report.accounts) == 1
+        lines.append(self._ends(Text(status.spend, "dim"), "".join(used) * is_one))
+        lines += [self._line(each, "dim") for each in ([] if is_one else used)]
+        if status.forecast and (words := status.outlook):
+            lines.append(self._line(f"Forecast: {words}", "dim"))
+        return [*lines, Text()]
 
     def _bar(self, status: Status) -> Text:
         report, bar, count = status.report, Text(), 0
@@ -210,8 +212,8 @@ class Screen:
                 (f"  {summary.standing:{standings}}  ", STYLES.get(summary.standing, "dim")),
                 plain(summary.goal, MAX_LINE_CHARS),
             )
-            cost = dollars(summary.cost_usd) if summary.cost_usd else ""
-            lines.append(self._ends(line, f"~{cost}" if summary.is_estimated else cost))
+            usage = summary.usage
+            lines.append(self._ends(line, usage.brief if usage.usd or usage.tokens else ""))
             for detail in _details(status, summary):
                 words = " " * (ids + 2) + plain(detail, MAX_LINE_CHARS)
                 lines.append(self._fit(Text(words, "dim"), self._width))

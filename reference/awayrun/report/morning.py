@@ -189,7 +189,7 @@ def _row_lines(report: Report, summary: RowSummary) -> list[str]:
             lines.append(f"  - Sources: {', '.join(map(code, work.answer.sources))}")
         if denials := summary.denials:
             lines.append(f"  - Denied: {', '.join(map(code, denials))}")
-        lines.append(f"  - {', '.join(contents.effort(summary))}")
+        lines.append(f"  - {', '.join(contents.effort(report, summary))}")
     commands = report.commands.for_row(summary)
     if summary.standing in LEFT:
         return lines + _commands([*commands, *report.commands.resume(summary)])

@@ -130,6 +130,8 @@ class Chart:
                 self._add(Band(night.title, 0, TITLE_PX, is_title=True))
             for track in night.tracks:
                 self._add(self._track(night, track))
+                for curve in track.curves:
+                    self._add(self._curve(night, curve))
             for curve in night.curves:
                 self._add(self._curve(night, curve))
         self.height = self.scale_top + SCALE_PX

@@ -3,10 +3,11 @@
 The journal says what the night did, and the queue says what the operator has done since.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from itertools import groupby
 from typing import Literal, NamedTuple
 
-from awayrun.config.settings import Places
+from awayrun.config.settings import Places, engine_of
 from awayrun.engines.answers import NewRow
 from awayrun.night.events import Checked, RowResult
 from awayrun.night.state import Launch, NightState, RowState, is_ours
@@ -23,6 +24,7 @@ from awayrun.queue.row import (
     waits_for,
     with_kept_work,
 )
+from awayrun.report.accounts import Usage, usage_of
 from awayrun.report.checks import deciding_run, with_headline
 from awayrun.report.wording import plain
 from awayrun.text.shell import quote
@@ -150,8 +152,24 @@ class RowSummary(NamedTuple):
         return self.record.cost_usd if self.record else 0.0
 
     @property
-    def is_estimated(self) -> bool:
-        return any(launch.estimated for launch in self.launches)
+    def usage(self) -> Usage:
+        return usage_of(self.launches)
+
+    @property
+    def models(self) -> list[str]:
+        """Return the models that worked it, in order."""
+        runs = (run for run in self.launches if run.role != "review")
+        return _in_turn(run.model or f"{engine_of(run.account)}'s default" for run in runs)
+
+    @property
+    def worked_by(self) -> list[str]:
+        return _in_turn(engine_of(run.account) for run in self.launches if run.role != "review")
+
+    @property
+    def reviewed_by(self) -> str:
+        """Return the engine that gave its latest review, or ""."""
+        reviews = [run for run in self.launches if run.role == "review" and run.kind == "ok"]
+        return engine_of(reviews[-1].account) if reviews else ""
 
     @property
     def last_check(self) -> Checked | None:
@@ -180,6 +198,10 @@ class RowSummary(NamedTuple):
         if record.review == "no verdict":
             found.append("Its review gave no verdict.")
         return found
+
+
+def _in_turn(names: Iterable[str]) -> list[str]:
+    return [name for name, _ in groupby(names)]
 
 
 def summarize_rows(state: NightState, rows: Sequence[Row], max_attempts: int) -> list[RowSummary]:
@@ -372,7 +394,11 @@ class Suggestions:
                 folder = self._places.lane(launch.lane) if launch.lane else self._worktree
                 words = BY_ACCOUNT[launch.account].resume_line(launch.session)
                 line = f"cd {quoted(folder)} && {' '.join(map(quoted, words))}"
-                return [Suggestion("Resume its session", line)]
+                return [
+                    Suggestion(
+                        "Resume its session" + f" in {launch.account}" * bool(launch.account), line
+                    )
+                ]
         return []
 
     def _on_row(self, verb: str, row_id: str, rest: str = "") -> str:

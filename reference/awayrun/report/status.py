@@ -1,9 +1,9 @@
 """Reads a night's status from outside, without loading rich, and gives it as lines or JSON."""
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, Literal, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
-from awayrun.config.settings import Places
+from awayrun.config.settings import Places, engine_of
 from awayrun.errors import OperatorError
 from awayrun.night.journal import JournalFollower, last_lines
 from awayrun.night.state import POLLED_CAUSES, Launch
@@ -13,16 +13,30 @@ from awayrun.ports import Clock, Files, Locks
 from awayrun.queue.file import QueueFile
 from awayrun.queue.table import Queue
 from awayrun.report import details
+from awayrun.report.accounts import (
+    AccountSummary,
+    Windows,
+    by_engine,
+    is_priced,
+    usage_of,
+    utilization,
+)
 from awayrun.report.checks import headline_of
 from awayrun.report.contents import Note, Report, flaky
 from awayrun.report.rows import CARRY_OVER, LANDED, MEANINGS, RowSummary
-from awayrun.report.wording import MAX_GOAL_CHARS, counted, plain, window_name
+from awayrun.report.wording import MAX_GOAL_CHARS, counted, plain, wrapped
 from awayrun.text.times import duration
+
+if TYPE_CHECKING:  # Only a night that is not over needs these, and they take long to load.
+    from awayrun.account.breaker import Breaker
+    from awayrun.night.pace import Forecast
 
 State = Literal["armed", "disarmed", "working", "waiting", "closing", "dead", "over"]
 Stop = Literal["STOP", "STOP_NOW"]
 
 OUTPUT_TAIL_BYTES = 256 * 1024
+FORECAST_SECONDS = 60  # A forecast is kept this long, unless the journal or the queue changes.
+LABEL_COLUMNS = 13
 MAX_NEEDS_SHOWN = 5
 MAX_LANDED_SHOWN = 20
 MAX_PHRASE_CHARS = 300
@@ -44,26 +58,53 @@ class Status(NamedTuple):
     state: State
     stop: Stop | None
     activities: Mapping[int, str]  # It maps an iteration to what its running agent did last.
-    windows: Mapping[str, Sequence[float]]  # Those that have reset since are left out.
+    windows: Mapping[str, Windows]  # By account. Those that have reset since are left out.
     next_firing: float | None
     last_log_line: str  # It is set only when no watchdog is running.
     report_path: str  # It is set once the night is over.
     starts_at: float | None  # It is set if the start was put off.
     may_go_on: bool  # It is over, but its STOP is gone and it has time left.
     builds_on: Sequence[str] = ()  # The earlier nights whose work it started from.
+    breakers: Mapping[str, "Breaker"] = {}  # By account. A night that is ending has none,
+    forecast: "Forecast | None" = None  # and no forecast.
 
     @property
     def spend(self) -> str:
         report = self.report
         cap = report.settings.night_cap_usd
-        of_cap = "" if cap is None else f" of ${cap:g}"
+        of_cap = (
+            ""
+            if cap is None
+            else f" of ${cap:g}"
+            if report.usage.tokens is None
+            else f" (cap ${cap:g})"
+        )
         return f"{report.cost}{of_cap}{', plus what is running' if report.state.running else ''}"
 
     @property
-    def utilization(self) -> str:
-        return ", ".join(
-            f"{window_name(name)} {used:.0%}" for name, (used, _) in self.windows.items()
-        )
+    def utilization(self) -> list[str]:
+        return by_engine((it, utilization(self.windows[it.account])) for it in self.report.accounts)
+
+    @property
+    def outlook(self) -> str:
+        """Return the forecast in words, or nothing for a night that is ending."""
+        if not self.breakers:
+            return ""
+        from awayrun.report.forecast import describe_forecast
+
+        return describe_forecast(self.forecast, self.report.now, self.report.zone)
+
+    def breaker_of(self, account: str) -> str:
+        if account not in self.breakers:
+            return ""
+        from awayrun.account.breaker import describe
+
+        holds = [
+            f"open ({describe(hold)}) until "
+            + (self.report.at(hold.until) if hold.stated else "a probe passes")
+            for hold in self.breakers[account].holds
+        ]
+        return "; ".join(holds) or "closed"
 
     @property
     def hard_stop(self) -> str:
@@ -73,8 +114,10 @@ class Status(NamedTuple):
         )
 
     def progress_of(self, launch: Launch) -> str:
-        lane = f" in lane {launch.lane}" if launch.lane and self.report.settings.lanes > 1 else ""
-        words = f"{ROLE_WORDS[launch.role]}{lane}, {duration(self.report.now - launch.started_at)}"
+        has_lanes = max(self.report.settings.lanes, self.report.state.lanes, launch.lane) > 1
+        where = f" on {engine_of(launch.account)}" * self.report.names_engines
+        where += f" in lane {launch.lane}" if launch.lane and has_lanes else ""
+        words = f"{ROLE_WORDS[launch.role]}{where}, {duration(self.report.now - launch.started_at)}"
         activity = self.activities.get(launch.iteration)
         return f"{words}: {activity}" if activity else words
 
@@ -89,8 +132,10 @@ class StatusReader:
         next_firing: Callable[[], float | None] | None = None,
         has_unmerged: Callable[[], bool | None] = lambda: None,
         has_moved: Callable[[str], bool] = lambda commit: False,
+        circuit_path: str = "",
     ) -> None:
-        self._has_moved = has_moved
+        self._has_moved, self._circuit_path = has_moved, circuit_path
+        self._foreseen: tuple[object, Forecast | None] = None, None
         self._next_firing, self._has_unmerged = next_firing, has_unmerged
         self.files, self.places = files, Places(night.settings)
         self._night, self._clock, self._locks = night, clock, locks
@@ -138,9 +183,13 @@ class StatusReader:
         state = _state_of(report, stop)
         running = report.state.running if report.is_alive else {}
         self._outputs = {number: self._output_of(launch) for number, launch in running.items()}
-        windows = dict(report.windows)
-        for _, facts in self._outputs.values():
-            windows.update(facts.windows)
+        is_ahead = state in ("armed", "working", "waiting", "dead") and not stop
+        breakers, forecast = self._look_ahead(report) if is_ahead else ({}, None)
+        windows = {each.account: each.windows for each in report.accounts}
+        for account, breaker in breakers.items():
+            windows[account].update(breaker.running_windows())
+        for number, (_, facts) in self._outputs.items():
+            windows[running[number].account].update(facts.windows)
         paths = (places.report, places.stray_report) if state == "over" else ()
         reports = {path: at for path in paths if (at := self.files.modified_at(path)) is not None}
         return Status(
@@ -148,14 +197,32 @@ class StatusReader:
             state,
             None if state == "over" else stop,
             {iteration: facts.activity for iteration, (_, facts) in self._outputs.items()},
-            {name: seen for name, seen in windows.items() if not 0 < seen[1] <= report.now},
+            {
+                account: {name: seen for name, seen in its.items() if not 0 < seen[1] <= report.now}
+                for account, its in windows.items()
+            },
             self._next_firing() if self._next_firing else None,
             "".join(last_lines(self.files, places.log, 1)) if state in ("armed", "dead") else "",
             max(reports, key=reports.__getitem__, default=""),
             put_off_until(self.files, self._clock, report.settings) if state == "armed" else None,
             state == "over" and not stop and report.now < report.settings.last_launch_at,
             list(map(name_of, earlier_env_paths(self.files, self._night))),
+            breakers,
+            forecast,
         )
+
+    def _look_ahead(self, report: Report) -> tuple[dict[str, "Breaker"], "Forecast | None"]:
+        """Return each account's breaker, and the forecast."""
+        from awayrun.report.forecast import forecast_of, read_accounts, saved_pace
+
+        settings, state, files, clock = report.settings, report.state, self.files, self._clock
+        path = self.places.dry_run_circuit if settings.away_no_sleep else self._circuit_path
+        start = (not state.started_at and put_off_until(files, clock, settings)) or report.now
+        accounts = read_accounts(settings, state, path, files, self._locks, clock, start)
+        if self._foreseen[0] != (key := (report, report.now // FORECAST_SECONDS)):
+            rows, pace = self._queue.rows if self._queue else (), saved_pace(files, self.places)
+            self._foreseen = key, forecast_of(settings, state, rows, pace, accounts, clock.zone)
+        return {name: breaker for name, (breaker, _) in accounts.items()}, self._foreseen[1]
 
     def _output_of(self, launch: Launch) -> tuple[float | None, RunFacts]:
         """Return when a running agent's output last changed, and the facts in its last part."""
@@ -247,18 +314,26 @@ def status_lines(status: Status, width: int = 0) -> list[str]:
     for launch in report.state.running.values() if report.is_alive else ():
         words = f"{launch.row or launch.tag} {status.progress_of(launch)}"
         lines.append(f"  {plain(words, MAX_PHRASE_CHARS)}")
-    facts = {
+    accounts = report.accounts
+    facts: dict[str, str | list[str]] = {
         "Watchdog": "" if is_over else "alive" if report.is_alive else "not running",
         "Builds on": ", ".join(status.builds_on),
         "Rows": report.tally,
+        "Forecast": status.outlook,
         "Spend": status.spend,
         "Utilization": status.utilization,
+        "Share": by_engine((each, each.share(report.settings)) for each in accounts),
+        "Breaker": by_engine((each, status.breaker_of(each.account)) for each in accounts),
         "Hard stop": "" if is_over else status.hard_stop,
         "Next firing": report.at(status.next_firing) if status.next_firing else "",
         "Last logged": status.last_log_line,
         "Report": status.report_path,
     }
-    lines += ["", *(f"{name:13}{plain(value)}" for name, value in facts.items() if value)]
+    lines.append("")
+    for name, value in facts.items():
+        for index, text in enumerate(filter(None, [value] if isinstance(value, str) else value)):
+            line = f"{'' if index else name:{LABEL_COLUMNS}}{plain(text)}"
+            lines += [line] if name == "Report" else wrapped(line, width, LABEL_COLUMNS)
     lines += _landed(report, width)
     lines += _section("Flaky", flaky(report), width)
     # A missing watchdog has been told of above.
@@ -295,19 +370,12 @@ def _section(heading: str, notes: Sequence[Note], width: int) -> list[str]:
 
 
 def _wrapped(words: str, indent: int, width: int) -> list[str]:
-    line = " " * indent + plain(words, MAX_PHRASE_CHARS)
-    if not width or len(line) <= width:
-        return [line]
-    from textwrap import wrap
-
-    return wrap(
-        line, width, subsequent_indent=" " * 6, break_long_words=False, break_on_hyphens=False
-    )
+    return wrapped(" " * indent + plain(words, MAX_PHRASE_CHARS), width, 6)
 
 
 def status_record(status: Status) -> dict[str, Any]:
     """Return what `away status --json` prints. Times are epoch seconds."""
-    report, state = status.report, status.report.state
+    report, state, forecast = status.report, status.report.state, status.forecast
     wait = state.wait if status.state == "waiting" else None
     return {
         "night": report.night.name,
@@ -329,6 +397,7 @@ def status_record(status: Status) -> dict[str, Any]:
             {
                 "iteration": launch.iteration,
                 "role": launch.role,
+                "engine": engine_of(launch.account),
                 "row": launch.row or None,
                 "lane": launch.lane or None,
                 "started_at": launch.started_at,
@@ -338,9 +407,15 @@ def status_record(status: Status) -> dict[str, Any]:
         ],
         "spend_usd": round(state.spent_usd, 6),
         "spend_is_estimated": report.is_estimated,
-        "utilization": {
-            name: {"used": used, "resets_at": resets_at or None}
-            for name, (used, resets_at) in status.windows.items()
+        "tokens": report.usage.tokens,
+        "utilization": _windows_record(status.windows[report.accounts[0].account]),
+        "accounts": {each.engine: _account_record(status, each) for each in report.accounts},
+        "forecast": forecast
+        and {
+            "rows": forecast.rows,
+            "rows_left": forecast.rows_left,
+            "until": round(forecast.until),
+            "week_shares": {engine_of(name): part for name, part in forecast.week_shares.items()},
         },
         "counts": {standing: report.count(standing) for standing in MEANINGS},
         "rows": [_row_record(summary) for summary in report.summaries],
@@ -353,6 +428,25 @@ def status_record(status: Status) -> dict[str, Any]:
     }
 
 
+def _windows_record(windows: Windows) -> dict[str, Any]:
+    return {name: {"used": used, "resets_at": at or None} for name, (used, at) in windows.items()}
+
+
+def _account_record(status: Status, summary: AccountSummary) -> dict[str, Any]:
+    settings, usage = status.report.settings, usage_of(summary.launches)
+    breaker, has_prices = status.breakers.get(summary.account), is_priced(summary.account)
+    return {
+        "spend_usd": round(usage.usd, 6) if has_prices else None,
+        "tokens": None if has_prices else usage.tokens or 0,
+        "utilization": _windows_record(status.windows[summary.account]),
+        "week_used": summary.week_used,
+        "night_share": settings.night_share_pct / 100 or None,
+        "weekly_reserve": settings.weekly_reserve_pct / 100,
+        "holds": breaker
+        and [{"kind": it.kind, "scope": it.scope, "until": it.until} for it in breaker.holds],
+    }
+
+
 def _row_record(summary: RowSummary) -> dict[str, Any]:
     record, check, work = summary.record, summary.last_check, summary.last_work
     landed = summary.result if summary.has_landed else None
@@ -362,6 +456,8 @@ def _row_record(summary: RowSummary) -> dict[str, Any]:
         "item": summary.row.item,
         "standing": summary.standing,
         "why": summary.why or None,
+        "worked_by": summary.worked_by or None,
+        "reviewed_by": summary.reviewed_by or None,
         "proof": details.proof_of(summary) or None,
         "files": list(landed.files) if landed and landed.files else None,
         "file_count": (landed.file_count or None) if landed else None,

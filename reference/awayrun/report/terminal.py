@@ -63,7 +63,9 @@ def draw(nights: Sequence[Timeline], width: int, ascii_only: bool) -> list[Text]
             lines.append(Text(night.title, "bold"))
         for track in night.tracks:
             lines += pen.track(night, track)
+            lines += [pen.curve(night, curve) for curve in track.curves]
         lines += [pen.curve(night, curve) for curve in night.curves]
+        lines += [Text(" " * NAME_CELLS + note, "dim") for note in night.notes]
         if not night.tracks:
             lines.append(Text("Nothing has run."))
     lines += pen.scale()

@@ -8,8 +8,9 @@ from math import ceil
 from typing import Literal, NamedTuple
 
 from awayrun.night.events import SECOND_LANE, Checked
-from awayrun.night.state import Launch, NightState, RowState, Wait
+from awayrun.night.state import Launch, NightState, RowState, Wait, settings_of
 from awayrun.outcomes import SHORT_WINDOW, WEEKLY_WINDOW
+from awayrun.report.accounts import AccountSummary, accounts_of, by_engine
 from awayrun.report.checks import deciding_run, describe_run
 from awayrun.report.contents import describe_launch, has_crashed, has_estimates, waits_of
 from awayrun.report.wording import dollars, plain, time_of_day, window_name
@@ -64,6 +65,7 @@ class Track(NamedTuple):
     name: str
     bars: Sequence[Bar]
     marks: Sequence[Mark] = ()
+    curves: Sequence["Curve"] = ()  # An account's windows are drawn below its track.
 
 
 class Curve(NamedTuple):
@@ -85,13 +87,19 @@ class Timeline(NamedTuple):
     zone: tzinfo
     tracks: Sequence[Track]
     curves: Sequence[Curve]
+    notes: Sequence[str] = ()
 
 
 def timeline_of(state: NightState, zone: tzinfo, title: str = "", now: float = 0) -> Timeline:
     """Return the night's timeline, which reaches up to `now` if the night is under way."""
     end = state.ended_at or max(now, state.updated_at)
     tracks = [*_lanes(state, end), _waits(state, end), _crashes(state, zone)]
-    curves = [_spend(state), *(_utilization(state, name, end) for name in SHOWN_WINDOWS)]
+    curves, notes, accounts = [_spend(state)], [], accounts_of(state, ())
+    if any(each.account for each in accounts):
+        tracks += [_account(each, end) for each in accounts]
+        notes = by_engine((each, each.share(settings_of(state))) for each in accounts)
+    else:
+        curves += _windows([*state.launches.values()], end)
     return Timeline(
         plain(title),
         state.started_at,
@@ -99,7 +107,25 @@ def timeline_of(state: NightState, zone: tzinfo, title: str = "", now: float = 0
         zone,
         [track for track in tracks if track.bars],
         [curve for curve in curves if curve.points],
+        notes,
     )
+
+
+def _account(account: AccountSummary, end: float) -> Track:
+    """Return when an account worked, and when its breaker held it after a launch."""
+    bars, runs = [], account.launches
+    served = [run.started_at for run in runs if run.effect.breaker == "served"]
+    for run in runs:
+        until = run.ended_at or end
+        if run.role != "probe":
+            bars.append(
+                _bar("work", run.started_at, until, "", f"{run.row} {describe_launch(run)}")
+            )
+        if run.role != "probe" and run.effect.breaker not in ("", None, "served"):
+            back = min([end, run.resets_at or end, *(at for at in served if at >= until)])
+            kind: BarKind = "limit" if run.kind == "limit" else "wait"
+            bars.append(_bar(kind, until, back, "", f"its breaker was open: {run.reason}"))
+    return Track(account.engine, bars, (), _windows(runs, end))
 
 
 def _lanes(state: NightState, end: float) -> list[Track]:
@@ -188,10 +214,15 @@ def _spend(state: NightState) -> Curve:
     return Curve("spend", from_zero, is_money=True, is_estimated=has_estimates(state))
 
 
-def _utilization(state: NightState, name: str, end: float) -> Curve:
+def _windows(launches: Sequence[Launch], end: float) -> list[Curve]:
+    curves = (_utilization(launches, name, end) for name in SHOWN_WINDOWS)
+    return [curve for curve in curves if curve.points]
+
+
+def _utilization(launches: Sequence[Launch], name: str, end: float) -> Curve:
     readings = sorted(
         (launch.ended_at, *launch.windows[name])
-        for launch in state.launches.values()
+        for launch in launches
         if launch.ended_at and name in launch.windows
     )
     points: list[Point] = []

@@ -23,6 +23,18 @@ def visible(block: str) -> str:
     )
 
 
+def wrapped(line: str, width: int, indent: int) -> list[str]:
+    """Break a line between words, and indent its later parts. A `width` of 0 leaves it whole."""
+    if width <= indent or len(line) <= width:
+        return [line]
+    from textwrap import wrap
+
+    later = " " * indent
+    return wrap(
+        line, width, subsequent_indent=later, break_long_words=False, break_on_hyphens=False
+    )
+
+
 def counted(count: int, noun: str, plural: str = "") -> str:
     return f"{count} {noun if count == 1 else plural or noun + 's'}"
 
