@@ -6,6 +6,7 @@ Usage: python benchmarks/forecast.py [FIRST_SEED]
 import json
 import sys
 from dataclasses import replace
+from itertools import product
 from statistics import mean
 
 from rows import night
@@ -22,7 +23,8 @@ from awaysim.memory.world import CIRCUIT_PATH, World
 
 PLANS_USD = (15, 60, 240)
 QUEUES = (15, 50, 160)
-SEEDS = 2
+SEEDS = 4
+EARLIER = 1000  # The earlier night has other rows, and the same suite.
 LATER_SECONDS = 7200
 
 
@@ -54,10 +56,10 @@ def main() -> None:
     first = int(sys.argv[1]) if sys.argv[1:] else 0
     errors: dict[str, list[tuple[float, float, float]]] = {"at arming": [], "after 2 h": []}
     for plan in PLANS_USD:
-        earlier = night(first + SEEDS, plan)
-        state = story_of(simulate(replace(earlier, queue=earlier.queue[:30]))).state
-        history = pace_of(state, state.updated_at)
-        for seed, length in ((s, n) for s in range(first, first + SEEDS) for n in QUEUES):
+        for seed, length in product(range(first, first + SEEDS), QUEUES):
+            earlier = night(seed + EARLIER, plan)
+            state = story_of(simulate(replace(earlier, queue=earlier.queue[:30]))).state
+            history = pace_of(state, state.updated_at)
             scenario, observer = night(seed, plan), Forecaster(history)
             story = story_of(simulate(replace(scenario, queue=scenario.queue[:length]), observer))
             rows, week = story.count("verified"), story.accounts[0].week_used or 0
@@ -65,9 +67,6 @@ def main() -> None:
             for when, (done, used, said) in zip(errors.values(), observer.seen, strict=False):
                 share = used + said.week_shares.get("", 0)
                 when.append(((done + said.rows) / rows - 1, (said.until - end) / 60, share - week))
-                print(
-                    plan, seed, length, rows, done + said.rows, [round(x, 2) for x in when[-1]]
-                )  # DEBUG
     for name, found in errors.items():
         rows_off, minutes, weeks = ([abs(each[part]) for each in found] for part in range(3))
         print(

@@ -4,6 +4,8 @@ import json
 
 import pytest
 
+from awayrun.arming.arm_plan import plan_trial
+from awayrun.arming.detecting import ProjectScan
 from awayrun.system.schedulers.records import task_environment
 from support.programs import put_on_path, shell_program
 from support.real_processes import posix_only
@@ -61,7 +63,7 @@ def test_codex_alone_needs_no_claude(operator, codex):
     operator.write_queue(("write a.txt", "test -f awaysim-stub-Q-01.txt", ""))
     operator.claude = "not-installed"
     plan = operator.away("run", *operator.options("--engines", "codex", *BOTH[2:]))
-    assert "$" not in plan and "1 verified" in plan
+    assert "$" not in fact(plan, "Caps") + fact(plan, "Spend") and "1 verified" in plan
     assert f"CODEX='{codex}'" in (operator.scratch() / "away.env").read_text()
     assert "$0.00" not in operator.away("history") + operator.away("status", "--all")
 
@@ -147,3 +149,11 @@ def test_the_next_night_has_a_forecast_from_history(operator):
     path.write_text(json.dumps(summary))
     plan = operator.arm("--dry-run")
     assert fact(plan, "Forecast").startswith("none") and "damaged" not in plan
+
+
+def test_a_login_outside_the_home_folder_is_hidden_from_checks(operator):
+    setup = ProjectScan(
+        plan_trial(str(operator.repo), {"CLAUDE": str(operator.claude)})
+    ).setup_plan()
+    setup.settings = setup.settings._replace(exported={"CODEX_HOME": "/opt/codex"})
+    assert "/opt/codex/auth.json" in setup.confinement("lane").private

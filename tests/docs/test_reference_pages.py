@@ -20,7 +20,8 @@ def test_each_setting_is_listed_with_its_default():
     assert list(listed) == [setting.key for setting in SETTINGS]
     for name, default in Settings._field_defaults.items():
         if default:
-            assert listed[name.upper()] == f"`{default}`"
+            shown = ",".join(default) if isinstance(default, tuple) else default
+            assert listed[name.upper()] == f"`{shown}`"
 
 
 def test_the_row_diagram_is_the_table_of_moves():

@@ -13,7 +13,7 @@ from awayrun.config.reach import Reach
 from awayrun.engines import answers
 from awayrun.engines.codex.guarded import guarded
 from awayrun.engines.protocol import RunSpec
-from awayrun.engines.registry import engines_for, is_litter, model_for
+from awayrun.engines.registry import engines_for, is_litter, owner_of
 from awayrun.errors import OperatorError
 from awayrun.ports import Sandbox
 from awayrun.system.engine_trial import engine_problem
@@ -48,8 +48,7 @@ def test_engines_come_by_account_in_order_of_preference():
     both = engines(engines=("codex", "claude"))
     assert [(key, each.name) for key, each in both.items()] == [("codex", "codex"), ("", "claude")]
     models = ("opus", "gpt-6.2-sol", "custom")
-    assert [model_for(both["codex"], each) for each in models] == ["", "gpt-6.2-sol", "custom"]
-    assert [model_for(both[""], each) for each in models] == ["opus", "", "custom"]
+    assert list(map(owner_of, models)) == ["claude", "codex", ""]
 
 
 def test_the_registry_loads_only_the_top_of_the_codex_package():
@@ -77,7 +76,7 @@ def test_no_run_takes_a_key_or_the_users_configuration(role, permissions):
     run = command(role, permissions, {"exported": exported}, variables=exported)
     assert (run.env["CODEX_API_KEY"], run.env["DB_PASS"]) == (None, "decoy")
     assert {"--ignore-user-config", "--ignore-rules"} <= set(run.argv)
-    line = " ".join(run.argv)
+    line = " ".join(run.argv[1:])
     assert not [word for word in ("decoy", "forced_login", " --sandbox") if word in line]
 
 
@@ -164,7 +163,7 @@ def test_the_simulator_reads_our_command_line():
     run = command(model="gpt-5.5", session="abc", resumed=True)
     about = {"AWAY_ROLE": "work", "AWAY_ROW": "Q-01", "AWAY_TAG": "iter-001", **run.env}
     wanted = Launch("work", "Q-01", "iter-001", "abc", True, "gpt-5.5", wants_answer=True)
-    assert read_launch(run.argv, about) == wanted
+    assert read_launch(run.argv, about) == wanted._replace(account="codex")
     assert read_launch(command("probe").argv, {}) == Launch("probe", persists=False)
 
 

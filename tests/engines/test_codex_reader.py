@@ -184,12 +184,12 @@ class Following:
 def test_the_rollout_gives_windows_and_credits(home):
     _, facts = Following(home).recorded("ok-using-credits-stream")
     assert facts.windows == {"five_hour": (1, NINE_PM), "seven_day": (0.6, 1799258400)}
-    assert (facts.using_overage, facts.overage_ends_at) == (True, NINE_PM)
+    assert (facts.nears_overage, facts.overage_ends_at) == (True, NINE_PM)
 
 
 def test_with_both_windows_spent_the_later_reset_counts(home):
     outcome, facts = Following(home).recorded("limit-both-windows-stream")
-    assert (outcome.resets_at, facts.using_overage) == (1799258400, False)
+    assert (outcome.resets_at, facts.nears_overage) == (1799258400, False)
 
 
 @pytest.mark.parametrize(
@@ -206,7 +206,7 @@ def test_credits_are_announced_before_they_are_spent(home, readings, has_credits
     run = Following(home)
     for reading in readings:
         facts = run.respond(*reading, has_credits=has_credits)
-    assert (facts.using_overage, facts.overage_ends_at) == (bool(ends_at), ends_at)
+    assert (facts.nears_overage, facts.overage_ends_at) == (bool(ends_at), ends_at)
     assert facts.turns == len(readings)
 
 
@@ -215,17 +215,17 @@ def test_credits_are_not_risked_on_a_run_whose_quota_cannot_be_seen(home, has_cr
     run = Following(home, has_credits=has_credits)
     for number in range(6):
         run.reader.feed(run.stream.response(number, 0.01).encode())
-    assert (run.reader.facts.using_overage, run.reader.facts.turns) == (has_credits, 6)
+    assert (run.reader.facts.nears_overage, run.reader.facts.turns) == (has_credits, 6)
 
 
 def test_a_resumed_run_counts_only_its_own_part(home):
     first = Following(home)
     each = first.respond(0.99).tokens
     second = Following(home, Rollout(first.files, f"{home}/.codex").end_of(THREAD))
-    assert (second.reader.facts.using_overage, second.reader.facts.tokens) == (False, 0)
+    assert (second.reader.facts.nears_overage, second.reader.facts.tokens) == (False, 0)
     second.stream = first.stream
     facts = second.respond(0.01)
-    assert (facts.turns, facts.tokens, facts.using_overage) == (1, each, False)
+    assert (facts.turns, facts.tokens, facts.nears_overage) == (1, each, False)
 
 
 def test_a_rollout_may_hold_anything_and_arrive_in_parts(home):

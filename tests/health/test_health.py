@@ -2,16 +2,19 @@
 
 import json
 import time
+from types import SimpleNamespace
 
 import pytest
 
 from awayrun import layout
 from awayrun.account.breaker import Call
+from awayrun.account.circuit import Circuit, circuit_file
 from awayrun.commands.main import main
 from awayrun.config.env_file import render_settings
+from awayrun.errors import OperatorError
 from awayrun.guard.jobs import Event
 from awayrun.guard.machine import Machine
-from awayrun.health import checks
+from awayrun.health import checks, checkup
 from awayrun.nights import ArmedNights
 from awayrun.outcomes import Outcome, RunFacts
 from awayrun.system.files import SystemFiles, SystemLocks
@@ -19,6 +22,7 @@ from awayrun.system.notify.notifier import Message
 from awayrun.system.schedulers import backends
 from support.guarding import OK_RESULT
 from support.polling import eventually
+from support.programs import shell_program
 from support.real_processes import posix_only
 
 HOUR = 3600
@@ -261,3 +265,40 @@ def test_a_timeout_shows_although_the_job_went_on(rig, health):
     fire(rig, "a", [1])
     rig.jobs.record("a", Event(time.time(), "call", 124, "timeout"))
     assert "timed out" in health()[1]["job a"]
+
+
+def codex_meets(outcome):
+    machine = Machine()
+    path = circuit_file(machine.circuit.path, "codex")
+    sent = []
+    notifier = SimpleNamespace(send=lambda title, body, key: sent.append(f"{title} {body}"))
+    circuit = Circuit(path, machine.files, machine.locks, machine.clock, notifier)
+    circuit.update(lambda it: it.record(Call("", "night", time.time() - 1), outcome, RunFacts()))
+    return sent
+
+
+def test_codexs_breaker_has_its_own_advice_and_recovers_without_claude(capsys, monkeypatch):
+    monkeypatch.setattr(checkup, "find_claude", not_installed)
+    monkeypatch.setenv("CODEX", "awaysim-claude")
+    (notice,) = codex_meets(Outcome("auth", "Your token has expired"))
+    assert "`codex login`" in notice and "claude" not in notice
+    assert main(["health"]) == 2
+    assert "`codex login`" in capsys.readouterr().out
+    assert main(["health", "--recover", "--json"]) < 2
+    found = {
+        each["name"]: each["summary"] for each in json.loads(capsys.readouterr().out)["checks"]
+    }
+    assert (found["codex probe"], found["codex breaker"]) == ("passed", "closed")
+
+
+def test_no_key_pays_for_a_probe_of_codex(capsys, monkeypatch, home):
+    codex = shell_program(home / "codex", 'echo "$1" >>~/calls; echo Logged in using an API key')
+    monkeypatch.setenv("CODEX", str(codex))
+    codex_meets(Outcome("auth", "Your token has expired"))
+    main(["health", "--recover"])
+    assert "it would be paid by" in capsys.readouterr().out
+    assert (home / "calls").read_text() == "login\n"
+
+
+def not_installed(_env):
+    raise OperatorError("claude is not installed")

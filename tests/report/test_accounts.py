@@ -86,7 +86,7 @@ def test_the_forecast_comes_true(night):
     early, later = glimpses(night, [5, 50], status_record)
     assert early["forecast"] is None
     truth = story_of(world_of(night)).count("verified")
-    assert later["counts"]["verified"] + later["forecast"]["rows"] == pytest.approx(truth, 0.15, 1)
+    assert later["counts"]["verified"] + later["forecast"]["rows"] == pytest.approx(truth, 0.1, 2)
 
 
 def test_rows_that_wait_for_each_other_are_forecast_in_one_lane():
@@ -95,3 +95,9 @@ def test_rows_that_wait_for_each_other_are_forecast_in_one_lane():
     night += "\nclaude: {work: {takes: 15m, times: always}}"
     (record,) = glimpses(night, [50], status_record)
     assert 6 <= record["forecast"]["rows"] <= 8
+
+
+def test_the_forecast_waits_for_a_limit_to_reset():
+    night = "queue: 3\nclaude: {Q-02: {ends: limit, takes: 10m, lasts: 2h}}"
+    (record,) = glimpses(night, [30], status_record)
+    assert 0 < record["forecast"]["until"] - record["wait"]["until"] < 1800

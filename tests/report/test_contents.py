@@ -98,11 +98,8 @@ def test_a_long_question_is_given_whole():
 
 
 def test_work_cut_off_by_the_hard_stop_is_unfinished_and_can_be_fetched():
-    story = story_of(
-        world_of(
-            "queue: 2\nsettings: {STOP_AT: 1h, LANES: 1}\nclaude: {Q-01: {takes: 2h, work: partial}}"
-        )
-    )
+    night = "queue: 2\nsettings: {STOP_AT: 1h, LANES: 1}\n"
+    story = story_of(world_of(night + "claude: {Q-01: {takes: 2h, work: partial}}"))
     assert standings(story) == {"Q-01": "unfinished", "Q-02": "untouched"}
     assert story.next_steps()[0].text == "2 rows left for another night."
 

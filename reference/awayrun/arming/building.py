@@ -209,7 +209,7 @@ def _forecast(plan: ArmPlan, pace: Pace | None, permissions: Permissions, starts
         settings, state, shared_circuit_path(), *ports, clock.now() + starts_in
     )
     forecast = forecast_of(settings, state, plan.initial.queue.rows, pace, accounts, clock.zone)
-    return describe_forecast(forecast, clock.now(), clock.zone)
+    return describe_forecast(forecast, settings, clock.now(), clock.zone)
 
 
 def _refuse(found: list[OperatorError]) -> None:

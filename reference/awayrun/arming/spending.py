@@ -28,7 +28,7 @@ def _engines(settings: Settings) -> str:
     first, *others = settings.engines
     if not others:
         return "" if first == "claude" else first
-    return f"{first}, and {', '.join(others)} while that is held; each reviews the other's work"
+    return f"{first}, and {', '.join(others)} while that is held; the other reviews, if it is free"
 
 
 def _models(settings: Settings) -> str:

@@ -2,7 +2,6 @@
 
 import json
 import os
-import re
 import shutil
 from collections.abc import Iterator
 from textwrap import wrap
@@ -132,9 +131,8 @@ def _lines(machine: Machine, record: Record) -> Iterator[str]:
         yield from _fact(job["label"], "; ".join(filter(None, parts)))
     yield from ("", "Account")
     for finding in record["account"]["findings"]:
-        name = re.sub(
-            r"(?<=\w) quota ", " ", window_name(finding["name"])
-        )  # It must fit its column.
+        # "codex quota 5-hour" would not fit the column.
+        name = window_name(finding["name"]).replace(" quota ", " ")
         yield from _fact(name, finding["summary"], finding["fix"])
 
 

@@ -47,6 +47,7 @@ class Forecast(NamedTuple):
     rows_left: int  # of this many.
     until: float
     week_shares: Mapping[str, float]  # What that takes of each account whose rate is known.
+    lacks_reading: bool = False  # A 5-hour window that nothing has read is taken to be unused.
 
 
 def rows_left(settings: Settings, rows: Sequence[Row]) -> int:
@@ -122,11 +123,13 @@ class Outlook:
         # The last of the quota goes to finishing a few rows, and not to starting many.
         return max(1, min(enough, ceil(min(to_spend, most)), int(best / row)))
 
-    def forecast(self, lanes: float, running: int = 0) -> Forecast:
-        """Return what at most so many lanes will do. The `running` rows count as half done."""
-        row, seconds, head_start = self._pace.agent_seconds, self._seconds, running / 2
-        work = min(self._work(lanes, seconds), max(self._rows - head_start, 0) * row)
-        rows = min(self._rows, int(work / row + head_start + 0.5))
+    def forecast(self, lanes: float, begun: Sequence[float] = ()) -> Forecast:
+        """Return what at most so many lanes will do. `begun` has each held row's agent seconds."""
+        row, seconds = self._pace.agent_seconds, self._seconds
+        head_start = sum(min(each, row) for each in begun)
+        needed = max(self._need - head_start, 0)
+        work = min(self._work(lanes, seconds), needed)
+        rows = self._rows if work == needed else int((work + head_start) / row)
         if not self._settings.lanes:  # `auto` goes up and down, and so averages a fraction.
             tenths = (n / 10 for n in range(10, int(lanes * 10)))
             lanes = next((n for n in tenths if self._work(n, seconds) >= work - row / 2), lanes)

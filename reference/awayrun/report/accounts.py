@@ -21,7 +21,7 @@ class Usage(NamedTuple):
     tokens: int | None = None  # It is None if all of them have a price.
 
     def __str__(self) -> str:
-        parts = [dollars(self.usd, self.is_estimated)] * (self.tokens is None or self.usd > 0)
+        parts = [dollars(self.usd, self.is_estimated)] * (self.tokens is None or self.usd >= 0.005)
         return " and ".join(parts if self.tokens is None else [*parts, f"{self.tokens:,} tokens"])
 
     @property

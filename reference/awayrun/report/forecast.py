@@ -12,7 +12,7 @@ from awayrun.account.breaker import Breaker, Call
 from awayrun.account.circuit import circuit_file, read_breaker
 from awayrun.account.spending import WINDOW_SECONDS, OtherNights, SpendingRecord, spending_file
 from awayrun.config.settings import Places, Settings, account_of, engine_of
-from awayrun.night.limits import LaunchGate
+from awayrun.night.limits import LaunchGate, ignored_hold
 from awayrun.night.pace import Forecast, Outlook, Pace, Rates, mean_pace, pace_of
 from awayrun.night.state import NightState
 from awayrun.outcomes import SHORT_WINDOW
@@ -72,17 +72,24 @@ def forecast_of(
     """Return the forecast from the breakers' time on, or None if no row has been timed."""
     now = next(iter(accounts.values()))[0].now
     earlier = [history._replace(rows=min(history.rows, HISTORY_ROWS))] if history else []
-    if not (pace := mean_pace([*earlier, _pace_tonight(state, now)])):
+    begun = [
+        sum(run.seconds if run.ended_at else now - run.started_at for run in row.launches)
+        for row in state.held.values()
+    ]
+    if not (pace := mean_pace([*earlier, _pace_tonight(state, now, begun)])):
         return None
     fresh_at = -inf
     if settings.fresh_at:
         fresh_at = parse_moment(settings.fresh_at, state.started_at or now, zone)
-    gates = {}
+    gates, lacks_reading = {}, False
     for name, (breaker, others) in accounts.items():
-        if pace.rates.get(name, Rates()).window and not breaker.window(SHORT_WINDOW):
+        shut = breaker.gate(settings.model, "", ignored_hold(settings))
+        if shut and shut.hold.stated:
+            breaker = _with_window(breaker, 1, shut.hold.until)
+        elif pace.rates.get(name, Rates()).window and not breaker.window(SHORT_WINDOW):
             # The account has reported its windows before, so the first launch will tell of one.
-            breaker = Breaker(dict(breaker.state), now)
-            breaker.note_windows(Call("", "", now), {SHORT_WINDOW: (0, now + WINDOW_SECONDS)})
+            lacks_reading |= not (gates or state.launches)
+            breaker = _with_window(breaker, 0, now + WINDOW_SECONDS)
         gate = LaunchGate(settings, state, breaker, fresh_at, name, others, is_priced(name))
         held = gate.blocker(settings.model)
         is_lost = held and held.is_sure and settings.last_launch_at <= held.until
@@ -96,13 +103,23 @@ def forecast_of(
         return Forecast(0, left, now, {})
     lanes = settings.most_lanes if settings.lanes or state.permissions in ("", "sandbox") else 1
     outlook = Outlook(settings, pace, gates, left, now)
-    return outlook.forecast(min(lanes, left / chain), len(state.running))
+    return outlook.forecast(min(lanes, left / chain), begun)._replace(lacks_reading=lacks_reading)
 
 
-def _pace_tonight(state: NightState, now: float) -> Pace:
-    """Return the night's pace, with the rows that are under way taken to be half done."""
-    pace, held = pace_of(state, now), len(state.held)
-    scale = (pace.rows + held) / (pace.rows + held / 2) if pace.rows else 1
+def _with_window(breaker: Breaker, used: float, resets_at: float) -> Breaker:
+    """Return a copy of the breaker that has this reading of the 5-hour window."""
+    copy = Breaker(dict(breaker.state), breaker.now)
+    copy.note_windows(Call("", "", breaker.now + 1), {SHORT_WINDOW: (used, resets_at)})
+    return copy
+
+
+def _pace_tonight(state: NightState, now: float, begun: Sequence[float]) -> Pace:
+    """Return the night's pace. Rows that are under way count only if they have run long."""
+    pace = pace_of(state, now)
+    if not (pace.rows and pace.agent_seconds):
+        return pace
+    of_finished = pace.agent_seconds * (pace.rows + len(begun)) - sum(begun)
+    scale = max(1, of_finished / pace.rows / pace.agent_seconds)
     return pace._replace(
         agent_seconds=pace.agent_seconds * scale, lane_seconds=pace.lane_seconds * scale
     )
@@ -122,17 +139,20 @@ def _workable(rows: Sequence[Row], max_attempts: int) -> tuple[int, int]:
     return count, chain
 
 
-def describe_forecast(forecast: Forecast | None, now: float, zone: tzinfo) -> str:
+def describe_forecast(
+    forecast: Forecast | None, settings: Settings, now: float, zone: tzinfo
+) -> str:
     if not forecast:
         return NO_FORECAST
-    rows, left, until, shares = forecast
+    rows, left, until, shares, lacks_reading = forecast
     if not rows:
         return f"none of the {counted(left, 'row')} left is likely to finish" if left else ""
     count = f"about {rows} of {left} rows" if rows < left else f"all {left} rows"
     used = [
         (f"{share:.0%}" if share >= 0.01 else "under 1%")
-        + (f" of {engine_of(account)}'s week" if account or len(shares) > 1 else " of the week")
+        + (f" of {engine_of(account)}'s week" if len(settings.engines) > 1 else " of the week")
         for account, share in shares.items()
     ]
     text = f"{count if left > 1 else 'the one row'}, by about {short_time(until, now, zone)}"
-    return f"{text}, for {' and '.join(used)}" if used else text
+    text += f", using {' and '.join(used)}" * bool(used)
+    return text + ", if your 5-hour window is unused" * lacks_reading

@@ -92,7 +92,8 @@ class Status(NamedTuple):
             return ""
         from awayrun.report.forecast import describe_forecast
 
-        return describe_forecast(self.forecast, self.report.now, self.report.zone)
+        report = self.report
+        return describe_forecast(self.forecast, report.settings, report.now, report.zone)
 
     def breaker_of(self, account: str) -> str:
         if account not in self.breakers:
