@@ -25,5 +25,5 @@ def test_a_laptop_is_told_of_its_lid_and_battery(monkeypatch, battery, words):
 @pytest.mark.parametrize(("hours", "is_noted"), [(None, False), (3, True), (9, False)])
 def test_a_login_that_expires_before_the_hard_stop_is_noted(hours, is_noted):
     login = SimpleNamespace(expires_at=hours and time.time() + hours * 3600)
-    notes = login_notes(login, time.time() + 8 * 3600)
+    notes = login_notes("claude", login, time.time() + 8 * 3600)
     assert ("claude auth login" in "".join(notes)) == is_noted

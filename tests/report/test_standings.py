@@ -56,6 +56,8 @@ def test_the_json_holds_the_same():
     record = json.loads(json.dumps(status_record(status_reader_on(proofs_world()).status())))
     verified, reviewed, _, broken, _, blocked = record["rows"]
     assert verified == {
+        "worked_by": ["claude"],
+        "reviewed_by": None,
         **dict.fromkeys(("why", "not_proved", "review_note", "broken_by", "failure", "left")),
         "id": "Q-01",
         "item": "Add up the basket",

@@ -14,7 +14,8 @@ from awayrun.account.spending import WINDOW_SECONDS, OtherNights, SpendingRecord
 from awayrun.config.settings import Places, Settings, account_of, engine_of
 from awayrun.night.limits import LaunchGate, ignored_hold
 from awayrun.night.pace import Forecast, Outlook, Pace, Rates, mean_pace, pace_of
-from awayrun.night.state import NightState
+from awayrun.night.state import NightState, Spend
+from copy import copy
 from awayrun.outcomes import SHORT_WINDOW
 from awayrun.ports import Clock, Files, Locks
 from awayrun.queue.row import Row, is_open
@@ -81,7 +82,7 @@ def forecast_of(
     fresh_at = -inf
     if settings.fresh_at:
         fresh_at = parse_moment(settings.fresh_at, state.started_at or now, zone)
-    gates, lacks_reading = {}, False
+    state, gates, lacks_reading = _with_running_costs(state, pace, now), dict[str, LaunchGate](), False
     for name, (breaker, others) in accounts.items():
         shut = breaker.gate(settings.model, "", ignored_hold(settings))
         if shut and shut.hold.stated:
@@ -106,11 +107,23 @@ def forecast_of(
     return outlook.forecast(min(lanes, left / chain), begun)._replace(lacks_reading=lacks_reading)
 
 
+def _with_running_costs(state: NightState, pace: Pace, now: float) -> NightState:
+    """Return a copy of the state in which each running launch has been charged for its time."""
+    charged = copy(state)
+    costs = [
+        Spend(now, (now - run.started_at) * pace.rates.get(run.account, Rates()).usd, run.account)
+        for run in state.running.values()
+    ]
+    charged.spending = [*state.spending, *costs]
+    charged.spent_usd += sum(cost.usd for cost in costs)
+    return charged
+
+
 def _with_window(breaker: Breaker, used: float, resets_at: float) -> Breaker:
     """Return a copy of the breaker that has this reading of the 5-hour window."""
-    copy = Breaker(dict(breaker.state), breaker.now)
-    copy.note_windows(Call("", "", breaker.now + 1), {SHORT_WINDOW: (used, resets_at)})
-    return copy
+    changed = Breaker(dict(breaker.state), breaker.now)
+    changed.note_windows(Call("", "", breaker.now + 1), {SHORT_WINDOW: (used, resets_at)})
+    return changed
 
 
 def _pace_tonight(state: NightState, now: float, begun: Sequence[float]) -> Pace:
