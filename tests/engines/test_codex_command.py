@@ -164,7 +164,9 @@ def test_the_simulator_reads_our_command_line():
     about = {"AWAY_ROLE": "work", "AWAY_ROW": "Q-01", "AWAY_TAG": "iter-001", **run.env}
     wanted = Launch("work", "Q-01", "iter-001", "abc", True, "gpt-5.5", wants_answer=True)
     assert read_launch(run.argv, about) == wanted._replace(account="codex")
-    assert read_launch(command("probe").argv, {}) == Launch("probe", persists=False, account="codex")
+    assert read_launch(command("probe").argv, {}) == Launch(
+        "probe", persists=False, account="codex"
+    )
 
 
 @pytest.mark.parametrize(

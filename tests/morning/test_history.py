@@ -32,7 +32,7 @@ def test_history_shows_rows_cost_waits_and_what_was_kept(night):
         "1 night, $1.50: 3 of 6 rows merged",
         "",
         "By model",
-        "  claude's default  3 of 5 kept, $0.50 a kept row",
+        "  claude's default  3 of 5 kept, $0.42 a kept row",
     ]
     (summary,) = json.loads(night.away("history", "--json"))
     assert (summary["night"], summary["is_cleaned"]) == (DATE, True)

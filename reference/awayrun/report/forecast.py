@@ -3,6 +3,7 @@
 import json
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from copy import copy
 from datetime import tzinfo
 from graphlib import CycleError, TopologicalSorter
 from math import inf
@@ -15,7 +16,6 @@ from awayrun.config.settings import Places, Settings, account_of, engine_of
 from awayrun.night.limits import LaunchGate, ignored_hold
 from awayrun.night.pace import Forecast, Outlook, Pace, Rates, mean_pace, pace_of
 from awayrun.night.state import NightState, Spend
-from copy import copy
 from awayrun.outcomes import SHORT_WINDOW
 from awayrun.ports import Clock, Files, Locks
 from awayrun.queue.row import Row, is_open
@@ -82,7 +82,11 @@ def forecast_of(
     fresh_at = -inf
     if settings.fresh_at:
         fresh_at = parse_moment(settings.fresh_at, state.started_at or now, zone)
-    state, gates, lacks_reading = _with_running_costs(state, pace, now), dict[str, LaunchGate](), False
+    state, gates, lacks_reading = (
+        _with_running_costs(state, pace, now),
+        dict[str, LaunchGate](),
+        False,
+    )
     for name, (breaker, others) in accounts.items():
         shut = breaker.gate(settings.model, "", ignored_hold(settings))
         if shut and shut.hold.stated:
