@@ -43,20 +43,18 @@ def test_the_plan_tells_the_defaults(operator):
     assert "odex" not in plan
 
 
-@pytest.mark.parametrize(
-    ("options", "label", "words"),
-    [
-        ("--window-cap-usd 15", "Caps", "$15 in any 5 h, with your other nights"),
-        ("--allow-overage", "Caps", "$40 in any 5 h"),
-        ("--allow-port 5432", "Lanes", "1, since lanes would share the service on ALLOW_PORT"),
-        ("--permissions bypass", "Lanes", "1, since lanes would share ports without the sandbox"),
-        ("--models sonnet,opus", "Model", "sonnet, then opus for a row that fails"),
-        ("--subagents --effort high", "Model", "high effort; subagents allowed"),
-    ],
-)
-def test_the_plan_tells_what_was_chosen(operator, options, label, words):
+def test_the_plan_tells_what_was_chosen(operator):
     operator.write_queue("write a.txt")
-    assert words in fact(operator.arm("--dry-run", *options.split()), label)
+    options = "--window-cap-usd 15 --allow-port 5432 --models sonnet,opus"
+    plan = operator.arm("--dry-run", *options.split())
+    assert "$15 in any 5 h, with your other nights" in fact(plan, "Caps")
+    assert "1, since lanes would share the service on ALLOW_PORT" in fact(plan, "Lanes")
+    assert "sonnet, then opus for a row that fails" in fact(plan, "Model")
+    options = "--allow-overage --permissions bypass --subagents --effort high"
+    plan = operator.arm("--dry-run", *options.split())
+    assert "$40 in any 5 h" in fact(plan, "Caps")
+    assert "1, since lanes would share ports without the sandbox" in fact(plan, "Lanes")
+    assert "high effort; subagents allowed" in fact(plan, "Model")
 
 
 def test_codex_alone_needs_no_claude(operator, codex):

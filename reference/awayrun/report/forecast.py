@@ -82,11 +82,8 @@ def forecast_of(
     fresh_at = -inf
     if settings.fresh_at:
         fresh_at = parse_moment(settings.fresh_at, state.started_at or now, zone)
-    state, gates, lacks_reading = (
-        _with_running_costs(state, pace, now),
-        dict[str, LaunchGate](),
-        False,
-    )
+    state, lacks_reading = _with_running_costs(state, pace, now), False
+    gates: dict[str, LaunchGate] = {}
     for name, (breaker, others) in accounts.items():
         shut = breaker.gate(settings.model, "", ignored_hold(settings))
         if shut and shut.hold.stated:
