@@ -37,6 +37,11 @@ def spending_file(circuit_path: str) -> str:
     return f"{circuit_path.removesuffix('.json')}-spending.json"
 
 
+def night_name(scratch: str, started_at: float) -> str:
+    """A night's folder is free again after `away clean`, so its start tells two nights apart."""
+    return f"{scratch}@{started_at}"
+
+
 class SpendingRecord:
     def __init__(self, path: str, files: Files, locks: Locks, clock: Clock) -> None:
         self.path, self._files, self._locks, self._clock = path, files, locks, clock

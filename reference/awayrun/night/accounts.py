@@ -4,7 +4,7 @@ from functools import partial
 
 from awayrun.account.breaker import Breaker, Call
 from awayrun.account.circuit import Circuit, circuit_file
-from awayrun.account.spending import Charge, Cost, SpendingRecord, spending_file
+from awayrun.account.spending import Charge, Cost, SpendingRecord, night_name, spending_file
 from awayrun.engines.protocol import Engine
 from awayrun.errors import OperatorError
 from awayrun.night.limits import (
@@ -119,5 +119,4 @@ class Account:
 
     @property
     def _night_name(self) -> str:
-        # A night's folder is free again after `away clean`, so its start tells two nights apart.
-        return f"{self._runtime.settings.scratch}@{self._runtime.state.started_at}"
+        return night_name(self._runtime.settings.scratch, self._runtime.state.started_at)

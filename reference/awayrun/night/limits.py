@@ -18,6 +18,7 @@ from awayrun.outcomes import MAX_TRANSIENTS_IN_TURN, SHORT_WINDOW, WEEKLY_WINDOW
 
 LEAST_LAUNCH_USD = 1.0
 NEAR_A_CAP = 0.25
+ROW_COST_MARGIN = 1.25
 # The stream shows neither thinking nor the final count of output tokens. Until this night's runs
 # show by how much its tokens fall short of the reported cost, they are taken to be half of it.
 UNSEEN_COST_FACTOR = 2.0
@@ -81,8 +82,14 @@ class LaunchGate:
         self._by_model: dict[str, Blocker | None] = {}
 
     def grant(self, usd: float, parts: int = 1) -> float:
-        """Return a launch's budget. It gets one of `parts` equal parts of what the caps leave."""
-        return min(usd, max(LEAST_LAUNCH_USD, self.available_usd / parts)) * self._has_dollars
+        """Return a launch's budget. It gets one of `parts` equal parts of what the caps leave.
+
+        It gets more if a row takes more, since a run that is cut short loses its last response.
+        """
+        state, available = self._state, self.available_usd
+        row_usd = state.done_usd / state.done_rows if state.done_rows else 0
+        least = max(LEAST_LAUNCH_USD, min(row_usd * ROW_COST_MARGIN, available))
+        return min(usd, max(least, available / parts)) * self._has_dollars
 
     def spent_since(self, moment: float) -> float:
         """Return what all the nights are known to have spent on the account since then."""

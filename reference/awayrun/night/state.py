@@ -280,6 +280,8 @@ class NightState:
     is_up = False  # A watchdog has started and has not exited cleanly.
     iteration = 0  # The number of the latest launch.
     spent_usd = 0.0
+    done_rows = 0  # This many rows have been done at a cost in dollars,
+    done_usd = 0.0  # and this is their cost.
     wait: Wait | None = None
     failures = 0  # The streak of failed launches.
     failure_kind: Kind = "error"
@@ -521,6 +523,8 @@ class NightState:
             row.objections, row.refusals = 0, ()  # The operator's answer gives it a fresh start.
         if result.status == "done":
             row.work = row.session = row.feedback = ""
+            usd = row.cost_usd
+            self.done_rows, self.done_usd = self.done_rows + bool(usd), self.done_usd + usd
         if result.changed_nothing:
             self.unchanged_rows.add(row.id)
         elif row.work or result.status == "done":

@@ -11,7 +11,7 @@ from typing import Any
 
 from awayrun.account.breaker import Breaker, Call
 from awayrun.account.circuit import circuit_file, read_breaker
-from awayrun.account.spending import WINDOW_SECONDS, OtherNights, SpendingRecord, spending_file
+from awayrun.account.spending import WINDOW_SECONDS, OtherNights, SpendingRecord, night_name, spending_file
 from awayrun.config.settings import Places, Settings, account_of, engine_of
 from awayrun.night.limits import LaunchGate, ignored_hold
 from awayrun.night.pace import Forecast, Outlook, Pace, Rates, mean_pace, pace_of
@@ -54,7 +54,7 @@ def read_accounts(
     now: float,
 ) -> dict[str, tuple[Breaker, OtherNights]]:
     """Return each account's breaker as it stands at `now`, and what other nights spend of it."""
-    accounts, night = {}, f"{settings.scratch}@{state.started_at}"
+    accounts, night = {}, night_name(settings.scratch, state.started_at)
     for account in map(account_of, settings.engines):
         path = circuit_file(circuit_path, account)
         others = SpendingRecord(spending_file(path), files, locks, clock).others(night)

@@ -200,6 +200,7 @@ class Run:
         self.turns += 1
         self.spent_usd += plan.turn_usd
         session.turns_done += 1
+        session.used_usd += plan.turn_usd
         printed = self._print(self._stream.response(self.turns, plan.turn_usd))
         overage = None
         if not self.by_api_key:

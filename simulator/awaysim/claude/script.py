@@ -191,6 +191,7 @@ class Session:
         self.model, self.account = model, account
         # This is the cost that the CLI has saved, to which a killed process adds nothing.
         self.cost_usd = 0.0
+        self.used_usd = 0.0  # This counts every response.
         self.plan: Plan | None = None  # A resume goes on with this step, which was cut short.
         self.turns_done = 0
 

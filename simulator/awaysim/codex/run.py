@@ -19,7 +19,7 @@ class CodexRun(Run):
         super().__init__(claude, launch, row)
         self.family = "codex"
         self._stream = self._codex = stream.Stream(
-            launch.session_id, self._model, self.family, self._session.cost_usd
+            launch.session_id, self._model, self.family, self._session.used_usd
         )
 
     def start(self, claude: FakeClaude) -> list[Action]:
@@ -31,10 +31,7 @@ class CodexRun(Run):
     def signal(self, claude: FakeClaude, force: Force) -> list[Action]:
         is_over = self._exit_code is not None
         actions = super().signal(claude, force)
-        if not actions or is_over:
-            return actions
-        self._session.cost_usd += self.spent_usd * (force == "kill")  # Its file has every count.
-        return actions if force == "kill" else [Exit(1)]
+        return actions if not actions or is_over or force == "kill" else [Exit(1)]
 
     def _failure(self, kind: str) -> Failure:
         return stream.FAILURES[kind]
