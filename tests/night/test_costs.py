@@ -57,7 +57,7 @@ def test_spending_leaves_the_window_after_exactly_five_hours(cap, left):
         (4, T, T + 3 * HOUR),
         (4.5, T, T + 4 * HOUR),
         (9, T, T + 4 * HOUR),
-        (9.5, T, inf),
+        (9.5, T, T + 6.5 * HOUR),
         (0, T + 3 * HOUR, None),
     ],
 )

@@ -63,7 +63,7 @@ def test_a_limit_resets_when_it_did_however_early_it_is_met(tmp_path, capsys):
 
 
 def test_rows_that_the_night_never_reached_are_named_as_guesses(tmp_path, capsys):
-    save_night(f"settings: {{NIGHT_CAP_USD: 8.5}}\n{FOUR_ROWS}", tmp_path)
+    save_night(FOUR_ROWS.replace("LANES: 1", "LANES: 1, NIGHT_CAP_USD: 8.5"), tmp_path)
     _, said = replay(capsys, tmp_path, "--set", "NIGHT_CAP_USD=50")
     assert "Never reached, so taken to succeed in 10 min for $1: Q-03, Q-04" in said
 

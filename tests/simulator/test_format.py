@@ -49,7 +49,7 @@ BOMB = "x:\n  a0: &a0 [x, x, x, x, x, x, x, x]\n" + "".join(
         ("files: {a: x, a/b: y}", 2, "both a file and a folder"),
         ("events:\n  - {do: kill}", 3, "say when"),
         ("events:\n  - {do: suspend, at: +1h}", 3, "needs `lasts`"),
-        ("events:\n  - {do: kill, at: +1h, lasts: 1h}", 3, "kill takes no `lasts`"),
+        ("events:\n  - {do: stop, at: +1h, lasts: 1h}", 3, "stop takes no `lasts`"),
         ("events:\n  - {do: kill, at: '25:00'}", 3, "not a time"),
         ("events:\n  - {do: kill, at: 2020-01-01 00:00}", 3, "before the start"),
         ("events:\n  - {at: +1h}", 3, "`do` is missing"),

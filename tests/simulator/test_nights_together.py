@@ -35,7 +35,9 @@ def test_nights_share_a_cap_equally(lanes, cap):
     ]
     machine.play()
     assert 38 <= spent(nights) <= 40 + RESPONSE_USD
-    assert max(map(done, nights)) - min(map(done, nights)) <= 1
+    shares = [night.spend_usd for night in nights]
+    assert max(shares) - min(shares) <= 2 * RESPONSE_USD
+    assert max(map(done, nights)) - min(map(done, nights)) <= 2  # More lanes leave more half done.
 
 
 def test_nights_share_a_window_that_would_expire_unused():

@@ -12,10 +12,10 @@ from support.scenarios import play, scenario_of
 
 # For each action: the event's keys, and a trace that the night shows only if it happened.
 EFFECTS = {
-    "kill": ("at: +5m", "events: [{event: revived, at: '23:15'}]"),
+    "kill": ("at: +5m", "events: [{event: revived, at: '23:05'}]"),
     "terminate": ("at: +5m", "events: [{event: interrupted, says: shutdown}, watchdog_up]"),
     "start": ("at: +5m", "log: another watchdog is live"),
-    "reboot": ("at: +5m, lasts: 1h", "launches: [{row: Q-01, resumed: true, at: '00:15'}]"),
+    "reboot": ("at: +5m, lasts: 1h", "launches: [{row: Q-01, resumed: true, at: '00:05'}]"),
     "suspend": ("at: +5m, lasts: 1h", "events: [{event: ended, at: '00:10'}]"),
     "step_clock": ("at: +5m, by: -1h", "events: [{event: ended, at: 2027-01-04 23:10, count: 0}]"),
     "fill_disk": ("at: +5m, lasts: 1h, free_mb: 1", "launches: [{row: Q-02, at: '00:05'}]"),
@@ -35,7 +35,7 @@ EFFECTS = {
     "edit_scratch": ("at: +2h, files: {STOP: null}", "events: [{event: night_resumed, at: +2h}]"),
     "remove_claude": ("at: 0, lasts: 20m", "launches: [{row: Q-01, at: '23:30'}]"),
     "forget_sessions": (
-        "at: +6m}, {do: terminate, at: +5m",
+        "at: +5m20s}, {do: terminate, at: +5m10s",
         "launches: [{row: Q-01, resumed: true}, {row: Q-01, resumed: false}]",
     ),
     "open_breaker": ("at: +5m, lasts: 1h", "launches: [{row: Q-02, at: '00:05'}]"),

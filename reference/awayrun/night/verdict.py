@@ -435,13 +435,14 @@ def _reject(row: RowState, evidence: Evidence, why: str, feedback: str = "") -> 
         return Finish(parked(why)._replace(feedback=feedback))
     if evidence.is_self_claimed:
         return Finish(_spend_attempt(row, settings, why))  # An orchestrator has no gates.
+    goes_on = has_next_model(settings, row.queued, launch.model)
     if launch.kind != "ok":
         result = _spend_attempt(row, settings, f"{launch.reason or launch.kind}; {why}", feedback)
-    elif row.gates_none or has_next_model(settings, row.queued, launch.model):
+    elif row.gates_none or goes_on:
         result = _spend_attempt(row, settings, why, feedback)
     else:
         result = RowResult("blocked", "blocked", why, feedback=feedback)
-    return Finish(result._replace(changed_nothing=not row.work))
+    return Finish(result._replace(changed_nothing=not (row.work or goes_on)))
 
 
 def _after_conflict(row: RowState, settings: Settings, candidate: Candidate) -> SendBack | Finish:

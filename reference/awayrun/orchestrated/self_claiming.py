@@ -7,6 +7,7 @@ ordinary row would not land, this one's commits are reverted.
 import os.path
 import re
 from collections.abc import Callable
+from math import inf
 
 from awayrun.config.settings import Settings
 from awayrun.night import events
@@ -58,6 +59,8 @@ def orchestrate(night: Night, start: Start) -> Task[None]:
 def resume(night: Night, launch: Launch, child: Child | None) -> Task[None]:
     if launch.ended_at is None:
         yield from night.launcher.follow(launch, child)
+    while night.state.running:  # A review has been adopted, and must not be paid for again.
+        yield Wake(inf)
     yield from _judge_launch(night, launch)
 
 
@@ -198,7 +201,10 @@ def _review(night: Night, row: RowState, diff: str) -> Task[RowResult | None]:
     ((account, model),) = orchestrators_for(settings, is_mechanical=False)
     gate = night.accounts[account].gate()
     step: Step = TakeReview("no verdict", "no review could be launched")
-    if not (night.halt or gate.blocker(model)):
+    is_over = night.halt or night.is_stopped() or night.clock.now() >= settings.last_launch_at
+    if row.launches[-1].role == "review" and not row.review:
+        step = after_review(row)  # An earlier watchdog launched it.
+    elif not (is_over or gate.blocker(model)):
         budget = gate.grant(min(settings.budget_usd, REVIEW_BUDGET_USD))
         night.workspace.check_out(LANE, night.workspace.tip())
         launched = events.Launched(number, "review", row.id, LANE, model=model, budget_usd=budget)

@@ -59,6 +59,7 @@ class QueueDrains(Invariant):
         self._is_told_to_end = self._is_breaker_reset = False
         self._has_worked: set[Agent] = set()
         self._fruitless: set[str] = set()
+        self._most_fruitless = 0
         # Each is when a watchdog saw a run end, and the run's cost.
         self._costs: list[tuple[float, float]] = []
         self._unseen_usd = 0.0
@@ -70,6 +71,7 @@ class QueueDrains(Invariant):
     def launched(self, agent: Agent) -> None:
         if agent.is_nights and agent.role in ("work", "orchestrate") and not self.truth.is_raced:
             self._most_failures = max(self._failures, self._streak_before + self._unseen_failures)
+            self._most_fruitless = len(self._fruitless)
             self._set_up_wrong.discard(agent.account)
             self._is_told_to_end = self._is_breaker_reset = self._is_judged = False
 
@@ -123,6 +125,7 @@ class QueueDrains(Invariant):
             is_open = agent.role == "orchestrate" and not self._is_settled(agent.row)
             if ending in GOES_TO_CHECK and (is_open or agent not in self._has_worked):
                 self._fruitless.add(agent.row or agent.launch.tag)
+                self._most_fruitless = max(self._most_fruitless, len(self._fruitless))
 
     def happened(self, event: Event) -> None:
         # What held the night when it chose to end is gone by the time of its report.
@@ -160,7 +163,7 @@ class QueueDrains(Invariant):
             or world.places.stop in world.disk.files
             or not truth.queue.is_sound
             or self._most_failures >= settings.fail_max
-            or len(self._fruitless) >= settings.no_progress_max
+            or self._most_fruitless >= settings.no_progress_max
             or not self._has_a_lane
         )
 

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable
 from fnmatch import fnmatchcase
+from itertools import product
 from math import inf
 
 from awayrun.ports import Candidate
@@ -216,6 +217,11 @@ class NoWorkLost(Invariant):
     def passed(self, shell: Shell) -> None:
         if shell.line == self.settings.bootstrap:
             self._set_up.update(shell.effect.touched)
+
+    def happened(self, event: Event) -> None:
+        if self.world.scenario.self_claiming:  # The operator may write over its agent's files.
+            for work, path in product(self._unlanded.values(), event.files):
+                work.pop(path, None)
 
     def edited(self, agent: Agent, path: str, text: str | None) -> None:
         if agent.role not in ("work", "orchestrate") or path.startswith(self._run_folder):
