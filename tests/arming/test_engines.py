@@ -101,8 +101,8 @@ def test_rows_and_models_must_fit_the_engines(operator):
     said = operator.arm("--models", "sonnet,o3", status=1)
     assert "tonight.md:3: Q-1 is pinned to codex, which ENGINES does not name" in said
     assert "tonight.md:4: Q-2 has the unknown engine 'gemini'" in said
-    assert "tonight.md:5: Q-3 names gpt-5, a model of codex" in said
-    assert "MODELS names o3, a model of codex" in said and "4 problem(s)" in said
+    assert "Q-3" not in said  # A gateway may serve its model to claude.
+    assert "MODELS names o3, a model of codex" in said and "3 problem(s)" in said
 
 
 def test_a_rows_engine_is_added_edited_and_carried_over(operator, codex):

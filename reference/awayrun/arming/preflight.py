@@ -20,7 +20,7 @@ from awayrun.config.project import SETTINGS_FILE
 from awayrun.config.setting_table import LIST_KEYS, PROGRAM_KEYS
 from awayrun.config.settings import Settings, account_of
 from awayrun.engines.protocol import Login
-from awayrun.engines.registry import LOGIN_COMMANDS, choice_problem
+from awayrun.engines.registry import LOGIN_COMMANDS, choice_problem, row_problem
 from awayrun.errors import OperatorError
 from awayrun.git.command import Git
 from awayrun.git.copies import DEPENDENCY_FOLDERS, find_copies
@@ -73,7 +73,7 @@ def problems(plan: ArmPlan, setup: SetupPlan, starts_in_seconds: float) -> list[
         cause = by_check[row.check] and f"the check of {row.id} {by_check[row.check]}"
         if not cause and (problem := scope_problem(row.scope, checkout)):
             cause = f"the scope of {row.id} {problem}"
-        if not cause and (problem := choice_problem(row.engine, row.model, plan.settings.engines)):
+        if not cause and (problem := row_problem(row.engine, row.model, plan.settings.engines)):
             cause = f"{row.id} {problem}"
         if cause:
             line = initial.lines.get(row.id, 0)

@@ -189,11 +189,11 @@ def _is_queued(cells: dict[str, str], queue: Queue) -> bool:
 
 def refuse_mistakes(row: Row, trees: list[str], folder: str, night: ArmedNight | None) -> None:
     if row.engine or row.model:
-        from awayrun.engines.registry import choice_problem
+        from awayrun.engines.registry import row_problem
 
         is_bound = night and is_under_way(SystemFiles(), SystemClock(), night.settings)
         engines = night.settings.engines if night and is_bound else ENGINE_NAMES
-        if problem := choice_problem(row.engine, row.model, engines):
+        if problem := row_problem(row.engine, row.model, engines):
             raise OperatorError(f"the row {problem}")
     if row.expect and not row.check:
         raise OperatorError("--expect is text that the check prints, so it needs --check")

@@ -40,6 +40,11 @@ def has_prices(name: str) -> bool:
     return "budget" in BY_NAME[name].enforces
 
 
+def row_problem(engine: str, model: str, engines: Sequence[str]) -> str:
+    """Like `choice_problem`, but a row may name any model that a gateway serves to claude."""
+    return choice_problem(engine, model, engines) if engine or "claude" not in engines else ""
+
+
 def choice_problem(engine: str, model: str, engines: Sequence[str]) -> str:
     """Return why `engines` cannot serve this engine and model, as the rest of a sentence."""
     owner = owner_of(model)
