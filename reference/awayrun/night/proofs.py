@@ -90,11 +90,7 @@ class Runs:
             doubts.append("its check passed already without the change")
         elif before and before.passed:
             doubts.append("its check, with the tests that it brings, passes on the old code too")
-        elif before and _lost_tests(
-            before,
-            self.last("yardstick") if trees.before == trees.base else None,
-            self.last("check"),
-        ):
+        elif before and any(_lost_tests(before, after) for after in self._runs_after()):
             doubts.append("tests that ran before the change are now skipped or no longer run")
         for run in (self.last("yardstick"), self.last("suite yardstick")):
             if run and not run.passed:
@@ -119,6 +115,11 @@ class Runs:
             words.append("the suite fails without it too")
         return ", ".join(words)
 
+    def _runs_after(self) -> list[Checked | None]:
+        """Return the runs on the new code that should have the tests of the run before."""
+        has_same_tests = self._trees.before == self._trees.base
+        return [self.last("check"), self.last("yardstick") if has_same_tests else None]
+
     def _until_passed(self, purpose: Purpose, line: str, tries: int) -> RunCheck | Checked | None:
         last = self.last(purpose)
         if last and last.passed:
@@ -128,9 +129,8 @@ class Runs:
         return RunCheck(purpose, line, self._row.expect if purpose == "check" else "")
 
 
-def _lost_tests(before: Checked, yardstick: Checked | None, check: Checked | None) -> bool:
+def _lost_tests(before: Checked, after: Checked | None) -> bool:
     """Return whether a test that ran before the change was made to skip, or to vanish."""
-    after = yardstick or check
     if not (before.counts and after and after.counts and after.passed):
         return False
     (passed, failed, skipped), (now_passed, _, now_skipped) = before.counts, after.counts
