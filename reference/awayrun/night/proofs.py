@@ -90,13 +90,14 @@ class Runs:
             doubts.append("its check passed already without the change")
         elif before and before.passed:
             doubts.append("its check, with the tests that it brings, passes on the old code too")
-        elif before and any(_lost_tests(before, after) for after in self._runs_after()):
-            doubts.append("tests that ran before the change are now skipped or no longer run")
         for run in (self.last("yardstick"), self.last("suite yardstick")):
             if run and not run.passed:
                 name = "its check" if run.purpose == "yardstick" else "the suite"
                 said = f" ({run.headline})" if run.headline else ""
                 doubts.append(f"{name} fails{said} unless these are changed too{altered}")
+        failed = before if before and not before.passed else None
+        if failed and any(_lost_tests(failed, after) for after in self._runs_after()):
+            doubts.append("tests that ran before the change are now skipped or no longer run")
         if self._row.check in self._flaky:
             doubts.append(FLAKY)
         if (suite := self.last("suite")) and not suite.passed and not suite.failing:

@@ -196,9 +196,10 @@ class QueueDrains(Invariant):
 
     def _has_landed_unreviewed(self, row_id: str) -> bool:
         """Return whether a row landed without its review, as it may in the close-out."""
-        last = self.truth.last_agent.get(row_id)
-        is_reviewed = not last or (last.role == "review" and last.run.ending == "ok")
-        return self.truth.queue.rows[row_id].agent == "stream-worker" and not is_reviewed
+        row, last = self.truth.queue.rows[row_id], self.truth.last_agent.get(row_id)
+        if last and last.role == "review":
+            return last.run.ending != "ok"
+        return bool(last and (row.agent == "stream-worker" or not row.check))
 
     def _is_window_capped(self, until: float) -> bool:
         """Return whether the window cap holds, with each cost dated when the watchdog learnt it."""
