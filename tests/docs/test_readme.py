@@ -7,7 +7,7 @@ import subprocess
 from support.checkout import ROOT
 from support.programs import shell_program
 
-SET_UP, EVENING, MORNING, JOBS = re.findall(
+SET_UP, NIGHT, JOBS = re.findall(
     r"```sh\n(.*?)```", (ROOT / "README.md").read_text(encoding="utf-8"), re.S
 )
 
@@ -22,8 +22,7 @@ def shell(operator, script):
 
 
 def test_from_a_repository_to_a_merged_night(operator, fake_crontab):
-    shell(operator, EVENING)
-    assert "1 reviewed" in shell(operator, MORNING)
+    assert "1 reviewed" in shell(operator, NIGHT)
     assert (operator.repo / "CONTRIBUTING.md").read_text()
     assert not operator.worktree().parent.exists()
 
