@@ -1,5 +1,6 @@
 """The docs' tables and diagrams say what the code says."""
 
+import ast
 import re
 
 import pytest
@@ -46,3 +47,21 @@ def test_links_lead_somewhere(path):
         if anchor:
             titles = re.findall(r"^#+ (.*)", linked.read_text(encoding="utf-8"), re.M)
             assert anchor in [re.sub(r"[^\w -]", "", t).lower().replace(" ", "-") for t in titles]
+
+
+def test_troubleshooting_quotes_messages_that_the_code_prints():
+    strings = "\n".join(
+        node.value
+        for path in (ROOT / "reference").rglob("*.py")
+        for node in ast.walk(ast.parse(path.read_text(encoding="utf-8")))
+        if isinstance(node, ast.Constant) and isinstance(node.value, str)
+    )
+    symptoms = re.findall(r"^\| (.*?) \|", manual_page("troubleshooting.md"), re.M)
+    messages = re.findall(r"`(.*?)`", "\n".join(symptoms))
+    assert messages
+    assert [message for message in messages if message not in strings] == []
+
+
+def test_the_readme_links_every_page():
+    readme = (ROOT / "README.md").read_text(encoding="utf-8")
+    assert [page.name for page in PAGES[2:] if f"(docs/{page.name})" not in readme] == []
