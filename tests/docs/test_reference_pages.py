@@ -2,10 +2,12 @@
 
 import ast
 import re
+import shlex
 
 import pytest
 
 from awayrun.account.breaker import PROBE_DELAYS_SECONDS
+from awayrun.commands.main import AWAY
 from awayrun.config.setting_table import SETTINGS
 from awayrun.config.settings import Settings
 from awayrun.night.state import MOVES
@@ -65,3 +67,13 @@ def test_troubleshooting_quotes_messages_that_the_code_prints():
 def test_the_readme_links_every_page():
     readme = (ROOT / "README.md").read_text(encoding="utf-8")
     assert [page.name for page in PAGES[2:] if f"(docs/{page.name})" not in readme] == []
+
+
+def test_the_examples_use_commands_and_options_that_exist():
+    manual = "\n".join(page.read_text(encoding="utf-8") for page in PAGES)
+    scripts = "".join(re.findall(r"```sh\n(.*?)```", manual, re.S))
+    examples = re.findall(r"^(?:\w+=\S+ )*away (.*)", scripts, re.M)
+    assert examples
+    parser = AWAY.parser(with_options=True)
+    for example in examples:
+        parser.parse_args(shlex.split(example, comments=True))
