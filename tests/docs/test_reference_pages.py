@@ -1,10 +1,13 @@
 """The docs' tables and diagrams say what the code says."""
 
+import ast
 import re
+import shlex
 
 import pytest
 
 from awayrun.account.breaker import PROBE_DELAYS_SECONDS
+from awayrun.commands.main import AWAY
 from awayrun.config.setting_table import SETTINGS
 from awayrun.config.settings import Settings
 from awayrun.night.state import MOVES
@@ -46,3 +49,31 @@ def test_links_lead_somewhere(path):
         if anchor:
             titles = re.findall(r"^#+ (.*)", linked.read_text(encoding="utf-8"), re.M)
             assert anchor in [re.sub(r"[^\w -]", "", t).lower().replace(" ", "-") for t in titles]
+
+
+def test_troubleshooting_quotes_messages_that_the_code_prints():
+    strings = "\n".join(
+        node.value
+        for path in (ROOT / "reference").rglob("*.py")
+        for node in ast.walk(ast.parse(path.read_text(encoding="utf-8")))
+        if isinstance(node, ast.Constant) and isinstance(node.value, str)
+    )
+    symptoms = re.findall(r"^\| (.*?) \|", manual_page("troubleshooting.md"), re.M)
+    messages = re.findall(r"`(.*?)`", "\n".join(symptoms))
+    assert messages
+    assert [message for message in messages if message not in strings] == []
+
+
+def test_the_readme_links_every_page():
+    readme = (ROOT / "README.md").read_text(encoding="utf-8")
+    assert [page.name for page in PAGES[2:] if f"(docs/{page.name})" not in readme] == []
+
+
+def test_the_examples_use_commands_and_options_that_exist():
+    manual = "\n".join(page.read_text(encoding="utf-8") for page in PAGES)
+    scripts = "".join(re.findall(r"```sh\n(.*?)```", manual, re.S))
+    examples = re.findall(r"^(?:\w+=\S+ )*away (.*)", scripts, re.M)
+    assert examples
+    parser = AWAY.parser(with_options=True)
+    for example in examples:
+        parser.parse_args(shlex.split(example, comments=True))
