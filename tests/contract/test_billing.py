@@ -54,6 +54,27 @@ def test_a_paid_login_in_the_users_settings_is_not_used(arm, cli, way, permissio
     assert {request.credential for request in model.requests} == {"Bearer dummy"}
 
 
+@pytest.mark.parametrize(
+    ("header", "place", "permissions"),
+    [
+        ("x-api-key: paid", "environment", "sandbox"),
+        ("Authorization: Bearer paid", "environment", "allowlist"),
+        ("Authorization: Bearer paid", "settings", "sandbox"),
+        ("X-Api-Key: paid", "settings", "allowlist"),
+    ],
+)
+def test_a_key_among_custom_headers_is_not_used(arm, cli, header, place, permissions):
+    night = arm(1, PERMISSIONS=permissions)
+    env = {"ANTHROPIC_CUSTOM_HEADERS": f"{header}\nX-Team: shop"}
+    if place == "settings":
+        write_files(str(night.home), {".claude/settings.json": json.dumps({"env": env})})
+    else:
+        night.env |= env
+    requests = work(night, cli, {"Q-01": [FINISH]}).requests
+    sent = {(request.credential, request.headers.get("x-team")) for request in requests}
+    assert sent == {("Bearer dummy", "shop")} and night.rows() == [("done", 1)]
+
+
 @pytest.mark.parametrize("way", ["provider", "key", "helper"])
 def test_arming_refuses_a_paid_login(operator, cli, way):
     write_files(str(operator.home), {".claude/settings.json": json.dumps(PAID_SETTINGS[way])})

@@ -21,6 +21,10 @@ PAID = {
     "token": {".env": "export ANTHROPIC_AUTH_TOKEN=paid"},
     "provider": {".env": "export CLAUDE_CODE_USE_BEDROCK=1"},
     "user's settings": {".claude/settings.json": '{"env": {"ANTHROPIC_AUTH_TOKEN": "paid"}}'},
+    "header": {".env": "export ANTHROPIC_CUSTOM_HEADERS='x-api-key: paid'"},
+    "header in settings": {
+        ".claude/settings.json": '{"env": {"ANTHROPIC_CUSTOM_HEADERS": "Authorization: paid"}}'
+    },
     "project's helper": {"app/.claude/settings.json": '{"apiKeyHelper": "echo paid"}'},
 }
 STORED_LOGIN = {

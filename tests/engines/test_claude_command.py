@@ -16,6 +16,7 @@ from awayrun.engines.claude.permissions import (
     sandbox_lines,
 )
 from awayrun.engines.protocol import RunSpec
+from awayrun.engines.registry import shell_environment
 from awayrun.ports import Sandbox
 from awayrun.system.files import SystemFiles
 from awaysim.real.armed import write_files
@@ -176,3 +177,34 @@ def test_long_settings_go_into_a_file():
     sandbox = Sandbox(readable=tuple(f"/folder/{number}" for number in range(10_000)))
     given = command(permissions="sandbox", sandbox=sandbox, file_prefix="/run/")
     assert json.loads(given.files[between(given.argv, "--settings")[1]])["sandbox"]["enabled"]
+
+
+@pytest.mark.parametrize("billing", ["subscription", "api"])
+@pytest.mark.parametrize(
+    ("role", "permissions"),
+    [("probe", None), ("closeout", None), ("work", "bypass"), ("work", "sandbox")],
+)
+def test_no_run_gets_a_key_from_the_custom_headers(tmp_path, role, permissions, billing):
+    name, headers = "ANTHROPIC_CUSTOM_HEADERS", "Authorization: Bearer decoy\r\nX-Team: shop"
+    write_files(str(tmp_path), {".claude/settings.json": json.dumps({"env": {name: headers}})})
+    night = settings(billing=billing, exported={name: headers})
+    processes = SimpleNamespace(find=lambda _: None, environment={"HOME": str(tmp_path)})
+    variables = shell_environment(night, {})
+    spec = RunSpec(role, permissions=permissions, variables=variables, file_prefix="/run/")
+    run = ClaudeEngine(night, SystemFiles(), processes, "/shop").command(spec)
+    assert "X-Team" not in " ".join(run.argv)
+    if billing == "api":
+        assert run.env[name] == variables[name] == headers
+        return
+    assert run.env[name] == "X-Team: shop" and variables[name] is None
+    if permissions != "sandbox":  # A sandboxed run does not load the user's settings.
+        assert json.loads(run.files["/run/settings.json"])["env"][name] == "X-Team: shop"
+
+
+def test_the_users_settings_still_override_inherited_headers_in_the_sandbox(tmp_path):
+    name = "ANTHROPIC_CUSTOM_HEADERS"
+    write_files(str(tmp_path), {".claude/settings.json": json.dumps({"env": {name: "X-Team: a"}})})
+    inherited = {"HOME": str(tmp_path), name: "x-api-key: decoy"}
+    processes = SimpleNamespace(find=lambda _: None, environment=inherited)
+    engine = ClaudeEngine(settings(), SystemFiles(), processes, "/shop")
+    assert engine.command(RunSpec("work", permissions="sandbox")).env[name] == "X-Team: a"

@@ -120,3 +120,14 @@ def test_a_job_served_on_paid_overage_stops_the_next(world, may_bill, action):
     facts = having(RunFacts(), using_overage=True, overage_ends_at=NOON + 600)
     world.guard(in_job=True, may_bill=may_bill).report_call(Outcome("ok"), facts, 0)
     assert world.guard().ask().action == action
+
+
+@pytest.mark.parametrize("place", ["environment", "settings"])
+def test_of_the_custom_headers_only_a_key_is_withheld(rig, place):
+    env = {"ANTHROPIC_CUSTOM_HEADERS": "X-Team: shop\n X-API-Key : decoy\nX-Proxy-Api-Key: own"}
+    if place == "settings":
+        write(rig.home / ".claude/settings.json", {"env": env})
+    seen, stderr = call(rig, env=env if place == "environment" else {})
+    given = seen["env"] if place == "environment" else seen["settings"]["env"]
+    assert given["ANTHROPIC_CUSTOM_HEADERS"] == "X-Team: shop\nX-Proxy-Api-Key: own"
+    assert "withheld a key in ANTHROPIC_CUSTOM_HEADERS" in stderr and "own" not in rig.calls()[-1]

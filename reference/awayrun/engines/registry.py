@@ -1,11 +1,12 @@
 """The engines that there are, and what must hold for all of them at once."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import lru_cache
 
 from awayrun.config.settings import Settings
 from awayrun.engines.claude.engine import ClaudeEngine
+from awayrun.engines.claude.invocation import without_key_headers
 from awayrun.engines.codex.engine import CodexEngine
 from awayrun.engines.protocol import Engine
 from awayrun.ports import Files, Processes
@@ -63,9 +64,10 @@ def is_litter(path: str, mode: int, size: int) -> bool:
     return any(engine.is_litter(path, mode, size) for engine in ENGINES)
 
 
-def shell_environment(settings: Settings) -> dict[str, str | None]:
+def shell_environment(settings: Settings, inherited: Mapping[str, str]) -> dict[str, str | None]:
     """Return the variables for checks. No test that an agent wrote may bill a key."""
     billing = [name for engine in ENGINES for name in engine.billing_variables]
+    billing += without_key_headers({**inherited, **settings.exported})
     return {
         **settings.exported,
         **dict.fromkeys(billing if settings.billing == "subscription" else ()),

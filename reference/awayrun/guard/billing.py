@@ -8,7 +8,12 @@ from __future__ import annotations
 import os
 import sys
 
-from awayrun.engines.claude.invocation import METERED_VARIABLES, on_subscription
+from awayrun.engines.claude.invocation import (
+    HEADERS_VARIABLE,
+    METERED_VARIABLES,
+    on_subscription,
+    without_key_headers,
+)
 from awayrun.errors import OperatorError
 from awayrun.guard.program import before_separator, option_value
 
@@ -21,7 +26,9 @@ BILLING_VARIABLE = "CLAUDE_GUARD_BILLING"
 KEY_HELPER = "apiKeyHelper"
 URL_VARIABLE = "ANTHROPIC_BASE_URL"
 # Settings with none of these are not parsed, since loading `json` would delay the call.
-TELLING_WORDS = [name.encode() for name in (*METERED_VARIABLES, KEY_HELPER, URL_VARIABLE)]
+TELLING_WORDS = [
+    name.encode() for name in (*METERED_VARIABLES, HEADERS_VARIABLE, KEY_HELPER, URL_VARIABLE)
+]
 # The subscription's login may be sent to these, as to any proxy that is given an Anthropic key.
 TRUSTED_HOSTS = (None, "api.anthropic.com", "localhost", "127.0.0.1", "::1")
 
@@ -50,7 +57,9 @@ class Billing:
         if _is_for_another_service(env, settings):
             return
         clean = {name: text for name, text in env.items() if name not in METERED_VARIABLES}
-        undoing = ["--settings", self._settings_without_keys(own)] if in_settings else []
+        clean |= without_key_headers(env)
+        headers = without_key_headers(*map(_variables_in, settings))
+        undoing = ["--settings", self._settings_without_keys(own, headers)] if in_settings else []
         if self._is_subscribed(undoing, clean, cwd):
             end = len(before_separator(argv))  # The last `--settings` is the one that counts.
             self.argv, self.env = [*argv[:end], *undoing, *argv[end:]], clean
@@ -63,7 +72,7 @@ class Billing:
         if self._file and os.path.exists(self._file):
             os.remove(self._file)
 
-    def _settings_without_keys(self, own: str) -> str:
+    def _settings_without_keys(self, own: str, headers: dict[str, str]) -> str:
         """Return a value for `--settings`: the caller's own, with every paid login undone."""
         import json
 
@@ -72,10 +81,10 @@ class Billing:
             raise OperatorError("its --settings are neither a JSON object nor a file of one")
         variables = _variables_in(settings).items()
         kept = {name: text for name, text in variables if name not in METERED_VARIABLES}
-        text = json.dumps(settings | on_subscription(kept), separators=(",", ":"))
+        text = json.dumps(settings | on_subscription(kept | headers), separators=(",", ":"))
         is_file = os.path.isfile(own)
         # Any user can see an argument, and cmd.exe would mangle JSON in one.
-        if not is_file and sys.platform != "win32":
+        if not (is_file or headers) and sys.platform != "win32":
             return text
         from tempfile import mkstemp
 
@@ -143,7 +152,8 @@ def _variables_in(settings: Mapping[str, Any]) -> dict[str, Any]:
 def _paid_logins(settings: Mapping[str, Any]) -> list[str]:
     values = _variables_in(settings) | {KEY_HELPER: settings.get(KEY_HELPER)}
     names = (*METERED_VARIABLES, KEY_HELPER)
-    return [name for name in names if str(values.get(name) or "") not in ("", "0", "false")]
+    paid = [name for name in names if str(values.get(name) or "") not in ("", "0", "false")]
+    return paid + [f"a key in {name}" for name in without_key_headers(values)]
 
 
 def _is_for_another_service(env: Mapping[str, str], settings: list[dict[str, Any]]) -> bool:
@@ -153,7 +163,7 @@ def _is_for_another_service(env: Mapping[str, str], settings: list[dict[str, Any
     variables = dict(env)
     for each in settings:
         variables |= {name: str(value) for name, value in _variables_in(each).items()}
-    if any(variables.get(name, "").startswith("sk-ant-") for name in METERED_VARIABLES):
+    if any("sk-ant-" in variables.get(name, "") for name in (*METERED_VARIABLES, HEADERS_VARIABLE)):
         return False
     try:
         return urlsplit(variables.get(URL_VARIABLE, "")).hostname not in TRUSTED_HOSTS

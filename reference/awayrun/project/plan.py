@@ -196,7 +196,10 @@ class SetupPlan:
         """
         detected = self.detected
         given = {**detected.variables, **self.settings.exported}
-        env: dict[str, str | None] = {**detected.variables, **shell_environment(self.settings)}
+        env = {
+            **detected.variables,
+            **shell_environment(self.settings, self._processes.environment),
+        }
         env |= {name: self._in_lane(given[name], lane) for name in filter(is_search_path, given)}
         for part in detected.parts:
             env |= part.ecosystem.variables

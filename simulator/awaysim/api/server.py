@@ -20,6 +20,7 @@ class Request(NamedTuple):
     body: dict[str, Any]
     by_api_key: bool
     credential: str = ""
+    headers: Mapping[str, str] = {}
 
 
 @contextmanager
@@ -55,7 +56,8 @@ class _Handler(BaseHTTPRequestHandler):
             body = json.loads(data)
             key = self.headers.get("x-api-key")
             credential = key or self.headers.get("authorization", "")
-            reply = self.reply_to(Request(caller.strip("/"), body, bool(key), credential))
+            headers = {name.lower(): value for name, value in self.headers.items()}
+            reply = self.reply_to(Request(caller.strip("/"), body, bool(key), credential, headers))
             if reply is None:
                 self.rfile.read()  # This blocks until the CLI hangs up.
             elif isinstance(reply, Error):

@@ -5,6 +5,7 @@ import shlex
 import stat
 import sys
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from functools import cache, cached_property
 from typing import Any
 
@@ -12,6 +13,7 @@ from awayrun.config.settings import Settings
 from awayrun.engines import answers
 from awayrun.engines.claude import permissions
 from awayrun.engines.claude.invocation import (
+    HEADERS_VARIABLE,
     METERED_VARIABLES,
     PROBE_ENV,
     PROBE_PROMPT,
@@ -20,6 +22,7 @@ from awayrun.engines.claude.invocation import (
     UNATTENDED_ENV,
     on_subscription,
     probe_arguments,
+    without_key_headers,
 )
 from awayrun.engines.claude.isolation import (
     ADVICE,
@@ -72,7 +75,12 @@ class ClaudeEngine(Engine):
         self._deny_rules = DenyRules(files, checkout)
         self._may_bill = settings.billing == "api"
         withheld = dict.fromkeys(() if self._may_bill else METERED_VARIABLES)
-        self._env = {**settings.exported, **withheld, **UNATTENDED_ENV, SUPERVISED_VARIABLE: "1"}
+        self._headers = self._without_keys({**self._inherited, **settings.exported})
+        self._env = {**settings.exported, **withheld, **self._headers, **UNATTENDED_ENV}
+        self._env[SUPERVISED_VARIABLE] = "1"
+
+    def _without_keys(self, env: Mapping[str, str]) -> dict[str, str]:
+        return {} if self._may_bill else without_key_headers(env)
 
     @cached_property
     def _config(self) -> UserConfig:
@@ -153,9 +161,11 @@ class ClaudeEngine(Engine):
         return ["claude", "--resume", session]
 
     def command(self, spec: RunSpec) -> Invocation:
+        files: dict[str, str] = {}
         if spec.role == "probe":
-            argv = [self.program, *probe_arguments(spec.model, self._may_bill)]
-            return Invocation(argv, self._env | PROBE_ENV, PROBE_PROMPT)
+            settings = _settings_argument(self._overrides(PROBE_ENV), spec, files)
+            argv = [self.program, *probe_arguments(spec.model, settings)]
+            return Invocation(argv, self._env | PROBE_ENV, PROBE_PROMPT, files)
         limits = [
             *("--max-turns", str(spec.turns)),
             *("--max-budget-usd", f"{max(spec.budget_usd, 0.0001):g}"),
@@ -167,9 +177,20 @@ class ClaudeEngine(Engine):
             schema = ("--json-schema", _schema(spec.role, spec.kind.finds_work))
             argv = [self.program, *STREAM_ARGUMENTS, *limits, *tools, *schema]
             if not self._may_bill and sys.platform != "win32":
-                argv += ["--settings", json.dumps(on_subscription({}))]
-            return Invocation(argv, self._env, spec.prompt)
+                argv += ["--settings", _settings_argument(self._overrides({}), spec, files)]
+            return Invocation(argv, self._env, spec.prompt, files)
         return self._working_command(spec, limits)
+
+    def _overrides(self, env: Mapping[str, str]) -> dict[str, Any]:
+        """Return settings that set these variables, for a run that loads the user's settings too.
+
+        An `env` block in the user's settings beats our environment, and this one beats that.
+        """
+        if self._may_bill:
+            return {"env": env}
+        with suppress(OSError, OperatorError):
+            env = {**env, **self._config.headers_without_keys()}
+        return on_subscription(env)
 
     def _working_command(self, spec: RunSpec, limits: list[str]) -> Invocation:
         files: dict[str, str] = {}
@@ -190,19 +211,14 @@ class ClaudeEngine(Engine):
             denied = [*self._config.deny_rules, *self._config.rules_of_lane(spec.cwd)]
             files |= isolation.files
         else:
-            # An `env` block in the user's settings beats our environment, and this one beats that.
-            settings = {"env": fixed} if self._may_bill else on_subscription(fixed)
+            settings = self._overrides(fixed)
             if spec.permissions == "allowlist":
                 allowed, advice = _allowlist(spec, files)
                 settings |= allowed
         if rules := self._deny_rules.for_lane(spec.cwd, denied):
             ours = settings.setdefault("permissions", {})
             ours["deny"] = [*ours.get("deny", ()), *rules]
-        text = json.dumps(settings | _lean_settings(spec), separators=(",", ":"))
-        # cmd.exe would mangle JSON in an argument, and any user can see one that holds a hook.
-        if is_batch(program) or "hooks" in settings or len(text) > MAX_ARGUMENT_CHARS:
-            path = f"{spec.file_prefix}settings.json"
-            files[path], text = text, path
+        text = _settings_argument(settings | _lean_settings(spec), spec, files, is_batch(program))
         # A lane's PATH may hold another claude.
         argv = [program if "PATH" in variables else self.program, *STREAM_ARGUMENTS]
         argv += ["--resume" if spec.resumed else "--session-id", spec.session, *limits]
@@ -218,11 +234,14 @@ class ClaudeEngine(Engine):
                 argv += ["--json-schema", schema]
         else:
             argv += ["--agent", ORCHESTRATOR_AGENT]
-        env = {**self._env, **variables, **fixed}
+        env = {**self._env, **variables, **self._headers, **fixed}
         invocation = Invocation([*argv, *_mode_arguments(spec)], env, spec.prompt + advice, files)
         if spec.permissions != "sandbox":
             return invocation
-        env = {**self._users_variables(), **env, **isolation.env}
+        users = self._users_variables()
+        env = {**users, **env, **isolation.env}
+        if HEADERS_VARIABLE in users:  # They override the inherited ones, as they would by day.
+            env[HEADERS_VARIABLE] = users[HEADERS_VARIABLE]
         # Claude starts in the lane, where a relative entry would find the agent's code.
         for name in ("PATH", "LD_LIBRARY_PATH", "DYLD_LIBRARY_PATH"):
             folders = (env.get(name) or self._inherited.get(name, "")).split(":")
@@ -245,8 +264,10 @@ class ClaudeEngine(Engine):
     def _users_variables(self) -> dict[str, str]:
         """Return what the user's own settings add to claude's environment, such as a proxy."""
         own = self._config.own_variables
+        own |= self._without_keys(own)
         safe = permissions.safe_for_claude(own, "\0")
-        return {name: own[name] for name in safe if name not in self._env}
+        ours = {*self._env} - {*self._headers} | {*self._settings.exported}
+        return {name: own[name] for name in safe if name not in ours}
 
     def _shell(self, spec: RunSpec) -> tuple[dict[str, str | None], list[str]]:
         """Return the lane's variables for claude, and the script to run before each command."""
@@ -280,6 +301,19 @@ class ClaudeEngine(Engine):
         if lines and (users_own := self._settings.exported.get(permissions.SCRIPT_VARIABLE)):
             lines.insert(0, f". {shlex.quote(users_own)}")
         return variables, lines
+
+
+def _settings_argument(
+    settings: dict[str, Any], spec: RunSpec, files: dict[str, str], is_for_batch: bool = False
+) -> str:
+    """Return the value for `--settings`: JSON, or the path of a file that is added to `files`."""
+    text = json.dumps(settings, separators=(",", ":"))
+    # Any user can see an argument, and a hook or a header may hold a token.
+    is_private = "hooks" in settings or (spec.file_prefix and settings["env"].get(HEADERS_VARIABLE))
+    if is_private or is_for_batch or len(text) > MAX_ARGUMENT_CHARS:  # cmd.exe would mangle JSON.
+        files[path := f"{spec.file_prefix}settings.json"] = text
+        return path
+    return text
 
 
 def _allowlist(spec: RunSpec, files: dict[str, str]) -> tuple[dict[str, Any], str]:

@@ -18,12 +18,28 @@ METERED_VARIABLES = (
     *(f"CLAUDE_CODE_USE_{name}" for name in ("BEDROCK", "FOUNDRY", "VERTEX", "MANTLE", "GATEWAY")),
     *("CLAUDE_CODE_USE_ANTHROPIC_AWS", "CLAUDE_CODE_USE_ANTHROPIC_GOOGLE_CLOUD"),
 )
-# Set for a guard that the watchdog runs as its CLAUDE: the watchdog has asked the breaker and
-# will tell it the outcome, so the guard only unsets this and becomes the real program.
+# It has one `Name: value` on each line. A key there pays too, and claude does not report it.
+HEADERS_VARIABLE = "ANTHROPIC_CUSTOM_HEADERS"
+KEY_HEADERS = ("x-api-key", "authorization")
+# The watchdog sets this in case its CLAUDE is the guard. It deals with the breaker itself, so the
+# guard then only starts the real program.
 SUPERVISED_VARIABLE = "CLAUDE_GUARD_SUPERVISED"
 
 PROBE_PROMPT = "Reply with the single word OK."
 PROBE_ENV = UNATTENDED_ENV | {"CLAUDE_CODE_MAX_RETRIES": "0", "API_TIMEOUT_MS": "60000"}
+
+
+def without_key_headers(*layers: Mapping[str, object]) -> dict[str, str]:
+    """Return the custom headers' variable without its keys, or nothing if it holds none.
+
+    The layers are sets of variables, of which a later one overrides an earlier one.
+    """
+    kept, has_key = list[str](), False
+    for layer in (each for each in layers if HEADERS_VARIABLE in each):
+        lines = str(layer[HEADERS_VARIABLE]).split("\n")
+        kept = [line for line in lines if line.partition(":")[0].strip().lower() not in KEY_HEADERS]
+        has_key |= kept != lines
+    return {HEADERS_VARIABLE: "\n".join(kept)} if has_key else {}
 
 
 def on_subscription(env: Mapping[str, str]) -> dict[str, object]:
@@ -31,14 +47,13 @@ def on_subscription(env: Mapping[str, str]) -> dict[str, object]:
     return {"env": {**dict.fromkeys(METERED_VARIABLES, ""), **env}, "apiKeyHelper": ""}
 
 
-def probe_arguments(model: str, may_bill: bool = True) -> list[str]:
-    """One turn with no tools. The prompt goes on stdin."""
+def probe_arguments(model: str, settings: str = "") -> list[str]:
+    """Return the arguments for one turn with no tools. `settings` must set `PROBE_ENV`."""
     import json  # The guard loads this module on every call.
 
     # An `env` block in the user's settings beats our environment, and this beats that. On Windows
     # claude may be a .cmd file, which mangles JSON; there only the probe's timeout ends its wait.
-    values = {"env": PROBE_ENV} if may_bill else on_subscription(PROBE_ENV)
-    settings = json.dumps(values, separators=(",", ":"))
+    settings = settings or json.dumps({"env": PROBE_ENV}, separators=(",", ":"))
     return [
         *STREAM_ARGUMENTS,
         *(() if sys.platform == "win32" else ("--settings", settings)),

@@ -16,6 +16,7 @@ from typing import Any, NamedTuple
 
 from awayrun.config.settings import Settings
 from awayrun.engines.claude.events import mapping, sequence, string
+from awayrun.engines.claude.invocation import without_key_headers
 from awayrun.engines.claude.permissions import LOCAL_SETTINGS, parse_rules
 from awayrun.errors import OperatorError
 from awayrun.ports import Files
@@ -85,6 +86,10 @@ class UserConfig:
     def project_variables(self) -> dict[str, str]:
         """The variables that the project's file sets. They may name its scripts."""
         return _variables(self._scopes[1])
+
+    def headers_without_keys(self) -> dict[str, str]:
+        """Return the custom headers that must override the files', if one of those sets a key."""
+        return without_key_headers(*map(_variables, self._scopes))
 
     def kept_settings(self) -> dict[str, Any]:
         kept = {key: scope[key] for scope in self._scopes[:2] for key in KEPT_KEYS if key in scope}
