@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from awayrun.night import by_hand
+from awayrun.night.events import ACCEPT, RECHECK
 from support import scenarios
 from support.checkout import ROOT
 from support.programs import shell_program
@@ -181,7 +181,7 @@ def test_each_row_ticks_its_own_box_and_the_plan_then_offers_only_the_rest(opera
 
 
 @pytest.mark.parametrize(
-    ("request_word", "standing"), [(by_hand.RECHECK, "verified"), (by_hand.ACCEPT, "accepted")]
+    ("request_word", "standing"), [(RECHECK, "verified"), (ACCEPT, "accepted")]
 )
 def test_kept_work_is_judged_again_without_a_launch(request_word, standing):
     check = "grep -q done Q-01.txt" if standing == "verified" else "false"

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from datetime import datetime, tzinfo
 from typing import BinaryIO
 
-from awayrun.engines.claude.reader import SLICE_BYTES
+from awayrun.engines.output import SLICE_BYTES
 from awayrun.engines.registry import BY_NAME
 from awayrun.errors import OperatorError
 from awayrun.outcomes import Outcome

@@ -128,6 +128,7 @@ def judge_again(night: NightOnDisk, row_id: str, accepts: bool) -> tuple[str, Ro
     """Check or accept a parked row's kept work. The result is None if a watchdog is to do it."""
     from awayrun.morning.checks import working_on
     from awayrun.night import by_hand, close
+    from awayrun.night.events import ACCEPT, RECHECK
 
     row_id, is_over = night.own_row(row_id).id, night.is_over()
     if is_over:
@@ -143,7 +144,7 @@ def judge_again(night: NightOnDisk, row_id: str, accepts: bool) -> tuple[str, Ro
             )
         if not (kept := kept_work(row) or (record.kept if record else "")):
             raise OperatorError(f"{row_id} has no kept work, so there is nothing to land")
-        _requeue(night, queue, row, by_hand.ACCEPT if accepts else by_hand.RECHECK, kept)
+        _requeue(night, queue, row, ACCEPT if accepts else RECHECK, kept)
 
     night.edit_queue(ask)
     if not is_over:

@@ -15,7 +15,7 @@ from awayrun.queue.row import Row
 from awayrun.queue.table import Queue
 from awayrun.system.clock import SystemClock
 from awayrun.system.files import SystemFiles, SystemLocks
-from awayrun.system.processes.table import MARKERS_VARIABLE, markers_in
+from awayrun.system.processes.marks import MARKERS_VARIABLE, markers_in
 from awaysim.claude.run import Action, Spend
 from awaysim.claude.script import FakeClaude, Launch
 from awaysim.scenario.queue_text import next_claimable, sound_queue
