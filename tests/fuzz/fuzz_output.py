@@ -9,7 +9,7 @@ from typing import get_args
 import atheris
 
 with atheris.instrument_imports(include=["awayrun"]):
-    from awayrun.engines.claude import framing
+    from awayrun.engines import framing
     from awayrun.engines.claude.reader import OutputReader
     from awayrun.outcomes import Kind
 

@@ -3,7 +3,8 @@
 import pytest
 
 from awayrun.engines.claude.events import latest_spent_reset, message_usd, utilizations
-from awayrun.engines.claude.reader import END_CHARS, Excerpt
+from awayrun.engines.claude.reader import _last_limit
+from awayrun.engines.output import END_CHARS, Excerpt
 from awayrun.outcomes import Outcome
 from support.output import (
     INIT,
@@ -182,7 +183,7 @@ def test_of_several_messages_the_last_counts():
 
 
 def test_an_excerpt_keeps_the_start_the_last_true_limit_and_the_end():
-    excerpt, filler = Excerpt(), "x" * 3 * END_CHARS
+    excerpt, filler = Excerpt(_last_limit), "x" * 3 * END_CHARS
     excerpt.add(filler)
     assert excerpt.text() == filler
     excerpt.add("y")

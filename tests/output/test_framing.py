@@ -8,8 +8,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from awayrun.engines.claude.framing import MAX_NESTED_STRING_CHARS, Abridger
 from awayrun.engines.claude.reader import OutputReader
+from awayrun.engines.framing import MAX_NESTED_STRING_CHARS, Abridger
 from support.output import (
     INIT,
     LIMIT,

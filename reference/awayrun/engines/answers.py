@@ -7,6 +7,7 @@ from awayrun.text.characters import storable
 
 Role = Literal["work", "review", "probe", "closeout", "orchestrate"]
 
+PROBE_PROMPT = "Reply with the single word OK."
 MAX_TEXT_CHARS = 4000
 MAX_ENTRIES = 50
 
@@ -113,7 +114,7 @@ class Answer(NamedTuple):
 
 
 def bounded(value: object, depth: int = 4) -> Any:
-    """An answer cut to a size that is fit for the journal."""
+    """Return the answer, cut to a size that is fit for the journal."""
     if isinstance(value, str):
         return value[:MAX_TEXT_CHARS]
     if isinstance(value, list):

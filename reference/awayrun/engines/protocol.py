@@ -80,7 +80,7 @@ class Reader(Protocol):
 
     @property
     def side_file(self) -> str | None:
-        """A second file whose changes it must be fed for, or nothing. None: it is not found yet."""
+        """Another file to watch for changes. It is empty if there is none, and None until found."""
 
     def feed(self, chunk: bytes) -> None:
         """Take more of stdout. Even an empty chunk brings the facts up to date."""

@@ -67,7 +67,7 @@ class Jobs:
         on_open: OnOpen = "skip",
         timeout_seconds: int | None = None,
     ) -> None:
-        """Replaces an earlier declaration and keeps the log."""
+        """Declare a job. This replaces an earlier declaration, and keeps the log."""
         job = Job(
             label,
             self._clock.now(),
@@ -92,7 +92,7 @@ class Jobs:
         return self._read_job(self.path(label, "json"))
 
     def list(self) -> list[Job]:
-        """Declared jobs and those that have only fired, by label."""
+        """Return the jobs that were declared or have fired, sorted by label."""
         names = (name for name in self._files.names(self._folder) if name.endswith(".json"))
         jobs = (self._read_job(f"{self._folder}/{name}") for name in names)
         return sorted((job for job in jobs if job), key=lambda job: job.label)
@@ -112,7 +112,7 @@ class Jobs:
             self._files.append(log, b"\n" * torn + line)
 
     def events(self, label: str, since: float = 0, at_least: int = 0) -> builtins.list[Event]:
-        """Oldest first: those from `since` on, and older ones to make up `at_least`."""
+        """Return the events from `since` on, oldest first. Older ones make up `at_least`."""
         return self._read_log(self.path(label, "jsonl"), since, at_least)
 
     def calls(self, label: str, since: float = 0) -> builtins.list[Event]:
@@ -130,7 +130,7 @@ class Jobs:
         return events[::-1]
 
     def path(self, label: str, ending: str) -> str:
-        """A file of this job's own: "jsonl" is its log, "out" the output of a catch-up run."""
+        """Return a job's file. The ending "jsonl" is its log, and "out" a catch-up's output."""
         if label == CALLS:
             return f"{self._folder}/calls.{ending}"
         name = "".join(c if c.isascii() and c.isalnum() else "_" for c in label)

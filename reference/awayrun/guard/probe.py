@@ -8,12 +8,8 @@ from types import FrameType
 from typing import TYPE_CHECKING
 
 from awayrun.account.breaker import PROBE_TIMEOUT_SECONDS
-from awayrun.engines.claude.invocation import (
-    PROBE_ENV,
-    PROBE_PROMPT,
-    SUPERVISED_VARIABLE,
-    probe_arguments,
-)
+from awayrun.engines.answers import PROBE_PROMPT
+from awayrun.engines.claude.invocation import PROBE_ENV, SUPERVISED_VARIABLE, probe_arguments
 from awayrun.engines.claude.reader import OutputReader
 from awayrun.errors import OperatorError
 from awayrun.guard.billing import Billing

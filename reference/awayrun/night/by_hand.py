@@ -8,13 +8,11 @@ from itertools import count
 
 from awayrun.errors import OperatorError
 from awayrun.night.context import Night
-from awayrun.night.events import ACCEPT, RECHECK, Request
+from awayrun.night.events import Request
 from awayrun.night.row import claim, resubmit
 from awayrun.night.runtime import Task
 from awayrun.queue.row import kept_work
 from awayrun.queue.table import Queue
-
-__all__ = ["ACCEPT", "RECHECK", "accept", "prepare_any_lane", "recheck"]
 
 
 def recheck(night: Night, row_id: str) -> Task[None]:

@@ -6,7 +6,7 @@ from awayrun.night.runtime import Runtime
 from awayrun.ports import Files
 
 MAX_LOG_BYTES = 100_000_000
-KEPT_BYTES = 1_000_000  # So much is kept of the start of a log that is cut, and of its end.
+KEPT_BYTES = 1_000_000  # A log that is cut keeps this much of its start, and of its end.
 CUT_NOTE = b"\n[The middle of this log was cut, since it grew too large.]\n"
 # On a small disk the limits are lower: this share of what was free when the command started.
 SHARE_OF_FREE = 0.5

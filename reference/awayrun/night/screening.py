@@ -125,7 +125,7 @@ def ignored_source(workspace: Workspace, lane: int, commit: str) -> list[str]:
     """Return the files of source that an agent left in a lane, and that an ignore rule matches."""
     found = [p for p in workspace.set_aside(lane) if _SOURCE.search(p) and not _GENERATED.search(p)]
     if len(found) > MAX_IGNORED_SOURCES:
-        return []  # A tool has made so many.
+        return []  # So many files come from a tool, and not from the agent.
 
     def is_compiled(path: str) -> bool:
         stem = posixpath.basename(path).partition(".")[0]

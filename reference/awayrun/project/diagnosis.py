@@ -16,6 +16,7 @@ from awayrun.ports import Files
 from awayrun.project.detection import is_within
 from awayrun.project.plan import REGISTRIES, SetupPlan
 from awayrun.project.python import normalized
+from awayrun.text.characters import without_colours
 from awayrun.text.connections import refused_connections
 from awayrun.text.shell import quote
 
@@ -38,7 +39,6 @@ MAX_LINE_CHARS = 500
 MAX_DOTENV_BYTES = 1 << 16
 MAX_OUTPUT_BYTES = 1 << 18  # How much of the end of a log is worth judging.
 
-_COLOUR = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 _PROGRAM = re.compile(
     r"^\S+: (?:line )?\d+: (\S+): (?:command )?not found"
     r"|^\S*sh: (\S+): (?:command )?not found"
@@ -110,7 +110,7 @@ def find_missing(failure: Failure, plan: SetupPlan, files: Files) -> Missing | N
 
 def plain_output(output: bytes) -> str:
     """Return a command's output as text, without its colours."""
-    return _COLOUR.sub("", output.decode(errors="replace")).replace("\0", "")
+    return without_colours(output.decode(errors="replace")).replace("\0", "")
 
 
 def is_named(name: str, text: str) -> bool:
@@ -307,6 +307,4 @@ def _hidden(failure: Failure, lines: list[str], plan: SetupPlan, files: Files) -
 def _as_outside(line: str, plan: SetupPlan) -> str:
     """Return a line with the sandbox's home and cache folders turned into the user's own."""
     scratch, home = re.escape(plan.settings.scratch), plan.detected.variables.get("HOME", "~")
-    return re.sub(
-        rf"{scratch}(?:{_OWN_HOME}|/caches/lane-\d+/xdg_cache_home)", lambda _: home, line
-    )
+    return re.sub(scratch + _OWN_HOME, lambda _: home, line)

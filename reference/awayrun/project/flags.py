@@ -26,7 +26,7 @@ def flags_of(changes: Sequence[Change], diff: Callable[[], str]) -> list[str]:
 
 
 def weakened_tests(diff: str) -> list[str]:
-    """What a patch does to tests that the operator should look at."""
+    """Return a clause each for the tests that a patch removes, and for those that it skips."""
     removed = skipped = 0
     for line in diff.split("\n"):
         sign = {"+": 1, "-": -1}.get(line[:1], 0)

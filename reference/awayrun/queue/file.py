@@ -35,7 +35,7 @@ class QueueFile:
         self._queue: Queue | None = None
 
     def read(self) -> Queue:
-        """The same object for as long as the bytes are the same. Change it only in an edit."""
+        """Return the queue, parsed anew only if its bytes changed. Change it only in an edit."""
         if self._blank:
             data = self._files.read(self.path, limit=MAX_BYTES + 1) or self._blank
         else:
@@ -45,7 +45,7 @@ class QueueFile:
         return self._queue
 
     def try_edit(self, owner: str, change: Callable[[Queue], None]) -> bool:
-        """False, with nothing written, if someone else has the lock."""
+        """Change the queue under its lock. Return False, having written nothing, if it is taken."""
         if not self._take_lock():
             return False
         signature = f"{owner} {format_moment(self._clock.now(), self._clock.zone)}\n".encode()
@@ -79,14 +79,14 @@ class QueueFile:
         )
 
     def lock_owner(self) -> str | None:
-        """`<owner> <time>`; empty for a lock with no owner yet, and None for no lock."""
+        """Return `OWNER TIME`, or nothing if the lock has no owner yet, or None if it is free."""
         if self._files.modified_at(self._lock) is None:
             return None
         signature = self._files.read(self._owner_file, limit=MAX_OWNER_BYTES) or b""
         return signature.decode(errors="replace").strip()
 
     def break_lock(self) -> None:
-        """For a caller who knows that the holder is dead."""
+        """Remove the lock. The caller must know that its holder is dead."""
         self._files.remove(self._lock)
 
     def _take_lock(self) -> bool:
@@ -99,9 +99,10 @@ class QueueFile:
         return False
 
     def _remove_stale_lock(self, made_at: float) -> None:
-        """One caller at a time may, or the slower would remove the lock that the faster took.
+        """Remove the lock, unless another caller is doing so.
 
-        That right is a folder too. If its holder died, it passes on under the next name.
+        If two did, the slower would remove the new lock that the faster had taken. So each first
+        makes a ticket folder. If a ticket's maker has died, the next name is used.
         """
         tickets = []
         for turn in range(MAX_BREAKERS):

@@ -45,6 +45,14 @@ class Confined(NamedTuple):
     temp_folder: str = ""  # For the caller to remove afterwards.
 
 
+class Decoys(NamedTuple):
+    folder: str
+    lane: str
+    confinement: Confinement
+    argv: list[str]  # In a sandbox that holds, this command prints "holds".
+    env: dict[str, str]
+
+
 def confine(
     argv: Sequence[str], cwd: str, env: Mapping[str, str], confinement: Confinement
 ) -> Confined:
@@ -153,27 +161,33 @@ def _how_to_start() -> str:
     )
 
 
-def _try_decoys() -> subprocess.CompletedProcess[str]:
-    """Lay out decoys, and run a check that tries them."""
+def lay_out_decoys(stack: ExitStack, with_port: bool = True) -> Decoys:
+    """Make a lane, and things around it that a sandbox must hide. `stack` removes them."""
     if sys.platform == "win32":
         raise NotImplementedError("Windows has no sandbox")
     from awayrun.system import decoys
 
-    with ExitStack() as stack:
-        stack.callback(shutil.rmtree, folder := _make_temp_folder(), ignore_errors=True)
-        os.mkdir(shown := f"{folder}/shown")
-        open(f"{folder}/private", "x").close()
-        port = 0
-        with suppress(OSError):  # With its loopback down, this machine has no port to protect.
+    stack.callback(shutil.rmtree, folder := _make_temp_folder(), ignore_errors=True)
+    os.mkdir(lane := f"{folder}/lane")
+    os.mkdir(shown := f"{folder}/shown")
+    open(f"{folder}/private", "x").close()
+    port = 0
+    with suppress(OSError):  # With its loopback down, this machine has no port to protect.
+        if with_port:
             port = stack.enter_context(socket.create_server(("127.0.0.1", 0))).getsockname()[1]
-        unix = stack.enter_context(socket.socket(socket.AF_UNIX))
-        unix.bind(f"{shown}/s")
-        unix.listen()
-        argv = [os.path.realpath(sys.executable), "-I", "-S", os.path.realpath(decoys.__file__)]
-        argv += [folder, str(port), str(os.getpid())]
-        lane = f"{folder}/lane"
-        env = {**os.environ, "PATH": os.defpath, decoys.VARIABLE: "decoy"}
-        trial = confine(argv, lane, env, Confinement((lane,), readable=(shown,)))
+    unix = stack.enter_context(socket.socket(socket.AF_UNIX))
+    unix.bind(f"{shown}/s")
+    unix.listen()
+    argv = [os.path.realpath(sys.executable), "-I", "-S", os.path.realpath(decoys.__file__)]
+    argv += [folder, str(port), str(os.getpid())]
+    env = {**os.environ, decoys.VARIABLE: "decoy"}
+    return Decoys(folder, lane, Confinement((lane,), readable=(shown,)), argv, env)
+
+
+def _try_decoys() -> subprocess.CompletedProcess[str]:
+    with ExitStack() as stack:
+        _, lane, confinement, argv, env = lay_out_decoys(stack)
+        trial = confine(argv, lane, env | {"PATH": os.defpath}, confinement)
         if trial.temp_folder:
             stack.callback(shutil.rmtree, trial.temp_folder, ignore_errors=True)
         return subprocess.run(

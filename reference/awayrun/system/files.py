@@ -249,7 +249,7 @@ def _pause(deadline: float, path: str) -> None:
 
 
 def _open_lock(path: str) -> int:
-    os.makedirs(os.path.dirname(path) or os.curdir, exist_ok=True)
+    _make_parent(path)
     return os.open(path, os.O_RDWR | os.O_CREAT, 0o666)
 
 
@@ -293,7 +293,7 @@ class SystemLocks:
     def is_held(self, path: str) -> bool:
         try:
             descriptor = os.open(path, os.O_RDONLY)
-        except (FileNotFoundError, NotADirectoryError):
+        except _MISSING:
             return False
         try:
             return _has_holder(descriptor)

@@ -12,7 +12,7 @@ from functools import lru_cache
 
 from awayrun.ports import Confinement, Sandbox
 from awayrun.system.private_home import MAVEN_SETTINGS, make_home
-from awayrun.system.processes.table import MARKERS_VARIABLE
+from awayrun.system.processes.marks import MARKERS_VARIABLE
 from awayrun.system.toolchains import MAX_LINKS, Programs, holds_any, is_in, named_places
 from awayrun.text.secret_variables import looks_secret
 

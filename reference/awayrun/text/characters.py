@@ -1,5 +1,6 @@
 """Turns outside bytes into text, and outside text into what is safe to show or store."""
 
+import re
 from collections.abc import Sequence
 
 from awayrun.errors import OperatorError
@@ -63,6 +64,11 @@ def escape_unprintable(line: str, harmless: str = "") -> str:
         return line
     shown = f"\u00a0\u3000{harmless}"
     return "".join(c if c.isprintable() or c in shown else repr(c)[1:-1] for c in line)
+
+
+def without_colours(text: str) -> str:
+    """Remove the escape sequences that colour a terminal or move its cursor."""
+    return re.sub(r"\x1b\[[\d;?]*+[A-Za-z]", "", text)
 
 
 def storable(text: str) -> str:

@@ -11,12 +11,12 @@ from typing import Any
 
 from awayrun.config.settings import Settings
 from awayrun.engines import answers
+from awayrun.engines.answers import PROBE_PROMPT
 from awayrun.engines.claude import permissions
 from awayrun.engines.claude.invocation import (
     HEADERS_VARIABLE,
     METERED_VARIABLES,
     PROBE_ENV,
-    PROBE_PROMPT,
     STREAM_ARGUMENTS,
     SUPERVISED_VARIABLE,
     UNATTENDED_ENV,
@@ -34,6 +34,7 @@ from awayrun.engines.claude.login import ask_login, ask_payer
 from awayrun.engines.claude.permissions import DenyRules
 from awayrun.engines.claude.reader import OutputReader
 from awayrun.engines.claude.user_config import UserConfig
+from awayrun.engines.launching import SEARCH_PATHS, absolute_only, too_old_for_sandbox
 from awayrun.engines.protocol import Ask, Engine, Invocation, Login, RunSpec
 from awayrun.errors import OperatorError
 from awayrun.ports import Files, Processes
@@ -58,7 +59,7 @@ MAX_TIMER_MS = 2**31 - 1  # A longer timer of JavaScript's fires at once.
 
 class ClaudeEngine(Engine):
     name, model_names = "claude", r"claude|opus|sonnet|haiku|fable"
-    account = ""  # The first account has no name, as in the files that it has always had.
+    account = ""  # With no name, its breaker and spending are in the files without a suffix.
     cheap_model = "sonnet"
     config_paths: tuple[str, ...] = (".claude", ".mcp.json")
     billing_variables: tuple[str, ...] = METERED_VARIABLES
@@ -107,12 +108,7 @@ class ClaudeEngine(Engine):
 
     @staticmethod
     def version_problem(version: str) -> str:
-        if not version or tuple(map(int, version.split("."))) >= OLDEST_VERSION:
-            return ""
-        return (
-            f"the sandbox needs Claude Code {'.'.join(map(str, OLDEST_VERSION))} or later, and this"
-            f" is {version}; run `claude update`"
-        )
+        return too_old_for_sandbox(version, OLDEST_VERSION, "Claude Code", "claude")
 
     def sandbox_needs(self) -> tuple[Sequence[str], Mapping[str, str]]:
         config = self._config
@@ -242,11 +238,10 @@ class ClaudeEngine(Engine):
         env = {**users, **env, **isolation.env}
         if HEADERS_VARIABLE in users:  # They override the inherited ones, as they would by day.
             env[HEADERS_VARIABLE] = users[HEADERS_VARIABLE]
-        # Claude starts in the lane, where a relative entry would find the agent's code.
-        for name in ("PATH", "LD_LIBRARY_PATH", "DYLD_LIBRARY_PATH"):
-            folders = (env.get(name) or self._inherited.get(name, "")).split(":")
-            if any(folders) and not all(folder.startswith("/") for folder in folders):
-                env[name] = ":".join(folder for folder in folders if folder.startswith("/"))
+        for name in SEARCH_PATHS:
+            folders = env.get(name) or self._inherited.get(name, "")
+            if absolute_only(folders) != folders:
+                env[name] = absolute_only(folders)
         return invocation._replace(
             env=env, links=isolation.links, temp_folder=isolation.temp_folder
         )
@@ -349,9 +344,4 @@ def _mode_arguments(spec: RunSpec) -> list[str]:
 
 @cache
 def _schema(role: answers.Role, finds_work: bool) -> str:
-    schema = {
-        "work": answers.DISCOVER_SCHEMA if finds_work else answers.WORK_SCHEMA,
-        "review": answers.REVIEW_SCHEMA,
-        "closeout": answers.CLOSEOUT_SCHEMA,
-    }[role]
-    return json.dumps(schema, separators=(",", ":"))
+    return json.dumps(answers.schema_for(role, finds_work), separators=(",", ":"))

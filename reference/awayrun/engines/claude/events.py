@@ -1,24 +1,27 @@
 """Turns claude's JSON events into facts, and keeps the few events that judging needs.
 
-Any field may be missing or have any type, so each is read through `string`, `number` and the like.
 List prices serve to estimate the cost of a run that was killed before it reported one.
 """
 
-import json
 import re
 from functools import lru_cache
-from typing import Any
 
+from awayrun.engines.output import (
+    MAX_RESULT_CHARS,
+    MAX_RUNNING,
+    Event,
+    epoch,
+    mapping,
+    number,
+    parse_answer,
+    sequence,
+    short_line,
+    string,
+)
 from awayrun.outcomes import SHORT_WINDOW, RunFacts, is_nearly_full
-from awayrun.text.characters import one_line
 from awayrun.text.connections import MAX_CONNECTIONS, refused_connections
 from awayrun.text.shell import only_reads_files
 
-Event = dict[str, Any]
-
-MAX_LINE_CHARS = 400
-MAX_NUMBER = 1e15
-MAX_EPOCH_S = 100_000_000_000  # This is in the year 5138. Anything greater counts milliseconds.
 MODEL_FAMILIES = ("opus", "sonnet", "haiku", "fable")
 SHARED_WINDOWS = ("five_hour", "seven_day")
 MAX_WINDOWS = 16
@@ -47,8 +50,6 @@ CACHE_READ_FACTOR = 0.1
 CACHE_WRITE_FACTOR = 1.25
 HOUR_CACHE_WRITE_FACTOR = 2.0
 CHARS_PER_TOKEN = 3.5
-MAX_RUNNING = 256
-MAX_RESULT_CHARS = 128 * 1024  # The CLI shows the model much less of a command's output.
 # Quotes within a string are escaped, so a command's output cannot imitate this.
 _CALL_ID = re.compile(r'"tool_use_id":"([^"\\]{1,200})"')
 _ESCAPE = re.compile(r"\\(u001b\[[\d;]{0,20}m|.)")
@@ -67,41 +68,6 @@ DESCRIPTIVE_INPUTS = (
     "skill",
     "path",
 )
-
-
-def string(value: object) -> str:
-    return value if isinstance(value, str) else ""
-
-
-def mapping(value: object) -> Event:
-    return value if isinstance(value, dict) else {}
-
-
-def sequence(value: object) -> list[Any]:
-    return value if isinstance(value, list) else []
-
-
-def number(value: Any) -> float | None:
-    """Return a count or an amount, or None if the value is negative, infinite or no number."""
-    return float(value) if type(value) in (int, float) and 0 <= value < MAX_NUMBER else None
-
-
-def epoch(value: object) -> int | None:
-    seconds = number(value)
-    if seconds and seconds > MAX_EPOCH_S:
-        seconds /= 1000
-    return int(seconds) if seconds and seconds <= MAX_EPOCH_S else None
-
-
-def encodable(value: Event, source: str) -> Event:
-    """Return the event with half surrogate pairs replaced. `source` is its JSON."""
-    if "\\ud" in source or "\\uD" in source:
-        return mapping(json.loads(json.dumps(value, ensure_ascii=False).encode(errors="replace")))
-    return value
-
-
-def short_line(value: object) -> str:
-    return one_line(value.lstrip(), MAX_LINE_CHARS).rstrip() if isinstance(value, str) else ""
 
 
 def _windows_in(info: Event) -> dict[str, Event]:
@@ -369,15 +335,6 @@ def error_text(event: Event) -> str:
     if blocks := sequence(mapping(event.get("message")).get("content")):
         return "\n".join(string(mapping(block).get("text")) for block in blocks)
     return string(event.get("result")) if is_failure(event) else ""
-
-
-def parse_answer(text: str) -> Event | None:
-    if not text.lstrip().startswith("{"):
-        return None
-    try:
-        return encodable(json.loads(text), text)
-    except (ValueError, RecursionError):
-        return None
 
 
 def _is_bare_result(event: Event) -> bool:

@@ -25,7 +25,6 @@ KEY_HEADERS = ("x-api-key", "authorization")
 # guard then only starts the real program.
 SUPERVISED_VARIABLE = "CLAUDE_GUARD_SUPERVISED"
 
-PROBE_PROMPT = "Reply with the single word OK."
 PROBE_ENV = UNATTENDED_ENV | {"CLAUDE_CODE_MAX_RETRIES": "0", "API_TIMEOUT_MS": "60000"}
 
 

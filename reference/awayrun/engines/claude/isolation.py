@@ -4,22 +4,20 @@ import json
 import re
 import sys
 from collections.abc import Mapping, Sequence
-from hashlib import sha256
 from typing import Any, NamedTuple
 
-from awayrun.engines.claude.events import mapping, string
 from awayrun.engines.claude.permissions import as_pattern
 from awayrun.engines.claude.user_config import UserConfig
+from awayrun.engines.launching import temp_folder_for
+from awayrun.engines.output import mapping, string
 from awayrun.engines.protocol import RunSpec
 from awayrun.ports import Sandbox
 
 # This is the oldest release that has passed tests/contract. One that does not know a setting
 # ignores it without a word.
-OLDEST_VERSION = (2, 1, 341)
-# Without a folder of its own, a run shares one with all the user's other sessions. Its sockets go
-# there, so the path must be short.
+OLDEST_VERSION = "2.1.341"
+# Without a folder of its own, a run shares one with all the user's other sessions.
 TEMP_VARIABLES = ("CLAUDE_CODE_TMPDIR", "TMPDIR")
-TEMP_PREFIX = "/private/tmp/away-" if sys.platform == "darwin" else "/tmp/away-"
 SANDBOX = {
     "enabled": True,
     "autoAllowBashIfSandboxed": True,
@@ -68,7 +66,7 @@ def isolate(spec: RunSpec, config: UserConfig) -> Isolation:
         for name in sandbox.withheld
         if not (_PLAIN_NAME.fullmatch(name) and (hooks or servers or _FOR_CLAUDE.fullmatch(name)))
     }
-    temp_folder = TEMP_PREFIX + sha256(ascii((spec.session, root)).encode()).hexdigest()[:10]
+    temp_folder = temp_folder_for(spec.session, root)
     env |= dict.fromkeys(TEMP_VARIABLES, temp_folder)
     # A folder that the file tools may read is also one that they may write, unless a rule says no.
     read_only = [each for each in sandbox.opened if not _overlaps(each, sandbox.writable)]

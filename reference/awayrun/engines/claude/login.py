@@ -1,33 +1,27 @@
 """Asks claude for its version and login, which spends nothing."""
 
 import json
-import re
 from collections.abc import Mapping
 from contextlib import suppress
 from datetime import datetime
 from typing import Any
 
-from awayrun.engines.claude.events import FIRST_PARTY, epoch
+from awayrun.engines.claude.events import FIRST_PARTY
 from awayrun.engines.claude.invocation import UNATTENDED_ENV
+from awayrun.engines.launching import ask_version, is_older
+from awayrun.engines.output import epoch, mapping
 from awayrun.engines.protocol import Ask, Login
-from awayrun.errors import OperatorError
 
 # An older claude would take `auth status` for a prompt, and spend quota on it.
-FIRST_WITH_AUTH_STATUS = (2, 1, 41)
+FIRST_WITH_AUTH_STATUS = "2.1.41"
 SUBSCRIPTION_METHODS = ("claude.ai", "oauth_token", "none")
 EXIT_LOGGED_OUT = 1
-EXITS_OF_NO_START = (126, 127)  # A launcher with no interpreter exits with one of these.
 
 
 def ask_login(claude: str, ask: Ask) -> Login:
     """Return who is logged in. Raise OperatorError if the program does not run."""
-    code, printed = ask([claude, "--version"], UNATTENDED_ENV)
-    trouble = f"{claude} --version exited with {code}" if code else ""
-    if code < 0 or code in EXITS_OF_NO_START:
-        raise OperatorError(trouble)
-    found = re.search(r"(\d+)\.(\d+)\.(\d+)", printed.decode(errors="replace"))
-    version = found[0] if found else ""
-    if found and tuple(map(int, found.groups())) < FIRST_WITH_AUTH_STATUS:
+    version, trouble = ask_version(claude, ask, UNATTENDED_ENV)
+    if is_older(version, FIRST_WITH_AUTH_STATUS):
         return Login(version, trouble=trouble)
     code, printed = ask([claude, "auth", "status"], UNATTENDED_ENV)
     status = _object_in(printed)
@@ -68,8 +62,6 @@ def _moment(value: object) -> float | None:
 
 
 def _object_in(output: bytes) -> Mapping[str, Any]:
-    try:
-        value = json.loads(output)
-    except ValueError:
-        return {}
-    return value if isinstance(value, dict) else {}
+    with suppress(ValueError):
+        return mapping(json.loads(output))
+    return {}

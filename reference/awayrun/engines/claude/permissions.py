@@ -216,7 +216,7 @@ def as_pattern(folder: str) -> str:
 
 class DenyRules:
     def __init__(self, files: Files, checkout: str) -> None:
-        """Raises OperatorError if the file is there and its rules cannot be read."""
+        """Raise OperatorError if the file is there and its rules cannot be read."""
         path = f"{checkout}/{LOCAL_SETTINGS}"
         self._checkout = checkout
         self._rules = parse_rules(files.read(path) or b"", path)

@@ -4,49 +4,48 @@
 imported only when it is needed, so that a success never pays for it.
 """
 
-import codecs
 from typing import TYPE_CHECKING, NamedTuple
 
 from awayrun.engines.claude.events import (
     MODEL_FAMILIES,
     SESSION_IS_GONE,
     SHARED_WINDOWS,
-    Event,
     EventLog,
-    epoch,
     error_text,
     is_aborted,
     is_failure,
     is_refusal,
     latest_spent_reset,
+    refusal_scope,
+    utilizations,
+)
+from awayrun.engines.framing import Framer
+from awayrun.engines.output import (
+    OK,
+    SIGNAL_EXITS,
+    Event,
+    Excerpt,
+    decoding,
+    epoch,
     mapping,
     number,
     parse_answer,
-    refusal_scope,
     short_line,
     string,
-    utilizations,
 )
-from awayrun.engines.claude.framing import Framer
 from awayrun.outcomes import UNNAMED_MODEL, Kind, Outcome, RunFacts
 
 if TYPE_CHECKING:
     from datetime import tzinfo
 
-SLICE_BYTES = 64 * 1024
-
-_Decoder = codecs.getincrementaldecoder("utf-8")
-END_CHARS = 32 * 1024
 MAX_MESSAGE_CHARS = 1024
 MAX_MATCHES_PER_PHRASE = 16
 # Matching every family against every line would cost far more than reading them.
 LIMIT_PHRASES = ("imit reached", "ve hit your", "ve reached your", " resets ")
-OK = Outcome("ok")
 INTERRUPTED = Outcome("killed", "Interrupted")
 GUARD_REFUSAL_EXIT = 75
 GUARD_REFUSAL = "CLAUDE_QUOTA_CIRCUIT_OPEN"
 TIMEOUT_EXIT = 124
-SIGNAL_EXITS = range(129, 193)  # A shell reports a signal with these.
 WINDOWS_CTRL_C_EXIT = 0xC000013A
 # The fields are in order of trust. Values that have several meanings, such as `rate_limit` and
 # `invalid_request`, are left to the wording.
@@ -88,23 +87,20 @@ class OutputReader:
     def __init__(self) -> None:
         self.facts = RunFacts()  # It is updated as whole events arrive.
         self._events = EventLog(self.facts)
-        self._text = Excerpt()
-        self._stderr = Excerpt()
+        self._text = Excerpt(_last_limit)
+        self._stderr = Excerpt(_last_limit)
         self._framer = Framer(self._events.take, self._text.add, self._events.commands.take_result)
-        self._stdout_decoder = _Decoder("replace")
-        self._stderr_decoder = _Decoder("replace")
+        self._feed, self._feed_stderr = decoding(self._framer.feed), decoding(self._stderr.add)
 
     @property
     def side_file(self) -> str | None:
         return ""
 
     def feed(self, chunk: bytes) -> None:
-        for start in range(0, len(chunk), SLICE_BYTES):
-            self._framer.feed(self._stdout_decoder.decode(chunk[start : start + SLICE_BYTES]))
+        self._feed(chunk)
 
     def feed_stderr(self, chunk: bytes) -> None:
-        for start in range(0, len(chunk), SLICE_BYTES):
-            self._stderr.add(self._stderr_decoder.decode(chunk[start : start + SLICE_BYTES]))
+        self._feed_stderr(chunk)
 
     def finish(self, exit_code: int | None, now: float, zone: "tzinfo") -> Outcome:
         """Return the outcome, from the output alone if there is no exit code.
@@ -146,39 +142,6 @@ def _plan_has_room(quota: Event) -> bool:
     """Return whether a `rate_limit_info` shows the windows that all models share, none spent."""
     is_shown = any(name in SHARED_WINDOWS for name in utilizations(quota))
     return is_shown and not latest_spent_reset(quota, SHARED_WINDOWS)
-
-
-class Excerpt:
-    """Keeps the start and end of any amount of text, and the last limit message in between."""
-
-    def __init__(self) -> None:
-        self.is_cut = False
-        self._head = ""
-        self._limit = ""
-        self._tail: list[str] = []
-        self._tail_chars = 0
-
-    def add(self, text: str) -> None:
-        self._tail.append(text)
-        self._tail_chars += len(text)
-        if self._tail_chars > 3 * END_CHARS:
-            self._cut()
-
-    def text(self) -> str:
-        tail = "".join(self._tail)
-        if not self.is_cut:
-            return tail
-        return f"{self._head}\n…\n{self._limit}\n…\n{tail}"
-
-    def _cut(self) -> None:
-        text = "".join(self._tail)
-        if not self.is_cut:
-            self._head = text[:END_CHARS]
-            self.is_cut = True
-        # A message that straddles the cut is seen whole, because the tail is searched too.
-        self._limit = _last_limit(text) or self._limit
-        self._tail = [text[-END_CHARS:]]
-        self._tail_chars = END_CHARS
 
 
 def _last_limit(text: str) -> str:

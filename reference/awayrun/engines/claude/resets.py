@@ -4,8 +4,8 @@ import re
 from contextlib import suppress
 from datetime import UTC, date, datetime, time, timedelta, timezone, tzinfo
 
-from awayrun.engines.claude.events import MAX_EPOCH_S, epoch
-from awayrun.text.times import UNIT_SECONDS
+from awayrun.engines.output import MAX_EPOCH_S, epoch
+from awayrun.text.times import MONTHS, UNIT_SECONDS
 
 MAX_PHRASE_CHARS = 90
 # The CLI cuts seconds off, so the minute that is running has not passed.
@@ -16,7 +16,6 @@ JUST_PASSED_S = 5 * 60
 SESSION_JUST_PASSED_S = 2 * 3600
 MAX_REPEATED_HOUR_S = 2 * 3600
 
-MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 WEEKDAYS = ("mon", "tue", "wed", "thu", "fri", "sat", "sun")
 _END_OF_PHRASE = re.compile(r"[·∙•|;]|(?<=[a-z)]{4})\. ")
 _AMOUNT = (

@@ -15,9 +15,9 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 
 from awayrun.config.settings import Settings
-from awayrun.engines.claude.events import mapping, sequence, string
 from awayrun.engines.claude.invocation import without_key_headers
 from awayrun.engines.claude.permissions import LOCAL_SETTINGS, parse_rules
+from awayrun.engines.output import mapping, sequence, string
 from awayrun.errors import OperatorError
 from awayrun.ports import Files
 from awayrun.text.characters import decode

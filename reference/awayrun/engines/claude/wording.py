@@ -11,7 +11,8 @@ import re
 from datetime import tzinfo
 from typing import NamedTuple
 
-from awayrun.engines.claude.events import MODEL_FAMILIES, short_line
+from awayrun.engines.claude.events import MODEL_FAMILIES
+from awayrun.engines.output import short_line
 from awayrun.outcomes import UNNAMED_MODEL, Kind, Outcome
 
 _NOUN = (

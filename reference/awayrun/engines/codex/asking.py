@@ -5,11 +5,10 @@ import re
 import sys
 from collections.abc import Sequence
 
-from awayrun.engines.claude.events import mapping, parse_answer
-from awayrun.engines.claude.login import EXITS_OF_NO_START
 from awayrun.engines.codex.quota import Quota
+from awayrun.engines.launching import ask_version
+from awayrun.engines.output import mapping, parse_answer
 from awayrun.engines.protocol import Ask, Login
-from awayrun.errors import OperatorError
 
 QUOTA_QUESTION = (
     {"id": 1, "method": "initialize", "params": {"clientInfo": {"name": "away", "version": "1"}}},
@@ -19,12 +18,8 @@ QUOTA_QUESTION = (
 
 
 def ask_login(codex: str, ask: Ask) -> Login:
-    code, printed = ask([codex, "--version"], {})
-    trouble = f"{codex} --version exited with {code}" if code else ""
-    if code < 0 or code in EXITS_OF_NO_START:
-        raise OperatorError(trouble)
-    found = re.search(r"\d+\.\d+\.\d+", printed.decode(errors="replace"))
-    return ask_status(codex, ask)._replace(version=found[0] if found else "", trouble=trouble)
+    version, trouble = ask_version(codex, ask, {})
+    return ask_status(codex, ask)._replace(version=version, trouble=trouble)
 
 
 def ask_status(codex: str, ask: Ask) -> Login:

@@ -9,13 +9,12 @@ import json
 import re
 import tomllib
 from collections.abc import Mapping, Sequence
-from hashlib import sha256
 
 from awayrun.engines import answers
-from awayrun.engines.claude.invocation import PROBE_PROMPT
-from awayrun.engines.claude.isolation import TEMP_PREFIX
+from awayrun.engines.answers import PROBE_PROMPT
 from awayrun.engines.codex.guarded import guarded, placeholders
 from awayrun.engines.codex.sandbox import PROFILE, options, profile
+from awayrun.engines.launching import SEARCH_PATHS, absolute_only, temp_folder_for
 from awayrun.engines.protocol import Invocation, RunSpec, Variables
 from awayrun.errors import OperatorError
 from awayrun.ports import Files
@@ -47,7 +46,6 @@ ADVICE = (
 _FOR_CODEX = re.compile(r"CODEX_\w+|(?i:\w+_proxy)")
 # The programs that start the sandbox get a command's variables, and would load the agent's code.
 _LOADER = re.compile(r"(?:LD|DYLD)_\w+|GCONV_PATH")
-_SEARCH_PATHS = ("PATH", "LD_LIBRARY_PATH", "DYLD_LIBRARY_PATH")
 
 
 def _users_config(files: Files, folder: str) -> dict[str, object]:
@@ -92,13 +90,12 @@ class Commands:
     def confined(self, spec: RunSpec, deny_rules: Sequence[str] = ()) -> Invocation:
         """Return the options and environment of the sandbox, and what the prompt says of it."""
         sandbox = spec.sandbox
-        name = sha256(ascii((spec.cwd, spec.file_prefix)).encode()).hexdigest()[:10]
-        temp_folder = TEMP_PREFIX + name
+        temp_folder = temp_folder_for(spec.cwd, spec.file_prefix)
         sandbox = sandbox._replace(writable=(*sandbox.writable, temp_folder))
         env = {**self._env, **{n: None for n in sandbox.withheld if not _FOR_CODEX.fullmatch(n)}}
-        for name in _SEARCH_PATHS:  # In the lane, a relative entry would find the agent's code.
+        for name in SEARCH_PATHS:
             if folders := env.get(name, self._inherited.get(name)):
-                env[name] = ":".join(each for each in folders.split(":") if each.startswith("/"))
+                env[name] = absolute_only(folders)
         # What codex has anyway may be secret, and any user can see a command line.
         lanes = {
             name: value

@@ -17,6 +17,7 @@ from awayrun.config.reach import Reach
 from awayrun.config.settings import Permissions, Settings
 from awayrun.engines.claude.permissions import DenyRules
 from awayrun.engines.claude.user_config import UserConfig
+from awayrun.engines.launching import too_old_for_sandbox
 from awayrun.engines.protocol import Ask, Engine, Invocation, Login, Reader, RunSpec, Trial
 from awayrun.errors import OperatorError
 from awayrun.outcomes import RunFacts
@@ -26,7 +27,7 @@ if TYPE_CHECKING:
     from awayrun.engines.codex.commands import Commands
 
 # This is the oldest release that has passed tests/contract.
-OLDEST_VERSION = (0, 177, 4)
+OLDEST_VERSION = "0.177.4"
 START_FILE = "rollout-start.json"
 NO_SESSION = "00000000-0000-4000-8000-000000000000"
 LEAST_COMMAND_SECONDS = 120
@@ -148,12 +149,7 @@ class CodexEngine(Engine):
 
     @staticmethod
     def version_problem(version: str) -> str:
-        if not version or tuple(map(int, version.split("."))) >= OLDEST_VERSION:
-            return ""
-        return (
-            f"the sandbox needs Codex {'.'.join(map(str, OLDEST_VERSION))} or later, and this is"
-            f" {version}; run `codex update`"
-        )
+        return too_old_for_sandbox(version, OLDEST_VERSION, "Codex", "codex")
 
     def trials(self, spec: RunSpec, decoys: Sequence[str], empty_folder: str) -> list[Trial]:
         # With no login and no such session, it stops once it has read its whole command line.
@@ -164,7 +160,7 @@ class CodexEngine(Engine):
                 run._replace(env={**run.env, **home}),
                 "no rollout found",
                 "this release of codex does not accept awayrun's command line",
-                f"install release {'.'.join(map(str, OLDEST_VERSION))}, {WITHOUT_CODEX}",
+                f"install release {OLDEST_VERSION}, {WITHOUT_CODEX}",
             )
         ]
         if spec.permissions == "sandbox":  # A run whose sandbox cannot start still exits with 0.

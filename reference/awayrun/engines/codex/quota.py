@@ -7,7 +7,7 @@ comes only after a response, so the last part of each window is left unused.
 from collections.abc import Mapping
 from typing import Any
 
-from awayrun.engines.claude.events import epoch, mapping, number, string
+from awayrun.engines.output import epoch, mapping, number, string
 from awayrun.outcomes import SHORT_WINDOW, WEEKLY_WINDOW, RunFacts, is_nearly_full
 
 SHARED_LIMIT = "codex"  # Other limits are for one model.

@@ -4,7 +4,6 @@ Answers and commands can quote an error, and `error` events are mostly notices o
 `--json` only `turn.failed` is a failure, and without it only the error that ends stderr.
 """
 
-import codecs
 import re
 import shlex
 from collections.abc import Mapping
@@ -13,10 +12,17 @@ from datetime import tzinfo
 from typing import Any
 
 from awayrun.engines.answers import validated
-from awayrun.engines.claude.events import (
+from awayrun.engines.codex.rollout import Rollout
+from awayrun.engines.codex.wording import read_error
+from awayrun.engines.framing import Framer
+from awayrun.engines.output import (
     MAX_RESULT_CHARS,
     MAX_RUNNING,
+    OK,
+    SIGNAL_EXITS,
     Event,
+    Excerpt,
+    decoding,
     mapping,
     number,
     parse_answer,
@@ -24,10 +30,6 @@ from awayrun.engines.claude.events import (
     short_line,
     string,
 )
-from awayrun.engines.claude.framing import Framer
-from awayrun.engines.claude.reader import OK, SIGNAL_EXITS, SLICE_BYTES, Excerpt
-from awayrun.engines.codex.rollout import Rollout
-from awayrun.engines.codex.wording import read_error
 from awayrun.outcomes import Outcome, RunFacts
 from awayrun.text.connections import MAX_CONNECTIONS, refused_connections
 from awayrun.text.shell import only_reads_files
@@ -59,8 +61,7 @@ class OutputReader:
         self._schema, self._rollout = schema, rollout
         self._text, self._stderr = Excerpt(), Excerpt()
         self._framer = Framer(self._take, self._text.add, self._text.add)
-        self._decode = codecs.getincrementaldecoder("utf-8")("replace").decode
-        self._decode_stderr = codecs.getincrementaldecoder("utf-8")("replace").decode
+        self._feed, self._feed_stderr = decoding(self._framer.feed), decoding(self._stderr.add)
         self._has_events = False
         self._failure: str | None = None
         self._running: set[str] = set()
@@ -71,12 +72,11 @@ class OutputReader:
         return (self._rollout.path or None) if self._rollout and self.facts.session_id else ""
 
     def feed(self, chunk: bytes) -> None:
-        for start in range(0, len(chunk), SLICE_BYTES):
-            self._framer.feed(self._decode(chunk[start : start + SLICE_BYTES]))
+        self._feed(chunk)
         self._catch_up()
 
     def feed_stderr(self, chunk: bytes) -> None:
-        self._stderr.add(self._decode_stderr(chunk))
+        self._feed_stderr(chunk)
 
     def finish(self, exit_code: int | None, now: float, zone: tzinfo) -> Outcome:
         self._framer.close()

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import NamedTuple
 
-from awayrun.engines.claude.events import mapping, number, parse_answer
 from awayrun.engines.codex.quota import Quota
+from awayrun.engines.output import mapping, number, parse_answer
 from awayrun.ports import Files
 
 CHUNK_BYTES = 1 << 20  # A longer line is skipped. Those that we read are short.

@@ -5,12 +5,11 @@ import re
 from contextlib import suppress
 from datetime import datetime, tzinfo
 
-from awayrun.engines.claude.events import mapping, short_line, string
+from awayrun.engines.output import mapping, short_line, string
 from awayrun.outcomes import Kind, Outcome
+from awayrun.text.times import MONTHS, UNIT_SECONDS
 
 MAX_MESSAGE_CHARS = 4000
-MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
-UNIT_SECONDS = {"day": 86400, "hour": 3600, "minute": 60, "second": 1}
 STATUSES: dict[int, Kind] = {
     401: "auth",
     402: "billing",
@@ -78,7 +77,7 @@ def _reset(words: str, now: float, zone: tzinfo) -> int | None:
     """Return the reset. It is in the local zone, and a bare time is today's even if it is past."""
     if waits := _RESET_IN.findall(words):
         parts = re.findall(r"\b(\d{1,6}|an?) (day|hour|minute|second)", waits[-1])
-        seconds = sum((int(n) if n.isdigit() else 1) * UNIT_SECONDS[unit] for n, unit in parts)
+        seconds = sum((int(n) if n.isdigit() else 1) * UNIT_SECONDS[unit[0]] for n, unit in parts)
         if seconds:
             return int(now) + seconds
     if not (times := _RESET_AT.findall(words)):

@@ -1,7 +1,8 @@
 """Follows a check's command through scripts, make targets and package scripts, to find its files.
 
-`shell/commands.py` finds what a line surely runs. This finds all that it may run, so it also reads
-the scripts that the shell parser rejects.
+`shell/commands.py` finds what a line surely runs. This finds all that it may run, since a missed
+file would let a row change its own check. So it has more lenient readers: they take scripts that
+the shell parser rejects, and a makefile's includes, pattern rules and computed targets.
 """
 
 import posixpath
@@ -14,7 +15,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from awayrun.project.deciders.files import RUNNER_MODULES, Change, Kind, any_of, stem, text_of
-from awayrun.project.shell.commands import REMEMBERED_COMMANDS, package_scripts
+from awayrun.project.shell.commands import MAKEFILES, REMEMBERED_COMMANDS, package_scripts
 from awayrun.text.shell import words_of
 
 MAX_DEPTH = 6  # Scripts, make targets and package scripts that call one another.
@@ -56,7 +57,6 @@ TASK_FILES = {
     "nox": "noxfile.py",
     "rake": "Rakefile",
 }
-MAKEFILES = ("GNUmakefile", "makefile", "Makefile")
 CHECKING_NAME = re.compile(
     r"(?i)(?<![a-z])(?:(?:run)?tests?|checks?|checklib|verify|lint|ci|smoke|e2e|asserts?)(?![a-z])"
 )

@@ -27,8 +27,8 @@ from awayrun.project.deciders.files import (
     stem,
     text_of,
 )
-from awayrun.project.deciders.following import MAKEFILES, Check, Place, operands_of
-from awayrun.project.shell.commands import package_scripts
+from awayrun.project.deciders.following import Check, Place, operands_of
+from awayrun.project.shell.commands import MAKEFILES, package_scripts
 
 Edits = Mapping[str, bytes | None]  # None means that the file is absent.
 

@@ -16,7 +16,7 @@ from awayrun.project.shell.commands import (
     commands_of,
     read_inside,
 )
-from awayrun.text.characters import one_line
+from awayrun.text.characters import one_line, without_colours
 
 MAX_LINE_CHARACTERS = 400
 MAX_HEADLINE_CHARACTERS = 160
@@ -28,7 +28,6 @@ REMEMBERED_OUTPUTS = 32  # They are few, since one may be as long as 256 KiB.
 _GO_VERBOSE = "-test.v"
 _SKIPS_TESTS = re.compile(r" (?:-D ?skipTests|-D ?maven\.test\.skip|-x test|--dry-run|--help)\b")
 _STARTS_NO_TESTS = re.compile(r"(?:\[\[?|cat|cd|command|echo|git|grep|mkdir|rm|test|which)(?: |$)")
-_ESCAPES = re.compile(r"\x1b\[[\d;?]{0,32}[A-Za-z]")
 _ERROR = (
     r"^[# ]*+((?:Exception during run: )?[\w.]*(?:Error|Exception)(?: \[\w+\])?: .+"
     r"|(?:fatal error|error|ERROR|panic)(?:\[\w+\])?: .+"
@@ -169,7 +168,7 @@ def headline(output: str) -> str:
 def _plain(output: str) -> str:
     """Remove colours and shorten long lines, which keeps every search linear in time."""
     half = MAX_LINE_CHARACTERS // 2
-    lines = (line.rstrip() for line in re.split(r"\r*+\n|\r++", _ESCAPES.sub("", output)))
+    lines = (line.rstrip() for line in re.split(r"\r*+\n|\r++", without_colours(output)))
     return "".join(f"{line[:half]}{line[half:][-half:]}\n" for line in lines)
 
 

@@ -17,6 +17,7 @@ from awayrun.project.shell.syntax import Pipeline, Stage, UnsupportedSyntaxError
 MAX_DEPTH = 8
 MAX_SCRIPTS = 100
 MAX_SCRIPT_CHARACTERS = 50_000
+MAKEFILES = ("GNUmakefile", "makefile", "Makefile")  # This is the order in which make looks.
 REMEMBERED_COMMANDS = 1024  # A night runs the same few lines again and again.
 
 Read = Callable[[str], str]
@@ -168,8 +169,7 @@ class _Search:
         command, words = _in_folder(command, command.words[1:])
         if not all(re.fullmatch(r"[^-].*|-[skBj]+\d*|--silent|--no-print-d.*", w) for w in words):
             return
-        names = ("GNUmakefile", "makefile", "Makefile")
-        text = next(filter(None, (self.read(command, name) for name in names)), "")
+        text = next(filter(None, (self.read(command, name) for name in MAKEFILES)), "")
         given = dict(word.split("=", 1) for word in words if "=" in word)
         rules, variables = _makefile(text[:MAX_SCRIPT_CHARACTERS], given)
         assignments = (f"{name}={value}" for name, value in variables.items())

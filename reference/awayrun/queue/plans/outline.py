@@ -66,7 +66,7 @@ class Node:
 
 
 class Field(NamedTuple):
-    """Is a line such as "**Status**: open"."""
+    """A line such as "**Status**: open"."""
 
     name: str  # In lower case.
     value: str

@@ -102,7 +102,7 @@ PARALLEL = re.compile(
 
 
 class Label(NamedTuple):
-    """Is the number or id that starts a title, as in "Task 2: ", "1.3 " or "T004 "."""
+    """The number or id that starts a title, as in "Task 2: ", "1.3 " or "T004 "."""
 
     word: str = ""
     id: str = ""

@@ -11,8 +11,7 @@ from typing import Any, NamedTuple, Protocol
 import psutil
 
 from awayrun.ports import Force
-from awayrun.system.processes.marks import MARKERS_VARIABLE as MARKERS_VARIABLE
-from awayrun.system.processes.marks import markers_in as markers_in
+from awayrun.system.processes.marks import MARKERS_VARIABLE, markers_in
 
 
 class Selection(NamedTuple):

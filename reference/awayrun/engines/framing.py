@@ -8,7 +8,7 @@ import json
 import re
 from collections.abc import Callable
 
-from awayrun.engines.claude.events import Event, encodable
+from awayrun.engines.output import Event, encodable
 
 MAX_EVENT_CHARS = 256 * 1024
 MAX_MEMBER_CHARS = 64 * 1024
