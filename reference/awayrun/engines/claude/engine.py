@@ -236,7 +236,7 @@ class ClaudeEngine(Engine):
             return invocation
         users = self._users_variables()
         env = {**users, **env, **isolation.env}
-        if HEADERS_VARIABLE in users:  # They override the inherited ones, as they would by day.
+        if HEADERS_VARIABLE in users:  # As in any session, they override the inherited ones.
             env[HEADERS_VARIABLE] = users[HEADERS_VARIABLE]
         for name in SEARCH_PATHS:
             folders = env.get(name) or self._inherited.get(name, "")
@@ -261,7 +261,7 @@ class ClaudeEngine(Engine):
         own = self._config.own_variables
         own |= self._without_keys(own)
         safe = permissions.safe_for_claude(own, "\0")
-        ours = {*self._env} - {*self._headers} | {*self._settings.exported}
+        ours = {*self._settings.exported, *(self._env.keys() - self._headers.keys())}
         return {name: own[name] for name in safe if name not in ours}
 
     def _shell(self, spec: RunSpec) -> tuple[dict[str, str | None], list[str]]:
