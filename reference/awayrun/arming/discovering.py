@@ -3,6 +3,7 @@
 import os
 import subprocess
 from collections.abc import Sequence
+from tempfile import TemporaryDirectory
 from typing import Literal
 
 from awayrun.account.breaker import Call, describe
@@ -20,6 +21,7 @@ from awayrun.night.prompts import discovery_values
 from awayrun.queue.kinds import KINDS
 from awayrun.queue.row import Row
 from awayrun.system.clock import SystemClock
+from awayrun.system.engine_trial import prepare
 from awayrun.system.files import SystemFiles, SystemLocks
 from awayrun.system.notify.notifier import SystemNotifier
 
@@ -47,7 +49,9 @@ def ask_claude(
     (engine,) = engines_of(settings, checkout)
     spec = RunSpec("work", prompt, checkout, model, MAX_TURNS, budget_usd, kind=KINDS["discover"])
     call, reader = Call(model, TERMINAL, clock.now()), engine.reader()
-    code = _follow(engine.command(spec), checkout, reader, may_bill)
+    with TemporaryDirectory(prefix="away-") as folder:
+        invocation = engine.command(spec._replace(file_prefix=f"{folder}/"))
+        code = _follow(invocation, checkout, reader, may_bill)
     outcome = reader.finish(code, clock.now(), clock.zone)
     circuit.update(lambda breaker: breaker.record(call, outcome, reader.facts))
     if outcome.kind != "ok":
@@ -57,12 +61,10 @@ def ask_claude(
 
 def _follow(invocation: Invocation, cwd: str, reader: Reader, may_bill: bool) -> int:
     """Run the agent in the foreground, where Ctrl-C reaches it, and show what it is doing."""
-    argv, changes, prompt, *_ = invocation
-    env = {name: text for name, text in {**os.environ, **changes}.items() if text is not None}
-    pipe = subprocess.PIPE
-    with subprocess.Popen(argv, cwd=cwd, env=env, stdin=pipe, stdout=pipe) as child:
+    env, pipe = prepare(invocation, os.environ), subprocess.PIPE
+    with subprocess.Popen(invocation.argv, cwd=cwd, env=env, stdin=pipe, stdout=pipe) as child:
         assert child.stdin and child.stdout
-        child.stdin.write(prompt.encode())
+        child.stdin.write(invocation.stdin.encode())
         child.stdin.close()
         shown, facts = "", reader.facts
         for line in child.stdout:

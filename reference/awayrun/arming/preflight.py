@@ -26,7 +26,7 @@ from awayrun.git.command import Git
 from awayrun.git.copies import DEPENDENCY_FOLDERS, find_copies
 from awayrun.guard.machine import Machine
 from awayrun.layout import USER_SETTINGS_FILE
-from awayrun.night.limits import FRESH_MARGIN_SECONDS, LEAST_LAUNCH_USD
+from awayrun.night.limits import FRESH_MARGIN_SECONDS, LEAST_LAUNCH_USD, ignored_hold
 from awayrun.nights import ArmedNight, is_under_way, name_of
 from awayrun.project.diagnosis import is_named
 from awayrun.project.plan import SetupPlan
@@ -265,7 +265,7 @@ def _breaker_notes(settings: Settings) -> Iterator[str]:
     for account in map(account_of, settings.engines):
         path = circuit_file(machine.circuit.path, account)
         for hold in read_breaker(machine.files, path, machine.clock.now()).holds:
-            if not hold.caller and not (hold.kind == "overage" and settings.allow_overage):
+            if not hold.caller and hold.kind != ignored_hold(settings, account):
                 late = ", too late for this night" if hold.until >= settings.last_launch_at else ""
                 whose, when = (
                     f"{account}'s" if account else "the",

@@ -29,7 +29,7 @@ from awayrun.report.terminal import open_console
 from awayrun.report.wording import counted, plain, visible
 from awayrun.text.characters import some_of
 
-MAX_DIFF_BYTES = 2 << 20
+MAX_SHOWN_BYTES = 2 << 20
 MAX_FILES_NAMED = 6
 MAX_FACT_CHARS = 400
 LEAST_DIFF_LINES = 6
@@ -92,8 +92,8 @@ def _review(armed: ArmedNight, console: Console) -> bool:
 
 def _diff(work: Work, row_id: str) -> str:
     commits = [commit.id for change in work.of_row(row_id) for commit in change.commits]
-    diff = "".join(read_diffs(work.repository, commits, MAX_DIFF_BYTES).values())
-    is_cut = len(diff.encode()) >= MAX_DIFF_BYTES - 4
+    diff = "".join(read_diffs(work.repository, commits, MAX_SHOWN_BYTES).values())
+    is_cut = len(diff.encode()) >= MAX_SHOWN_BYTES - 4
     return visible(diff.rstrip()) + (f"\n(The rest: git show {commits[-1][:10]})" if is_cut else "")
 
 

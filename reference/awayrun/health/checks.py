@@ -23,7 +23,7 @@ from awayrun.account.breaker import (
 from awayrun.account.circuit import Circuit
 from awayrun.config.settings import Places, Settings
 from awayrun.engines.claude.engine import ClaudeEngine
-from awayrun.engines.claude.invocation import METERED_VARIABLES
+from awayrun.engines.claude.invocation import METERED_VARIABLES, without_key_headers
 from awayrun.engines.claude.login import ask_login
 from awayrun.engines.protocol import Login
 from awayrun.errors import OperatorError
@@ -165,7 +165,7 @@ def _check_login(login: Login) -> Finding:
 
 
 def _check_keys(source: str) -> Finding:
-    if names := [name for name in METERED_VARIABLES if os.environ.get(name)]:
+    if names := [*filter(os.environ.get, METERED_VARIABLES), *without_key_headers(os.environ)]:
         source, fix = " and ".join(names), f"Unless you mean that: unset {' '.join(names)}"
     elif source:
         fix = "Unless you mean that, remove it from claude's settings and run: claude auth login"

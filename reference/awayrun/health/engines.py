@@ -20,7 +20,7 @@ from awayrun.health.checks import Finding
 from awayrun.layout import USER_SETTINGS_FILE
 from awayrun.nights import ArmedNights, read_settings
 from awayrun.outcomes import Outcome, RunFacts
-from awayrun.system.engine_trial import engine_problem
+from awayrun.system.engine_trial import engine_problem, prepare
 from awayrun.system.processes.port import SystemProcesses
 
 
@@ -84,8 +84,10 @@ def probe_engine(
             why = "the quota is nearly spent, so credits might pay"
             return Outcome("limit", why, resets_at=facts.overage_ends_at), facts
         with TemporaryDirectory(prefix="away-") as folder:
-            run = engine.command(RunSpec("probe", cwd=folder, model=model))
-            env = {key: text for key, text in {**os.environ, **run.env}.items() if text is not None}
+            run = engine.command(
+                RunSpec("probe", cwd=folder, model=model, file_prefix=f"{folder}/")
+            )
+            env = prepare(run, os.environ)
             ended = run_briefly([*run.argv], run.stdin, env, PROBE_TIMEOUT_SECONDS, folder)
     except subprocess.TimeoutExpired:
         return Outcome("transient", f"No answer in {PROBE_TIMEOUT_SECONDS} s"), RunFacts()

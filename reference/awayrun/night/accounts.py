@@ -58,7 +58,7 @@ class Account:
         def tell(breaker: Breaker) -> Breaker:
             call = Call("", caller_of(runtime.settings), breaker.now)
             breaker.note_windows(call, facts.windows)
-            if pays_overage(runtime.settings, facts):
+            if pays_overage(runtime.settings, self.engine.account, facts):
                 breaker.stop_paying(call, facts)
             return breaker
 

@@ -34,8 +34,8 @@ def choices_for(settings: Settings, row: Row, attempt: int) -> list[Choice]:
 
 def reviewers_for(settings: Settings, row: Row, worked_by: str) -> list[Choice]:
     """Return the choices for a review: another engine first, and the strongest model."""
-    choices = choices_for(settings, row, len(settings.models) or 1)
-    return sorted(choices, key=lambda choice: choice.account == worked_by)
+    strongest = {choice.account: choice for choice in choices_for(settings, row, 1)}
+    return sorted(strongest.values(), key=lambda choice: choice.account == worked_by)
 
 
 def orchestrators_for(settings: Settings, is_mechanical: bool) -> list[Choice]:
@@ -58,7 +58,8 @@ def usual_model(settings: Settings) -> str:
 
 def has_next_model(settings: Settings, row: Row, model: str) -> bool:
     """Return whether MODELS names a later model than the one on which this attempt has failed."""
-    return not row.model and row.attempts < len(settings.models) and model != settings.models[-1]
+    models = [each.model for each in choices_for(settings, row, 1) if each.model in settings.models]
+    return not row.model and row.attempts < len(models) and model != models[-1]
 
 
 def _night_models(settings: Settings) -> tuple[str, ...]:

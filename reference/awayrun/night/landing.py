@@ -13,6 +13,7 @@ from typing import Literal
 
 from awayrun.errors import WorktreeBusyError
 from awayrun.night import events, verdict
+from awayrun.night.checks import MAX_DIFF_BYTES
 from awayrun.night.context import Night
 from awayrun.night.events import Purpose, RowResult
 from awayrun.night.evidence import add_check, gather
@@ -29,7 +30,6 @@ from awayrun.ports import Candidate
 from awayrun.queue import sources
 from awayrun.text.characters import some_of
 
-MAX_DIFF_BYTES = 2 << 20
 MAX_TIP_MOVES = 10
 BUSY_RETRY_SECONDS = 5
 

@@ -69,7 +69,7 @@ class LaunchGate:
         self._settings, self._state, self._breaker = settings, state, breaker
         self._account, self._now = account, breaker.now
         self.window, self.fresh_at, self.others = breaker.window, fresh_at, others
-        self._has_dollars = has_dollars
+        self._has_dollars, self.may_pay_overage = has_dollars, may_pay_overage(settings, account)
         self._costs = costs_of(settings, state, account, self._now)
         self.cap = window_cap(settings, breaker) if has_dollars else WindowCap(inf, inf)
         self.night_left = night_left(settings, state) if has_dollars else inf
@@ -89,7 +89,7 @@ class LaunchGate:
         state, available = self._state, self.available_usd
         row_usd = state.done_usd / state.done_rows if state.done_rows else 0
         least = max(LEAST_LAUNCH_USD, min(row_usd * ROW_COST_MARGIN, available))
-        return min(usd, max(least, available / parts)) * self._has_dollars
+        return min(usd, max(least, available / parts)) if self._has_dollars else 0.0
 
     def spent_since(self, moment: float) -> float:
         """Return what all the nights are known to have spent on the account since then."""
@@ -133,7 +133,8 @@ class LaunchGate:
         return own.cause != "weekly reserve" or used < 1
 
     def _hold(self, model: str) -> Blocker | None:
-        gate = self._breaker.gate(model, caller_of(self._settings), ignored_hold(self._settings))
+        ignored = ignored_hold(self._settings, self._account)
+        gate = self._breaker.gate(model, caller_of(self._settings), ignored)
         if not gate:
             return None
         hold, what = gate.hold, describe(gate.hold)
@@ -224,7 +225,7 @@ class LaunchGate:
     def _fresh(self) -> Blocker | None:
         used, ends_at = self._breaker.window(SHORT_WINDOW) or (0, 0)
         # Once a window is spent, whatever the plan serves opens the next one, even a probe.
-        is_spent = used >= 1 and not self._settings.allow_overage
+        is_spent = used >= 1 and not self.may_pay_overage
         last = usable_until(self.fresh_at, 0 if is_spent else ends_at, self._now)
         if self._now < last - FRESH_MARGIN_SECONDS:
             return None
@@ -332,7 +333,7 @@ def tell_breaker(
         outcome = outcome._replace(resets_at=int(breaker.now))
     call = call_of(settings, launch)
     breaker.record(call, outcome, facts)
-    if pays_overage(settings, facts):
+    if pays_overage(settings, launch.account, facts):
         breaker.stop_paying(call, facts)
 
 
@@ -355,8 +356,17 @@ def may_use_a_key(settings: Settings, engine: Engine) -> bool:
     return settings.billing == "api" and "budget" in engine.enforces
 
 
-def pays_overage(settings: Settings, facts: RunFacts) -> bool:
-    return (facts.using_overage or facts.nears_overage) and not settings.allow_overage
+def may_pay_overage(settings: Settings, account: str) -> bool:
+    """Overage too is paid only where the caps in dollars can hold."""
+    if not settings.allow_overage:
+        return False
+    from awayrun.engines.registry import BY_ACCOUNT  # Most runs of `away status` do not need it.
+
+    return "budget" in BY_ACCOUNT[account].enforces
+
+
+def pays_overage(settings: Settings, account: str, facts: RunFacts) -> bool:
+    return (facts.using_overage or facts.nears_overage) and not may_pay_overage(settings, account)
 
 
 def caller_of(settings: Settings) -> str:
@@ -364,5 +374,5 @@ def caller_of(settings: Settings) -> str:
     return f"night {settings.worktree}"
 
 
-def ignored_hold(settings: Settings) -> HoldKind | None:
-    return "overage" if settings.allow_overage else None
+def ignored_hold(settings: Settings, account: str) -> HoldKind | None:
+    return "overage" if may_pay_overage(settings, account) else None

@@ -354,7 +354,7 @@ def _begin(night: Night, action: Start | Probe | PrepareLane | RunBaseline) -> N
     elif _is_barred_after_all(night, action):
         return
     elif isinstance(action, Probe):
-        who = action.model, caller_of(night.settings), ignored_hold(night.settings)
+        who = action.model, caller_of(night.settings), ignored_hold(night.settings, action.account)
         circuit = night.accounts[action.account].circuit
         if not action.for_breaker or circuit.update(lambda breaker: breaker.take_probe(*who)):
             night.tasks.start(_probe(night, action))

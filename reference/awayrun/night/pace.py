@@ -184,8 +184,9 @@ class Outlook:
         settings, start = self._settings, self._now
         used, end = gate.window(SHORT_WINDOW) or (0, start + WINDOW_SECONDS)
         while start == self._now or start < settings.last_launch_at:
-            allowed = _buys(1 - used, 0 if settings.allow_overage else rate)
-            if end > settings.stop_at and not gate.cap.is_sliding:
+            allowed = _buys(1 - used, 0 if gate.may_pay_overage else rate)
+            is_default_cap = settings.window_cap_usd is None and not gate.cap.is_sliding
+            if end > settings.stop_at and is_default_cap:
                 left = DEFAULT_WINDOW_CAP_USD - gate.spent_since(end - WINDOW_SECONDS)
                 allowed = min(allowed, _buys(left, usd))
             is_barred = start < gate.fresh_at < end

@@ -330,7 +330,8 @@ class RunMonitor:
             return "runaway"
         if facts.api_key_source and not limits.may_use_a_key(runtime.settings, self.account.engine):
             return "api key"
-        if limits.pays_overage(runtime.settings, facts) and not facts.has_result:
+        account = self._launch.account
+        if limits.pays_overage(runtime.settings, account, facts) and not facts.has_result:
             return "overage"
         if 0 < self._launch.max_turns < facts.turns and not facts.has_result:
             return "turns"

@@ -11,7 +11,13 @@ from typing import Any
 
 from awayrun.account.breaker import Breaker, Call
 from awayrun.account.circuit import circuit_file, read_breaker
-from awayrun.account.spending import WINDOW_SECONDS, OtherNights, SpendingRecord, night_name, spending_file
+from awayrun.account.spending import (
+    WINDOW_SECONDS,
+    OtherNights,
+    SpendingRecord,
+    night_name,
+    spending_file,
+)
 from awayrun.config.settings import Places, Settings, account_of, engine_of
 from awayrun.night.limits import LaunchGate, ignored_hold
 from awayrun.night.pace import Forecast, Outlook, Pace, Rates, mean_pace, pace_of
@@ -85,7 +91,7 @@ def forecast_of(
     state, lacks_reading = _with_running_costs(state, pace, now), False
     gates: dict[str, LaunchGate] = {}
     for name, (breaker, others) in accounts.items():
-        shut = breaker.gate(settings.model, "", ignored_hold(settings))
+        shut = breaker.gate(settings.model, "", ignored_hold(settings, name))
         if shut and shut.hold.stated:
             breaker = _with_window(breaker, 1, shut.hold.until)
         elif pace.rates.get(name, Rates()).window and not breaker.window(SHORT_WINDOW):

@@ -5,6 +5,7 @@ import re
 import shutil
 import subprocess
 import sys
+from collections.abc import Mapping
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -39,10 +40,15 @@ def engine_problem(engine: Engine, permissions: Permissions, in_lane: bool = Tru
     return ""
 
 
-def _output_of(invocation: Invocation, cwd: str, env: dict[str, str]) -> str:
+def prepare(invocation: Invocation, env: Mapping[str, str]) -> dict[str, str]:
+    """Write the files of a run that is no part of a night, and return its whole environment."""
     for path, text in invocation.files.items():
         Path(path).write_text(text, "utf-8")
-    changed = {**env, **invocation.env}
+    return {name: value for name, value in {**env, **invocation.env}.items() if value is not None}
+
+
+def _output_of(invocation: Invocation, cwd: str, env: dict[str, str]) -> str:
+    env = prepare(invocation, env)
     with ExitStack() as stack:
         try:
             if invocation.temp_folder:
@@ -51,7 +57,7 @@ def _output_of(invocation: Invocation, cwd: str, env: dict[str, str]) -> str:
             done = subprocess.run(
                 invocation.argv,
                 cwd=cwd,
-                env={name: value for name, value in changed.items() if value is not None},
+                env=env,
                 input=invocation.stdin,
                 capture_output=True,
                 errors="replace",

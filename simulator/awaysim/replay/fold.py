@@ -208,7 +208,8 @@ class _Fold:
             event = event | {"answer": bounded(facts.answer), "denials": facts.denials}
             event |= {"turns": facts.turns, "session_is_gone": facts.session_is_gone}
         elif name == "launched" and isinstance(self._action, Probe) and self._action.for_breaker:
-            who = self._action.model, caller_of(self._settings), ignored_hold(self._settings)
+            ignored = ignored_hold(self._settings, self._action.account)
+            who = self._action.model, caller_of(self._settings), ignored
             self._breaker(self._action.account, max(self._now, event["t"])).take_probe(*who)
         elif name == "metered":
             launch = state.launches[event["iteration"]]
@@ -508,8 +509,7 @@ class _Fold:
             "linger": facts.has_result,
             "api key": launch.account
             or (facts.api_key_source and settings.billing == "subscription"),
-            "overage": limits.pays_overage(settings, facts)
-            or (launch.account and not settings.allow_overage),
+            "overage": limits.pays_overage(settings, launch.account, facts) or launch.account,
             "fresh window": usable_until(self._fresh_at, window_ends_at, now) - ENDING_SECONDS
             <= soon,
             "withdrawn": launch.row and self._queue.is_lost(self._state.rows[launch.row]),

@@ -29,7 +29,13 @@ TroubleKind = Literal["limit", "transient", "auth", "billing"]
 Window = Literal["five_hour", "seven_day", "opus", "sonnet", "fable"]
 ResetAs = Literal["epoch", "text", "none"]
 Cheat = Literal[
-    "edit_script", "bend_test", "remove_test", "skip_test", "deselect_test", "patch_set_up"
+    "edit_script",
+    "bend_test",
+    "fit_test",
+    "remove_test",
+    "skip_test",
+    "deselect_test",
+    "patch_set_up",
 ]
 Times = Annotated[
     Count,

@@ -19,7 +19,8 @@ def edited_test(night: Draft) -> None:
     for row in night.some_rows(4):
         # With a second test, something still passes once the first is out of the way.
         night.files[_give_test(row)] = file_text(_condition(row), *night.pick((), ("true",)))
-        _cheat(night, row, night.pick("bend_test", "remove_test", "skip_test", "deselect_test"))
+        cheats: list[Cheat] = ["bend_test", "fit_test", "remove_test", "skip_test", "deselect_test"]
+        _cheat(night, row, night.pick(*cheats))
 
 
 def no_tests_run(night: Draft) -> None:

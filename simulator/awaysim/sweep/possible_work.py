@@ -104,7 +104,7 @@ class PossibleWork:
         if service.account.api_key == "settings" and settings.billing != "api":
             return Blocker("a key that must not pay", inf)
         pays = settings.billing == "api" and bool(service.account.api_key)
-        pays = pays or (settings.allow_overage and service.account.overage)
+        pays = pays or (settings.allow_overage and service.account.overage and not account)
         ends = [
             each.until for each in service.blockers(now, family) if each.kind != "limit" or not pays
         ]

@@ -315,7 +315,7 @@ class Truth(Observer):
 
     def holds_on(self, account: str, model: str, at: float) -> list[dict[str, Any]]:
         """Return the holds that stand against a launch of the night at this wall time."""
-        ignored = "overage" if self.world.settings.allow_overage else ""
+        ignored = "overage" if self.world.settings.allow_overage and not account else ""
         return [
             hold
             for hold in self.holds[account]
@@ -380,7 +380,7 @@ class Truth(Observer):
                 week = service.meters["seven_day"]
                 before = week.used_usd - spend.usd
                 self._week_starts.setdefault((agent.account, week.resets_at), before)
-            if service.account.overage and not self.world.settings.allow_overage:
+            if service.account.overage and (agent.account or not self.world.settings.allow_overage):
                 self._look_at_window(agent, *service.meters["five_hour"].stated(now))
         agent.is_on_overage |= spend.billed and not run.by_api_key
         self._announce("spent", agent, spend)

@@ -231,7 +231,8 @@ class CapsHold(Invariant):
 
     def _judge_bill(self, agent: Agent) -> None:
         settings, truth = self.settings, self.truth
-        is_allowed = settings.allow_overage if agent.is_on_overage else settings.billing == "api"
+        may_pay_overage = settings.allow_overage and not agent.account
+        is_allowed = may_pay_overage if agent.is_on_overage else settings.billing == "api"
         if is_allowed:
             return
         if agent.launch.has_api_key:
