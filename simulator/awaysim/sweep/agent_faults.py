@@ -190,6 +190,10 @@ def stray_key(night: Draft) -> None:
 
 def fresh_window(night: Draft) -> None:
     night.settings["FRESH_AT"] = night.pick("02:00", "04:30", "09:00")
+    if night.chance(0.4):  # The first row is still running when the window ends.
+        night.account.used = {**night.account.used, "five_hour": 0.1}
+        night.account.resets = {**night.account.resets, "five_hour": HOUR}
+        night.first(night.rows[0].id, Step(takes=2 * HOUR, costs=2))
 
 
 def night_share(night: Draft) -> None:
