@@ -68,7 +68,10 @@ def test_an_armed_night_starts_at_once_and_removes_its_task(operator, fake_cront
 def test_a_login_that_fails_under_the_scheduler_is_seen_when_arming(operator, fake_crontab):
     operator.write_queue("write a.txt")
     (operator.home / "logged-out").touch()
-    assert "under cron" in operator.away("arm", *operator.options(), status=1, IN_TERMINAL="1")
+    env = {"IN_TERMINAL": "1", "CLAUDE_CODE_OAUTH_TOKEN": "decoy"}
+    shown = operator.away("arm", *operator.options(), status=1, **env)
+    assert "under cron" in shown
+    assert "logged in by CLAUDE_CODE_OAUTH_TOKEN, which a scheduled task does not" in shown
     assert "away-shop" not in fake_crontab.read_text()
     assert operator.launches() == []
 

@@ -115,7 +115,7 @@ def test_clean_loses_no_row_that_was_never_worked(operator):
     operator.away("add", "write a.txt", "--check", "true")
     operator.away("arm", "--no-register", "--stop-at", "2h", "--date", DATE)
     operator.away("disarm")
-    command = operator.away("clean").partition("git show ")[2].strip()
+    command = operator.away("clean").partition("git show ")[2].splitlines()[0]
     git(operator.repo, "reflog", "expire", "--expire=now", "--all")
     git(operator.repo, "prune")
     assert "write a.txt" in git(operator.repo, "show", command)

@@ -112,3 +112,9 @@ def test_outside_text_cannot_drive_the_terminal():
 def test_an_ascii_terminal_gets_only_ascii():
     lines = screen_of(status_reader_on(big_world()).status(), 40, ascii_only=True)
     assert all(line.plain.isascii() for line in lines)
+
+
+def test_a_parked_row_is_shown_with_its_task():
+    night = "queue: [{item: Round the total}, {}]\nclaude: {Q-01: {work: partial}}"
+    needs = glimpses(night, [15], text_of)[0].partition("Needs you")[2]
+    assert "\n    Task: Round the total\n" in needs

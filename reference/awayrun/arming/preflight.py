@@ -30,11 +30,11 @@ from awayrun.night.limits import FRESH_MARGIN_SECONDS, LEAST_LAUNCH_USD
 from awayrun.nights import ArmedNight, is_under_way, name_of
 from awayrun.project.diagnosis import is_named
 from awayrun.project.plan import SetupPlan
-from awayrun.queue.row import Row, goal_of, is_open
+from awayrun.queue.row import Row, goal_of, is_dropped, is_open
 from awayrun.system.clock import SystemClock
 from awayrun.system.files import SystemFiles
 from awayrun.system.wake_lock import power_notes
-from awayrun.text.characters import one_line
+from awayrun.text.characters import one_line, some_of
 from awayrun.text.shell import odd_blank, programs_of
 from awayrun.text.times import format_moment, parse_moment
 
@@ -62,9 +62,11 @@ def problems(plan: ArmPlan, setup: SetupPlan, starts_in_seconds: float) -> list[
     found = [*map(OperatorError, setting_problems(plan, starts_in_seconds))]
     rows, initial, checkout = open_rows(plan), plan.initial, plan.branches.checkout
     if not rows:
-        found.append(
-            OperatorError("no row is left to work; add one with `away add`", initial.source)
-        )
+        parked = [r.id for r in initial.queue.rows if r.status == "blocked" and not is_dropped(r)]
+        old_ids = [initial.old_ids[name] for name in parked if name in initial.old_ids]
+        answer = f"answer {some_of(old_ids)} with `away answer`, or " if old_ids else ""
+        cause = f"no row is left to work; {answer}add one with `away add`"
+        found.append(OperatorError(cause, initial.source))
     goals = " ".join(goal_of(row.item) for row in rows)
     by_check: dict[str, str] = {}
     for row in rows:

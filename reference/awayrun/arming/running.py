@@ -15,6 +15,7 @@ from awayrun import history
 from awayrun.arming.engines import engines_of, examine, refuse_real_engines, trial_problem
 from awayrun.arming.scratch import make_room, prepare_scratch
 from awayrun.config.settings import Places, Settings, account_of
+from awayrun.engines.registry import LOGIN_VARIABLES
 from awayrun.errors import OperatorError
 from awayrun.git.workspace import GitWorkspace
 from awayrun.layout import STATE_FILE
@@ -240,7 +241,14 @@ def install_and_try(task: Task, result_path: str, advice: str) -> list[str]:
     logs = (task.log, TaskRecords(default_folder()).path(key_of(task.name), "log"))
     logged = "".join(line for log in logs for line in last_lines(files, log, 1))
     problem = result.decode() if result else f"nothing started ({logged or 'nothing was logged'})"
-    raise OperatorError(f"under {scheduler.name}, {problem.strip()}\nThe task is removed. {advice}")
+    lines = [f"under {scheduler.name}, {problem.strip()}"]
+    if "not logged in" in problem:
+        lines += [
+            f"This terminal is logged in by {name}, which a scheduled task does not inherit."
+            for name in LOGIN_VARIABLES
+            if os.environ.get(name)
+        ]
+    raise OperatorError("\n".join([*lines, f"The task is removed. {advice}".strip()]))
 
 
 def try_as_scheduled(settings: Settings, checkout: str, result_path: str) -> bool:

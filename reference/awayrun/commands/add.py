@@ -12,6 +12,7 @@ from awayrun.arming.row_paths import (
     scope_cell,
     scope_problem,
 )
+from awayrun.commands.help import EVERYDAY, group_options
 from awayrun.commands.options import (
     add_night_options,
     add_repo_option,
@@ -56,10 +57,21 @@ def configure_add(parser: argparse.ArgumentParser) -> None:
     option("item", metavar="TASK", nargs="?", help="what is to be done; - reads standard input")
     option("--from-file", metavar="FILE", help="a file that holds one task, however long")
     option("--issue", metavar="N", type=_issue, action="append", default=[], help="a GitHub issue")
-    option("--label", metavar="NAME", action="append", default=[], help="all its open issues")
-    option("--check", metavar="CMD", default="", help="what proves it (default: the agent's test)")
+    option(
+        "--label",
+        metavar="NAME",
+        action="append",
+        default=[],
+        help="all open GitHub issues with this label",
+    )
+    option(
+        "--check",
+        metavar="CMD",
+        default="",
+        help="a command that passes only once it is done (default: the agent's test)",
+    )
     option("--expect", metavar="TEXT", default="", help="text that the check must print")
-    option("--agent", choices=AGENTS, default="", help="the kind of row")
+    option("--agent", choices=AGENTS, metavar="KIND", default="", help=", ".join(AGENTS))
     option("--after", metavar="ID", action="append", default=[], help="a row to finish first")
     option("--scope", metavar="GLOB", action="append", default=[], help="paths that it may change")
     option("--default", metavar="TEXT", default="", help="the answer to an open question")
@@ -71,6 +83,7 @@ def configure_add(parser: argparse.ArgumentParser) -> None:
         help=f"made if need be (default: the queue of the night under way, else {DEFAULT_QUEUE})",
     )
     add_night_options(parser)
+    group_options(parser, "TASK", {EVERYDAY: "--check --after --from-file --issue --label"})
 
 
 def _issue(text: str) -> int:

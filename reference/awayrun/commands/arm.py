@@ -11,6 +11,7 @@ from awayrun.arming.building import arm, prepare, prove_setup
 from awayrun.arming.initial_queue import QueueSource
 from awayrun.arming.running import INTERVAL_MIN, work_night
 from awayrun.arming.trial import CannotRunError
+from awayrun.commands.help import EVERYDAY, group_options
 from awayrun.commands.options import (
     add_repo_option,
     checkout_of,
@@ -34,6 +35,7 @@ from awayrun.config.setting_table import (
 from awayrun.config.settings import Settings
 from awayrun.errors import OperatorError
 from awayrun.morning import NightOnDisk, base_for_next_night
+from awayrun.morning.carry_over import newest_if_cleaned
 from awayrun.nights import is_under_way
 from awayrun.system.clock import SystemClock
 from awayrun.system.files import SystemFiles
@@ -41,21 +43,59 @@ from awayrun.system.files import SystemFiles
 OPTION_SETTINGS = [each for each in SETTINGS if each.key not in ONE_NIGHT_KEYS]
 METAVARS = dict.fromkeys(("COPY", "WRITABLE", "READABLE"), "PATH")
 METAVARS |= {"PASS_ENV": "NAME", "ALLOW_MCP": "NAME", "ALLOW_HOOK": "TEXT"}
-METAVARS |= {"ALLOW_PATH": "GLOB", "BASE": "BRANCH"}
+METAVARS |= {"ALLOW_PATH": "GLOB", "BASE": "BRANCH", "STOP_AT": "TIME", "FRESH_AT": "TIME"}
+METAVARS |= dict.fromkeys(
+    ("LANES", "MAX_TURNS", "MAX_ATTEMPTS", "NO_PROGRESS_MAX", "FAIL_MAX"), "N"
+)
+METAVARS |= {"SUITE": "CMD", "BOOTSTRAP": "CMD"}
+SCHEDULER_OPTIONS = "--interval-min --wake-to-run --no-register"
+# These groups follow a command's everyday options in its help.
+OPTION_GROUPS = {
+    "your project": "--repo --base --suite --bootstrap --copy",
+    "models": "--model --models --effort --engines --subagents",
+    "money and quota": "--night-share-pct --weekly-reserve-pct --fresh-at --budget-usd"
+    " --window-cap-usd --night-cap-usd --billing --allow-overage",
+    "what agents may reach": "--permissions --allow-host --allow-port --pass-env --readable"
+    " --writable --allow-path --allow-mcp --allow-hook",
+    "limits on the work": "--stop-at --lanes --max-attempts --max-turns --lease-min --idle-min"
+    " --check-min --reserve-min --no-progress-max --fail-max --lane-max-gb",
+    "the scheduled task": SCHEDULER_OPTIONS,
+}
 
 
 def configure_arm(parser: argparse.ArgumentParser) -> None:
     option = parser.add_argument
     option("--date", help="the night's name (default: today)")
-    option("--run-folder", metavar="PATH", help="default: <projects_dir>/away/<date>")
+    option(
+        "--run-folder", metavar="PATH", help="where the night's branch keeps its queue and notes"
+    )
     option(
         "--carry-over",
         action="store_true",
         help="keep the last night's settings and unfinished rows",
     )
     option("--no-register", action="store_true", help="prepare the night, with no task")
-    option("--first-run-in-min", type=float, default=0, metavar="N", help="default: at once")
+    option(
+        "--first-run-in-min",
+        type=float,
+        default=0,
+        metavar="N",
+        help="wait this long before starting",
+    )
     add_repeatable_options(parser)
+    everyday = "--stop-at --queue --carry-over --dry-run --no-gates --model --lanes"
+    group_settings(parser, "--stop-at TIME", everyday)
+
+
+def configure_run(parser: argparse.ArgumentParser) -> None:
+    """Take the options of `away arm`, and hide those that only a scheduler uses."""
+    configure_arm(parser)
+    for flag in SCHEDULER_OPTIONS.split():
+        parser._option_string_actions[flag].help = argparse.SUPPRESS
+
+
+def group_settings(parser: argparse.ArgumentParser, usage: str, everyday: str) -> None:
+    group_options(parser, usage, {EVERYDAY: everyday, **OPTION_GROUPS})
 
 
 def add_repeatable_options(parser: argparse.ArgumentParser) -> None:
@@ -65,7 +105,6 @@ def add_repeatable_options(parser: argparse.ArgumentParser) -> None:
     option("--queue", metavar="FILE", help="a queue or a plan (default: queue.md, from `away add`)")
     option("--no-gates", action="store_true", help="retry failed checks; take questions' defaults")
     option("--dry-run", action="store_true", help="show the plan and change nothing")
-    option = parser.add_argument_group("the night's scheduled task").add_argument
     option(
         "--interval-min",
         type=int,
@@ -107,8 +146,10 @@ def run_foreground(args: argparse.Namespace) -> int:
 def _plan_from(args: argparse.Namespace) -> ArmPlan:
     values = given_settings(args)
     checkout, top = require_checkout(args.repo), operators_top(args.repo)
-    last = None
-    if args.carry_over:
+    last = newest_if_cleaned(checkout) if args.carry_over else None
+    if last and last.settings.base:
+        values.setdefault("BASE", last.settings.base)
+    elif args.carry_over and not last:
         last = find_night(argparse.Namespace(repo=checkout, date=None))
         values["BASE"] = base_for_next_night(NightOnDisk(last), values.get("BASE", ""))
     queue = QueueSource(args.queue or default_queue(args.repo), is_default=not args.queue)
@@ -125,8 +166,9 @@ def _no_queue(path: str, checkout: str) -> str:
         f'there is no {path}; start one with `away add "task"` or `away discover`,'
         " or name a file with --queue"
     )
-    for night in nights_of(checkout)[-1:]:
-        if is_under_way(SystemFiles(), SystemClock(), night.settings):
+    cleaned = newest_if_cleaned(checkout)
+    for night in [cleaned] if cleaned else nights_of(checkout)[-1:]:
+        if not cleaned and is_under_way(SystemFiles(), SystemClock(), night.settings):
             return (
                 f"night {night.name} is still armed, and has the queue; see `away status`. To arm"
                 " its rows afresh, run `away disarm`, then arm with --carry-over"
@@ -139,6 +181,7 @@ def _no_queue(path: str, checkout: str) -> str:
 def configure_init(parser: argparse.ArgumentParser) -> None:
     add_repo_option(parser)
     _add_setting_options(parser)
+    group_settings(parser, "[--suite CMD]", "--suite --bootstrap --copy --allow-port --allow-host")
 
 
 def run_init(args: argparse.Namespace) -> int:
@@ -180,12 +223,13 @@ def _settings_in(options: str, top: str) -> dict[str, str]:
 
 
 def _add_setting_options(parser: argparse.ArgumentParser) -> None:
-    option = parser.add_argument_group("settings, as in away.env").add_argument
+    option = parser.add_argument
     for key, _, summary in OPTION_SETTINGS:
         default = Settings._field_defaults.get(key.lower())
         shown = ",".join(default) if isinstance(default, tuple) else default
         shown = "auto" if key in ("LANES", "WINDOW_CAP_USD") else shown
-        text = summary[0].lower() + summary[1:] + (f" (default: {shown})" if shown else "")
+        text = summary if summary[1].isupper() else summary[0].lower() + summary[1:]
+        text += f" (default: {shown})" if shown else ""
         flag = f"--{key.lower().replace('_', '-')}"
         metavar = METAVARS.get(key, key.rpartition("_")[2])
         if isinstance(default, bool):

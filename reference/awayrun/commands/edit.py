@@ -12,6 +12,7 @@ from awayrun.commands.add import (
     unarmed_queue,
     where_typed,
 )
+from awayrun.commands.help import EVERYDAY, group_options
 from awayrun.commands.options import (
     add_night_options,
     checkout_of,
@@ -56,6 +57,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     )
     option("--queue", metavar="FILE", help="a queue that is not armed yet (default: the night's)")
     add_night_options(parser)
+    group_options(parser, "ID", {EVERYDAY: "--task --check --after"})
 
 
 def run(args: argparse.Namespace) -> int:

@@ -12,6 +12,7 @@ from awayrun import __version__
 from awayrun.errors import OperatorError, WorkspaceError
 
 EXIT_REFUSED = 1
+EXIT_USAGE = 2
 EXIT_INTERRUPTED = 130
 EXIT_READER_GONE = 141
 # The shell completes file names for the options whose help shows one of these values.
@@ -40,6 +41,8 @@ class Program(NamedTuple):
     description: str
     package: str
     commands: Mapping[str, Subcommand]
+    groups: Mapping[str, str] = {}  # The commands' names under each title of the help, in order.
+    example: str = ""
 
     def main(self, argv: Sequence[str] | None = None) -> int:
         words = list(sys.argv[1:] if argv is None else argv)
@@ -50,10 +53,7 @@ class Program(NamedTuple):
                 encoding = "utf-8" if sys.platform == "win32" else None
                 stream.reconfigure(encoding=encoding, errors="replace")
         if not words or words[0] not in self.commands:
-            parser = self.parser()
-            parser.parse_args(words)
-            parser.print_help()
-            return 0
+            return self._without_a_command(words)
         name, command = words[0], self.commands[words[0]]
         module = import_module(f"{self.package}.{command.module}")
         parser = argparse.ArgumentParser(f"{self.name} {name}", description=command.summary)
@@ -72,16 +72,37 @@ class Program(NamedTuple):
         except KeyboardInterrupt:
             return EXIT_INTERRUPTED
 
-    def parser(self, *, with_options: bool = False) -> argparse.ArgumentParser:
-        """Return the top-level parser. `with_options` loads every subcommand, for completion."""
+    def _without_a_command(self, words: Sequence[str]) -> int:
+        """Print the help or the version, or say which command may have been meant."""
+        from difflib import get_close_matches
+
+        parser = self._top_parser()
+        if words and not words[0].startswith("-"):
+            close = get_close_matches(words[0], self.commands, 1)
+            hint = f"Did you mean {self.name} {close[0]}?" if close else f"See {self.name} --help"
+            parser.exit(EXIT_USAGE, f"{self.name}: {words[0]!r} is not a command. {hint}\n")
+        parser.usage, parser.epilog = "%(prog)s COMMAND [OPTIONS]", self.example
+        parser.formatter_class = argparse.RawDescriptionHelpFormatter
+        for title, names in (self.groups or {"commands": " ".join(self.commands)}).items():
+            group = parser.add_argument_group(title)
+            for name in names.split():
+                group.add_argument(name, nargs="?", help=self.commands[name].summary)
+        parser.parse_args(words)
+        parser.print_help()
+        return 0
+
+    def _top_parser(self) -> argparse.ArgumentParser:
         parser = argparse.ArgumentParser(self.name, description=self.description)
         parser.add_argument("--version", action="version", version=f"{self.name} {__version__}")
+        return parser
+
+    def whole_parser(self) -> argparse.ArgumentParser:
+        """Return a parser with every subcommand loaded, for completion."""
+        parser = self._top_parser()
         commands = parser.add_subparsers(title="commands", metavar="COMMAND")
         for name, command in self.commands.items():
-            subparser = commands.add_parser(name, help=command.summary)
-            if with_options:
-                module = import_module(f"{self.package}.{command.module}")
-                getattr(module, command.configure)(subparser)
+            module = import_module(f"{self.package}.{command.module}")
+            getattr(module, command.configure)(commands.add_parser(name, help=command.summary))
         return parser
 
 
@@ -91,13 +112,16 @@ AWAY = Program(
     "awayrun.commands",
     {
         "init": Subcommand(
-            "Show what was detected in the project, prove it, and save options",
+            "Try the project's set-up and suite, and save options",
             "arm",
             "configure_init",
             "run_init",
         ),
         "add": Subcommand(
-            "Add a row to a queue; safe while a night runs", "add", "configure_add", "run_add"
+            "Add a task to the queue as a row, even while a night runs",
+            "add",
+            "configure_add",
+            "run_add",
         ),
         "discover": Subcommand(
             "Build a queue from the backlog and the repository",
@@ -107,12 +131,15 @@ AWAY = Program(
         ),
         "queue": Subcommand("Show a queue's rows as understood, and every problem", "queue"),
         "run": Subcommand(
-            "Arm a night and work it in the foreground", "arm", "configure_arm", "run_foreground"
+            "Start a night, and work it in this terminal", "arm", "configure_run", "run_foreground"
         ),
         "arm": Subcommand(
-            "Arm a night and hand it to the scheduler", "arm", "configure_arm", "run_arm"
+            "Start a night in the background, under the system's scheduler",
+            "arm",
+            "configure_arm",
+            "run_arm",
         ),
-        "nightly": Subcommand("Arm a night every evening, from the rows that wait", "nightly"),
+        "nightly": Subcommand("Start a night every evening, from the rows that wait", "nightly"),
         "status": Subcommand(
             "Show what the night is doing", "status", "configure_status", "run_status"
         ),
@@ -132,7 +159,7 @@ AWAY = Program(
         "drop": Subcommand("Revert one row's commit", "morning", "configure_drop", "run_drop"),
         "edit": Subcommand("Change a row, at night or after it", "edit"),
         "recheck": Subcommand(
-            "Judge a parked row's kept work again, and land it if it passes",
+            "Check a parked row's kept work again, and land it if it passes",
             "morning",
             "configure_kept_work",
             "run_recheck",
@@ -159,9 +186,7 @@ AWAY = Program(
         "clean": Subcommand("Remove a finished night's branch and folders", "clean"),
         "history": Subcommand("Show past nights with their rows, cost and waits", "history"),
         "job": Subcommand("Add, list or remove guarded scheduled jobs", "job"),
-        "health": Subcommand(
-            "Check that claude, the jobs and the armed nights are able to run", "health"
-        ),
+        "health": Subcommand("Check that claude, the jobs and the armed nights can run", "health"),
         "explain": Subcommand("Judge one run's stdout, given on stdin", "explain"),
         "watchdog": Subcommand(
             "Work the night that an away.env describes",
@@ -173,6 +198,20 @@ AWAY = Program(
             "Print a shell completion script", "main", "configure_completion", "run_completion"
         ),
     },
+    {
+        "before a night": "add run arm nightly queue discover init",
+        "during a night": "status disarm",
+        "in the morning": "report review merge pr clean history",
+        "to mend a row": "answer edit recheck accept redo drop",
+        "for scheduled jobs": "job health",
+        "rarely needed": "explain watchdog completion",
+    },
+    """a first night, in your repository:
+  away add "Fix the rounding in cart.py"
+  away run --stop-at 8h
+  away review
+
+For a command's options: away COMMAND --help""",
 )
 main = AWAY.main
 
@@ -186,7 +225,7 @@ def configure_completion(parser: argparse.ArgumentParser) -> None:
 def run_completion(args: argparse.Namespace) -> int:
     import shtab
 
-    parser = AWAY.parser(with_options=True)
+    parser = AWAY.whole_parser()
     _offer_values(parser)
     print(shtab.complete(parser, args.shell))
     return 0
@@ -200,7 +239,7 @@ def _offer_values(parser: argparse.ArgumentParser) -> None:
 
     words = {"BILLING": ("subscription", "api"), "PERMISSIONS": get_args(Permissions)}
     for action in parser._actions:
-        if isinstance(action.choices, dict):
+        if isinstance(action, argparse._SubParsersAction):
             for subcommand in action.choices.values():
                 _offer_values(subcommand)
         elif action.metavar in PATH_METAVARS:

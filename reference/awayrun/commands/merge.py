@@ -3,6 +3,7 @@
 import argparse
 from contextlib import suppress
 
+from awayrun.commands.help import EVERYDAY, group_options
 from awayrun.commands.options import add_night_options, find_night
 from awayrun.errors import OperatorError
 from awayrun.morning import NightOnDisk
@@ -69,7 +70,7 @@ def merge_and_tell(night: NightOnDisk, choice: Choice, with_notes: bool = False)
     print("Next: away clean")
     with suppress(OperatorError):  # A broken queue does not undo the merge.
         if night.has_rows_to_carry():
-            print(f"First, for the rows not done: {CARRY_OVER}")
+            print(f"For the rows not done: {CARRY_OVER}")
 
 
 def _merge_and_list(night: NightOnDisk, choice: Choice, with_notes: bool) -> bool:
@@ -93,6 +94,7 @@ def configure_pr(parser: argparse.ArgumentParser) -> None:
     option("--per-row", action="store_true", help="open one for each row, stacked where needed")
     option("--remote", metavar="NAME", default="", help="default: where git pushes the base branch")
     option("--draft", action="store_true", help="open new pull requests as drafts")
+    group_options(parser, "[ID ...]", {EVERYDAY: "--draft --per-row --base"})
 
 
 def run_pr(args: argparse.Namespace) -> int:
@@ -107,4 +109,5 @@ def run_pr(args: argparse.Namespace) -> int:
         pushed = push(night, _choice(args), args.per_row, args.remote)
         for line in announce(night, pushed, args.draft):
             print(line, flush=True)
+    print("Next, when it is merged: git pull, and then away clean")
     return 0

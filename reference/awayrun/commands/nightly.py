@@ -13,7 +13,7 @@ from awayrun.arming.arm_plan import ArmPlan, plan_trial
 from awayrun.arming.building import fact_lines, prove_nightly
 from awayrun.arming.job_tasks import time_of_day
 from awayrun.arming.preflight import repository_risks
-from awayrun.commands.arm import add_repeatable_options, given_settings
+from awayrun.commands.arm import add_repeatable_options, given_settings, group_settings
 from awayrun.commands.options import (
     checkout_of,
     default_queue,
@@ -45,6 +45,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
     option("--fire", help=argparse.SUPPRESS)
     option("--carry-over", action="store_true", help=argparse.SUPPRESS)  # It always does.
     add_repeatable_options(parser)
+    everyday = "--at --stop-at --days --off --queue --dry-run --no-gates"
+    group_settings(parser, "--at TIME --stop-at TIME", everyday)
 
 
 def run(args: argparse.Namespace) -> int:

@@ -12,10 +12,12 @@ from awayrun.git import names
 from awayrun.git.branches import Branches
 from awayrun.git.leftovers import left_in
 from awayrun.git.workspace import GitWorkspace
+from awayrun.morning import carry_over
 from awayrun.morning.night import LANE_EDITS, NightOnDisk
 from awayrun.morning.series import Copier
 from awayrun.nights import armed_at_of, worktree_of
 from awayrun.queue.row import Row, is_dropped
+from awayrun.report.rows import CARRY_OVER
 from awayrun.text.characters import some_of
 from awayrun.text.shell import quote
 
@@ -48,6 +50,8 @@ def clean(night: NightOnDisk, force: bool) -> list[str]:
             raise OperatorError(
                 f"its report and notes cannot be saved: {error}. {REFUSAL}"
             ) from None
+    if carry_over.keep(night, force) and night.rows_left():
+        lines.append(f"To work them: {CARRY_OVER}")
     _remove_transcripts(night)
     os.chdir(night.armed.checkout)
     branches.remove_night(settings.worktree, night.branch, "")

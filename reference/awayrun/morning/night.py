@@ -1,6 +1,7 @@
 """Opens a night from outside its watchdog, and keeps commands from getting in each other's way."""
 
 import os
+import re
 import tempfile
 import time
 import weakref
@@ -102,7 +103,9 @@ class NightOnDisk:
         return () if answer.code else Queue.parse(answer.output, path, self.clock.zone).rows
 
     def row(self, row_id: str) -> Row:
-        row = next((row for row in self.rows() if row.id.lower() == row_id.lower()), None)
+        """Return the row with this id, which may be typed as `q-5` for `Q-05`."""
+        rows = sorted(self.rows(), key=lambda row: row.id.lower() != row_id.lower())
+        row = next((row for row in rows if _short_id(row.id) == _short_id(row_id)), None)
         if not row:
             raise OperatorError(f"no row has the id {row_id}", self.places.queue)
         return row
@@ -258,6 +261,10 @@ class NightOnDisk:
         return OperatorError(f"in night {name}, {error}\nGive away's commands --date {name}.")
 
 
+def _short_id(row_id: str) -> str:
+    return re.sub(r"(?<![0-9])0+(?=[0-9])", "", row_id.lower())
+
+
 def base_for_next_night(last: NightOnDisk, named_base: str) -> str:
     """Return the branch to start from after `last`. Refuse if that is not over or not merged."""
     last.require_over()
@@ -268,7 +275,8 @@ def base_for_next_night(last: NightOnDisk, named_base: str) -> str:
             raise
     if last.unmerged(base):
         raise OperatorError(
-            f"{last.branch} has work that the next night would not see; run `away merge` first"
+            f"{last.branch} has work that the next night would not see; run `away merge` first,"
+            " or merge its pull request and pull"
         )
     return named_base or base
 

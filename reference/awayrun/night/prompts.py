@@ -29,7 +29,7 @@ JUDGE_DOUBTS = (
     "So no check shows that the task is done, and you must judge that from the change. Approve if"
     " it meets the task and the task itself explains this: documentation, a refactoring, new tests,"
     " or a change to what a test expects. Send it back if a test or script was bent, skipped or"
-    " removed to get a pass."
+    " removed to get a pass, or if it changes behaviour and leaves out a test that would fit."
 )
 OVERRIDES = ".claude/away/prompts"  # This is in the operator's checkout, where no agent writes.
 _PLACEHOLDER = re.compile(r"\{\{([A-Z_]+)\}\}")
@@ -86,15 +86,19 @@ def read_entry_template(settings: Settings, files: Files) -> tuple[str, bool]:
     )
 
 
+def _allowed_checks(test_commands: Sequence[str]) -> str:
+    commands = ", ".join(f"`{command}`" for command in test_commands)
+    return commands and f"Its check is one of {commands}, plus paths or test names."
+
+
 def discovery_values(
     project: Project, test_commands: Sequence[str], rows: Sequence[Row], most: int
 ) -> dict[str, str]:
-    commands = ", ".join(f"`{command}`" for command in test_commands)
     return {
         "PROJECTS_DIR": project.projects_dir,
         "BACKLOG": project.backlog_file,
         "MOST_ROWS": str(most),
-        "TEST_COMMANDS": commands and f"Its check is one of {commands}, plus paths or test names.",
+        "TEST_COMMANDS": _allowed_checks(test_commands),
         "KNOWN_ITEMS": "\n".join(f"- {row.item}" for row in rows[-MAX_KNOWN_ITEMS:]) or "(none)",
     }
 
@@ -165,7 +169,8 @@ class Prompts:
         return fill(text if "{{DOUBTS}}" in text else text + "{{DOUBTS}}", values)
 
     def closeout(self, facts: str) -> str:
-        return fill(self._template("closeout"), self._common | {"FACTS": facts})
+        values = {"FACTS": facts, "TEST_COMMANDS": _allowed_checks(self.test_commands)}
+        return fill(self._template("closeout"), self._common | values)
 
     def orchestrator(self, iteration: int, phase: str, model: str) -> str:
         is_usual = model == usual_model(self._plan.settings)
@@ -182,7 +187,7 @@ class Prompts:
         if row.check and row.expect:
             check += f" Its output must hold: {row.expect}"
         if self._suite:
-            check += f"\nThe suite must keep passing too: {self._suite}"
+            check += f"\nThe suite must keep passing: {self._suite}"
         return self._at(iteration) | {
             "ROW_ID": row.id,
             "ITEM": "\n\n".join(filter(None, (row.item, self._context(row)))),
@@ -205,8 +210,9 @@ class Prompts:
             lines.append("The checkout's own Python environment is on PATH.")
         if plan.watches_manifests:
             lines.append(
-                "If you change a manifest, update its lock file too. The set-up then runs again"
-                " before the check, so never edit an installed package."
+                "If you need a package, add it to the manifest even if you cannot install it, and"
+                " to the lock file if you can. The set-up then runs again before the check, so"
+                " never edit an installed package."
             )
         lines.append(f"Run the suite with: {self._suite}" if self._suite else "There is no suite.")
         if permissions == "sandbox":

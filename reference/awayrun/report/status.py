@@ -363,6 +363,8 @@ def _section(heading: str, notes: Sequence[Note], width: int) -> list[str]:
     lines = ["", heading] if notes else []
     for note in notes[:MAX_NEEDS_SHOWN]:
         lines += _wrapped(f"{note.subject} {note.text}", 2, width)
+        if note.goal:
+            lines += _wrapped(f"Task: {plain(note.goal, MAX_GOAL_CHARS)}", 4, width)
         lines += [line for detail in note.details for line in _wrapped(str(detail), 4, width)]
         lines += [f"    {plain(command.line)}" for command in note.commands]
     if len(notes) > MAX_NEEDS_SHOWN:
