@@ -4,6 +4,7 @@ import re
 
 import pytest
 
+from awayrun.arming.building import fact_lines
 from awayrun.guard.machine import Machine
 from support.repos import DATE, commit, files_in, git
 
@@ -116,3 +117,10 @@ def test_the_plan_tells_of_an_open_breaker(operator, seconds, outlasts):
     operator.write_queue("write a.txt")
     (note,) = re.findall("Note +the breaker is open.*", operator.arm("--dry-run"))
     assert ("too late" in note) == outlasts
+
+
+def test_a_long_path_stays_on_the_line_of_its_label(monkeypatch):
+    monkeypatch.setenv("COLUMNS", "40")
+    monkeypatch.setattr("sys.stdout.isatty", lambda: True)
+    lines = list(fact_lines({"Log": f"/{'x' * 50} and more"}, ()))
+    assert lines == [f"Log          /{'x' * 50}", "             and more"]

@@ -333,7 +333,8 @@ def fact_lines(facts: dict[str, str], warnings: Sequence[str]) -> Iterator[str]:
     width = shutil.get_terminal_size().columns if sys.stdout.isatty() else 0
     for label, text in (*facts.items(), *(("Note", warning) for warning in warnings)):
         if text:
-            yield from wrapped(f"{label:12} {one_line(text, MAX_LINE_CHARS)}", width, 13)
+            for index, line in enumerate(wrapped(one_line(text, MAX_LINE_CHARS), width - 13, 0)):
+                yield f"{'' if index else label:12} {line}"
 
 
 def _project_facts(setup: SetupPlan, copied: list[str], result: str) -> dict[str, str]:

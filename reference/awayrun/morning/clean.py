@@ -2,12 +2,13 @@
 
 import os
 import re
+import sys
 from contextlib import suppress
 from pathlib import Path
 
 from awayrun import history
 from awayrun.engines.registry import BY_ACCOUNT
-from awayrun.errors import OperatorError, WorkspaceError
+from awayrun.errors import OperatorError, WorkspaceError, say
 from awayrun.git import names
 from awayrun.git.branches import Branches
 from awayrun.git.leftovers import left_in
@@ -52,6 +53,8 @@ def clean(night: NightOnDisk, force: bool) -> list[str]:
             ) from None
     if carry_over.keep(night, force) and night.rows_left():
         lines.append(f"To work them: {CARRY_OVER}")
+    if sys.stderr and sys.stderr.isatty():
+        say("Removing the lanes. With many dependencies, that can take minutes.")
     _remove_transcripts(night)
     os.chdir(night.armed.checkout)
     branches.remove_night(settings.worktree, night.branch, "")
