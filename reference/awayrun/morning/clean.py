@@ -2,20 +2,23 @@
 
 import os
 import re
+import sys
 from contextlib import suppress
 from pathlib import Path
 
 from awayrun import history
 from awayrun.engines.registry import BY_ACCOUNT
-from awayrun.errors import OperatorError, WorkspaceError
+from awayrun.errors import OperatorError, WorkspaceError, say
 from awayrun.git import names
 from awayrun.git.branches import Branches
 from awayrun.git.leftovers import left_in
 from awayrun.git.workspace import GitWorkspace
+from awayrun.morning import carry_over
 from awayrun.morning.night import LANE_EDITS, NightOnDisk
 from awayrun.morning.series import Copier
 from awayrun.nights import armed_at_of, worktree_of
 from awayrun.queue.row import Row, is_dropped
+from awayrun.report.rows import CARRY_OVER
 from awayrun.text.characters import some_of
 from awayrun.text.shell import quote
 
@@ -48,6 +51,10 @@ def clean(night: NightOnDisk, force: bool) -> list[str]:
             raise OperatorError(
                 f"its report and notes cannot be saved: {error}. {REFUSAL}"
             ) from None
+    if carry_over.keep(night, force) and night.rows_left():
+        lines.append(f"To work them: {CARRY_OVER}")
+    if sys.stderr and sys.stderr.isatty():
+        say("Removing the lanes. With many dependencies, that can take minutes.")
     _remove_transcripts(night)
     os.chdir(night.armed.checkout)
     branches.remove_night(settings.worktree, night.branch, "")
