@@ -47,7 +47,7 @@ def find_env_path(args: argparse.Namespace) -> str:
     if not paths:
         raise OperatorError(
             f"no night was armed for {checkout}, or `away clean` has removed it;"
-            " start one with `away run`"
+            " start one with `away run`, or see past ones with `away history`"
         )
     wanted = [path for path in paths if not args.date or name_of(path) == args.date]
     if not wanted:

@@ -111,7 +111,7 @@ def run_report(args: argparse.Namespace) -> int:
             f"night {night.name} has not started, so has no report; see: away status"
         )
     if not (args.html or args.open):
-        print(markdown_of(report), end="")
+        _print(markdown_of(report))
         return 0
     path = os.path.abspath(os.path.expanduser(args.html or f"{report.places.scratch}/{PAGE_NAME}"))
     page = _page(report)
@@ -146,7 +146,7 @@ def _show_saved(args: argparse.Namespace, folder: str) -> int:
 
     if not (args.html or args.open):
         with open(f"{folder}/{history.REPORT}", encoding="utf-8") as file:
-            print(file.read(), end="")
+            _print(file.read())
         return 0
     path = f"{folder}/{history.PAGE}"
     if args.html:
@@ -155,6 +155,16 @@ def _show_saved(args: argparse.Namespace, folder: str) -> int:
     if args.open:
         _open(path)
     return 0
+
+
+def _print(markdown: str) -> None:
+    """Print the report as text on a terminal, and as Markdown anywhere else."""
+    if sys.stdout.isatty():
+        from awayrun.report.reading import print_report
+
+        print_report(markdown)
+    else:
+        print(markdown, end="")
 
 
 def _page(report: Report) -> str:
