@@ -6,7 +6,6 @@ Wherever `repo` is None, the repository of the current folder is meant.
 import argparse
 import os
 from contextlib import suppress
-from pathlib import Path
 
 from awayrun.errors import OperatorError
 from awayrun.nights import (
@@ -146,6 +145,8 @@ def operators_top(repo: str | None) -> str:
 
 def top_of(folder: str) -> str | None:
     """Return the top of the working tree that holds the folder, which may be a linked worktree."""
+    from pathlib import Path
+
     tops = (path for path in (Path(folder), *Path(folder).parents) if (path / ".git").exists())
     return next((path.as_posix() for path in tops), None)
 

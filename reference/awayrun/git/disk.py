@@ -6,7 +6,6 @@ import stat
 import sys
 import time
 from collections.abc import Container, Iterator
-from concurrent.futures import ThreadPoolExecutor
 
 from awayrun.system.files import DRAFT_SUFFIX, SystemFiles
 
@@ -142,6 +141,8 @@ def copy_hard_links(lane: str) -> None:
     pnpm, uv and bun link files from the user's caches, so an edit in the lane would change the
     cache and every project that was installed from it.
     """
+    from concurrent.futures import ThreadPoolExecutor
+
     with ThreadPoolExecutor(min(THREADS_MAX, os.cpu_count() or 1)) as pool:
         for task in [pool.submit(_replace_by_copies, *found) for found in _linked_files(lane)]:
             task.result()

@@ -35,7 +35,6 @@ from awayrun.git.repository import Repository, TreeEntry
 from awayrun.git.trees import RunFolder, merge_trees
 from awayrun.project.plan import SPARE_VIRTUALENV, lane_caches, mirrors_folder
 
-PRIVATE_SUFFIX = ".private"
 # A larger folder, such as node_modules, belongs to the set-up as a whole.
 LISTED_ENTRIES_MAX = 200
 # So does a folder of any size with one of these in it, since tools add files there as they run.
@@ -204,7 +203,7 @@ class Lane:
         self._path = path
         self._branch = branch
         self._run_folder = run_folder
-        self._private = path + PRIVATE_SUFFIX
+        self._private = path + names.PRIVATE_SUFFIX
         self._top = Checkout(repository, path, self._private)
         self._submodules = Submodules(self._top, operators_checkouts)
         self._copies = LaneCopies(saved_copies, self._top)
@@ -463,4 +462,4 @@ class Lane:
 
 
 def manifest_file(lane_path: str) -> str:
-    return f"{lane_path}{PRIVATE_SUFFIX}/seal.json"
+    return f"{lane_path}{names.PRIVATE_SUFFIX}/seal.json"

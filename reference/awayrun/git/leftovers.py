@@ -7,7 +7,7 @@ from awayrun.git.branches import operation_in
 from awayrun.git.checkout import is_cache
 from awayrun.git.command import Git
 from awayrun.git.disk import files
-from awayrun.git.lane import PRIVATE_SUFFIX
+from awayrun.git.names import PRIVATE_SUFFIX
 from awayrun.git.repository import GITLINK_MODE, Repository, careful_git, locate, update_entries
 from awayrun.system.files import DRAFT_SUFFIX
 from awayrun.text.characters import some_of

@@ -5,6 +5,7 @@ import re
 import zlib
 
 BRANCH_PREFIX = "away/"
+PRIVATE_SUFFIX = ".private"
 REF_NAME_MAX_CHARS = 80
 # Git and every file system accept these names. Windows keeps the excluded ones for devices.
 PLAIN_NAME = re.compile(r"(?!(?i:con|prn|aux|nul|com\d|lpt\d)\Z)[A-Za-z0-9][A-Za-z0-9_-]*\Z")

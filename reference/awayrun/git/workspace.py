@@ -4,14 +4,14 @@ import json
 import os
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property, wraps
-from typing import ParamSpec, TypeVar
+from typing import TYPE_CHECKING, ParamSpec, TypeVar
 
 from awayrun.errors import WorkspaceError
 from awayrun.git import copies, disk, lane_hooks, names
 from awayrun.git.checkout import UNLANDABLE_HEADING, UNLANDABLE_SUFFIX
 from awayrun.git.command import encode
 from awayrun.git.disk import files
-from awayrun.git.lane import PRIVATE_SUFFIX, Lane
+from awayrun.git.names import PRIVATE_SUFFIX
 from awayrun.git.repository import Repository, locate, worktree_refusal
 from awayrun.git.trees import (
     MARKER_PATTERN,
@@ -27,6 +27,9 @@ from awayrun.git.trees import (
 )
 from awayrun.git.worktree import Worktree
 from awayrun.ports import Candidate, Change, LandResult, NewFile
+
+if TYPE_CHECKING:
+    from awayrun.git.lane import Lane
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -308,7 +311,9 @@ class GitWorkspace:
     def _record_folders(self) -> list[str]:
         return [] if self._run_folder.startswith("../") else [self._run_folder]
 
-    def _lane(self, lane: int) -> Lane:
+    def _lane(self, lane: int) -> "Lane":
+        from awayrun.git.lane import Lane  # `away status` needs no lane, nor what it loads.
+
         if lane not in self._lanes:
             checkouts = (self._worktree, self.main_checkout)
             path = self.lane_path(lane)
