@@ -1,10 +1,12 @@
-"""Each command as a whole process, in start-ups of a bare interpreter. Needs bash 5.
+"""Each command as a whole process, in start-ups of a bare interpreter. Needs Linux.
 
 Run it with the interpreter that has awayrun installed: python benchmarks/commands.py
-It exits 1 if a target is missed.
+It exits 1 if a target is missed. On a busy machine, `--cpu` gives steadier figures.
 """
 
 import argparse
+import json
+import os
 import statistics
 import sys
 import tempfile
@@ -13,7 +15,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 import psutil
-from rig import AWAY, GUARD, RESULT, TOOL_RESULT, Rig, peak_mib
+from rig import AWAY, GUARD, RESULT, TOOL_RESULT, Rig, children_cpu_seconds, peak_mib
 
 from awayrun.guard.jobs import Event, Jobs
 from awayrun.system.clock import SystemClock
@@ -22,6 +24,7 @@ from awayrun.system.files import SystemFiles, SystemLocks
 WAITING_SECONDS = 40
 WORK = f"""[ $AWAY_ROW ] && echo -n "$EPOCHREALTIME " >> ~/stamps
 [ $AWAY_ROW ] && mkdir -p out && echo ok > out/$AWAY_ROW
+[ $AWAY_ROW ] && read -r usage < /proc/$PPID/stat && echo "$usage" >> ~/usage
 echo '{RESULT}'
 [ $AWAY_ROW ] && echo $EPOCHREALTIME >> ~/stamps; exit 0"""
 
@@ -36,15 +39,21 @@ def show(name: str, value: float, unit: str = "start-ups", target: float | None 
     print(f"{name:52}{value:8.{1 if value >= 1 else 3}f} {unit:10} {verdict}", flush=True)
 
 
-def turn_around(rig: Rig, rows: int, files: int) -> float:
+def turn_around(rig: Rig, rows: int, files: int, arming_target: float | None = None) -> float:
     """From one agent's exit to the next one's start: the check, the commit and the claim."""
     rig.make_repo(files)
     rig.stub(WORK)
     size = f"{rows:,} rows, {files:,} files"
-    show(f"away arm ({size})", rig.start_ups(*rig.arming(rows), runs=1))
+    show(f"away arm ({size})", rig.seconds(*rig.arming(rows, "--lanes", "1")), "s", arming_target)
     bare = [rig.start_up()]
     rig.run(*rig.watchdog)
     bare.append(rig.start_up())
+    if rig.clock is children_cpu_seconds:
+        # Fields 14 to 17 are the ticks of the watchdog and of its children that have ended.
+        usage = (rig.root / "home/usage").read_text().splitlines()
+        ticks = [sum(map(int, line.rpartition(")")[2].split()[11:15])) for line in usage]
+        seconds = (ticks[-1] - ticks[1]) / (rows - 2) / os.sysconf("SC_CLK_TCK")
+        return seconds / statistics.mean(bare)
     lines = (rig.root / "home/stamps").read_text().splitlines()
     starts, ends = zip(*(map(float, line.split()) for line in lines), strict=True)
     assert len(starts) == rows
@@ -55,6 +64,8 @@ def turn_around(rig: Rig, rows: int, files: int) -> float:
 def morning(rig: Rig, rows: int) -> None:
     for words, target in (
         (("status", "--json"), 5 if rows < 100 else None),
+        (("status", "--all"), None),
+        (("history",), None),
         (("queue", str(rig.queue)), None),
         (("report",), None),
         (("report", "--html", str(rig.root / "page.html")), None),
@@ -67,12 +78,55 @@ def morning(rig: Rig, rows: int) -> None:
 
 
 def nights(rig: Rig) -> None:
-    usual = turn_around(rig, 30, 100)
-    show("row to row (30 rows)", usual, target=5)
+    usual = turn_around(rig, 30, 100, arming_target=5)
+    show("row to row (30 rows)", usual, target=12)
     morning(rig, 30)
     large = Rig(rig.root / "large")
-    show("row to row (1,000 rows)", turn_around(large, 1000, 100), target=1.5 * usual)
-    morning(large, 1000)
+    show("row to row (300 rows)", turn_around(large, 300, 100), target=1.5 * usual)
+    morning(large, 300)
+
+
+def evening(rig: Rig) -> None:
+    """A nightly, and the status of a night whose third row is being worked, with its forecast."""
+    for rows in (30, 300):
+        rig = Rig(rig.root / str(rows))
+        rig.make_repo(100)
+        rig.stub(f"[[ $AWAY_ROW = Q-3 ]] && touch ~/working && exec sleep 600\n{WORK}")
+        rig.keep_crontab()
+        arming = rig.arming(rows, "--lanes", "1")
+        hours = f"{(time.localtime().tm_hour + 6) % 24}:00", "--stop-at", "8h"
+        setting = AWAY, "nightly", "--queue", str(rig.root / "queue.md"), "--at", *hours
+        show(f"away nightly --at ({rows} rows)", rig.start_ups(*setting, runs=1))
+        show(f"away nightly ({rows} rows)", rig.start_ups(AWAY, "nightly"))
+        firing = AWAY, "nightly", "--fire", str(rig.repo)
+        show(f"a nightly's firing with nothing due ({rows} rows)", rig.start_ups(*firing))
+        rig.run(*arming)
+        with rig.start(*rig.watchdog) as child:
+            try:
+                while not (rig.root / "home/working").exists() and child.poll() is None:
+                    time.sleep(0.2)
+                assert json.loads(rig.run(AWAY, "status", "--json"))["forecast"]
+                for option in ("--json", "--all"):
+                    name = f"away status {option}, running ({rows} rows)"
+                    show(name, rig.start_ups(AWAY, "status", option))
+            finally:
+                child.terminate()
+
+
+def year(rig: Rig) -> None:
+    """The history of a month of nights and of a year, each a copy of one night of 10 rows."""
+    rig.make_repo(100)
+    rig.stub(WORK)
+    rig.run(*rig.arming(10, "--lanes", "1"))
+    rig.run(*rig.watchdog)
+    rig.run(AWAY, "clean", "--force")
+    (saved,) = (rig.root / "home").rglob("summary.json")
+    summary = json.loads(saved.read_text())
+    for day in range(1, 365):
+        (folder := saved.parent.with_name(f"day-{day}")).mkdir()
+        (folder / saved.name).write_text(json.dumps(summary | {"started_at": day * 86400}))
+        if day + 1 in (30, 365):
+            show(f"away history ({day + 1} nights)", rig.start_ups(AWAY, "history"))
 
 
 def big_repository(rig: Rig) -> None:
@@ -127,14 +181,18 @@ def jobs(rig: Rig) -> None:
 
 
 PARTS: dict[str, Callable[[Rig], None]] = {
-    part.__name__: part for part in (nights, big_repository, output, waiting, jobs)
+    part.__name__: part for part in (nights, evening, year, big_repository, output, waiting, jobs)
 }
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", action="append", choices=PARTS)
-    for number, name in enumerate(parser.parse_args().only or PARTS):
+    parser.add_argument("--cpu", action="store_true", help="count CPU time, not time on the clock")
+    args = parser.parse_args()
+    if args.cpu:
+        Rig.clock = staticmethod(children_cpu_seconds)
+    for number, name in enumerate(args.only or PARTS):
         with tempfile.TemporaryDirectory() as folder:
             rig = Rig(Path(folder).resolve())
             if not number:

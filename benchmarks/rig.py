@@ -2,12 +2,14 @@
 
 import compileall
 import os
+import resource
 import shutil
 import statistics
 import subprocess
 import sys
 import sysconfig
 import time
+from collections.abc import Callable
 from pathlib import Path
 
 import awayrun
@@ -23,7 +25,14 @@ TOOL_RESULT = '{"type":"user","message":{"content":[{"type":"tool_result","conte
 BARE = [sys.executable, "-c", "pass"]
 
 
+def children_cpu_seconds() -> float:
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime
+
+
 class Rig:
+    clock: Callable[[], float] = staticmethod(time.perf_counter)
+
     def __init__(self, root: Path) -> None:
         compile_package()
         self.root, self.repo, self.claude = root, root / "repo", root / "claude"
@@ -50,6 +59,11 @@ class Rig:
     def stub(self, body: str) -> None:
         write_script(self.claude, f"case $1 in --version | auth) exit 0 ;; esac\n{body}")
 
+    def keep_crontab(self) -> None:
+        """Make the decoy of `crontab` remember its table. Nothing fires."""
+        body = "if [ $1 = - ]; then cat > ~/crontab; else touch ~/crontab; cat ~/crontab; fi"
+        write_script(self.root / "decoys/crontab", body)
+
     def run(self, *argv: str, stdin: str = os.devnull) -> str:
         with open(stdin, "rb") as source:
             done = subprocess.run(
@@ -66,9 +80,9 @@ class Rig:
             )
 
     def seconds(self, *argv: str, stdin: str = os.devnull) -> float:
-        start = time.perf_counter()
+        start = self.clock()
         self.run(*argv, stdin=stdin)
-        return time.perf_counter() - start
+        return self.clock() - start
 
     def start_ups(self, *argv: str, runs: int = 11, stdin: str = os.devnull) -> float:
         """The command and a bare interpreter take turns, so that a busy machine slows both."""

@@ -5,7 +5,6 @@ import os
 import posixpath
 import re
 from collections.abc import Iterator, Mapping
-from hashlib import sha256
 from itertools import takewhile
 from typing import NamedTuple
 
@@ -46,6 +45,8 @@ class ArmedNights:
         return sorted(entry.decode(errors="surrogateescape") for entry in entries if entry)
 
     def _entry(self, env_path: str) -> str:
+        from hashlib import sha256  # `away status` loads this module, and needs no hash.
+
         return f"{self._folder}/{sha256(_encode(env_path)).hexdigest()[:16]}"
 
 
@@ -111,9 +112,11 @@ def is_under_way(files: Files, clock: Clock, settings: Settings) -> bool:
 
 
 def put_off_until(files: Files, clock: Clock, settings: Settings) -> int | None:
-    """Return the night's delayed start time, or None if there is none or it has passed."""
+    """Return the night's delayed start time, or None unless it is still waiting for that."""
     stamp = files.read(Places(settings).starts_at) or b""
-    return int(stamp) if stamp.isdigit() and int(stamp) > clock.now() else None
+    if not stamp.isdigit() or int(stamp) <= clock.now():
+        return None
+    return None if read_state(files, Places(settings).journal).started_at else int(stamp)
 
 
 def find_checkout(files: Files, start: str) -> str | None:

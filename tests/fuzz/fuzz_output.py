@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import get_args
 
 import atheris
+from damage import piece
 
 with atheris.instrument_imports(include=["awayrun"]):
     from awayrun.engines.claude import framing
@@ -19,28 +20,6 @@ EXIT_CODES = (0, 1, 75, 143, -9, None)
 RECORDINGS = Path(__file__).parents[2] / "fixtures" / "claude-cli"
 OUTPUTS = [json.loads(path.read_bytes())["stdout"] for path in sorted(RECORDINGS.glob("*.json"))]
 LINES = [line.encode() for output in OUTPUTS for line in output.splitlines(keepends=True)]
-ODD_VALUES = (None, True, -1, 1e308, 10**400, float("nan"), "", "\ud83d", [], [[]], {}, {"": {}})
-
-
-def mistype(value, choices):
-    """Replace one field, at any depth."""
-    if not value or not isinstance(value, dict | list) or choices.ConsumeIntInRange(0, 7) == 0:
-        return ODD_VALUES[choices.ConsumeIntInRange(0, len(ODD_VALUES) - 1)]
-    key = choices.PickValueInList(list(value if isinstance(value, dict) else range(len(value))))
-    value[key] = mistype(value[key], choices)
-    return value
-
-
-def piece(choices):
-    line = choices.PickValueInList(LINES)
-    how = choices.ConsumeIntInRange(0, 4)
-    if how == 0:
-        return choices.ConsumeBytes(choices.ConsumeIntInRange(1, 64))
-    if how == 1:
-        return line[: choices.ConsumeIntInRange(0, len(line))]
-    if how == 2 and line.startswith(b"{"):
-        return json.dumps(mistype(json.loads(line), choices)).encode() + b"\n"
-    return line
 
 
 def read(stdout, stderr, exit_code, step):
@@ -61,8 +40,8 @@ def check(data):
     choices = atheris.FuzzedDataProvider(data)
     exit_code = choices.PickValueInList(list(EXIT_CODES))
     step = choices.ConsumeIntInRange(16, 400)
-    stderr = piece(choices) if choices.ConsumeBool() else b""
-    stdout = b"".join(piece(choices) for _ in range(choices.ConsumeIntInRange(0, 8)))
+    stderr = piece(choices, LINES) if choices.ConsumeBool() else b""
+    stdout = b"".join(piece(choices, LINES) for _ in range(choices.ConsumeIntInRange(0, 8)))
     framing.MAX_EVENT_CHARS = MAX_EVENT_CHARS
     whole = read(stdout, stderr, exit_code, len(stdout) + 1)
     assert read(stdout, stderr, exit_code, step).kind == whole.kind

@@ -1,4 +1,4 @@
-"""Fuzzes the queue's parser and editor: `python tests/fuzz/fuzz_queue.py -max_total_time=600`.
+"""Fuzzes the readers of queues and plans: `python tests/fuzz/fuzz_queue.py -max_total_time=600`.
 
 Any file is either refused with an OperatorError, or can be edited without changing what its other
 cells mean. Needs atheris and markdown-it-py.
@@ -46,5 +46,5 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as corpus:
         for number, seed in enumerate(SEEDS):
             Path(corpus, str(number)).write_bytes(seed)
-        atheris.Setup([*sys.argv, "-max_len=600", corpus], try_one)
+        atheris.Setup([*sys.argv, "-max_len=1500", corpus], try_one)
         atheris.Fuzz()

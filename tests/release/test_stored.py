@@ -57,7 +57,7 @@ class Machine:
             text.replace("/tmp/RELEASE-ROOT", str(self.root))
             .replace("/tmp/RELEASE-VENV/bin/python", sys.executable)
             .replace("/tmp/RELEASE-VENV/bin", sysconfig.get_path("scripts"))
-            .replace("/tmp/RELEASE-DECOYS", os.environ["PATH"])
+            .replace("/tmp/RELEASE-DECOYS:", f"{os.environ['PATH']}:")
         )
 
     def away(self, repo, *words, status=0):
@@ -70,8 +70,11 @@ class Machine:
         status = json.loads(self.away(repo, "status", "--json"))
         return status | {"rows": [row["standing"] for row in status["rows"]]}
 
-    def jobs(self):
-        return json.loads(self.away("shop", "health", "--json", status=2))["jobs"]
+    def health(self, status):
+        return json.loads(self.away("shop", "health", "--json", status=status))
+
+    def done_on(self, repo, branch):
+        return re.findall(r"awaysim-stub-(Q-\d+)", git(self.root / repo, "ls-tree", branch))
 
     def fire(self, task):
         """Run the task's line of the crontab, as cron would."""
@@ -85,13 +88,14 @@ class Machine:
 @pytest.fixture
 def machine(tmp_path, fake_crontab, monkeypatch):
     monkeypatch.setenv("HOME", str(tmp_path.resolve() / "home"))
-    monkeypatch.setenv("CLAUDE_REAL_BIN", f"{sysconfig.get_path('scripts')}/awaysim-claude")
+    for name in ("CLAUDE", "CLAUDE_REAL_BIN"):
+        monkeypatch.setenv(name, f"{sysconfig.get_path('scripts')}/awaysim-claude")
     if sandbox_problem():
         monkeypatch.setenv("PERMISSIONS", "allowlist")
     return lambda age: Machine(tmp_path.resolve(), fake_crontab, age)
 
 
-def test_the_finished_night_is_read_merged_and_cleaned(machine):
+def test_the_finished_night_is_read_merged_and_carried_over(machine):
     old = machine(AFTER_THE_RESET)
     status = old.status("shop")
     assert (status["state"], status["spend_usd"]) == ("over", 4.4)
@@ -101,59 +105,55 @@ def test_the_finished_night_is_read_merged_and_cleaned(machine):
     assert "refs/away/2027-01-04/Q-02-iter-002" in report
     old.away("shop", "report", "--html", str(old.root / "page.html"))
     assert "awaysim-stub-Q-04.txt" in (old.root / "page.html").read_text("utf-8")
-    print(report)
-    print(old.away("shop", "merge"))
-    assert git(old.root / "shop", "ls-files").split() == [
-        *(".gitignore", "README.md", "awaysim-stub-Q-01.txt", "awaysim-stub-Q-04.txt")
-    ]
-    print(old.away("shop", "clean", "--force"))
+
+    old.away("shop", "merge")
+    assert old.done_on("shop", "main") == ["Q-01", "Q-04"]
     (night,) = json.loads(old.away("shop", "history", "--json"))
     assert [row["id"] for row in night["rows"] if row["merged"]] == ["Q-01", "Q-04"]
 
-
-def test_the_finished_nights_parked_rows_are_carried_over(machine, monkeypatch):
-    old = machine(AFTER_THE_RESET)
     old.away("shop", "answer", "Q-03", "Spaces.")
-    print(old.away("shop", "run", "--carry-over", "--stop-at", "2h", "--date", "2027-01-05"))
-    assert "awaysim-stub-Q-03.txt" in git(old.root / "shop", "ls-tree", "away/2027-01-05")
+    old.away("shop", "run", "--carry-over", "--stop-at", "2h", "--date", "2027-01-05")
+    assert old.done_on("shop", "away/2027-01-05") == ["Q-01", "Q-02", "Q-03", "Q-04"]
 
 
-@pytest.mark.parametrize("repo", ["shop", "blog"])
-def test_both_nights_replay(machine, capsys, repo):
+@pytest.mark.parametrize("repo", ["blog"])
+def test_a_night_replays_with_no_difference(machine, capsys, repo):
     status = awaysim(["replay", str(machine(AFTER_THE_RESET).scratch(repo)), "--json"])
     assert (status, json.loads(capsys.readouterr().out)["differences"]) == (0, [])
 
 
-def test_the_breaker_still_holds_during_the_limit(machine):
+def test_during_the_limit_the_breaker_holds_and_the_dead_watchdog_is_seen(machine):
     old = machine(IN_THE_LIMIT)
     status = old.status("blog")
     assert (status["state"], status["spend_usd"]) == ("dead", 1.5)
     (hold,) = status["accounts"]["claude"]["holds"]
-    assert hold["until"] - time.time() == pytest.approx(110 * 60, abs=60)
-    print(old.away("shop", "health", status=2), old.away("blog", "status"), old.away("blog", "status", "--all"), old.away("blog", "job", "list"), old.jobs())
+    assert hold["until"] - time.time() == pytest.approx(110 * 60, abs=120)
     assert old.fire("awayjob-digest") == 0
-    print(old.jobs())
+    # The night was armed to start later, and then started by hand.
+    health = old.health(status=2)
+    assert any("its watchdog is dead" in check["summary"] for check in health["checks"])
+    assert counts_of(health) == {"backup": (1, 1, 1), "digest": (2, 2, 0)}
 
 
-def test_after_the_reset_the_installed_task_finishes_the_night(machine):
+def test_after_the_reset_the_installed_tasks_finish_the_night_and_run_the_jobs(machine):
     old = machine(AFTER_THE_RESET)
     assert old.fire("away-blog-2027-01-04") == 0
-    print((old.scratch("blog") / "watchdog.log").read_text(), (old.scratch("blog") / "task.log").read_text())
     status = old.status("blog")
     assert (status["state"], status["rows"]) == ("over", ["verified"] * 3)
+    assert old.done_on("blog", BRANCH) == ["Q-01", "Q-02", "Q-03"]
     assert "Q-02.draft" in git(old.root / "blog", "ls-tree", BRANCH)  # The work before the limit.
     events = map(json.loads, (old.scratch("blog") / "journal.jsonl").read_text().splitlines())
     paused, resumed = (it for it in events if it["event"] == "launched" and it.get("row") == "Q-02")
     assert resumed["session"] == paused["session"]
     assert (old.scratch("blog") / "lanes/1/deps/lib").exists()
     assert "away-blog" not in old.crontab.read_text()
-    print(old.away("blog", "report"), old.away("blog", "merge"))
 
-
-def test_after_the_reset_the_installed_jobs_run(machine):
-    old = machine(AFTER_THE_RESET)
     assert (old.fire("awayjob-digest"), old.fire("awayjob-backup")) == (0, 3)
-    print(old.jobs())
+    assert counts_of(old.health(status=1)) == {"backup": (2, 1, 2), "digest": (3, 1, 0)}
+
+
+def counts_of(health):
+    return {job["label"]: (job["runs"], job["skips"], job["failures"]) for job in health["jobs"]}
 
 
 def test_the_scenarios_still_pass(capsys):

@@ -6,6 +6,7 @@ the latest time at which it can end. Any night that runs writes a damaged file a
 """
 
 import json
+import os
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple
@@ -100,7 +101,7 @@ class SpendingRecord:
             with suppress(ValueError, KeyError, TypeError, AttributeError, RecursionError):
                 nights: dict[str, Any] = json.loads(data or b"")["nights"]
                 self._nights = {
-                    name: (str(it["lock"]), [_charge(*each) for each in it["costs"]])
+                    name: (_path(it["lock"]), [_charge(*each) for each in it["costs"]])
                     for name, it in nights.items()
                 }
                 self._is_damaged = False
@@ -108,4 +109,10 @@ class SpendingRecord:
 
 
 def _charge(at: object, usd: object, output: object = "") -> Charge:
-    return Charge(stored_time(at), stored_time(usd), str(output))
+    return Charge(stored_time(at), stored_time(usd), _path(output))
+
+
+def _path(value: object) -> str:
+    if b"\0" in os.fsencode(path := str(value)):
+        raise ValueError("no path holds a null byte")
+    return path

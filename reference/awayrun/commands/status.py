@@ -12,6 +12,8 @@ from contextlib import suppress
 
 from awayrun.commands.options import add_night_options, find_night, next_firing, require_checkout
 from awayrun.errors import OperatorError, WorkspaceError
+from awayrun.git.names import BRANCH_PREFIX
+from awayrun.git.reflog import has_only_records_since
 from awayrun.layout import STATE_FILE
 from awayrun.nights import ArmedNight, armed_at_of, env_paths_of, name_of
 from awayrun.report.contents import Report
@@ -70,10 +72,12 @@ def status_reader_for(night: ArmedNight) -> StatusReader:
 
 def _has_moved(night: ArmedNight, commit: str) -> bool:
     """Return whether git finds work on the night's branch that came after this commit."""
-    from awayrun.git.workspace import GitWorkspace
-
     settings = night.settings
     try:
+        if has_only_records_since(f"{night.checkout}/.git", BRANCH_PREFIX + night.name, commit):
+            return False
+        from awayrun.git.workspace import GitWorkspace
+
         workspace = GitWorkspace(settings.worktree, settings.run_dir, settings.scratch)
         return bool(workspace.commits_since(commit))
     except (OperatorError, WorkspaceError, OSError):

@@ -76,7 +76,11 @@ class Checkout:
         if tree == self._captured:
             self.track_captured()
         elif tree != self._indexed:
-            self.force(tree)
+            # A merge looks only at the files that change, but refuses if one of them was edited.
+            before, self._indexed, self._captured, self._submodules = self._indexed, "", "", None
+            if not before or self.git.attempt("read-tree", "-m", "-u", before, tree).code:
+                self.force(tree)
+            self._indexed = tree
 
     def differences(self, with_ignored: bool, excludes: bytes = b"") -> tuple[bool, list[str]]:
         """Return whether any tracked file differs from the index, and the untracked paths.

@@ -4,7 +4,7 @@ import os
 import re
 import shlex
 import stat
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from functools import cached_property, lru_cache
 from typing import NamedTuple
 
@@ -70,7 +70,9 @@ def line_of(path: str) -> str:
 
 OBJECT_ID = re.compile("[0-9a-f]{40,64}")
 GITLINK_MODE = "160000"
+TREE_PREFIX = "040000 tree "
 LISTED_TREES_MAX = 4
+REMEMBERED_TREES_MAX = 256
 FILTER_COMMAND = re.compile(r"filter\..+\.(?:clean|smudge|process)")
 FALLBACK_IDENTITY = {"user.name": "awayrun", "user.email": "awayrun@localhost"}
 # Our indexes hold whole trees in one file, however the operator's checkouts are set up.
@@ -116,6 +118,7 @@ class Repository:
         self.git = Git(git_dir, variables, PRIVATE_INDEX_SETTINGS)
         self._commits: dict[str, Commit] = {}
         self.files_of = lru_cache(LISTED_TREES_MAX)(self._list_files)
+        self.entries_of = lru_cache(REMEMBERED_TREES_MAX)(self._list_entries)
 
     def git_in(self, folder: str, index: str) -> Git:
         """Return git with this repository's objects and settings, working on another folder.
@@ -216,6 +219,25 @@ class Repository:
             if kind == "blob":
                 entries[path] = TreeEntry(mode, blob)
         return entries
+
+    def _list_entries(self, tree: str) -> Mapping[str, str]:
+        """Return the mode, type and id of each of the tree's own entries, by name."""
+        lines = self.git.fields("ls-tree", "-z", "--full-tree", tree) if tree else []
+        return {name: entry for entry, _, name in (line.partition("\t") for line in lines)}
+
+    def subtree(self, tree: str, names: Iterable[str]) -> str:
+        """Return the tree that these folder names lead to, or "" if there is none."""
+        for name in names:
+            entry = self.entries_of(tree).get(name, "")
+            tree = entry.removeprefix(TREE_PREFIX) if entry.startswith(TREE_PREFIX) else ""
+        return tree
+
+    def file_at(self, tree: str, path: str) -> TreeEntry | None:
+        """Return a file or link of the tree. Only the folders on the way to it are read."""
+        *folders, name = path.split("/")
+        entry = self.entries_of(self.subtree(tree, folders)).get(name, "")
+        mode, is_blob, blob = entry.partition(" blob ")
+        return TreeEntry(mode, blob) if is_blob else None
 
     def store(self, content: bytes) -> str:
         return self.git.text("hash-object", "-w", "--stdin", stdin=content)

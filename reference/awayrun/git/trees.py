@@ -14,7 +14,15 @@ from typing import Literal, NamedTuple
 from awayrun.git import disk
 from awayrun.git.command import terminated
 from awayrun.git.disk import files
-from awayrun.git.repository import GITLINK_MODE, Commit, Edit, Repository, TreeEntry
+from awayrun.git.repository import (
+    GITLINK_MODE,
+    REMEMBERED_TREES_MAX,
+    TREE_PREFIX,
+    Commit,
+    Edit,
+    Repository,
+    TreeEntry,
+)
 from awayrun.ports import NewFile
 
 OUR_LABEL = "tip"
@@ -166,15 +174,14 @@ def with_files(
 
     def mode_of(path: str) -> str:
         for source in filter(None, (modes_from, commit.id, commit.parent)):
-            if entry := repository.files_of(repository.find(source).tree).get(path):
+            if entry := repository.file_at(repository.find(source).tree, path):
                 return entry.mode
         return "100644"
 
-    present = repository.files_of(commit.tree)
     entries = {
-        path: present[path]._replace(mode="000000")
+        path: present._replace(mode="000000")
         for path, content in edits.items()
-        if content is None and path in present
+        if content is None and (present := repository.file_at(commit.tree, path))
     }
     for path, content in edits.items():
         if content is not None:
@@ -211,10 +218,6 @@ def _tree_before(repository: Repository, commit: Commit) -> str:
     return repository.find(commit.parent).tree if commit.parent else repository.empty_tree
 
 
-TREE_PREFIX = "040000 tree "
-REMEMBERED_TREES_MAX = 64
-
-
 class Split(NamedTuple):
     rest: str  # This is the tree without the run folder.
     folder: str  # This is the run folder's own tree, or "" if there was none.
@@ -232,15 +235,12 @@ class RunFolder:
         self._repository = repository
         self._names = tuple(path.rstrip("/").split("/"))
         self._splits: dict[str, Split] = {}
-        self._entries = lru_cache(REMEMBERED_TREES_MAX)(self._read_entries)
         self._with_folder = lru_cache(REMEMBERED_TREES_MAX)(self._write_with_folder)
 
     def split(self, tree: str) -> Split:
         """Take the run folder out of a tree, with any parent folders that it leaves empty."""
         if tree not in self._splits:
-            folder = tree
-            for name in self._names:
-                folder = self._subtree(folder, name)
+            folder = self._repository.subtree(tree, self._names)
             rest = self._with_folder(tree, self._names, "") if folder else tree
             self._splits[tree] = Split(rest or self._repository.empty_tree, folder)
         return self._splits[tree]
@@ -265,20 +265,11 @@ class RunFolder:
         """Return `tree` with `folder` at the path `names`. "" stands for an empty tree."""
         if not names:
             return folder
-        entries = dict(self._entries(tree))
+        entries = dict(self._repository.entries_of(tree))
         entries.pop(names[0], None)
-        if inner := self._with_folder(self._subtree(tree, names[0]), names[1:], folder):
+        if inner := self._with_folder(self._repository.subtree(tree, names[:1]), names[1:], folder):
             entries[names[0]] = TREE_PREFIX + inner
         if not entries:
             return ""
         listing = terminated(f"{entry}\t{name}" for name, entry in entries.items())
         return self._repository.git.text("mktree", "-z", "--missing", stdin=listing)
-
-    def _subtree(self, tree: str, name: str) -> str:
-        entry = self._entries(tree).get(name, "")
-        return entry.removeprefix(TREE_PREFIX) if entry.startswith(TREE_PREFIX) else ""
-
-    def _read_entries(self, tree: str) -> Mapping[str, str]:
-        """Return the mode, type and id of each entry, by name."""
-        lines = self._repository.git.fields("ls-tree", "-z", "--full-tree", tree) if tree else []
-        return {name: entry for entry, _, name in (line.partition("\t") for line in lines)}

@@ -234,7 +234,7 @@ class GitWorkspace:
         return read_matching(self._repository, self._repository.find(commit), pattern)
 
     def read_file(self, commit: str, path: str) -> bytes | None:
-        entry = self._repository.files_of(self._repository.find(commit).tree).get(path)
+        entry = self._repository.file_at(self._repository.find(commit).tree, path)
         return self._repository.git.run("cat-file", "blob", entry.id) if entry else None
 
     def new_files(

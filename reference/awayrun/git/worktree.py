@@ -17,6 +17,7 @@ from awayrun.git import disk
 from awayrun.git.branches import WHOLE
 from awayrun.git.command import Git, encode, terminated
 from awayrun.git.disk import files
+from awayrun.git.reflog import RECORDS_REASON
 from awayrun.git.repository import (
     GITLINK_MODE,
     Edit,
@@ -122,7 +123,8 @@ class Worktree:
     def _move_ref(self, base: str, commit: str, with_files: bool) -> None:
         files.write(self._note, json.dumps([base, commit, with_files]).encode())
         ref = f"refs/heads/{self._branch}"
-        self._repository.git.run("update-ref", "-m", "awayrun", ref, commit, base)
+        reason = "awayrun" if with_files else RECORDS_REASON
+        self._repository.git.run("update-ref", "-m", reason, ref, commit, base)
 
     def _finish(self) -> None:
         """Bring the index and files up to the ref, if the note says that they may be behind."""

@@ -11,7 +11,13 @@ from typing import Any
 
 from awayrun.account.breaker import Breaker, Call
 from awayrun.account.circuit import circuit_file, read_breaker
-from awayrun.account.spending import WINDOW_SECONDS, OtherNights, SpendingRecord, night_name, spending_file
+from awayrun.account.spending import (
+    WINDOW_SECONDS,
+    OtherNights,
+    SpendingRecord,
+    night_name,
+    spending_file,
+)
 from awayrun.config.settings import Places, Settings, account_of, engine_of
 from awayrun.night.limits import LaunchGate, ignored_hold
 from awayrun.night.pace import Forecast, Outlook, Pace, Rates, mean_pace, pace_of
