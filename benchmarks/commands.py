@@ -15,7 +15,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 import psutil
-from rig import AWAY, GUARD, RESULT, TOOL_RESULT, Rig, children_cpu_seconds, peak_mib
+from rig import AWAY, GUARD, RESULT, TOOL_RESULT, Rig, children_cpu_seconds, peak_mib, write_files
 
 from awayrun.guard.jobs import Event, Jobs
 from awayrun.system.clock import SystemClock
@@ -129,6 +129,19 @@ def year(rig: Rig) -> None:
             show(f"away history ({day + 1} nights)", rig.start_ups(AWAY, "history"))
 
 
+def set_up(rig: Rig) -> None:
+    """What arming adds to a project's own install, which copies a folder of dependencies."""
+    for files in (3000, 30_000):
+        rig = Rig(rig.root / str(files))
+        (rig.repo / ".gitignore").write_text("node_modules\n")
+        rig.make_repo(100)
+        rig.stub(WORK)
+        write_files(packages := rig.root / "packages", files, "x" * 4000)
+        install = rig.seconds("cp", "-r", str(packages), str(rig.root / "installed"))
+        arming = rig.seconds(*rig.arming(30, "--bootstrap", f"cp -r '{packages}' node_modules"))
+        show(f"away arm, beyond an install of {files:,} files", arming - install, "s", 5)
+
+
 def big_repository(rig: Rig) -> None:
     show("row to row (50,000 files)", turn_around(rig, 10, 50_000))
     show("away merge (50,000 files)", rig.start_ups(AWAY, "merge", runs=1))
@@ -181,7 +194,8 @@ def jobs(rig: Rig) -> None:
 
 
 PARTS: dict[str, Callable[[Rig], None]] = {
-    part.__name__: part for part in (nights, evening, year, big_repository, output, waiting, jobs)
+    part.__name__: part
+    for part in (nights, evening, year, set_up, big_repository, output, waiting, jobs)
 }
 
 

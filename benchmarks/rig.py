@@ -94,10 +94,7 @@ class Rig:
         return statistics.median(self.seconds(*BARE) for _ in range(runs))
 
     def make_repo(self, files: int) -> None:
-        for number in range(files):
-            path = self.repo / f"src/{number // 100}/{number}.txt"
-            path.parent.mkdir(parents=True, exist_ok=True)
-            path.write_text(f"{number}\n")
+        write_files(self.repo / "src", files)
         identity = ("-c", "user.name=bench", "-c", "user.email=bench@example.com")
         self.run("git", "init", "-q", "-b", "main")
         self.run("git", "add", ".")
@@ -116,6 +113,13 @@ def peak_mib(process: subprocess.Popen[bytes]) -> float:
     """Waits for it."""
     usage = os.wait4(process.pid, 0)[2]
     return usage.ru_maxrss / (1 << 20 if sys.platform == "darwin" else 1 << 10)
+
+
+def write_files(folder: Path, count: int, padding: str = "") -> None:
+    for number in range(count):
+        path = folder / f"{number // 100}/{number}.txt"
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(f"{number}\n{padding}")
 
 
 def write_script(path: Path, body: str, shell: str = "/usr/bin/env bash") -> None:

@@ -267,3 +267,20 @@ def test_amended_files_keep_their_modes(night):
     link = {"link": port.read_file(candidate.base, "link")}
     port.check_out(1, port.amend("main", link, modes_from=candidate.base))
     assert os.readlink(night.lane / "link") == "a.txt"
+
+
+def test_going_between_commits_swaps_files_and_folders_and_follows_no_link(night, tmp_path):
+    old = night.port.tip()
+    (night.lane / "a.txt").unlink()
+    shutil.rmtree(night.lane / "src")
+    new = night.stage({"a.txt/inner": "new\n", "src": "a file\n", "lib/c.txt": "c\n"}).commit
+    write(outside := tmp_path / "outside", {"c.txt": "mine\n"})
+    shutil.rmtree(night.lane / "lib")
+    (night.lane / "lib").symlink_to(outside)
+    night.port.check_out(1, old)
+    assert files_in(night.lane) == TREE
+    (night.lane / "lib").symlink_to(outside)
+    night.port.check_out(1, new)
+    assert git(night.lane, "status", "--porcelain") == ""
+    assert (night.lane / "a.txt/inner").read_text() == "new\n"
+    assert files_in(outside) == {"c.txt": "mine\n"}

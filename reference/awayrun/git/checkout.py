@@ -13,7 +13,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 from awayrun.git import disk
-from awayrun.git.command import encode
+from awayrun.git.command import encode, terminated
 from awayrun.git.disk import files
 from awayrun.git.repository import (
     GITLINK_MODE,
@@ -76,11 +76,23 @@ class Checkout:
         if tree == self._captured:
             self.track_captured()
         elif tree != self._indexed:
-            # A merge looks only at the files that change, but refuses if one of them was edited.
-            before, self._indexed, self._captured, self._submodules = self._indexed, "", "", None
-            if not before or self.git.attempt("read-tree", "-m", "-u", before, tree).code:
-                self.force(tree)
-            self._indexed = tree
+            self._switch_to(tree)
+
+    def _switch_to(self, tree: str) -> None:
+        """Write only the files that change. `read-tree` would visit all of a large repository."""
+        edits = self.repository.edits(self._indexed, tree) if self._indexed else {}
+        if not edits or any(side.mode == GITLINK_MODE for edit in edits.values() for side in edit):
+            return self.force(tree)
+        self._indexed, self._captured = "", ""
+        for path, edit in edits.items():
+            if not edit.new.exists and disk.has_file(self.folder, path):
+                disk.remove_and_prune(self.folder, path)
+        # Deletions go first, since a folder may take a file's place.
+        entries = ((path, edit.new) for path, edit in edits.items())
+        set_entries(self.git, sorted(entries, key=lambda entry: entry[1].exists))
+        if written := [path for path, edit in edits.items() if edit.new.exists]:
+            self.git.run("checkout-index", "-u", "-f", "-z", "--stdin", stdin=terminated(written))
+        self._indexed = tree
 
     def differences(self, with_ignored: bool, excludes: bytes = b"") -> tuple[bool, list[str]]:
         """Return whether any tracked file differs from the index, and the untracked paths.
