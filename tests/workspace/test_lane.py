@@ -269,6 +269,7 @@ def test_amended_files_keep_their_modes(night):
     assert os.readlink(night.lane / "link") == "a.txt"
 
 
+@posix_only
 def test_going_between_commits_swaps_files_and_folders_and_follows_no_link(night, tmp_path):
     old = night.port.tip()
     (night.lane / "a.txt").unlink()

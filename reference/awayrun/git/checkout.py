@@ -82,7 +82,8 @@ class Checkout:
         """Write only the files that change. `read-tree` would visit all of a large repository."""
         edits = self.repository.edits(self._indexed, tree) if self._indexed else {}
         if not edits or any(side.mode == GITLINK_MODE for edit in edits.values() for side in edit):
-            return self.force(tree)
+            self.force(tree)
+            return
         self._indexed, self._captured = "", ""
         for path, edit in edits.items():
             if not edit.new.exists and disk.has_file(self.folder, path):
