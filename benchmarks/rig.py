@@ -2,12 +2,14 @@
 
 import compileall
 import os
+import resource
 import shutil
 import statistics
 import subprocess
 import sys
 import sysconfig
 import time
+from collections.abc import Callable
 from pathlib import Path
 
 import awayrun
@@ -23,7 +25,14 @@ TOOL_RESULT = '{"type":"user","message":{"content":[{"type":"tool_result","conte
 BARE = [sys.executable, "-c", "pass"]
 
 
+def children_cpu_seconds() -> float:
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime
+
+
 class Rig:
+    clock: Callable[[], float] = staticmethod(time.perf_counter)
+
     def __init__(self, root: Path) -> None:
         compile_package()
         self.root, self.repo, self.claude = root, root / "repo", root / "claude"
@@ -50,6 +59,11 @@ class Rig:
     def stub(self, body: str) -> None:
         write_script(self.claude, f"case $1 in --version | auth) exit 0 ;; esac\n{body}")
 
+    def keep_crontab(self) -> None:
+        """Make the decoy of `crontab` remember its table. Nothing fires."""
+        body = "if [ $1 = - ]; then cat > ~/crontab; else touch ~/crontab; cat ~/crontab; fi"
+        write_script(self.root / "decoys/crontab", body)
+
     def run(self, *argv: str, stdin: str = os.devnull) -> str:
         with open(stdin, "rb") as source:
             done = subprocess.run(
@@ -66,9 +80,9 @@ class Rig:
             )
 
     def seconds(self, *argv: str, stdin: str = os.devnull) -> float:
-        start = time.perf_counter()
+        start = self.clock()
         self.run(*argv, stdin=stdin)
-        return time.perf_counter() - start
+        return self.clock() - start
 
     def start_ups(self, *argv: str, runs: int = 11, stdin: str = os.devnull) -> float:
         """The command and a bare interpreter take turns, so that a busy machine slows both."""
@@ -80,10 +94,7 @@ class Rig:
         return statistics.median(self.seconds(*BARE) for _ in range(runs))
 
     def make_repo(self, files: int) -> None:
-        for number in range(files):
-            path = self.repo / f"src/{number // 100}/{number}.txt"
-            path.parent.mkdir(parents=True, exist_ok=True)
-            path.write_text(f"{number}\n")
+        write_files(self.repo / "src", files)
         identity = ("-c", "user.name=bench", "-c", "user.email=bench@example.com")
         self.run("git", "init", "-q", "-b", "main")
         self.run("git", "add", ".")
@@ -102,6 +113,13 @@ def peak_mib(process: subprocess.Popen[bytes]) -> float:
     """Waits for it."""
     usage = os.wait4(process.pid, 0)[2]
     return usage.ru_maxrss / (1 << 20 if sys.platform == "darwin" else 1 << 10)
+
+
+def write_files(folder: Path, count: int, padding: str = "") -> None:
+    for number in range(count):
+        path = folder / f"{number // 100}/{number}.txt"
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(f"{number}\n{padding}")
 
 
 def write_script(path: Path, body: str, shell: str = "/usr/bin/env bash") -> None:
