@@ -74,6 +74,6 @@ def test_the_examples_use_commands_and_options_that_exist():
     scripts = "".join(re.findall(r"```sh\n(.*?)```", manual, re.S))
     examples = re.findall(r"^(?:\w+=\S+ )*away (.*)", scripts, re.M)
     assert examples
-    parser = AWAY.parser(with_options=True)
+    parser = AWAY.whole_parser()
     for example in examples:
         parser.parse_args(shlex.split(example, comments=True))

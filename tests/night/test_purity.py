@@ -35,6 +35,7 @@ PURE_HELPERS = (
     *("awayrun.account.breaker", "awayrun.night.discovery", "awayrun.ports.Candidate"),
     *(f"awayrun.account.spending.{name}" for name in ("Cost", "OtherNights", "WINDOW_SECONDS")),
     *(f"awayrun.engines.{name}" for name in ("registry.BY_NAME", "registry.owner_of", "protocol")),
+    "awayrun.engines.registry.BY_ACCOUNT",
 )
 CLOCK_READS = {"now", "today", "utcnow"}
 

@@ -116,7 +116,7 @@ def test_the_finished_night_is_read_merged_and_carried_over(machine):
     assert old.done_on("shop", "away/2027-01-05") == ["Q-01", "Q-02", "Q-03", "Q-04"]
 
 
-@pytest.mark.parametrize("repo", ["blog"])
+@pytest.mark.parametrize("repo", ["shop", "blog"])
 def test_a_night_replays_with_no_difference(machine, capsys, repo):
     status = awaysim(["replay", str(machine(AFTER_THE_RESET).scratch(repo)), "--json"])
     assert (status, json.loads(capsys.readouterr().out)["differences"]) == (0, [])

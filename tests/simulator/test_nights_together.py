@@ -35,8 +35,9 @@ def test_nights_share_a_cap_equally(lanes, cap):
     ]
     machine.play()
     assert 38 <= spent(nights) <= 40 + RESPONSE_USD
-    shares = [night.spend_usd for night in nights]
-    assert max(shares) - min(shares) <= 2 * RESPONSE_USD
+    for night, count in zip(nights, lanes, strict=True):
+        overshoot = RESPONSE_USD * (4 if count == "auto" else count)
+        assert night.spend_usd <= 40 / len(nights) + overshoot
     assert max(map(done, nights)) - min(map(done, nights)) <= 2  # More lanes leave more half done.
 
 

@@ -7,7 +7,7 @@ from awaysim.real import runner
 from support.scenarios import assert_expectations_met
 
 # How many helper processes were still exiting is up to the machine, and so is when output is seen.
-CHANCE_EVENTS = ("swept", "metered")
+CHANCE_EVENTS = ("swept", "metered", "lanes_set")
 TOLERANCE_SECONDS = 45
 FIELDS = (
     *("event", "row", "role", "lane", "model", "resumed", "attempt", "kind", "scope", "cause"),

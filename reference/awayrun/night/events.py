@@ -461,8 +461,7 @@ def describe(event: Event, zone: tzinfo) -> str | None:
         case Waiting():
             return f"sleeping until {format_moment(event.until, zone)} ({event.why})"
         case LaneReady():
-            again = "was made again, since much of it had been deleted"
-            return f"lane {event.lane} {again if event.again else 'ready'}"
+            return f"lane {event.lane} {'was made again' if event.again else 'ready'}"
         case Claimed():
             return f"{event.row} claimed by {tag_of(event.iteration)}, attempt {event.attempt}"
         case Launched():

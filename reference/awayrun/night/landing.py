@@ -107,6 +107,8 @@ def _check_and_land(
     if place.is_void:
         return evidence, "over" if night.halt else "again"
     step = next_step(row, evidence._replace(is_withdrawn=night.queue.is_lost(row)))
+    if isinstance(step, RunCheck):  # What the night learnt during the wait calls for another run.
+        return evidence, "again"
     candidate = evidence.candidate
     assert candidate
     if isinstance(step, Land | Finish) and step.result.status == "done":

@@ -33,6 +33,10 @@ class StagedRows:
             commit, base, changes, conflicts = value
             changes = tuple(map(Change._make, changes))
             self._rows[UNNAMED] = _Staged(Candidate(commit, base, changes, tuple(conflicts)))
+            # A candidate that is staged again after its review keeps the results of its checks.
+            reviewed = (row for row in self._state.held.values() if row.candidate)
+            earlier = (check for row in reviewed for check in row.checks)
+            self._rows[UNNAMED].checks = [check for check in earlier if check.commit == commit]
         elif what == "trees":
             self._rows[UNNAMED].trees = Trees(*value)
         else:
