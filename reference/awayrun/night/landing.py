@@ -106,6 +106,12 @@ def _check_and_land(
         yield Wake(inf)
     if place.is_void:
         return evidence, "over" if night.halt else "again"
+    return (yield from _conclude(night, place, evidence))
+
+
+def _conclude(night: Night, place: Place, evidence: Evidence) -> Task[tuple[Evidence, Ending]]:
+    """Do as the verdict says, now that no row is ahead of this one."""
+    row = place.row
     step = next_step(row, evidence._replace(is_withdrawn=night.queue.is_lost(row)))
     if isinstance(step, RunCheck):  # What the night learnt during the wait calls for another run.
         return evidence, "again"
