@@ -2,10 +2,8 @@
 
 import json
 import sys
-from datetime import UTC
 from pathlib import Path
 from types import SimpleNamespace
-from typing import get_args
 
 import atheris
 from damage import piece
@@ -13,9 +11,10 @@ from damage import piece
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
 with atheris.instrument_imports(include=["awayrun"]):
+    from reading import outcome_of
+
     from awayrun.engines.codex.reader import OutputReader
     from awayrun.engines.codex.rollout import Rollout
-    from awayrun.outcomes import Kind
     from support.codex import RECORDINGS
 
 NOW = 1798914152
@@ -39,16 +38,7 @@ def read(stdout, stderr, rollout, exit_code, step):
         read=lambda path, offset, limit: rollout[offset : offset + limit],
     )
     reader = OutputReader(None, Rollout(files, ""))
-    for start in range(0, len(stdout), step):
-        reader.feed(stdout[start : start + step])
-    reader.feed_stderr(stderr)
-    outcome = reader.finish(exit_code, NOW, UTC)
-    assert outcome.kind in get_args(Kind)
-    assert outcome.kind == "ok" or outcome.reason
-    assert "\n" not in outcome.reason and "\x1b" not in outcome.reason
-    assert outcome.kind != "limit" or outcome.scope
-    json.dumps([outcome, vars(reader.facts)], ensure_ascii=False).encode()
-    return outcome
+    return outcome_of(reader, stdout, stderr, exit_code, step, NOW)
 
 
 def check(data):

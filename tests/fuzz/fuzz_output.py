@@ -2,17 +2,16 @@
 
 import json
 import sys
-from datetime import UTC
 from pathlib import Path
-from typing import get_args
 
 import atheris
 from damage import piece
 
 with atheris.instrument_imports(include=["awayrun"]):
+    from reading import outcome_of
+
     from awayrun.engines import framing
     from awayrun.engines.claude.reader import OutputReader
-    from awayrun.outcomes import Kind
 
 NOW = 1798887600
 MAX_EVENT_CHARS = framing.MAX_EVENT_CHARS
@@ -23,17 +22,7 @@ LINES = [line.encode() for output in OUTPUTS for line in output.splitlines(keepe
 
 
 def read(stdout, stderr, exit_code, step):
-    reader = OutputReader()
-    for start in range(0, len(stdout), step):
-        reader.feed(stdout[start : start + step])
-    reader.feed_stderr(stderr)
-    outcome = reader.finish(exit_code, NOW, UTC)
-    assert outcome.kind in get_args(Kind)
-    assert outcome.kind == "ok" or outcome.reason
-    assert "\n" not in outcome.reason and "\x1b" not in outcome.reason
-    assert outcome.kind != "limit" or outcome.scope
-    json.dumps([outcome, vars(reader.facts)], ensure_ascii=False).encode()
-    return outcome
+    return outcome_of(OutputReader(), stdout, stderr, exit_code, step, NOW)
 
 
 def check(data):
