@@ -304,7 +304,7 @@ def _settings_argument(
     """Return the value for `--settings`: JSON, or the path of a file that is added to `files`."""
     text = json.dumps(settings, separators=(",", ":"))
     # Any user can see an argument, and a hook or a header may hold a token.
-    is_private = "hooks" in settings or (spec.file_prefix and settings["env"].get(HEADERS_VARIABLE))
+    is_private = "hooks" in settings or settings["env"].get(HEADERS_VARIABLE)
     if is_private or is_for_batch or len(text) > MAX_ARGUMENT_CHARS:  # cmd.exe would mangle JSON.
         files[path := f"{spec.file_prefix}settings.json"] = text
         return path
