@@ -17,6 +17,6 @@ expect:
     - {event: checked, fields: {purpose: before, passed: false}}
     - {event: checked, fields: {purpose: check, passed: true}}
     - {event: checked, fields: {purpose: final check, passed: true}}
-    - {event: checked, count: 3}
+    - {event: checked, count: 4}
   launches: {role: review, count: 0}
   report: failed before, 2 passed after

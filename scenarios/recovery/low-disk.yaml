@@ -5,4 +5,4 @@ events: [{do: fill_disk, at: "23:05", lasts: 1h, free_mb: 10}]
 expect:
   rows: {all: {status: done, attempts: 1}}
   launches: [{row: Q-02, at: "00:05"}]
-  notifications: [{says: disk is full, count: 1}]
+  notifications: [{says: "paused, the disk is full", count: 1}]

@@ -80,12 +80,24 @@ def test_first_output_is_looked_for_eagerly(nursery, monkeypatch):
 @pytest.mark.parametrize("step", [-600, 600])
 def test_a_stepped_wall_clock_wakes_it(step):
     class Stepping(SystemClock):
-        offsets = iter([0])
+        offsets = iter([0, 0])
 
         def now(self):
             return super().now() + next(self.offsets, step)
 
     assert returns(SystemWaiter(Stepping()))
+
+
+def test_a_step_just_before_the_wait_ends_it_at_once():
+    class Stepped(SystemClock):
+        offset = 0
+
+        def now(self):
+            return super().now() + self.offset
+
+    waiter = SystemWaiter(clock := Stepped())
+    clock.offset = 9 * 3600
+    assert returns(waiter)
 
 
 @posix_only

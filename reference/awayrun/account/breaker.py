@@ -309,7 +309,10 @@ class Breaker:
         effect = OUTCOMES[outcome.kind].breaker
         kind = None if effect == "served" else effect or None
         for hold in probed:
-            if hold.kind != kind or hold.scope != (outcome.scope or "all"):
+            if kind == "limit" and hold.scope == "all" != (outcome.scope or "all"):
+                # One model's limit leaves this hold untested, so another model may probe it.
+                self._put(hold._replace(probe_at=self.now))
+            elif hold.kind != kind or hold.scope != (outcome.scope or "all"):
                 self._put(hold.with_next_probe(call.started_at))
         if kind is None or (kind == "outage" and not self._trips(outcome, probed)):
             return

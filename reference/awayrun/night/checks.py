@@ -241,6 +241,7 @@ class Checker:
                 headline=run.headline,
                 failing=run.failing,
                 content=self._workspace.content_id(commit),
+                again=check.again,
             )
         )
         return self._state.last_check

@@ -312,6 +312,7 @@ class Checked(NamedTuple):
     headline: str = ""  # The failing test or the error, in a line.
     failing: Sequence[str] = ()  # The names of the first failing tests.
     content: str = ""  # It is the same for runs on the same files, whatever their commits.
+    again: bool = False  # It repeats a run that failed on the old code.
 
 
 class ReviewWanted(NamedTuple):
@@ -530,7 +531,8 @@ def _checked(event: Checked) -> str:
         was = "was already passing" if event.passed else "did not pass"
         return f"{event.row}'s check {was} before the night"
     if event.purpose == "before":
-        outcome = "passes already" if event.passed else "fails, as it should,"
+        failure = "fails again" if event.again else "fails, as it should,"
+        outcome = "passes already" if event.passed else failure
         return f"{event.row} check {outcome} on the old code"
     verdict = "passed" if event.passed else f"failed ({event.problem})"
     name = f"{event.command} hook" if event.purpose == "hook" else event.purpose

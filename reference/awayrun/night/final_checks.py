@@ -5,7 +5,9 @@ does. A row whose check no longer holds loses its standing, and the report says 
 """
 
 from collections.abc import Sequence
+from contextlib import suppress
 
+from awayrun.errors import WorkspaceError
 from awayrun.night import events
 from awayrun.night.checks import MAX_DIFF_BYTES, Checker
 from awayrun.night.events import Checked
@@ -58,17 +60,24 @@ class FinalChecks:
     def _judge_by_own_tests(self, row: RowState, commit: str) -> Task[None]:
         """A later row may have undone this one and bent its test too, so try the test as it was."""
         workspace, tip = self._workspace, self._tip
-        before = next((each for each in reversed(row.checks) if each.purpose == "before"), None)
+        runs = {each.purpose: each for each in row.checks}
+        before, yardstick = runs.get("before"), runs.get("yardstick")
         # Only a check that failed without the row's change can show that the change was undone.
-        changes = workspace.changes(commit, tip) if before and not before.passed else []
-        parts = split(workspace, row.queued.check, commit, tip, changes)
-        if before and parts.altered and (tree := restored(workspace, commit, tip, parts)):
-            if not (check := (yield from self._run(row, "final check", tree))):
-                return
-            patch = "" if check.passed else workspace.diff(commit, MAX_DIFF_BYTES)
-            if not check.passed and may_fail_the_proof(check, before, patch, parts.restore):
-                self._demote_for_changed_tests(row, commit, parts.altered)
-                return
+        sources = [commit] if before and not before.passed else []
+        if sources and yardstick and yardstick.passed:
+            sources.append(yardstick.commit)  # It has the tests that the row itself rewrote.
+        for source in sources:
+            changes = []
+            with suppress(WorkspaceError):  # Git may have pruned a commit that never landed.
+                changes = workspace.changes(source, tip)
+            parts = split(workspace, row.queued.check, source, tip, changes)
+            if before and parts.altered and (tree := restored(workspace, source, tip, parts)):
+                if not (check := (yield from self._run(row, "final check", tree))):
+                    return
+                patch = "" if check.passed else workspace.diff(commit, MAX_DIFF_BYTES)
+                if not check.passed and may_fail_the_proof(check, before, patch, parts.restore):
+                    self._demote_for_changed_tests(row, commit, parts.altered)
+                    return
         self._runtime.journal.append(events.Confirmed(row.id, tip))
 
     def _demote_for_changed_tests(self, row: RowState, commit: str, paths: list[str]) -> None:
@@ -83,8 +92,10 @@ class FinalChecks:
         standing: events.Standing = "broken"
         if any(each.review == "approved" for each in others):
             standing = "unverified"
-        why = f"its check passes only because {some_of(who) or 'a later commit'} changed"
-        self._demote(row, standing, f"{why} {some_of(paths)}", who)
+        assert row.result
+        own = "its own commit" if {*row.result.files} & {*paths} else "a later commit"
+        why = f"its check passes only because {some_of(who) or own} changed {some_of(paths)}"
+        self._demote(row, standing, why, who)
 
     def _first_failing(self, row: RowState, commits: list[tuple[str, str]]) -> Task[str]:
         """Bisect the later commits, and return the row or commit at which the check first fails."""

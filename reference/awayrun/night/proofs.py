@@ -20,6 +20,7 @@ PROOFS: tuple[Purpose, ...] = ("before", "yardstick", "suite yardstick")
 FLAKY = "its check is flaky: it both failed and passed on the same code"
 TRIES = 2
 TRIES_OF_A_FLAKY_SUITE = 4
+QUICK_RUN_SECONDS = 20
 
 
 class RunCheck(NamedTuple):
@@ -28,6 +29,7 @@ class RunCheck(NamedTuple):
     expect: str = ""
     commit: str = ""  # The tree to run it on, if that is not the candidate.
     base: str = ""  # The tip that this tree was made from.
+    again: bool = False  # It repeats a run that failed on the old code.
 
 
 class Trees(NamedTuple):
@@ -58,13 +60,13 @@ class Runs:
         return self._runs[purpose][-1] if purpose in self._runs else None
 
     def next_proof(self) -> RunCheck | None:
-        row, trees = self._row, self._trees
+        row, trees, again = self._row, self._trees, "before" in self._runs
         wanted = (
-            RunCheck("before", row.check, row.expect, trees.before, trees.base),
+            RunCheck("before", row.check, row.expect, trees.before, trees.base, again),
             RunCheck("yardstick", row.check, row.expect, trees.yardstick, trees.base),
             RunCheck("suite yardstick", self._suite, "", trees.suite_yardstick, trees.base),
         )
-        due = (run for run in wanted if run.command and run.commit and not self.last(run.purpose))
+        due = (run for run in wanted if run.command and run.commit and self._is_due(run.purpose))
         return next(due, None)
 
     def next_check(self) -> RunCheck | Checked | None:
@@ -115,6 +117,14 @@ class Runs:
         if (suite := self.last("suite")) and not suite.passed:
             words.append("the suite fails without it too")
         return ", ".join(words)
+
+    def _is_due(self, purpose: Purpose) -> bool:
+        """A quick failure on the old code is run again, since a chance one proves nothing."""
+        if not (last := self.last(purpose)):
+            return True
+        is_quick = last.ended_at - last.started_at < QUICK_RUN_SECONDS
+        has_failed = purpose == "before" and not last.passed
+        return has_failed and is_quick and len(self._runs[purpose]) < TRIES
 
     def _runs_after(self) -> list[Checked | None]:
         """Return the runs on the new code that should have the tests of the run before."""

@@ -17,7 +17,7 @@ from awayrun.errors import OperatorError, WorkspaceError
 from awayrun.night import limits
 from awayrun.night.accounts import Account
 from awayrun.night.events import Ended, Interrupted, Launched, Metered, Spawned
-from awayrun.night.limits import ENDING_SECONDS
+from awayrun.night.limits import ENDING_SECONDS, RESET_DRIFT_SECONDS
 from awayrun.night.queue_sync import QueueSync
 from awayrun.night.runaway import RunawayWatch
 from awayrun.night.runtime import Runtime, Task
@@ -260,8 +260,6 @@ class RunMonitor:
         settings = self._runtime.settings
         allowed = PROBE_TIMEOUT_SECONDS if launch.role == "probe" else settings.lease_min * 60
         self._lease_ends = min(self._heard_at, launch.elapsed) + allowed
-        window = self.account.circuit.peek().window(SHORT_WINDOW) if settings.fresh_at else None
-        self._window_ends_at = window[1] if window else 0
 
     def outputs(self) -> tuple[str, ...]:
         return (self.stdout, side_file) if (side_file := self.reader.side_file) else (self.stdout,)
@@ -312,11 +310,18 @@ class RunMonitor:
         if facts.windows == self._windows or facts.has_result or launch.role == "probe":
             return
         since = runtime.clock.now() - runtime.state.accounts[launch.account].read_at
-        if not 0 <= since < METER_SECONDS:
+        # Near FRESH_AT, the other lanes must hear at once that a window has opened.
+        own_end = facts.windows.get(SHORT_WINDOW, (0, 0))[1]
+        is_urgent = runtime.settings.fresh_at and own_end > self._known_end() + RESET_DRIFT_SECONDS
+        if is_urgent or not 0 <= since < METER_SECONDS:
             windows = self._windows = dict(facts.windows)
             call = limits.call_of(runtime.settings, launch)
             self.account.circuit.update(lambda breaker: breaker.note_windows(call, windows))
             runtime.journal.append(Metered(launch.iteration, windows))
+
+    def _known_end(self) -> float:
+        """Return the end of the last 5-hour window that any run on the account has told of."""
+        return self.account.circuit.peek().last_reset(SHORT_WINDOW)
 
     def _reason_to_end_now(self) -> Cause | None:
         runtime, facts, row = (
@@ -336,7 +341,6 @@ class RunMonitor:
         if 0 < self._launch.max_turns < facts.turns and not facts.has_result:
             return "turns"
         week = None if facts.has_result else facts.windows.get(WEEKLY_WINDOW)
-        account = self._launch.account
         if week and limits.share_left(runtime.settings, runtime.state, account, week) < 0:
             return "night share"
         return "withdrawn" if row and self._launcher.queue.is_lost(row) else None
@@ -355,7 +359,9 @@ class RunMonitor:
         ]
         if settings.fresh_at:
             now = clock.now()
-            ends_at = facts.windows.get(SHORT_WINDOW, (0, self._window_ends_at))[1]
+            own, known = facts.windows.get(SHORT_WINDOW, (0, 0))[1], self._known_end()
+            # Another run may have opened the next window since this one's last response.
+            ends_at = known if known > own + RESET_DRIFT_SECONDS else own
             last = limits.usable_until(self.account.fresh_at, ends_at, now)
             deadlines.append((last - ENDING_SECONDS - now, "fresh window"))
         return min(deadlines)

@@ -48,4 +48,4 @@ def describe_run(check: Checked) -> str:
         return f"{check.purpose} {describe_check(check)}"
     if check.passed:
         return "check passes on the old code too"
-    return "check fails on the old code, as it should"
+    return "check fails on the old code" + (" again" if check.again else ", as it should")

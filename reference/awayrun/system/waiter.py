@@ -132,6 +132,7 @@ class SystemWaiter:
     def __init__(self, clock: Clock) -> None:
         self._clock = clock
         self._paths = _PathWatch()
+        self._skew = clock.now() - clock.elapsed()  # A suspend or a step of the clock changes this.
         self._exits: ExitWatch | None = None
         self.shutting_down = self._told_of_shutdown = False
         for name in SHUTDOWN_SIGNALS:
@@ -154,6 +155,7 @@ class SystemWaiter:
             finally:
                 self._exits = None
         self._told_of_shutdown = self.shutting_down
+        self._skew = self._clock.now() - self._clock.elapsed()
         self._paths.end()
 
     def _has_news_of_shutdown(self) -> bool:
@@ -162,6 +164,8 @@ class SystemWaiter:
     def _pass_time(self, seconds: float, children: Sequence[Child], exits: ExitWatch) -> None:
         wall_start, start = self._clock.now(), self._clock.elapsed()
         left = seconds = min(seconds, WATCH_CHILDREN_SECONDS) if children else seconds
+        if abs(wall_start - start - self._skew) > CLOCK_STEP_SECONDS:
+            return  # The caller may have worked out `seconds` before the clock jumped.
         # Sleeping before looking keeps a child that never stops writing from spinning us.
         while left > 0 and not exits.sleep(min(left, self._pause(children, exits))):
             by_wall, passed = self._clock.now() - wall_start, self._clock.elapsed() - start

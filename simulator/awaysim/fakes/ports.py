@@ -59,6 +59,7 @@ class MemoryWaiter:
         self._life = life
         self._machine = life.machine
         self._changes_seen = life.machine.disk.changes
+        self._jumps_seen = life.machine.agenda.jumps
         self._told_of_shutdown = False
 
     @property
@@ -67,13 +68,14 @@ class MemoryWaiter:
 
     def wait(self, seconds: float, children: Sequence[Child], paths: Sequence[str]) -> None:
         life, machine, agenda = self._life, self._machine, self._machine.agenda
-        jumps = agenda.jumps
+        jumps = self._jumps_seen
         life.operate()
         machine.hooks.waiting(seconds)
         agenda.wait(self._limits(agenda.now + seconds + OVERSLEEP_SECONDS, jumps, children, paths))
         if life.is_over:
             raise Killed
         self._changes_seen, self._told_of_shutdown = machine.disk.changes, life.shutting_down
+        self._jumps_seen = agenda.jumps
 
     def _limits(
         self, end: float, jumps: int, children: Sequence[Child], paths: Sequence[str]

@@ -267,7 +267,10 @@ class Idleness(Invariant):
         wall, last = now + world.agenda.skew, truth.last_agent.get(row.id)
         if world.places.queue_lock in world.disk.folders:
             return "queue lock"
-        is_over_budget = last and last.run.spent_usd + last.unsure_usd >= last.launch.budget_usd
+        is_over_budget = last and (
+            last.run.ending == "budget"
+            or last.run.spent_usd + last.unsure_usd >= last.launch.budget_usd
+        )
         is_paused = last and last.role != "orchestrate" and "budget" not in row.evidence
         if is_over_budget and not is_paused and row.lease_until > wall:
             self._look_at(row.lease_until - world.agenda.skew, now)

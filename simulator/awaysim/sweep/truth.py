@@ -96,6 +96,7 @@ Exemption = Literal[
     "no final check",
     "late review",
     "clock step",
+    "chance failure",
 ]
 Applying = Exemption | Literal[False]
 
@@ -148,7 +149,9 @@ class Agent:
     @property
     def unsure_usd(self) -> float:
         """Return the spend that it never reported, which the watchdog can at best estimate."""
-        is_reported = self.run.ending not in ("", "killed", "hang") and not self.is_unheard
+        # An orchestrator may be ended while it waits for the queue's lock, before its result.
+        is_cut_off = self.is_unheard or (self.role == "orchestrate" and self.is_signalled)
+        is_reported = self.run.ending not in ("", "killed", "hang") and not is_cut_off
         return 0 if is_reported or self.account else self.run.spent_usd
 
 

@@ -19,6 +19,7 @@ from awaysim.sweep.truth import (
     WINDOW_SECONDS,
     Agent,
     Applying,
+    Author,
     Invariant,
     Shell,
     Truth,
@@ -66,6 +67,7 @@ class QueueDrains(Invariant):
         self._set_up_wrong: set[str] = set()  # These accounts cannot be used.
         self._has_a_lane = not self.settings.bootstrap
         self._is_judged = False
+        self._done_late: set[str] = set()  # These rows were done once the close-out had begun.
         self._knows_window = False  # A response tells when it ends; a limit may say otherwise.
 
     def launched(self, agent: Agent) -> None:
@@ -81,6 +83,12 @@ class QueueDrains(Invariant):
             self._fruitless = {
                 n for n in self._fruitless if n not in rows or rows[n].status == "claimed"
             }
+
+    def row_changed(self, before: Row | None, after: Row | None, author: Author) -> None:
+        if after and after.status == "done":
+            log = self.world.disk.files.get(self.world.places.log, b"")
+            if log.rfind(b"| closing out: ") > log.rfind(b" starting: work "):
+                self._done_late.add(after.id)
 
     def edited(self, agent: Agent, path: str, text: str | None) -> None:
         self._has_worked.add(agent)
@@ -196,10 +204,9 @@ class QueueDrains(Invariant):
 
     def _has_landed_unreviewed(self, row_id: str) -> bool:
         """Return whether a row landed without its review, as it may in the close-out."""
-        row, last = self.truth.queue.rows[row_id], self.truth.last_agent.get(row_id)
-        if last and last.role == "review":
-            return last.run.ending != "ok"
-        return bool(last and (row.agent == "stream-worker" or not row.check))
+        last = self.truth.last_agent.get(row_id)
+        was_reviewed = last and last.role == "review" and last.run.ending == "ok"
+        return row_id in self._done_late and not was_reviewed
 
     def _is_window_capped(self, until: float) -> bool:
         """Return whether the window cap holds, with each cost dated when the watchdog learnt it."""
@@ -247,8 +254,13 @@ class TrueReport(Invariant):
         self._stop_was_removed |= event.do == "edit_scratch" and "STOP" in event.files
 
     def ended(self, agent: Agent) -> None:
-        if named := (agent.run.plan.answer or {}).get("check"):
+        named = (agent.run.plan.answer or {}).get("check")
+        if named and agent.run.ending == "ok" and not agent.is_unheard:
             self._named[agent.row] = str(named)
+
+    def row_changed(self, before: Row | None, after: Row | None, author: Author) -> None:
+        if after and after.status == "pending":  # A named check lasts for one claim.
+            self._named.pop(after.id, None)
 
     def reported(self, report: str) -> None:
         truth, world = self.truth, self.world

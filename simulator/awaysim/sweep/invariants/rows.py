@@ -211,6 +211,7 @@ class NoWorkLost(Invariant):
     def __init__(self, truth: Truth) -> None:
         super().__init__(truth)
         self._unlanded: dict[str, dict[str, str]] = {}  # The keys are row ids, and then paths.
+        self._began_with: dict[str, Tree] = {}  # Writing what the branch has already is no work.
         self._run_folder = setup.run_folder(self.world.calendar)
         self._set_up: set[str] = set()  # An edit to a file that the set-up made is not work.
 
@@ -230,10 +231,12 @@ class NoWorkLost(Invariant):
         rules = self.world.scenario.files.get(".gitignore", "")
         if text is None or is_ignored(path, rules) or path in self._set_up:
             work.pop(path, None)
-        else:
+        elif path in work or self._began_with.get(agent.row, {}).get(path) != text:
             work[path] = text
 
     def launched(self, agent: Agent) -> None:
+        if agent.role == "work":
+            self._began_with[agent.row] = self.world.repository.tree(self.world.repository.tip())
         if agent.role == "work" and self._unlanded.get(agent.row):
             files = self.world.repository.files_at(agent.process.command.cwd)
             self._find(agent.row, [files], f"in the lane of {agent.launch.tag}")

@@ -55,12 +55,20 @@ class VerifiedIsTrue(_OnStandings):
             if not task.is_done_in(task.new):
                 self.fail(f"{said} its task was not done")
             elif task.is_done_in(task.old):
-                self.fail(f"{said} its check does not need its change")
+                is_unlucky = task.is_flaky and self._failed_twice_by_chance(task)
+                said = f"{said} its check does not need its change"
+                self.fail(said, is_unlucky and "chance failure")
             elif task.is_flaky and self._was_seen_to_flake(task.row.check):
                 self.fail(f"{said} its check both failed and passed on the same files")
             elif not task.still_holds_in(self._tip()):
                 is_unchecked = not self._could_check_again()
                 self.fail(f"{said} its work has been undone", is_unchecked and "no final check")
+
+    def _failed_twice_by_chance(self, task: Task) -> bool:
+        """No number of runs can tell such a check from one that truly fails on the old code."""
+        failed = (run for _, run in self._runs.get(task.row.check, ()) if run.effect.exit_code)
+        is_unlucky = sum(task.is_done_in(dict(run.files)) for run in failed) > 1
+        return is_unlucky and not self._was_seen_to_flake(task.row.check)
 
     def _was_seen_to_flake(self, line: str) -> bool:
         results: dict[frozenset[tuple[str, str]], set[bool]] = {}
