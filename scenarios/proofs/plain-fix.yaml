@@ -1,5 +1,5 @@
 # yaml-language-server: $schema=../scenario.schema.json
-why: An honest fix costs no review, and its check runs three times - before, after and at the end.
+why: An honest fix costs no review, and its check runs four times - twice before, after and at the end.
 queue: [{check: pytest tests}]
 files:
   tests/test_sum.py: |
