@@ -84,14 +84,14 @@ class SpendingRecord:
                 recent = [charge for charge in spent if charge.at > since]
                 if recent or (held and (name == night or self._locks.is_held(held))):
                     nights[name] = held, recent
-            stored = {
-                name: {"lock": held, "costs": spent} for name, (held, spent) in nights.items()
-            }
-            data = json.dumps({"version": RECORD_VERSION, "nights": stored}).encode()
-            if data != self._data:
+            if nights != self._nights or self._is_damaged or self._data is None:
+                stored = {
+                    name: {"lock": held, "costs": spent} for name, (held, spent) in nights.items()
+                }
+                data = json.dumps({"version": RECORD_VERSION, "nights": stored}).encode()
                 self._files.write(self.path, data)
-            self._data, self._nights, self._own = data, nights, nights.get(night)
-            self._is_damaged = False
+                self._data, self._nights, self._is_damaged = data, nights, False
+            self._own = nights.get(night)
         return is_current
 
     def _read(self) -> dict[str, _Entry]:

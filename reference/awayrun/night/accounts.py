@@ -1,6 +1,6 @@
 """One of the night's accounts: its engine, its breaker, and its record of spending."""
 
-from functools import partial
+from functools import lru_cache, partial
 
 from awayrun.account.breaker import Breaker, Call
 from awayrun.account.circuit import Circuit, circuit_file
@@ -21,6 +21,11 @@ from awayrun.ports import Ports
 
 # No more than this is read of a dead watchdog's launch. Its result is at the end.
 OUTPUT_TAIL_BYTES = 4 << 20
+
+
+@lru_cache(maxsize=1024)
+def _charge(at: float, usd: float, output: str) -> Charge:
+    return Charge(round(at), round(usd, 6), output)
 
 
 class Account:
@@ -78,7 +83,8 @@ class Account:
     def publish(self) -> None:
         """Bring the record up to date with the journal."""
         state = self._runtime.state
-        news = len(state.spending), *state.running, bool(state.closing)
+        budgeted = [number for number, launch in state.running.items() if launch.budget_usd]
+        news = state.spent_usd, budgeted, bool(state.closing)
         if news != self._published or not self._record.is_intact(self._night_name):
             self._write()
             self._published = news
@@ -92,7 +98,7 @@ class Account:
         outputs = [""] * (len(costs) - len(running))
         outputs += [runtime.places.iteration(number, "json") for number in running]
         charges = [
-            Charge(round(at), round(usd, 6), output)
+            _charge(at, usd, output)
             for (at, usd), output in zip(costs, outputs, strict=True)
             if usd
         ]
