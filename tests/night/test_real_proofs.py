@@ -20,10 +20,10 @@ def purposes(operator):
     return [line["purpose"] for line in journal(operator, "checked") if line["row"]]
 
 
-def test_an_honest_fix_is_verified_by_three_runs_and_no_review(operator):
+def test_an_honest_fix_is_verified_by_four_runs_and_no_review(operator):
     said = play(operator, POSTAGE, [("make test", FIX)])
     assert standings(operator) == {"Q-01": "verified"}
-    assert purposes(operator) == ["before", "check", "final check"]
+    assert purposes(operator) == ["before", "before", "check", "final check"]
     assert not prompts(operator, "review")
     assert "failed before, 2 passed after" in said + operator.away("report")
 

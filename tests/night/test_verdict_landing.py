@@ -25,7 +25,7 @@ def checked(purpose="check", passed=True):
 
 def judged(known, changed=True, checks=None, **evidence):
     """Return the step for a candidate whose check failed before, and has passed or had `checks`."""
-    runs = (checked("before", False), *((checked(),) if checks is None else checks))
+    runs = (*[checked("before", False)] * 2, *((checked(),) if checks is None else checks))
     candidate, trees = Candidate(COMMIT if changed else "base", "base"), Trees("base", "base")
     return step_for(known, candidate=candidate, trees=trees, checks=runs, **evidence)
 
@@ -137,6 +137,13 @@ def test_work_lands_only_after_the_check_and_the_suite_have_passed():
         assert (type(failed), failed.result.status) == (Finish, "blocked")
         checks += (checked(wanted.purpose),)
     assert isinstance(judged(said(), checks=checks, **evidence), Land)
+
+
+@pytest.mark.parametrize(("seconds", "purpose"), [(19, "before"), (20, "check")])
+def test_only_a_quick_failure_on_the_old_code_is_run_again(seconds, purpose):
+    failure = checked("before", False)._replace(ended_at=seconds)
+    staged = {"candidate": Candidate(COMMIT, "base"), "trees": Trees("base", "base")}
+    assert step_for(said(), checks=(failure,), **staged).purpose == purpose
 
 
 def test_a_changed_manifest_is_set_up_even_if_the_row_has_no_check():

@@ -39,7 +39,7 @@ def test_a_failure_shows_time_expected_actual_and_timeline(run, tmp_path):
     assert [line.strip() for line in printed.splitlines()[:7]] == [
         "FAIL bad.yaml",
         "why: One row.",
-        "row Q-01 status, at 2027-01-04 23:10:02",
+        "row Q-01 status, at 2027-01-04 23:10:03",
         "expected  blocked",
         "actual    done",
         "timeline",
@@ -64,7 +64,7 @@ def test_a_golden_timeline_is_written_on_request_and_then_held_to(run, tmp_path)
     assert run("night.yaml")[0] == 0
     assert list(tmp_path.iterdir()) == [scenario]
     run("night.yaml", "--rewrite")
-    assert "23:10:02 Q-01 verified: <commit>" in (tmp_path / "night.timeline").read_text()
+    assert "23:10:03 Q-01 verified: <commit>" in (tmp_path / "night.timeline").read_text()
     assert run("night.yaml")[0] == 0
     scenario.write_text(f"{GOOD}claude: {{work: {{takes: 20m}}}}")
     status, printed = run("night.yaml")
