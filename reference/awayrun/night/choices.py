@@ -33,9 +33,11 @@ def choices_for(settings: Settings, row: Row, attempt: int) -> list[Choice]:
 
 
 def reviewers_for(settings: Settings, row: Row, worked_by: str) -> list[Choice]:
-    """Return the choices for a review: another engine first, and the strongest model."""
-    strongest = {choice.account: choice for choice in choices_for(settings, row, 1)}
-    return sorted(strongest.values(), key=lambda choice: choice.account == worked_by)
+    """Return the choices for a review: another engine first, and the strongest model first."""
+    choices = choices_for(settings, row, 1)
+    strongest = {choice.account: choice for choice in choices}.values()
+    weaker = [choice for choice in reversed(choices) if choice not in strongest]
+    return [*sorted(strongest, key=lambda choice: choice.account == worked_by), *weaker]
 
 
 def orchestrators_for(settings: Settings, is_mechanical: bool) -> list[Choice]:

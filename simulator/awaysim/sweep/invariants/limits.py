@@ -348,7 +348,8 @@ class HealthyRunsGoOn(Invariant):
             and agent.started < truth.watched_since
             and self._was_near_fresh_window(agent)
         )
-        is_untold = not run.turns or agent.is_unheard or bool(truth.clock_steps)
+        is_misled = truth.clock_steps or world.scenario.account.reset_off_by
+        is_untold = not run.turns or agent.is_unheard or bool(is_misled)
         self.fail(
             f"{agent.launch.tag} was ended in the middle of its work",
             has_crashed and "crash",
