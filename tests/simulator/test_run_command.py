@@ -68,7 +68,7 @@ def test_a_golden_timeline_is_written_on_request_and_then_held_to(run, tmp_path)
     assert run("night.yaml")[0] == 0
     scenario.write_text(f"{GOOD}claude: {{work: {{takes: 20m}}}}")
     status, printed = run("night.yaml")
-    assert (status, "+23:20:02 Q-01 check passed" in printed) == (1, True)
+    assert (status, "+23:20:03 Q-01 check passed" in printed) == (1, True)
 
 
 def test_the_timeline_and_the_report_are_printed_on_request(run):

@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from awayrun.git import disk
+from awayrun.git import disk, worktree
 from support import repos
 from support.real_lane import RealLane
 from support.real_processes import posix_only
@@ -103,11 +103,15 @@ def test_a_death_while_sealing_again_leaves_one_seal_or_the_other(tmp_path):
     assert all(each in (found[0], found[-1]) for each in found)
 
 
-def test_files_that_git_left_half_written_are_finished_and_the_operators_are_not(night):
+@pytest.mark.parametrize(("limit", "writer"), [(0, "read-tree -m -u"), (100, "checkout-index")])
+def test_files_that_git_left_half_written_are_finished_and_the_operators_are_not(
+    night, monkeypatch, limit, writer
+):
+    monkeypatch.setattr(worktree, "PLAIN_PATH_CHARS_MAX", limit)
     candidate = night.stage(EDITS)
 
     def is_writing_files(event, details):
-        return event == "subprocess.Popen" and details[1][-5:-2] == ["read-tree", "-m", "-u"]
+        return event == "subprocess.Popen" and writer in " ".join(details[1])
 
     assert dies(lambda: night.port.land(candidate), is_writing_files)
     write(night.repo.worktree, {"a.txt": "ne", "b.txt": "the operator's, since the crash"})

@@ -109,6 +109,7 @@ class Trial:
         refusals = []
         for suite in candidates:
             print(f"Trying the suite: {suite}", flush=True)
+            self._workspace.check_out(FIRST_LANE, self._workspace.tip())
             result, missing = self._try(suite, True, rows, seconds)
             if missing:
                 advice = (
@@ -150,6 +151,10 @@ class Trial:
         for turn, row in sorted(turns):
             if turn and time.monotonic() > deadline:
                 break
+            # Clearing a large lane is slow, so a later check gets that only if it seems to fail.
+            if turn and not self._try(row.check, False, rows, CHECK_SECONDS)[1]:
+                continue
+            self._workspace.check_out(FIRST_LANE, self._workspace.tip())
             result, missing = self._try(row.check, False, rows, CHECK_SECONDS)
             if missing:
                 raise CannotRunError(
@@ -159,7 +164,6 @@ class Trial:
     def _try(
         self, line: str, is_suite: bool, rows: Sequence[Row], seconds: float
     ) -> tuple[Result, Missing | None]:
-        self._workspace.check_out(FIRST_LANE, self._workspace.tip())
         result = self._run(
             Step(self._tests.prepare(line, self._lane), self._lane), seconds, self._is_sandboxed
         )

@@ -13,14 +13,16 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 from awayrun.git import disk
-from awayrun.git.command import encode, terminated
+from awayrun.git.command import Git, encode
 from awayrun.git.disk import files
 from awayrun.git.repository import (
     GITLINK_MODE,
     Repository,
     TreeEntry,
+    apply_edits,
     copy_crypt_keys,
     locate,
+    moves_a_submodule,
     set_entries,
     update_entries,
 )
@@ -79,20 +81,12 @@ class Checkout:
             self._switch_to(tree)
 
     def _switch_to(self, tree: str) -> None:
-        """Write only the files that change. `read-tree` would visit all of a large repository."""
         edits = self.repository.edits(self._indexed, tree) if self._indexed else {}
-        if not edits or any(side.mode == GITLINK_MODE for edit in edits.values() for side in edit):
+        if not edits or moves_a_submodule(edits):
             self.force(tree)
             return
         self._indexed, self._captured = "", ""
-        for path, edit in edits.items():
-            if not edit.new.exists and disk.has_file(self.folder, path):
-                disk.remove_and_prune(self.folder, path)
-        # Deletions go first, since a folder may take a file's place.
-        entries = ((path, edit.new) for path, edit in edits.items())
-        set_entries(self.git, sorted(entries, key=lambda entry: entry[1].exists))
-        if written := [path for path, edit in edits.items() if edit.new.exists]:
-            self.git.run("checkout-index", "-u", "-f", "-z", "--stdin", stdin=terminated(written))
+        apply_edits(self.git, edits)
         self._indexed = tree
 
     def differences(self, with_ignored: bool, excludes: bytes = b"") -> tuple[bool, list[str]]:
@@ -105,9 +99,8 @@ class Checkout:
         if excludes and not with_ignored:
             disk.put(self.private, "excludes", excludes)
             which.append(f"--exclude-from={self._excludes}")
-        listed = self.git.fields("ls-files", "-z", "-t", "--modified", "--others", *which)
-        differs = any(line[0] != "?" and not self._is_submodule(line[2:]) for line in listed)
-        return differs, [line[2:].rstrip("/") for line in listed if line[0] == "?"]
+        touched, untracked = _scan(self.git, *which)
+        return not all(map(self._is_submodule, touched)), untracked
 
     def submodules(self) -> dict[str, str]:
         """Return the commit of each submodule, by path."""
@@ -135,8 +128,8 @@ class Checkout:
         rules = (f"--exclude-from={self._excludes}", "--exclude-standard")
         opened: set[str] = set()
         while True:
-            listed = git.fields("ls-files", "-z", "-t", "--modified", "--others", *rules)
-            is_tracked = {line[2:].rstrip("/"): line[0] != "?" for line in listed}
+            touched, untracked = _scan(git, *rules)
+            is_tracked = dict.fromkeys(untracked, False) | dict.fromkeys(touched, True)
             paths = [
                 path
                 for path, tracked in is_tracked.items()
@@ -170,6 +163,14 @@ class Checkout:
 
     def _is_repository(self, path: str) -> bool:
         return self.has_folder(path) and bool(disk.mode_of(f"{self.folder}/{path}/.git"))
+
+
+def _scan(git: Git, *options: str) -> tuple[list[str], list[str]]:
+    """Return the tracked files that were touched, and the untracked paths that `options` select."""
+    # Unlike `ls-files --modified`, this uses all cores. `dirty` keeps git out of submodules.
+    comparing = ("diff-files", "-z", "--name-only", "--no-renames", "--ignore-submodules=dirty")
+    touched, untracked = git.fields_of_both(comparing, ("ls-files", "-z", "--others", *options))
+    return touched, [path.rstrip("/") for path in untracked]
 
 
 def is_cache(path: str) -> bool:

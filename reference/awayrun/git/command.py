@@ -3,7 +3,7 @@
 import os
 import subprocess
 import threading
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from types import MappingProxyType
 from typing import NamedTuple
 
@@ -44,13 +44,16 @@ class Git(NamedTuple):
 
     def attempt(self, *arguments: str, stdin: bytes = b"") -> Answer:
         """Run git and return its answer, whatever the exit code."""
+        return _answer(self._start(arguments, bool(stdin)), stdin)
+
+    def _start(self, arguments: Sequence[str], has_input: bool = False) -> subprocess.Popen[bytes]:
         options = [part for setting in SETTINGS + self.settings for part in ("-c", setting)]
         try:
-            process = subprocess.Popen(
+            return subprocess.Popen(
                 ["git", *options, *arguments],
                 cwd=self.folder,
                 env={**_environment(), **self.variables},
-                stdin=subprocess.PIPE if stdin else subprocess.DEVNULL,
+                stdin=subprocess.PIPE if has_input else subprocess.DEVNULL,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.PIPE,
                 start_new_session=True,  # Git gets no Ctrl-C, and has no terminal to ask on.
@@ -58,28 +61,50 @@ class Git(NamedTuple):
             )
         except OSError as error:
             raise WorkspaceError(f"git {' '.join(arguments)}: {error}") from error
-        # A timeout given to `communicate` would poll for the exit, a millisecond each time.
-        timer = threading.Timer(TIMEOUT_SECONDS, process.kill)
-        timer.start()
-        try:
-            output, complaint = process.communicate(stdin)
-        finally:
-            timer.cancel()
-        return Answer(process.returncode, output, complaint.decode(errors="replace").strip())
 
     def run(self, *arguments: str, stdin: bytes = b"") -> bytes:
         """Return what git printed, or raise WorkspaceError if it failed."""
-        code, output, complaint = self.attempt(*arguments, stdin=stdin)
-        if code:
-            raise WorkspaceError(f"git {' '.join(arguments)}: {complaint or f'exit code {code}'}")
-        return output
+        return _output(arguments, self.attempt(*arguments, stdin=stdin))
 
     def text(self, *arguments: str, stdin: bytes = b"") -> str:
         return decode(self.run(*arguments, stdin=stdin)).rstrip("\n")
 
     def fields(self, *arguments: str) -> list[str]:
         """Return the fields printed by a command that was given `-z`."""
-        return decode(self.run(*arguments)).split("\0")[:-1]
+        return _fields(self.run(*arguments))
+
+    def fields_of_both(
+        self, one: Sequence[str], other: Sequence[str]
+    ) -> tuple[list[str], list[str]]:
+        """Run two commands side by side, and return the fields of each."""
+        process = self._start(one)
+        try:
+            others = self.fields(*other)
+        finally:
+            answer = _answer(process)
+        return _fields(_output(one, answer)), others
+
+
+def _answer(process: subprocess.Popen[bytes], stdin: bytes = b"") -> Answer:
+    # A timeout given to `communicate` would poll for the exit, a millisecond each time.
+    timer = threading.Timer(TIMEOUT_SECONDS, process.kill)
+    timer.start()
+    try:
+        output, complaint = process.communicate(stdin)
+    finally:
+        timer.cancel()
+    return Answer(process.returncode, output, complaint.decode(errors="replace").strip())
+
+
+def _output(arguments: Sequence[str], answer: Answer) -> bytes:
+    code, output, complaint = answer
+    if code:
+        raise WorkspaceError(f"git {' '.join(arguments)}: {complaint or f'exit code {code}'}")
+    return output
+
+
+def _fields(output: bytes) -> list[str]:
+    return decode(output).split("\0")[:-1]
 
 
 def decode(output: bytes) -> str:

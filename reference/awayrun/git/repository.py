@@ -73,6 +73,7 @@ GITLINK_MODE = "160000"
 TREE_PREFIX = "040000 tree "
 LISTED_TREES_MAX = 4
 REMEMBERED_TREES_MAX = 256
+REMEMBERED_EDITS_MAX = 4
 FILTER_COMMAND = re.compile(r"filter\..+\.(?:clean|smudge|process)")
 FALLBACK_IDENTITY = {"user.name": "awayrun", "user.email": "awayrun@localhost"}
 # Our indexes hold whole trees in one file, however the operator's checkouts are set up.
@@ -118,6 +119,7 @@ class Repository:
         self.git = Git(git_dir, variables, PRIVATE_INDEX_SETTINGS)
         self._commits: dict[str, Commit] = {}
         self.files_of = lru_cache(LISTED_TREES_MAX)(self._list_files)
+        self._edits_between = lru_cache(REMEMBERED_EDITS_MAX)(self._list_edits)
         self.entries_of = lru_cache(REMEMBERED_TREES_MAX)(self._list_entries)
 
     def git_in(self, folder: str, index: str) -> Git:
@@ -200,8 +202,17 @@ class Repository:
 
     def edits(self, before: str, after: str, *options: str) -> dict[str, Edit]:
         """Return what differs between two trees or commits, by path."""
-        if before == after:
+        old, new = (self._commits[it].tree if it in self._commits else it for it in (before, after))
+        if old == new:
             return {}
+        if options or not (OBJECT_ID.fullmatch(old) and OBJECT_ID.fullmatch(new)):
+            return self._list_edits(old, new, *options)
+        # A lane goes back and forth between two trees, and one listing serves both ways.
+        if old < new:
+            return dict(self._edits_between(old, new))
+        return {path: Edit(b, a) for path, (a, b) in self._edits_between(new, old).items()}
+
+    def _list_edits(self, before: str, after: str, *options: str) -> dict[str, Edit]:
         plain = ("-r", "-z", "--no-renames", "--no-textconv", "--ignore-submodules=none")
         fields = self.git.fields("diff-tree", *plain, *options, before, after, "--")
         edits = {}
@@ -269,6 +280,22 @@ def set_entries(git: Git, entries: Iterable[tuple[str, TreeEntry]]) -> None:
     """Write entries to the index. A file replaces a folder in its way, and the reverse."""
     lines = (f"{entry.mode} {entry.id}\t{path}" for path, entry in entries)
     git.run("update-index", "-z", "--index-info", stdin=terminated(lines))
+
+
+def apply_edits(git: Git, edits: Mapping[str, Edit]) -> None:
+    """Write only these files and their entries, where `read-tree` would visit every file."""
+    for path, edit in edits.items():
+        if not edit.new.exists and disk.has_file(git.folder, path):
+            disk.remove_and_prune(git.folder, path)
+    # Deletions go first, since a folder may take a file's place.
+    entries = ((path, edit.new) for path, edit in edits.items())
+    set_entries(git, sorted(entries, key=lambda entry: entry[1].exists))
+    if written := [path for path, edit in edits.items() if edit.new.exists]:
+        git.run("checkout-index", "-u", "-f", "-z", "--stdin", stdin=terminated(written))
+
+
+def moves_a_submodule(edits: Mapping[str, Edit]) -> bool:
+    return any(side.mode == GITLINK_MODE for edit in edits.values() for side in edit)
 
 
 def update_entries(git: Git, present: list[str], gone: list[str]) -> None:

@@ -22,6 +22,8 @@ from awayrun.git.repository import (
     GITLINK_MODE,
     Edit,
     Repository,
+    apply_edits,
+    moves_a_submodule,
     set_entries,
     update_entries,
     worktree_refusal,
@@ -30,6 +32,7 @@ from awayrun.ports import Candidate, LandResult
 from awayrun.system.files import DRAFT_SUFFIX
 
 LOCK_WAIT_SECONDS = 5.0
+PLAIN_PATH_CHARS_MAX = 4000  # These paths go on a command line.
 LITTER = (".DS_Store", "*.swp", "*~", f"*{DRAFT_SUFFIX}*")
 
 
@@ -50,10 +53,18 @@ class Worktree:
         with self._locked():
             if self._repository.tip(self._branch) != base:
                 return LandResult("tip_moved")
-            if overlap := edits_in_the_way(self._git, self._repository, candidate):
+            edits = self._repository.edits(base, commit)
+            is_plain = _is_plain(self._git, candidate, edits)
+            overlap = () if is_plain else edits_in_the_way(self._git, self._repository, candidate)
+            if overlap:
                 return LandResult("overlap", overlap)
             self._move_ref(base, commit, with_files=True)
-            if self._git.attempt("read-tree", "-m", "-u", base, commit).code:
+            try:
+                if is_plain:
+                    apply_edits(self._git, edits)
+                else:
+                    self._git.run("read-tree", "-m", "-u", base, commit)
+            except (WorkspaceError, OSError):
                 self._finish()
             else:
                 self._publish_index()
@@ -144,6 +155,21 @@ class Worktree:
     def _publish_index(self) -> None:
         os.replace(self._draft, self._index)
         open(self._note, "wb").close()
+
+
+def _is_plain(git: Git, candidate: Candidate, edits: dict[str, Edit]) -> bool:
+    """Return whether a few ordinary files change, of which the operator has touched none."""
+    is_small = sum(map(len, edits)) <= PLAIN_PATH_CHARS_MAX
+    if not is_small or moves_a_submodule(edits) or _untracked(git.folder, candidate):
+        return False
+    if any(path.endswith(".gitattributes") for path in edits):
+        return False
+    # A file that is edited or deleted gets a second line, and one that git overlooks another tag.
+    listing = ("--literal-pathspecs", "ls-files", "-z", "-v", "--stage", "--modified", "--", *edits)
+    expected = [
+        f"H {old.mode} {old.id} 0\t{path}" for path, (old, _) in edits.items() if old.exists
+    ]
+    return sorted(git.fields(*listing)) == sorted(expected)
 
 
 def edits_in_the_way(git: Git, repository: Repository, candidate: Candidate) -> tuple[str, ...]:

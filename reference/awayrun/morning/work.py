@@ -31,7 +31,7 @@ class Change(NamedTuple):
 
     rows: tuple[str, ...]  # There are several only where the operator resolved their conflicts.
     commits: tuple[Logged, ...]
-    steps: tuple[tuple[str, str], ...]  # Each is a tree before and after, without the run folder.
+    steps: tuple[tuple[str, str], ...]  # Each is a tree before and after.
     paths: frozenset[str]
     message: str
     reverts: tuple[str, ...] = ()  # The ids of the changes that it takes back.
@@ -95,7 +95,7 @@ class Work:
             change = Change(
                 tuple(named or ROW_TRAILER.findall(commit.message)[-1:]),
                 (commit,),
-                ((self.stripped(before), self.stripped(commit.tree)),),
+                ((before, commit.tree),),
                 frozenset(p for p in commit.paths if not p.startswith(self._run_folder.path)),
                 commit.message,
             )
@@ -123,7 +123,7 @@ class Work:
 
     def apply(self, change: Change, tree: str) -> Merged:
         merged = Merged(tree)
-        for before, after in change.steps:
+        for before, after in (map(self.stripped, step) for step in change.steps):
             merged = pick(self.repository, before, after, merged.tree, lists=self.plans)
             if merged.conflicts:
                 break
@@ -216,7 +216,7 @@ class Work:
         fork = repository.git.text("merge-base", ours, others[0])
         trees = (self.stripped(repository.find(each).tree) for each in (fork, others[0], ours))
         before, theirs, own = trees
-        plain, result = pick(repository, before, theirs, own), change.steps[-1][1]
+        plain, result = pick(repository, before, theirs, own), self.stripped(change.steps[-1][1])
         if plain == Merged(result):
             return pending
         if plain.conflicts and pending:

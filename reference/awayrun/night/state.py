@@ -477,7 +477,7 @@ class NightState:
         if check.row:
             row = self.rows[check.row]
             row.checks.append(check)
-            self.check_seconds += (at - check.started_at) * (check.purpose in JUDGING)
+            self.check_seconds += max(0, at - check.started_at) * (check.purpose in JUDGING)
             row.had_trial |= check.purpose == "trial"
             if check.purpose in JUDGING:
                 row.last_work.checks += (check,)

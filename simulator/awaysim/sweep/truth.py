@@ -353,6 +353,7 @@ class Truth(Observer):
     def watchdog_ended(self, life: Life, exit_status: int | None) -> None:
         if not self.world.watchdogs:
             self.watched_since = inf
+        if exit_status is None or not self.world.watchdogs:
             self.deaths.append(self.awake)
 
     def happened(self, event: Event) -> None:

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import psutil
 
 from awayrun.ports import Force
-from awayrun.system.processes.marks import Stamping, stamp_of, stamp_on
+from awayrun.system.processes.marks import MARKERS_VARIABLE, Stamping, stamp_of, stamp_on
 from awayrun.system.processes.table import (
     ProcessRef,
     Selection,
@@ -127,7 +127,7 @@ class LinuxTable(_PosixTable):
         return LinuxProcess(pid, birth) if (birth := _birth(pid)) else None
 
     def members(self, selection: Selection, started: Mapping[int, str]) -> set[int]:
-        carried = {pid: markers_on(pid) for pid in psutil.pids()}
+        carried = {pid: markers_on(pid) if _is_marked(pid) else [] for pid in psutil.pids()}
         known = [[marker] for marker in (selection.prefix, *started.values())]
         # The markers after a selected one are those of nights nested in its tree.
         stamps = {
@@ -137,6 +137,15 @@ class LinuxTable(_PosixTable):
             for marker in markers[markers.index(selected) :]
         }
         return {pid for pid in carried if selection.among(carried[pid]) or stamp_on(pid) in stamps}
+
+
+def _is_marked(pid: int) -> bool:
+    """This takes a tenth of the time that psutil needs to parse an environment."""
+    try:
+        with open(f"/proc/{pid}/environ", "rb", buffering=0) as environment:
+            return MARKERS_VARIABLE.encode() in environment.read()
+    except OSError:
+        return False
 
 
 def _birth(pid: int) -> str:

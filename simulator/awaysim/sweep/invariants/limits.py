@@ -54,10 +54,8 @@ class BreakerHolds(Invariant):
         if self.truth.has_disk_trouble or agent.is_signalled:
             return
         stated = limit.stated_reset - RESET_ROUNDING_SECONDS
-        if (
-            limit.reset_as == "text"
-            and datetime.fromtimestamp(limit.stated_reset, self.world.zone).fold
-        ):
+        is_in_words = limit.reset_as == "text" or (agent.account and limit.reset_as != "none")
+        if is_in_words and datetime.fromtimestamp(limit.stated_reset, self.world.zone).fold:
             stated -= HOUR_SECONDS  # Its words also name a time before the clocks went back.
         elif limit.reset_as == "none":
             # The cooldown runs from the first report of it.
