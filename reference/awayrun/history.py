@@ -7,10 +7,9 @@ from collections.abc import Collection, Mapping, Sequence
 from hashlib import sha256
 from typing import Any, NamedTuple
 
-from awayrun.config.settings import Places
+from awayrun.config.settings import Places, is_dry_run
 from awayrun.errors import say
 from awayrun.layout import HISTORY_FOLDER
-from awayrun.night.context import is_dry_run
 from awayrun.night.journal import read_state
 from awayrun.night.pace import Pace, mean_pace, pace_of
 from awayrun.nights import ArmedNight

@@ -27,13 +27,13 @@ from awayrun.arming.scratch import prepare_scratch
 from awayrun.arming.spending import spending_facts
 from awayrun.arming.trial import SetupError, Trial
 from awayrun.config.env_file import render_settings, with_filled_in
-from awayrun.config.settings import Permissions, Places
+from awayrun.config.settings import Permissions, Places, is_dry_run
 from awayrun.engines.protocol import Login
 from awayrun.errors import OperatorError
 from awayrun.git.copies import save_copies
 from awayrun.git.workspace import GitWorkspace
 from awayrun.layout import NOTIFY_URLS_FILE
-from awayrun.night.context import choose_permissions, is_dry_run
+from awayrun.night.context import choose_permissions
 from awayrun.night.pace import Pace
 from awayrun.night.prompts import read_entry_template
 from awayrun.night.state import NightState

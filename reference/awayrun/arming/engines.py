@@ -4,13 +4,12 @@ import os
 import shutil
 from collections.abc import Iterator
 
-from awayrun.config.settings import Permissions, Settings
+from awayrun.config.settings import STUB_NAME, Permissions, Settings
 from awayrun.engines.protocol import Engine, Login
 from awayrun.engines.registry import LOGIN_COMMANDS, engines_for
 from awayrun.errors import OperatorError
 from awayrun.guard.probe import ask_briefly
 from awayrun.guard.program import is_guard
-from awayrun.night.context import STUB_NAME
 from awayrun.night.limits import may_use_a_key
 from awayrun.system.engine_trial import engine_problem
 from awayrun.system.files import SystemFiles

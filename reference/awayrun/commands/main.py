@@ -1,7 +1,6 @@
 """The table of `away`'s subcommands, the code that runs one, and `away completion`."""
 
 import argparse
-import gc
 import io
 import os
 import sys
@@ -56,11 +55,7 @@ class Program(NamedTuple):
         if not words or words[0] not in self.commands:
             return self._without_a_command(words)
         name, command = words[0], self.commands[words[0]]
-        gc.disable()  # Imports make no garbage, and looking for it takes a tenth of their time.
-        try:
-            module = import_module(f"{self.package}.{command.module}")
-        finally:
-            gc.enable()
+        module = import_module(f"{self.package}.{command.module}")
         parser = argparse.ArgumentParser(f"{self.name} {name}", description=command.summary)
         getattr(module, command.configure)(parser)
         try:

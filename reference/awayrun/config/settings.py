@@ -1,5 +1,6 @@
 """A night's settings, and the paths of its files, which follow from them."""
 
+import os.path
 from collections.abc import Mapping
 from functools import lru_cache
 from types import MappingProxyType
@@ -9,6 +10,7 @@ Permissions = Literal["sandbox", "allowlist", "bypass"]
 ENGINE_NAMES = ("claude", "codex")
 DEFAULT_WINDOW_CAP_USD = 40.0
 MOST_AUTO_LANES = 4
+STUB_NAME = "awaysim-claude"
 
 
 class Settings(NamedTuple):
@@ -126,3 +128,8 @@ class Places:
     def iteration(self, number: int, ending: str) -> str:
         """Return the path of one of a launch's files, such as "prompt.md", "json" or "err"."""
         return f"{self.scratch}/{tag_of(number)}.{ending}"
+
+
+def is_dry_run(settings: Settings) -> bool:
+    programs = (getattr(settings, name) for name in settings.engines)
+    return settings.away_no_sleep or all(STUB_NAME in os.path.basename(each) for each in programs)

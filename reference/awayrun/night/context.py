@@ -1,11 +1,10 @@
 """Puts the parts of one watchdog together. Only `loop`, `row` and `close` use the whole of it."""
 
-import os.path
 from collections.abc import Callable
 from math import inf
 
 from awayrun.config.project import read_project
-from awayrun.config.settings import Permissions, Settings
+from awayrun.config.settings import Permissions, Settings, is_dry_run
 from awayrun.engines.registry import engines_for
 from awayrun.errors import OperatorError
 from awayrun.night.accounts import Account
@@ -19,8 +18,6 @@ from awayrun.night.runtime import Runtime, Task, Tasks
 from awayrun.ports import Ports
 from awayrun.project.plan import read_plan
 from awayrun.text.times import parse_moment
-
-STUB_NAME = "awaysim-claude"
 
 
 def choose_permissions(
@@ -41,11 +38,6 @@ def choose_permissions(
         f"PERMISSIONS=sandbox cannot work here: {problem}. To go without a sandbox, so that checks"
         " run the agent's code unconfined, give --permissions allowlist (PERMISSIONS in away.env)"
     )
-
-
-def is_dry_run(settings: Settings) -> bool:
-    programs = (getattr(settings, name) for name in settings.engines)
-    return settings.away_no_sleep or all(STUB_NAME in os.path.basename(each) for each in programs)
 
 
 class Night(Runtime):

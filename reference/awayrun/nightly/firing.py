@@ -21,10 +21,10 @@ from awayrun.arming.running import (
     unregister,
 )
 from awayrun.config.project import SETTINGS_FILE
+from awayrun.config.settings import is_dry_run
 from awayrun.errors import OperatorError, WorkspaceError
 from awayrun.morning.clean import clean
 from awayrun.morning.mending import opened
-from awayrun.night.context import is_dry_run
 from awayrun.nightly.decision import (
     EARLY_SECONDS,
     FIRING_MINUTES,

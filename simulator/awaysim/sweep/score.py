@@ -311,8 +311,9 @@ class Idleness(Invariant):
             return ""
         kind: str = "outage" if refusal.kind == "transient" else refusal.kind
         if kind == "limit" and refusal.reset_as != "none":
-            if not refusal.reset_off_by:
-                return STATED_RESET
+            if not refusal.reset_off_by:  # An API key is served even before the plan's reset.
+                self._look_at(refusal.until, now)
+                return STATED_RESET if now >= refusal.until else ""
             kind = "late reset" if refusal.reset_off_by > 0 else kind
         ends = refusal.until + PRESCRIBED_SECONDS[f"probe after {kind}"] + PROBE_SECONDS
         self._look_at(ends, now)

@@ -346,13 +346,16 @@ class HealthyRunsGoOn(Invariant):
             and agent.started < truth.watched_since
             and self._was_near_fresh_window(agent)
         )
-        is_misled = truth.clock_steps or world.scenario.account.reset_off_by
-        is_untold = not run.turns or agent.is_unheard or bool(is_misled)
+        is_untold = not run.turns or agent.is_unheard or bool(truth.clock_steps)
+        # A reset that is stated wrongly may seem to lie beyond FRESH_AT.
+        off_by = world.scenario.account.reset_off_by
+        is_misled = off_by and agent.process.started_at < self._fresh_at
         self.fail(
             f"{agent.launch.tag} was ended in the middle of its work",
             has_crashed and "crash",
             truth.had_disk_trouble(agent.started, truth.awake) and "disk trouble",
             is_untold and self._was_near_fresh_window(agent) and "unknown window",
+            bool(is_misled) and "unknown window",
         )
 
     def _is_told_to_end(self) -> bool:
