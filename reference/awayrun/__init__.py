@@ -1,3 +1,3 @@
 """Leave Claude Code a queue overnight and wake up to checked work."""
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"

@@ -201,6 +201,16 @@ def test_no_run_gets_a_key_from_the_custom_headers(tmp_path, role, permissions, 
         assert json.loads(run.files["/run/settings.json"])["env"][name] == "X-Team: shop"
 
 
+def test_a_broken_settings_file_does_not_hide_a_key_header_in_another(tmp_path):
+    name = "ANTHROPIC_CUSTOM_HEADERS"
+    users = json.dumps({"env": {name: "x-api-key: decoy\nX-Team: a"}})
+    write_files(str(tmp_path), {".claude/settings.json": users, "shop/.claude/settings.json": "{"})
+    processes = SimpleNamespace(find=lambda _: None, environment={"HOME": str(tmp_path)})
+    engine = ClaudeEngine(settings(), SystemFiles(), processes, f"{tmp_path}/shop")
+    run = engine.command(RunSpec("probe", file_prefix="/run/"))
+    assert json.loads(run.files["/run/settings.json"])["env"][name] == "X-Team: a"
+
+
 def test_the_users_settings_still_override_inherited_headers_in_the_sandbox(tmp_path):
     name = "ANTHROPIC_CUSTOM_HEADERS"
     write_files(str(tmp_path), {".claude/settings.json": json.dumps({"env": {name: "X-Team: a"}})})

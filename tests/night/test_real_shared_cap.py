@@ -2,7 +2,6 @@
 
 import json
 import shlex
-import subprocess
 
 import pytest
 
@@ -11,18 +10,6 @@ from awayrun.layout import STATE_FILE
 
 CAP_USD, ROW_USD = 6, 1
 SCENARIO = f"why: a test\nclaude: {{work: {{costs: {ROW_USD}, turns: 100, times: 99}}}}\n"
-
-
-def finish(night, process):
-    """A night that waits for the other may look again only in minutes, or when it is restarted."""
-    try:
-        process.wait(25)
-    except subprocess.TimeoutExpired:
-        assert night.events("waiting", cause="other nights"), night.output()
-        process.kill()
-        process.wait()
-        process = night.start()
-    night.finish(process)
 
 
 def test_two_watchdogs_stay_within_one_cap(arm, tmp_path):
@@ -35,7 +22,7 @@ def test_two_watchdogs_stay_within_one_cap(arm, tmp_path):
         night.program("claude", stub)
         night.env |= {"HOME": home, "USERPROFILE": home}
     for night, process in [(night, night.start()) for night in nights]:
-        finish(night, process)
+        night.finish(process)
     costs = [sum(each["cost_usd"] for each in night.events("ended")) for night in nights]
     assert CAP_USD - 1 < sum(costs) <= CAP_USD + 0.05
     assert all("window cap reached" in night.output() for night in nights)

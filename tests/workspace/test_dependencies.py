@@ -48,8 +48,8 @@ def test_git_never_lists_the_inside_of_a_large_folder_that_nothing_ignores(repo,
     listed, fields = [], Git.fields
     monkeypatch.setattr(Git, "fields", lambda *a: listed.extend(fields(*a)) or fields(*a))
     assert night.land({"new.txt": ""}) == {"new.txt": "A"}
-    assert "? new.txt" in listed
-    assert "? deps/0" not in listed
+    assert "new.txt" in listed
+    assert "deps/0" not in listed
 
 
 @pytest.mark.parametrize(

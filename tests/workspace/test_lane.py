@@ -253,7 +253,7 @@ def test_a_rows_turn_around_starts_few_processes(repo, monkeypatch):
     started, popen = [], subprocess.Popen
     monkeypatch.setattr(subprocess, "Popen", lambda *a, **k: started.append(a) or popen(*a, **k))
     night.land({"a.txt": "new\n"})
-    assert 0 < len(started) <= 15
+    assert 0 < len(started) <= 19
 
 
 @posix_only

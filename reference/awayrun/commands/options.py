@@ -45,8 +45,8 @@ def find_env_path(args: argparse.Namespace) -> str:
     paths = env_paths_of(SystemFiles(), checkout)
     if not paths:
         raise OperatorError(
-            f"no night was armed for {checkout}, or `away clean` has removed it;"
-            " start one with `away run`, or see past ones with `away history`"
+            f"no night was armed for {checkout}, or `away clean` has removed it; start one with"
+            " `away run`. `away history` shows past nights, and `away nightly` a coming one"
         )
     wanted = [path for path in paths if not args.date or name_of(path) == args.date]
     if not wanted:

@@ -25,7 +25,8 @@ OUTPUT_TAIL_BYTES = 4 << 20
 
 @lru_cache(maxsize=1024)
 def _charge(at: float, usd: float, output: str) -> Charge:
-    return Charge(round(at), round(usd, 6), output)
+    """The time is rounded down, since another night would take a later one for a running launch."""
+    return Charge(int(at), round(usd, 6), output)
 
 
 class Account:

@@ -90,7 +90,7 @@ def context(row: Row, plan: bytes | None) -> str:
     if not source:
         return row.details
     name = source["path"].removeprefix("../")
-    parts = [row.details, f"This task comes from the plan `{name}`. Do this task and no other."]
+    parts = [row.details, f"This task comes from `{name}`, whose other tasks are out of scope."]
     if plan is None:
         parts.append("Your lane has no copy of that file.")
     else:

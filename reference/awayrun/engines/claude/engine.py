@@ -5,7 +5,6 @@ import shlex
 import stat
 import sys
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from functools import cache, cached_property
 from typing import Any
 
@@ -92,6 +91,7 @@ class ClaudeEngine(Engine):
     def _has_skills(self) -> bool:
         """This is asked once, since a change of tools would make the API's cache useless."""
         try:
+            self._config.deny_rules()  # A file that we cannot read may enable any plugin.
             return self._config.has_skills()
         except (OSError, OperatorError):
             return True
@@ -112,6 +112,7 @@ class ClaudeEngine(Engine):
 
     def sandbox_needs(self) -> tuple[Sequence[str], Mapping[str, str]]:
         config = self._config
+        config.deny_rules()  # A file whose rules cannot be kept is refused.
         paths = [*config.content().values(), *config.plugin_content().values()]
         return paths, self._users_variables() | config.project_variables
 
@@ -184,9 +185,7 @@ class ClaudeEngine(Engine):
         """
         if self._may_bill:
             return {"env": env}
-        with suppress(OSError, OperatorError):
-            env = {**env, **self._config.headers_without_keys()}
-        return on_subscription(env)
+        return on_subscription({**env, **self._config.headers_without_keys()})
 
     def _working_command(self, spec: RunSpec, limits: list[str]) -> Invocation:
         files: dict[str, str] = {}
@@ -204,7 +203,7 @@ class ClaudeEngine(Engine):
         if spec.permissions == "sandbox":
             isolation, advice = isolate(spec, self._config), ADVICE
             settings = {"env": fixed, **isolation.settings}
-            denied = [*self._config.deny_rules, *self._config.rules_of_lane(spec.cwd)]
+            denied = [*self._config.deny_rules(), *self._config.rules_of_lane(spec.cwd)]
             files |= isolation.files
         else:
             settings = self._overrides(fixed)
@@ -328,7 +327,7 @@ def _lean_settings(spec: RunSpec) -> dict[str, bool]:
         return {}
     # The watchdog makes the commits. A wave's skill may call one that comes with the CLI.
     skills = {} if spec.kind.is_wave else {"disableBundledSkills": True}
-    return {"includeGitInstructions": False, **skills}
+    return {"includeGitInstructions": False, "autoMemoryEnabled": False, **skills}
 
 
 def _mode_arguments(spec: RunSpec) -> list[str]:

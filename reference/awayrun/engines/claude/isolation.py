@@ -90,7 +90,6 @@ def isolate(spec: RunSpec, config: UserConfig) -> Isolation:
             "allow": allow,
             "deny": [*deny, "Agent(isolation:*)"],  # Such a subagent works in another place.
         },
-        "autoMemoryEnabled": False,
         **({"hooks": hooks} if hooks else {"disableAllHooks": True}),
     }
     return Isolation(settings, [*arguments, "--strict-mcp-config"], env, files, links, temp_folder)

@@ -62,20 +62,26 @@ class UserConfig:
     def __init__(
         self, settings: Settings, files: Files, env: Mapping[str, str], checkout: str
     ) -> None:
-        """Raise OperatorError if a settings file is there and its deny rules cannot be read."""
         self._settings, self._files, self._checkout = settings, files, checkout
         profile = env.get("USERPROFILE") if sys.platform == "win32" else None
         self._home = profile or env.get("HOME", "")
         self.folder = env.get("CLAUDE_CONFIG_DIR") or f"{self._home}/.claude"
-        paths = [f"{self.folder}/settings.json", f"{checkout}/{PROJECT_SETTINGS}"]
-        paths.append(f"{checkout}/{LOCAL_SETTINGS}")
-        users, projects, _ = (parse_rules(files.read(path) or b"", path) for path in paths)
-        # In the user's own file, a path with one slash starts at that file's folder.
-        users = tuple(_FROM_SETTINGS.sub(lambda m: f"{m[0]}{self.folder}/", rule) for rule in users)
-        self.deny_rules = [*users, *projects]
-        self._scopes = list(map(self._object_at, paths))  # The weakest comes first.
+        self._paths = [f"{self.folder}/settings.json", f"{checkout}/{PROJECT_SETTINGS}"]
+        self._paths.append(f"{checkout}/{LOCAL_SETTINGS}")
+        self._scopes = list(map(self._object_at, self._paths))  # The weakest comes first.
+        self._deny_rules: list[str] | None = None
         self._state = self._object_at(f"{env.get('CLAUDE_CONFIG_DIR') or self._home}/.claude.json")
         self._plugins = dict(self._find_plugins())
+
+    def deny_rules(self) -> list[str]:
+        """Raise OperatorError if a settings file is there and its rules cannot be read."""
+        if self._deny_rules is None:
+            read = self._files.read
+            users, projects, _ = (parse_rules(read(path) or b"", path) for path in self._paths)
+            # In the user's own file, a path with one slash starts at that file's folder.
+            moved = (_FROM_SETTINGS.sub(lambda m: f"{m[0]}{self.folder}/", rule) for rule in users)
+            self._deny_rules = [*moved, *projects]
+        return self._deny_rules
 
     @property
     def own_variables(self) -> dict[str, str]:

@@ -101,7 +101,7 @@ class CodexEngine(Engine):
         if spec.role == "probe" or spec.permissions != "sandbox":
             return ()
         config, local = self._claudes_settings
-        return local.for_lane(spec.cwd, [*config.deny_rules, *config.rules_of_lane(spec.cwd)])
+        return local.for_lane(spec.cwd, [*config.deny_rules(), *config.rules_of_lane(spec.cwd)])
 
     @cached_property
     def _claudes_settings(self) -> tuple[UserConfig, DenyRules]:
@@ -174,7 +174,8 @@ class CodexEngine(Engine):
     def sandbox_needs(self) -> tuple[Sequence[str], Mapping[str, str]]:
         from awayrun.engines.codex.asking import ask_executable
 
-        _ = self._claudes_settings, self._commands  # A broken settings file is refused now.
+        # A broken settings file is refused now.
+        _ = self._claudes_settings[0].deny_rules(), self._commands
         # This is asked for each run, since an update in the night may move the program.
         ask = self._with_our_variables(self._processes.ask)
         if not (path := ask_executable(self._commands.in_bare_sandbox(), ask)):
@@ -196,7 +197,7 @@ class CodexEngine(Engine):
         if settings.subagents:
             notes.append("codex runs without subagents")
         config, local = self._claudes_settings
-        if local.for_lane(self._checkout, config.deny_rules):
+        if local.for_lane(self._checkout, config.deny_rules()):
             notes.append("of your deny rules, codex keeps only Read and Edit of a lane's files")
         return notes
 

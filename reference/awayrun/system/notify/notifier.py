@@ -109,13 +109,18 @@ class SystemNotifier:
         self._home = os.path.expanduser("~")
         self._outbox = Outbox(self._home)
         self._retrier: threading.Thread | None = None
+        self._has_advised = False
 
     def send(self, title: str, body: str, key: str = "") -> None:
         title, body = cut(title, MAX_TITLE_CHARACTERS), cut(body, MAX_BODY_CHARACTERS)
         message = Message(title, body, time.time(), key=key)
         if not is_set_up(self._home):
             say(f"{title}\n{body}")
-            say(f"awayrun: no notification channel is set up; put a URL in ~/{NOTIFY_URLS_FILE}")
+            if not self._has_advised:
+                say(
+                    f"awayrun: no notification channel is set up; put a URL in ~/{NOTIFY_URLS_FILE}"
+                )
+            self._has_advised = True
         env = {}
         try:
             self._outbox.add(message)
