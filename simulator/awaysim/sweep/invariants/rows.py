@@ -128,9 +128,14 @@ class DoneOnlyAfterACheck(Invariant):
         self._passes: dict[str, list[Shell]] = {}  # The keys are commands.
         self._set_up: dict[str, str] = {}  # The files that a fresh set-up makes.
         self._agents_word: dict[str, float] = {}  # When an agent marked each row done.
+        self._red_trees: list[Tree] = []  # The suite has failed on these.
         self._locked_until = 0.0
         self._base = self.world.repository.history()[0].tree
         self._run_folder = f"{setup.run_folder(self.world.calendar)}/"
+
+    def ran(self, shell: Shell) -> None:
+        if shell.line == self.settings.suite and shell.effect.exit_code:
+            self._red_trees.append(shell.files)
 
     def passed(self, shell: Shell) -> None:
         self._passes.setdefault(shell.line, []).append(shell)
@@ -160,7 +165,7 @@ class DoneOnlyAfterACheck(Invariant):
         readings = self._asked.get(row_id, [])
         if not any(self._has_passed(row.check, row.expect, tree) for row in readings):
             self.fail(f"{row_id} has landed, but its check never passed on that tree")
-        if suite and not self._has_passed(suite, "", tree) and self._was_green(suite):
+        if suite and not self._has_passed(suite, "", tree) and self._was_green(candidate):
             self.fail(f"{row_id} has landed, but the suite never passed on that tree")
         paths = [path for _, path in candidate.changes]
         if readings and not any(_is_in_scope(paths, row.scope) for row in readings):
@@ -189,8 +194,11 @@ class DoneOnlyAfterACheck(Invariant):
             for shell in reversed(self._passes.get(line, ()))
         )
 
-    def _was_green(self, suite: str) -> bool:
-        return self._has_passed(suite, "", self._base)
+    def _was_green(self, candidate: Candidate) -> bool:
+        """Return whether the suite passed at the start, and has not failed without this row."""
+        base = self.world.repository.tree(candidate.base)
+        is_red = any(self._is_same(tree, base) for tree in self._red_trees)
+        return not is_red and self._has_passed(self.settings.suite or "", "", self._base)
 
     def _is_same(self, checked: Tree, tree: Tree) -> bool:
         differing = difference(checked, {**self._set_up, **tree})
