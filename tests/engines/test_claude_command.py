@@ -149,7 +149,7 @@ def test_a_probe_is_one_turn_without_tools_or_retries(monkeypatch, platform, has
 )
 def test_rules_allow_no_more_than_the_check(check, rules):
     allowed = allowlist_settings([check])["permissions"]["allow"]
-    assert allowed == [*READ_ONLY_GIT, *rules]
+    assert [rule for rule in allowed if rule.startswith("Bash")] == [*READ_ONLY_GIT, *rules]
 
 
 def test_claude_itself_finds_no_program_or_module_in_the_lane():

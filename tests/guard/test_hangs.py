@@ -113,7 +113,8 @@ def test_a_process_that_only_passes_output_on_gets_time_to_finish(rig):
 
 def test_a_firing_that_finds_the_last_one_running_is_logged(rig):
     ended = rig.run("--job-skipped", "a", now=NOON)
-    assert ended.stderr == "CLAUDE_QUOTA_JOB_SKIPPED job=a reason=still-running remaining=0s\n"
+    said = "CLAUDE_QUOTA_JOB_SKIPPED job=a reason=still-running remaining=0s"
+    assert ended.stderr.splitlines() == [said]
     assert rig.jobs.events("a") == [Event(NOON, "skip", reason="still-running", pinned=True)]
 
 

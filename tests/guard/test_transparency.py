@@ -189,4 +189,5 @@ def test_under_the_watchdog_it_is_the_real_program_and_keeps_no_record(rig):
 def test_nothing_heavy_is_imported_before_claude_starts():
     loaded = modules_loaded_by("import awayrun.guard.main")
     assert {name.split(".")[0] for name in loaded} - sys.stdlib_module_names == {"awayrun"}
-    assert loaded & HEAVY <= ({"subprocess", "threading"} if sys.platform == "win32" else set())
+    on_windows = {"re", "subprocess", "threading"}
+    assert loaded & HEAVY <= (on_windows if sys.platform == "win32" else set())

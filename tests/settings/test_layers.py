@@ -62,7 +62,8 @@ def test_json_values_have_their_natural_types(draw, operator, shared, field, val
     assert getattr(draw(shared, "ALLOW_PORT=80 SUITE=a BOOTSTRAP=b").settings, field) == value
 
 
-def test_other_tools_keys_are_ignored(draw):
+def test_other_tools_keys_are_ignored(draw, monkeypatch):
+    monkeypatch.delenv("PERMISSIONS", raising=False)
     shared = {"base_branch": "dev", "worktrees": "../w", "worktree": "x", "check": "make lint"}
     shared |= {"permissions": {"allow": []}, "copy": [{"from": "a"}], "review": {"lanse": 1}}
     shared |= {"$schema": "x", "test_command": "make", "backlog": True, "language": "ja"}
@@ -130,7 +131,8 @@ def test_a_port_beats_only_the_lanes_of_weaker_layers(draw, shared, own, options
     assert draw(shared, own, **options).settings.lanes == lanes
 
 
-def test_the_plan_shows_what_each_file_set(operator):
+def test_the_plan_shows_what_each_file_set(operator, monkeypatch):
+    monkeypatch.delenv("PERMISSIONS", raising=False)
     shared = {"suite": "true " * 900, "permissions": "bypass", "allow_overage": True}
     write(operator.repo, {SHARED: json.dumps(shared, indent=1)})
     write(operator.home, {OWN: "BUDGET_USD=5"})

@@ -10,6 +10,7 @@ from awayrun.errors import OperatorError
 from awayrun.git.branches import Branches, missing_history
 from support import repos
 from support.real_lane import RealLane
+from support.real_processes import posix_only
 from support.repos import files_in, git, write
 
 TREE = {"top.txt": "2\n", "far/a.txt": "2\n", "proposals/old.md": "old\n"}
@@ -74,6 +75,7 @@ def test_files_that_cannot_be_fetched_leave_nothing_behind(tmp_path):
     assert git(main, "branch", "--list", "away/*") == ""
 
 
+@posix_only  # Git needs a shell to clone from a URL.
 def test_a_sparse_partial_shallow_clone_goes_from_arming_to_cleaning(operator, tmp_path):
     operator.repo = clone(tmp_path, "--filter=tree:0 --sparse --depth=2")
     operator.work("write a.txt", ("write b.txt", "test -f far/a.txt", ""))

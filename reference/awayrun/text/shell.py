@@ -98,7 +98,7 @@ def quote(word: str, platform: str = sys.platform) -> str:
     """
     if platform != "win32":
         return shlex.quote(word)
-    if re.fullmatch(r"[\w:./][\w:./-]*", word):
+    if re.fullmatch(r"[\w:./][\w:./-]*|--[a-z][a-z-]*", word):
         return word
     if SPECIAL_IN_DOUBLE_QUOTES.isdisjoint(word):
         return f'"{word}"'

@@ -173,8 +173,10 @@ class ClaudeEngine(Engine):
             tools = ("--tools", READING_TOOLS, "--strict-mcp-config")
             schema = ("--json-schema", _schema(spec.role, spec.kind.finds_work))
             argv = [self.program, *STREAM_ARGUMENTS, *limits, *tools, *schema]
-            if not self._may_bill and sys.platform != "win32":
-                argv += ["--settings", _settings_argument(self._overrides({}), spec, files)]
+            if not self._may_bill:
+                is_for_batch = is_batch(self._find(self.program) or self.program)
+                settings = _settings_argument(self._overrides({}), spec, files, is_for_batch)
+                argv += ["--settings", settings]
             return Invocation(argv, self._env, spec.prompt, files)
         return self._working_command(spec, limits)
 

@@ -79,7 +79,8 @@ class CodexEngine(Engine):
                 "codex cannot be held to a list of commands;"
                 f" use --permissions sandbox, {WITHOUT_CODEX}"
             )
-        if sys.platform == "win32":
+        # A simulated night has POSIX paths on every system.
+        if sys.platform == "win32" and not self._settings.worktree.startswith("/"):
             return f"codex is not supported on Windows; run under WSL 2, {WITHOUT_CODEX}"
         return ""
 
