@@ -2,7 +2,6 @@
 
 import os
 import subprocess
-import threading
 from collections.abc import Iterable, Mapping, Sequence
 from types import MappingProxyType
 from typing import NamedTuple
@@ -32,6 +31,12 @@ class Answer(NamedTuple):
     complaint: str
 
 
+class _Process(subprocess.Popen[bytes]):
+    def wait(self, timeout: float | None = None) -> int:
+        """Git has closed its output by now. With a timeout, this would poll for a millisecond."""
+        return super().wait()
+
+
 class Git(NamedTuple):
     """Runs git in `folder`. Git finds the repository from there unless `variables` name one."""
 
@@ -49,7 +54,7 @@ class Git(NamedTuple):
     def _start(self, arguments: Sequence[str], has_input: bool = False) -> subprocess.Popen[bytes]:
         options = [part for setting in SETTINGS + self.settings for part in ("-c", setting)]
         try:
-            return subprocess.Popen(
+            return _Process(
                 ["git", *options, *arguments],
                 cwd=self.folder,
                 env={**_environment(), **self.variables},
@@ -86,13 +91,11 @@ class Git(NamedTuple):
 
 
 def _answer(process: subprocess.Popen[bytes], stdin: bytes = b"") -> Answer:
-    # A timeout given to `communicate` would poll for the exit, a millisecond each time.
-    timer = threading.Timer(TIMEOUT_SECONDS, process.kill)
-    timer.start()
     try:
-        output, complaint = process.communicate(stdin)
-    finally:
-        timer.cancel()
+        output, complaint = process.communicate(stdin, TIMEOUT_SECONDS)
+    except subprocess.TimeoutExpired:
+        process.kill()
+        output, complaint = process.communicate()
     return Answer(process.returncode, output, complaint.decode(errors="replace").strip())
 
 

@@ -78,7 +78,8 @@ MAX_POINTER_BYTES = 1 << 16
 def named_places(env: Mapping[str, str], home: str) -> Iterator[str]:
     """Yield what is in the usual places, and what the variables name."""
     for variable, usual, parts in PLACES:
-        for folder in {f"{home}/{usual}", *env.get(variable, "").split(os.pathsep)} - {""}:
+        folders = {f"{home}/{usual}", *env.get(variable, "").split(os.pathsep)}
+        for folder in filter(os.path.lexists, folders):
             for part in parts.split() or [""]:
                 yield from glob.glob(f"{glob.escape(folder)}/{part}".rstrip("/"))
     for name in filter(PATH_VARIABLES.fullmatch, env):

@@ -55,8 +55,9 @@ def sandbox_for(confinement: Confinement, env: Mapping[str, str]) -> Sandbox:
         *_git_objects(confinement.checkout),
         *SYSTEM_DATA,
     ]
-    needed = [path for path in needed if os.path.isabs(path) and os.path.exists(path)]
-    needed = [path for path in needed if not holds_any(path, [*_real([home]), *private])]
+    needed = [it for it in dict.fromkeys(needed) if os.path.isabs(it) and os.path.exists(it)]
+    personal = [*_real([home]), *private]
+    needed = [path for path in needed if not holds_any(path, personal)]
     usable = [os.path.normpath(p) for p in (*needed, *confinement.readable) if not is_in(p, agents)]
     usable += confinement.writable
     variables = _java_variables(env)

@@ -6,6 +6,7 @@ import sys
 import threading
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
+from functools import cache
 from pathlib import Path
 from subprocess import Popen
 from typing import Any, NamedTuple
@@ -26,7 +27,7 @@ assert sys.platform != "win32"
 
 SIGNALS = {"interrupt": signal.SIGINT, "terminate": signal.SIGTERM, "kill": signal.SIGKILL}
 OFTEN_IGNORED = (signal.SIGINT, signal.SIGQUIT, signal.SIGTERM, signal.SIGHUP)
-START_TICKS_FIELD = 19  # It is counted in /proc/PID/stat from the field after the name.
+STATE_FIELD, THREADS_FIELD, START_TICKS_FIELD = 0, 17, 19
 
 _stamping = threading.Lock()
 
@@ -108,12 +109,11 @@ class LinuxProcess(NamedTuple):
     birth: str
 
     def is_alive(self) -> bool:
-        with suppress(psutil.Error):
-            process = psutil.Process(self.pid)
-            # A process whose first thread has exited shows as a zombie while the others run.
-            is_running = process.status() not in ("zombie", "dead") or process.num_threads() > 1
-            return is_running and _birth(self.pid) == self.birth
-        return False
+        status = _status(self.pid)
+        if _birth(status) != self.birth:
+            return False
+        # A process whose first thread has exited shows as a zombie while the others run.
+        return status[STATE_FIELD] not in (b"Z", b"X") or int(status[THREADS_FIELD]) > 1
 
 
 class LinuxTable(_PosixTable):
@@ -124,7 +124,7 @@ class LinuxTable(_PosixTable):
             return super().start(argv, marker, **options)
 
     def find(self, pid: int) -> ProcessRef | None:
-        return LinuxProcess(pid, birth) if (birth := _birth(pid)) else None
+        return LinuxProcess(pid, birth) if (birth := _birth(_status(pid))) else None
 
     def members(self, selection: Selection, started: Mapping[int, str]) -> set[int]:
         carried = {pid: markers_on(pid) if _is_marked(pid) else [] for pid in psutil.pids()}
@@ -148,15 +148,23 @@ def _is_marked(pid: int) -> bool:
         return False
 
 
-def _birth(pid: int) -> str:
+def _status(pid: int) -> list[bytes]:
+    """Return the fields of /proc/PID/stat after the name, or none if there is no such process."""
+    with suppress(OSError), open(f"/proc/{pid}/stat", "rb", buffering=0) as status:
+        return status.read().rpartition(b")")[2].split()
+    return []
+
+
+def _birth(status: list[bytes]) -> str:
     """Return the boot's id and the process's start in ticks, or "" if there is no such process.
 
     psutil's `create_time` will not do on Linux, because it moves when the wall clock is set.
     """
-    boot_id = ""
+    return f"{_boot_id()}:{status[START_TICKS_FIELD].decode()}" if status else ""
+
+
+@cache
+def _boot_id() -> str:
     with suppress(OSError):
-        boot_id = Path("/proc/sys/kernel/random/boot_id").read_text().strip()
-    with suppress(OSError, IndexError):
-        fields = Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()
-        return f"{boot_id}:{fields[START_TICKS_FIELD].decode()}"
+        return Path("/proc/sys/kernel/random/boot_id").read_text().strip()
     return ""
