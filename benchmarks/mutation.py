@@ -59,6 +59,7 @@ LEFT_OUT = (
     *("test_adds_at_once", "test_bash_reads", "test_kill", "test_success_loads_no_wording"),
     *("test_events_far_over", "test_memory"),
 )
+REAL_FIXTURES = {"operator", "arm", "rig"}  # Their tests start real commands.
 TEST_CPU_SECONDS = 1
 MUTANT_WALL_SECONDS = 300
 MUTANT_MEMORY_BYTES = 2 << 30
@@ -154,7 +155,7 @@ class Campaign:
     def pytest_runtestloop(self, session):
         if session.testsfailed:
             raise session.Failed("some tests could not be collected")
-        self.tests = session.items
+        self.tests = [it for it in session.items if REAL_FIXTURES.isdisjoint(it.fixturenames)]
         self.trace_tests()
         self.order = sorted(range(len(self.tests)), key=self.seconds_of)
         forget_cached_results()

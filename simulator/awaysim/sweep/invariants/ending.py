@@ -153,7 +153,7 @@ class QueueDrains(Invariant):
                 may_spoil = self._possible_work.fresh_at >= last and self._may_spoil_fresh_window()
                 self.fail(
                     f"the night has ended, though {row.id} could have been worked on",
-                    self.is_edited(row.id),
+                    self.is_edited(row.id, *row.after),
                     self._is_breaker_reset and "race",
                     may_spoil and "unknown window",
                     any(map(self._has_landed_unreviewed, row.after)) and "late review",
