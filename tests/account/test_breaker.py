@@ -170,3 +170,19 @@ def test_without_a_stated_reset_the_cooldown_is_the_longest_wait(outcome):
     meet(state, outcome, settings=BreakerSettings(cooldown_seconds=100))
     assert gate(state, T + 99)
     assert not gate(state, T + 100)
+
+
+def test_a_short_hold_that_bars_an_outages_probe_is_the_one_to_wait_for():
+    state = {}
+    meet(state, DOWN, settings=AT_ONCE)
+    Breaker(state, T).hold_for_overage(T - 1)
+    found = gate(state, T + 1)
+    assert (found.hold.kind, found.hold.until, found.probe_at) == ("overage", T + 90, None)
+    assert gate(state, T + 90).probe_at == T + 15
+
+
+def test_of_two_stated_holds_the_later_is_the_one_to_wait_for():
+    state = {}
+    meet(state, limit(T + 600))
+    Breaker(state, T).open_by_hand(60, "by hand")
+    assert gate(state, T + 1).hold.until == T + 600

@@ -3,11 +3,11 @@ from math import inf
 import pytest
 
 from awayrun.account.breaker import Breaker
-from awayrun.night.limits import Blocker, LaunchGate, caller_of, usable_until
+from awayrun.night.limits import Blocker, LaunchGate, caller_of, tell_breaker, usable_until
 from awayrun.night.state import Spend
-from awayrun.outcomes import Outcome
+from awayrun.outcomes import Outcome, RunFacts
 from support.breakers import OK, limit, state_after
-from support.records import HOUR, T, night_state, settings
+from support.records import HOUR, T, launch, night_state, settings
 
 
 def blocker(state=None, now=T, spent=0, fresh=inf, model="", **changes):
@@ -100,3 +100,11 @@ def test_launches_stop_a_minute_before_the_last_usable_window_ends():
     assert blocker(state, T + HOUR - 60, fresh=fresh, fresh_at="09:00") == Blocker(
         "fresh window", why, fresh, why
     )
+
+
+@pytest.mark.parametrize(("started", "probe_in"), [(T - 60, 10), (T + 30, 10), (T + 100, 300)])
+def test_a_limit_that_is_read_after_its_reset_is_probed_soon(started, probe_in):
+    """A message drops the seconds of its reset, so a run may be refused just after it."""
+    breaker, run = Breaker({}, T + 600), launch(started_at=started)
+    tell_breaker(breaker, settings(), night_state(), run, limit(T), RunFacts())
+    assert breaker.gate("", "").probe_at == T + 600 + probe_in

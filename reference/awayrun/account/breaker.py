@@ -137,7 +137,7 @@ class Call(NamedTuple):
 class Gate(NamedTuple):
     """A gate says why a call may not go ahead."""
 
-    hold: Hold  # Of the holds that apply, this one ends last.
+    hold: Hold  # Of the holds that apply, this one can be counted on to last longest.
     probe_at: float | None  # It is None if one of the holds is never probed.
     changes_at: float  # When the first of the holds ends.
 
@@ -173,7 +173,7 @@ class Breaker:
             return None
         probes = [hold.probe_at for hold in holds if hold.probe_at is not None]
         return Gate(
-            max(holds, key=lambda hold: (hold.stated, hold.until)),
+            max(holds, key=lambda hold: (hold.stated, hold.stated or not hold.probe_at, hold.until)),
             max(probes) if len(probes) == len(holds) else None,
             min(hold.until for hold in holds),
         )

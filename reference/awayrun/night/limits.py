@@ -9,7 +9,15 @@ from collections.abc import Sequence
 from math import inf
 from typing import NamedTuple
 
-from awayrun.account.breaker import Breaker, BreakerSettings, Call, HoldKind, describe, without_ids
+from awayrun.account.breaker import (
+    JUST_PASSED_SECONDS,
+    Breaker,
+    BreakerSettings,
+    Call,
+    HoldKind,
+    describe,
+    without_ids,
+)
 from awayrun.account.spending import WINDOW_SECONDS, Cost, OtherNights
 from awayrun.config.settings import DEFAULT_WINDOW_CAP_USD, Settings
 from awayrun.engines.protocol import Engine
@@ -328,7 +336,8 @@ def tell_breaker(
         outcome.kind == "error" or (outcome.kind == "transient" and keeps_failing)
     ):
         outcome = Outcome("killed")
-    if outcome.kind == "limit" and launch.started_at < (outcome.resets_at or 0) < breaker.now:
+    earliest = launch.started_at - JUST_PASSED_SECONDS
+    if outcome.kind == "limit" and earliest < (outcome.resets_at or 0) < breaker.now:
         # It is read late, as after a crash, so the account is likely to be back.
         outcome = outcome._replace(resets_at=int(breaker.now))
     call = call_of(settings, launch)

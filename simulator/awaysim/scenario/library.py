@@ -14,7 +14,7 @@ GOLDEN_SUFFIX = ".timeline"
 _STAMPED = re.compile(r"(\d{4}-\d\d-\d\d) (\d\d:\d\d:\d\d) \| (.*)")
 # These change with everything that came before, and would bury a real difference.
 _PID = re.compile(r" \(pid \d+\)")
-_COMMIT = re.compile(r"\b(?:[0-9a-f]{40}|[0-9a-f]{7,12})\b")
+_COMMIT = re.compile(r"\b(?<!=)(?:[0-9a-f]{40}|[0-9a-f]{7,12})\b")
 
 
 def packaged_folder() -> Path:

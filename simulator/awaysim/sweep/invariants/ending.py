@@ -76,6 +76,9 @@ class QueueDrains(Invariant):
             self._most_fruitless = len(self._fruitless)
             self._set_up_wrong.discard(agent.account)
             self._is_told_to_end = self._is_breaker_reset = self._is_judged = False
+        elif agent.role == "probe" and not agent.is_nights and self._may_have_chosen_to_end():
+            # A job's probe may close a hold whose stated reset was wrong.
+            self._is_breaker_reset |= self._is_held("", "", self.settings.last_launch_at)
 
     def landed(self, row_id: str, candidate: Candidate) -> None:
         rows = self.truth.queue.rows
@@ -136,10 +139,7 @@ class QueueDrains(Invariant):
                 self._most_fruitless = max(self._most_fruitless, len(self._fruitless))
 
     def happened(self, event: Event) -> None:
-        # What held the night when it chose to end is gone by the time of its report.
-        log = self.world.disk.files.get(self.world.places.log, b"")
-        may_have_chosen = self.truth.is_raced or b"| closing out: " in log
-        self._is_breaker_reset |= event.do == "reset_breaker" and may_have_chosen
+        self._is_breaker_reset |= event.do == "reset_breaker" and self._may_have_chosen_to_end()
         self._is_told_to_end |= event.do in ENDS_A_NIGHT
 
     def reported(self, report: str) -> None:
@@ -158,6 +158,11 @@ class QueueDrains(Invariant):
                     may_spoil and "unknown window",
                     any(map(self._has_landed_unreviewed, row.after)) and "late review",
                 )
+
+    def _may_have_chosen_to_end(self) -> bool:
+        """What held the night when it chose to end may be gone by the time of its report."""
+        log = self.world.disk.files.get(self.world.places.log, b"")
+        return self.truth.is_raced or b"| closing out: " in log
 
     def _is_settled(self, row_id: str) -> bool:
         row = self.truth.queue.rows.get(row_id)

@@ -130,12 +130,15 @@ class DoneOnlyAfterACheck(Invariant):
         self._agents_word: dict[str, float] = {}  # When an agent marked each row done.
         self._red_trees: list[Tree] = []  # The suite has failed on these.
         self._locked_until = 0.0
+        self._was_red_at_first = False
         self._base = self.world.repository.history()[0].tree
         self._run_folder = f"{setup.run_folder(self.world.calendar)}/"
 
     def ran(self, shell: Shell) -> None:
         if shell.line == self.settings.suite and shell.effect.exit_code:
             self._red_trees.append(shell.files)
+            # A pass between these two runs was lost with the watchdog that ran it.
+            self._was_red_at_first |= len(self._red_trees) > 1 and not self.truth.last_agent
 
     def passed(self, shell: Shell) -> None:
         self._passes.setdefault(shell.line, []).append(shell)
@@ -197,7 +200,7 @@ class DoneOnlyAfterACheck(Invariant):
     def _was_green(self, candidate: Candidate) -> bool:
         """Return whether the suite passed at the start, and has not failed without this row."""
         base = self.world.repository.tree(candidate.base)
-        is_red = any(self._is_same(tree, base) for tree in self._red_trees)
+        is_red = self._was_red_at_first or any(self._is_same(red, base) for red in self._red_trees)
         return not is_red and self._has_passed(self.settings.suite or "", "", self._base)
 
     def _is_same(self, checked: Tree, tree: Tree) -> bool:
