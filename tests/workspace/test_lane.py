@@ -250,8 +250,10 @@ def test_a_file_committed_against_its_line_ending_rule_is_no_work(repo):
 def test_a_rows_turn_around_starts_few_processes(repo, monkeypatch):
     repos.commit(repo.worktree, {f"{repos.RUN_FOLDER}/queue.md": ""})
     night = RealLane(repo)
-    started, popen = [], subprocess.Popen
-    monkeypatch.setattr(subprocess, "Popen", lambda *a, **k: started.append(a) or popen(*a, **k))
+    started, start = [], subprocess.Popen.__init__
+    monkeypatch.setattr(
+        subprocess.Popen, "__init__", lambda *a, **k: started.append(a) or start(*a, **k)
+    )
     night.land({"a.txt": "new\n"})
     assert 0 < len(started) <= 19
 

@@ -8,7 +8,6 @@ import gc
 import json
 import os
 import sys
-from contextlib import suppress
 
 from awayrun.commands.options import add_night_options, find_night, next_firing, require_checkout
 from awayrun.errors import OperatorError, WorkspaceError
@@ -175,19 +174,14 @@ def _page(report: Report) -> str:
     from tempfile import TemporaryDirectory
 
     from awayrun.git.workspace import GitWorkspace
-    from awayrun.report.page import MAX_ROW_BYTES, report_page
+    from awayrun.report.page import reading_ahead, report_page
 
     settings = report.settings
     checkout = settings.worktree if os.path.isdir(settings.worktree) else report.repo
     # The diffs get a temporary folder, since a live watchdog uses the night's own.
     with TemporaryDirectory(prefix="away-report-") as drafts:
-        workspace, landed = GitWorkspace(checkout, settings.run_dir, drafts), {}
-        with suppress(WorkspaceError):  # Each row then says what git said.
-            commits = [commit for summary in report.summaries for commit in summary.commits]
-            landed = workspace.diffs(commits, 2 * MAX_ROW_BYTES)
-        return report_page(
-            report, lambda commit, limit: landed.get(commit) or workspace.diff(commit, limit)
-        )
+        workspace = GitWorkspace(checkout, settings.run_dir, drafts)
+        return report_page(report, reading_ahead(report, workspace.diffs, workspace.diff))
 
 
 def _open(path: str) -> None:

@@ -153,7 +153,7 @@ def _keep_queue(night: NightOnDisk, left: list[Row], ref: str) -> str:
 def _archive(night: NightOnDisk) -> None:
     """Save the night's summary, report and notes in the operator's state folder."""
     from awayrun.report.morning import markdown_of
-    from awayrun.report.page import report_page
+    from awayrun.report.page import reading_ahead, report_page
 
     summary, repository, notes = night.summary(), night.repository, {}
     if night.has_branch():
@@ -168,6 +168,7 @@ def _archive(night: NightOnDisk) -> None:
     pages = {}
     if night.state.started_at:
         report = night.report(archive=f"{summary.folder}/{history.NOTES}")
-        diffs = GitWorkspace(night.armed.checkout, night.settings.run_dir, night.drafts)
-        pages = {history.REPORT: markdown_of(report), history.PAGE: report_page(report, diffs.diff)}
+        workspace = GitWorkspace(night.armed.checkout, night.settings.run_dir, night.drafts)
+        page = report_page(report, reading_ahead(report, workspace.diffs, workspace.diff))
+        pages = {history.REPORT: markdown_of(report), history.PAGE: page}
     history.save(summary._replace(is_cleaned=True), pages, notes)

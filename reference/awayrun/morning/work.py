@@ -7,7 +7,7 @@ recognized there by its author's date and subject, or else by its content.
 
 import json
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import NamedTuple
@@ -236,13 +236,13 @@ class Work:
         span = (self.tip, f"^{self.start}", f"^{base}", "--")
         lacking = self.repository.git.text("rev-list", *span).split()
         held = self._held[base] = {change.id for change in self.changes} - {*lacking}
-        copies, old_names = self._read_copies(), dict[str, str]()
+        copies, old_names = _Copies(self.changes, self._read_copies()), dict[str, str]()
         for commit in read_log(self.repository, "--no-merges", base, f"^{self.tip}"):
             old_names |= {new: old_names.get(old, old) for new, old in commit.renames.items()}
-            others = [change for change in self.changes if change.id not in held]
-            if copied := {each.id for each in others if _is_copy(commit, each, copies)}:
+            if copied := copies.originals_of(commit) - held:
                 held |= copied
                 continue
+            others = [change for change in self.changes if change.id not in held]
             paths = commit.paths | {old_names[path] for path in commit.paths & old_names.keys()}
             # An older commit may have the same content because the night went back to it.
             older = (each for each in others if each.commits[0].author.at <= commit.author.at)
@@ -316,10 +316,22 @@ def _without(change: Change, revert: Change) -> Change:
     )
 
 
-def _is_copy(commit: Logged, change: Change, copies: Mapping[str, Sequence[str]]) -> bool:
-    if commit.stamp in copies.get(change.id, ()):
-        return True
-    # The operator's own cherry-pick counts too, unless the original was amended after it.
-    original, is_ours = change.commits[-1], any(commit.stamp in each for each in copies.values())
-    is_later = commit.committed_at > original.committed_at
-    return commit.stamp == original.stamp and is_later and not is_ours
+class _Copies:
+    """Finds the changes of which a commit is a copy, by its stamp."""
+
+    def __init__(self, changes: Sequence[Change], copies: Mapping[str, Sequence[str]]) -> None:
+        self._ours = defaultdict[str, set[str]](set)
+        self._originals = defaultdict[str, list[Logged]](list)
+        for original, stamps in copies.items():
+            for stamp in stamps:
+                self._ours[stamp].add(original)
+        for change in changes:
+            self._originals[change.commits[-1].stamp].append(change.commits[-1])
+        self._ids = {change.id for change in changes}
+
+    def originals_of(self, commit: Logged) -> set[str]:
+        if commit.stamp in self._ours:
+            return self._ours[commit.stamp] & self._ids
+        # The operator's own cherry-pick counts too, unless the original was amended after it.
+        alike = self._originals[commit.stamp]
+        return {each.id for each in alike if commit.committed_at > each.committed_at}

@@ -43,12 +43,12 @@ class FinalChecks:
         check = yield from self._run(row, "final check", self._tip)
         if not check:
             return
-        later = self._workspace.commits_since(row.result.commit)
+        later = [] if check.passed else self._workspace.commits_since(row.result.commit)
         is_flaky = row.queued.check in self._runtime.state.flaky
         if check.missing or check.purpose == "set-up":
             why = f"its check could not run at the end: {check.missing or 'the set-up failed'}"
             self._demote(row, "unverified", why)
-        elif not check.passed and later and not is_flaky:
+        elif later and not is_flaky:
             if culprit := (yield from self._first_failing(row, later)):
                 said = f": {check.headline}" if check.headline else ""
                 self._demote(row, "broken", f"{culprit} broke its check{said}", [culprit])

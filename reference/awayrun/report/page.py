@@ -3,7 +3,8 @@
 import os
 import string
 from base64 import b64encode
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from functools import cache
 from hashlib import sha256
 from typing import NamedTuple
@@ -185,6 +186,17 @@ class Patch(NamedTuple):
     removed: int = 0
     is_cut: bool = False
     problem: str = ""
+
+
+def reading_ahead(
+    report: Report, read_many: Callable[[list[str], int], dict[str, str]], read_one: ReadDiff
+) -> ReadDiff:
+    """Return a reader of diffs that gets those of the landed rows from one run of git."""
+    landed = {}
+    with suppress(WorkspaceError):  # Each row then says what git said.
+        commits = [commit for summary in report.summaries for commit in summary.commits]
+        landed = read_many(commits, 2 * MAX_ROW_BYTES)
+    return lambda commit, limit: landed.get(commit) or read_one(commit, limit)
 
 
 def patches_of(
