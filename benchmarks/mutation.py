@@ -60,7 +60,8 @@ LEFT_OUT = (
     *("test_events_far_over", "test_memory"),
 )
 REAL_FIXTURES = {"operator", "arm", "rig"}  # Their tests start real commands.
-TEST_CPU_SECONDS = 1
+# A test times out once it has taken this many times its usual CPU time, and a second more.
+TEST_SLOWDOWN = 5
 MUTANT_WALL_SECONDS = 300
 MUTANT_MEMORY_BYTES = 2 << 30
 VERDICTS = ("killed", "survived", "no test", "timeout", "crashed")
@@ -147,7 +148,7 @@ class Campaign:
     def __init__(self, paths, wanted, scratch):
         self.paths, self.wanted, self.scratch = paths, wanted, scratch
         self.tally = Counter()
-        self.tests = []
+        self.tests, self.seconds = [], []
         self.reached_by = defaultdict(set)  # For each file and line, indexes into `tests`.
         self.order = []  # The latest killers, then the fastest. It changes no verdict.
         self.current = memoryview(mmap.mmap(-1, 4)).cast("i")  # The test that a fork is in.
@@ -157,7 +158,8 @@ class Campaign:
             raise session.Failed("some tests could not be collected")
         self.tests = [it for it in session.items if REAL_FIXTURES.isdisjoint(it.fixturenames)]
         self.trace_tests()
-        self.order = sorted(range(len(self.tests)), key=self.seconds_of)
+        self.seconds = [self.seconds_of(index) for index in range(len(self.tests))]
+        self.order = sorted(range(len(self.tests)), key=self.seconds.__getitem__)
         forget_cached_results()
         print(f"{len(self.tests)} tests\n{'module':24}", *(f"{name:>8}" for name in VERDICTS))
         with SURVIVORS.open("w", encoding="utf-8", buffering=1) as survivors:
@@ -228,7 +230,7 @@ class Campaign:
         self.tests[0].config.pluginmanager.register(FirstFailure())
         for index, following in zip(indexes, [*indexes[1:], None], strict=True):
             self.current[0] = index
-            signal.setitimer(signal.ITIMER_PROF, TEST_CPU_SECONDS)
+            signal.setitimer(signal.ITIMER_PROF, 1 + TEST_SLOWDOWN * self.seconds[index])
             passes(self.tests[index], None if following is None else self.tests[following])
         return 0
 

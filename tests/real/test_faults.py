@@ -135,7 +135,8 @@ def test_kill_9_while_the_queue_is_locked_loses_no_row(night_with):
 def test_locks_that_a_killed_watchdog_left_are_broken_at_once(night_with):
     night = night_with()
     # The first time that git is to update the worktree's files, its caller dies.
-    die_once = 'case "$*" in *checkout-index*) mkdir "$HOME/died" && exec kill -9 $PPID;; esac'
+    updating = 'case "$GIT_INDEX_FILE $*" in *away-index*checkout-index*)'
+    die_once = f'{updating} mkdir "$HOME/died" && exec kill -9 $PPID;; esac'
     night.program("git", f'{die_once}\nexec "{shutil.which("git")}" "$@"')
     night.run(status=-signal.SIGKILL)
     git = night.armed.worktree_git

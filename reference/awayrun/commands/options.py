@@ -21,6 +21,8 @@ from awayrun.queue.file import DEFAULT_QUEUE, read_queue_bytes
 from awayrun.queue.table import Queue
 from awayrun.system.clock import SystemClock
 from awayrun.system.files import SystemFiles
+from awayrun.system.schedulers.port import default_scheduler
+from awayrun.system.schedulers.restart import rests_until
 
 
 def add_repo_option(parser: argparse.ArgumentParser) -> None:
@@ -64,9 +66,6 @@ def night_under_way(repo: str | None) -> ArmedNight | None:
 
 def next_firing(night: ArmedNight) -> float | None:
     """Return when the night's task next fires and may start a watchdog."""
-    from awayrun.system.schedulers.port import default_scheduler
-    from awayrun.system.schedulers.restart import rests_until
-
     scheduler = default_scheduler()
     at = scheduler.next_firing(scheduler.name_for(night.usual_task_name, night.folder))
     return at and max(at, rests_until(night.settings.scratch))
