@@ -173,9 +173,7 @@ class Breaker:
             return None
         probes = [hold.probe_at for hold in holds if hold.probe_at is not None]
         return Gate(
-            max(
-                holds, key=lambda hold: (hold.stated, hold.stated or not hold.probe_at, hold.until)
-            ),
+            max(holds, key=lambda it: (it.stated, it.stated or not it.probe_at, it.until)),
             max(probes) if len(probes) == len(holds) else None,
             min(hold.until for hold in holds),
         )
