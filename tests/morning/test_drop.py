@@ -40,7 +40,7 @@ def test_drops_at_once_take_turns(night):
     ("words", "step", "standing"),
     [
         (["drop", "Q-03"], "update-ref", "verified"),
-        (["drop", "Q-03"], "read-tree -m -u", "dropped"),
+        (["drop", "Q-03"], "update-index", "dropped"),
         (["drop", "Q-03"], "queue.md", "dropped"),
         (["redo", "Q-03", "No."], "queue.md", "answered"),
     ],

@@ -39,7 +39,7 @@ def test_a_row_without_kept_work_cannot_be_judged(night, verb):
 
 
 @pytest.mark.parametrize(
-    ("step", "standing"), [("update-ref -m", "blocked"), ("read-tree -m -u", "accepted")]
+    ("step", "standing"), [("update-ref -m", "blocked"), ("checkout-index", "accepted")]
 )
 def test_an_accept_that_was_killed_leaves_no_claim(night, step, standing):
     command = night.start_command("accept", "Q-05", cut=(signal.SIGKILL, step))

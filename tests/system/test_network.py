@@ -148,6 +148,7 @@ def test_the_gateway_is_adopted_and_ends_with_its_command(nursery, tmp_path, gre
     tree = [gateway, *gateway.children(recursive=True)]
     SystemProcesses().adopt(child.identity).signal(force)
     eventually(lambda: not any(is_alive(each.pid) for each in tree))
+    eventually(lambda: not child.is_running())  # A zombie's other threads may still be ending.
     assert child.exit_code == -(signal.SIGINT if force == "interrupt" else signal.SIGKILL)
 
 

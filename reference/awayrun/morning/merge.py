@@ -91,6 +91,5 @@ def _notes(night: NightOnDisk, work: Work, onto: str) -> Change:
     step = tree, repository.edited(tree, entries)
     message = f"chore(away): add the notes of night {night.armed.name}"
     # With no author given, git takes the operator and the present time.
-    return Change(
-        (), (last._replace(id="", author=Author("", "", "")),), (step,), frozenset(entries), message
-    )
+    commit = last._replace(id="", author=Author("", "", ""))
+    return Change((), (commit,), (step,), frozenset(entries), message, with_run_folder=True)

@@ -35,6 +35,7 @@ class Change(NamedTuple):
     paths: frozenset[str]
     message: str
     reverts: tuple[str, ...] = ()  # The ids of the changes that it takes back.
+    with_run_folder: bool = False  # Otherwise its steps apply without that folder.
 
     @property
     def id(self) -> str:
@@ -123,7 +124,8 @@ class Work:
 
     def apply(self, change: Change, tree: str) -> Merged:
         merged = Merged(tree)
-        for before, after in (map(self.stripped, step) for step in change.steps):
+        for step in change.steps:
+            before, after = step if change.with_run_folder else map(self.stripped, step)
             merged = pick(self.repository, before, after, merged.tree, lists=self.plans)
             if merged.conflicts:
                 break
