@@ -149,3 +149,14 @@ def test_the_close_out_gets_one_line_for_each_row_and_finding():
 def test_the_watchdog_and_the_status_load_nothing_heavy():
     loaded = modules_loaded_by("import awayrun.report.morning, awayrun.commands.status")
     assert not {"rich", "jinja2", "psutil", "dataclasses"} & loaded
+
+
+@pytest.mark.parametrize("command", ["status", "explain"])
+def test_reading_a_quick_commands_options_loads_no_archivers_or_hashes(command):
+    loaded = modules_loaded_by(
+        f"import awayrun.commands.{command} as command;"
+        "command.run = command.run_status = lambda args: 0;"
+        f"from awayrun.commands.main import main; main([{command!r}])"
+    )
+    assert "argparse" in loaded
+    assert not {"shutil", "hashlib"} & loaded

@@ -1,10 +1,13 @@
 """The table of `away`'s subcommands, the code that runs one, and `away completion`."""
 
 import argparse
+import atexit
+import gc
 import io
 import os
 import sys
 from collections.abc import Mapping, Sequence
+from functools import partial
 from importlib import import_module
 from typing import NamedTuple, get_args
 
@@ -15,6 +18,7 @@ EXIT_REFUSED = 1
 EXIT_USAGE = 2
 EXIT_INTERRUPTED = 130
 EXIT_READER_GONE = 141
+OBJECTS_BETWEEN_COLLECTIONS = 50_000
 # The shell completes file names for the options whose help shows one of these values.
 PATH_METAVARS = ("AWAY_ENV", "CLAUDE", "CODEX", "F", "FILE", "PATH", "TEMPLATE")
 
@@ -46,6 +50,10 @@ class Program(NamedTuple):
 
     def main(self, argv: Sequence[str] | None = None) -> int:
         words = list(sys.argv[1:] if argv is None else argv)
+        if argv is None:
+            # Collecting garbage during the imports and at exit takes a sixth of a short command.
+            gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
+            atexit.register(gc.freeze)
         for stream in (sys.stdout, sys.stderr):
             # A scheduler's locale may not hold the characters of a row.
             if isinstance(stream, io.TextIOWrapper):
@@ -56,8 +64,14 @@ class Program(NamedTuple):
             return self._without_a_command(words)
         name, command = words[0], self.commands[words[0]]
         module = import_module(f"{self.package}.{command.module}")
-        parser = argparse.ArgumentParser(f"{self.name} {name}", description=command.summary)
+        parser = argparse.ArgumentParser(
+            f"{self.name} {name}",
+            description=command.summary,
+            # Adding an option makes a formatter, which loads shutil unless it is given a width.
+            formatter_class=partial(argparse.HelpFormatter, width=80),
+        )
         getattr(module, command.configure)(parser)
+        parser.formatter_class = argparse.HelpFormatter
         try:
             status = int(getattr(module, command.run)(parser.parse_args(words[1:])))
             if sys.stdout:  # There is none under pythonw.

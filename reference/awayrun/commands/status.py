@@ -4,7 +4,6 @@ Status is run often, so whatever it does not need is imported on use.
 """
 
 import argparse
-import gc
 import json
 import os
 import sys
@@ -53,7 +52,6 @@ def run_status(args: argparse.Namespace) -> int:
     else:
         width = os.get_terminal_size().columns if sys.stdout.isatty() else 0
         print("\n".join(status_lines(status, width)))
-    gc.freeze()  # The collection at exit would take a tenth of this command's time.
     return 0
 
 

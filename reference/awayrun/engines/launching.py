@@ -2,7 +2,6 @@
 
 import re
 import sys
-from hashlib import sha256
 
 from awayrun.engines.protocol import Ask, Variables
 from awayrun.errors import OperatorError
@@ -34,6 +33,8 @@ def too_old_for_sandbox(version: str, oldest: str, product: str, program: str) -
 
 def temp_folder_for(*names: str) -> str:
     """Return a run's own temporary folder. Its sockets go there, so the path is short."""
+    from hashlib import sha256  # `away explain` loads this module, and needs no hash.
+
     return TEMP_PREFIX + sha256(ascii(names).encode()).hexdigest()[:10]
 
 

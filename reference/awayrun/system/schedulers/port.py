@@ -1,7 +1,6 @@
 """The real Scheduler port. A task stays with the scheduler that it was installed in."""
 
 import os
-import shutil
 import sys
 import time
 import zlib
@@ -188,6 +187,8 @@ def _choose() -> str | None:
     native = {"darwin": "launchd", "win32": "task-scheduler"}.get(sys.platform)
     if named := os.environ.get(SCHEDULER_VARIABLE) or native:
         return named
+    import shutil
+
     from awayrun.system.schedulers import backends
 
     has_cron = shutil.which("crontab") is not None
