@@ -5,6 +5,7 @@ These download dependencies, so the file's name keeps them out of a plain `pytes
 
 import json
 import os
+import re
 import shutil
 import subprocess
 from importlib.metadata import packages_distributions, requires
@@ -121,7 +122,7 @@ def test_every_dependency_is_imported():
     imported = {
         canonicalize_name(name)
         for module, names in packages_distributions().items()
-        if f"import {module}" in source or f"from {module}" in source
+        if re.search(rf'(import |from |import_module\(f?"){re.escape(module)}\b', source)
         for name in names
     }
     wanted = {canonicalize_name(Requirement(line).name) for line in requires("awayrun")}
