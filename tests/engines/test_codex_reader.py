@@ -5,8 +5,10 @@ from zoneinfo import ZoneInfo
 import pytest
 
 from awayrun.engines import answers
+from awayrun.engines.codex.quota import Quota
 from awayrun.engines.codex.reader import OutputReader
 from awayrun.engines.codex.rollout import Position, Rollout
+from awayrun.outcomes import RunFacts
 from awayrun.system.files import SystemFiles
 from awaysim.codex.stream import FAILURES, Stream, rollout_path
 from support.codex import RECORDINGS
@@ -113,6 +115,17 @@ def test_a_run_without_a_verdict(stderr, kind):
     assert judged("", stderr)[0].kind == kind
 
 
+@pytest.mark.parametrize(("code", "kind"), [(1, "error"), (2, "usage_error"), (137, "killed")])
+def test_the_exit_status_decides_where_the_words_do_not(code, kind):
+    assert judged("", "unexpected argument\n", code)[0].kind == kind
+
+
+def test_a_reset_in_plain_output_is_in_the_operators_zone():
+    stderr = f"{BANNER}ERROR: {HIT}. Try again at 9:00 PM.\n"
+    outcome, _ = judged("", stderr, zone=ZoneInfo("America/New_York"))
+    assert outcome.resets_at == NINE_PM + 5 * 3600
+
+
 def test_an_hour_that_comes_twice_is_the_one_still_to_come():
     zone = ZoneInfo("America/New_York")
     now = datetime(2027, 11, 7, 1, 50, tzinfo=zone).timestamp()
@@ -185,6 +198,18 @@ def test_the_rollout_gives_windows_and_credits(home):
     _, facts = Following(home).recorded("ok-using-credits-stream")
     assert facts.windows == {"five_hour": (1, NINE_PM), "seven_day": (0.6, 1799258400)}
     assert (facts.nears_overage, facts.overage_ends_at) == (True, NINE_PM)
+
+
+@pytest.mark.parametrize(
+    "keys", [("limit_id", "used_percent", "resets_at"), ("limitId", "usedPercent", "resetsAt")]
+)
+def test_one_models_window_is_not_taken_for_the_accounts(keys):
+    limit, used, reset = keys
+    quota, facts = Quota(), RunFacts()
+    quota.take({limit: "codex", "primary": {used: 10, reset: NINE_PM}})
+    quota.take({limit: "codex_sol", "primary": {used: 80, reset: NINE_PM}})
+    quota.fill(facts)
+    assert facts.windows == {"five_hour": (0.1, NINE_PM)}
 
 
 def test_with_both_windows_spent_the_later_reset_counts(home):

@@ -100,7 +100,11 @@ def test_a_failed_check_gives_the_row_its_headline_and_the_agent_all():
 
 @pytest.mark.parametrize(
     ("output", "is_blamed"),
-    [("Error: Cannot find module 'lib/tax'", True), ("./lib/tax\n1 test failed", False)],
+    [
+        ("Error: Cannot find module 'lib/tax'", True),
+        ("Error: Cannot find module 'lib/taxes'", False),
+        ("./lib/tax\n1 test failed", False),
+    ],
 )
 def test_an_ignored_file_is_blamed_only_if_the_check_missed_it(output, is_blamed):
     evidence, _ = verdict.failure_of(checked(passed=False)._replace(output=output), ["lib/tax"])
