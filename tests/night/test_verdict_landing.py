@@ -143,6 +143,24 @@ def test_work_lands_only_after_the_check_and_the_suite_have_passed():
     assert isinstance(judged(said(), checks=checks, **evidence), Land)
 
 
+def with_a_failing_suite(failing, failing_before):
+    """Return the step for a change with and without which the suite fails in these tests."""
+    after = checked("suite", False)._replace(failing=failing)
+    before = checked("suite before", False)._replace(failing=failing_before)
+    return judged(said(), checks=(checked(), after, after, before), suite="make test")
+
+
+def test_a_row_is_blamed_only_for_tests_that_pass_without_it():
+    assert with_a_failing_suite(("tax", "cart"), ("tax",)).result.status == "blocked"
+    innocent = with_a_failing_suite(("tax",), ("tax", "cart"))
+    assert (type(innocent), innocent.result.standing) == (Land, "verified")
+
+
+def test_a_failing_suite_that_names_no_test_leaves_a_doubt():
+    doubt = "the suite fails both with and without the change"
+    assert with_a_failing_suite((), ()) == Review([doubt])
+
+
 @pytest.mark.parametrize(("seconds", "purpose"), [(19, "before"), (20, "check")])
 def test_only_a_quick_failure_on_the_old_code_is_run_again(seconds, purpose):
     failure = checked("before", False)._replace(ended_at=seconds)
