@@ -1,6 +1,7 @@
 """`away edit`, `away recheck` and `away accept`, which mend a row with no launch."""
 
 import json
+import re
 import signal
 
 import pytest
@@ -21,6 +22,18 @@ def test_a_row_with_a_wrong_check_lands_once_that_is_mended(night):
     assert "is done" in night.away("recheck", "Q-05", status=1)
     night.away("merge", "--no-verify")
     assert night.merged() == [*LANDED, "Q-05"]
+
+
+@pytest.mark.parametrize("verb", ["recheck", "accept"])
+def test_judging_kept_work_is_not_reported_as_an_attempt(night, verb):
+    def attempts():
+        return re.findall(r"(\d+) attempts?", night.away("report"))
+
+    night.away("recheck", "Q-05", status=1)
+    assert attempts() == ["1"] * 5
+    night.away("edit", "Q-05", "--check", "test -f e.txt")
+    night.away(verb, "Q-05")
+    assert attempts() == ["1"] * 5
 
 
 def test_an_accepted_row_says_so_and_its_check_does_not_stop_the_merge(night):

@@ -183,6 +183,7 @@ class RowState:
     default_taken = False
     had_trial = False  # Its check has been tried since its claim.
     decisions: tuple[Sequence[str], ...] = ()
+    attempts = 0  # A claim for the operator's request is not one.
     attempt_usd = 0.0
     attempt_turns = 0
     conflict_rounds = 0
@@ -581,6 +582,8 @@ class NightState:
         queued = Row(event.row, attempts=event.attempt, **event.cells)
         row = self.rows[event.row] = self.rows.get(event.row) or RowState(queued)
         row.queued = queued
+        if not (isinstance(event, events.Claimed) and event.request):
+            row.attempts = event.attempt
         return row
 
     def _charge_account(

@@ -325,7 +325,7 @@ def effort(report: Report, summary: RowSummary) -> list[str]:
     if not record or not record.launches:
         return []
     words = [
-        counted(record.queued.attempts, "attempt"),
+        counted(record.attempts, "attempt"),
         str(summary.usage),
     ]
     if report.names_engines and summary.worked_by:
