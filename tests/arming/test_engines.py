@@ -121,7 +121,7 @@ def test_a_night_refuses_a_new_row_for_an_engine_that_it_lacks(operator):
     assert "does not name" in operator.away("add", "b", "--engine", "codex", status=1)
 
 
-def test_a_repository_cannot_bring_in_codex_unseen(operator, codex):
+def test_a_repository_cannot_bring_in_codex_unseen(operator, codex, sandbox):
     operator.write_queue("write a.txt")
     operator.away("init", *BOTH, "--lanes", "auto", "--models", "sonnet,opus")
     assert "THE REPOSITORY sends your code to codex" in operator.arm("--dry-run")

@@ -161,7 +161,7 @@ def test_skips_and_failures_are_counted_and_repeated_failure_is_broken(rig, heal
 def test_an_armed_night_is_alive_dead_or_over(rig, health):
     env_path, locks = rig.home / "away.env", SystemLocks()
     places = dict.fromkeys(("WORKTREE", "RUN_DIR", "SCRATCH"), rig.home)
-    env_path.write_text(render_settings(places | {"STOP_AT": "8h"}))
+    env_path.write_text(render_settings(places | {"STOP_AT": "8h", "PERMISSIONS": "allowlist"}))
     armed = ArmedNights(str(rig.home), SystemFiles())
     for path in (env_path, rig.home / "cleaned.env"):
         armed.remember(str(path))

@@ -3,6 +3,7 @@ import os
 import pytest
 
 from support.mornings import Morning
+from support.operator import use_allowlist_if_no_sandbox
 
 
 @pytest.fixture(scope="session")
@@ -21,6 +22,7 @@ def night(root, built, home, monkeypatch):
     if os.name != "posix":
         pytest.skip("its commands are forked, and its checks need a POSIX shell")
     monkeypatch.setenv("HOME", str(root / "home"))
+    use_allowlist_if_no_sandbox(monkeypatch)
     if not built:
         built.append(Morning(root))
     return built[0].restore()

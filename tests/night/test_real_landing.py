@@ -159,8 +159,10 @@ def test_git_gc_during_a_check_loses_nothing(operator):
     ],
 )
 def test_a_task_without_a_check_is_judged_by_the_test_that_its_agent_names(
-    operator, agent, options, standing
+    operator, agent, options, standing, request
 ):
+    if standing == "verified":
+        request.getfixturevalue("sandbox")  # Only there is an agent's own check run.
     play(operator, TESTED, [("", agent.replace("HOME", str(operator.home)))], "--suite=", *options)
     assert standings(operator) == {"Q-01": standing}
     assert not (operator.home / "ran").exists()

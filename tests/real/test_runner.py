@@ -106,5 +106,5 @@ def test_the_demo_tells_a_rough_night_and_leaves_its_report(tmp_path):
 
 @pytest.mark.parametrize("name", ["codex-takes-over", "codex-is-read-before-a-launch"])
 @posix_only  # Codex is refused on Windows.
-def test_the_stub_plays_codex_too(name):
+def test_the_stub_plays_codex_too(name, sandbox):
     assert main(["run", "--with", "stub", f"engines/{name}"]) == 0

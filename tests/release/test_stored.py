@@ -13,9 +13,9 @@ from hashlib import sha256
 
 import pytest
 
-from awayrun.system.confinement import sandbox_problem
 from awaysim.cli.main import main as awaysim
 from support.checkout import ROOT
+from support.operator import use_allowlist_if_no_sandbox
 from support.repos import git
 
 STORED = ROOT / "fixtures/release-0.1.0"
@@ -90,8 +90,7 @@ def machine(tmp_path, fake_crontab, monkeypatch):
     monkeypatch.setenv("HOME", str(tmp_path.resolve() / "home"))
     for name in ("CLAUDE", "CLAUDE_REAL_BIN"):
         monkeypatch.setenv(name, f"{sysconfig.get_path('scripts')}/awaysim-claude")
-    if sandbox_problem():
-        monkeypatch.setenv("PERMISSIONS", "allowlist")
+    use_allowlist_if_no_sandbox(monkeypatch)
     return lambda age: Machine(tmp_path.resolve(), fake_crontab, age)
 
 

@@ -105,12 +105,16 @@ class Operator:
         return git(self.repo, "ls-tree", "-r", "--name-only", branch).splitlines()
 
 
+def use_allowlist_if_no_sandbox(monkeypatch):
+    if sandbox_problem():
+        monkeypatch.setenv("PERMISSIONS", "allowlist")
+
+
 @pytest.fixture
 def operator(tmp_path, home, monkeypatch):
     if sys.platform == "win32":
         for name, line in POSIX_PROGRAMS.items():
             (tmp_path / f"{name}.cmd").write_text(line)
         monkeypatch.setenv("PATH", str(tmp_path), prepend=os.pathsep)
-    if sandbox_problem():
-        monkeypatch.setenv("PERMISSIONS", "allowlist")
+    use_allowlist_if_no_sandbox(monkeypatch)
     return Operator(tmp_path.resolve(), home)
