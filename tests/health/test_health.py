@@ -57,7 +57,9 @@ def health(rig, monkeypatch, capsys):
     """Returns the exit code and the problems by name. `report` is the whole JSON."""
     monkeypatch.setenv("CLAUDE_REAL_BIN", str(rig.real))
     monkeypatch.setattr(SystemFiles, "free_bytes", lambda *_: 50 << 30)
-    checks.sandbox_problem()  # Its answer is cached, so no test with an empty PATH may ask first.
+    # Its answer is cached, so no test with an empty PATH may ask first.
+    if checks.sandbox_problem():
+        monkeypatch.setattr(checks, "sandbox_problem", lambda: "")  # The lack is this machine's.
     claude(rig)
     rig.notify_script()
 
@@ -161,7 +163,7 @@ def test_skips_and_failures_are_counted_and_repeated_failure_is_broken(rig, heal
 def test_an_armed_night_is_alive_dead_or_over(rig, health):
     env_path, locks = rig.home / "away.env", SystemLocks()
     places = dict.fromkeys(("WORKTREE", "RUN_DIR", "SCRATCH"), rig.home)
-    env_path.write_text(render_settings(places | {"STOP_AT": "8h", "PERMISSIONS": "allowlist"}))
+    env_path.write_text(render_settings(places | {"STOP_AT": "8h"}))
     armed = ArmedNights(str(rig.home), SystemFiles())
     for path in (env_path, rig.home / "cleaned.env"):
         armed.remember(str(path))

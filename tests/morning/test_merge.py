@@ -117,9 +117,7 @@ def test_a_suite_that_the_base_broke_is_not_held_against_the_night(night):
     assert "without the night's work too" in night.away("merge", "Q-01")
 
 
-def test_the_checks_are_confined(night, home):
-    if "sandbox:" not in night.away("report"):
-        pytest.skip("this machine has no sandbox")
+def test_the_checks_are_confined(night, home, sandbox):
     commit(night.repo, {"suite.sh": f"touch {night.repo}/escaped; true\n"})
     assert "Running the suite" in night.away("merge", "Q-01")
     assert not (night.repo / "escaped").exists()

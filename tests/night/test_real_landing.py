@@ -114,13 +114,11 @@ def test_the_agent_words_the_commit_and_mends_what_the_hooks_refuse(operator):
 
 
 @pytest.mark.parametrize("body", ["no-such-linter", "touch OUTSIDE/ran"])
-def test_a_hook_that_cannot_run_confined_is_left_for_the_merge(operator, body):
+def test_a_hook_that_cannot_run_confined_is_left_for_the_merge(operator, body, sandbox):
     hook = operator.repo / ".githooks/pre-commit"
     shell_program(hook, body.replace("OUTSIDE", str(operator.home)))
     git(operator.repo, "config", "core.hooksPath", ".githooks")
     play(operator, {}, [("test -f a", "touch a")])
-    if journal(operator, "watchdog_up")[0]["permissions"] != "sandbox":
-        pytest.skip("this machine has no sandbox")
     assert journal(operator, "settled")[0]["hooks_skipped"] == ["pre-commit"]
     assert not os.path.exists(operator.home / "ran")
 
